@@ -1,0 +1,1 @@
+"""Arrays, operators, the tape and dispatch: everything that eager execution needs."""

@@ -1,0 +1,68 @@
+"""Memory, with copy on write.
+
+Raw data is treated as an immutable value: the tape, a graph's residuals and other arrays all
+hold it without copying. A `Buffer` is a variable that names such a value. A write happens in
+place only when nothing else can see the memory, and otherwise moves the buffer to a copy.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy
+
+from opgraft._core.device import HOST, Device
+
+
+class Buffer:
+    """The memory behind an array and all its views."""
+
+    __slots__ = ("data", "device", "shared", "version")
+
+    def __init__(self, data: Any, device: Device = HOST) -> None:
+        self.data = data  # A contiguous NumPy array, sparse data, or a graph value.
+        self.device = device
+        self.version = 0  # Counts writes.
+        self.shared = False  # Another library sees this memory, so it must not move.
+
+    def writable(self) -> Any:
+        """The data, safe to change in place."""
+        if not self.shared and not self.is_sole_owner():
+            self.data = self.data.copy()
+        self.version += 1
+        return self.data
+
+    def replace(self, data: Any) -> None:
+        """Take `data`, which has the shape and dtype of the present data, as the contents."""
+        if self.shared:
+            self.data[...] = data
+        else:
+            self.data = data
+        self.version += 1
+
+    def is_sole_owner(self) -> bool:
+        """Whether nothing else refers to the data. NumPy's views refer to what they view."""
+        if self._references() > _LONE_DATA:
+            return False
+        if not isinstance(self.data, numpy.ndarray):
+            return False
+        if self.data.base is None:
+            return self.data.flags.writeable and self.data.flags.owndata
+        return (
+            self._base_references() == _LONE_BASE
+            and self.data.flags.writeable
+            and type(self.data.base) is numpy.ndarray
+            and self.data.base.flags.owndata
+        )
+
+    def _references(self) -> int:
+        return sys.getrefcount(self.data)
+
+    def _base_references(self) -> int:
+        return sys.getrefcount(self.data.base)
+
+
+# What the interpreter itself adds to a count varies between versions, so it is measured.
+_LONE_DATA = Buffer(numpy.empty(1))._references()
+_LONE_BASE = Buffer(numpy.empty(1)[:])._base_references()

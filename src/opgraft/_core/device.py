@@ -1,0 +1,94 @@
+"""Devices, which MXNet 1.9 calls contexts."""
+
+from __future__ import annotations
+
+import threading
+from typing import ClassVar
+
+from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
+
+
+class _Scopes(threading.local):
+    def __init__(self) -> None:
+        self.entered: list[Device] = []
+
+
+_scopes = _Scopes()
+
+
+class Device:
+    """Where an array lives. Use it in a `with` statement to make it the default."""
+
+    devtype2str: ClassVar = {1: "cpu", 2: "gpu", 3: "cpu_pinned", 5: "cpu_shared"}
+    devstr2type: ClassVar = {name: code for code, name in devtype2str.items()}
+
+    def __init__(self, device_type: str | Device, device_id: int = 0) -> None:
+        if isinstance(device_type, Device):
+            device_id = device_type.device_id
+            device_type = device_type.device_type
+        if device_type not in self.devstr2type:
+            known = ", ".join(self.devstr2type)
+            raise ArgumentError(f"unknown device type {device_type!r}; use one of {known}")
+        self.device_type: str = device_type
+        self.device_id: int = device_id
+
+    @property
+    def device_typeid(self) -> int:
+        return self.devstr2type[self.device_type]
+
+    def empty_cache(self) -> None:
+        """Release cached memory, of which a CPU keeps none."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.device_type, self.device_id))
+
+    def __repr__(self) -> str:
+        return f"{self.device_type}({self.device_id})"
+
+    def __enter__(self) -> Device:
+        _scopes.entered.append(self)
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        _scopes.entered.pop()
+
+
+HOST = Device("cpu")
+
+
+def cpu(device_id: int = 0) -> Device:
+    """The CPU. Every `device_id` names the same memory and cores."""
+    return Device("cpu", device_id)
+
+
+def cpu_pinned(device_id: int = 0) -> Device:
+    """Host memory meant for transfers to a GPU."""
+    return Device("cpu_pinned", device_id)
+
+
+def gpu(device_id: int = 0) -> Device:
+    """A GPU. Naming one always works; placing an array there needs a GPU back end."""
+    return Device("gpu", device_id)
+
+
+def num_gpus() -> int:
+    """How many GPUs arrays can be placed on."""
+    return 0
+
+
+def current_device() -> Device:
+    """The device of the innermost `with device:` block of this thread, or else the CPU."""
+    return _scopes.entered[-1] if _scopes.entered else HOST
+
+
+def usable_device(device: Device | None) -> Device:
+    """The device that an array asked for on `device` goes to."""
+    device = current_device() if device is None else device
+    if not isinstance(device, Device):
+        raise KindError(f"a device must be given as cpu() or gpu(i), not as {device!r}")
+    if device.device_type == "gpu":
+        raise UnsupportedError(f"cannot place an array on {device}: there is no GPU back end")
+    return device

@@ -1,0 +1,124 @@
+"""The errors that opgraft raises. Each is an `MXNetError` and a fitting built-in."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class MXNetError(RuntimeError):
+    """The base of every error that opgraft raises."""
+
+    reason: str | None = None  # The message without its operator, once `blame` has added one.
+
+
+class ArgumentError(MXNetError, ValueError):
+    """An argument has the right type and an unusable value or shape."""
+
+
+class OutOfRangeError(MXNetError, IndexError):
+    """An index lies outside its array."""
+
+
+class AxisError(ArgumentError, IndexError):
+    """An axis lies outside its array's rank."""
+
+
+class LinAlgError(ArgumentError, numpy.linalg.LinAlgError):
+    """A factorization or a solver failed."""
+
+
+class KindError(MXNetError, TypeError):
+    """An argument has an unusable type or dtype."""
+
+
+class UnsupportedError(MXNetError, NotImplementedError):
+    """The request is meaningful, but opgraft does not provide it."""
+
+
+class MissingGradientError(UnsupportedError):
+    """`backward` reached an operator that has no gradient."""
+
+
+class Location(NamedTuple):
+    """A line of the user's program."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def user_location() -> Location:
+    """The innermost line on the stack that is neither opgraft's nor NumPy's."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back is not None and _is_library(frame):
+        frame = frame.f_back
+    return Location(frame.f_code.co_filename, frame.f_lineno)
+
+
+def _is_library(frame: FrameType) -> bool:
+    package = frame.f_globals.get("__name__", "").partition(".")[0]
+    return frame.f_code.co_filename.startswith(_PACKAGE) or package in ("numpy", "scipy")
+
+
+_warned: set[tuple[str, Location]] = set()
+
+
+def warn_once(message: str, location: Location | None = None) -> None:
+    """Warn at a line of the user's, the first time that this message arises there."""
+    location = location or user_location()
+    if (message, location) not in _warned:
+        _warned.add((message, location))
+        warnings.warn_explicit(message, UserWarning, location.file, location.line)
+
+
+def settle(error: Exception, note: str) -> Exception:
+    """Add a note to `error` and make its wording final, so that `blame` leaves it alone."""
+    error.add_note(note)
+    error._opgraft_settled = True  # type: ignore[attr-defined]
+    return error
+
+
+def blame(error: Exception, operator: str, operands: Iterable[Any]) -> Exception:
+    """Return `error` as an `MXNetError` that names the operator and what it received.
+
+    Blaming again replaces the name, so the outermost call, the one the user wrote, is reported.
+    """
+    kind = _public_class(error)
+    if kind is None or hasattr(error, "_opgraft_settled"):
+        return error
+    reason = getattr(error, "reason", None) or str(error).strip()
+    received = ", ".join(describe(operand) for operand in operands if hasattr(operand, "shape"))
+    blamed = error if isinstance(error, MXNetError) else kind()
+    blamed.args = (f"{operator}: {reason}" + (f" (received {received})" if received else ""),)
+    blamed.reason = reason
+    return blamed.with_traceback(error.__traceback__)
+
+
+def describe(value: Any) -> str:
+    """The dtype and shape of anything that has them, as in ``float32[2, 3]``."""
+    stype = getattr(value, "stype", "default")
+    storage = "" if stype == "default" else f"{stype} "
+    return f"{storage}{value.dtype}[{', '.join(map(str, value.shape))}]"
+
+
+def _public_class(error: Exception) -> type[MXNetError] | None:
+    if isinstance(error, MXNetError):
+        return type(error)
+    if isinstance(error, numpy.linalg.LinAlgError):
+        return LinAlgError
+    if isinstance(error, IndexError):
+        return AxisError if isinstance(error, ValueError) else OutOfRangeError
+    if isinstance(error, ValueError | OverflowError):
+        return ArgumentError
+    return KindError if isinstance(error, TypeError) else None

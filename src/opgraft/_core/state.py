@@ -1,0 +1,73 @@
+"""What each thread is doing: recording, training, tracing."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from opgraft._core.types import Attrs, Shape
+
+
+class Tracer(Protocol):
+    """What dispatch tells the capture of a running trace."""
+
+    def apply(self, op: Any, operands: Any, attrs: Attrs, device: Any) -> Any:
+        """Run an op, note it, and return its result."""
+
+    def writing(self, array: Any, source: Any) -> None:
+        """`array` is about to take the contents of `source`."""
+
+    def equate(self, array: Any, other: Any) -> None:
+        """`array`, in its present buffer, holds what `other` was just computed to hold."""
+
+    def constant(self, array: Any, origin: Any) -> None:
+        """`array` was made from `origin`, which is host data."""
+
+    def shape(self, array: Any) -> Shape:
+        """The shape of `array`, with a traced size wherever it is not fixed."""
+
+    def read(self, array: Any, how: str) -> None:
+        """Python is about to see the values of `array`."""
+
+    def refer(self, reference: Any, array: Any) -> None:
+        """`reference` is a box that holds `array` itself, rather than its values."""
+
+    def require(self, guard: Callable[[], bool]) -> None:
+        """The graph is right only for as long as `guard()` is true."""
+
+    def storing(self, where: str) -> None:
+        """The traced code keeps an array beyond the call, which a graph would not do."""
+
+    def abandon(self, reason: str) -> None:
+        """The traced code did something that a graph cannot repeat."""
+
+
+class _State(threading.local):
+    recording = False
+    training = False
+    tracer: Tracer | None = None
+
+
+state = _State()
+
+
+class changed:
+    """A scope that sets fields of the thread's state and puts them back."""
+
+    __slots__ = ("after", "before")
+
+    def __init__(self, **fields: Any) -> None:
+        self.after = fields
+
+    def __enter__(self) -> None:
+        self.before = {name: getattr(state, name) for name in self.after}
+        vars(state).update(self.after)
+
+    def __exit__(self, *_exception: object) -> None:
+        vars(state).update(self.before)
+
+
+def unobserved() -> changed:
+    """A scope in which nothing is recorded or traced."""
+    return changed(recording=False, tracer=None)

@@ -1,0 +1,151 @@
+"""The record of what was computed, and the reverse walk that differentiates it.
+
+The walk is the same for eager arrays and for graphs, so the two cannot disagree.
+"""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
+
+from opgraft._core.errors import MXNetError
+from opgraft._core.op import BUILT_IN, ZERO, Call, Op
+from opgraft._core.types import Attrs, Tensor, TensorType
+
+_serials = itertools.count(0, -1)  # Descending, so that a heap yields the latest record first.
+
+
+class Record:
+    """One application of an op, with what its gradient needs."""
+
+    __slots__ = ("attrs", "inputs", "op", "outputs", "parents", "serial")
+
+    def __init__(
+        self,
+        op: Op,
+        attrs: Attrs,
+        parents: Sequence[Entry | None],
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+    ) -> None:
+        self.op, self.attrs, self.serial = op, attrs, next(_serials)
+        self.parents, self.inputs, self.outputs = parents, inputs, outputs
+
+    def release(self) -> None:
+        """Let go of the saved values. What is computed from here on sees a constant."""
+        self.parents = self.inputs = self.outputs = ()
+
+
+class Variable:
+    """A leaf of the tape: where the gradient of an array goes."""
+
+    __slots__ = ("grad", "is_fresh", "request")
+
+    def __init__(self, grad: Any = None, request: str = "null") -> None:
+        self.grad, self.request = grad, request
+        self.is_fresh = False  # A backward has reached it since an optimizer last used it.
+
+
+Entry = Variable | tuple[Record, int]  # Where a value came from.
+
+
+def propagate(
+    heads: Iterable[tuple[Entry, Tensor]],
+    *,
+    targets: Collection[Entry] | None = None,
+    saved: Callable[[Record], tuple[Sequence[Tensor], Sequence[Tensor]]] | None = None,
+    visited: list[Record] | None = None,
+) -> dict[Entry, Tensor]:
+    """Walk back from the gradients of `heads` and return those of `targets`, or of all leaves.
+
+    An entry that is not reached is left out. `saved` gives a record's inputs and outputs as the
+    kind of tensor that the head gradients are, if that is not how they were recorded.
+    """
+    heads = list(heads)
+    useful = None if targets is None else _leading_to(targets, [entry for entry, _ in heads])
+    found: dict[Entry, Tensor] = {}
+    pending: dict[Record, list[Tensor]] = {}
+    queue: list[tuple[int, Record]] = []
+
+    def send(entry: Entry, grad: Tensor) -> None:
+        if type(entry) is not tuple:
+            found[entry] = _accumulate(found.get(entry), grad)
+            return
+        record, index = entry
+        grads = pending.get(record)
+        if grads is None:
+            if not record.outputs:
+                raise MXNetError(
+                    f"backward reached {record.op}, whose saved values an earlier backward "
+                    "released; pass retain_graph=True to that earlier call"
+                )
+            grads = pending[record] = [None] * len(record.outputs)
+            heapq.heappush(queue, (record.serial, record))
+        grads[index] = grad if grads[index] is None else _accumulate(grads[index], grad)
+
+    for entry, grad in heads:
+        send(entry, grad)
+    while queue:
+        record = heapq.heappop(queue)[1]
+        grads, wanted = pending.pop(record), record.parents
+        if targets is not None and useful is not None:
+            here = (((record, i), grad) for i, grad in enumerate(grads) if grad is not None)
+            found.update(item for item in here if item[0] in targets)
+            wanted = [p if p in targets or _record_of(p) in useful else None for p in wanted]
+            if not any(wanted):
+                continue
+        if visited is not None:
+            visited.append(record)
+        inputs, outputs = saved(record) if saved else (record.inputs, record.outputs)
+        results = _differentiate(record.op, grads, Call(inputs, outputs, record.attrs, wanted))
+        for parent, operand, grad in zip(wanted, inputs, results):  # noqa: B905
+            if parent is not None and grad is not None:
+                send(parent, grad if grad is ZERO else _fit(grad, operand))
+    return found
+
+
+def _differentiate(op: Op, grads: list[Tensor], call: Call) -> Sequence[Tensor]:
+    for grad in grads:
+        if grad is not None and grad is not ZERO:
+            return op.gradient(grads if len(grads) == 1 else op.gradient.given(grads), call)
+    return op.gradient.of_zero(grads, call)
+
+
+def _accumulate(total: Tensor, grad: Tensor) -> Tensor:
+    if total is None or total is ZERO:
+        return grad
+    return total if grad is ZERO else total + grad
+
+
+def _fit(grad: Tensor, operand: Tensor | TensorType) -> Tensor:
+    """Undo the broadcasting and promotion that an operand went through."""
+    if grad.shape != operand.shape:
+        grad = BUILT_IN["sum_to"](grad, shape=operand.shape)
+    if grad.dtype != operand.dtype:
+        grad = BUILT_IN["cast"](grad, dtype=operand.dtype)
+    return grad
+
+
+def _record_of(entry: Entry | None) -> Record | None:
+    return entry[0] if isinstance(entry, tuple) else None
+
+
+def _leading_to(targets: Collection[Entry], heads: Sequence[Entry]) -> set[Record]:
+    """The records behind `heads` that depend on one of `targets`."""
+    behind: set[Record] = set()
+    stack = [_record_of(entry) for entry in heads]
+    while stack:
+        record = stack.pop()
+        if record is not None and record not in behind:
+            behind.add(record)
+            stack.extend(map(_record_of, record.parents))
+    useful: set[Record] = set()
+    for record in sorted(behind, key=lambda record: -record.serial):
+        # A released record may have led anywhere, so the walk must get there and say so.
+        if not record.outputs or any(
+            p in targets or _record_of(p) in useful for p in record.parents
+        ):
+            useful.add(record)
+    return useful

@@ -1,0 +1,62 @@
+"""The one way in which an array's contents change."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy
+
+from opgraft._core.array import Array, explain, quietly
+from opgraft._core.errors import ArgumentError
+from opgraft._core.op import BUILT_IN, Op, Operand
+from opgraft._core.state import state
+from opgraft._core.types import Tensor
+
+
+def write(target: Array, source: Array) -> None:
+    """Give `target` the contents of `source`, which has its shape, dtype and storage type.
+
+    To the tape and to a trace this is a functional update: `target` now stands for `source`, and
+    whatever saved the old contents keeps them.
+    """
+    if target.actual_shape != source.actual_shape:
+        raise ArgumentError(
+            f"cannot store shape {source.actual_shape} in an array of shape {target.actual_shape}"
+        )
+    tracer, recording = state.tracer, state.recording
+    if recording or tracer is not None:
+        source.refresh()
+        if target.base is not None:
+            base = target.base
+            write(base, BUILT_IN["splice"](base, source, offset=target.place_in(base)["offset"]))
+            return
+    if tracer is not None:
+        tracer.writing(target, source)
+    if target.window is None:
+        data = source.data
+        target.buffer.replace(data.copy() if source.buffer.shared else data)
+    else:
+        target.within(target.buffer.writable())[...] = source.data
+    if recording:
+        target.entry = source.origin() or target.variable
+
+
+def update(target: Array, op: Op, *operands: Tensor, **attrs: Any) -> None:
+    """`write(target, op(target, *operands))`, without a new array when nothing is watching."""
+    is_watched = state.recording or state.tracer is not None
+    if is_watched or op.in_place is None or not all(map(_is_dense, (target, *operands))):
+        write(target, op(target, *operands, **attrs))
+        return
+    # The operands are fetched second: a view of this buffer would make it seem to be in use.
+    data = target.within(target.buffer.writable())
+    inputs = [data, *(x.data if isinstance(x, Array) else x for x in operands)]
+    try:
+        quietly(op.in_place, *inputs, **attrs)
+    except Exception as error:
+        raise explain(error, op, inputs, attrs) from None
+
+
+def _is_dense(operand: Tensor) -> bool:
+    if isinstance(operand, Array):
+        return type(operand.buffer.data) is numpy.ndarray
+    return not isinstance(operand, Operand)
