@@ -1,0 +1,204 @@
+"""Building a graph from code as it runs on real arrays.
+
+The traced call is the real call: every op also runs, and is recorded if recording is on. So when
+the code does something that a graph cannot repeat, the trace is simply abandoned and the call
+goes on.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy
+
+from opgraft._core.array import Array, run
+from opgraft._core.buffer import Buffer
+from opgraft._core.device import Device
+from opgraft._core.dim import Dim, is_static
+from opgraft._core.errors import Location, user_location
+from opgraft._core.op import BUILT_IN, Op
+from opgraft._core.state import changed, state
+from opgraft._core.types import DYNAMIC, Attrs, Shape, Tensor, TensorType, map_leaves, type_of
+from opgraft._graph.ir import INPUT, Node, Value, constant, lift, measured_by, placeholder
+from opgraft._graph.size import TracedSize, example_of, traced
+
+
+class Refusal(NamedTuple):
+    """Why a trace was abandoned, and where."""
+
+    reason: str
+    location: Location
+
+
+class Snapshot(NamedTuple):
+    """A NumPy array that became a constant. The graph holds only while the two agree."""
+
+    origin: weakref.ref[Any]
+    data: Any
+
+    def holds(self) -> bool:
+        origin = self.origin()
+        return origin is None or (
+            origin.shape == self.data.shape and origin.tobytes() == self.data.tobytes()
+        )
+
+
+class Capture:
+    """The `Tracer` that builds a graph."""
+
+    def __init__(self) -> None:
+        self.inputs: dict[Array, Value] = {}  # The arguments, then whatever else the code used.
+        self.updates: dict[Array, bool] = {}  # Inputs written to; True if while recording.
+        self.effects: list[Node] = []
+        self.refusal: Refusal | None = None
+        self.is_specialised = False  # The code read a length that was meant to be variable.
+        self.guards: list[Callable[[], bool]] = []  # The graph holds only while all are true.
+        self.references: dict[Array, Array] = {}  # Inputs that stand for another input itself.
+        self.stores: Refusal | None = None  # The code kept an array for later.
+        self._recording = state.recording
+        # The value that each array holds, and its buffer's version when it came to.
+        self._held: weakref.WeakKeyDictionary[Array, tuple[Value, int]]
+        self._held = weakref.WeakKeyDictionary()
+        self._written: set[Buffer] = set()
+        self._constants: set[Value] = set()
+        self._origins: list[weakref.ref[Any]] = []
+
+    def argument(self, array: Array, shape: Shape) -> Value:
+        """Make `array` the next input. `shape` may mark lengths as variable."""
+        value = self.inputs[array] = placeholder(type_of(array.data)._replace(shape=shape))
+        self._hold(array, value)
+        return value
+
+    def value(self, array: Array) -> Value:
+        """What `array` holds now."""
+        if array not in self._held:
+            if array.buffer in self._written:
+                self.abandon("it writes to memory that two of its inputs share")
+            return self.argument(array, array.actual_shape)
+        if array not in self.inputs:
+            array.refresh()
+        value, version = self._held[array]
+        if version != array.buffer.version:
+            self.abandon("it reads an array that was written through another on the same memory")
+        return value
+
+    def guard_constants(self) -> None:
+        """Watch the NumPy arrays behind constants that outlive the trace, and so may change."""
+        for reference in self._origins:
+            if (origin := reference()) is not None:
+                self.require(Snapshot(reference, origin.copy()).holds)
+
+    # What dispatch reports.
+
+    def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any:
+        symbols = [self._symbol(x) for x in operands] if self.refusal is None else []
+        with changed(tracer=None):
+            result = run(
+                op, [example_of(x) for x in operands], map_leaves(example_of, attrs), device
+            )
+        if self.refusal is None:
+            arrays = result if op.multiple else [result]
+            node = self._node(op, lift(symbols), map_leaves(self._symbol, attrs), arrays)
+            for array, value in zip(arrays, node.outputs, strict=True):
+                self._hold(array, value)
+        return result
+
+    def writing(self, array: Array, source: Array) -> None:
+        if self.refusal is not None:
+            return
+        old, new = self.value(array), self.value(source)
+        if new.shape != old.shape:  # They agree now, but need not in every run.
+            new = BUILT_IN["broadcast_to"](new, shape=old.shape)
+        if self._recording and not state.recording:
+            new = BUILT_IN["overwrite"](old, new)
+        if array in self.inputs:
+            self.updates[array] = self.updates.get(array, False) or state.recording
+        self._written.add(array.buffer)
+        self._held[array] = (new, array.buffer.version + 1)
+
+    def equate(self, array: Array, other: Array) -> None:
+        if self.refusal is None:
+            self._hold(array, self._held[other][0])
+
+    def constant(self, array: Array, origin: Any) -> None:
+        self._hold(array, constant(array.data))
+        if isinstance(origin, numpy.ndarray):
+            owner = origin.base if isinstance(origin.base, numpy.ndarray) else origin
+            self._origins.append(weakref.ref(owner))
+
+    def shape(self, array: Array) -> Shape:
+        if self.refusal is not None:
+            return array.actual_shape
+        held = self._held.get(array)
+        lengths = zip(
+            (held[0] if held else self.value(array)).shape, array.actual_shape, strict=True
+        )
+        return tuple(traced(size, length, self._read_size) for size, length in lengths)
+
+    def read(self, array: Array, how: str) -> None:
+        if self.refusal is None and not self._is_constant(self.value(array)):
+            self.abandon(f"it reads an array's values with {how}")
+
+    def refer(self, reference: Array, array: Array) -> None:
+        self.value(array)
+        self.value(reference)
+        self.references[reference] = array
+
+    def require(self, guard: Callable[[], bool]) -> None:
+        self.guards.append(guard)
+
+    def storing(self, where: str) -> None:
+        self.stores = self.stores or Refusal(f"it keeps an array in {where}", user_location())
+
+    def abandon(self, reason: str) -> None:
+        self.refusal = self.refusal or Refusal(reason, user_location())
+
+    # Helpers.
+
+    def _hold(self, array: Array, value: Value) -> None:
+        self._held[array] = (value, array.buffer.version)
+
+    def _symbol(self, leaf: Any) -> Any:
+        if type(leaf) is TracedSize:
+            is_ours = leaf.on_read == self._read_size
+            return leaf.dim if is_ours else leaf.__index__()
+        if not isinstance(leaf, Array):
+            return leaf
+        value = self.value(leaf)
+        if self._recording and not state.recording and not self._is_constant(value):
+            return BUILT_IN["detach"](value)
+        return value
+
+    def _node(self, op: Op, inputs: list[Value], attrs: Attrs, results: list[Array]) -> Node:
+        observed = None
+        if op.opaque:
+            sizes = [length for value in inputs for length in value.shape]
+            is_fixed = op.fixed_shapes and all(is_static(n) or self._specialise(n) for n in sizes)
+            observed = [_observed(array, is_fixed) for array in results]
+        node = Node(op, inputs, attrs, user_location(), observed)
+        if op.effects:
+            self.effects.append(node)
+        elif all(map(self._is_constant, node.needs)):
+            self._constants.update(node.outputs)
+        return node
+
+    def _is_constant(self, value: Value) -> bool:
+        node = value.node
+        return value in self._constants or not (node.needs or node.op.effects or node.op is INPUT)
+
+    def _specialise(self, size: Dim) -> bool:
+        """Tie the trace to the present value of `size`, if the inputs' shapes decide it."""
+        is_of_inputs = all(value.node.op is INPUT for value in measured_by([size]))
+        self.is_specialised |= is_of_inputs
+        return is_of_inputs
+
+    def _read_size(self, size: Dim) -> None:
+        if not self._specialise(size):
+            self.abandon("it reads a length that depends on values")
+
+
+def _observed(array: Array, is_fixed: bool) -> TensorType:
+    seen = type_of(array.data)
+    return seen if is_fixed else seen._replace(shape=(DYNAMIC,) * seen.ndim)

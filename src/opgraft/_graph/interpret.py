@@ -1,0 +1,69 @@
+"""Running nodes on their NumPy kernels. This is the reference that native code must match."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opgraft._core.array import contiguous, explain
+from opgraft._core.dim import Dim, substitute
+from opgraft._core.errors import MXNetError, describe, settle
+from opgraft._core.op import Operand
+from opgraft._core.types import leaves, map_leaves
+from opgraft._graph.ir import Node, Value
+
+Environment = dict[Value, Any]  # The raw data of each live value.
+
+
+class TypeChangedError(MXNetError):
+    """An opaque op returned another rank, dtype or fixed length than when it was traced."""
+
+
+def evaluate(size: Any, environment: Environment) -> Any:
+    """The number that a `Dim` stands for in this run; anything else unchanged."""
+    return substitute(size, lambda axis: environment[axis.value].shape[axis.axis])
+
+
+class KernelStep:
+    """Runs one node."""
+
+    def __init__(self, node: Node) -> None:
+        self.node, self.needs, self.outputs = node, node.needs, node.outputs
+        self._has_dims = any(type(leaf) is Dim for leaf in leaves(node.attrs))
+        is_dense = all(value.stype == "default" for value in node.inputs)
+        self._kernel = node.op.kernel if is_dense else node.op
+
+    def __call__(self, environment: Environment) -> None:
+        node = self.node
+        inputs, attrs = [environment[value] for value in node.inputs], node.attrs
+        if self._has_dims:
+            attrs = map_leaves(lambda leaf: evaluate(leaf, environment), attrs)
+        try:
+            result = self._kernel(*inputs, **attrs)
+        except Exception as error:
+            failure = explain(error, node.op, inputs, attrs)
+            raise settle(failure, f"in a graph, traced at {node.location}") from error.__cause__
+        results = result if node.op.multiple else (result,)
+        if node.op.opaque:
+            results = [contiguous(data) for data in results]
+            self._check(results)
+        environment.update(zip(node.outputs, results))  # noqa: B905
+
+    def _check(self, results: list[Any]) -> None:
+        """Later nodes were specialised to these types, and native ones would misread others."""
+        outputs = self.node.outputs
+        if len(results) != len(outputs) or not all(map(_conforms, results, outputs)):
+            got, traced = (", ".join(map(describe, each)) for each in (results, outputs))
+            raise TypeChangedError(
+                f"{self.node.op}, traced at {self.node.location}, returned {got} where it first "
+                f"returned {traced}; a hybridized block needs the same ranks and dtypes each time"
+            )
+
+
+def _conforms(data: Any, value: Value) -> bool:
+    stype = data.stype if isinstance(data, Operand) else "default"  # type: ignore[attr-defined]
+    if data.dtype != value.dtype or stype != value.stype:
+        return False
+    return data.shape == value.shape or (
+        data.ndim == value.ndim
+        and all(type(n) is Dim or n == m for n, m in zip(value.shape, data.shape, strict=True))
+    )

@@ -1,0 +1,179 @@
+"""The intermediate representation: an immutable graph of typed values.
+
+A value points to its node and a node to its operands, so a graph is just its inputs and results,
+and whatever they do not need is no part of it. Nodes are numbered as they are made; that order is
+both a valid schedule and, for ops with effects, the program's order.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy
+
+from opgraft._core.dim import Axis, Dim
+from opgraft._core.errors import Location, UnsupportedError
+from opgraft._core.op import BUILT_IN, Op, Operand, ShapesOnly
+from opgraft._core.types import DYNAMIC, Attrs, Tensor, TensorType, leaves, type_of
+
+_serials = itertools.count()
+
+
+def _unbound(**_attrs: Any) -> Any:
+    raise AssertionError("a graph input was not given a value")
+
+
+INPUT = Op("input", _unbound, infer=lambda *, type: type)
+CONSTANT = Op(
+    "constant",
+    lambda *, data: data,
+    infer=lambda *, data: type_of(data),
+    gradient=ShapesOnly(lambda _grads, _call: ()),
+)
+
+
+class Value(Operand):
+    """One result of a node. Applying an op to it adds a node."""
+
+    __slots__ = ("dtype", "index", "ndim", "node", "shape", "stype")
+    rank = 2
+
+    def __init__(self, node: Node, index: int, declared: TensorType) -> None:
+        self.node, self.index = node, index
+        self.shape = tuple(
+            Dim.of(Axis(self, axis)) if length is DYNAMIC else length
+            for axis, length in enumerate(declared.shape)
+        )
+        self.dtype, self.stype, self.ndim = declared.dtype, declared.stype, len(self.shape)
+
+    @property
+    def type(self) -> TensorType:
+        return TensorType(self.shape, self.dtype, self.stype)
+
+    def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs) -> Tensor:
+        outputs = Node(op, lift(operands), attrs, self.node.location).outputs
+        return list(outputs) if op.multiple else outputs[0]
+
+    def dense(self) -> Any:
+        raise UnsupportedError("an array's values are not known while only shapes are inferred")
+
+    def __repr__(self) -> str:
+        return f"%{self.node.serial}" + (f".{self.index}" if self.index else "")
+
+
+class Node:
+    """One application of an op."""
+
+    __slots__ = ("attrs", "declared", "inputs", "location", "needs", "op", "outputs", "serial")
+
+    def __init__(
+        self,
+        op: Op,
+        inputs: Sequence[Value],
+        attrs: Attrs,
+        location: Location | None = None,
+        observed: Sequence[TensorType] | None = None,
+    ) -> None:
+        """`observed` stands in for the types that no rule can give."""
+        self.op, self.inputs, self.attrs, self.location = op, tuple(inputs), attrs, location
+        declared = _infer(op, self.inputs, attrs) or observed
+        if declared is None:
+            raise UnsupportedError(f"the shape of {op}'s result is known only by running it")
+        self.declared: Sequence[TensorType] = declared
+        self.serial = next(_serials)
+        self.outputs = tuple(Value(self, i, each) for i, each in enumerate(declared))
+        # A node also waits for the values whose lengths it uses.
+        shapes = [value.shape for value in self.inputs] + [each.shape for each in declared]
+        sizes = [*leaves(attrs), *itertools.chain(*shapes)]
+        self.needs = (*self.inputs, *(v for v in measured_by(sizes) if v not in self.inputs))
+
+    @property
+    def output(self) -> Value:
+        return self.outputs[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """What computes `outputs`, and performs `effects`, from `inputs`.
+
+    Any value can be an input, so a part of one graph is a graph without any copying.
+    """
+
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    effects: tuple[Node, ...] = ()
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return schedule(self.outputs, set(self.inputs), self.effects)
+
+
+def schedule(
+    values: Iterable[Value], known: Container[Value], effects: Iterable[Node] = ()
+) -> list[Node]:
+    """The nodes that `values` and `effects` need, beyond what is `known`, in order."""
+    found: set[Node] = set()
+    stack = [*effects, *(value.node for value in values if value not in known)]
+    while stack:
+        node = stack.pop()
+        if node not in found:
+            found.add(node)
+            stack += [value.node for value in node.needs if value not in known]
+    return sorted(found, key=lambda node: node.serial)
+
+
+def placeholder(declared: TensorType) -> Value:
+    """A new value to be a graph's input."""
+    return Node(INPUT, (), {"type": declared}).output
+
+
+def constant(data: Any) -> Value:
+    """A value that is always `data`, which must never change."""
+    if isinstance(data, numpy.ndarray | numpy.generic) and data.size == 1:
+        attrs = {"shape": data.shape, "value": data.item(), "dtype": data.dtype}
+        return Node(BUILT_IN["full"], (), attrs).output
+    return Node(CONSTANT, (), {"data": data}).output
+
+
+def lift(operands: Sequence[Tensor]) -> list[Value]:
+    """Operands as values. A scalar or a size takes the dtype of the last array among them."""
+    dtypes = [operand.dtype for operand in operands if hasattr(operand, "dtype")]
+
+    def lifted(operand: Tensor) -> Value:
+        if isinstance(operand, Value):
+            return operand
+        if hasattr(operand, "dtype"):
+            return constant(operand)
+        attrs = {"shape": (), "value": operand, "dtype": dtypes[-1]}
+        return Node(BUILT_IN["full"], (), attrs).output
+
+    return [lifted(operand) for operand in operands]
+
+
+def measured_by(sizes: Iterable[Any]) -> list[Value]:
+    """The values whose lengths the `Dim`s among `sizes` are made of."""
+    axes = (axis for size in sizes if type(size) is Dim for axis in size.axes())
+    return list(dict.fromkeys(axis.value for axis in axes))
+
+
+def _infer(op: Op, inputs: Sequence[Value], attrs: Attrs) -> Sequence[TensorType] | None:
+    if op.infer is not None:
+        result = op.infer(*(value.type for value in inputs), **attrs)
+        if result is not NotImplemented:
+            return result if op.multiple else [result]
+    start = next(_serials)
+    result = NotImplemented if op.decompose is None else op.decompose(*inputs, **attrs)
+    if result is NotImplemented:
+        return None
+
+    def outside(length: Any) -> Any:
+        """A length of one of the parts means nothing once they are thrown away."""
+        is_inner = any(value.node.serial > start for value in measured_by([length]))
+        return DYNAMIC if is_inner else length
+
+    values = result if op.multiple else [result]
+    return [value.type._replace(shape=tuple(map(outside, value.shape))) for value in values]

@@ -1,0 +1,155 @@
+"""Reading and accumulating at positions that an array gives, along one axis.
+
+A negative position counts from the end, and one out of range is an error.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy
+
+from opgraft._core.dim import may_equal
+from opgraft._core.errors import ArgumentError, OutOfRangeError
+from opgraft._core.op import ZERO, primitive
+from opgraft._core.types import (
+    DYNAMIC,
+    INT64,
+    Shape,
+    Tensor,
+    TensorType,
+    broadcast_shapes,
+    with_axis,
+)
+from opgraft._ops.samples import integers, mask, real
+
+
+@primitive()
+def take(x: Tensor, positions: Tensor, *, axis: int) -> Tensor:
+    return x.take(positions, axis)
+
+
+@take.infers
+def _(x: TensorType, positions: TensorType, *, axis: int) -> TensorType:
+    return TensorType(with_axis(x.shape, axis, *positions.shape), x.dtype)
+
+
+take.derive(
+    lambda g, _out, _x, positions, *, axis: scatter_add(
+        g, positions, axis=axis, length=_x.shape[axis]
+    ),
+    ZERO,
+)
+take.sample(real(6, 19), integers(2, 4, low=-6), axis=0)
+take.sample(real(3, 6), integers(21), axis=1)
+
+
+@primitive()
+def scatter_add(updates: Tensor, positions: Tensor, *, axis: int, length: int) -> Tensor:
+    """The adjoint of `take`: zeros of `length` along `axis`, with `updates` added in."""
+    before, after = updates.shape[:axis], updates.shape[axis + positions.ndim :]
+    outer, inner = math.prod(before), math.prod(after)
+    rows = wrap_positions(positions, length=length).reshape(-1)
+    updates = updates.reshape(outer, rows.size, inner)
+    total = numpy.zeros((outer, length, inner), updates.dtype)
+    if (rows[1:] > rows[:-1]).all():
+        total[:, rows] = updates
+    else:  # `add.at` is many times faster on one axis.
+        starts = (numpy.arange(outer)[:, None] * length + rows) * inner
+        cells = starts[..., None] + numpy.arange(inner)
+        numpy.add.at(total.reshape(-1), cells.reshape(-1), updates.reshape(-1))
+    return total.reshape((*before, length, *after))
+
+
+@scatter_add.infers
+def _(updates: TensorType, positions: TensorType, *, axis: int, length: Any) -> TensorType:
+    shape = (*updates.shape[:axis], length, *updates.shape[axis + positions.ndim :])
+    return TensorType(shape, updates.dtype)
+
+
+scatter_add.derive(
+    lambda g, _out, _updates, positions, *, axis, length: take(g, positions, axis=axis), ZERO
+)
+scatter_add.sample(real(2, 4, 19), integers(2, 4, low=-6), axis=0, length=6)
+scatter_add.sample(real(3, 21), integers(21), axis=1, length=6)
+
+
+@primitive()
+def take_along_axis(x: Tensor, positions: Tensor, *, axis: int) -> Tensor:
+    return numpy.take_along_axis(x, positions, axis)
+
+
+@take_along_axis.infers
+def _(x: TensorType, positions: TensorType, *, axis: int) -> TensorType:
+    if x.ndim != positions.ndim:
+        raise ArgumentError("the array and the indices must have the same number of dimensions")
+    return TensorType(broadcast_shapes(with_axis(x.shape, axis, 1), positions.shape), x.dtype)
+
+
+take_along_axis.derive(
+    lambda g, _out, _x, positions, *, axis: scatter_along_axis(
+        g, positions, axis=axis, length=_x.shape[axis]
+    ),
+    ZERO,
+)
+take_along_axis.sample(real(19, 6), integers(19, 1), axis=1)
+take_along_axis.sample(real(6, 3), integers(4, 1, low=-6), axis=0)
+
+
+@primitive(
+    infer=lambda u, _p, *, axis, length: TensorType(with_axis(u.shape, axis, length), u.dtype)
+)
+def scatter_along_axis(updates: Tensor, positions: Tensor, *, axis: int, length: int) -> Tensor:
+    """The adjoint of `take_along_axis`."""
+    total = numpy.zeros(with_axis(updates.shape, axis, length), updates.dtype)
+    cells = list(numpy.indices(updates.shape, sparse=True))
+    cells[axis] = positions
+    numpy.add.at(total, tuple(cells), updates)
+    return total
+
+
+scatter_along_axis.derive(
+    lambda g, _out, _updates, positions, *, axis, length: take_along_axis(g, positions, axis=axis),
+    ZERO,
+)
+scatter_along_axis.sample(real(19, 1), integers(19, 1), axis=1, length=6)
+scatter_along_axis.sample(real(4, 3), integers(4, 3), axis=0, length=6)
+
+
+@primitive(infer=lambda positions, *, length: positions, elementwise=True)
+def wrap_positions(positions: Tensor, *, length: int) -> Tensor:
+    """Positions counted from the front, checked against `length`."""
+    if positions.size == 0:
+        return positions
+    lowest, highest = positions.min(), positions.max()
+    if lowest < -length or highest >= length:
+        worst = highest if highest >= length else lowest
+        raise OutOfRangeError(f"index {worst} is out of bounds for an axis of length {length}")
+    return positions if lowest >= 0 else numpy.where(positions < 0, positions + length, positions)
+
+
+wrap_positions.derive(ZERO)
+wrap_positions.sample(integers(21, low=-6), length=6)
+
+
+@primitive()
+def mask_positions(mask: Tensor, *, shape: Shape) -> Tensor:
+    """The flat positions at which `mask`, which must have `shape`, is true."""
+    _check_mask(mask.shape, shape)
+    return mask.reshape(-1).nonzero()[0]
+
+
+@mask_positions.infers
+def _(mask: TensorType, *, shape: Shape) -> TensorType:
+    _check_mask(mask.shape, shape)
+    return TensorType((DYNAMIC,), INT64)
+
+
+def _check_mask(actual: Shape, expected: Shape) -> None:
+    if actual != expected and not all(map(may_equal, actual, expected)):
+        raise OutOfRangeError(f"a mask of shape {actual} cannot select from axes of {expected}")
+
+
+mask_positions.derive(ZERO)
+mask_positions.sample(mask(3, 7), shape=(3, 7))

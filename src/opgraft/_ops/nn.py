@@ -1,0 +1,64 @@
+"""Activations and softmax: composites whose own gradients are cheaper or steadier."""
+
+from __future__ import annotations
+
+from opgraft._core.op import composite
+from opgraft._core.types import Tensor
+from opgraft._ops.elementwise import absolute, exp, log, log1p, maximum, minimum, where
+from opgraft._ops.reduce import max_, sum_
+from opgraft._ops.samples import real
+
+
+@composite()
+def relu(x: Tensor) -> Tensor:
+    return maximum(x, 0)
+
+
+@composite()
+def sigmoid(x: Tensor) -> Tensor:
+    return 1 / (1 + exp(-x))
+
+
+@composite()
+def softplus(x: Tensor) -> Tensor:
+    return maximum(x, 0) + log1p(exp(-absolute(x)))
+
+
+relu.derive(lambda g, out, _x: where(out > 0, g, 0))
+sigmoid.derive(lambda g, out, _x: g * (out * (1 - out)))
+softplus.derive(lambda g, _out, x: g * sigmoid(x))
+for _activation in relu, sigmoid, softplus:
+    _activation.sample(real(3, 21))
+
+
+def clip(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """Either bound may be None. At a bound the gradient goes to `x`."""
+    x = x if low is None else maximum(x, low)
+    return x if high is None else minimum(x, high)
+
+
+def _total(x: Tensor, axis: int) -> Tensor:
+    return sum_(x, axes=(axis,), keepdims=True)
+
+
+def _shifted(x: Tensor, axis: int) -> Tensor:
+    return x if x.shape[axis] == 0 else x - max_(x, axes=(axis,), keepdims=True)
+
+
+@composite()
+def softmax(x: Tensor, *, axis: int) -> Tensor:
+    weights = exp(_shifted(x, axis))
+    return weights / _total(weights, axis)
+
+
+@composite()
+def log_softmax(x: Tensor, *, axis: int) -> Tensor:
+    shifted = _shifted(x, axis)
+    return shifted - log(_total(exp(shifted), axis))
+
+
+softmax.derive(lambda g, out, _x, *, axis: out * (g - _total(g * out, axis)))
+log_softmax.derive(lambda g, out, _x, *, axis: g - exp(out) * _total(g, axis))
+for _normaliser in softmax, log_softmax:
+    _normaliser.sample(real(3, 21), axis=1)
+    _normaliser.sample(real(5, 2, 3), axis=0)

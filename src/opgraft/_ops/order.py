@@ -1,0 +1,39 @@
+"""Sorting, and finding the distinct values."""
+
+from __future__ import annotations
+
+import numpy
+
+from opgraft._core.op import ZERO, ZERO_GRADIENT, primitive
+from opgraft._core.types import DYNAMIC, INT64, Tensor, TensorType
+from opgraft._ops.gather import take_along_axis
+from opgraft._ops.samples import integers, real
+
+
+@primitive(infer=lambda x, *, axis: TensorType(x.shape, INT64))
+def argsort(x: Tensor, *, axis: int) -> Tensor:
+    return numpy.argsort(x, axis, kind="stable")
+
+
+argsort.derive(ZERO)
+argsort.sample(real(3, 7), axis=1)
+
+
+def sort(x: Tensor, axis: int) -> Tensor:
+    return take_along_axis(x, argsort(x, axis=axis), axis=axis)
+
+
+@primitive(multiple=True, gradient=ZERO_GRADIENT)
+def distinct(x: Tensor, *, equal_nan: bool) -> list[Tensor]:
+    """Of the distinct rows of `x` in order: where each first is, which each row is, and counts."""
+    axis = None if x.ndim == 1 else 0
+    _, first, inverse, counts = numpy.unique(x, True, True, True, axis, equal_nan=equal_nan)
+    return [first, inverse.reshape(-1), counts]
+
+
+@distinct.infers
+def _(x: TensorType, *, equal_nan: bool) -> list[TensorType]:
+    return [TensorType((length,), INT64) for length in (DYNAMIC, x.shape[0], DYNAMIC)]
+
+
+distinct.sample(integers(9), equal_nan=True)

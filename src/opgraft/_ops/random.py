@@ -1,0 +1,93 @@
+"""Random numbers. Only drawing a key has an effect; everything else is a function of its key."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import os
+from typing import Any
+
+import numpy
+
+from opgraft._core.array import Array, apply
+from opgraft._core.device import HOST, Device
+from opgraft._core.op import ZERO, ZERO_GRADIENT, composite, primitive
+from opgraft._core.types import FLOAT32, FLOAT64, UINT32, DType, Shape, Tensor, TensorType
+from opgraft._ops.create import iota
+from opgraft._ops.elementwise import cast
+from opgraft._ops.samples import integers, positive
+from opgraft._ops.shape import narrow, reshape
+
+_KEY = TensorType((4,), UINT32)
+_A_KEY = integers(4, high=2**32, dtype="uint32")
+
+
+class _Stream:
+    """The process's sequence of keys."""
+
+    def __init__(self) -> None:
+        self.restart(int.from_bytes(os.urandom(16)))
+
+    def restart(self, seed: int) -> None:
+        self.keys = zip(itertools.repeat(seed), itertools.count())
+
+
+_stream = _Stream()
+seed = _stream.restart
+
+
+@primitive(infer=lambda: _KEY, effects=True)
+def draw_key() -> Tensor:
+    from hashlib import blake2b
+
+    digest = blake2b(repr(next(_stream.keys)).encode(), digest_size=16).digest()
+    return numpy.frombuffer(digest, "<u4").astype(UINT32)
+
+
+def new_key(device: Device = HOST) -> Array:
+    return apply(draw_key, (), {}, device)
+
+
+def generator(key: Tensor) -> Any:
+    return numpy.random.Generator(numpy.random.SFC64(key))
+
+
+def _as_asked(*_operands: TensorType, shape: Shape, dtype: DType, **_attrs: Any) -> TensorType:
+    return TensorType(shape, dtype)
+
+
+@primitive(infer=_as_asked, gradient=ZERO_GRADIENT)
+def standard(key: Tensor, *, family: str, shape: Shape, dtype: DType) -> Tensor:
+    """Draws from a distribution without parameters; `family` is a method of NumPy's generator."""
+    draws = getattr(generator(key), family)(shape, dtype=FLOAT64 if dtype == FLOAT64 else FLOAT32)
+    draws = numpy.asarray(draws).astype(dtype, copy=False)
+    if family == "random" and dtype.itemsize < FLOAT32.itemsize:  # Rounding may have reached 1.
+        return numpy.minimum(draws, numpy.nextafter(dtype.type(1), dtype.type(0)))
+    return draws
+
+
+standard.sample(_A_KEY, family="standard_normal", shape=(3, 4), dtype=FLOAT32)
+
+
+@primitive(infer=_as_asked)
+def sample(key: Tensor, *parameters: Tensor, family: str, shape: Shape, dtype: DType) -> Tensor:
+    """Draws from a distribution with parameters, through which no gradient is known."""
+    return numpy.asarray(getattr(generator(key), family)(*parameters, size=shape)).astype(dtype)
+
+
+sample.sample(_A_KEY, positive(4), family="poisson", shape=(3, 4), dtype=FLOAT32)
+
+
+@composite()
+def random_bits(key: Tensor, *, shape: Shape) -> Tensor:
+    """32 bits for each element, hashed from its position, so that a mask fuses with its use."""
+    first, second = (narrow(key, axis=0, start=i, length=1) for i in range(2))
+    bits = cast(iota.beside(key, length=math.prod(shape)), dtype=UINT32) + first
+    bits = (bits ^ (bits >> 16)) * 0x85EBCA6B  # The multipliers are MurmurHash3's.
+    bits = ((bits ^ (bits >> 13)) + second) * 0xC2B2AE35
+    bits = (bits ^ (bits >> 16)) * 0x85EBCA6B
+    return reshape(bits ^ (bits >> 15), shape=shape)
+
+
+random_bits.derive(ZERO)
+random_bits.sample(_A_KEY, shape=(3, 21))

@@ -1,0 +1,255 @@
+"""Reductions and running sums."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from opgraft._core.dim import is_static
+from opgraft._core.errors import ArgumentError
+from opgraft._core.op import ZERO, Op, built_in, composite, primitive
+from opgraft._core.types import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    Shape,
+    Tensor,
+    TensorType,
+    with_axis,
+)
+from opgraft._ops.create import full, iota
+from opgraft._ops.elementwise import astype, cast, equal, isnan, where
+from opgraft._ops.index import flip
+from opgraft._ops.samples import integers, mask, positive, real
+from opgraft._ops.shape import (
+    along,
+    broadcast_to,
+    concatenate,
+    inverse_permutation,
+    narrow,
+    reshape,
+    transpose,
+)
+
+Axes = tuple[int, ...]
+_LONG_SUM = 4096
+
+
+def reduced_shape(shape: Shape, axes: Axes, keepdims: bool) -> Shape:
+    if keepdims:
+        return tuple(1 if axis in axes else n for axis, n in enumerate(shape))
+    return tuple(n for axis, n in enumerate(shape) if axis not in axes)
+
+
+def count(shape: Shape, axes: Axes) -> Any:
+    """How many elements go into each result."""
+    return math.prod(shape[axis] for axis in axes)
+
+
+def _reduction(name: str, kernel: Callable[..., Tensor], *, has_identity: bool = True) -> Op:
+    def infer(x: TensorType, *, axes: Axes, keepdims: bool) -> TensorType:
+        if not has_identity and count(x.shape, axes) == 0:
+            raise ArgumentError("an axis of length 0 has no extreme; test for an empty array first")
+        return TensorType(reduced_shape(x.shape, axes, keepdims), x.dtype)
+
+    op = built_in(name, kernel, infer=infer)
+    op.sample(real(3, 4, 19), axes=(2,), keepdims=True)
+    op.sample(real(5, 19), axes=(0,), keepdims=False)
+    op.sample(real(3, 4, 5), axes=(0, 2), keepdims=False)
+    op.sample(integers(3, 4, low=-3), axes=(0, 1), keepdims=False)
+    return op
+
+
+def _kept(result: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
+    """A reduction's result, or its gradient, shaped to broadcast against the input."""
+    return result if keepdims else reshape(result, shape=reduced_shape(x.shape, axes, True))
+
+
+def _spread(g: Tensor, _out: Tensor, _x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
+    return broadcast_to(_kept(g, _x, axes, keepdims), shape=_x.shape)
+
+
+def _sum(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
+    accumulator = x.dtype
+    if x.dtype == FLOAT16:
+        accumulator = FLOAT32
+    elif x.size > _LONG_SUM and x.dtype == FLOAT32 and count(x.shape, axes) > _LONG_SUM:
+        # NumPy sums pairwise only along contiguous memory; elsewhere float32 would lose digits.
+        is_pairwise = x.flags.c_contiguous and min(axes) + len(axes) == x.ndim
+        accumulator = FLOAT32 if is_pairwise else FLOAT64
+    return x.sum(axes, accumulator, keepdims=keepdims).astype(x.dtype, copy=False)
+
+
+sum_ = _reduction("sum", _sum)
+sum_.derive(_spread)
+sum_.sample(real(0, 3), axes=(0,), keepdims=False)
+
+
+@composite()
+def mean(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
+    wide = astype(x, FLOAT32) if x.dtype == FLOAT16 else x
+    return astype(sum_(wide, axes=axes, keepdims=keepdims) / count(x.shape, axes), x.dtype)
+
+
+def _mean_rule(g: Tensor, _out: Tensor, _x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
+    wide = astype(g, FLOAT32) if g.dtype == FLOAT16 else g
+    return _spread(wide / count(_x.shape, axes), _out, _x, axes=axes, keepdims=keepdims)
+
+
+mean.derive(_mean_rule)
+mean.sample(real(3, 4, 5), axes=(0, 2), keepdims=False)
+
+
+def _is_extreme(x: Tensor, extreme: Tensor) -> Tensor:
+    return equal(x, extreme) | isnan(x) if x.dtype.kind == "f" else equal(x, extreme)
+
+
+def _share_among_ties(g: Tensor, out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
+    is_extreme = _is_extreme(x, _kept(out, x, axes, keepdims))
+    g = astype(g, FLOAT32) if g.dtype.kind not in "fc" else g
+    ties = sum_(cast(is_extreme, dtype=g.dtype), axes=axes, keepdims=True)
+    return where(is_extreme, _kept(g, x, axes, keepdims) / ties, 0)
+
+
+def _give_to_all_ties(g: Tensor, out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
+    return where(equal(x, _kept(out, x, axes, keepdims)), _kept(g, x, axes, keepdims), 0)
+
+
+def _extreme(name: str, ufunc: Any) -> tuple[Op, Op]:
+    def kernel(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
+        return ufunc.reduce(x, axes, keepdims=keepdims)
+
+    op = _reduction(name, kernel, has_identity=False)
+    op.derive(_share_among_ties)
+    op.sample(mask(3, 19), axes=(1,), keepdims=False)
+    # `mx.nd` gives each of several equal extremes the whole gradient.
+    classic = _reduction(f"classic_{name}", kernel, has_identity=False)
+    classic.derive(_give_to_all_ties)
+    classic.decompose = op
+    return op, classic
+
+
+max_, classic_max = _extreme("max", numpy.maximum)
+min_, classic_min = _extreme("min", numpy.minimum)
+
+
+def _prod(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
+    return x.prod(axes, x.dtype, keepdims=keepdims)
+
+
+def _prod_rule(g: Tensor, _out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
+    """Each element gets the product of those before and after it; dividing would fail at zero."""
+    order = (*(axis for axis in range(x.ndim) if axis not in axes), *axes)
+    moved, last = transpose(x, axes=order), x.ndim - len(axes)
+    rows = reshape(moved, shape=(*moved.shape[:last], count(x.shape, axes)))
+    others = _products_before(rows, last) * flip(_products_before(flip(rows, last), last), last)
+    others = transpose(reshape(others, shape=moved.shape), axes=inverse_permutation(order))
+    return _kept(g, x, axes, keepdims) * others
+
+
+def _products_before(x: Tensor, axis: int) -> Tensor:
+    return cumprod(_delayed(x, axis, first=1), axis=axis)
+
+
+prod = _reduction("prod", _prod)
+prod.derive(_prod_rule)
+
+
+@primitive(infer=lambda x, *, shape: TensorType(shape, x.dtype))
+def sum_to(x: Tensor, *, shape: Shape) -> Tensor:
+    """Undo a broadcast from `shape`."""
+    extra = x.ndim - len(shape)
+    grown = (axis for axis, n in enumerate(shape, extra) if n != x.shape[axis])
+    axes = (*range(extra), *grown)
+    return reshape(sum_(x, axes=axes, keepdims=True), shape=shape) if axes else x
+
+
+@sum_to.decomposes
+def _(x: Tensor, *, shape: Shape) -> Tensor:
+    pairs = zip(reversed(shape), reversed(x.shape), strict=False)
+    if any(n != grown and n != 1 and not is_static(n) for n, grown in pairs):
+        return NotImplemented  # Whether that axis was broadcast shows only at run time.
+    return sum_to.kernel(x, shape=shape)
+
+
+sum_to.derive(lambda g, _out, _x, *, shape: broadcast_to(g, shape=_x.shape))
+sum_to.sample(real(2, 3, 19), shape=(3, 1))
+
+
+def _position_of(name: str, kernel: Callable[..., Tensor], extreme: Op) -> Op:
+    def decompose(x: Tensor, *, axis: int) -> Tensor:
+        if x.dtype.kind == "c":
+            return NotImplemented
+        length = x.shape[axis]
+        positions = along(iota.beside(x, length=length), axis, x.ndim)
+        is_extreme = _is_extreme(x, extreme(x, axes=(axis,), keepdims=True))
+        return min_(where(is_extreme, positions, length), axes=(axis,), keepdims=False)
+
+    op = built_in(name, lambda x, *, axis: kernel(x, axis), decompose=decompose)
+    op.infer = lambda x, *, axis: TensorType(with_axis(x.shape, axis), INT64)
+    op.derive(ZERO)
+    op.sample(real(3, 19), axis=1)
+    op.sample(integers(7, 5, high=3), axis=0)
+    return op
+
+
+argmax = _position_of("argmax", numpy.argmax, max_)
+argmin = _position_of("argmin", numpy.argmin, min_)
+
+
+@primitive(infer=lambda x, *, axis: x)
+def cumsum(x: Tensor, *, axis: int) -> Tensor:
+    return numpy.cumsum(x, axis, x.dtype)
+
+
+cumsum.derive(lambda g, _out, _x, *, axis: flip(cumsum(flip(g, axis), axis=axis), axis))
+cumsum.sample(real(3, 5), axis=1)
+
+
+@primitive(infer=lambda x, *, axis: x)
+def cumprod(x: Tensor, *, axis: int) -> Tensor:
+    return numpy.cumprod(x, axis, x.dtype)
+
+
+def _cumprod_rule(g: Tensor, _out: Tensor, x: Tensor, *, axis: int) -> Tensor:
+    return _products_before(x, axis) * _recur_backward(x, g, axis)
+
+
+cumprod.derive(_cumprod_rule)
+cumprod.sample(real(3, 5), axis=1)
+
+
+@primitive(infer=lambda _factors, terms, *, axis: terms)
+def recurrence(factors: Tensor, terms: Tensor, *, axis: int) -> Tensor:
+    """`out[i] = factors[i] * out[i - 1] + terms[i]`, by doubling: nothing is ever divided."""
+    factors, out = (numpy.moveaxis(each, axis, 0).copy() for each in (factors, terms))
+    reach = 1
+    while reach < len(out):
+        out[reach:] += factors[reach:] * out[:-reach]
+        factors[reach:] *= factors[:-reach].copy()
+        reach *= 2
+    return numpy.moveaxis(out, 0, axis)
+
+
+def _delayed(x: Tensor, axis: int, first: int = 0) -> Tensor:
+    """`x` moved one place along `axis`, with `first` in front."""
+    front = full.beside(x, shape=with_axis(x.shape, axis, 1), value=first, dtype=x.dtype)
+    return narrow(concatenate(front, x, axis=axis), axis=axis, start=0, length=x.shape[axis])
+
+
+def _recur_backward(factors: Tensor, terms: Tensor, axis: int) -> Tensor:
+    """`out[i] = factors[i + 1] * out[i + 1] + terms[i]`, the adjoint of `recurrence`."""
+    return flip(recurrence(_delayed(flip(factors, axis), axis), flip(terms, axis), axis=axis), axis)
+
+
+recurrence.derive(
+    lambda g, out, factors, _terms, *, axis: (
+        _recur_backward(factors, g, axis) * _delayed(out, axis)
+    ),
+    lambda g, _out, factors, _terms, *, axis: _recur_backward(factors, g, axis),
+)
+recurrence.sample(positive(2, 5), real(2, 5), axis=1)

@@ -1,0 +1,184 @@
+"""Ops that rearrange an array without looking at its values."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy
+
+from opgraft._core.dim import is_static, may_equal
+from opgraft._core.errors import ArgumentError
+from opgraft._core.op import Call, ShapesOnly, composite, primitive
+from opgraft._core.types import Shape, Tensor, TensorType, may_broadcast_to, with_axis
+from opgraft._ops.create import zeros
+from opgraft._ops.samples import real
+
+
+@primitive()
+def reshape(x: Tensor, *, shape: Shape) -> Tensor:
+    return x.reshape(shape)
+
+
+@reshape.infers
+def _(x: TensorType, *, shape: Shape) -> TensorType:
+    size, given = math.prod(x.shape), math.prod(n for n in shape if n != -1)
+    if shape.count(-1) > 1 or (-1 in shape and given == 0):
+        raise ArgumentError(f"the lengths given as -1 in {shape} are ambiguous; give them")
+    resolved = tuple(size // given if n == -1 else n for n in shape)
+    if not may_equal(size, math.prod(resolved)):
+        raise ArgumentError(f"cannot reshape {size} elements into {shape}; the sizes must agree")
+    return TensorType(resolved, x.dtype)
+
+
+reshape.derive(lambda g, _out, _x, *, shape: reshape(g, shape=_x.shape))
+reshape.sample(real(3, 4, 5), shape=(-1, 10))
+reshape.sample(real(0, 4), shape=(2, 0))
+
+
+@primitive(infer=lambda x, *, axes: TensorType(tuple(x.shape[a] for a in axes), x.dtype))
+def transpose(x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
+    return x.transpose(axes)
+
+
+transpose.derive(lambda g, _out, _x, *, axes: transpose(g, axes=inverse_permutation(axes)))
+transpose.sample(real(3, 4, 5), axes=(2, 0, 1))
+transpose.sample(real(19, 35), axes=(1, 0))
+
+
+def inverse_permutation(axes: Sequence[int]) -> tuple[int, ...]:
+    return tuple(sorted(range(len(axes)), key=axes.__getitem__))
+
+
+def swap_axes(x: Tensor, first: int = -2, second: int = -1) -> Tensor:
+    axes = list(range(x.ndim))
+    axes[first], axes[second] = axes[second], axes[first]
+    return transpose(x, axes=tuple(axes))
+
+
+def move_axis(x: Tensor, source: int, destination: int) -> Tensor:
+    axes = list(range(x.ndim))
+    axes.insert(destination % x.ndim, axes.pop(source))
+    return x if axes == sorted(axes) else transpose(x, axes=tuple(axes))
+
+
+def expand_dims(x: Tensor, axis: int) -> Tensor:
+    return reshape(x, shape=(*x.shape[:axis], 1, *x.shape[axis:]))
+
+
+def along(vector: Tensor, axis: int, ndim: int) -> Tensor:
+    """A vector shaped to broadcast along one axis of an array of `ndim` dimensions."""
+    return reshape(vector, shape=with_axis((1,) * ndim, axis, *vector.shape))
+
+
+@primitive()
+def broadcast_to(x: Tensor, *, shape: Shape) -> Tensor:
+    if x.shape == shape:
+        return x
+    if x.ndim > len(shape):
+        raise ArgumentError("the target has too few dimensions")
+    if math.prod(shape) > 4096:  # Below this, filling an array is quicker than making the view.
+        return numpy.broadcast_to(x, shape)
+    filled = numpy.empty(shape, x.dtype)
+    filled[...] = x
+    return filled
+
+
+@broadcast_to.infers
+def _(x: TensorType, *, shape: Shape) -> TensorType:
+    if not may_broadcast_to(x.shape, shape):
+        raise ArgumentError(f"cannot broadcast {x.shape} to {shape}; only a length of 1 can grow")
+    return TensorType(shape, x.dtype)
+
+
+broadcast_to.derive(lambda g, _out, _x, *, shape: g)
+broadcast_to.sample(real(3, 1), shape=(2, 3, 19))
+
+
+@primitive()
+def concatenate(*parts: Tensor, axis: int) -> Tensor:
+    return numpy.concatenate(parts, axis)
+
+
+@concatenate.infers
+def _(*parts: TensorType, axis: int) -> TensorType:
+    if len({part.ndim for part in parts}) > 1:
+        raise ArgumentError("the arrays must have the same number of dimensions")
+    shape = []
+    for position, lengths in enumerate(zip(*(part.shape for part in parts), strict=True)):
+        fixed = {length for length in lengths if is_static(length)}
+        if position != axis and len(fixed) > 1:
+            raise ArgumentError(f"the arrays may differ on axis {axis} only, not on {position}")
+        shape.append(sum(lengths) if position == axis else next(iter(fixed or lengths)))
+    return TensorType(tuple(shape), parts[0].dtype)
+
+
+def _split_gradient(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
+    axis = call.attrs["axis"]
+    cuts = itertools.accumulate((part.shape[axis] for part in call.inputs), initial=0)
+    return [
+        narrow(grads[0], axis=axis, start=start, length=part.shape[axis]) if want else None
+        for start, part, want in zip(cuts, call.inputs, call.wanted, strict=False)
+    ]
+
+
+concatenate.gradient = ShapesOnly(_split_gradient)
+concatenate.sample(real(2, 3), real(2, 19), real(2, 0), axis=1)
+concatenate.sample(real(2, 3), real(4, 3), axis=0)
+
+
+def stack(parts: Sequence[Tensor], axis: int) -> Tensor:
+    return concatenate(*(expand_dims(part, axis) for part in parts), axis=axis)
+
+
+@primitive(
+    infer=lambda x, *, axis, start, length: TensorType(with_axis(x.shape, axis, length), x.dtype)
+)
+def narrow(x: Tensor, *, axis: int, start: Any, length: Any) -> Tensor:
+    """A stretch of one axis, which the caller knows to lie inside it."""
+    return x[(slice(None),) * axis + (slice(start, start + length),)]
+
+
+def _widen(g: Tensor, _out: Tensor, _x: Tensor, *, axis: int, start: Any, length: Any) -> Tensor:
+    margins = start, _x.shape[axis] - start - length
+    before, after = (zeros(with_axis(_x.shape, axis, count), like=g) for count in margins)
+    return concatenate(before, g, after, axis=axis)
+
+
+narrow.derive(_widen)
+narrow.sample(real(3, 24), axis=1, start=2, length=19)
+
+
+# The next two let the tape and a trace follow a write through a view.
+
+
+@composite()
+def window(x: Tensor, *, offset: int, shape: Shape) -> Tensor:
+    part = narrow(
+        reshape(x, shape=(math.prod(x.shape),)), axis=0, start=offset, length=math.prod(shape)
+    )
+    return reshape(part, shape=shape)
+
+
+window.derive(lambda g, _out, _x, *, offset, shape: splice(zeros(_x.shape, g), g, offset=offset))
+window.sample(real(4, 6), offset=6, shape=(2, 3))
+
+
+@composite(infer=lambda x, _part, *, offset: x)
+def splice(x: Tensor, part: Tensor, *, offset: int) -> Tensor:
+    size, length = math.prod(x.shape), math.prod(part.shape)
+    flat, end = reshape(x, shape=(size,)), offset + length
+    before = narrow(flat, axis=0, start=0, length=offset)
+    after = narrow(flat, axis=0, start=end, length=size - end)
+    return reshape(
+        concatenate(before, reshape(part, shape=(length,)), after, axis=0), shape=x.shape
+    )
+
+
+splice.derive(
+    lambda g, _out, _x, _part, *, offset: splice(g, zeros(_part.shape, g), offset=offset),
+    lambda g, _out, _x, _part, *, offset: window(g, offset=offset, shape=_part.shape),
+)
+splice.sample(real(4, 6), real(2, 3), offset=6)
