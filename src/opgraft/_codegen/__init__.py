@@ -1,0 +1,1 @@
+"""From a static region to loops, for any device."""

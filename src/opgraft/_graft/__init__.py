@@ -1,0 +1,1 @@
+"""Operators from outside, as ordinary ops: official NumPy and users' Python code."""

@@ -1,0 +1,148 @@
+"""Asking a `CustomOpProp` what its operator takes and gives, and checking the answers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from opgraft._core.device import current_device
+from opgraft._core.errors import ArgumentError
+from opgraft._core.types import (
+    DTYPE_CODES,
+    DYNAMIC,
+    STYPE_CODES,
+    Shape,
+    Tensor,
+    TensorType,
+    as_dtype,
+)
+from opgraft._graft.user_code import call_user
+
+_REMEMBERED = 64
+
+
+class Dependencies(NamedTuple):
+    """The positions of the arrays that backward needs."""
+
+    heads: list[int]
+    inputs: list[int]
+    outputs: list[int]
+
+
+class Declarations:
+    def __init__(self, name: str, prop: Any) -> None:
+        self.name, self.prop = name, prop
+        self.arguments = list(self._ask("list_arguments"))
+        self.outputs = list(self._ask("list_outputs"))
+        self.states = list(self._ask("list_auxiliary_states"))
+        self._results: dict[tuple[TensorType, ...], list[TensorType]] = {}
+        self._state_stypes: list[str] = []
+        self._storage: dict[Any, tuple[list[str], list[str]]] = {}
+
+    def result_types(self, given: Sequence[TensorType]) -> list[TensorType]:
+        """The outputs' types, from those of the arguments and states."""
+        key = tuple(given)
+        if (types := self._results.get(key)) is None:
+            if len(self._results) > _REMEMBERED:
+                self._results.clear()
+            types = self._results[key] = self._infer(given)
+        return types
+
+    def shapes(self, arguments: Sequence[Shape | None]) -> tuple[list[Shape], list[Shape]]:
+        """The shapes of the arguments and states, and those of the outputs."""
+        inputs, outputs = self._inferred("infer_shape", [list(shape or ()) for shape in arguments])
+        return [_as_shape(shape) for shape in inputs], [_as_shape(shape) for shape in outputs]
+
+    def create_operator(self, given: Sequence[TensorType]) -> Any:
+        shapes = [list(each.shape) for each in given]
+        codes = [DTYPE_CODES.get(each.dtype, each.dtype) for each in given]
+        return self._ask("create_operator", current_device(), shapes, codes)
+
+    @cached_property
+    def dependencies(self) -> Dependencies:
+        inputs, outputs = len(self.arguments), len(self.outputs)
+        ids = list(range(inputs + 2 * outputs))
+        groups = ids[:outputs], ids[outputs : outputs + inputs], ids[outputs + inputs :]
+        needed = set(self._ask("declare_backward_dependency", *map(list, groups)))
+        if not needed <= set(ids):
+            raise ArgumentError(f"declare_backward_dependency of {self.name} made up an id")
+        return Dependencies(*([i for i, each in enumerate(g) if each in needed] for g in groups))
+
+    def backward_storage(self, *groups: Sequence[Tensor]) -> tuple[list[str], list[str]]:
+        """The storage types of the output and input gradients, given heads, inputs, outputs."""
+        stypes = tuple([tuple([getattr(x, "stype", "default") for x in group]) for group in groups])
+        if stypes not in self._storage:
+            self._storage[stypes] = self._infer_backward_storage(stypes)
+        return self._storage[stypes]
+
+    def _infer_backward_storage(
+        self, stypes: Sequence[Sequence[str]]
+    ) -> tuple[list[str], list[str]]:
+        method = "infer_storage_type_backward"
+        asked = [
+            [group[i] for i in used] for group, used in zip(stypes, self.dependencies, strict=True)
+        ]
+        asked += [["undefined"] * len(self.arguments), list(self._state_stypes)]
+        answer = [list(part) for part in self._ask(method, *map(list, asked))]
+        if list(map(len, answer)) != list(map(len, asked)):
+            raise ArgumentError(
+                f"{method} of {self.name} must return five lists like those it gets"
+            )
+        self._require_stypes(method, [stype for part in answer for stype in part])
+        names = [self.arguments[i] for i in self.dependencies.inputs]
+        names += [self.outputs[i] for i in self.dependencies.outputs]
+        self._require_kept(method, asked[1] + asked[2], answer[1] + answer[2], names)
+        heads = dict(zip(self.dependencies.heads, answer[0], strict=True))
+        return [heads.get(i, stype) for i, stype in enumerate(stypes[0])], answer[3]
+
+    def _infer(self, given: Sequence[TensorType]) -> list[TensorType]:
+        arguments, names = given[: len(self.arguments)], [*self.arguments, *self.states]
+        self._state_stypes = [each.stype for each in given[len(arguments) :]]
+        known, shapes = self.shapes([each.shape for each in arguments])
+        self._require_kept("infer_shape", [each.shape for each in given], known, names)
+        known, dtypes = self._inferred("infer_type", [each.dtype.type for each in arguments])
+        self._require_kept(
+            "infer_type", [each.dtype for each in given], list(map(as_dtype, known)), names
+        )
+        known, stypes = self._inferred("infer_storage_type", [each.stype for each in arguments])
+        self._require_stypes("infer_storage_type", stypes)
+        self._require_kept("infer_storage_type", [each.stype for each in given], known, names)
+        return [
+            TensorType(*each) for each in zip(shapes, map(as_dtype, dtypes), stypes, strict=True)
+        ]
+
+    def _inferred(self, method: str, given: list[Any]) -> tuple[list[Any], list[Any]]:
+        """What a method says of the arguments and any states, and what of the outputs."""
+        answer = [list(part) for part in self._ask(method, given)]
+        counts = [len(self.arguments), len(self.outputs), len(self.states)]
+        if list(map(len, answer)) not in (counts, counts[:2], [*counts[:2], 0]):
+            raise ArgumentError(
+                f"{method} of {self.name} must return lists for its {counts[0]} arguments, "
+                f"{counts[1]} outputs and {counts[2]} auxiliary states, not {answer}"
+            )
+        return answer[0] + (answer[2] if len(answer) > 2 else []), answer[1]
+
+    def _require_kept(
+        self, method: str, given: Sequence[Any], answer: Sequence[Any], names: Sequence[str]
+    ) -> None:
+        for name, actual, claimed in zip(names, given, answer, strict=False):
+            if actual != claimed:
+                raise ArgumentError(
+                    f"{method} of {self.name} requires {claimed} for {name}, which is {actual}; "
+                    "inference cannot change what is already set"
+                )
+
+    def _require_stypes(self, method: str, stypes: Sequence[str]) -> None:
+        if unknown := [stype for stype in stypes if stype not in STYPE_CODES]:
+            raise ArgumentError(
+                f"{method} of {self.name} gave {unknown[0]!r}; use one of {list(STYPE_CODES)}"
+            )
+
+    def _ask(self, method: str, *args: Any) -> Any:
+        return call_user(self.name, getattr(self.prop, method), *args)
+
+
+def _as_shape(lengths: Sequence[Any]) -> Shape:
+    """MXNet's spelling of a shape, in which -1 or None leaves a length to the values."""
+    return tuple(DYNAMIC if n is None or n < 0 else int(n) for n in lengths)

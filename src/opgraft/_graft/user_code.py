@@ -1,0 +1,105 @@
+"""What `CustomOp` and `autograd.Function` share: calling the user's forward and backward."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy
+
+from opgraft._core.array import Array
+from opgraft._core.backward import conjugated
+from opgraft._core.errors import ArgumentError, MissingGradientError, settle
+from opgraft._core.op import Op
+from opgraft._core.state import changed
+from opgraft._core.types import TensorType, leaves
+from opgraft._graft.pullback import array_of, gradient_through
+from opgraft._graph.capture import Capture
+
+
+def call_user(name: str, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call one of the user's methods. What it raises reaches the caller, with a note."""
+    try:
+        return method(*args, **kwargs)
+    except Exception as error:
+        settle(error, f"in {method.__name__} of the operator {name!r}")
+        raise
+
+
+def require_unchanged(name: str, inputs: Sequence[Array]) -> None:
+    if any(array.buffer.version for array in inputs):
+        raise ArgumentError(f"{name} wrote to an input, but inputs are read-only; copy() it first")
+
+
+class Invocation:
+    """One run of a user's forward, kept for its backward."""
+
+    def __init__(
+        self, owner: Any, inputs: Sequence[TensorType], states: Sequence[Array] = ()
+    ) -> None:
+        self.owner = owner
+        self.before = self.after = dict(getattr(owner, "__dict__", {}))
+        self.handed: list[weakref.ref[Array]] = []
+        self.inputs, self.states = inputs, states
+
+    def finish(self, arrays: Sequence[Array]) -> None:
+        """Note the inputs and outputs that forward had, and what it left on the object."""
+        self.after = dict(getattr(self.owner, "__dict__", {}))
+        self.handed = [weakref.ref(array) for array in arrays]
+
+    def kept_numbers(self) -> bool:
+        """Whether forward left values on the object that no gradient can follow."""
+        new = [item for key, item in self.after.items() if item is not self.before.get(key)]
+        return any(isinstance(leaf, numpy.ndarray | numpy.inexact | float) for leaf in leaves(new))
+
+
+Backward = Callable[[Invocation, list[Array], list[Array]], list[Array]]
+
+
+def backward_op(name: str, backward: Backward, heads: int, places: Sequence[int]) -> Op:
+    """An op from an invocation, output gradients and forward's arrays to input gradients.
+
+    `backward` gets those three. `places` says which of forward's inputs and outputs the arrays
+    are, and the attribute `types` lists the shape, dtype and storage of
+    each result. The op has a gradient in its turn if the user's code is written
+    in opgraft ops on nothing but the arrays that it is given.
+    """
+
+    def run(invocation: Invocation, arrays: Sequence[Array]) -> list[Array]:
+        grads = [conjugated(grad) for grad in arrays[:heads]]
+        return [conjugated(grad) for grad in backward(invocation, grads, list(arrays[heads:]))]
+
+    def kernel(kept: Any, *data: Any, types: Any) -> list[Any]:
+        with changed(recording=False, tracer=None):
+            return [grad.data for grad in run(kept.item(), [array_of(each) for each in data])]
+
+    def recorded(kept: Array, *arrays: Array) -> list[Array]:
+        invocation, witness = kept.data.item(), Capture()
+        for array in arrays:
+            witness.value(array)
+        # An array that forward put aside is the same variable as the one that backward is given.
+        for place, array in zip(places, arrays[heads:], strict=True):
+            if (earlier := invocation.handed[place]()) is not None:
+                earlier.entry = array.entry
+                witness.value(earlier)
+        known = len(witness.inputs)
+        with changed(tracer=witness):
+            grads = run(invocation, arrays)
+        if witness.refusal or len(witness.inputs) > known or invocation.kept_numbers():
+            why = witness.refusal.reason if witness.refusal else "it uses values that forward kept"
+            raise MissingGradientError(
+                f"{name} has no second derivative, because in its backward {why}. Write backward "
+                "in opgraft ops on the inputs and outputs alone"
+            )
+        return grads
+
+    return Op(
+        f"{name}_backward",
+        kernel,
+        infer=lambda *_operands, types: [TensorType(*each) for each in types],
+        gradient=gradient_through(recorded, name),
+        multiple=True,
+        effects=True,
+        opaque="it is Python code",
+    )

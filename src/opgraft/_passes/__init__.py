@@ -1,0 +1,1 @@
+"""Transformations of graphs. Each is a pure function, and says what it assumes."""

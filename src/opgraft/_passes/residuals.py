@@ -1,0 +1,58 @@
+"""Choosing what the forward pass keeps for the backward pass.
+
+Assumes decomposed graphs, the backward one built on the forward one's values. Whatever is not kept
+is computed again, which for a large elementwise result is quicker than a trip through memory.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from opgraft._graph.ir import Graph, Value, schedule
+from opgraft._passes.views import is_free
+
+_LARGE = 1 << 16  # Elements. Anything smaller is likely to be in a cache still when it is read.
+
+
+def choose_residuals(
+    forward: Graph, gradients: Iterable[Value], heads: Iterable[Value]
+) -> list[Value]:
+    """The forward values to keep, besides the inputs and outputs.
+
+    Results of effects are always among them, so every other value can be had again.
+    """
+    computed = {value for node in forward.nodes for value in node.outputs}
+    gradients = list(gradients)
+    backward = schedule(gradients, computed | {*forward.inputs, *heads})
+    needed = {value for node in backward for value in node.needs}.union(gradients) & computed
+    for node in reversed(forward.nodes):  # A view is had from what it views.
+        if is_free(node) and node.output in needed:
+            needed.remove(node.output)
+            needed.update(computed.intersection(node.needs))
+
+    kept = {value: None for node in forward.effects for value in node.outputs}
+    at_hand = {*forward.inputs, *forward.outputs, *kept}
+    derivable: set[Value] = set()  # From what is at hand and small values, by cheap ops alone.
+    for node in forward.nodes:
+        is_cheap = is_free(node) or (node.op.elementwise and _is_large(node.output))
+        sources = (
+            value in at_hand or value in derivable or not _is_large(value) for value in node.needs
+        )
+        if is_cheap and all(sources):
+            derivable.add(node.output)
+        else:
+            at_hand.update(needed.intersection(node.outputs))
+
+    for node in reversed(forward.nodes):
+        for value in needed.intersection(node.outputs).difference(forward.outputs):
+            if value in derivable:
+                needed.update(computed.intersection(node.needs))
+            else:
+                kept[value] = None
+    return sorted(kept, key=lambda value: (value.node.serial, value.index))
+
+
+def _is_large(value: Value) -> bool:
+    size = math.prod(value.shape)
+    return size >= _LARGE if isinstance(size, int) else sum(n != 1 for n in value.shape) > 1

@@ -1,0 +1,140 @@
+"""Decomposing ops and removing needless ones.
+
+Assumes that nothing will differentiate the result. Guarantees equal values up to rounding, and
+keeps every check that could fail at run time.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy
+
+from opgraft._core.array import quietly
+from opgraft._core.dim import is_static
+from opgraft._core.op import Op
+from opgraft._core.types import SCALARS, Attrs, broadcasts_to
+from opgraft._graph.ir import Node, Value
+from opgraft._ops.create import full, full_like
+from opgraft._ops.elementwise import cast, divide, multiply, power, reciprocal, sqrt, square
+from opgraft._ops.index import ALL, getitem
+from opgraft._ops.reduce import sum_
+from opgraft._ops.shape import broadcast_to, concatenate, narrow, reshape, transpose
+
+_RULES: dict[Op, Callable[..., Value | None]] = {}
+
+
+def simplify(node: Node) -> Sequence[Value] | None:
+    """The rule for a `Rewriter`."""
+    if any(value.stype != "default" for value in (*node.inputs, *node.outputs)):
+        return None
+    if node.op in _RULES:
+        simpler = _RULES[node.op](node.output, *node.inputs, **node.attrs)
+        if simpler is not None:
+            return [simpler]
+    if node.op.elementwise and all(type(filling(value)) in SCALARS for value in node.inputs):
+        return _folded(node)
+    parts = node.op.decompose(*node.inputs, **node.attrs) if node.op.decompose else NotImplemented
+    if parts is NotImplemented:
+        return None
+    return parts if node.op.multiple else [parts]
+
+
+def _folded(node: Node) -> Sequence[Value] | None:
+    scalars = [numpy.full((), filling(value), value.dtype) for value in node.inputs]
+    if not is_static(*node.attrs.values()) or node.output.shape != node.declared[0].shape:
+        return None
+    return [full_like(node.output, quietly(node.op.kernel, *scalars, **node.attrs).item())]
+
+
+def _rule(op: Op) -> Callable[[Any], None]:
+    """A rule gets the result, the operands and the attributes, and may return a simpler result."""
+    return lambda function: _RULES.update({op: function})
+
+
+def filling(value: Value) -> Any:
+    """The number that `value` is filled with, or None."""
+    return value.node.attrs["value"] if value.node.op is full else None
+
+
+@_rule(reshape)
+def _(out: Value, x: Value, *, shape: Any) -> Value | None:
+    if math.prod(x.shape) != math.prod(out.shape):
+        return None
+    if out.shape == x.shape:
+        return x
+    if filling(x) is not None:
+        return full_like(out, filling(x))
+    if x.node.op is reshape and math.prod(x.node.inputs[0].shape) == math.prod(x.shape):
+        return reshape(x.node.inputs[0], shape=out.shape)
+    return reshape(x, shape=out.shape) if shape != out.shape else None
+
+
+@_rule(transpose)
+def _(_out: Value, x: Value, *, axes: tuple[int, ...]) -> Value | None:
+    if x.node.op is transpose:
+        return transpose(x.node.inputs[0], axes=tuple(x.node.attrs["axes"][a] for a in axes))
+    return x if list(axes) == sorted(axes) else None
+
+
+@_rule(broadcast_to)
+def _(out: Value, x: Value, *, shape: Any) -> Value | None:
+    if filling(x) is not None and broadcasts_to(x.shape, shape):
+        return full_like(out, filling(x))
+    return x if x.shape == shape else None
+
+
+@_rule(cast)
+def _(_out: Value, x: Value, *, dtype: Any) -> Value | None:
+    return x if x.dtype == dtype else None
+
+
+@_rule(multiply)
+def _(out: Value, x: Value, y: Value) -> Value | None:
+    return next((a for a, b in ((x, y), (y, x)) if filling(b) == 1 and a.shape == out.shape), None)
+
+
+@_rule(divide)
+def _(out: Value, x: Value, y: Value) -> Value | None:
+    return x if filling(y) == 1 and x.shape == out.shape else None
+
+
+_POWERS: dict[float, Callable[[Value], Value]] = {
+    0: lambda x: full_like(x, 1),
+    1: lambda x: x,
+    2: square,
+    3: lambda x: square(x) * x,
+    4: lambda x: square(square(x)),
+    0.5: sqrt,
+    -0.5: lambda x: reciprocal(sqrt(x)),
+    -1: reciprocal,
+    -2: lambda x: square(reciprocal(x)),
+}
+
+
+@_rule(power)
+def _(out: Value, x: Value, y: Value) -> Value | None:
+    rule = _POWERS.get(filling(y))
+    return rule(x) if rule and x.shape == out.shape and x.dtype.kind == "f" else None
+
+
+@_rule(sum_)
+def _(out: Value, x: Value, *, axes: tuple[int, ...], keepdims: bool) -> Value | None:
+    return reshape(x, shape=out.shape) if all(x.shape[axis] == 1 for axis in axes) else None
+
+
+@_rule(getitem)
+def _(_out: Value, x: Value, *_arrays: Value, key: Any) -> Value | None:
+    return x if all(item == ALL for item in key) else None
+
+
+@_rule(narrow)
+def _(out: Value, x: Value, **_attrs: Attrs) -> Value | None:
+    return x if out.shape == x.shape else None
+
+
+@_rule(concatenate)
+def _(_out: Value, *parts: Value, axis: int) -> Value | None:
+    return parts[0] if len(parts) == 1 else None

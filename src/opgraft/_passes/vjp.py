@@ -1,0 +1,29 @@
+"""Differentiating a graph.
+
+Assumes a graph whose ops are not decomposed yet. Its nodes become tape records and go through the
+walk that eager arrays use, so the gradients are eager execution's, rule for rule.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from opgraft._core.op import ZERO
+from opgraft._core.tape import Entry, Record, Variable, propagate
+from opgraft._core.types import Tensor
+from opgraft._graph.ir import Graph, Value, constant
+
+
+def vjp(graph: Graph, wanted: Sequence[bool], heads: Sequence[Tensor]) -> list[Tensor]:
+    """The gradient of each input, given that of each output: a value, `ZERO` or None."""
+    pairs = zip(graph.inputs, wanted, strict=True)
+    entries: dict[Value, Entry] = {value: Variable() for value, is_wanted in pairs if is_wanted}
+    for node in graph.nodes:
+        parents = [entries.get(value) for value in node.inputs]
+        if any(parents):
+            record = Record(node.op, node.attrs, parents, node.inputs, node.outputs)
+            entries.update((value, (record, value.index)) for value in node.outputs)
+    seeds = zip(graph.outputs, heads, strict=True)
+    found = propagate((entries[out], g) for out, g in seeds if g is not None and out in entries)
+    grads = [found.get(entries[value]) if value in entries else None for value in graph.inputs]
+    return [g if g is None or g is ZERO or isinstance(g, Value) else constant(g) for g in grads]

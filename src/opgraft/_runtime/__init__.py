@@ -1,0 +1,1 @@
+"""Running graphs: as ops, in tiers, and from a cache of traces."""

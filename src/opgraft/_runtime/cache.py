@@ -1,0 +1,135 @@
+"""Deciding for each call of a function whether to replay a trace, make one, or run it as it is."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from opgraft._core.array import Array
+from opgraft._core.errors import MXNetError, warn_once
+from opgraft._core.state import state
+from opgraft._graph.capture import Refusal
+from opgraft._runtime.trace import Shapes, Trace, Traceable, run_captured
+
+_CAPACITY = 128
+_EXACT_TRACES = 2  # After this many shapes, the lengths that have changed become variables.
+_REMEMBERED_SHAPES = 16
+
+
+@dataclass
+class _Family:
+    """What is known about calls that differ only in the lengths of their arrays."""
+
+    shapes: list[Shapes] = field(default_factory=list)
+    general: tuple[Shapes, Trace] | None = None
+    reads_lengths: bool = False
+    has_stored: bool = False
+    refusal: Refusal | None = None
+
+    def template(self, shapes: Shapes) -> Shapes:
+        """`shapes`, with names for the lengths that keep changing."""
+        if shapes not in self.shapes:
+            self.shapes = [*self.shapes[-_REMEMBERED_SHAPES:], shapes]
+        if self.reads_lengths or len(self.shapes) <= _EXACT_TRACES:
+            return shapes
+        return tuple(
+            tuple(
+                str(seen) if len(set(seen)) > 1 else seen[0] for seen in zip(*history, strict=True)
+            )
+            for history in zip(*self.shapes, strict=True)
+        )
+
+    def matching(self, shapes: Shapes) -> Trace | None:
+        if self.general is None:
+            return None
+        template, trace = self.general
+        bound: dict[str, Any] = {}
+        for pattern, shape in zip(template, shapes, strict=True):
+            for wanted, length in zip(pattern, shape, strict=True):
+                if length != (
+                    bound.setdefault(wanted, length) if isinstance(wanted, str) else wanted
+                ):
+                    return None
+        return trace
+
+
+class TraceCache:
+    """The traces of one function."""
+
+    def __init__(self, name: str, strict: bool = False) -> None:
+        self.name, self.strict = name, strict
+        self._traces: dict[Hashable, Trace] = {}
+        self._families: dict[Hashable, _Family] = {}
+        self._lock = threading.Lock()
+
+    def __call__(
+        self, function: Traceable, arguments: Sequence[Array], context: Hashable
+    ) -> tuple[list[Array], Any]:
+        """Call `function`. `context` is everything but the arrays that its course depends on."""
+        key = _key(arguments, context)
+        trace = self._traces.get(key)
+        if trace is None or not trace.holds():
+            family = self._family(key)
+            trace = family.matching(key[0])
+            if trace is None or not trace.holds():
+                if family.refusal is not None:
+                    self.refuse(family.refusal)
+                    return function(arguments)
+                return self._trace(function, arguments, key, family)
+            self._remember(self._traces, key, trace)
+        if not trace.accepts(arguments):
+            return function(arguments)
+        return trace.replay(arguments), trace.layout
+
+    def lookup(self, arguments: Sequence[Array], context: Hashable) -> Trace | Refusal | None:
+        """What earlier calls like this one came to."""
+        key = _key(arguments, context)
+        family = self._family(key)
+        return self._traces.get(key) or family.matching(key[0]) or family.refusal
+
+    def refuse(self, refusal: Refusal) -> None:
+        """Tell the user that the function runs eagerly, or raise if it must not."""
+        if self.strict:
+            raise MXNetError(
+                f"{self.name} cannot be compiled: at {refusal.location} {refusal.reason}. Express "
+                "that with array operations such as np.where, or hybridize without strict=True"
+            )
+        warn_once(f"{self.name} runs eagerly, because {refusal.reason} here", refusal.location)
+
+    def _trace(
+        self, function: Traceable, arguments: Sequence[Array], key: Any, family: _Family
+    ) -> tuple[list[Array], Any]:
+        template = family.template(key[0])
+        capture, outputs, layout = run_captured(function, arguments, template)
+        trace = Trace(capture, len(arguments), outputs, layout, self.name)
+        # Keeping an array once is how code fills a cache. Only doing so every time is state.
+        family.refusal = capture.refusal or (capture.stores if family.has_stored else None)
+        family.has_stored = capture.stores is not None
+        family.reads_lengths |= capture.is_specialised
+        if family.refusal is not None:
+            self.refuse(family.refusal)
+        elif not (capture.stores or capture.is_specialised):
+            self._remember(self._traces, key, trace)
+            if template != key[0]:
+                family.general = (template, trace)
+        return outputs, layout
+
+    def _family(self, key: Any) -> _Family:
+        shapes, *rest = key
+        kin = (tuple(map(len, shapes)), *rest)
+        return self._families.get(kin) or self._remember(self._families, kin, _Family())
+
+    def _remember(self, table: dict[Hashable, Any], key: Hashable, entry: Any) -> Any:
+        with self._lock:
+            table[key] = entry
+            if len(table) > _CAPACITY:
+                del table[next(iter(table))]
+        return entry
+
+
+def _key(arguments: Sequence[Array], context: Hashable) -> Any:
+    shapes = tuple([array.actual_shape for array in arguments])
+    kinds = tuple([(type(array.buffer.data), array.buffer.data.dtype) for array in arguments])
+    return shapes, kinds, context, state.recording, state.training

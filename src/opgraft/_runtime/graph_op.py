@@ -1,0 +1,200 @@
+"""A whole graph as one op, whose gradient is another graph."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from opgraft._core.array import Array, apply, box, contiguous
+from opgraft._core.buffer import Buffer
+from opgraft._core.errors import MissingGradientError
+from opgraft._core.op import BUILT_IN, ZERO, Call, Gradient, Op
+from opgraft._core.types import Tensor, TensorType
+from opgraft._graph.ir import Graph, Node, Value, placeholder, schedule
+from opgraft._graph.rewrite import Rewriter
+from opgraft._passes.residuals import choose_residuals
+from opgraft._passes.simplify import simplify
+from opgraft._passes.vjp import vjp
+from opgraft._runtime.program import Program
+
+Pattern = tuple[Any, ...]  # For each array: True if it has a gradient, otherwise `ZERO` or None.
+
+
+class GraphOp:
+    """Runs `source`, keeping it so that it can be differentiated before it is decomposed."""
+
+    def __init__(self, source: Graph, name: str) -> None:
+        self.source, self.name = source, name
+        self.lock = threading.RLock()
+        self._lowering = Rewriter(source.inputs, simplify)
+        self._forward: Program | None = None
+        self._recorded: dict[tuple[bool, ...], Op] = {}
+        self._op = Op(name, self._run, multiple=True, for_recording=self.recorded)
+
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        return apply(self._op, arrays, {})[: len(self.source.outputs)]
+
+    @property
+    def forward(self) -> Program:
+        """Lowered on first use, since many a graph is traced and never called again."""
+        with self.lock:
+            self._forward = self._forward or Program(self._lowering.graph(self.source), self.name)
+            return self._forward
+
+    def recorded(self, parents: Sequence[Any]) -> Op:
+        """The variant that keeps what the gradients of some inputs need."""
+        wanted = tuple([bool(parent) for parent in parents])
+        if wanted not in self._recorded:
+            with self.lock:
+                gradient = GraphGradient(self, wanted)
+            self._recorded[wanted] = Op(self.name, gradient.run, gradient=gradient, multiple=True)
+        return self._recorded[wanted]
+
+    def lowered_gradients(
+        self, wanted: Sequence[bool], pattern: Pattern
+    ) -> tuple[list[Value], list[Tensor]]:
+        """New inputs for the output gradients, and the input gradients in decomposed ops."""
+        heads = _heads(self.source.outputs, pattern)
+        lowered = _heads(self.forward.graph.outputs, pattern)
+        inputs = [head for head in lowered if isinstance(head, Value)]
+        self._lowering.copies.update(zip([*_values(heads), *inputs], inputs * 2, strict=True))
+        grads = vjp(self.source, wanted, heads)
+        supply = iter(self._lowering.values(_values(grads)))
+        return inputs, [next(supply) if isinstance(grad, Value) else grad for grad in grads]
+
+    def lowered(self, values: Sequence[Value]) -> list[Value]:
+        return [self._lowering.copies[value] for value in values]
+
+    def _run(self, *inputs: Any) -> list[Any]:
+        program = self.forward
+        return program.run(inputs, program.is_due())
+
+
+class _Residuals(NamedTuple):
+    values: list[Any]
+    # Backward computes some values again and must get the same bits, so it keeps forward's tier.
+    is_native: bool
+
+
+class GraphGradient(Gradient):
+    """The forward and backward programs of a graph, for one choice of inputs to differentiate."""
+
+    def __init__(self, graph_op: GraphOp, wanted: tuple[bool, ...]) -> None:
+        self.graph_op, self.wanted = graph_op, wanted
+        plain = graph_op.forward.graph
+        self.usual: Pattern = tuple(out.dtype.kind in "fc" or None for out in plain.outputs)
+        try:
+            heads, grads = graph_op.lowered_gradients(wanted, self.usual)
+        except MissingGradientError:  # It is an error only if backward gets there.
+            heads, grads = [], []
+        self.residuals = choose_residuals(plain, _values(grads), heads)
+        self.forward = Program(
+            Graph(plain.inputs, (*plain.outputs, *self.residuals), plain.effects),
+            f"{graph_op.name}, recorded",
+        )
+        self._backward: dict[Pattern, tuple[Program, list[Tensor]]] = {}
+        self._differentiable: dict[Pattern, tuple[GraphOp, list[Tensor]]] = {}
+        if grads:
+            self._backward[self.usual] = self._program(heads, grads)
+
+    def run(self, *inputs: Any) -> list[Any]:
+        is_native = self.forward.is_due()
+        results, count = self.forward.run(inputs, is_native), len(self.usual)
+        return [*results[:count], box(_Residuals(results[count:], is_native))]
+
+    def given(self, grads: Sequence[Tensor]) -> Sequence[Tensor]:
+        return grads
+
+    def of_zero(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        return self(grads, call)
+
+    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        *outputs, kept = call.outputs
+        pattern = tuple([g if g is None or g is ZERO else True for g in grads[:-1]])
+        heads = [_dense(g) for g in grads[:-1] if g is not None and g is not ZERO]
+        if isinstance(kept, Array):
+            results, grads = self._recorded_backward(pattern, call.inputs, kept.data.item(), heads)
+        else:
+            residuals: _Residuals = kept.item()
+            program, grads = self.backward(pattern)
+            inputs = [*call.inputs, *outputs, *residuals.values, *heads]
+            results = program.run(inputs, residuals.is_native)
+        supply = iter(results)
+        return [next(supply) if type(grad) is Value else grad for grad in grads]
+
+    def backward(self, pattern: Pattern) -> tuple[Program, list[Tensor]]:
+        if pattern not in self._backward:
+            with self.graph_op.lock:
+                heads, grads = self.graph_op.lowered_gradients(self.wanted, pattern)
+            self._backward[pattern] = self._program(heads, grads)
+        return self._backward[pattern]
+
+    def _program(self, heads: list[Value], grads: list[Tensor]) -> tuple[Program, list[Tensor]]:
+        inputs = (*self.forward.graph.inputs, *self.forward.graph.outputs, *heads)
+        graph = Graph(inputs, tuple(_values(grads)))
+        return Program(graph, f"{self.graph_op.name}, backward"), grads
+
+    def _recorded_backward(
+        self, pattern: Pattern, inputs: Sequence[Array], residuals: _Residuals, heads: list[Array]
+    ) -> tuple[list[Array], list[Tensor]]:
+        """Backward as a graph op of the inputs, so that it can be differentiated in turn."""
+        if pattern not in self._differentiable:
+            self._differentiable[pattern] = self._from_inputs(pattern)
+        graph_op, grads = self._differentiable[pattern]
+        kept = dict(zip(self.residuals, residuals.values, strict=True))
+        results = [value for node in self.graph_op.source.effects for value in node.outputs]
+        recalled = [Array(Buffer(contiguous(kept[v]))) for v in self.graph_op.lowered(results)]
+        return graph_op([*inputs, *recalled, *heads]), grads
+
+    def _from_inputs(self, pattern: Pattern) -> tuple[GraphOp, list[Tensor]]:
+        """A graph that runs forward again, but for its effects, and then backward."""
+        source, recalled = self.graph_op.source, []
+
+        def recall(node: Node) -> Sequence[Value] | None:
+            if not node.op.effects:
+                return None
+            results = [placeholder(declared) for declared in node.declared]
+            recalled.extend(results)
+            rewriter.copies.update(zip(results, results, strict=True))
+            return _recalling(node)(*node.inputs, *results)
+
+        rewriter = Rewriter(source.inputs, recall)
+        outputs = rewriter.graph(source).outputs
+        again = Graph((*source.inputs, *recalled), outputs)
+        heads = _heads(outputs, pattern)
+        grads = vjp(again, [*self.wanted, *[False] * len(recalled)], heads)[: len(self.wanted)]
+        inputs, results = (*again.inputs, *_values(heads)), tuple(_values(grads))
+        effects = tuple(node for node in schedule(results, set(inputs)) if node.op.effects)
+        return GraphOp(Graph(inputs, results, effects), f"{self.graph_op.name}, backward"), grads
+
+
+def _recalling(node: Node) -> Op:
+    """An op that has `node`'s gradient, and is given its results instead of computing them."""
+    count = len(node.inputs)
+
+    def results(*operands: Tensor) -> Sequence[Tensor]:
+        return operands[count:]
+
+    def gradient(grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        own = Call(call.inputs[:count], call.outputs, node.attrs, call.wanted[:count])
+        return node.op.gradient(grads, own)
+
+    return Op(node.op.name, results, results, Gradient(gradient), results, multiple=True)
+
+
+def _heads(outputs: Sequence[Value], pattern: Pattern) -> list[Tensor]:
+    return [
+        placeholder(TensorType(out.shape, out.dtype)) if kind is True else kind
+        for out, kind in zip(outputs, pattern, strict=True)
+    ]
+
+
+def _values(grads: Sequence[Tensor]) -> list[Value]:
+    return [grad for grad in grads if isinstance(grad, Value)]
+
+
+def _dense(grad: Tensor) -> Tensor:
+    if getattr(grad, "stype", "default") != "default":
+        grad = BUILT_IN["cast_storage"](grad, stype="default")
+    return contiguous(grad)

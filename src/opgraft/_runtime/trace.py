@@ -1,0 +1,97 @@
+"""One traced call of a function, and repeating it on other arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from opgraft._core.array import Array, box
+from opgraft._core.buffer import Buffer
+from opgraft._core.state import changed, state
+from opgraft._core.types import DYNAMIC
+from opgraft._core.write import write
+from opgraft._graph.capture import Capture
+from opgraft._graph.ir import Graph
+from opgraft._ops.elementwise import identity
+from opgraft._runtime.graph_op import GraphOp
+
+# From arrays to arrays, and whatever else is needed to make the caller's result of them.
+Traceable = Callable[[Sequence[Array]], tuple[list[Array], Any]]
+# For each axis of each argument, its length or a name. Axes with one name vary together.
+Shapes = tuple[tuple[int | str, ...], ...]
+
+
+class Trace:
+    """The graph of a call. Arrays that the call used or wrote to are its inputs and outputs too."""
+
+    def __init__(
+        self, capture: Capture, count: int, outputs: Sequence[Array], layout: Any, name: str
+    ) -> None:
+        with changed(tracer=capture):
+            results = [capture.value(array) for array in (*outputs, *capture.updates)]
+        capture.guard_constants()
+        positions = {array: position for position, array in enumerate(capture.inputs)}
+        graph = Graph(tuple(capture.inputs.values()), tuple(results), tuple(capture.effects))
+        self.graph_op, self.layout = GraphOp(graph, name), layout
+        self.captured = list(capture.inputs)[count:]
+        self._guards = capture.guards
+        self._updates = [
+            (positions[array], is_recorded) for array, is_recorded in capture.updates.items()
+        ]
+        self._references = {positions[r]: positions.get(a) for r, a in capture.references.items()}
+
+    def holds(self) -> bool:
+        for guard in self._guards:  # noqa: SIM110  (This is on every call's path.)
+            if not guard():
+                return False
+        return True
+
+    def accepts(self, arguments: Sequence[Array]) -> bool:
+        """A graph takes its inputs to be separate, which matters once it writes to one."""
+        if not self._updates:
+            return True
+        buffers = [array.buffer for array in (*arguments, *self.captured)]
+        return len(set(buffers)) == len(buffers) or all(
+            buffers.count(buffers[position]) == 1 for position, _ in self._updates
+        )
+
+    def replay(self, arguments: Sequence[Array]) -> list[Array]:
+        inputs = [*arguments, *self.captured]
+        for position, target in self._references.items():
+            if target is not None:
+                inputs[position] = Array(Buffer(box(inputs[target])))
+        results = self.graph_op(inputs)
+        if not self._updates:
+            return results
+        count = len(results) - len(self._updates)
+        for (position, is_recorded), result in zip(self._updates, results[count:], strict=True):
+            with changed(recording=is_recorded):
+                write(inputs[position], result)
+        return results[:count]
+
+
+def run_captured(
+    function: Traceable, arguments: Sequence[Array], shapes: Shapes
+) -> tuple[Capture, list[Array], Any]:
+    """Call `function` for real, under a capture."""
+    capture = Capture()
+    # Stand-ins keep apart an array that is passed twice, and a view from what it views.
+    stand_ins = [array.alias() for array in arguments]
+    lengths: dict[Any, Any] = {}
+    for stand_in, array, shape in zip(stand_ins, arguments, shapes, strict=True):
+        if state.recording:
+            array.refresh()
+        stand_in.entry, stand_in.variable = array.origin(), array.variable
+        declared = tuple(lengths.get(n, DYNAMIC) if isinstance(n, str) else n for n in shape)
+        lengths = (
+            dict(zip(shape, capture.argument(stand_in, declared).shape, strict=True)) | lengths
+        )
+    entries = [stand_in.entry for stand_in in stand_ins]
+    with changed(tracer=capture):
+        outputs, layout = function(stand_ins)
+        # A replay returns separate arrays, so this call does too.
+        results = [identity(array) for array in outputs]
+    for stand_in, array, entry in zip(stand_ins, arguments, entries, strict=True):
+        if stand_in.entry is not entry:
+            write(array, stand_in)
+    return capture, results, layout
