@@ -1,0 +1,65 @@
+"""An array and deep-learning engine with MXNet's API, in which every operator is a built-in one."""
+
+from opgraft import (
+    attribute,
+    autograd,
+    base,
+    context,
+    device,
+    gluon,
+    initializer,
+    name,
+    ndarray,
+    numpy,
+    numpy_extension,
+    operator,
+    optimizer,
+    random,
+    symbol,
+    util,
+)
+from opgraft._core.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus
+from opgraft._core.errors import MXNetError
+from opgraft._frontend.naming import AttrScope
+
+__version__ = "0.1.0"
+
+nd, np, npx, sym, init = ndarray, numpy, numpy_extension, symbol, initializer
+Context, current_context = Device, current_device
+
+# `hybrid_forward` reaches NumPy's operators through `F`, which is `nd` when it runs eagerly.
+vars(ndarray).update(np=numpy, numpy=numpy, npx=numpy_extension, numpy_extension=numpy_extension)
+
+__all__ = [
+    "AttrScope",
+    "Context",
+    "Device",
+    "MXNetError",
+    "attribute",
+    "autograd",
+    "base",
+    "context",
+    "cpu",
+    "cpu_pinned",
+    "current_context",
+    "current_device",
+    "device",
+    "gluon",
+    "gpu",
+    "init",
+    "initializer",
+    "name",
+    "nd",
+    "ndarray",
+    "np",
+    "npx",
+    "num_gpus",
+    "numpy",
+    "numpy_extension",
+    "operator",
+    "optimizer",
+    "random",
+    "sym",
+    "symbol",
+    "util",
+]

@@ -1,0 +1,1 @@
+"""What users hold and call: arrays, symbols, and the table of operators that both share."""

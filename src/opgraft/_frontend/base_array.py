@@ -1,0 +1,227 @@
+"""What `NDArray` and `ndarray` have in common."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy
+
+from opgraft._core.array import Array, from_host, zeros_of
+from opgraft._core.backward import backward, mark_variable
+from opgraft._core.buffer import Buffer
+from opgraft._core.device import Device, usable_device
+from opgraft._core.errors import ArgumentError, KindError, blame, describe
+from opgraft._core.op import BUILT_IN
+from opgraft._core.types import Shape, TensorType
+from opgraft._core.write import update
+from opgraft._frontend import dlpack, indexing
+from opgraft._frontend.gate import assign
+from opgraft._frontend.handle import Handle, unwrap_all, wrap
+from opgraft._frontend.methods import ARITHMETIC
+from opgraft._frontend.numeric.creation import copied
+from opgraft._frontend.promotion import as_array
+
+
+class BaseArray(Handle):
+    __slots__ = ()
+
+    # What the array is.
+
+    @property
+    def shape(self) -> Shape:
+        return self._array.shape
+
+    @property
+    def ndim(self) -> int:
+        return self._array.ndim
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._array.shape)
+
+    @property
+    def stype(self) -> str:
+        """How it is stored: "default", "csr" or "row_sparse"."""
+        return self._array.stype
+
+    @property
+    def device(self) -> Device:
+        return self._array.buffer.device
+
+    context = ctx = device
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise KindError("a 0-d array has no length")
+        return self.shape[0].__index__()
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[row] for row in range(len(self)))  # type: ignore[index]
+
+    def __hash__(self) -> int:
+        return id(self) // 16
+
+    # Reading values.
+
+    def asnumpy(self) -> numpy.ndarray[Any, Any]:
+        """A copy of the values as a NumPy array."""
+        return self._array.dense("asnumpy()").copy()
+
+    def tolist(self) -> Any:
+        return self._array.dense("tolist()").tolist()
+
+    def item(self, *position: Any) -> Any:
+        """One element as a Python number; with no position, the only one."""
+        return (
+            self._array.dense("item()").item(*position) if position else self._only("item()").item()
+        )
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> numpy.ndarray[Any, Any]:
+        if copy is False:
+            raise ArgumentError("numpy.asarray copies an array; share it with numpy.from_dlpack")
+        return numpy.array(self._array.dense("numpy.asarray()"), dtype)
+
+    def __bool__(self) -> bool:
+        return self._array.dense("bool()").size != 0 and bool(self._only("bool()"))
+
+    def __float__(self) -> float:
+        return float(self._only("float()"))
+
+    def __int__(self) -> int:
+        return int(self._only("int()"))
+
+    def __complex__(self) -> complex:
+        return complex(self._only("complex()"))
+
+    def __index__(self) -> int:
+        if self._array.dtype.kind not in "iu" or math.prod(self._array.actual_shape) != 1:
+            raise KindError(f"only a single integer can be an index, not {describe(self._array)}")
+        return int(self)
+
+    def __contains__(self, value: Any) -> bool:
+        return value in self._array.dense("in")
+
+    def _only(self, how: str) -> Any:
+        data = self._array.dense(how)
+        if data.size != 1:
+            raise ArgumentError(
+                f"{how} needs an array of one element, not {describe(data)}; reduce it first"
+            )
+        return data.flat[0]
+
+    def wait_to_read(self) -> None:
+        """Return at once: every operation has finished by the time that it returns."""
+
+    wait_to_write = wait_to_read
+
+    # Writing and copying.
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        try:
+            indexing.setitem(self._array, unwrap_all(key), value)
+        except Exception as error:
+            raise blame(error, "item assignment", (self, value)) from error.__cause__
+
+    def copyto(self, other: Any) -> Any:
+        """Copy into an array of this shape, or to a device."""
+        if isinstance(other, Device):
+            return wrap(copied(self._array, other), self._is_numpy)
+        if not isinstance(other, Handle):
+            raise KindError(f"copyto needs an array or a device, not {type(other).__name__}")
+        if other._array.actual_shape != self._array.actual_shape:
+            raise ArgumentError(f"cannot copy {describe(self._array)} to {describe(other._array)}")
+        assign(other._array, self._array)
+        return other
+
+    def to_device(self, device: Device) -> Any:
+        """This array if it is on `device`, otherwise a copy there."""
+        return self if usable_device(device) == self.device else self.copyto(device)
+
+    def as_in_context(self, context: Device) -> Any:
+        """`to_device`, by its older name."""
+        return self.to_device(context)
+
+    as_in_ctx = as_in_context
+
+    def as_np_ndarray(self) -> Any:
+        """The same array, memory and gradient, with NumPy's semantics."""
+        return wrap(self._array, True)
+
+    def as_nd_ndarray(self) -> Any:
+        """The same array, memory and gradient, with the classic semantics."""
+        return wrap(self._array, False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"data": self._array.read("pickle"), "device": self.device}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        self._array = from_host(stored["data"], device=stored["device"])
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return dlpack.exposed(self._array).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.HOST_DEVICE
+
+    def to_dlpack_for_write(self) -> Any:
+        """A DLPack capsule on this array's memory."""
+        return self.__dlpack__()
+
+    to_dlpack_for_read = to_dlpack_for_write
+
+    # Gradients.
+
+    def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
+        """Make this array a variable, whose gradient `backward` writes or adds to `grad`."""
+        array = self._array
+        grad = zeros_of(TensorType(array.actual_shape, array.dtype, stype or array.stype))
+        mark_variable(array, Array(Buffer(grad, array.buffer.device)), grad_req)
+
+    @property
+    def grad(self) -> Any:
+        """The gradient that is attached, or None."""
+        variable = self._array.variable
+        if variable is None or variable.request == "null":
+            return None
+        return wrap(variable.grad, self._is_numpy)
+
+    def detach(self) -> Self:
+        """An array on the same memory through which no gradient flows."""
+        return self._of(self._array.detached())
+
+    def backward(
+        self, out_grad: Any = None, retain_graph: bool = False, train_mode: bool = True
+    ) -> None:
+        """Compute the gradients of the variables behind this array; by default, of its sum."""
+        head = None if out_grad is None else as_array(out_grad)
+        backward([self._array], [head], retain_graph=retain_graph, train_mode=train_mode)
+
+
+def _in_place(method: str, name: str) -> Callable[[Any, Any], Any]:
+    op = BUILT_IN[name] if ARITHMETIC[method][1] else None
+
+    def operate(self: Any, other: Any) -> Any:
+        x, y = self._array, other._array if isinstance(other, Handle) else other
+        is_alike = type(y) in (int, float) or (type(y) is Array and y.dtype == x.dtype)
+        try:
+            if op is not None and is_alike and x.dtype.kind == "f" and x.stype == "default":
+                update(x, op, y)
+                return self
+            result = getattr(self, f"__{method}__")(other)
+            if result is NotImplemented:
+                return result
+            assign(x, result._array, loosely=False)
+        except Exception as error:
+            raise blame(error, f"in-place {name}", (self, other)) from error.__cause__
+        return self
+
+    return operate
+
+
+def with_in_place_operators(cls: Any) -> Any:
+    for method, (name, _) in ARITHMETIC.items():
+        if hasattr(cls, f"__{method}__"):
+            setattr(cls, f"__i{method}__", _in_place(method, name))
+    return cls

@@ -1,0 +1,76 @@
+"""`Custom`, which calls an operator registered with `mx.operator.register`."""
+
+from __future__ import annotations
+
+import difflib
+from typing import Any
+
+from opgraft._core.array import Array
+from opgraft._core.errors import ArgumentError
+from opgraft._core.types import Shape
+from opgraft._frontend.composition import Deferred, Port
+from opgraft._frontend.handle import Symbolic, wrap
+from opgraft._frontend.promotion import as_array
+from opgraft._frontend.table import Arguments, Nested, classic
+from opgraft._graft.custom_op import CustomCall
+from opgraft._graft.user_code import call_user
+
+# Each `CustomOpProp` class, and whether its operators get `mx.np` arrays.
+PROPS: dict[str, tuple[type, bool]] = {}
+
+
+def _prepare(op_type: Any, options: Arguments) -> CustomCall:
+    if op_type not in PROPS:
+        nearest = difflib.get_close_matches(str(op_type), PROPS)
+        raise ArgumentError(
+            f"no operator is registered as {op_type!r}"
+            + (f"; the nearest names are {', '.join(nearest)}" if nearest else "")
+            + f". Run the code that has @mx.operator.register({op_type!r}) first, before loading a "
+            "model too"
+        )
+    prop_class, is_numpy = PROPS[op_type]
+    prop = call_user(op_type, prop_class, **{key: str(value) for key, value in options.items()})
+    return CustomCall(op_type, prop, lambda array: wrap(array, is_numpy), as_array)
+
+
+def _bound(arguments: Arguments) -> tuple[CustomCall, dict[str, Any]]:
+    """The operator, and each of its inputs by name: None for one that is not given."""
+    named = {key: value for key, value in arguments.items() if key not in ("inputs", "op_type")}
+    kinds = (Array, Symbolic, Port, Deferred)
+    inputs = {key: value for key, value in named.items() if isinstance(value, kinds)}
+    call = _prepare(arguments["op_type"], {key: named[key] for key in named.keys() - inputs.keys()})
+    names = [*call.declared.arguments, *call.declared.states]
+    free = [name for name in names if name not in inputs]
+    if len(arguments["inputs"]) > len(free) or not inputs.keys() <= set(names):
+        raise ArgumentError(f"{call.name} takes the inputs {', '.join(names) or '(none)'}")
+    inputs.update(zip(free, arguments["inputs"], strict=False))
+    return call, {name: inputs.get(name) for name in names}
+
+
+def _refine(arguments: Arguments) -> dict[str, Shape]:
+    call, inputs = _bound(arguments)
+    given = [getattr(inputs[name], "shape", None) for name in call.declared.arguments]
+    if given and given[0] is None:
+        return {}
+    return dict(zip(inputs, call.declared.shapes(given)[0], strict=False))
+
+
+@classic(
+    "Custom",
+    "_npi_Custom",
+    also="npx.custom",
+    inputs=lambda arguments: _bound(arguments)[1],
+    outputs=lambda arguments: _bound(arguments)[0].declared.outputs,
+    mutates=lambda arguments: _bound(arguments)[0].declared.states,
+    refine=_refine,
+)
+def custom(*inputs: Array, op_type: str | None = None, **options: Nested) -> Any:
+    """Call the operator registered as `op_type` on its arguments, then its auxiliary states.
+
+    Inputs may also be given by name. The other keywords reach the `CustomOpProp` as strings.
+    """
+    call, named = _bound({"inputs": inputs, "op_type": op_type, **options})
+    if missing := [name for name, array in named.items() if array is None]:
+        raise ArgumentError(f"{op_type} needs the input {missing[0]}; it takes {', '.join(named)}")
+    outputs = call.apply(list(named.values()))
+    return outputs[0] if len(outputs) == 1 else outputs

@@ -1,0 +1,131 @@
+"""The one way from a public call to an operator, on arrays or on symbols."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from inspect import Parameter
+from typing import Any
+
+import numpy
+
+from opgraft._core.array import Array
+from opgraft._core.errors import ArgumentError, KindError, blame
+from opgraft._core.op import BUILT_IN
+from opgraft._core.types import leaves
+from opgraft._core.write import write
+from opgraft._frontend.composition import compose
+from opgraft._frontend.handle import Handle, Symbolic, wrap, wrap_all
+from opgraft._frontend.table import Converter, Operator
+from opgraft._ops.elementwise import astype
+from opgraft._ops.shape import broadcast_to
+
+
+class Gate:
+    """Calls an operator with public arguments and gives public results."""
+
+    def __init__(self, operator: Operator, name: str, *, is_numpy: bool, symbolic: bool) -> None:
+        self.operator, self.name = operator, name
+        self.is_numpy, self.symbolic = is_numpy, symbolic
+        parameters, converters = operator.signature.parameters, operator.converters
+        by_position = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+        self.positional = [
+            converters.get(n) for n, p in parameters.items() if p.kind in by_position
+        ]
+        self.variadic = operator.parameter(Parameter.VAR_POSITIONAL)
+        self.keywords = operator.parameter(Parameter.VAR_KEYWORD)
+        self.takes_device, self.takes_out = "device" in parameters, "out" in parameters
+
+    def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        is_numpy, symbolic = self.is_numpy, self.symbolic
+        for argument in (*args, *kwargs.values()):
+            for item in argument if type(argument) in (list, tuple) else (argument,):
+                if isinstance(item, Handle | Symbolic):
+                    is_numpy = is_numpy or item._is_numpy
+                    symbolic = symbolic or isinstance(item, Symbolic)
+        if self.takes_device and "ctx" in kwargs:
+            kwargs["device"] = kwargs.pop("ctx")
+        if self.operator.otherwise is not None and not self._fits(args, kwargs):
+            return self._otherwise(args, kwargs, symbolic)
+        try:
+            if symbolic:
+                return compose(self.operator, args, kwargs, is_numpy, self.compute)
+            kwargs.pop("name", None)
+            out = None if self.takes_out else kwargs.pop("out", None)
+            result = self.compute(args, kwargs)
+            if result is NotImplemented:
+                return self._otherwise(
+                    args, kwargs if out is None else {**kwargs, "out": out}, False
+                )
+            if out is not None:
+                return store(result, out, is_numpy)
+        except Exception as error:
+            raise blame(error, self.name, leaves([*args, *kwargs.values()])) from error.__cause__
+        return wrap(result, is_numpy) if type(result) is Array else wrap_all(result, is_numpy)
+
+    def compute(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Call the function on core arrays."""
+        converters = self.operator.converters
+        steps: Sequence[Converter | None] = self.positional
+        if len(args) > len(steps):
+            steps = [*steps, *[converters.get(self.variadic or "")] * (len(args) - len(steps))]
+        inputs = [convert(x) if convert else x for x, convert in zip(args, steps)]  # noqa: B905
+        named = {}
+        for name, value in kwargs.items():
+            is_own = name in self.operator.signature.parameters
+            convert = converters.get(name if is_own else self.keywords or "")
+            named[name] = convert(value) if convert else value
+        return self.operator.function(*inputs, **named)
+
+    def _fits(self, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+        if len(args) > len(self.positional) and not self.variadic:
+            return False
+        parameters = self.operator.signature.parameters
+        return bool(self.keywords) or all(n in parameters or n in ("out", "name") for n in kwargs)
+
+    def _otherwise(self, args: Sequence[Any], kwargs: dict[str, Any], symbolic: bool) -> Any:
+        assert self.operator.otherwise is not None
+        other = self.operator.otherwise()
+        return Gate(other, self.name, is_numpy=self.is_numpy, symbolic=symbolic)(args, kwargs)
+
+
+def store(result: Any, out: Any, is_numpy: bool) -> Any:
+    """Write an operator's results to the arrays given as `out`, and return those."""
+    results = result if isinstance(result, list | tuple) else [result]
+    targets = out if isinstance(out, list | tuple) else [out]
+    if not all(isinstance(target, Handle) for target in targets):
+        raise KindError("out must be an opgraft array, or a sequence of them")
+    if len(results) != len(targets):
+        raise ArgumentError(f"there are {len(results)} results and {len(targets)} arrays in out")
+    for source, target in zip(results, targets, strict=True):
+        assign(target._array, source, loosely=not is_numpy)
+    return out if results is result or targets is not out else out[0]
+
+
+def assign(target: Array, source: Array, *, loosely: bool = True) -> None:
+    """Write `source` to `target`, converting it to fit. Unless `loosely`, no fraction is cut."""
+    if not loosely and not numpy.can_cast(source.dtype, target.dtype, "same_kind"):
+        raise KindError(
+            f"a {source.dtype} result cannot be stored in an array of {target.dtype}; convert one "
+            "of them with astype()"
+        )
+    source = astype(source, target.dtype)
+    if source.stype != target.stype:
+        source = BUILT_IN["cast_storage"](source, stype=target.stype)
+    if source.actual_shape != target.actual_shape:
+        source = broadcast_to(source, shape=target.shape)
+    write(target, source)
+
+
+def public(
+    operator: Operator, name: str, *, is_numpy: bool, symbolic: bool = False
+) -> Callable[..., Any]:
+    """An operator as a function to hand to users. It also works as a method."""
+    gate = Gate(operator, name, is_numpy=is_numpy, symbolic=symbolic)
+
+    @functools.wraps(operator.function)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return gate(args, kwargs)
+
+    function.__name__ = function.__qualname__ = name
+    return function

@@ -1,0 +1,47 @@
+"""The bases of the two kinds of thing that operators accept from users."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+from opgraft._core.array import Array
+from opgraft._core.types import map_leaves
+from opgraft._frontend.mode import mode
+
+# The array class for (is it `mx.np`, storage type). Each class enters itself.
+ARRAY_CLASSES: dict[tuple[bool, str], type[Handle]] = {}
+
+
+class Handle:
+    """A public array: one front end's view of a core `Array`."""
+
+    __slots__ = ("__weakref__", "_array")
+    _array: Array
+    _is_numpy: ClassVar[bool] = False
+
+    @classmethod
+    def _of(cls, array: Array) -> Self:
+        handle = object.__new__(cls)
+        handle._array = array
+        return handle
+
+
+class Symbolic:
+    """A public symbol, as the table of operators needs to know it."""
+
+    __slots__ = ()
+    _is_numpy: ClassVar[bool] = False
+
+
+def wrap(array: Array, is_numpy: bool | None = None) -> Any:
+    """`array` in its public class; NumPy mode decides which if `is_numpy` does not."""
+    is_numpy = mode.array if is_numpy is None else is_numpy
+    return ARRAY_CLASSES[is_numpy, array.stype]._of(array)
+
+
+def wrap_all(tree: Any, is_numpy: bool) -> Any:
+    return map_leaves(lambda leaf: wrap(leaf, is_numpy) if type(leaf) is Array else leaf, tree)
+
+
+def unwrap_all(tree: Any) -> Any:
+    return map_leaves(lambda leaf: leaf._array if isinstance(leaf, Handle) else leaf, tree)

@@ -1,0 +1,163 @@
+"""The methods and Python operators that arrays and symbols have in common, for each front end."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from opgraft._core.array import Array, run
+from opgraft._core.op import BUILT_IN
+from opgraft._core.state import state
+from opgraft._frontend.dispatch import NumpyProtocols
+from opgraft._frontend.handle import Handle, Symbolic
+from opgraft._frontend.namespace import function_at
+
+_OPERANDS = (Handle, Symbolic, int, float, complex, numpy.generic, numpy.ndarray, list, tuple)
+_NO_ATTRS: dict[str, Any] = {}
+
+
+class _Fluent:
+    """A method that is the operator at `path`, looked up when it is first used."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        function = vars(self).get("function") or vars(self).setdefault(
+            "function", function_at(self.path)
+        )
+        return function if instance is None else function.__get__(instance, owner)
+
+
+def _binary(path: str, *, reflected: bool = False, shortcut: str = "") -> Callable[[Any, Any], Any]:
+    """A Python operator. `shortcut` is the op that it comes to for floats of one dtype."""
+    function, op = function_at(path), BUILT_IN.get(shortcut)
+    as_numpy = function_at(f"np.{_NUMPY_NAMES.get(path, path[3:])}")
+
+    def method(self: Any, other: Any) -> Any:
+        kind, own = type(other), type(self)
+        if op is not None and isinstance(self, Handle) and state.tracer is None:
+            x: Array = self._array
+            y = other._array if kind is own else other
+            data = x.buffer.data
+            is_plain = type(data) is numpy.ndarray and data.dtype.kind == "f"
+            if is_plain and (
+                kind is float or kind is int or (kind is own and y.dtype == data.dtype)
+            ):
+                return own._of(run(op, (y, x) if reflected else (x, y), _NO_ATTRS, x.buffer.device))
+        if not isinstance(other, _OPERANDS):
+            return NotImplemented
+        chosen = as_numpy if getattr(other, "_is_numpy", False) else function
+        return chosen(other, self) if reflected else chosen(self, other)
+
+    return method
+
+
+# The name of each Python operator's method, with its function in `mx.np` and in `mx.nd`.
+ARITHMETIC = {
+    "add": ("add", "add"),
+    "sub": ("subtract", "subtract"),
+    "mul": ("multiply", "multiply"),
+    "truediv": ("divide", "divide"),
+    "mod": ("remainder", "modulo"),
+    "pow": ("power", "power"),
+    "floordiv": ("floor_divide", None),
+    "matmul": ("matmul", None),
+    "and": ("bitwise_and", None),
+    "or": ("bitwise_or", None),
+    "xor": ("bitwise_xor", None),
+    "lshift": ("left_shift", None),
+    "rshift": ("right_shift", None),
+}
+_COMPARISONS = {
+    "eq": ("equal", "equal"),
+    "ne": ("not_equal", "not_equal"),
+    "lt": ("less", "lesser"),
+    "le": ("less_equal", "lesser_equal"),
+    "gt": ("greater", "greater"),
+    "ge": ("greater_equal", "greater_equal"),
+}
+_NUMPY_NAMES = {f"nd.{old}": new for new, old in (ARITHMETIC | _COMPARISONS).values()}
+
+
+def _install(cls: type, namespace: str, fluent: str) -> None:
+    for method, (new, old) in (ARITHMETIC | _COMPARISONS).items():
+        name = new if namespace == "np" else old
+        if name is not None:
+            path, shortcut = f"{namespace}.{name}", new if old and method in ARITHMETIC else ""
+            setattr(cls, f"__{method}__", _binary(path, shortcut=shortcut))
+            if method in ARITHMETIC:
+                setattr(cls, f"__r{method}__", _binary(path, reflected=True, shortcut=shortcut))
+    for name in fluent.split():
+        setattr(cls, name, _Fluent(f"{namespace}.{name}"))
+
+
+def _spread(lengths: tuple[Any, ...]) -> Any:
+    """Lengths or axes, given one by one or as one sequence."""
+    return lengths[0] if len(lengths) == 1 else lengths
+
+
+class NumpyMethods(NumpyProtocols):
+    __slots__ = ()
+    __array_priority__ = 1000.0
+    __neg__, __pos__ = _Fluent("np.negative"), _Fluent("np.positive")
+    __abs__, __invert__ = _Fluent("np.absolute"), _Fluent("np.invert")
+    __getitem__ = _Fluent("np._internal.getitem")
+    flatten, conj = _Fluent("np.ravel"), _Fluent("np.conjugate")
+    real, imag = property(function_at("np.real")), property(function_at("np.imag"))
+    T = property(function_at("np.transpose"))
+
+    def __divmod__(self: Any, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self: Any, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
+    @property
+    def mT(self: Any) -> Any:
+        """The array with its last two axes exchanged."""
+        return self.swapaxes(-1, -2)
+
+    def reshape(self, *shape: Any, order: str = "C") -> Any:
+        """The same elements in another shape, as a new array."""
+        return _reshape(self, _spread(shape), order)
+
+    def transpose(self, *axes: Any) -> Any:
+        """The array with its axes in the given order, by default reversed."""
+        return _transpose(self, _spread(axes) if axes else None)
+
+    def astype(
+        self,
+        dtype: Any,
+        order: str = "K",
+        casting: str = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Any:
+        """The array converted to `dtype`."""
+        return _astype(self, dtype, copy=copy)
+
+
+class ClassicMethods:
+    __slots__ = ()
+    __array_priority__ = 1000.0
+    __neg__, __abs__ = _Fluent("nd.negative"), _Fluent("nd.abs")
+
+
+_reshape, _transpose, _astype = map(function_at, ("np.reshape", "np.transpose", "np.astype"))
+_install(
+    NumpyMethods,
+    "np",
+    """all any argmax argmin argpartition argsort choose clip conjugate copy cumprod cumsum diagonal
+    dot max mean min nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take
+    trace var""",
+)
+_install(
+    ClassicMethods,
+    "nd",
+    """abs arccos arccosh arcsin arcsinh arctan arctanh cbrt ceil clip cos cosh exp expm1 flatten
+    floor log log10 log1p log2 log_softmax max mean min ones_like pick prod reciprocal relu sigmoid
+    sign sin sinh softmax softmin sqrt square sum tan tanh transpose trunc zeros_like""",
+)

@@ -1,0 +1,74 @@
+"""Filling public modules from the table of operators."""
+
+from __future__ import annotations
+
+import difflib
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from opgraft._frontend import classic, numeric  # noqa: F401  (They fill the table.)
+from opgraft._frontend.gate import public
+from opgraft._frontend.official import official_names, official_operator
+from opgraft._frontend.table import NAMESPACES, Operator
+
+
+def find(namespace: str, name: str) -> Operator | None:
+    """The operator at a public path; in `np`, one of official NumPy's if there is no other."""
+    return NAMESPACES[namespace].get(name) or official_operator(namespace, name)
+
+
+def function_at(path: str, *, symbolic: bool = False) -> Callable[..., Any]:
+    namespace, _, name = path.rpartition(".")
+    operator = find(namespace, name)
+    assert operator is not None, path
+    return public(operator, name, is_numpy=namespace.startswith("np"), symbolic=symbolic)
+
+
+def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Callable[[str], Any]:
+    """Offer a namespace's operators from a module, those registered later included.
+
+    The result is the module's `__getattr__`.
+    """
+    contents = vars(sys.modules[module_name])
+
+    def names() -> list[str]:
+        return sorted({*contents, *NAMESPACES[namespace], *official_names(namespace)})
+
+    def attribute(name: str) -> Any:
+        if name == "__all__":
+            return [each for each in names() if not each.startswith("_") and each != "annotations"]
+        if find(namespace, name) is None:
+            nearest = "" if name.startswith("__") else _suggestion(name, names())
+            raise AttributeError(f"{module_name} does not provide {name!r}{nearest}")
+        function = contents[name] = function_at(f"{namespace}.{name}", symbolic=symbolic)
+        function.__module__ = module_name
+        _published.setdefault((namespace, name), []).append(contents)
+        return function
+
+    contents.update(__getattr__=attribute, __dir__=names)
+    return attribute
+
+
+_published: dict[tuple[str, str], list[dict[str, Any]]] = {}
+
+
+def withdraw(namespace: str, name: str) -> None:
+    """Make modules look a name up again, because it was registered anew."""
+    for contents in _published.pop((namespace, name), []):
+        del contents[name]
+
+
+def submodule(parent: str, name: str, namespace: str, *, symbolic: bool = False) -> Any:
+    """A module that holds nothing but a namespace's operators."""
+    module = sys.modules[f"{parent}.{name}"] = ModuleType(f"{parent}.{name}")
+    module.__doc__, module.__path__ = f"The operators of `{namespace}`.", []
+    publish(module.__name__, namespace, symbolic=symbolic)
+    setattr(sys.modules[parent], name, module)
+    return module
+
+
+def _suggestion(name: str, names: list[str]) -> str:
+    nearest = difflib.get_close_matches(name, names)
+    return f"; the nearest names are {', '.join(nearest)}" if nearest else ""

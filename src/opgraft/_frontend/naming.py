@@ -1,0 +1,72 @@
+"""Automatic names and attributes for symbols, set by `with` blocks."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Mapping
+from typing import Self
+
+from opgraft._core.errors import ArgumentError
+
+
+class NameManager:
+    """Numbers unnamed symbols by their operator: `dot0`, `dot1`."""
+
+    def __init__(self) -> None:
+        self._counter: Counter[str] = Counter()
+
+    def get(self, name: str | None, hint: str) -> str:
+        """`name`, or else a new name that starts with `hint`."""
+        if name:
+            return name
+        self._counter[hint] += 1
+        return f"{hint}{self._counter[hint] - 1}"
+
+    def __enter__(self) -> Self:
+        scopes.names.append(self)
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        scopes.names.pop()
+
+
+class Prefix(NameManager):
+    """Puts a prefix before every name."""
+
+    def __init__(self, prefix: str) -> None:
+        super().__init__()
+        self._prefix = prefix
+
+    def get(self, name: str | None, hint: str) -> str:
+        return self._prefix + super().get(name, hint)
+
+
+class AttrScope:
+    """Gives string attributes to every symbol made inside it."""
+
+    def __init__(self, **attrs: str) -> None:
+        if not all(isinstance(value, str) for value in attrs.values()):
+            raise ArgumentError(f"attributes must be strings, not {attrs}")
+        self._attrs = attrs
+
+    def get(self, attrs: Mapping[str, str] | None) -> dict[str, str]:
+        """This scope's attributes, overridden by `attrs`."""
+        return {**self._attrs, **(attrs or {})}
+
+    def __enter__(self) -> Self:
+        scopes.attrs.append(AttrScope(**scopes.attrs[-1].get(self._attrs)))
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        scopes.attrs.pop()
+
+
+class _Scopes(threading.local):
+    def __init__(self) -> None:
+        self.names, self.attrs = [NameManager()], [AttrScope()]
+        # A `hybrid_forward` is being traced, so each symbol is computed as it is made.
+        self.evaluating = False
+
+
+scopes = _Scopes()

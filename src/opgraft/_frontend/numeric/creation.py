@@ -1,0 +1,177 @@
+"""Making arrays. The default dtype is float32."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy
+
+from opgraft._core.array import Array, apply, from_host
+from opgraft._core.device import Device, usable_device
+from opgraft._core.errors import ArgumentError
+from opgraft._core.types import FLOAT32, DType, as_dtype
+from opgraft._frontend.promotion import Numeric, as_array, as_shape, filled
+from opgraft._frontend.table import Nested, numeric
+from opgraft._graph.size import TracedSize
+from opgraft._ops.create import iota
+from opgraft._ops.elementwise import astype, identity
+from opgraft._ops.shape import broadcast_to, reshape
+
+
+def dtype_or(dtype: Any, default: DType = FLOAT32) -> DType:
+    """The dtype asked for. As in MXNet, Python's `float` asks for the default float."""
+    return default if dtype is None else FLOAT32 if dtype is float else as_dtype(dtype)
+
+
+def copied(x: Array, device: Device | None = None) -> Array:
+    """A new array with the values of `x`. They share memory until either is written."""
+    copy: Array = identity(x)
+    if device is not None:
+        copy.buffer.device = usable_device(device)
+    return copy
+
+
+def _require_c_order(order: str | None) -> None:
+    if order not in (None, "C", "K", "A"):
+        raise ArgumentError(f"arrays are always in C order, so order={order!r} is not available")
+
+
+@numeric()
+def array(
+    object: Nested, dtype: Any = None, device: Device | None = None, *, ndmin: int = 0
+) -> Array:
+    """A new array with the values of `object`. Python's real numbers become float32."""
+    result = as_array(object, None if dtype is None else as_dtype(dtype))
+    if dtype is None and result.dtype.kind != "c" and not _has_dtype(object):
+        result = astype(result, FLOAT32)
+    if result.ndim < ndmin:
+        result = reshape(result, shape=(*[1] * (ndmin - result.ndim), *result.shape))
+    return copied(result, device if type(object) is Array else usable_device(device))
+
+
+def _has_dtype(nested: Any) -> bool:
+    while isinstance(nested, list | tuple) and nested:
+        nested = nested[0]
+        if isinstance(nested, numpy.generic):
+            return False
+    return hasattr(nested, "dtype")
+
+
+@numeric("asarray", "asanyarray", "ascontiguousarray")
+def asarray(
+    a: Nested, dtype: Any = None, order: str | None = None, *, device: Device | None = None
+) -> Array:
+    """`a` itself if it is an array of the right dtype, otherwise `array(a)`."""
+    _require_c_order(order)
+    if (
+        type(a) is Array
+        and dtype_or(dtype, a.dtype) == a.dtype
+        and device in (None, a.buffer.device)
+    ):
+        return a
+    return array(a, dtype, device)
+
+
+@numeric()
+def copy(a: Array, order: str = "K") -> Array:
+    """A copy of `a`."""
+    _require_c_order(order)
+    return copied(a)
+
+
+@numeric()
+def full(
+    shape: Any,
+    fill_value: Numeric,
+    dtype: Any = None,
+    order: str = "C",
+    device: Device | None = None,
+) -> Array:
+    """An array of `shape` filled with `fill_value`."""
+    _require_c_order(order)
+    if type(fill_value) is Array:
+        fill = astype(fill_value, dtype_or(dtype, fill_value.dtype))
+        return copied(broadcast_to(fill, shape=as_shape(shape)), usable_device(device))
+    default = as_array(fill_value).dtype if isinstance(fill_value, bool | complex) else FLOAT32
+    return filled(as_shape(shape), fill_value, dtype_or(dtype, default), usable_device(device))
+
+
+@numeric("zeros", "empty")
+def zeros(shape: Any, dtype: Any = None, order: str = "C", device: Device | None = None) -> Array:
+    """An array of zeros. `empty` gives zeros too, so that no array ever holds garbage."""
+    return full(shape, 0, dtype, order, device)
+
+
+@numeric()
+def ones(shape: Any, dtype: Any = None, order: str = "C", device: Device | None = None) -> Array:
+    """An array of ones."""
+    return full(shape, 1, dtype, order, device)
+
+
+@numeric()
+def full_like(
+    a: Array,
+    fill_value: Numeric,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Device | None = None,
+) -> Array:
+    """An array filled with `fill_value`, by default with the shape and dtype of `a`."""
+    shape = a.shape if shape is None else shape
+    return full(shape, fill_value, dtype_or(dtype, a.dtype), order, device or a.buffer.device)
+
+
+def _filled_like(value: int, *names: str) -> None:
+    def function(
+        a: Array,
+        dtype: Any = None,
+        order: str = "K",
+        subok: bool = True,
+        shape: Any = None,
+        *,
+        device: Device | None = None,
+    ) -> Array:
+        return full_like(a, value, dtype, order, subok, shape, device=device)
+
+    function.__doc__ = f"An array of {value}s, by default with the shape and dtype of `a`."
+    numeric(*names)(function)
+
+
+_filled_like(0, "zeros_like", "empty_like")
+_filled_like(1, "ones_like")
+
+
+@numeric()
+def arange(
+    start: Any = None,
+    stop: Any = None,
+    step: Any = 1,
+    dtype: Any = None,
+    device: Device | None = None,
+) -> Array:
+    """Evenly spaced values from `start` up to, and without, `stop`."""
+    start, stop = (0, start) if stop is None else (start or 0, stop)
+    step, dtype, device = 1 if step is None else step, dtype_or(dtype), usable_device(device)
+    if step == 0:
+        raise ArgumentError("the step cannot be 0")
+    if type(stop) is TracedSize and type(start) is int and start == 0 and step == 1:
+        return astype(apply(iota, (), {"length": stop}, device), dtype)
+    bounds = (numpy.asarray(bound).item() for bound in (start, stop, step))
+    return from_host(numpy.arange(*bounds), dtype, device)
+
+
+@numeric()
+def eye(
+    N: int, M: int | None = None, k: int = 0, dtype: Any = None, device: Device | None = None
+) -> Array:
+    """A matrix with ones on its `k`th diagonal."""
+    return from_host(numpy.eye(N, M, k, dtype_or(dtype)), None, usable_device(device))
+
+
+@numeric("identity")
+def identity_matrix(n: int, dtype: Any = None, device: Device | None = None) -> Array:
+    """The identity matrix."""
+    return eye(n, dtype=dtype, device=device)

@@ -1,0 +1,164 @@
+"""NumPy's elementwise functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from opgraft._core.array import Array
+from opgraft._core.op import BUILT_IN
+from opgraft._core.types import BOOL, FLOAT64, INT64, DType, as_dtype
+from opgraft._frontend.numeric.creation import copied
+from opgraft._frontend.promotion import (
+    Numeric,
+    as_array,
+    converted,
+    inexact,
+    promoted,
+    result_type,
+)
+from opgraft._frontend.table import numeric
+from opgraft._ops import elementwise as ops
+from opgraft._ops import nn
+
+Typing = Callable[..., DType]  # The dtype to compute in, from the operands.
+
+
+def _as_floats(*operands: Numeric) -> DType:
+    return inexact(result_type(*operands))
+
+
+def _as_numbers(*operands: Numeric) -> DType:
+    dtype = result_type(*operands)
+    return numpy.dtype("int8") if dtype == BOOL else dtype
+
+
+def _as_booleans(*_operands: Numeric) -> DType:
+    return BOOL
+
+
+def _exactly(*operands: Numeric) -> DType:
+    """A dtype that holds both sides of a comparison, so that rounding cannot decide it."""
+    dtype = result_type(*operands)
+    arrays = [x.dtype for x in operands if type(x) is Array]
+    if dtype.kind == "f" and any(
+        each.kind in "iu" and each.itemsize >= dtype.itemsize for each in arrays
+    ):
+        return FLOAT64
+    if dtype.kind in "iu" and len(arrays) < len(operands):
+        limits = numpy.iinfo(dtype)
+        if any(type(x) is int and not limits.min <= x <= limits.max for x in operands):
+            return FLOAT64 if dtype.itemsize == INT64.itemsize else INT64
+    return dtype
+
+
+def elementwise(
+    compute: Callable[..., Array], typing: Typing, *operands: Numeric, dtype: Any = None
+) -> Array:
+    """Apply an op in the dtype that `typing` chooses, or in `dtype`."""
+    common = typing(*operands) if dtype is None else as_dtype(dtype)
+    if not any(type(x) is Array for x in operands):
+        operands = (as_array(operands[0], common), *operands[1:])
+    elif common == BOOL:
+        operands = tuple(x if type(x) is Array else bool(x) for x in operands)
+    return compute(*converted(operands, common))
+
+
+def _define(names: str, typing: Typing, compute: Callable[..., Array] | None = None) -> None:
+    """Define functions by name; after an equals sign come other names for the same one."""
+    for spellings in (entry.split("=") for entry in names.split()):
+        ufunc = getattr(numpy, spellings[0])
+        numeric(*spellings)(_function(ufunc, compute or BUILT_IN[spellings[0]], typing))
+
+
+def _function(ufunc: Any, compute: Callable[..., Array], typing: Typing) -> Callable[..., Any]:
+    # With nothing but scalars the result is NumPy's, as in MXNet.
+    def unary(x: Numeric, /, *, dtype: Any = None) -> Any:
+        if type(x) is not Array:
+            return ufunc(x, dtype=dtype)
+        return elementwise(compute, typing, x, dtype=dtype)
+
+    def binary(x1: Numeric, x2: Numeric, /, *, dtype: Any = None) -> Any:
+        if type(x1) is not Array and type(x2) is not Array:
+            return ufunc(x1, x2, dtype=dtype)
+        return elementwise(compute, typing, x1, x2, dtype=dtype)
+
+    function: Callable[..., Any] = unary if ufunc.nin == 1 else binary
+    function.__doc__ = f"`numpy.{ufunc.__name__}` of each element, with float32 as the default."
+    return function
+
+
+def _whole(op: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    return lambda x: op(x) if x.dtype.kind in "fc" else copied(x)
+
+
+_define("add subtract multiply maximum minimum negative sign absolute=abs", result_type)
+_define("conjugate=conj isnan isinf isfinite", result_type)
+_define("bitwise_and bitwise_or bitwise_xor invert=bitwise_not=bitwise_invert", result_type)
+_define("power=pow square floor_divide remainder=mod fmod", _as_numbers)
+_define("left_shift=bitwise_left_shift right_shift=bitwise_right_shift", _as_numbers)
+_define("divide=true_divide reciprocal sqrt cbrt hypot copysign logaddexp rint", _as_floats)
+_define("exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh", _as_floats)
+_define("arcsin=asin arccos=acos arctan=atan arctan2=atan2", _as_floats)
+_define("arcsinh=asinh arccosh=acosh arctanh=atanh", _as_floats)
+_define("equal not_equal less less_equal greater greater_equal", _exactly)
+_define("positive", result_type, copied)
+_define("fabs", _as_floats, ops.absolute)
+_define("floor", result_type, _whole(ops.floor))
+_define("ceil", result_type, _whole(ops.ceil))
+_define("trunc", result_type, _whole(ops.trunc))
+_define("logical_and", _as_booleans, ops.bitwise_and)
+_define("logical_or", _as_booleans, ops.bitwise_or)
+_define("logical_xor", _as_booleans, ops.bitwise_xor)
+_define("logical_not", _as_booleans, ops.invert)
+_define("radians", _as_floats, lambda x: x * (math.pi / 180))
+_define("deg2rad", _as_floats, lambda x: x * (math.pi / 180))
+_define("degrees", _as_floats, lambda x: x * (180 / math.pi))
+_define("rad2deg", _as_floats, lambda x: x * (180 / math.pi))
+
+
+@numeric()
+def real(val: Array) -> Array:
+    """The real part."""
+    return ops.real_part(val)
+
+
+@numeric()
+def imag(val: Array) -> Array:
+    """The imaginary part."""
+    return ops.imaginary_part(val)
+
+
+@numeric()
+def astype(x: Array, dtype: Any, /, *, copy: bool = True) -> Array:
+    """`x` converted to `dtype`."""
+    converted_x = ops.astype(x, as_dtype(dtype))
+    return copied(x) if copy and converted_x is x else converted_x
+
+
+@numeric()
+def clip(
+    a: Array,
+    a_min: Numeric | None = None,
+    a_max: Numeric | None = None,
+    *,
+    min: Numeric | None = None,
+    max: Numeric | None = None,
+) -> Array:
+    """`a` limited to an interval, of which either end may be None."""
+    bounds = (min if a_min is None else a_min, max if a_max is None else a_max)
+    x, *given = promoted(a, *(bound for bound in bounds if bound is not None))
+    low, high = (None if bound is None else given.pop(0) for bound in bounds)
+    return copied(nn.clip(x, low, high))
+
+
+@numeric("round", "around")
+def round_(a: Array, decimals: int = 0) -> Array:
+    """`a` rounded to `decimals` places, with halves going to the even neighbour."""
+    if a.dtype.kind != "f":
+        return copied(a) if a.dtype.kind != "c" and decimals >= 0 else NotImplemented
+    scale = 10.0 ** abs(decimals)
+    return ops.rint(a * scale) / scale if decimals >= 0 else ops.rint(a / scale) * scale

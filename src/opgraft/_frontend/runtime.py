@@ -1,0 +1,19 @@
+"""Functions that several public modules offer and that are not operators."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from opgraft._ops import random
+
+
+def seed(
+    seed_state: int | None = None, ctx: Any = "all", *, seed: int | None = None, device: Any = "all"
+) -> None:
+    """Make the random numbers that follow repeatable. All devices share one stream."""
+    random.seed(operator.index(seed if seed_state is None else seed_state))  # type: ignore[arg-type]
+
+
+def waitall() -> None:
+    """Return at once: every operation has finished by the time that it returns."""

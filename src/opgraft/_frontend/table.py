@@ -1,0 +1,137 @@
+"""The operators that users call, by the names that MXNet gives them.
+
+An operator is a plain function of core arrays, composed from neutral ops. `mx.nd`, `mx.sym`,
+`mx.np`, `mx.npx` and model files all find it here, so it is written once. Its annotations say
+which parameters are inputs, and how to convert them:
+
+    Array, Array | None   any array, scalar or nested list, as an array
+    Numeric               likewise, but a scalar stays a scalar
+    Sequence[Array]       a list of arrays
+    Nested                anything, with the public arrays inside it unwrapped
+
+Every other parameter is an attribute.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from opgraft._core.op import Function
+from opgraft._core.types import Shape
+from opgraft._frontend.handle import unwrap_all
+from opgraft._frontend.promotion import as_array, as_numeric
+
+Nested = Any
+Arguments = Mapping[str, Any]
+Converter = Callable[[Any], Any]
+
+
+def _optional(convert: Converter) -> Converter:
+    return lambda value: None if value is None else convert(value)
+
+
+_CONVERTERS: dict[str, Converter] = {
+    "Array": as_array,
+    "Array | None": _optional(as_array),
+    "Numeric": as_numeric,
+    "Numeric | None": _optional(as_numeric),
+    "Sequence[Array]": lambda values: [as_array(value) for value in values],
+    "Nested": unwrap_all,
+}
+
+
+@dataclass(eq=False)
+class Operator:
+    """A function, and what a symbol must know about it before it can run.
+
+    The callbacks get the call's arguments by name, defaults included.
+    """
+
+    name: str  # In a model file.
+    function: Callable[..., Any]
+    # How many results it has, or their names, where it is not just one.
+    outputs: Callable[[Arguments], int | Sequence[str]] | None = None
+    # The names of the inputs that this call needs, in order; a symbol makes variables for those
+    # left out. By default they are the input parameters that have no default. Where names are
+    # not parameters, a mapping says what was given for each.
+    inputs: Callable[[Arguments], Sequence[str] | Arguments] | None = None
+    # The inputs that it writes to, which a symbol lists as auxiliary states.
+    mutates: Callable[[Arguments], Sequence[str]] | None = None
+    # The shapes of inputs such as weights, from the attributes and the inputs that are known.
+    # An unknown input has no `shape`.
+    refine: Callable[[Arguments], Mapping[str, Shape]] | None = None
+    # Takes over the calls that `function` has no parameter for or answers with NotImplemented.
+    otherwise: Callable[[], Operator] | None = None
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @cached_property
+    def converters(self) -> dict[str, Converter]:
+        """For each parameter that is an input, how to convert what is passed for it."""
+        parameters = self.signature.parameters.values()
+        return {
+            p.name: _CONVERTERS[p.annotation] for p in parameters if p.annotation in _CONVERTERS
+        }
+
+    def parameter(self, kind: Any) -> str | None:
+        """The name of the `*args` or the `**kwargs` parameter."""
+        return next((p.name for p in self.signature.parameters.values() if p.kind is kind), None)
+
+
+OPERATORS: dict[str, Operator] = {}  # By every name that a model file may use.
+NAMESPACES: defaultdict[str, dict[str, Operator]] = defaultdict(dict)  # Such as "np.random".
+_PREFIXES = ("contrib", "random", "linalg", "image", "sparse")
+
+
+def register(operator: Operator, paths: Iterable[str], aliases: Iterable[str] = ()) -> Operator:
+    """Enter an operator under public paths such as "nd.contrib.boolean_mask"."""
+    for name in (operator.name, *aliases):
+        OPERATORS[name] = operator
+    for path in paths:
+        namespace, _, name = path.rpartition(".")
+        NAMESPACES[namespace][name] = operator
+    return operator
+
+
+def classic_path(name: str) -> str:
+    """Where MXNet's naming convention puts an operator in `mx.nd` and `mx.sym`."""
+    prefix, _, rest = name[1:].partition("_")
+    if not name.startswith("_"):
+        return f"nd.{name}"
+    return f"nd.{prefix}.{rest}" if prefix in _PREFIXES else f"nd._internal.{name}"
+
+
+def classic(*names: str, also: str = "", **fields: Any) -> Callable[[Function], Function]:
+    """Define an operator of `mx.nd` and `mx.sym`, by default under its function's name.
+
+    `also` lists further public paths, such as "npx.relu".
+    """
+
+    def define(function: Function) -> Function:
+        name, *aliases = names or [function.__name__.rstrip("_")]
+        assert not {name, *aliases} & OPERATORS.keys(), f"{name} is defined twice"
+        paths = [*map(classic_path, (name, *aliases)), *also.split()]
+        register(Operator(name, function, **fields), paths, aliases)
+        return function
+
+    return define
+
+
+def numeric(*names: str, **fields: Any) -> Callable[[Function], Function]:
+    """Define a function of `mx.np` under NumPy's names for it, such as "linalg.norm"."""
+
+    def define(function: Function) -> Function:
+        paths = [f"np.{name}" for name in names or [function.__name__.rstrip("_")]]
+        name = paths[0].replace("np.", "_npi_", 1).replace(".", "_")
+        assert name not in OPERATORS, f"{name} is defined twice"
+        register(Operator(name, function, **fields), paths)
+        return function
+
+    return define

@@ -1,0 +1,5 @@
+"""Devices, by MXNet 2.0's names."""
+
+from opgraft._core.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus
+
+__all__ = ["Device", "cpu", "cpu_pinned", "current_device", "gpu", "num_gpus"]

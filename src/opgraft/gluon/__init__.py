@@ -1,0 +1,21 @@
+"""Neural networks as blocks of Python code, which `hybridize` compiles."""
+
+from opgraft.gluon import block, loss, nn, parameter, trainer
+from opgraft.gluon.block import Block, HybridBlock
+from opgraft.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
+from opgraft.gluon.trainer import Trainer
+
+__all__ = [
+    "Block",
+    "Constant",
+    "DeferredInitializationError",
+    "HybridBlock",
+    "Parameter",
+    "ParameterDict",
+    "Trainer",
+    "block",
+    "loss",
+    "nn",
+    "parameter",
+    "trainer",
+]

@@ -1,0 +1,280 @@
+"""A tree of layers with their parameters, names and hooks."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Self
+
+from opgraft._core.errors import ArgumentError, KindError, warn_once
+from opgraft._core.state import state
+from opgraft._core.types import leaves
+from opgraft._frontend.composition import on_arrays
+from opgraft._frontend.handle import Handle, Symbolic
+from opgraft._frontend.naming import NameManager, Prefix, scopes
+from opgraft.gluon._parameter import Devices, Parameter
+from opgraft.gluon._parameter_dict import ParameterDict
+
+
+class _Scope(threading.local):
+    block: Block | None = None  # The block whose `name_scope` is open.
+
+
+_scope = _Scope()
+
+
+class HookHandle:
+    """A registered hook. `detach`, or leaving it as a `with` block, removes the hook."""
+
+    def __init__(self, block: Block, hooks: dict[HookHandle, Any], hook: Any) -> None:
+        self._hooks = hooks
+        hooks[self] = hook
+        block._revise()
+
+    def detach(self) -> None:
+        self._hooks.pop(self, None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.detach()
+
+
+class Block:
+    """A layer or a model. Define `forward`; blocks and parameters assigned to it are its own."""
+
+    __module__ = "opgraft.gluon.block"
+    _names: NameManager
+    _revision = 0  # Counts changes of attributes, which a graph traced through it may depend on.
+
+    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
+        parent = _scope.block
+        self._is_unprefixed = prefix == ""
+        if prefix is None:
+            prefix = (parent._names if parent else scopes.names[-1]).get(None, self._alias()) + "_"
+        if params is not None:
+            self._params = ParameterDict(params.prefix, params)
+        elif parent is not None:
+            self._params = ParameterDict(parent.params.prefix + prefix, parent.params._shared)
+        else:
+            self._params = ParameterDict(prefix)
+        self._prefix = (parent.prefix if parent else "") + prefix
+        self._names = NameManager()
+        self._children: dict[str, Block] = {}
+        self._reg_params: dict[str, Parameter] = {}
+        self._forward_pre_hooks: dict[HookHandle, Any] = {}
+        self._forward_hooks: dict[HookHandle, Any] = {}
+
+    def _alias(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def prefix(self) -> str:
+        return self._prefix
+
+    @property
+    def name(self) -> str:
+        return self.prefix.removesuffix("_")
+
+    @property
+    def params(self) -> ParameterDict:
+        """Its own parameters, without its children's."""
+        return self._params
+
+    @contextmanager
+    def name_scope(self) -> Iterator[None]:
+        """A scope in which new blocks and symbols have this block's prefix before their names."""
+        if self._is_unprefixed:
+            yield
+            return
+        outer, _scope.block = _scope.block, self
+        try:
+            with Prefix(self.prefix):
+                yield
+        finally:
+            _scope.block = outer
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, Block | Parameter) and "_children" not in vars(self):
+            raise KindError(
+                f"call super().__init__() in {type(self).__name__} before assigning {name}"
+            )
+        old = vars(self).get(name, self)
+        if old is not self and old is not value and isinstance(old, Block | Parameter):
+            self._disown(name, old, value)
+        if isinstance(value, Block):
+            self.register_child(value, name)
+        elif isinstance(value, Parameter):
+            self._reg_params[name] = value
+        if state.tracer is not None:
+            if any(isinstance(leaf, Handle | Symbolic) for leaf in leaves(value)):
+                state.tracer.storing(f"self.{name}")
+        elif old is not value and not (
+            type(old) is type(value) in (int, float, str) and old == value
+        ):
+            self._revise()
+        super().__setattr__(name, value)
+
+    def _disown(self, name: str, old: Block | Parameter, new: Any) -> None:
+        if isinstance(old, Parameter):
+            self.params._params.pop(old.name, None)
+        # A replacement of the same kind keeps its place in the order.
+        members = self._children if isinstance(old, Block) else self._reg_params
+        if not isinstance(new, Block if isinstance(old, Block) else Parameter):
+            del members[name]
+
+    def _revise(self) -> None:
+        vars(self)["_revision"] = self._revision + 1
+
+    def register_child(self, block: Block, name: str | None = None) -> None:
+        """Make `block` a child. Assigning it to an attribute does so too."""
+        if not isinstance(block, Block):
+            raise KindError(f"a child must be a Block, not {type(block).__name__}")
+        self._children[str(len(self._children)) if name is None else name] = block
+        self._revise()
+
+    def register_forward_pre_hook(self, hook: Callable[[Block, Any], None]) -> HookHandle:
+        """Call `hook(block, inputs)` before each call."""
+        return HookHandle(self, self._forward_pre_hooks, hook)
+
+    def register_forward_hook(self, hook: Callable[[Block, Any, Any], None]) -> HookHandle:
+        """Call `hook(block, inputs, output)` after each call."""
+        return HookHandle(self, self._forward_hooks, hook)
+
+    def apply(self, fn: Callable[[Block], Any]) -> Self:
+        """Call `fn` on every block in the tree, children first."""
+        for child in self._children.values():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def collect_params(self, select: str | None = None) -> ParameterDict:
+        """The parameters of the whole tree, or those whose names match the pattern `select`."""
+        named: dict[str, Parameter] = {}
+        seen: set[Parameter] = set()
+        for path, block in self._walk():
+            block._warn_of_strays()
+            for name, parameter in block._own_params():
+                if parameter not in seen:
+                    seen.add(parameter)
+                    named[path + name if name in named else name] = parameter
+        found = ParameterDict(self.params.prefix)
+        found.update({name: each for name, each in named.items() if re.match(select or "", name)})
+        chosen = set(found.values())
+        found._by_path = {
+            p: each for p, each in self._collect_params_with_prefix().items() if each in chosen
+        }
+        return found
+
+    def _own_params(self) -> Iterator[tuple[str, Parameter]]:
+        """Those from `params.get`, then those that were only assigned, under like names."""
+        yield from self.params.items()
+        for name, parameter in self._reg_params.items():
+            yield self.params.prefix + name, parameter
+
+    def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
+        """The parameters by their attribute paths, such as "features.0.weight"."""
+        return {
+            f"{path}{name}": parameter
+            for path, block in self._walk(prefix and f"{prefix}.")
+            for name, parameter in block._reg_params.items()
+        }
+
+    def _walk(self, path: str = "") -> Iterator[tuple[str, Block]]:
+        yield path, self
+        for name, child in self._children.items():
+            yield from child._walk(f"{path}{name}.")
+
+    def _warn_of_strays(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, list | tuple | dict) and name != "_children":
+                blocks = (leaf for leaf in leaves(value) if isinstance(leaf, Block))
+                if any(block not in self._children.values() for block in blocks):
+                    warn_once(
+                        f"{type(self).__name__}.{name} holds blocks that are not children, so "
+                        "their parameters are left out; use register_child or a Sequential"
+                    )
+
+    def share_parameters(self, shared: ParameterDict | Mapping[str, Parameter] | None) -> Self:
+        """Use another block's parameters, given by `collect_params()` or by attribute path."""
+        by_path = getattr(shared, "_by_path", None) or dict((shared or {}).items())
+        blocks = dict(self._walk())
+        if unknown := by_path.keys() - self._collect_params_with_prefix().keys():
+            raise ArgumentError(
+                f"{type(self).__name__} has no parameter at {', '.join(sorted(unknown))}"
+            )
+        for path, parameter in by_path.items():
+            name = path.rpartition(".")[2]
+            setattr(blocks[path.removesuffix(name)], name, parameter)
+        return self
+
+    def initialize(
+        self,
+        init: Any = None,
+        ctx: Devices = None,
+        verbose: bool = False,
+        force_reinit: bool = False,
+        *,
+        device: Devices = None,
+    ) -> None:
+        """Initialize the tree's parameters, with `init` unless they have their own initializer."""
+        self.collect_params().initialize(init, ctx or device, verbose, force_reinit)
+
+    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
+        """Hybridize every `HybridBlock` in the tree."""
+        for child in self._children.values():
+            child.hybridize(active, **kwargs)
+
+    def cast(self, dtype: Any) -> None:
+        """Convert the tree's parameters to `dtype`."""
+        for child in self._children.values():
+            child.cast(dtype)
+        for _, parameter in self._own_params():
+            parameter.cast(dtype)
+
+    def zero_grad(self) -> None:
+        self.collect_params().zero_grad()
+
+    def reset_ctx(self, ctx: Devices) -> None:
+        self.collect_params().reset_ctx(ctx)
+
+    reset_device = reset_ctx
+
+    def setattr(self, name: str, value: Any) -> None:
+        """Set an attribute, such as `grad_req`, of every parameter in the tree."""
+        self.collect_params().setattr(name, value)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if state.tracer is not None:
+            self._guard()
+            if self._forward_pre_hooks or self._forward_hooks:
+                state.tracer.abandon(f"{self.name} has a hook")
+        for hook in self._forward_pre_hooks.values():
+            hook(self, args)
+        output = self._call(args, kwargs)
+        for hook in self._forward_hooks.values():
+            hook(self, args, output)
+        return output
+
+    def _guard(self) -> None:
+        """Tie the running trace to this block's attributes as they are now."""
+        if state.tracer is not None:
+            revision = self._revision
+            state.tracer.require(lambda: self._revision == revision)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if scopes.evaluating:  # The caller is a `hybrid_forward`, whose symbols carry arrays.
+            return on_arrays(self.forward, args, kwargs)
+        return self.forward(*args, **kwargs)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Compute the output. Call the block itself rather than this, so that hooks run."""
+        raise NotImplementedError(f"{type(self).__name__} must define forward")
+
+    def __repr__(self) -> str:
+        lines = "".join(f"({name}): {child!r}\n" for name, child in self._children.items())
+        return f"{type(self).__name__}(\n{textwrap.indent(lines, '  ')})"

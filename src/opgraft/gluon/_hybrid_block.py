@@ -1,0 +1,187 @@
+"""Blocks that can be compiled."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from opgraft import ndarray, symbol
+from opgraft._core.errors import ArgumentError
+from opgraft._core.state import changed, unobserved
+from opgraft._core.types import leaves
+from opgraft._frontend.composition import Deferred, SymbolBase, on_arrays, on_symbols, variable
+from opgraft._frontend.handle import Handle, wrap
+from opgraft._frontend.hybrid import Hybrid
+from opgraft._frontend.mode import mode
+from opgraft._frontend.naming import scopes
+from opgraft._runtime.explain import report
+from opgraft.gluon._block import Block
+from opgraft.gluon._parameter import Parameter
+
+# MXNet's names for its own optimisers of graphs. Here every graph is optimised.
+_BUILT_IN_BACKENDS = (None, "MKLDNN", "ONEDNN", "DNNL", "static_shape")
+
+
+class HybridBlock(Block):
+    """A block that `hybridize` turns into a compiled graph.
+
+    Define either `forward(self, x, ...)`, which is traced on arrays, or
+    `hybrid_forward(self, F, x, ..., **parameters)`, which is traced on symbols with `F = mx.sym`.
+    """
+
+    __module__ = "opgraft.gluon.block"
+    _hybrid: Hybrid | None = None
+    _is_strict = False
+
+    def hybridize(  # type: ignore[override]
+        self,
+        active: bool = True,
+        *,
+        partition_if_dynamic: bool = True,
+        static_alloc: bool = False,
+        static_shape: bool = False,
+        strict: bool = False,
+        inline_limit: int = 2,
+        forward_bulk_size: int | None = None,
+        backward_bulk_size: int | None = None,
+        backend: str | None = None,
+        clear: bool = True,
+    ) -> None:
+        """Compile this block and those inside it, from their next call on.
+
+        A block whose Python code reads the values of arrays runs eagerly with a warning, or with
+        `strict` raises. MXNet's other flags are accepted and change nothing: graphs are always
+        partitioned around value-dependent shapes, and always plan their memory.
+        """
+        if backend not in _BUILT_IN_BACKENDS:
+            raise ArgumentError(f"there is no backend named {backend!r}")
+        if clear or not active or self._hybrid is None or strict != self._is_strict:
+            self._hybrid = Hybrid(type(self).__name__, strict) if active else None
+        self._is_strict = strict
+        super().hybridize(active, strict=strict)
+
+    def optimize_for(
+        self, x: Any, *args: Any, backend: str | None = None, clear: bool = False, **flags: Any
+    ) -> None:
+        """Hybridize, and trace on these inputs now, by one unrecorded call in prediction mode."""
+        self.hybridize(backend=backend, clear=clear, **flags)
+        with changed(recording=False, training=False):
+            self(x, *args)
+
+    def explain(self, *inputs: Any, **kwargs: Any) -> str:
+        """How a call on these inputs is compiled: its regions, what is fused and what is not.
+
+        Inside `autograd.record()` it covers backward too. Unless the block has been traced for
+        such inputs, this calls it.
+        """
+        hybrid = self._hybrid or Hybrid(type(self).__name__)
+        for _attempt in range(3):  # A call that fills a cache or a variable length is traced again.
+            if (found := hybrid.lookup(inputs, kwargs)) is not None:
+                break
+            hybrid(self._traced, inputs, kwargs)
+        arrays = [leaf._array for leaf in leaves((inputs, kwargs)) if isinstance(leaf, Handle)]
+        return report(type(self).__name__, found or hybrid.lookup(inputs, kwargs), arrays)
+
+    def infer_shape(self, *args: Any) -> None:
+        """Settle the shapes of deferred parameters from inputs.
+
+        Override it to set `parameter.shape` where the operators that use a parameter cannot.
+        """
+        if any(parameter._pending for parameter in self.collect_params().values()):
+            with changed(recording=False, training=False, tracer=None):
+                self(*args)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Call `hybrid_forward`, compiled if the block is hybridized."""
+        given = (
+            args if args and isinstance(args[0], Handle | SymbolBase) else leaves((args, kwargs))
+        )
+        first = next((x for x in given if isinstance(x, Handle | SymbolBase)), None)
+        if isinstance(first, SymbolBase):
+            return self._on_symbols(*args, **kwargs)
+        if self._hybrid is not None:
+            return self._hybrid(self._traced, args, kwargs)
+        if self._has_deferred(args):
+            return on_symbols(self._on_symbols, args, kwargs)
+        is_numpy = mode.array or (first is not None and first._is_numpy)
+        device = None if first is None else first._array.buffer.device
+        parameters = {
+            n: wrap(each._array(device), is_numpy) for n, each in self._reg_params.items()
+        }
+        return self.hybrid_forward(ndarray, *args, **kwargs, **parameters)
+
+    def hybrid_forward(self, F: Any, *args: Any, **kwargs: Any) -> Any:
+        """Compute the output with the operators of `F`. Parameters arrive by keyword."""
+        raise NotImplementedError(f"{type(self).__name__} must define forward or hybrid_forward")
+
+    def _clear_cached_op(self) -> None:
+        self._revise()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_hybrid": self._hybrid and True}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        hybrid = Hybrid(type(self).__name__, stored["_is_strict"]) if stored["_hybrid"] else None
+        vars(self).update(stored, _hybrid=hybrid)
+
+    @property
+    def _is_symbolic(self) -> bool:
+        return type(self).hybrid_forward is not HybridBlock.hybrid_forward
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self._is_symbolic:  # Only `hybrid_forward` is traced; a `forward` around it is Python.
+            return self.forward(*args, **kwargs)
+        return (
+            on_arrays(self._on_arrays, args, kwargs)
+            if scopes.evaluating
+            else self._on_arrays(*args, **kwargs)
+        )
+
+    def _on_arrays(self, *args: Any, **kwargs: Any) -> Any:
+        if self._hybrid is None or (args and isinstance(args[0], SymbolBase)):
+            return self._traced(*args, **kwargs)
+        return self._hybrid(self._traced, args, kwargs)
+
+    def _traced(self, *args: Any, **kwargs: Any) -> Any:
+        """What a graph stands for."""
+        self._guard()
+        if self._is_symbolic:
+            return on_symbols(self._on_symbols, args, kwargs)
+        self._has_deferred(args)
+        return self.forward(*args, **kwargs)
+
+    def _on_symbols(self, *args: Any, **kwargs: Any) -> Any:
+        symbols = [leaf for leaf in leaves((args, kwargs)) if isinstance(leaf, SymbolBase)]
+        is_numpy = mode.array or any(each._is_numpy for each in symbols)
+        if scopes.evaluating:
+            on_arrays(lambda *arrays: self._has_deferred(arrays), args, {})
+            devices = (getattr(v, "buffer", None) for each in symbols for v in each._values or ())
+            device = next((buffer.device for buffer in devices if buffer), None)
+            make = functools.partial(_carrying, is_numpy=is_numpy, device=device)
+            parameters = {name: make(each) for name, each in self._reg_params.items()}
+        else:
+            convert = "as_np_ndarray" if is_numpy else "as_nd_ndarray"
+            parameters = {n: getattr(each.var(), convert)() for n, each in self._reg_params.items()}
+        with self.name_scope():
+            return self.hybrid_forward(symbol, *args, **kwargs, **parameters)
+
+    def _has_deferred(self, args: tuple[Any, ...]) -> bool:
+        """Whether a parameter lacks a shape even after the block's own `infer_shape`."""
+        if not any(each._pending for each in self._reg_params.values()):
+            return False
+        if type(self).infer_shape is not HybridBlock.infer_shape:
+            with unobserved():
+                self.infer_shape(*args)
+        return not all(each._is_sized for each in self._reg_params.values())
+
+
+def _carrying(parameter: Parameter, is_numpy: bool, device: Any) -> Any:
+    """A symbol that carries a parameter's array, or the means to make it."""
+    finish: Callable[..., Any] = functools.partial(parameter._finish_deferred_init, device=device)
+    is_deferred = parameter._pending is not None and not parameter._is_sized
+    return variable(
+        parameter.name,
+        is_numpy,
+        value=Deferred(finish) if is_deferred else parameter._array(device),
+    )

@@ -1,0 +1,304 @@
+"""A block's weight: its array, its gradient, and how it gets its first values."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from opgraft import initializer
+from opgraft._core.array import Array, zeros_of
+from opgraft._core.backward import REQUESTS, mark_variable
+from opgraft._core.buffer import Buffer
+from opgraft._core.device import Device, current_device, usable_device
+from opgraft._core.errors import ArgumentError, MXNetError, warn_once
+from opgraft._core.state import changed, state, unobserved
+from opgraft._core.types import FLOAT32, STYPE_CODES, Shape, TensorType, as_dtype
+from opgraft._frontend.gate import assign
+from opgraft._frontend.handle import wrap
+from opgraft._frontend.mode import mode
+from opgraft._frontend.numeric.creation import copied
+from opgraft._frontend.promotion import as_array
+from opgraft._frontend.symbol import var
+from opgraft._ops.elementwise import astype
+
+Devices = Device | Sequence[Device] | None
+_initializing = threading.RLock()  # Several threads may make a block's first call together.
+
+
+class DeferredInitializationError(MXNetError):
+    """A parameter was used before a first call had settled its shape."""
+
+    __module__ = "opgraft.gluon.parameter"
+
+
+class Parameter:
+    """An array that a block learns. A length of 0 or -1 in `shape` is settled by the first call."""
+
+    __module__ = "opgraft.gluon.parameter"
+
+    def __init__(
+        self,
+        name: str = "weight",
+        grad_req: str = "write",
+        shape: int | Sequence[int] | None = None,
+        dtype: Any = FLOAT32.type,
+        lr_mult: float = 1.0,
+        wd_mult: float = 1.0,
+        init: Any = None,
+        allow_deferred_init: bool = False,
+        differentiable: bool = True,
+        stype: str = "default",
+        grad_stype: str = "default",
+    ) -> None:
+        if not {stype, grad_stype} <= STYPE_CODES.keys():
+            raise ArgumentError(f"a storage type must be one of {', '.join(STYPE_CODES)}")
+        self.name, self.lr_mult, self.wd_mult, self.init = name, lr_mult, wd_mult, init
+        self._arrays: dict[Device, Array] = {}
+        self._pending: tuple[Any, Any, list[Device]] | None = None  # What `initialize` was given.
+        self._shape: Shape | None = None
+        self._dtype, self._stype, self._grad_stype = dtype, stype, grad_stype
+        self._allow_deferred_init, self._differentiable = allow_deferred_init, differentiable
+        self._variable: Any = None
+        self._grad_req = ""
+        self.shape, self.grad_req = shape, grad_req
+
+    def __repr__(self) -> str:
+        return f"Parameter {self.name} (shape={self.shape}, dtype={self.dtype})"
+
+    @property
+    def shape(self) -> Any:
+        """None if nothing is known. Setting it may only fill in what is not known."""
+        if self._shape is None:
+            return None
+        return tuple((-1 if mode.shape else 0) if n is None else n for n in self._shape)
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        if shape is None:
+            return
+        lengths = [int(n) for n in (shape if isinstance(shape, Sequence) else [shape])]
+        new = [n if n > 0 else None for n in lengths]
+        old = new if self._shape is None else self._shape
+        if len(old) != len(new) or any(a and b and a != b for a, b in zip(old, new, strict=True)):
+            raise ArgumentError(
+                f"{self.name} has shape {self.shape}, which {tuple(lengths)} contradicts"
+            )
+        self._shape = tuple(a or b for a, b in zip(old, new, strict=True))
+
+    @property
+    def dtype(self) -> Any:
+        return self._dtype
+
+    @dtype.setter
+    def dtype(self, dtype: Any) -> None:
+        self.cast(dtype)
+
+    @property
+    def grad_req(self) -> str:
+        """What backward does with the gradient: "write", "add" or "null"."""
+        return self._grad_req
+
+    @grad_req.setter
+    def grad_req(self, request: str) -> None:
+        if request not in REQUESTS:
+            raise ArgumentError(f"grad_req must be one of {', '.join(REQUESTS)}, not {request!r}")
+        request = request if self._differentiable else "null"
+        if request != self._grad_req:
+            self._grad_req = request
+            for array in self._arrays.values():
+                self._attach_grad(array)
+
+    def initialize(
+        self,
+        init: Any = None,
+        ctx: Devices = None,
+        default_init: Any = None,
+        force_reinit: bool = False,
+        *,
+        device: Devices = None,
+    ) -> None:
+        """Make the arrays, or if the shape is not known yet, arrange for the first call to."""
+        if self._arrays and not force_reinit:
+            warn_once(f"{self.name} is initialized already; pass force_reinit=True to do it again")
+            return
+        if not self._is_sized and not self._allow_deferred_init:
+            raise ArgumentError(
+                f"{self.name} has shape {self.shape}; complete it, or allow_deferred_init"
+            )
+        fallback = initializer.Uniform() if default_init is None else default_init
+        chosen = next(each for each in (init, self.init, fallback) if each is not None)
+        self._arrays, self._pending = {}, (chosen, fallback, _devices(ctx or device))
+        if self._is_sized:
+            self._finish_deferred_init()
+
+    def data(self, ctx: Device | None = None, *, device: Device | None = None) -> Any:
+        """The array on a device."""
+        return wrap(self._array(ctx or device))
+
+    def list_data(self) -> list[Any]:
+        return [self.data(device) for device in self.list_ctx()]
+
+    def grad(self, ctx: Device | None = None, *, device: Device | None = None) -> Any:
+        """The gradient on a device."""
+        variable = self._array(ctx or device).variable
+        if variable is None:
+            raise MXNetError(f"{self.name} has no gradient, because its grad_req is 'null'")
+        return wrap(variable.grad)
+
+    def list_grad(self) -> list[Any]:
+        return [self.grad(device) for device in self.list_ctx()]
+
+    def list_ctx(self) -> list[Device]:
+        """The devices that it is initialized on."""
+        if not self._arrays and self._pending is None:
+            raise self._uninitialized()
+        return list(self._arrays) or self._pending[2]  # type: ignore[index]
+
+    list_device = list_ctx
+
+    def set_data(self, data: Any) -> None:
+        """Give it these values, on all its devices."""
+        self.list_ctx()
+        source = as_array(data)
+        self.shape = source.actual_shape
+        if self._pending is not None:
+            self._place(source, self._pending[2])
+        with changed(recording=False):
+            for array in self._arrays.values():
+                assign(array, source)
+
+    def zero_grad(self) -> None:
+        for array in self._arrays.values():
+            if array.variable is not None:
+                with changed(recording=False):
+                    assign(array.variable.grad, self._zeros(self._grad_stype))
+
+    def reset_ctx(self, ctx: Devices) -> None:
+        """Move it to other devices."""
+        first = self.list_ctx()[0]
+        if self._pending is None:
+            self._place(self._arrays[first], _devices(ctx))
+        else:
+            self._pending = (*self._pending[:2], _devices(ctx))
+
+    reset_device = reset_ctx
+
+    def cast(self, dtype: Any) -> None:
+        """Convert its values and gradient to `dtype`."""
+        as_dtype(dtype)
+        self._dtype, self._variable = dtype, None
+        if self._arrays:
+            self._place(next(iter(self._arrays.values())), list(self._arrays))
+
+    def var(self) -> Any:
+        """The symbol that stands for it."""
+        if self._variable is None:
+            multipliers: Any = {"lr_mult": self.lr_mult, "wd_mult": self.wd_mult}
+            self._variable = var(
+                self.name,
+                shape=self.shape,
+                dtype=self.dtype,
+                init=self.init,
+                stype=self._stype,
+                **multipliers,
+            )
+        return self._variable.as_np_ndarray() if mode.array else self._variable
+
+    def __getstate__(self) -> dict[str, Any]:
+        arrays = {device: wrap(array, False) for device, array in self._arrays.items()}
+        return {**vars(self), "_arrays": arrays, "_variable": None}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        vars(self).update(stored)
+        if stored["_arrays"]:
+            self._place(next(iter(stored["_arrays"].values()))._array, list(stored["_arrays"]))
+
+    @property
+    def _is_sized(self) -> bool:
+        return self._shape is not None and None not in self._shape
+
+    def _array(self, device: Device | None = None) -> Array:
+        arrays = self._arrays
+        if not arrays and self._pending is not None and self._is_sized:
+            return self._finish_deferred_init(device=device)
+        if not arrays:
+            raise self._uninitialized()
+        if device is None:
+            device = next(iter(arrays)) if len(arrays) == 1 else current_device()
+        if device not in arrays:
+            raise MXNetError(
+                f"{self.name} is not on {device}, but on {list(arrays)}; use reset_ctx"
+            )
+        if state.tracer is not None:
+            state.tracer.require(lambda: self._arrays is arrays)
+        return arrays[device]
+
+    def _finish_deferred_init(
+        self, shape: Shape | None = None, device: Device | None = None
+    ) -> Array:
+        with _initializing, unobserved():
+            self.shape = shape
+            if self._pending is not None:
+                if not self._is_sized:
+                    raise DeferredInitializationError(
+                        f"the shape of {self.name}, {self.shape}, does not follow from its first "
+                        "use. Give it in full, or set it in the block's infer_shape(self, *inputs)"
+                    )
+                chosen, fallback, devices = self._pending
+                values = wrap(self._zeros("default"))
+                name = initializer.InitDesc(
+                    self.name, {"__init__": chosen}, initializer.create(fallback)
+                )
+                initializer.create(fallback)(name, values)
+                self._place(values._array, devices)
+        return self._array(device)
+
+    def _place(self, values: Array, devices: Sequence[Device]) -> None:
+        """Make new arrays. Their dictionary is new too, which tells traces that they are stale."""
+        with unobserved():
+            stored = self._zeros(self._stype)
+            assign(stored, astype(values, stored.dtype))
+            arrays = {device: copied(stored, device) for device in devices}
+            for array in arrays.values():
+                self._attach_grad(array)
+        self._arrays, self._pending = arrays, None
+
+    def _attach_grad(self, array: Array) -> None:
+        if self._grad_req == "null":
+            array.entry = array.variable = None
+        else:
+            grad = self._zeros(self._grad_stype)
+            grad.buffer.device = array.buffer.device
+            mark_variable(array, grad, self._grad_req)
+
+    def _zeros(self, stype: str) -> Array:
+        return Array(Buffer(zeros_of(TensorType(self._shape or (), as_dtype(self._dtype), stype))))
+
+    def _uninitialized(self) -> MXNetError:
+        if self._pending is not None:
+            return DeferredInitializationError(
+                f"{self.name} has no values yet, because its shape {self.shape} is settled by the "
+                "first call. Call the block on a batch first, or give sizes such as in_units"
+            )
+        return MXNetError(f"{self.name} is not initialized; call initialize() on its block first")
+
+
+class Constant(Parameter):
+    """A parameter that never learns: `Constant(name, value)` or `Constant(value)`."""
+
+    __module__ = "opgraft.gluon.parameter"
+
+    def __init__(self, name: Any = "const", value: Any = None) -> None:
+        name, value = (name, value) if isinstance(name, str) else ("const", name)
+        with unobserved():
+            is_ours = hasattr(value, "asnumpy")
+            self.value = value if is_ours else wrap(as_array(value, FLOAT32))
+        init = initializer.Constant(self.value)
+        super().__init__(
+            name, "null", self.value.shape, self.value.dtype, init=init, differentiable=False
+        )
+
+
+def _devices(given: Devices) -> list[Device]:
+    return [usable_device(each) for each in (given if isinstance(given, Sequence) else [given])]

@@ -1,0 +1,114 @@
+"""Parameters by name."""
+
+from __future__ import annotations
+
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
+from typing import Any
+
+from opgraft._core.device import Device
+from opgraft._core.errors import ArgumentError
+from opgraft._core.types import as_dtype
+from opgraft.gluon._parameter import Constant, Devices, Parameter
+
+
+class ParameterDict:
+    """Parameters whose names start with `prefix`. `get` looks in `shared` before making one."""
+
+    __module__ = "opgraft.gluon.parameter"
+
+    def __init__(self, prefix: str = "", shared: ParameterDict | None = None) -> None:
+        self._prefix, self._shared = prefix, shared
+        self._params: dict[str, Parameter] = {}
+        self._by_path: dict[str, Parameter] = {}  # The same, if they were collected from a block.
+
+    @property
+    def prefix(self) -> str:
+        return self._prefix
+
+    def __getitem__(self, name: str) -> Parameter:
+        return self._params[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._params)
+
+    def __len__(self) -> int:
+        return len(self._params)
+
+    def keys(self) -> KeysView[str]:
+        return self._params.keys()
+
+    def values(self) -> ValuesView[Parameter]:
+        return self._params.values()
+
+    def items(self) -> ItemsView[str, Parameter]:
+        return self._params.items()
+
+    def __repr__(self) -> str:
+        lines = "".join(f"  {parameter}\n" for parameter in self.values())
+        return f"{self._prefix} (\n{lines})".lstrip()
+
+    def get(self, name: str, **kwargs: Any) -> Parameter:
+        """The parameter `prefix + name`, made with these arguments if there is none yet."""
+        parameter = self._find(name)
+        if parameter is None:
+            parameter = self._params[self._prefix + name] = Parameter(self._prefix + name, **kwargs)
+            return parameter
+        parameter.shape = kwargs.get("shape")
+        if "dtype" in kwargs and as_dtype(kwargs["dtype"]) != as_dtype(parameter.dtype):
+            raise ArgumentError(f"{parameter} exists already, and is not {kwargs['dtype']}")
+        if parameter.init is None:
+            parameter.init = kwargs.get("init")
+        return parameter
+
+    def get_constant(self, name: str, value: Any = None) -> Parameter:
+        """The constant `prefix + name`, made from `value` if there is none yet."""
+        parameter = self._find(name)
+        if parameter is None:
+            if value is None:
+                raise KeyError(
+                    f"there is no constant {self._prefix + name!r}; give a value to make it"
+                )
+            parameter = self._params[self._prefix + name] = Constant(self._prefix + name, value)
+        return parameter
+
+    def update(self, other: ParameterDict | Mapping[str, Parameter]) -> None:
+        """Add the parameters of `other`."""
+        for name, parameter in other.items():
+            if self._params.get(name, parameter) is not parameter:
+                raise ArgumentError(f"two different parameters are named {name!r}; change a prefix")
+        self._params.update(other.items())
+
+    def initialize(
+        self,
+        init: Any = None,
+        ctx: Devices = None,
+        verbose: bool = False,
+        force_reinit: bool = False,
+        *,
+        device: Devices = None,
+    ) -> None:
+        """Initialize each parameter, with `init` unless it has an initializer of its own."""
+        for parameter in dict.fromkeys(self.values()):
+            parameter.initialize(None, ctx or device, init, force_reinit)
+
+    def zero_grad(self) -> None:
+        for parameter in self.values():
+            parameter.zero_grad()
+
+    def reset_ctx(self, ctx: Devices) -> None:
+        for parameter in self.values():
+            parameter.reset_ctx(ctx)
+
+    def list_ctx(self) -> list[Device]:
+        return list({device: None for each in self.values() for device in each.list_ctx()})
+
+    def setattr(self, name: str, value: Any) -> None:
+        """Set an attribute, such as `grad_req`, of every parameter."""
+        for parameter in self.values():
+            setattr(parameter, name, value)
+
+    def _find(self, name: str) -> Parameter | None:
+        name = self._prefix + name
+        if name not in self._params and self._shared is not None and name in self._shared:
+            self._params[name] = self._shared[name]
+        return self._params.get(name)

@@ -1,0 +1,6 @@
+"""The bases of all layers and models."""
+
+from opgraft.gluon._block import Block
+from opgraft.gluon._hybrid_block import HybridBlock
+
+__all__ = ["Block", "HybridBlock"]

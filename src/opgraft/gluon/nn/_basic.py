@@ -1,0 +1,99 @@
+"""The basic layers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from opgraft._frontend.classic.layers import activation_named
+from opgraft.gluon._hybrid_block import HybridBlock
+
+
+class Activation(HybridBlock):
+    """An activation function by name, such as "relu", "sigmoid", "tanh" or "softrelu"."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def __init__(self, activation: str, **kwargs: Any) -> None:
+        activation_named(activation)
+        self._act_type = activation
+        super().__init__(**kwargs)
+
+    def _alias(self) -> str:
+        return self._act_type
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.Activation(x, act_type=self._act_type, name="fwd")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._act_type})"
+
+
+class Dense(HybridBlock):
+    """`activation(x @ weight.T + bias)`, over all axes but the first, or unless `flatten` the last
+
+    The first call settles `in_units` if it is not given.
+    """
+
+    __module__ = "opgraft.gluon.nn"
+
+    def __init__(
+        self,
+        units: int,
+        activation: str | None = None,
+        use_bias: bool = True,
+        flatten: bool = True,
+        dtype: Any = "float32",
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_units: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._units, self._in_units, self._flatten = units, in_units, flatten
+        common = {"dtype": dtype, "allow_deferred_init": True}
+        with self.name_scope():
+            self.weight = self.params.get(
+                "weight", shape=(units, in_units), init=weight_initializer, **common
+            )
+            self.bias = (
+                self.params.get("bias", shape=(units,), init=bias_initializer, **common)
+                if use_bias
+                else None
+            )
+            self.act = (
+                None if activation is None else Activation(activation, prefix=f"{activation}_")
+            )
+
+    def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+        y = F.FullyConnected(
+            x,
+            weight,
+            bias,
+            num_hidden=self._units,
+            no_bias=bias is None,
+            flatten=self._flatten,
+            name="fwd",
+        )
+        return y if self.act is None else self.act(y)
+
+    def __repr__(self) -> str:
+        width = self.weight.shape[1]
+        sizes = f"{width if width > 0 else None} -> {self._units}"
+        return f"{type(self).__name__}({sizes}, {self.act or 'linear'})"
+
+
+class Dropout(HybridBlock):
+    """In training, zeroes elements with probability `rate`. Draws are shared along `axes`."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def __init__(self, rate: float, axes: Sequence[int] = (), **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._rate, self._axes = rate, axes
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.Dropout(x, p=self._rate, axes=self._axes, name="fwd")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(p = {self._rate}, axes={self._axes})"

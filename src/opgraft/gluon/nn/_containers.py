@@ -1,0 +1,58 @@
+"""Blocks that run other blocks in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from opgraft.gluon._block import Block
+from opgraft.gluon._hybrid_block import HybridBlock
+
+
+class _Chain(Block):
+    def add(self, *blocks: Block) -> None:
+        """Append blocks."""
+        for block in blocks:
+            self.register_child(block)
+
+    def __len__(self) -> int:
+        return len(self._children)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Block]:
+        return iter(self._children.values())
+
+    def __getitem__(self, key: int | slice) -> Any:
+        chosen = list(self)[key]
+        if not isinstance(chosen, list):
+            return chosen
+        part = type(self)(prefix=self.prefix)
+        part.add(*chosen)
+        return part
+
+    def _run(self, x: Any, *args: Any) -> Any:
+        """Each block gets what the last one returned, spread out if that was several arrays."""
+        for block in self:
+            x = block(x, *args)
+            x, *args = x if isinstance(x, tuple | list) else (x,)  # type: ignore[assignment]
+        return (x, *args) if args else x
+
+
+class Sequential(_Chain):
+    """Runs blocks one after another."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def forward(self, x: Any, *args: Any) -> Any:
+        return self._run(x, *args)
+
+
+class HybridSequential(_Chain, HybridBlock):
+    """Runs blocks one after another, as one graph once it is hybridized."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+        return self._run(x, *args)

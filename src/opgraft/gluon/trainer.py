@@ -1,0 +1,113 @@
+"""Applying an optimizer to parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from opgraft import optimizer as _optimizer
+from opgraft._core.errors import ArgumentError, KindError, MXNetError, UnsupportedError
+from opgraft._core.state import changed
+from opgraft._core.write import write
+from opgraft._frontend.handle import wrap
+from opgraft.gluon._parameter import Parameter
+from opgraft.gluon._parameter_dict import ParameterDict
+
+__all__ = ["Trainer"]
+
+
+class _StaleGradientError(MXNetError, UserWarning):
+    """MXNet raises a `UserWarning` here, so programs may catch one."""
+
+
+class Trainer:
+    """Updates parameters from their gradients, with an optimizer given by name or as an object."""
+
+    def __init__(
+        self,
+        params: ParameterDict | Mapping[str, Parameter] | Iterable[Parameter],
+        optimizer: Any,
+        optimizer_params: Mapping[str, Any] | None = None,
+        kvstore: Any = "device",
+        compression_params: Any = None,
+        update_on_kvstore: bool | None = None,
+    ) -> None:
+        given = list(params.values() if isinstance(params, ParameterDict | Mapping) else params)
+        if not all(isinstance(each, Parameter) for each in given):
+            raise KindError("a Trainer takes parameters, such as those from net.collect_params()")
+        if kvstore not in (None, "local", "device") or compression_params:
+            raise UnsupportedError("gradients are summed within this process only, uncompressed")
+        if optimizer_params and not isinstance(optimizer, str):
+            raise ArgumentError(
+                "optimizer_params goes with an optimizer's name, not with an instance"
+            )
+        self._params = list(dict.fromkeys(given))
+        self._optimizer = _optimizer.create(optimizer, **(optimizer_params or {}))
+        self._optimizer.param_dict = dict(enumerate(self._params))
+        self._scale = self._optimizer.rescale_grad
+        self._states: dict[int, Any] = {}
+
+    @property
+    def optimizer(self) -> _optimizer.Optimizer:
+        return self._optimizer
+
+    @property
+    def learning_rate(self) -> float:
+        return self._optimizer.learning_rate
+
+    def set_learning_rate(self, lr: float) -> None:
+        self._optimizer.set_learning_rate(lr)
+
+    def step(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
+        """Sum the gradients over devices, divide them by `batch_size`, and update."""
+        self.allreduce_grads()
+        self.update(batch_size, ignore_stale_grad)
+
+    def allreduce_grads(self) -> None:
+        """Replace the gradient on each device with the sum over all devices."""
+        for parameter in self._params:
+            if len(parameter._arrays) > 1 and parameter.grad_req != "null":
+                first, *others = grads = [grad._array for grad in parameter.list_grad()]
+                with changed(recording=False):
+                    total = sum(others, first)
+                    for grad in grads:
+                        write(grad, total)
+
+    def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
+        """`step` without `allreduce_grads`.
+
+        A gradient that no backward has reached since the last step is an error, or with
+        `ignore_stale_grad` leaves its parameter as it is.
+        """
+        due = [(i, p) for i, p in enumerate(self._params) if _is_due(p, ignore_stale_grad)]
+        optimizer, weights, grads = self._optimizer, [], []
+        optimizer.rescale_grad = self._scale / float(batch_size)
+        with changed(recording=False):
+            for index, parameter in due:
+                array: Any = next(iter(parameter._arrays.values()))
+                weights.append(wrap(array))
+                grads.append(wrap(array.variable.grad))
+                if index not in self._states:
+                    self._states[index] = optimizer.create_state_multi_precision(index, weights[-1])
+            indices = [index for index, _ in due]
+            optimizer._update_all(indices, weights, grads, [self._states[i] for i in indices])
+            for (_, parameter), weight in zip(due, weights, strict=True):
+                for array in parameter._arrays.values():
+                    array.variable.is_fresh = False
+                    if array is not weight._array:
+                        write(array, weight._array)
+
+
+def _is_due(parameter: Parameter, ignore_stale_grad: bool) -> bool:
+    if parameter._grad_req == "null":
+        return False
+    is_fresh = any(
+        array.variable and array.variable.is_fresh for array in parameter._arrays.values()
+    )
+    if is_fresh or ignore_stale_grad:
+        return is_fresh
+    parameter._array(parameter.list_ctx()[0])
+    raise _StaleGradientError(
+        f"no backward has reached {parameter.name} since the last step. If the model does not "
+        "always use it, call step(batch_size, ignore_stale_grad=True)"
+    )

@@ -1,0 +1,45 @@
+"""Arrays with MXNet's classic semantics, and their operators."""
+
+from __future__ import annotations
+
+from typing import Any as _Any
+
+from opgraft._core.device import Device as _Device
+from opgraft._frontend import dlpack as _dlpack
+from opgraft._frontend import namespace as _namespace
+from opgraft._frontend.arrays import NDArray
+from opgraft._frontend.mode import mode as _mode
+from opgraft._frontend.runtime import waitall  # noqa: F401
+from opgraft.ndarray._cached_op import CachedOp  # noqa: F401
+
+__getattr__ = _namespace.publish(__name__, "nd")
+_namespace.submodule(__name__, "op", "nd")
+for _child in "contrib", "random", "linalg", "_internal":
+    _namespace.submodule(__name__, _child, f"nd.{_child}")
+
+to_dlpack_for_read = to_dlpack_for_write = NDArray.to_dlpack_for_write
+_array = _namespace.function_at("np.array")
+
+
+def array(
+    source_array: _Any,
+    ctx: _Device | None = None,
+    dtype: _Any = None,
+    *,
+    device: _Device | None = None,
+) -> NDArray:
+    """A new array with the given values. It is float32 unless the source is an opgraft array."""
+    if dtype is None and not hasattr(source_array, "asnumpy"):
+        dtype = "float32"
+    result = _array(source_array, dtype, ctx or device).as_nd_ndarray()
+    return result if result.ndim or _mode.shape else result.reshape(1)
+
+
+def from_dlpack(dlpack: _Any) -> NDArray:
+    """An array on the memory of a DLPack capsule, or of another library's array."""
+    return NDArray._of(_dlpack.imported(dlpack))
+
+
+def from_numpy(ndarray: _Any, zero_copy: bool = True) -> NDArray:
+    """An array on the memory of a contiguous NumPy array, or without `zero_copy` on a copy."""
+    return NDArray._of(_dlpack.adopted(ndarray if zero_copy else ndarray.copy()))

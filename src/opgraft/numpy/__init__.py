@@ -1,0 +1,46 @@
+"""NumPy's API on arrays that differentiate and compile. The default dtype is float32."""
+
+from __future__ import annotations
+
+from typing import Any as _Any
+
+from numpy import (  # noqa: F401
+    bool_,
+    complex64,
+    complex128,
+    dtype,
+    e,
+    euler_gamma,
+    finfo,
+    float16,
+    float32,
+    float64,
+    iinfo,
+    inf,
+    int8,
+    int16,
+    int32,
+    int64,
+    nan,
+    newaxis,
+    pi,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+
+from opgraft._frontend import dlpack as _dlpack
+from opgraft._frontend import namespace as _namespace
+from opgraft._frontend.arrays import ndarray
+from opgraft._frontend.runtime import seed as _seed
+
+__getattr__ = _namespace.publish(__name__, "np")
+_namespace.submodule(__name__, "linalg", "np.linalg")
+_namespace.submodule(__name__, "_internal", "np._internal")
+_namespace.submodule(__name__, "random", "np.random").seed = _seed
+
+
+def from_dlpack(x: _Any, /) -> ndarray:
+    """An array on the memory of another library's array, or of a DLPack capsule."""
+    return ndarray._of(_dlpack.imported(x))

@@ -1,0 +1,28 @@
+"""The operators for neural networks that NumPy lacks, on `mx.np` arrays."""
+
+from __future__ import annotations
+
+from typing import Any as _Any
+
+from opgraft._core.device import cpu, cpu_pinned, current_device, gpu, num_gpus  # noqa: F401
+from opgraft._frontend import dlpack as _dlpack
+from opgraft._frontend import namespace as _namespace
+from opgraft._frontend.arrays import ndarray as _ndarray
+from opgraft._frontend.mode import is_np_array, is_np_shape, reset_np, set_np  # noqa: F401
+from opgraft._frontend.runtime import seed, waitall  # noqa: F401
+
+__getattr__ = _namespace.publish(__name__, "npx")
+_namespace.submodule(__name__, "random", "npx.random").seed = seed
+
+current_context = current_device
+to_dlpack_for_read = to_dlpack_for_write = _ndarray.to_dlpack_for_write
+
+
+def from_dlpack(dlpack: _Any) -> _ndarray:
+    """An array on the memory of a DLPack capsule, or of another library's array."""
+    return _ndarray._of(_dlpack.imported(dlpack))
+
+
+def from_numpy(ndarray: _Any, zero_copy: bool = True) -> _ndarray:
+    """An array on the memory of a contiguous NumPy array, or without `zero_copy` on a copy."""
+    return _ndarray._of(_dlpack.adopted(ndarray if zero_copy else ndarray.copy()))

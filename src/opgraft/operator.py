@@ -1,0 +1,143 @@
+"""Operators written in Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from opgraft._core.errors import ArgumentError, KindError, MissingGradientError
+from opgraft._frontend.classic.custom import PROPS
+from opgraft._frontend.mode import mode
+from opgraft._frontend.promotion import as_array
+from opgraft._frontend.table import OPERATORS
+from opgraft._graft.custom_op import UNSIZED
+
+__all__ = ["CustomOp", "CustomOpProp", "get_all_registered_operators", "register"]
+
+_Prop = TypeVar("_Prop", bound=type)
+_Lists = tuple[list[Any], ...]
+
+
+class CustomOp:
+    """One call of an operator. What `forward` keeps on `self` is there for its `backward`."""
+
+    def forward(
+        self, is_train: int, req: list[str], in_data: list[Any], out_data: list[Any], aux: list[Any]
+    ) -> None:
+        """Write the outputs. `in_data` is read-only; `aux` may be changed."""
+        raise NotImplementedError(f"{type(self).__name__} must define forward")
+
+    def backward(
+        self,
+        req: list[str],
+        out_grad: list[Any],
+        in_data: list[Any],
+        out_data: list[Any],
+        in_grad: list[Any],
+        aux: list[Any],
+    ) -> None:
+        """Write the gradient of each input whose `req` is not "null"."""
+        raise MissingGradientError(
+            f"{type(self).__name__} has no gradient. Define its backward, or put BlockGrad on its "
+            "inputs or its result"
+        )
+
+    def assign(self, dst: Any, req: str, src: Any) -> None:
+        """Write `src` to `dst`, add it, or do nothing, as `req` says."""
+        if req not in ("null", "write", "inplace", "add"):
+            raise ArgumentError(f"req must be 'null', 'write', 'inplace' or 'add', not {req!r}")
+        if req == "null":
+            return
+        if dst._array in UNSIZED:
+            dst._array = as_array(src, dst._array.dtype)
+        else:
+            dst[...] = dst + src if req == "add" else src
+
+
+class CustomOpProp:
+    """What an operator takes and gives. By default: one input, and one output just like it."""
+
+    def __init__(self, need_top_grad: bool = True) -> None:
+        self.need_top_grad_ = need_top_grad
+
+    def list_arguments(self) -> list[str]:
+        return ["data"]
+
+    def list_outputs(self) -> list[str]:
+        return ["output"]
+
+    def list_auxiliary_states(self) -> list[str]:
+        return []
+
+    def infer_shape(self, in_shape: list[list[int]]) -> _Lists:
+        """The shapes of the arguments, outputs and states. -1 leaves a length to the values."""
+        return in_shape, [in_shape[0]] * len(self.list_outputs()), []
+
+    def infer_type(self, in_type: list[Any]) -> _Lists:
+        """The dtypes of the arguments, the outputs and the states."""
+        return in_type, [in_type[0]] * len(self.list_outputs()), []
+
+    def infer_storage_type(self, in_stype: list[str]) -> _Lists:
+        """The storage types of the arguments, the outputs and the states."""
+        self._require_dense(in_stype, "infer_storage_type")
+        return (
+            in_stype,
+            ["default"] * len(self.list_outputs()),
+            ["default"] * len(self.list_auxiliary_states()),
+        )
+
+    def infer_storage_type_backward(
+        self,
+        ograd_stype: list[str],
+        in_stype: list[str],
+        out_stype: list[str],
+        igrad_stype: list[str],
+        aux_stype: list[str],
+    ) -> _Lists:
+        """The same five lists, with the storage in which backward takes or gives each array."""
+        return (
+            ["default"] * len(ograd_stype),
+            in_stype,
+            out_stype,
+            ["default"] * len(igrad_stype),
+            aux_stype,
+        )
+
+    def declare_backward_dependency(
+        self, out_grad: list[int], in_data: list[int], out_data: list[int]
+    ) -> list[int]:
+        """The ids of the arrays that backward reads. The inputs left out are not kept."""
+        return [*(out_grad if getattr(self, "need_top_grad_", True) else []), *in_data, *out_data]
+
+    def create_operator(
+        self, ctx: Any, in_shapes: list[list[int]], in_dtypes: list[Any]
+    ) -> CustomOp:
+        """A new `CustomOp`, for one call."""
+        return CustomOp()
+
+    def _require_dense(self, stypes: Sequence[str], method: str) -> None:
+        if sparse := [stype for stype in stypes if stype != "default"]:
+            raise KindError(
+                f"{type(self).__name__} got a {sparse[0]} input; define its {method}, or convert "
+                "the input with tostype('default')"
+            )
+
+
+def register(reg_name: str) -> Callable[[_Prop], _Prop]:
+    """Decorate a `CustomOpProp`, so that `Custom(..., op_type=reg_name)` calls its operator.
+
+    The operator gets `mx.np` arrays if NumPy mode is on now, and `NDArray`s otherwise.
+    """
+
+    def decorate(prop_class: _Prop) -> _Prop:
+        if not (isinstance(prop_class, type) and issubclass(prop_class, CustomOpProp)):
+            raise KindError(f"register decorates a subclass of CustomOpProp, not {prop_class!r}")
+        PROPS[reg_name] = (prop_class, mode.array)
+        return prop_class
+
+    return decorate
+
+
+def get_all_registered_operators() -> list[str]:
+    """The names of the built-in operators and of those registered here."""
+    return sorted({*OPERATORS, *PROPS})

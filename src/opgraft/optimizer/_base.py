@@ -1,0 +1,246 @@
+"""The bookkeeping that all optimizers share, and running a built-in one as a single graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy
+
+from opgraft._core.array import Array
+from opgraft._core.buffer import Buffer
+from opgraft._core.errors import ArgumentError
+from opgraft._core.state import changed
+from opgraft._core.types import FLOAT16, FLOAT32, leaves
+from opgraft._core.write import write
+from opgraft._frontend.handle import wrap
+from opgraft._frontend.promotion import filled
+from opgraft._frontend.registry import Registry
+from opgraft._ops.elementwise import astype
+from opgraft._ops.index import slice_axis
+from opgraft._ops.nn import clip
+from opgraft._runtime.cache import TraceCache
+
+
+class Optimizer:
+    """The base of all optimizers. A subclass defines `create_state` and `update`."""
+
+    __module__ = "opgraft.optimizer"
+    _default_rate: ClassVar[float] = 0.01
+
+    def __init__(
+        self,
+        rescale_grad: float = 1.0,
+        param_idx2name: Mapping[int, str] | None = None,
+        wd: float = 0.0,
+        clip_gradient: float | None = None,
+        learning_rate: float | None = None,
+        lr_scheduler: Any = None,
+        sym: Any = None,
+        begin_num_update: int = 0,
+        multi_precision: bool = False,
+        param_dict: Mapping[int, Any] | None = None,
+        aggregate_num: int | None = None,
+        use_fused_step: bool | None = None,
+    ) -> None:
+        self.rescale_grad, self.wd, self.clip_gradient = rescale_grad, wd, clip_gradient
+        self.lr = self._default_rate if learning_rate is None else learning_rate
+        self.lr_scheduler, self.multi_precision = lr_scheduler, multi_precision
+        if lr_scheduler is not None and learning_rate is not None:
+            lr_scheduler.base_lr = learning_rate
+        self.begin_num_update = self.num_update = begin_num_update
+        self.idx2name, self.param_dict = dict(param_idx2name or {}), dict(param_dict or {})
+        self._index_update_count: dict[Any, int] = {}
+        self.set_lr_mult({})
+        self.set_wd_mult({})
+
+    @property
+    def learning_rate(self) -> float:
+        return self.lr if self.lr_scheduler is None else self.lr_scheduler(self.num_update)
+
+    def set_learning_rate(self, lr: float) -> None:
+        if self.lr_scheduler is not None:
+            raise ArgumentError("the learning rate is set by lr_scheduler; change that instead")
+        self.lr = lr
+
+    def set_lr_mult(self, args_lr_mult: Mapping[Any, float]) -> None:
+        """Scale the learning rate of some weights, given by name or index."""
+        self.lr_mult = dict(args_lr_mult)
+
+    def set_wd_mult(self, args_wd_mult: Mapping[Any, float]) -> None:
+        """Scale the decay of some weights. Of named ones, only weights and gammas have any."""
+        exempt = (
+            name for name in self.idx2name.values() if not name.endswith(("_weight", "_gamma"))
+        )
+        self.wd_mult = {**dict.fromkeys(exempt, 0.0), **args_wd_mult}
+
+    def create_state(self, index: Any, weight: Any) -> Any:
+        """Whatever `update` keeps for one weight between steps."""
+
+    def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+        """Change `weight` and `state` in place."""
+        raise NotImplementedError(f"{type(self).__name__} must define update")
+
+    def create_state_multi_precision(self, index: Any, weight: Any) -> Any:
+        """`create_state`; with `multi_precision`, after a float32 copy of a float16 weight."""
+        if not self._has_master(weight):
+            return self.create_state(index, weight)
+        master = weight.astype(FLOAT32)
+        return master, self.create_state(index, master)
+
+    def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+        """`update`, for a state from `create_state_multi_precision`."""
+        if not self._has_master(weight):
+            self.update(index, weight, grad, state)
+            return
+        master, own_state = state
+        self.update(index, master, grad.astype(FLOAT32), own_state)
+        weight[...] = master
+
+    def _update_all(
+        self,
+        indices: Sequence[Any],
+        weights: Sequence[Any],
+        grads: Sequence[Any],
+        states: Sequence[Any],
+    ) -> None:
+        for each in zip(indices, weights, grads, states, strict=True):
+            self.update_multi_precision(*each)
+
+    def _has_master(self, weight: Any) -> bool:
+        return self.multi_precision and weight.dtype == FLOAT16
+
+    def _update_count(self, index: Any) -> None:
+        count = self._index_update_count[index] = (
+            self._index_update_count.get(index, self.begin_num_update) + 1
+        )
+        self.num_update = max(count, self.num_update)
+
+    def _get_lr(self, index: Any) -> float:
+        return self.learning_rate * self._multiplier(index, "lr_mult")
+
+    def _get_wd(self, index: Any) -> float:
+        return self.wd * self._multiplier(index, "wd_mult")
+
+    def _multiplier(self, index: Any, kind: str) -> float:
+        if index in self.param_dict:
+            return getattr(self.param_dict[index], kind)
+        table = getattr(self, kind)
+        return table.get(index, table.get(self.idx2name.get(index), 1.0))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "param_dict": {}}
+
+
+_registry = Registry(Optimizer)
+register, create = _registry.register, _registry.create
+_STEPS = TraceCache("the optimizer's step")
+
+
+class RuleOptimizer(Optimizer):
+    """An optimizer that is a pure function, `_rule`, of a weight, its gradient and its states.
+
+    All weights are then updated by one compiled graph. The numbers that steer the rule are inputs
+    of that graph, so a new learning rate compiles nothing.
+    """
+
+    def _state_count(self) -> int:
+        raise NotImplementedError
+
+    def _numbers(self, index: Any) -> dict[str, float]:
+        """The keyword arguments of `_rule` for this step of this weight."""
+        return {"lr": self._get_lr(index)}
+
+    @staticmethod
+    def _rule(weight: Array, grad: Array, *states: Array, **numbers: Any) -> Sequence[Array]:
+        """The new weight and states. The gradient is already rescaled, clipped and decayed."""
+        raise NotImplementedError
+
+    def create_state(self, index: Any, weight: Any) -> Any:
+        like = weight._array
+        zeros = (
+            filled(like.shape, 0, like.dtype, like.buffer.device)
+            for _ in range(self._state_count())
+        )
+        states = tuple(wrap(array, weight._is_numpy) for array in zeros)
+        return states if len(states) > 1 else next(iter(states), None)
+
+    def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+        with changed(recording=False):
+            self._step(_arrays(weight, grad, state), self._all_numbers(index))
+
+    def _all_numbers(self, index: Any) -> dict[str, float]:
+        """`_numbers`, and those for preparing the gradient, less any that would do nothing."""
+        self._update_count(index)
+        numbers = {**self._numbers(index), "rescale": self.rescale_grad}
+        if (limit := self.clip_gradient) is not None and limit >= 0:
+            numbers["limit"] = limit
+        if decay := self._get_wd(index):
+            numbers["decay"] = decay
+        return numbers
+
+    @classmethod
+    def _step(cls, arrays: Sequence[Array], numbers: dict[str, Any]) -> None:
+        weight, grad, *states = arrays
+        grad = astype(grad, weight.dtype) * numbers.pop("rescale")
+        if (limit := numbers.pop("limit", None)) is not None:
+            grad = clip(grad, -limit, limit)
+        if (decay := numbers.pop("decay", None)) is not None:
+            grad = grad + decay * weight
+        results = cls._rule(weight, grad, *states, **numbers)
+        for array, result in zip((weight, *states), results, strict=True):
+            write(array, result)
+
+    def _update_all(
+        self,
+        indices: Sequence[Any],
+        weights: Sequence[Any],
+        grads: Sequence[Any],
+        states: Sequence[Any],
+    ) -> None:
+        cls = type(self)
+        is_customised = (cls.update, cls.update_multi_precision) != (
+            RuleOptimizer.update,
+            Optimizer.update_multi_precision,
+        )
+        groups, numbers = [], []
+        for index, weight, grad, state in zip(indices, weights, grads, states, strict=True):
+            if is_customised or self._has_master(weight) or grad.stype != "default":
+                self.update_multi_precision(index, weight, grad, state)
+            else:
+                groups.append(_arrays(weight, grad, state))
+                numbers.append(self._all_numbers(index))
+        if groups:
+            layout = tuple(
+                [(len(group), *names) for group, names in zip(groups, numbers, strict=True)]
+            )
+            table = Array(
+                Buffer(numpy.array([n for each in numbers for n in each.values()], float))
+            )
+            arrays = [table, *[array for group in groups for array in group]]
+            with changed(recording=False):
+                _STEPS(
+                    lambda given: cls._step_all(given, layout),
+                    arrays,
+                    (cls, layout, *[a.actual_shape for a in arrays]),
+                )
+
+    @classmethod
+    def _step_all(cls, arrays: Sequence[Array], layout: Sequence[Any]) -> tuple[list[Array], None]:
+        (table, *rest), position = arrays, 0
+        for count, *names in layout:
+            group, rest = rest[:count], rest[count:]
+            converted = astype(table, group[0].dtype)
+            cls._step(
+                group, {n: slice_axis(converted, 0, position + i) for i, n in enumerate(names)}
+            )
+            position += len(names)
+        return [], None
+
+
+def _arrays(weight: Any, grad: Any, state: Any) -> list[Array]:
+    return [
+        weight._array,
+        grad._array,
+        *(() if state is None else [each._array for each in leaves(state)]),
+    ]

@@ -1,0 +1,22 @@
+"""Symbols: computations on arrays that are not given yet. Each operator of `nd` is here too."""
+
+from __future__ import annotations
+
+from opgraft._frontend import namespace as _namespace
+from opgraft._frontend.symbol import NumpySymbol as _NumpySymbol
+from opgraft._frontend.symbol import Symbol, var  # noqa: F401
+from opgraft._frontend.symbol import group as Group  # noqa: F401
+
+__getattr__ = _namespace.publish(__name__, "nd", symbolic=True)
+_namespace.submodule(__name__, "op", "nd", symbolic=True)
+for _child in "contrib", "random", "linalg", "_internal":
+    _namespace.submodule(__name__, _child, f"nd.{_child}", symbolic=True)
+
+np = _namespace.submodule(__name__, "numpy", "np", symbolic=True)
+np._Symbol = _NumpySymbol
+for _child in "random", "linalg", "_internal":
+    _namespace.submodule(np.__name__, _child, f"np.{_child}", symbolic=True)
+npx = _namespace.submodule(__name__, "numpy_extension", "npx", symbolic=True)
+_namespace.submodule(npx.__name__, "random", "npx.random", symbolic=True)
+
+Variable = var

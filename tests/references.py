@@ -1,0 +1,54 @@
+"""Plain NumPy for the ops whose kernels are made of other ops."""
+
+import numpy
+from scipy import special
+
+
+def splice(x, part, *, offset):
+    result = x.copy()
+    result.flat[offset : offset + part.size] = part.flat
+    return result
+
+
+def random_bits(key, *, shape):
+    def mixed(position):
+        bits = (position + int(key[0])) % 2**32
+        bits = (bits ^ bits >> 16) * 0x85EBCA6B % 2**32
+        bits = ((bits ^ bits >> 13) + int(key[1])) * 0xC2B2AE35 % 2**32
+        bits = (bits ^ bits >> 16) * 0x85EBCA6B % 2**32
+        return bits ^ bits >> 15
+
+    return numpy.array([mixed(i) for i in range(numpy.prod(shape))], "uint32").reshape(shape)
+
+
+def scatter_add(updates, positions, *, axis, length):
+    shape = (*updates.shape[:axis], length, *updates.shape[axis + positions.ndim :])
+    total = numpy.zeros(shape, updates.dtype)
+    numpy.add.at(total, (*[slice(None)] * axis, positions), updates)
+    return total
+
+
+def recurrence(factors, terms, *, axis):
+    factors, result = numpy.moveaxis(factors, axis, 0), numpy.moveaxis(terms, axis, 0).copy()
+    for i in range(1, len(result)):
+        result[i] += factors[i] * result[i - 1]
+    return numpy.moveaxis(result, 0, axis)
+
+
+REFERENCES = {
+    "linear": lambda x, weight: x @ weight.T,
+    "log_softmax": special.log_softmax,
+    "mean": lambda x, *, axes, keepdims: x.mean(axes, keepdims=keepdims),
+    "overwrite": lambda old, new: new,
+    "random_bits": random_bits,
+    "recurrence": recurrence,
+    "relu": lambda x: x.clip(0),
+    "scatter_add": scatter_add,
+    "sigmoid": special.expit,
+    "softmax": special.softmax,
+    "softplus": lambda x: numpy.logaddexp(x, 0),
+    "splice": splice,
+    "window": lambda x, *, offset, shape: x.flat[offset : offset + numpy.prod(shape)].reshape(
+        shape
+    ),
+}
