@@ -146,6 +146,12 @@ class Op:
     elementwise: bool = False
     # Without a type rule: the result's shapes follow from the operands' shapes, not their values.
     fixed_shapes: bool = False
+    # Native code that a compiled region can call. From static dense operand types and attributes
+    # it gives `(address, descriptor)`, or None to stay in Python. The address is of a C function
+    # `int32_t f(void** data, const int64_t* descriptor, int64_t begin, int64_t end)`, where `data`
+    # points to the inputs and then the uninitialised outputs. It runs on any thread, without the
+    # GIL, and returns non-zero to have `kernel` run instead and raise.
+    entry: Callable[..., tuple[int, bytes] | None] | None = None
     # Example calls, for the operator tests. An operand is a scalar or draws an array.
     samples: list[tuple[Sequence[Any], Attrs]] = field(default_factory=list)
 
