@@ -16,9 +16,10 @@ from opgraft._frontend.table import NAMESPACES
 @functools.cache
 def _gate(function: Callable[..., Any]) -> Gate:
     name = function.__name__
-    is_numpys = getattr(numpy, name, None) is function
-    operator = (NAMESPACES["np"].get(name) if is_numpys else None) or fallback_operator(function)
-    return Gate(operator, name, is_numpy=True, symbolic=False)
+    for namespace, module in ("np", numpy), ("np.linalg", numpy.linalg), ("np.fft", numpy.fft):
+        if getattr(module, name, None) is function and name in NAMESPACES[namespace]:
+            return Gate(NAMESPACES[namespace][name], name, is_numpy=True, symbolic=False)
+    return Gate(fallback_operator(function), name, is_numpy=True, symbolic=False)
 
 
 class NumpyProtocols:

@@ -16,9 +16,11 @@ from opgraft._core.types import leaves
 from opgraft._core.write import write
 from opgraft._frontend.composition import compose
 from opgraft._frontend.handle import Handle, Symbolic, wrap, wrap_all
-from opgraft._frontend.table import Converter, Operator
+from opgraft._frontend.table import NO_VALUE, Converter, Operator
 from opgraft._ops.elementwise import astype
 from opgraft._ops.shape import broadcast_to
+
+_COMMON = ("out", "name", "attr")  # The keywords that every operator takes.
 
 
 class Gate:
@@ -46,17 +48,15 @@ class Gate:
         if self.takes_device and "ctx" in kwargs:
             kwargs["device"] = kwargs.pop("ctx")
         if self.operator.otherwise is not None and not self._fits(args, kwargs):
-            return self._otherwise(args, kwargs, symbolic)
+            args, kwargs = self._other.operator.by_keyword(args, kwargs, len(self.positional))
+            if not self._fits(args, kwargs):
+                return self._other(args, kwargs)
         try:
             if symbolic:
                 return compose(self.operator, args, kwargs, is_numpy, self.compute)
             kwargs.pop("name", None)
             out = None if self.takes_out else kwargs.pop("out", None)
             result = self.compute(args, kwargs)
-            if result is NotImplemented:
-                return self._otherwise(
-                    args, kwargs if out is None else {**kwargs, "out": out}, False
-                )
             if out is not None:
                 return store(result, out, is_numpy)
         except Exception as error:
@@ -75,18 +75,23 @@ class Gate:
             is_own = name in self.operator.signature.parameters
             convert = converters.get(name if is_own else self.keywords or "")
             named[name] = convert(value) if convert else value
-        return self.operator.function(*inputs, **named)
+        result = self.operator.function(*inputs, **named)
+        return self._other.compute(args, kwargs) if result is NotImplemented else result
 
     def _fits(self, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
         if len(args) > len(self.positional) and not self.variadic:
             return False
         parameters = self.operator.signature.parameters
-        return bool(self.keywords) or all(n in parameters or n in ("out", "name") for n in kwargs)
+        return not kwargs or all(
+            value is not NO_VALUE and (name in parameters or name in _COMMON or self.keywords)
+            for name, value in kwargs.items()
+        )
 
-    def _otherwise(self, args: Sequence[Any], kwargs: dict[str, Any], symbolic: bool) -> Any:
+    @functools.cached_property
+    def _other(self) -> Gate:
         assert self.operator.otherwise is not None
         other = self.operator.otherwise()
-        return Gate(other, self.name, is_numpy=self.is_numpy, symbolic=symbolic)(args, kwargs)
+        return Gate(other, self.name, is_numpy=self.is_numpy, symbolic=self.symbolic)
 
 
 def store(result: Any, out: Any, is_numpy: bool) -> Any:

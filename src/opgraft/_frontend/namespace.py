@@ -10,8 +10,10 @@ from typing import Any
 
 from opgraft._frontend import classic, numeric  # noqa: F401  (They fill the table.)
 from opgraft._frontend.gate import public
-from opgraft._frontend.official import official_names, official_operator
+from opgraft._frontend.official import fall_back_to_numpy, official_names, official_operator
 from opgraft._frontend.table import NAMESPACES, Operator
+
+fall_back_to_numpy()
 
 
 def find(namespace: str, name: str) -> Operator | None:

@@ -21,6 +21,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy
+
 from opgraft._core.op import Function
 from opgraft._core.types import Shape
 from opgraft._frontend.handle import unwrap_all
@@ -29,6 +31,7 @@ from opgraft._frontend.promotion import as_array, as_numeric
 Nested = Any
 Arguments = Mapping[str, Any]
 Converter = Callable[[Any], Any]
+NO_VALUE = vars(numpy)["_NoValue"]  # NumPy's default for an argument that it may pass on.
 
 
 def _optional(convert: Converter) -> Converter:
@@ -67,6 +70,8 @@ class Operator:
     refine: Callable[[Arguments], Mapping[str, Shape]] | None = None
     # Takes over the calls that `function` has no parameter for or answers with NotImplemented.
     otherwise: Callable[[], Operator] | None = None
+    # The signature that users know, if `function` just takes `*args, **kwargs`.
+    documented: inspect.Signature | None = None
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -78,6 +83,23 @@ class Operator:
         parameters = self.signature.parameters.values()
         return {
             p.name: _CONVERTERS[p.annotation] for p in parameters if p.annotation in _CONVERTERS
+        }
+
+    def by_keyword(
+        self, args: Sequence[Any], kwargs: Arguments, keep: int
+    ) -> tuple[Sequence[Any], dict[str, Any]]:
+        """The same call with names for all but `keep` arguments, and no keyword at its default."""
+        parameters = (self.documented or self.signature).parameters
+        surplus = list(parameters.values())[keep : len(args)]
+        if all(p.kind is p.POSITIONAL_OR_KEYWORD for p in surplus):
+            named = {p.name: value for p, value in zip(surplus, args[keep:], strict=False)}
+            if keep + len(named) == len(args) and not named.keys() & kwargs.keys():
+                args, kwargs = args[:keep], {**named, **kwargs}
+        return args, {
+            name: value
+            for name, value in kwargs.items()
+            if value is not NO_VALUE
+            and (name not in parameters or value is not parameters[name].default)
         }
 
     def parameter(self, kind: Any) -> str | None:

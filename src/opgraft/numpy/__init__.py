@@ -37,6 +37,7 @@ from opgraft._frontend.runtime import seed as _seed
 
 __getattr__ = _namespace.publish(__name__, "np")
 _namespace.submodule(__name__, "linalg", "np.linalg")
+_namespace.submodule(__name__, "fft", "np.fft")
 _namespace.submodule(__name__, "_internal", "np._internal")
 _namespace.submodule(__name__, "random", "np.random").seed = _seed
 

@@ -14,7 +14,7 @@ for _child in "contrib", "random", "linalg", "_internal":
 
 np = _namespace.submodule(__name__, "numpy", "np", symbolic=True)
 np._Symbol = _NumpySymbol
-for _child in "random", "linalg", "_internal":
+for _child in "random", "linalg", "fft", "_internal":
     _namespace.submodule(np.__name__, _child, f"np.{_child}", symbolic=True)
 npx = _namespace.submodule(__name__, "numpy_extension", "npx", symbolic=True)
 _namespace.submodule(npx.__name__, "random", "npx.random", symbolic=True)
