@@ -1,5 +1,14 @@
 """The operators of `mx.nd` and `mx.sym`, with MXNet's own conventions. `mx.npx` shares many."""
 
-from opgraft._frontend.classic import custom, elementwise, layers, reductions, selection, shapes
-
-__all__ = ["custom", "elementwise", "layers", "reductions", "selection", "shapes"]
+from opgraft._frontend.classic import (  # noqa: F401  (They fill the table.)
+    creation,
+    custom,
+    elementwise,
+    layers,
+    products,
+    random,
+    reductions,
+    selection,
+    shapes,
+    slicing,
+)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from opgraft._core.array import Array
+from opgraft._core.errors import ArgumentError
 from opgraft._core.op import BUILT_IN
 from opgraft._core.types import BOOL, as_dtype
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.numeric.elementwise import elementwise
-from opgraft._frontend.promotion import Numeric, as_float, result_type
+from opgraft._frontend.promotion import Numeric, as_float, promoted, result_type
 from opgraft._frontend.table import classic
 from opgraft._ops import elementwise as ops
 from opgraft._ops import nn
@@ -115,3 +117,11 @@ def cast(data: Array, dtype: Any) -> Array:
 def clip(data: Array, a_min: float, a_max: float) -> Array:
     """`data` limited to an interval."""
     return arithmetic(ops.minimum, arithmetic(ops.maximum, data, a_min), a_max)
+
+
+@classic("add_n", "ElementWiseSum", also="npx.add_n")
+def add_n(*args: Array, num_args: int | None = None) -> Array:
+    """The sum of arrays of one shape."""
+    if not args or any(x.actual_shape != args[0].actual_shape for x in args):
+        raise ArgumentError("give one or more arrays, all of the same shape")
+    return functools.reduce(ops.add, promoted(*args)) if len(args) > 1 else copied(args[0])

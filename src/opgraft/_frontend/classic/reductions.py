@@ -6,12 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 from opgraft._core.array import Array
-from opgraft._core.types import as_axes
+from opgraft._core.errors import ArgumentError
+from opgraft._core.types import FLOAT16, FLOAT32, as_axes, as_dtype
 from opgraft._frontend.mode import mode
-from opgraft._frontend.promotion import as_float
+from opgraft._frontend.numeric import reductions
+from opgraft._frontend.promotion import as_float, inexact
 from opgraft._frontend.table import classic
 from opgraft._ops import reduce
-from opgraft._ops.elementwise import astype
+from opgraft._ops.elementwise import absolute, astype, isnan, sqrt, square, where
 from opgraft._ops.shape import reshape
 
 
@@ -43,3 +45,57 @@ _reduction(lambda x, **attrs: astype(reduce.mean(as_float(x), **attrs), x.dtype)
 _reduction(reduce.prod, "prod")
 _reduction(reduce.classic_max, "max", "max_axis")
 _reduction(reduce.classic_min, "min", "min_axis")
+_reduction(lambda x, **attrs: reduce.sum_(where(isnan(x), 0, x), **attrs), "nansum")
+_reduction(lambda x, **attrs: reduce.prod(where(isnan(x), 1, x), **attrs), "nanprod")
+
+
+def widened(x: Array) -> Array:
+    """`x` as floats in which sums of squares are safe, which in float16 they are not."""
+    return astype(x, FLOAT32) if x.dtype == FLOAT16 else as_float(x)
+
+
+@classic(also="npx.norm")
+def norm(
+    data: Array, ord: int = 2, axis: Any = None, out_dtype: Any = None, keepdims: bool = False
+) -> Array:
+    """The L1 or L2 norm of the elements along `axis`, by default of all."""
+    if ord not in (1, 2):
+        raise ArgumentError(f"ord must be 1 or 2, not {ord}; np.linalg.norm has the others")
+    over = {"axes": classic_axes(axis, data.ndim), "keepdims": bool(keepdims)}
+    x = widened(data)
+    total = reduce.sum_(absolute(x), **over) if ord == 1 else sqrt(reduce.sum_(square(x), **over))
+    return never_0d(
+        astype(total, inexact(data.dtype) if out_dtype is None else as_dtype(out_dtype))
+    )
+
+
+@classic(outputs=lambda _arguments: 2)
+def moments(data: Array, axes: Any = None, keepdims: bool = False) -> list[Array]:
+    """The mean and the variance over `axes`, by default all."""
+    over, x = classic_axes(axes, data.ndim), widened(data)
+    results = (each(x, over, keepdims=keepdims) for each in (reductions.mean, reductions.var))
+    return [never_0d(astype(result, inexact(data.dtype))) for result in results]
+
+
+@classic()
+def argmax(data: Array, axis: int | None = None, keepdims: bool = False) -> Array:
+    """The position of the first largest value, in the dtype of `data`."""
+    return never_0d(astype(reductions.argmax(data, axis, keepdims=keepdims), data.dtype))
+
+
+@classic()
+def argmin(data: Array, axis: int | None = None, keepdims: bool = False) -> Array:
+    """The position of the first smallest value, in the dtype of `data`."""
+    return never_0d(astype(reductions.argmin(data, axis, keepdims=keepdims), data.dtype))
+
+
+@classic()
+def argmax_channel(data: Array) -> Array:
+    """`argmax` along axis 1."""
+    return argmax(data, 1)
+
+
+@classic("cumsum")
+def cumsum(a: Array, axis: int | None = None, dtype: Any = None) -> Array:
+    """The running sum along an axis, or of the flattened array."""
+    return reductions.cumsum(a, axis, a.dtype if dtype is None else dtype)

@@ -8,10 +8,11 @@ from opgraft._core.types import BOOL, as_axis, with_axis
 from opgraft._frontend import indexing
 from opgraft._frontend.classic.reductions import never_0d
 from opgraft._frontend.numeric.selection import bounded
+from opgraft._frontend.promotion import promoted
 from opgraft._frontend.table import Nested, classic
 from opgraft._ops import gather
-from opgraft._ops.elementwise import astype
-from opgraft._ops.shape import reshape
+from opgraft._ops.elementwise import astype, where
+from opgraft._ops.shape import along, reshape
 
 
 @classic("_getitem")
@@ -32,7 +33,7 @@ def boolean_mask(data: Array, index: Array, axis: int = 0) -> Array:
     return gather.take(data, kept, axis=axis)
 
 
-@classic(also="npx.pick")
+@classic("pick", "choose_element_0index", also="npx.pick")
 def pick(
     data: Array, index: Array, axis: int | None = -1, keepdims: bool = False, mode: str = "clip"
 ) -> Array:
@@ -50,3 +51,29 @@ def pick(
     positions = reshape(bounded(index, shape[axis], mode), shape=with_axis(shape, axis, 1))
     picked = gather.take_along_axis(data, positions, axis=axis)
     return picked if keepdims else never_0d(reshape(picked, shape=with_axis(shape, axis)))
+
+
+@classic()
+def take(a: Array, indices: Array, axis: int = 0, mode: str = "clip") -> Array:
+    """The slices at `indices` along an axis. One outside it is clipped, wrapped or an error."""
+    axis = as_axis(axis, a.ndim)
+    return gather.take(a, bounded(indices, a.shape[axis], mode), axis=axis)
+
+
+@classic()
+def batch_take(a: Array, indices: Array) -> Array:
+    """One element from each row of a matrix."""
+    return pick(a, indices)
+
+
+@classic("where")
+def choose(condition: Array, x: Array, y: Array) -> Array:
+    """`x` where the condition is not zero and `y` elsewhere. A vector chooses whole rows."""
+    shape = x.actual_shape
+    if y.actual_shape != shape or condition.actual_shape not in (shape, shape[:1]):
+        raise ArgumentError(
+            "x and y need one shape, and the condition that shape or one element for each row; "
+            "np.where broadcasts"
+        )
+    chosen = astype(condition, BOOL)
+    return where(chosen if chosen.ndim == x.ndim else along(chosen, 0, x.ndim), *promoted(x, y))

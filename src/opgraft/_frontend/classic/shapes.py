@@ -1,4 +1,4 @@
-"""Classic operators that make, reshape, reorder and join arrays."""
+"""Classic operators that reshape, reorder, repeat and join arrays."""
 
 from __future__ import annotations
 
@@ -6,37 +6,13 @@ import math
 from typing import Any
 
 from opgraft._core.array import Array
-from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape
-from opgraft._frontend.numeric import creation, shapes
+from opgraft._frontend.classic.reductions import never_0d
+from opgraft._frontend.numeric import shapes
 from opgraft._frontend.promotion import as_shape
 from opgraft._frontend.table import classic
 from opgraft._ops import shape as ops
-
-
-@classic("_zeros", "zeros", "empty")
-def zeros(shape: Any, device: Device | None = None, dtype: Any = None) -> Array:
-    """An array of zeros."""
-    return creation.zeros(shape, dtype, device=device)
-
-
-@classic("_ones", "ones")
-def ones(shape: Any, device: Device | None = None, dtype: Any = None) -> Array:
-    """An array of ones."""
-    return creation.ones(shape, dtype, device=device)
-
-
-@classic()
-def zeros_like(data: Array) -> Array:
-    """Zeros with the shape and dtype of `data`."""
-    return creation.full_like(data, 0)
-
-
-@classic()
-def ones_like(data: Array) -> Array:
-    """Ones with the shape and dtype of `data`."""
-    return creation.full_like(data, 1)
 
 
 def decoded_shape(codes: Shape, source: Shape) -> Shape:
@@ -107,3 +83,21 @@ def reshape_like(
     shape = list(lhs.shape)
     shape[lhs_begin:lhs_end] = rhs.shape[rhs_begin:rhs_end]
     return ops.reshape(lhs, shape=tuple(shape))
+
+
+@classic()
+def expand_dims(data: Array, axis: int) -> Array:
+    """`data` with a new axis of length 1."""
+    return shapes.expand_dims(data, axis)
+
+
+@classic()
+def squeeze(data: Array, axis: Any = None) -> Array:
+    """`data` without the given axes of length 1, by default all of them."""
+    return never_0d(shapes.squeeze(data, axis))
+
+
+@classic()
+def stack(*data: Array, axis: int = 0, num_args: int | None = None) -> Array:
+    """The arrays, which have one shape, joined along a new axis."""
+    return shapes.stack(data, axis)
