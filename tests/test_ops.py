@@ -9,9 +9,11 @@ import opgraft as mx
 from opgraft import autograd
 from opgraft._core import array as core
 from opgraft._core.op import BUILT_IN
+from opgraft._core.storage import is_sparse, stored_as, takes_any_storage
 from opgraft._core.types import type_of
 from opgraft._frontend.handle import wrap
 from opgraft._graph.ir import Node, lift, placeholder
+from opgraft._ops.samples import Stored
 
 # Ops whose gradient is, on purpose, not the derivative of their result.
 STEERING = {"stop_gradient", "detach", "overwrite"}
@@ -49,7 +51,9 @@ def drawn(operands, dtype, seed):
 
 def with_scalars(operands, arrays):
     supply = iter(arrays)
-    return [next(supply) if callable(operand) else operand for operand in operands]
+    given = [next(supply) if callable(operand) else operand for operand in operands]
+    pairs = zip(operands, given, strict=True)
+    return [operand.holding(x) if isinstance(operand, Stored) else x for operand, x in pairs]
 
 
 def as_function(op, operands, attrs):
@@ -62,8 +66,13 @@ def as_function(op, operands, attrs):
 
 def reference(op, operands, attrs, data):
     """NumPy's answer: the kernel itself, unless that is made of other ops."""
-    result = REFERENCES.get(op.name, op.kernel)(*with_scalars(operands, data), **attrs)
-    return [numpy.asarray(each) for each in (result if op.multiple else [result])]
+    inputs = with_scalars(operands, data)
+    if not takes_any_storage(op):
+        inputs = [x.dense() if is_sparse(x) else x for x in inputs]
+    result = REFERENCES.get(op.name, op.kernel)(*inputs, **attrs)
+    return [
+        numpy.asarray(stored_as(each, "default")) for each in (result if op.multiple else [result])
+    ]
 
 
 def arrays_of(data):
@@ -120,7 +129,7 @@ def test_first_and_second_gradient(op, operands, attrs, prepare):
     def gradients(function, data, create_graph=False):
         arrays = arrays_of(data)
         with autograd.record():
-            total = loss(function(*arrays), mx.np)
+            total = loss([x.tostype("default").as_np_ndarray() for x in function(*arrays)], mx.np)
             return arrays, autograd.grad(
                 total, [arrays[i] for i in floats], create_graph=create_graph
             )

@@ -147,8 +147,12 @@ class Array(Operand):
 
 
 def from_host(values: Any, dtype: DType | None = None, device: Device = HOST) -> Array:
-    """An array holding a copy of a NumPy array, a scalar or nested lists."""
-    array = Array(Buffer(quietly(numpy.array, values, dtype, order="C"), device))
+    """An array holding a copy of a NumPy array, a scalar or nested lists, or raw sparse data."""
+    if isinstance(values, Operand):
+        data = values if dtype is None else quietly(BUILT_IN["cast"], values, dtype=dtype)
+    else:
+        data = quietly(numpy.array, values, dtype, order="C")
+    array = Array(Buffer(data, device))
     if state.tracer is not None:
         state.tracer.constant(array, values)
     return array

@@ -12,6 +12,7 @@ from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, MXNetError, describe
 from opgraft._core.op import BUILT_IN, ZERO
 from opgraft._core.state import changed, state
+from opgraft._core.storage import is_sparse, stored_as
 from opgraft._core.tape import Entry, Record, Variable, propagate
 from opgraft._core.types import Tensor, TensorType, may_broadcast_to
 from opgraft._core.write import update, write
@@ -61,15 +62,22 @@ def gradients(
         entries = [array.origin() for array in arrays]
         found = _walk(heads, head_grads, {entry for entry in entries if entry}, retain_graph)
         return [
-            _as_array(found[entry], array) if entry in found else None
+            stored_as(_as_array(found[entry], array), _grad_stype(array))
+            if entry in found
+            else None
             for array, entry in zip(arrays, entries, strict=True)
         ]
+
+
+def _grad_stype(array: Array) -> str:
+    grad = array.variable and array.variable.grad
+    return array.stype if grad is None else grad.stype
 
 
 def _differentiating(create_graph: bool, train_mode: bool) -> changed:
     if state.tracer is not None:
         state.tracer.abandon("it differentiates")
-    return changed(recording=create_graph, training=train_mode, tracer=None)
+    return changed(recording=create_graph, training=train_mode, tracer=None, differentiating=True)
 
 
 def _walk(
@@ -154,9 +162,8 @@ def _deliver(variable: Variable, grad: Tensor) -> None:
     source = _as_array(grad, target)
     if source.dtype != target.dtype:
         source = BUILT_IN["cast"](source, dtype=target.dtype)
-    if source.stype != target.stype:
-        source = BUILT_IN["cast_storage"](source, stype=target.stype)
     if variable.request == "add":
-        update(target, BUILT_IN["add"], source)
+        addend = stored_as(source, target.stype) if is_sparse(target) else source
+        update(target, BUILT_IN["add"], addend)
     else:
         write(target, source)

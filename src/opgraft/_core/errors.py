@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Iterable
-from types import FrameType
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from types import CodeType, FrameType
+from typing import Any, NamedTuple, TypeVar
 
 import numpy
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
@@ -40,6 +41,10 @@ class KindError(MXNetError, TypeError):
     """An argument has an unusable type or dtype."""
 
 
+class OutOfMemoryError(MXNetError, MemoryError):
+    """An array could not fit in memory."""
+
+
 class UnsupportedError(MXNetError, NotImplementedError):
     """The request is meaningful, but opgraft does not provide it."""
 
@@ -64,6 +69,25 @@ def user_location() -> Location:
     while frame.f_back is not None and _is_library(frame):
         frame = frame.f_back
     return Location(frame.f_code.co_filename, frame.f_lineno)
+
+
+_operator_calls: set[CodeType] = set()
+
+
+def calls_operator(method: Method) -> Method:
+    """Mark a method whose object's `name` is what the user calls the operator that it runs."""
+    _operator_calls.add(method.__code__)
+    return method
+
+
+def called_operator() -> str | None:
+    """The operator that the user's line called. The stack tells, so calls pay nothing for it."""
+    name, frame = None, sys._getframe(1)
+    while frame.f_back is not None and _is_library(frame):
+        if frame.f_code in _operator_calls:
+            name = frame.f_locals["self"].name
+        frame = frame.f_back
+    return name
 
 
 def _is_library(frame: FrameType) -> bool:

@@ -139,6 +139,8 @@ class Op:
     # The variant to run when recorded, given which operands want a gradient. It may have further
     # outputs, for its own gradient's use.
     for_recording: Callable[[Sequence[Any]], Op] | None = None
+    # Picks a `SparseKernel`, or None, from the types of operands of which some are sparse.
+    sparse: Callable[..., Any] | None = None
     multiple: bool = False  # The result is a sequence of arrays.
     effects: bool = False  # It keeps program order, and is never merged or dropped.
     opaque: str = ""  # Why the compiler cannot look inside, if it cannot.

@@ -46,6 +46,7 @@ class Tracer(Protocol):
 class _State(threading.local):
     recording = False
     training = False
+    differentiating = False  # A backward pass is under way.
     tracer: Tracer | None = None
 
 

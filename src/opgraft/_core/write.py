@@ -9,12 +9,14 @@ import numpy
 from opgraft._core.array import Array, explain, quietly
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import BUILT_IN, Op, Operand
+from opgraft._core.sparse import SparseData
 from opgraft._core.state import state
-from opgraft._core.types import Tensor
+from opgraft._core.storage import choose, stored_as
+from opgraft._core.types import Attrs, Tensor
 
 
 def write(target: Array, source: Array) -> None:
-    """Give `target` the contents of `source`, which has its shape, dtype and storage type.
+    """Give `target` the contents of `source`, which has its shape and dtype.
 
     To the tape and to a trace this is a functional update: `target` now stands for `source`, and
     whatever saved the old contents keeps them.
@@ -23,6 +25,8 @@ def write(target: Array, source: Array) -> None:
         raise ArgumentError(
             f"cannot store shape {source.actual_shape} in an array of shape {target.actual_shape}"
         )
+    if type(target.buffer.data) is not type(source.buffer.data):
+        source = stored_as(source, target.stype)
     tracer, recording = state.tracer, state.recording
     if recording or tracer is not None:
         source.refresh()
@@ -44,16 +48,27 @@ def write(target: Array, source: Array) -> None:
 def update(target: Array, op: Op, *operands: Tensor, **attrs: Any) -> None:
     """`write(target, op(target, *operands))`, without a new array when nothing is watching."""
     is_watched = state.recording or state.tracer is not None
-    if is_watched or op.in_place is None or not all(map(_is_dense, (target, *operands))):
+    in_place = None if is_watched or not _is_dense(target) else op.in_place
+    if in_place is not None and not all(map(_is_dense, operands)):
+        in_place = _sparse_in_place(op, [target, *operands], attrs)
+    if in_place is None:
         write(target, op(target, *operands, **attrs))
         return
     # The operands are fetched second: a view of this buffer would make it seem to be in use.
     data = target.within(target.buffer.writable())
     inputs = [data, *(x.data if isinstance(x, Array) else x for x in operands)]
     try:
-        quietly(op.in_place, *inputs, **attrs)
+        quietly(in_place, *inputs, **attrs)
     except Exception as error:
         raise explain(error, op, inputs, attrs) from None
+
+
+def _sparse_in_place(op: Op, operands: list[Tensor], attrs: Attrs) -> Any:
+    raw = [x.data if isinstance(x, Array) else x for x in operands]
+    if not all(isinstance(x, SparseData) and x.usable() for x in raw if isinstance(x, Operand)):
+        return None
+    kernel = choose(op, raw, attrs)
+    return kernel and kernel.in_place
 
 
 def _is_dense(operand: Tensor) -> bool:

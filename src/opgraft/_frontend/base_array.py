@@ -20,6 +20,7 @@ from opgraft._frontend import dlpack, indexing
 from opgraft._frontend.gate import assign
 from opgraft._frontend.handle import Handle, unwrap_all, wrap
 from opgraft._frontend.methods import ARITHMETIC
+from opgraft._frontend.namespace import function_at
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.promotion import as_array
 
@@ -135,6 +136,10 @@ class BaseArray(Handle):
         assign(other._array, self._array)
         return other
 
+    def tostype(self, stype: str) -> Any:
+        """A copy that is stored as "default", "csr" or "row_sparse"."""
+        return _cast_storage(self, stype)
+
     def to_device(self, device: Device) -> Any:
         """This array if it is on `device`, otherwise a copy there."""
         return self if usable_device(device) == self.device else self.copyto(device)
@@ -197,6 +202,9 @@ class BaseArray(Handle):
         """Compute the gradients of the variables behind this array; by default, of its sum."""
         head = None if out_grad is None else as_array(out_grad)
         backward([self._array], [head], retain_graph=retain_graph, train_mode=train_mode)
+
+
+_cast_storage = function_at("nd.cast_storage")
 
 
 def _in_place(method: str, name: str) -> Callable[[Any, Any], Any]:

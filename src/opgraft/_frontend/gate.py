@@ -10,8 +10,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError, KindError, blame
-from opgraft._core.op import BUILT_IN
+from opgraft._core.errors import ArgumentError, KindError, blame, calls_operator
 from opgraft._core.types import leaves
 from opgraft._core.write import write
 from opgraft._frontend.composition import compose
@@ -38,6 +37,7 @@ class Gate:
         self.keywords = operator.parameter(Parameter.VAR_KEYWORD)
         self.takes_device, self.takes_out = "device" in parameters, "out" in parameters
 
+    @calls_operator
     def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         is_numpy, symbolic = self.is_numpy, self.symbolic
         for argument in (*args, *kwargs.values()):
@@ -115,8 +115,6 @@ def assign(target: Array, source: Array, *, loosely: bool = True) -> None:
             "of them with astype()"
         )
     source = astype(source, target.dtype)
-    if source.stype != target.stype:
-        source = BUILT_IN["cast_storage"](source, stype=target.stype)
     if source.actual_shape != target.actual_shape:
         source = broadcast_to(source, shape=target.shape)
     write(target, source)

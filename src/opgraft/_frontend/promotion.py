@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,6 +17,7 @@ import numpy
 from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.sparse import CSR
 from opgraft._core.types import BOOL, FLOAT32, INT64, DType, Shape, as_dtype, leaves
 from opgraft._frontend.handle import Handle
 from opgraft._graph.size import TracedSize
@@ -59,6 +61,8 @@ def as_array(value: Any, dtype: DType | None = None, device: Device = HOST) -> A
         parts = promoted(*map(as_numeric, value), at_least=dtype)
         common = result_type(*parts)
         return as_array(stack([as_array(part, common) for part in parts], 0), dtype)
+    if is_scipy_sparse(value):
+        return from_host(CSR.from_scipy(value, dtype or as_dtype(value.dtype)), None, device)
     host = numpy.asarray(value)
     if host.dtype.kind not in _RANKS:
         raise KindError(f"expected an array or numbers, not {type(value).__name__}")
@@ -66,6 +70,12 @@ def as_array(value: Any, dtype: DType | None = None, device: Device = HOST) -> A
         is_pythons = isinstance(value, list | tuple | range) and not _holds(value, numpy.ndarray)
         dtype = _DEFAULTS[_RANKS[host.dtype.kind]] if is_pythons else host.dtype
     return from_host(host, dtype, device)
+
+
+def is_scipy_sparse(value: Any) -> bool:
+    """Nothing can be a SciPy matrix before SciPy is imported, which is slow."""
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and bool(module.issparse(value))
 
 
 def _holds(nested: Any, kinds: Any) -> bool:

@@ -10,6 +10,7 @@ import numpy
 from opgraft._core.array import Array, apply
 from opgraft._core.op import Op, missing_gradient
 from opgraft._core.state import state
+from opgraft._core.storage import dense_only
 from opgraft._core.types import FLOAT32, leaves, map_leaves
 
 # The functions whose results' shapes follow from their arguments' shapes, besides every ufunc.
@@ -36,6 +37,7 @@ def call_official(function: Callable[..., Any], name: str, args: Any, kwargs: An
         name,
         kernel,
         gradient=missing_gradient(name, "Wrap the call in an autograd.Function to give it one."),
+        sparse=dense_only,
         multiple=True,
         opaque="it is official NumPy",
         fixed_shapes=name in _FIXED_SHAPES or isinstance(function, numpy.ufunc),

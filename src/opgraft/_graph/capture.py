@@ -103,6 +103,8 @@ class Capture:
             node = self._node(op, lift(symbols), map_leaves(self._symbol, attrs), arrays)
             for array, value in zip(arrays, node.outputs, strict=True):
                 self._hold(array, value)
+                if array.stype != value.stype and not op.opaque:
+                    self.abandon(f"the storage type of {op}'s result depends on a length")
         return result
 
     def writing(self, array: Array, source: Array) -> None:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from opgraft._core.array import contiguous, explain
 from opgraft._core.dim import Dim, substitute
 from opgraft._core.errors import MXNetError, describe, settle
 from opgraft._core.op import Operand
+from opgraft._core.storage import is_sparse, kernel_for
 from opgraft._core.types import leaves, map_leaves
-from opgraft._graph.ir import Node, Value
+from opgraft._graph.ir import Node, Value, literal_or
 
 Environment = dict[Value, Any]  # The raw data of each live value.
 
@@ -30,7 +32,7 @@ class KernelStep:
         self.node, self.needs, self.outputs = node, node.needs, node.outputs
         self._has_dims = any(type(leaf) is Dim for leaf in leaves(node.attrs))
         is_dense = all(value.stype == "default" for value in node.inputs)
-        self._kernel = node.op.kernel if is_dense else node.op
+        self._kernel = node.op.kernel if is_dense else _sparse_kernel(node)
 
     def __call__(self, environment: Environment) -> None:
         node = self.node
@@ -57,6 +59,17 @@ class KernelStep:
                 f"{self.node.op}, traced at {self.node.location}, returned {got} where it first "
                 f"returned {traced}; a hybridized block needs the same ranks and dtypes each time"
             )
+
+
+def _sparse_kernel(node: Node) -> Callable[..., Any]:
+    """The kernel that type inference counted on. Any warning was given when it was traced."""
+    kernel = kernel_for(node.op, [literal_or(value, value) for value in node.inputs], node.attrs)
+
+    def run(*inputs: Any, **attrs: Any) -> Any:
+        usable = (x.usable() if is_sparse(x) else x for x in inputs)
+        return kernel(*map(literal_or, node.inputs, usable), **attrs)
+
+    return run
 
 
 def _conforms(data: Any, value: Value) -> bool:

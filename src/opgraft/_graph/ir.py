@@ -18,7 +18,8 @@ import numpy
 from opgraft._core.dim import Axis, Dim
 from opgraft._core.errors import Location, UnsupportedError
 from opgraft._core.op import BUILT_IN, Op, Operand, ShapesOnly
-from opgraft._core.types import DYNAMIC, Attrs, Tensor, TensorType, leaves, type_of
+from opgraft._core.storage import DENSE, choose, is_sparse, stored_as, takes_any_storage
+from opgraft._core.types import DYNAMIC, SCALARS, Attrs, Tensor, TensorType, leaves, type_of
 
 _serials = itertools.count()
 
@@ -33,6 +34,14 @@ CONSTANT = Op(
     lambda *, data: data,
     infer=lambda *, data: type_of(data),
     gradient=ShapesOnly(lambda _grads, _call: ()),
+)
+
+
+# A scalar beside a sparse operand. Unlike an array's, its value can decide how a result is stored.
+LITERAL = Op(
+    "literal",
+    lambda *, value, dtype: numpy.full((), value, dtype),
+    infer=lambda *, value, dtype: TensorType((), dtype),
 )
 
 
@@ -148,10 +157,17 @@ def lift(operands: Sequence[Tensor]) -> list[Value]:
             return operand
         if hasattr(operand, "dtype"):
             return constant(operand)
+        if type(operand) in SCALARS and any(map(is_sparse, operands)):
+            return Node(LITERAL, (), {"value": operand, "dtype": dtypes[-1]}).output
         attrs = {"shape": (), "value": operand, "dtype": dtypes[-1]}
         return Node(BUILT_IN["full"], (), attrs).output
 
     return [lifted(operand) for operand in operands]
+
+
+def literal_or(value: Value, otherwise: Any) -> Any:
+    """The scalar that `value` was lifted from beside a sparse operand, if it was."""
+    return value.node.attrs["value"] if value.node.op is LITERAL else otherwise
 
 
 def measured_by(sizes: Iterable[Any]) -> list[Value]:
@@ -161,6 +177,16 @@ def measured_by(sizes: Iterable[Any]) -> list[Value]:
 
 
 def _infer(op: Op, inputs: Sequence[Value], attrs: Attrs) -> Sequence[TensorType] | None:
+    if not any(map(is_sparse, inputs)) or takes_any_storage(op):
+        return _apply_type_rule(op, inputs, attrs)
+    types = _apply_type_rule(op, [stored_as(value, DENSE) for value in inputs], attrs)
+    kernel = choose(op, [literal_or(value, value) for value in inputs], attrs)
+    if types is None or kernel is None:
+        return types
+    return [each._replace(stype=kernel.stype) for each in types]
+
+
+def _apply_type_rule(op: Op, inputs: Sequence[Value], attrs: Attrs) -> Sequence[TensorType] | None:
     if op.infer is not None:
         result = op.infer(*(value.type for value in inputs), **attrs)
         if result is not NotImplemented:

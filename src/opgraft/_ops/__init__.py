@@ -15,6 +15,7 @@ from opgraft._ops import (
     random,
     reduce,
     shape,
+    sparse,
 )
 
 __all__ = [
@@ -28,4 +29,5 @@ __all__ = [
     "random",
     "reduce",
     "shape",
+    "sparse",
 ]

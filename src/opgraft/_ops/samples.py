@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy
+
+from opgraft._core.op import BUILT_IN
+from opgraft._core.sparse import CSR, RowSparse
 
 Draw = Callable[[Any, Any], Any]  # From a random generator and a float dtype to an array.
 
@@ -41,3 +44,32 @@ def integers(*shape: int, low: int = 0, high: int = 6, dtype: str = "int64") -> 
 
 def mask(*shape: int) -> Draw:
     return lambda generator, _dtype: numpy.asarray(generator.random(shape) < 0.5)
+
+
+def fixed(*values: int) -> Draw:
+    return lambda _generator, _dtype: numpy.array(values, "int64")
+
+
+class Stored(NamedTuple):
+    """A sparse operand. Its stored values are drawn, so that a difference moves only those."""
+
+    pattern: Any
+
+    def __call__(self, generator: Any, dtype: Any) -> Any:
+        return real(*self.pattern.values.shape)(generator, dtype)
+
+    def holding(self, values: Any) -> Any:
+        """The operand, given the drawn values as any kind of tensor."""
+        return BUILT_IN["with_values"](self.pattern, values)
+
+
+def csr(height: int, width: int) -> Stored:
+    """A matrix that stores every third element."""
+    keys = numpy.arange(1, height * width, 3)
+    return Stored(CSR.from_keys((height, width), keys, numpy.zeros(len(keys))))
+
+
+def row_sparse(*shape: int) -> Stored:
+    """An array that stores every second row."""
+    rows = numpy.arange(0, shape[0], 2)
+    return Stored(RowSparse(shape, numpy.zeros((len(rows), *shape[1:])), rows))

@@ -10,6 +10,7 @@ from opgraft._core.array import Array, apply, box, contiguous
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import MissingGradientError
 from opgraft._core.op import BUILT_IN, ZERO, Call, Gradient, Op
+from opgraft._core.storage import any_storage
 from opgraft._core.types import Tensor, TensorType
 from opgraft._graph.ir import Graph, Node, Value, placeholder, schedule
 from opgraft._graph.rewrite import Rewriter
@@ -30,7 +31,9 @@ class GraphOp:
         self._lowering = Rewriter(source.inputs, simplify)
         self._forward: Program | None = None
         self._recorded: dict[tuple[bool, ...], Op] = {}
-        self._op = Op(name, self._run, multiple=True, for_recording=self.recorded)
+        self._op = Op(
+            name, self._run, multiple=True, for_recording=self.recorded, sparse=any_storage
+        )
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
         return apply(self._op, arrays, {})[: len(self.source.outputs)]
@@ -48,7 +51,9 @@ class GraphOp:
         if wanted not in self._recorded:
             with self.lock:
                 gradient = GraphGradient(self, wanted)
-            self._recorded[wanted] = Op(self.name, gradient.run, gradient=gradient, multiple=True)
+            self._recorded[wanted] = Op(
+                self.name, gradient.run, gradient=gradient, multiple=True, sparse=any_storage
+            )
         return self._recorded[wanted]
 
     def lowered_gradients(
@@ -180,7 +185,15 @@ def _recalling(node: Node) -> Op:
         own = Call(call.inputs[:count], call.outputs, node.attrs, call.wanted[:count])
         return node.op.gradient(grads, own)
 
-    return Op(node.op.name, results, results, Gradient(gradient), results, multiple=True)
+    return Op(
+        node.op.name,
+        results,
+        results,
+        Gradient(gradient),
+        results,
+        multiple=True,
+        sparse=any_storage,
+    )
 
 
 def _heads(outputs: Sequence[Value], pattern: Pattern) -> list[Tensor]:

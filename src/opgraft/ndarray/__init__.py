@@ -5,11 +5,15 @@ from __future__ import annotations
 from typing import Any as _Any
 
 from opgraft._core.device import Device as _Device
+from opgraft._core.storage import is_sparse as _is_sparse
 from opgraft._frontend import dlpack as _dlpack
 from opgraft._frontend import namespace as _namespace
 from opgraft._frontend.arrays import NDArray
 from opgraft._frontend.mode import mode as _mode
+from opgraft._frontend.promotion import is_scipy_sparse as _is_scipy_sparse
 from opgraft._frontend.runtime import waitall  # noqa: F401
+from opgraft._frontend.sparse_creation import array as _sparse_array
+from opgraft.ndarray import sparse  # noqa: F401
 from opgraft.ndarray._cached_op import CachedOp  # noqa: F401
 
 __getattr__ = _namespace.publish(__name__, "nd")
@@ -29,6 +33,8 @@ def array(
     device: _Device | None = None,
 ) -> NDArray:
     """A new array with the given values. It is float32 unless the source is an opgraft array."""
+    if _is_sparse(source_array) or _is_scipy_sparse(source_array):
+        return _sparse_array(source_array, ctx or device, dtype)
     if dtype is None and not hasattr(source_array, "asnumpy"):
         dtype = "float32"
     result = _array(source_array, dtype, ctx or device).as_nd_ndarray()

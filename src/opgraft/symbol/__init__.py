@@ -9,7 +9,7 @@ from opgraft._frontend.symbol import group as Group  # noqa: F401
 
 __getattr__ = _namespace.publish(__name__, "nd", symbolic=True)
 _namespace.submodule(__name__, "op", "nd", symbolic=True)
-for _child in "contrib", "random", "linalg", "_internal":
+for _child in "contrib", "random", "linalg", "sparse", "_internal":
     _namespace.submodule(__name__, _child, f"nd.{_child}", symbolic=True)
 
 np = _namespace.submodule(__name__, "numpy", "np", symbolic=True)

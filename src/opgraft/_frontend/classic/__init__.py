@@ -11,4 +11,5 @@ from opgraft._frontend.classic import (  # noqa: F401  (They fill the table.)
     selection,
     shapes,
     slicing,
+    sparse,
 )

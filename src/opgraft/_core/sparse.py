@@ -1,0 +1,375 @@
+"""Raw sparse data. Like dense raw data it is immutable, and so are the arrays inside it.
+
+Both formats are a sorted set of distinct integer keys and a value for each. A CSR matrix's key is
+the flat position of an element; a row-sparse array's is the number of a row. Indices are int64.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy
+
+from opgraft._core.errors import ArgumentError, describe
+from opgraft._core.memory import require_room_for_dense
+from opgraft._core.op import Op, Operand
+from opgraft._core.storage import run_sparse
+from opgraft._core.types import FLOAT16, FLOAT32, INT64, Attrs, DType, Shape, Tensor
+
+Host = Any  # A NumPy array.
+
+
+class Fault(NamedTuple):
+    """What was wrong with the parts that an array was built from.
+
+    MXNet builds such an array and leaves the complaint to `check_format`. Indices that were only
+    out of order or repeated have been sorted and summed; any other fault makes it unusable.
+    """
+
+    reason: str
+    is_repaired: bool = False
+
+
+class SparseData(Operand):
+    """What the formats share. A constructor trusts its arguments; `from_parts` checks them."""
+
+    rank = 1
+    stype: ClassVar[str]
+    shape: Shape
+    values: Host
+    indices: Host
+    fault: Fault | None = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> DType:
+        return self.values.dtype
+
+    @property
+    def parts(self) -> tuple[Host, ...]:
+        """The constructor's arguments after the shape."""
+        raise NotImplementedError
+
+    @property
+    def keys(self) -> Host:
+        raise NotImplementedError
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self.parts)
+
+    @classmethod
+    def from_keys(cls, shape: Shape, keys: Host, values: Host) -> Self:
+        raise NotImplementedError
+
+    @classmethod
+    def from_dense(cls, dense: Host) -> Self:
+        raise NotImplementedError
+
+    @classmethod
+    def zeros(cls, shape: Shape, dtype: DType) -> Self:
+        raise NotImplementedError
+
+    @classmethod
+    def check_shape(cls, shape: Shape) -> None:
+        raise NotImplementedError
+
+    @classmethod
+    def summing(cls, shape: Shape, keys: Host, values: Host) -> Self:
+        """An array from keys in any order. The values of equal keys are added."""
+        if not _ascends(keys):
+            order = keys.argsort(kind="stable")
+            starts = run_starts(keys[order])
+            keys, values = keys[order[starts]], sum_runs(values, order, starts)
+        return cls.from_keys(shape, keys, values)
+
+    def holding(self, values: Host) -> Self:
+        """An array with the same stored places and other values."""
+        return type(self)(self.shape, values, *self.parts[1:])  # type: ignore[call-arg]
+
+    def union(self, other: Self) -> Self:
+        """An array, of no particular values, that stores every place which either one does."""
+        if self._has_places_of(other):
+            return self
+        keys = numpy.concatenate([self.keys, other.keys])
+        keys.sort(kind="stable")  # It merges the two sorted runs in linear time.
+        keys = keys[run_starts(keys)]
+        nothing = numpy.broadcast_to(self.dtype.type(), (len(keys), *self.values.shape[1:]))
+        return self.from_keys(self.shape, keys, nothing)
+
+    def gather(self, other: Any) -> Host:
+        """The values at this array's places of `other`: dense and broadcast, or of its format."""
+        if not isinstance(other, SparseData):
+            return self._gather_dense(numpy.broadcast_to(other, self.shape))
+        return other.values if self._has_places_of(other) else other.lookup(self.keys)
+
+    def lookup(self, keys: Host) -> Host:
+        """The values under any keys, with zeros for those that are not stored."""
+        if not len(self.values):
+            return numpy.zeros((*keys.shape, *self.values.shape[1:]), self.dtype)
+        places = self.keys.searchsorted(keys)
+        found = self.values.take(places, axis=0, mode="clip")
+        is_stored = self.keys.take(places, mode="clip") == keys
+        if is_stored.all():
+            return found
+        is_stored = is_stored.reshape(keys.shape + (1,) * (self.values.ndim - 1))
+        return numpy.where(is_stored, found, self.dtype.type())
+
+    def dense(self) -> Host:
+        require_room_for_dense(self.usable())
+        dense = numpy.zeros(self.shape, self.dtype)
+        self.slots(dense)[self.keys] = self.values
+        return dense
+
+    def slots(self, dense: Host) -> Host:
+        """A view of a contiguous array of this shape, to be indexed by keys."""
+        raise NotImplementedError
+
+    def copy(self) -> Self:
+        return self
+
+    def usable(self) -> Self:
+        """This array, if a kernel can trust its indices."""
+        if self.fault is not None and not self.fault.is_repaired:
+            self.check()
+        return self
+
+    def check(self) -> None:
+        if self.fault is not None:
+            raise ArgumentError(f"{describe(self)} is malformed: {self.fault.reason}")
+
+    def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs) -> Tensor:
+        for operand in operands:
+            if isinstance(operand, SparseData):
+                operand.usable()
+            elif isinstance(operand, Operand):  # It is abstract, and knows what to do about that.
+                return operand.apply(op, operands, attrs)
+        return run_sparse(op, operands, attrs)
+
+    def _gather_dense(self, dense: Host) -> Host:
+        raise NotImplementedError
+
+    def _has_places_of(self, other: SparseData) -> bool:
+        pairs = zip(self.parts[1:], other.parts[1:], strict=True)
+        return all(ours is theirs or numpy.array_equal(ours, theirs) for ours, theirs in pairs)
+
+    def _with_fault(self, fault: Fault | None) -> Self:
+        self.fault = fault
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.shape, *self.parts), {"fault": self.fault}
+
+    def __repr__(self) -> str:
+        return f"<{describe(self)}, {len(self.values)} stored>"
+
+
+class RowSparse(SparseData):
+    """Row `indices[i]` is `values[i]`, and every other row is zero."""
+
+    stype = "row_sparse"
+
+    def __init__(self, shape: Shape, values: Host, indices: Host) -> None:
+        self.shape, self.values, self.indices = shape, values, indices
+
+    @property
+    def parts(self) -> tuple[Host, ...]:
+        return self.values, self.indices
+
+    @property
+    def keys(self) -> Host:
+        return self.indices
+
+    @classmethod
+    def check_shape(cls, shape: Shape) -> None:
+        if not shape:
+            raise ArgumentError("a row-sparse array needs at least one dimension")
+
+    @classmethod
+    def from_parts(cls, shape: Shape, values: Host, indices: Host) -> Self:
+        cls.check_shape(shape)
+        given = cls(shape, values, indices.astype(INT64, copy=False))
+        if indices.ndim != 1 or values.shape != (len(indices), *shape[1:]):
+            reason = (
+                f"data of shape {values.shape} is not one row for each of {indices.size} indices"
+            )
+            return given._with_fault(Fault(reason))
+        if not _within(given.indices, shape[0]):
+            return given._with_fault(Fault(f"a row index is not in [0, {shape[0]})"))
+        if _ascends(given.indices):
+            return given
+        fault = Fault("the row indices do not strictly ascend", is_repaired=True)
+        return cls.summing(shape, given.indices, values)._with_fault(fault)
+
+    @classmethod
+    def from_keys(cls, shape: Shape, keys: Host, values: Host) -> Self:
+        return cls(shape, values, keys)
+
+    @classmethod
+    def from_dense(cls, dense: Host) -> Self:
+        cls.check_shape(dense.shape)
+        rows = numpy.flatnonzero(dense.any(axis=tuple(range(1, dense.ndim))))
+        return cls(dense.shape, dense[rows], rows)
+
+    @classmethod
+    def zeros(cls, shape: Shape, dtype: DType) -> Self:
+        cls.check_shape(shape)
+        return cls(shape, numpy.zeros((0, *shape[1:]), dtype), numpy.zeros(0, INT64))
+
+    def slots(self, dense: Host) -> Host:
+        return dense
+
+    def _gather_dense(self, dense: Host) -> Host:
+        # `take` is quicker, but would first copy an array that is not contiguous.
+        return dense.take(self.indices, axis=0) if dense.flags.c_contiguous else dense[self.indices]
+
+
+class CSR(SparseData):
+    """A matrix whose row `i` has `values[k]` in column `indices[k]`, for k in `indptr[i:i + 2]`."""
+
+    stype = "csr"
+
+    def __init__(self, shape: Shape, values: Host, indices: Host, indptr: Host) -> None:
+        self.shape, self.values, self.indices, self.indptr = shape, values, indices, indptr
+
+    @property
+    def parts(self) -> tuple[Host, ...]:
+        return self.values, self.indices, self.indptr
+
+    @property
+    def rows(self) -> Host:
+        """The row of each stored element."""
+        return numpy.arange(self.shape[0], dtype=INT64).repeat(numpy.diff(self.indptr))
+
+    @property
+    def keys(self) -> Host:
+        return self.rows * self.shape[1] + self.indices
+
+    @classmethod
+    def check_shape(cls, shape: Shape) -> None:
+        if len(shape) != 2:
+            raise ArgumentError(f"a CSR array has two dimensions, so its shape cannot be {shape}")
+        if all(type(length) is int for length in shape) and math.prod(shape) >= 2**63:
+            raise ArgumentError(f"a matrix of shape {shape} has too many elements to number")
+
+    @classmethod
+    def from_parts(cls, shape: Shape, values: Host, indices: Host, indptr: Host) -> Self:
+        cls.check_shape(shape)
+        given = cls(shape, values, *(each.astype(INT64, copy=False) for each in (indices, indptr)))
+        if (reason := given._malformation()) is not None:
+            return given._with_fault(Fault(reason))
+        if _ascends(keys := given.keys):
+            return given
+        fault = Fault("the column indices of a row do not strictly ascend", is_repaired=True)
+        return cls.summing(shape, keys, values)._with_fault(fault)
+
+    def _malformation(self) -> str | None:
+        (height, width), indptr = self.shape, self.indptr
+        if self.values.ndim != 1 or self.values.shape != self.indices.shape:
+            return "data and indices must be vectors of one length"
+        if indptr.shape != (height + 1,):
+            return f"indptr must be a vector of length {height + 1}, one more than the rows"
+        if indptr[0] != 0 or indptr[-1] != len(self.values) or (indptr[1:] < indptr[:-1]).any():
+            return f"indptr must go from 0 to {len(self.values)} and never fall"
+        return None if _within(self.indices, width) else f"a column index is not in [0, {width})"
+
+    @classmethod
+    def from_keys(cls, shape: Shape, keys: Host, values: Host) -> Self:
+        rows, columns = numpy.divmod(keys, max(shape[1], 1))
+        return cls(shape, values, columns, offsets(numpy.bincount(rows, minlength=shape[0])))
+
+    @classmethod
+    def from_dense(cls, dense: Host) -> Self:
+        cls.check_shape(dense.shape)
+        flat = dense.reshape(-1)
+        keys = numpy.flatnonzero(flat != 0)
+        return cls.from_keys(dense.shape, keys, flat[keys])
+
+    @classmethod
+    def zeros(cls, shape: Shape, dtype: DType) -> Self:
+        cls.check_shape(shape)
+        indptr = numpy.zeros(shape[0] + 1, INT64)
+        return cls(shape, numpy.zeros(0, dtype), numpy.zeros(0, INT64), indptr)
+
+    @classmethod
+    def from_scipy(cls, matrix: Any, dtype: DType | None = None) -> Self:
+        """A copy of a SciPy matrix of any format."""
+        cls.check_shape(matrix.shape)
+        matrix = matrix.tocsr()
+        count = matrix.indptr[-1]  # SciPy may keep spare room after the last element.
+        values = numpy.array(matrix.data[:count], dtype)
+        indices, indptr = matrix.indices[:count].astype(INT64), matrix.indptr.astype(INT64)
+        shape = tuple(map(int, matrix.shape))
+        return cls.from_parts(shape, values, indices, indptr).usable()._with_fault(None)
+
+    @cached_property
+    def scipy(self) -> Any:
+        """A SciPy array on the same memory, which must not be changed. Halves become float32."""
+        from scipy.sparse import csr_array
+
+        values = widened(self.usable().values)
+        return csr_array((values, self.indices, self.indptr), shape=self.shape)
+
+    @cached_property
+    def used_columns(self) -> tuple[Host, CSR]:
+        """The columns that store anything, and a matrix that has just those for its rows."""
+        order = self.indices.argsort(kind="stable")
+        ordered = self.indices[order]
+        starts = run_starts(ordered)
+        shape, indptr = (len(starts), self.shape[0]), numpy.append(starts, len(order))
+        return ordered[starts], CSR(shape, self.values[order], self.rows[order], indptr)
+
+    def slots(self, dense: Host) -> Host:
+        return dense.reshape(-1)
+
+    def _gather_dense(self, dense: Host) -> Host:
+        return dense[self.rows, self.indices]
+
+
+FORMATS: dict[str, type[CSR] | type[RowSparse]] = {"csr": CSR, "row_sparse": RowSparse}
+
+
+def widened(values: Host) -> Host:
+    """SciPy has no halves."""
+    return values.astype(FLOAT32) if values.dtype == FLOAT16 else values
+
+
+def offsets(counts: Host) -> Host:
+    """Where each of several consecutive runs starts, and then where the last one ends."""
+    result = numpy.zeros(len(counts) + 1, INT64)
+    numpy.cumsum(counts, out=result[1:])
+    return result
+
+
+def run_starts(ordered: Host) -> Host:
+    """The first position of each distinct value of a sorted vector."""
+    is_first = numpy.ones(len(ordered), bool)
+    numpy.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
+    return numpy.flatnonzero(is_first)
+
+
+def sum_runs(values: Host, order: Host, starts: Host) -> Host:
+    """The sums of the runs of `values[order]` that begin at `starts`."""
+    if len(starts) == len(order):
+        return values.take(order, axis=0)
+    if values.ndim == 1:
+        return numpy.add.reduceat(widened(values)[order], starts).astype(values.dtype, copy=False)
+    # On rows, a product with a matrix of ones is many times quicker than `reduceat`.
+    ones, indptr = numpy.ones(len(order), values.dtype), numpy.append(starts, len(order))
+    adder = CSR((len(starts), len(values)), ones, order, indptr).scipy
+    sums = adder @ widened(values).reshape(len(values), math.prod(values.shape[1:]))
+    return sums.astype(values.dtype, copy=False).reshape(len(starts), *values.shape[1:])
+
+
+def _ascends(keys: Host) -> bool:
+    return bool((keys[1:] > keys[:-1]).all())
+
+
+def _within(indices: Host, length: int) -> bool:
+    return indices.size == 0 or bool(indices.min() >= 0 and indices.max() < length)
