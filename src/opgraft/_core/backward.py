@@ -70,7 +70,7 @@ def gradients(
 
 
 def _grad_stype(array: Array) -> str:
-    grad = array.variable and array.variable.grad
+    grad = None if array.variable is None else array.variable.grad
     return array.stype if grad is None else grad.stype
 
 

@@ -163,9 +163,10 @@ prod.derive(_prod_rule)
 def sum_to(x: Tensor, *, shape: Shape) -> Tensor:
     """Undo a broadcast from `shape`."""
     extra = x.ndim - len(shape)
-    grown = (axis for axis, n in enumerate(shape, extra) if n != x.shape[axis])
+    grown = (axis for axis, n in enumerate(shape, extra) if n == 1 != x.shape[axis])
     axes = (*range(extra), *grown)
-    return reshape(sum_(x, axes=axes, keepdims=True), shape=shape) if axes else x
+    total = sum_(x, axes=axes, keepdims=True) if axes else x
+    return total if total.shape == shape else reshape(total, shape=shape)
 
 
 @sum_to.decomposes

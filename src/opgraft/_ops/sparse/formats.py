@@ -103,7 +103,7 @@ def with_values(x: Tensor, values: Tensor) -> Tensor:
     return x.holding(values)
 
 
-with_values.derive(None, lambda g, _out, x, _values: values_at(x, g))
+with_values.derive(ZERO, lambda g, _out, x, _values: values_at(x, g))
 
 
 @primitive(infer=lambda x, source: TensorType(_stored_shape(x), source.dtype), sparse=any_storage)
@@ -114,7 +114,7 @@ def values_at(x: Tensor, source: Tensor) -> Tensor:
     return x.gather(source)
 
 
-values_at.derive(None, lambda g, _out, x, _source: with_values(x, g))
+values_at.derive(ZERO, lambda g, _out, x, _source: with_values(x, g))
 
 
 @primitive(infer=lambda values, *_indices, shape, stype: typed(shape, values.dtype, stype))
