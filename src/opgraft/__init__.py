@@ -17,6 +17,7 @@ from opgraft import (
     optimizer,
     random,
     symbol,
+    test_utils,
     util,
 )
 from opgraft._core.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus
@@ -63,5 +64,6 @@ __all__ = [
     "random",
     "sym",
     "symbol",
+    "test_utils",
     "util",
 ]

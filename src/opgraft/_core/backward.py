@@ -29,7 +29,8 @@ def mark_variable(array: Array, grad: Array | None, request: str) -> None:
     if state.tracer is not None:
         state.tracer.abandon("it attaches a gradient")
     array.refresh()
-    array.entry = array.variable = Variable(grad, request)
+    # With "null" it is a constant, so that no operator is asked for a gradient that nobody wants.
+    array.entry = array.variable = None if request == "null" else Variable(grad, request)
 
 
 def backward(

@@ -11,6 +11,7 @@ from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 class _Scopes(threading.local):
     def __init__(self) -> None:
         self.entered: list[Device] = []
+        self.default: Device | None = None
 
 
 _scopes = _Scopes()
@@ -80,8 +81,13 @@ def num_gpus() -> int:
 
 
 def current_device() -> Device:
-    """The device of the innermost `with device:` block of this thread, or else the CPU."""
-    return _scopes.entered[-1] if _scopes.entered else HOST
+    """The device of the innermost `with device:` block of this thread, or else its default."""
+    return _scopes.entered[-1] if _scopes.entered else _scopes.default or HOST
+
+
+def set_default(device: Device) -> None:
+    """Choose this thread's device outside any `with device:` block."""
+    _scopes.default = Device(device)
 
 
 def usable_device(device: Device | None) -> Device:

@@ -131,4 +131,5 @@ def public(
         return gate(args, kwargs)
 
     function.__name__ = function.__qualname__ = name
+    vars(function)["_operator"] = operator  # For `check_op`, which reads its declarations.
     return function

@@ -32,15 +32,15 @@ class _Stream:
         self.keys = zip(itertools.repeat(seed), itertools.count())
 
 
-_stream = _Stream()
-seed = _stream.restart
+stream = _Stream()
+seed = stream.restart
 
 
 @primitive(infer=lambda: _KEY, effects=True)
 def draw_key() -> Tensor:
     from hashlib import blake2b
 
-    digest = blake2b(repr(next(_stream.keys)).encode(), digest_size=16).digest()
+    digest = blake2b(repr(next(stream.keys)).encode(), digest_size=16).digest()
     return numpy.frombuffer(digest, "<u4").astype(UINT32)
 
 

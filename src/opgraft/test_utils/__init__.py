@@ -1,0 +1,66 @@
+"""Checkers for operators and models, and random inputs for them."""
+
+from opgraft.test_utils._check_op import check_op
+from opgraft.test_utils._compare import (
+    almost_equal,
+    assert_allclose,
+    assert_almost_equal,
+    assert_almost_equal_ignore_nan,
+    assert_almost_equal_with_err,
+    assert_exception,
+    compare_ndarray_tuple,
+    default_atols,
+    default_numeric_eps,
+    default_rtols,
+    effective_dtype,
+    get_atol,
+    get_etol,
+    get_rtol,
+    get_tolerance,
+    get_tols,
+    same,
+    same_array,
+)
+from opgraft.test_utils._environment import (
+    default_device,
+    default_dtype,
+    discard_stderr,
+    environment,
+    list_gpus,
+    retry,
+    set_default_context,
+    set_default_device,
+)
+
+default_context = default_device
+
+__all__ = [
+    "almost_equal",
+    "assert_allclose",
+    "assert_almost_equal",
+    "assert_almost_equal_ignore_nan",
+    "assert_almost_equal_with_err",
+    "assert_exception",
+    "check_op",
+    "compare_ndarray_tuple",
+    "default_atols",
+    "default_context",
+    "default_device",
+    "default_dtype",
+    "default_numeric_eps",
+    "default_rtols",
+    "discard_stderr",
+    "effective_dtype",
+    "environment",
+    "get_atol",
+    "get_etol",
+    "get_rtol",
+    "get_tolerance",
+    "get_tols",
+    "list_gpus",
+    "retry",
+    "same",
+    "same_array",
+    "set_default_context",
+    "set_default_device",
+]
