@@ -1,11 +1,93 @@
 """A static region as one native call."""
 
-from typing import Any
+from __future__ import annotations
 
-import llvmlite  # noqa: F401
+import functools
+import math
+from typing import Any, NamedTuple
 
-Region: Any = None
+from opgraft._codegen import statements
+from opgraft._codegen.kernels import Foreign
+from opgraft._codegen.plan import Plan, plan_region
+from opgraft._codegen.tasks import Task
+from opgraft._core import settings
+from opgraft._core.array import contiguous
+from opgraft._core.dim import Axis, substitute
+from opgraft._core.types import DType, Shape, leaves
+from opgraft._cpu import jit, kernel_function, pool
+from opgraft._cpu.driver import UNUSABLE_ARRAY
+from opgraft._cpu.machine import host
+from opgraft._cpu.table import Table, tabulate
+from opgraft._graph.interpret import Environment, KernelStep
+from opgraft._graph.ir import Graph, Node, axes_in
+
+_REMEMBERED_SIZES = 256
 
 
-def is_native(_node: object) -> bool:
-    return False
+def is_native(node: Node) -> bool:
+    return statements.is_native(node, host())
+
+
+def plan(graph: Graph) -> Plan:
+    return plan_region(graph, host())
+
+
+class _Launch(NamedTuple):
+    table: Table
+    outputs: list[tuple[Shape, DType, int]]
+
+
+class Region:
+    """A step that runs a graph of native nodes, with the GIL released."""
+
+    def __init__(self, graph: Graph, name: str) -> None:
+        self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
+        self._plan, self._workers = plan(graph), pool.workers()
+        tasks = [task for band in self._plan.bands for task in band.tasks]
+        settings.debug(
+            1, lambda: f"{name}: a region of {len(graph.nodes)} ops in {len(tasks)} kernels"
+        )
+        self._libraries: list[Any] = []
+        self._addresses = {task: self._address(task) for task in tasks}
+        values = [*graph.inputs, *(node.output for node in graph.nodes)]
+        sizes = [[value.shape for value in values], [node.attrs for node in graph.nodes]]
+        self._axes = axes_in(leaves([sizes, [list(task.sizes) for task in tasks]]))
+        self._launch = functools.lru_cache(_REMEMBERED_SIZES)(self._prepare)
+
+    def __call__(self, environment: Environment) -> None:
+        table, types = self._launch(*[environment[value].shape[axis] for value, axis in self._axes])
+        if table.is_threaded and not self._workers.is_started:
+            self._workers.start()
+        inputs = [environment[value] for value in self.needs]
+        outputs = [pool.aligned(*each) for each in types]
+        scratch = pool.scratch.at_least(table.scratch_bytes)
+        status = self._workers.run((table.words, scratch, *inputs, *outputs))
+        if status == UNUSABLE_ARRAY:  # A NumPy kernel gave a scalar or a strided view.
+            status = self._workers.run((table.words, scratch, *map(contiguous, inputs), *outputs))
+            assert status != UNUSABLE_ARRAY, "an array is smaller than its type says"
+        if status:
+            outputs = self._interpret(dict(environment))
+        environment.update(zip(self.outputs, outputs))  # noqa: B905
+
+    def _interpret(self, environment: Environment) -> list[Any]:
+        """A kernel only knows that it failed. The nodes themselves raise what eager code would."""
+        for node in self.graph.nodes:
+            KernelStep(node)(environment)
+        return [environment[value] for value in self.outputs]
+
+    def _address(self, task: Task) -> int:
+        if isinstance(task.kernel, Foreign):
+            return task.kernel.address
+        self._libraries.append(jit.compiled(task.kernel, host()))
+        return self._libraries[-1][kernel_function.NAME]
+
+    def _prepare(self, *lengths: int) -> _Launch:
+        known: dict[Axis, int] = dict(zip(self._axes, lengths, strict=True))
+        measure = functools.cache(lambda size: substitute(size, known.__getitem__))
+        table = tabulate(
+            self._plan, (*self.needs, *self.outputs), self._addresses, measure, self._workers
+        )
+        shapes = [(tuple(map(measure, value.shape)), value.dtype) for value in self.outputs]
+        return _Launch(
+            table, [(shape, dtype, math.prod(shape) * dtype.itemsize) for shape, dtype in shapes]
+        )

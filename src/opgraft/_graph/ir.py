@@ -64,7 +64,9 @@ class Value(Operand):
         return TensorType(self.shape, self.dtype, self.stype)
 
     def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs) -> Tensor:
-        outputs = Node(op, lift(operands), attrs, self.node.location).outputs
+        located = (x.node for x in operands if type(x) is Value and x.node.location)
+        latest = max(located, key=lambda node: node.serial, default=self.node)
+        outputs = Node(op, lift(operands), attrs, latest.location).outputs
         return list(outputs) if op.multiple else outputs[0]
 
     def dense(self) -> Any:
@@ -170,10 +172,14 @@ def literal_or(value: Value, otherwise: Any) -> Any:
     return value.node.attrs["value"] if value.node.op is LITERAL else otherwise
 
 
+def axes_in(sizes: Iterable[Any]) -> list[Axis]:
+    """The lengths that the `Dim`s among `sizes` are made of."""
+    return list(dict.fromkeys(a for size in sizes if type(size) is Dim for a in size.axes()))
+
+
 def measured_by(sizes: Iterable[Any]) -> list[Value]:
-    """The values whose lengths the `Dim`s among `sizes` are made of."""
-    axes = (axis for size in sizes if type(size) is Dim for axis in size.axes())
-    return list(dict.fromkeys(axis.value for axis in axes))
+    """The values that have those lengths."""
+    return list(dict.fromkeys(axis.value for axis in axes_in(sizes)))
 
 
 def _infer(op: Op, inputs: Sequence[Value], attrs: Attrs) -> Sequence[TensorType] | None:

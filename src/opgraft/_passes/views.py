@@ -10,7 +10,7 @@ from opgraft._core.dim import Size, is_static
 from opgraft._core.op import Op
 from opgraft._core.types import Shape, broadcasts_to
 from opgraft._graph.ir import Node, Value
-from opgraft._ops.create import full
+from opgraft._ops.create import full, iota
 from opgraft._ops.index import Key, getitem, slice_bounds
 from opgraft._ops.shape import broadcast_to, narrow, reshape, transpose
 
@@ -121,4 +121,4 @@ def stays_inside(key: Key, shape: Shape) -> bool:
 
 def is_free(node: Node) -> bool:
     """Whether `node` is better repeated wherever it is used than stored."""
-    return node.op is full or is_view(node)
+    return node.op is full or node.op is iota or is_view(node)

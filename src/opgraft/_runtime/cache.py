@@ -11,6 +11,7 @@ from opgraft._core.array import Array
 from opgraft._core.errors import MXNetError, warn_once
 from opgraft._core.state import state
 from opgraft._graph.capture import Refusal
+from opgraft._graph.interpret import TypeChangedError
 from opgraft._runtime.trace import Shapes, Trace, Traceable, run_captured
 
 _CAPACITY = 128
@@ -81,7 +82,12 @@ class TraceCache:
             self._remember(self._traces, key, trace)
         if not trace.accepts(arguments):
             return function(arguments)
-        return trace.replay(arguments), trace.layout
+        try:
+            return trace.replay(arguments), trace.layout
+        except TypeChangedError:
+            if trace.graph_op.source.effects:  # They must not happen twice.
+                raise
+            return function(arguments)
 
     def lookup(self, arguments: Sequence[Array], context: Hashable) -> Trace | Refusal | None:
         """What earlier calls like this one came to."""

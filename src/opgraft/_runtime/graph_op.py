@@ -30,9 +30,13 @@ class GraphOp:
         self.lock = threading.RLock()
         self._lowering = Rewriter(source.inputs, simplify)
         self._forward: Program | None = None
-        self._recorded: dict[tuple[bool, ...], Op] = {}
+        self._gradients: dict[tuple[bool, ...], GraphGradient] = {}
         self._op = Op(
-            name, self._run, multiple=True, for_recording=self.recorded, sparse=any_storage
+            name,
+            self._run,
+            multiple=True,
+            for_recording=lambda parents: self.gradient(parents).op,
+            sparse=any_storage,
         )
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
@@ -45,16 +49,13 @@ class GraphOp:
             self._forward = self._forward or Program(self._lowering.graph(self.source), self.name)
             return self._forward
 
-    def recorded(self, parents: Sequence[Any]) -> Op:
-        """The variant that keeps what the gradients of some inputs need."""
+    def gradient(self, parents: Sequence[Any]) -> GraphGradient:
+        """The programs for differentiating the inputs that have a parent."""
         wanted = tuple([bool(parent) for parent in parents])
-        if wanted not in self._recorded:
+        if wanted not in self._gradients:
             with self.lock:
-                gradient = GraphGradient(self, wanted)
-            self._recorded[wanted] = Op(
-                self.name, gradient.run, gradient=gradient, multiple=True, sparse=any_storage
-            )
-        return self._recorded[wanted]
+                self._gradients[wanted] = GraphGradient(self, wanted)
+        return self._gradients[wanted]
 
     def lowered_gradients(
         self, wanted: Sequence[bool], pattern: Pattern
@@ -98,6 +99,7 @@ class GraphGradient(Gradient):
             Graph(plain.inputs, (*plain.outputs, *self.residuals), plain.effects),
             f"{graph_op.name}, recorded",
         )
+        self.op = Op(graph_op.name, self.run, gradient=self, multiple=True, sparse=any_storage)
         self._backward: dict[Pattern, tuple[Program, list[Tensor]]] = {}
         self._differentiable: dict[Pattern, tuple[GraphOp, list[Tensor]]] = {}
         if grads:

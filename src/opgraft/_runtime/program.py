@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from opgraft._core import settings
 from opgraft._graph.interpret import Environment, KernelStep
-from opgraft._graph.ir import Graph, Value
+from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.printer import format_graph
 from opgraft._passes.partition import partition
 
@@ -44,19 +44,25 @@ class Program:
 
     def run(self, inputs: Sequence[Any], is_native: bool) -> list[Any]:
         environment = dict(zip(self.graph.inputs, inputs, strict=True))
-        for step, finished in self.native if is_native else self._interpreted:
+        for step, finished in self._native if is_native else self._interpreted:
             step(environment)
             for value in finished:
                 del environment[value]
         return [environment[value] for value in self.graph.outputs]
 
     @cached_property
-    def native(self) -> Steps:
+    def parts(self) -> list[Node | Graph]:
+        """The native regions, and the nodes between them."""
         from opgraft._cpu import region  # Here, so that importing opgraft does not load LLVM.
 
-        parts = partition(self.graph, region.is_native)
+        return partition(self.graph, region.is_native)
+
+    @cached_property
+    def _native(self) -> Steps:
+        from opgraft._cpu.region import Region
+
         return self._with_lifetimes(
-            [region.Region(p, self.name) if isinstance(p, Graph) else KernelStep(p) for p in parts]
+            [Region(p, self.name) if isinstance(p, Graph) else KernelStep(p) for p in self.parts]
         )
 
     @cached_property

@@ -1,0 +1,123 @@
+"""The plan of a static region: its tasks, which of them run together, and where their data lives.
+
+Tasks that have the same rows, and pass data to each other only within a row, form a band. A thread
+takes a few rows through all of a band's tasks before it takes more. So what one task leaves for
+the next stays in that core's cache, in a buffer just a few rows long, and threads wait for each
+other only between bands. This is what fuses a product with its epilogue, or the steps of a softmax.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from opgraft._codegen.fusion import Fused, fuse
+from opgraft._codegen.kernels import Machine
+from opgraft._codegen.loops import loop_task
+from opgraft._codegen.products import ProductWriter
+from opgraft._codegen.statements import ForeignCall, statements_of
+from opgraft._codegen.tasks import Task, operand_of
+from opgraft._core.dim import Size
+from opgraft._graph.ir import Graph, Value
+
+
+@dataclass
+class Slots:
+    """Stretches of scratch memory. Values whose lives do not overlap share one."""
+
+    sizes: list[Size] = field(default_factory=list)  # In bytes.
+    of: dict[Value, int] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Band:
+    rows: Size
+    tasks: list[Task] = field(default_factory=list)
+    private: Slots = field(default_factory=Slots)  # Each thread's own; the sizes are for one row.
+
+
+@dataclass
+class Plan:
+    bands: list[Band]
+    shared: Slots
+
+
+def plan_region(region: Graph, machine: Machine) -> Plan:
+    bands = _bands(_tasks(region, machine))
+    external = {*region.inputs, *region.outputs}
+    homes: dict[Value, Band | None] = {}  # The one band that uses a value, if it does so by rows.
+    for band in bands:
+        for operand in (operand for task in band.tasks for operand in task.operands):
+            is_home = operand.by_rows and homes.get(operand.storage, band) is band
+            homes[operand.storage] = band if is_home else None
+
+    def scratch(tasks: Iterable[Task], home: Band | None) -> list[Value]:
+        used = (operand.storage for task in tasks for operand in task.operands)
+        return [
+            value for value in dict.fromkeys(used) if value not in external and homes[value] is home
+        ]
+
+    for band in bands:
+        band.private = _slots([scratch([task], band) for task in band.tasks], band.rows)
+    return Plan(bands, _slots([scratch(band.tasks, None) for band in bands], 1))
+
+
+def byte_size(value: Value) -> Size:
+    return math.prod(value.shape) * value.dtype.itemsize
+
+
+def _tasks(region: Graph, machine: Machine) -> list[Task]:
+    tasks, products = [], ProductWriter(machine)
+    for group in fuse(statements_of(region), set(region.outputs)):
+        if isinstance(group, Fused):
+            tasks.append(loop_task(group, machine))
+        elif isinstance(group, ForeignCall):
+            operands = [operand_of(view, None) for view in group.operands]
+            operands += [operand_of(view, None, is_written=True) for view in group.targets]
+            tasks.append(Task(group.kernel, operands, [], 1, 0, [group.node]))
+        else:
+            tasks += products.tasks(group)
+    return [task for task in tasks if task.rows != 0]
+
+
+def _bands(tasks: Sequence[Task]) -> list[Band]:
+    """Put each task in the latest band with its rows, if its operands are ready there."""
+    bands: list[Band] = []
+    latest: dict[Size, int] = {}
+    written: defaultdict[Value, list[tuple[int, bool]]] = defaultdict(
+        list
+    )  # Where, and if by rows.
+    for task in tasks:
+        position = latest.get(task.rows)
+        if position is None or not all(
+            where < position or (where == position and by_rows and operand.by_rows)
+            for operand in task.operands
+            for where, by_rows in written[operand.storage]
+        ):
+            position = latest[task.rows] = len(bands)
+            bands.append(Band(task.rows))
+        bands[position].tasks.append(task)
+        for operand in task.operands:
+            if operand.is_written:
+                written[operand.storage].append((position, operand.by_rows))
+    return bands
+
+
+def _slots(steps: Sequence[Sequence[Value]], rows: Size) -> Slots:
+    """Slots for the values that each of some steps uses."""
+    last_uses = {value: step for step, values in enumerate(steps) for value in values}
+    slots, free = Slots(), defaultdict[Size, list[int]](list)
+    for step, values in enumerate(steps):
+        for value in values:
+            if value not in slots.of:
+                size = byte_size(value) // rows
+                if not free[size]:
+                    free[size].append(len(slots.sizes))
+                    slots.sizes.append(size)
+                slots.of[value] = free[size].pop()
+        for value in values:
+            if last_uses[value] == step:
+                free[slots.sizes[slots.of[value]]].append(slots.of[value])
+    return slots

@@ -1,0 +1,132 @@
+"""From a multiplication to tasks: the product, after packing its right operand where that pays."""
+
+from __future__ import annotations
+
+import math
+
+from opgraft._codegen.kernels import Machine, Packing, Product
+from opgraft._codegen.statements import Multiplication
+from opgraft._codegen.tasks import Arguments, Operand, Task, operand_of
+from opgraft._core.dim import Size
+from opgraft._core.types import TensorType
+from opgraft._graph.ir import Node, placeholder
+from opgraft._passes.views import View
+
+_ROW_TILES = 8  # Register tiles of rows that share one pass over the right operand.
+_FEW_ROWS = 64  # Up to here the right operand is read too few times for a copy to pay.
+_PACKING_COST = 24
+
+
+class ProductWriter:
+    """Remembers what it has packed, so that a weight which is used often is packed once."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.packed: dict[View, View] = {}
+
+    def tasks(self, work: Multiplication) -> list[Task]:
+        rank = len(work.target.shape)
+        axes = (
+            *(axis for axis in range(rank - 2) if work.target.shape[axis] != 1),
+            rank - 2,
+            rank - 1,
+        )
+        out, a, b, *addend = (view.transpose(axes) for view in (work.target, *work.operands))
+        *batch, height, width = out.shape
+        dtype, depth = out.storage.dtype, a.shape[-1]
+        tile_rows, panel = self.machine.register_tile(dtype, width)
+
+        tasks, right = [], operand_of(b, 0)
+        if self._is_readable(b, height, panel):
+            b_strides = (*b.strides[:-1], panel)
+        else:
+            source = _unbroadcast(b)
+            if source not in self.packed:
+                tasks.append(self._pack(source, panel, work.nodes[0]))
+            packed = self.packed[source]
+            packed = packed.broadcast_to((*batch, *packed.shape[-3:]))
+            right, b_strides = (
+                operand_of(packed, 0),
+                (*packed.strides[:-3], panel, packed.strides[-3]),
+            )
+
+        arguments = Arguments()
+        extents = arguments.extents
+        lengths = extents((0, *out.shape[1:-1]))  # The number of rows is not the kernel's business.
+        kernel = Product(
+            dtype,
+            lengths[:-1],
+            lengths[-1],
+            arguments.extent(depth),
+            arguments.extent(width),
+            panel=panel,
+            out=extents(out.strides),
+            a=extents(a.strides),
+            b=extents(b_strides),
+            addend=extents(addend[0].strides) if addend else None,
+        )
+        # Without a batch every row reads all of the right operand.
+        right = right._replace(by_rows=right.by_rows and bool(batch))
+        operands = [operand_of(out, 0, is_written=True), operand_of(a, 0), right]
+        operands += [operand_of(view, 0) for view in addend]
+        task = Task(
+            kernel,
+            operands,
+            arguments.sizes,
+            out.shape[0],
+            math.prod(out.shape[1:]) * depth,
+            work.nodes,
+        )
+        if not batch:
+            task.granule, task.appetite = tile_rows, tile_rows * _ROW_TILES
+        return [*tasks, task]
+
+    @staticmethod
+    def _is_readable(b: View, height: Size, panel: int) -> bool:
+        """Whether the product can read `b` as it lies, about as quickly as if it were packed."""
+        step = b.strides[-2]
+        is_close = isinstance(step, int) and abs(step) <= 2 * panel
+        return b.strides[-1] == 1 and (
+            is_close or (isinstance(height, int) and height <= _FEW_ROWS)
+        )
+
+    def _pack(self, source: View, panel: int, node: Node) -> Task:
+        *batch, depth, width = source.shape
+        dtype = source.storage.dtype
+        lanes, panels = self.machine.lanes(dtype), (width + panel - 1) // panel
+        padded = (depth + lanes - 1) // lanes * lanes  # It is written in whole squares.
+        out = self.packed[source] = View.of(
+            placeholder(TensorType((*batch, panels, padded, panel), dtype))
+        )
+
+        axes = [axis for axis, length in enumerate(batch) if length != 1]
+        lengths = [batch[axis] for axis in axes]
+        arguments = Arguments()
+        extents = arguments.extents
+        kernel = Packing(
+            dtype,
+            extents([0, *lengths[1:]][: len(lengths)]),
+            arguments.extent(depth),
+            arguments.extent(width),
+            panel=panel,
+            out=extents(out.strides[axis] for axis in (*axes, -3)),
+            source=extents(source.strides[axis] for axis in (*axes, -2, -1)),
+        )
+        if axes:
+            operands = [operand_of(out, axes[0], is_written=True), operand_of(source, axes[0])]
+        else:
+            operands = [
+                Operand(out.storage, 0, True, False),
+                Operand(source.storage, source.offset, False, False),
+            ]
+        rows, *inner = (*lengths, panels)
+        cost = _PACKING_COST * math.prod(inner) * padded * panel
+        return Task(kernel, operands, arguments.sizes, rows, cost, [node])
+
+
+def _unbroadcast(b: View) -> View:
+    """`b` with each matrix once, however many of a batch share it."""
+    pairs = zip(b.shape[:-2], b.strides, strict=False)
+    return b._replace(
+        shape=(*(1 if stride == 0 else length for length, stride in pairs), *b.shape[-2:])
+    )

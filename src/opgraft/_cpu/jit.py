@@ -1,0 +1,103 @@
+"""Turning kernels into machine code in this process, once each."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import itertools
+import os
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import llvmlite
+from llvmlite import binding
+
+from opgraft._codegen import disk_cache
+from opgraft._codegen.kernels import Loop, Packing, Product
+from opgraft._core import settings
+from opgraft._cpu.builder import Function, module_text
+from opgraft._cpu.emit_loop import emit_loop
+from opgraft._cpu.emit_product import emit_packing, emit_product
+from opgraft._cpu.machine import Processor, host
+
+_EMITTERS: dict[type, Any] = {Loop: emit_loop, Product: emit_product, Packing: emit_packing}
+_REMEMBERED_KERNELS = 1024  # Beyond these, code lives only as long as a region uses it.
+_serials = itertools.count()
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):  # A child must not inherit LLVM in the middle of a compilation.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+def source_of(kernel: Loop | Product | Packing, processor: Processor) -> str:
+    return module_text([_EMITTERS[type(kernel)](kernel, processor)])
+
+
+@functools.lru_cache(_REMEMBERED_KERNELS)
+def compiled(kernel: Loop | Product | Packing, processor: Processor) -> Any:
+    """The kernel's library. Index it by a function's name for the address, and keep it alive."""
+    return link(
+        [_EMITTERS[type(kernel)](kernel, processor)], type(kernel).__name__.lower(), processor
+    )
+
+
+def link(functions: Sequence[Function], title: str, processor: Processor) -> Any:
+    source = module_text(functions)
+    settings.debug(3, lambda: f"{title}\n{source}")
+    key = disk_cache.key_of(llvmlite.__version__, repr(processor), source)
+    with _lock:
+        code = disk_cache.load(key)
+        if code is None:
+            start = time.perf_counter()
+            code = object_code(source, processor)
+            settings.debug(
+                1,
+                lambda: (
+                    f"compiled a {title} kernel in {1e3 * (time.perf_counter() - start):.0f} ms"
+                ),
+            )
+            disk_cache.store(key, code)
+        library = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for function in functions:
+            library.export_symbol(function.name)
+        return library.link(_engine(), f"opgraft{next(_serials)}")
+
+
+def object_code(source: str, processor: Processor) -> bytes:
+    """The IR is vectorised already, so it only needs its variables put into registers."""
+    machine = _target_machine(processor)
+    module = binding.parse_assembly(source)
+    module.triple, module.data_layout = processor.triple, str(machine.target_data)
+    module.verify()
+    passes = binding.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_loop_rotate_pass()
+    passes.run(
+        module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options())
+    )
+    return machine.emit_object(module)
+
+
+@functools.cache
+def _target_machine(processor: Processor) -> Any:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    target = binding.Target.from_triple(processor.triple)
+    options = {"opt": 2, "reloc": "pic", "codemodel": "small", "jit": True}
+    return target.create_target_machine(processor.name, processor.features, **options)
+
+
+@functools.cache
+def _engine() -> Any:
+    _target_machine(host())
+    return immortal(binding.create_lljit_compiler())
+
+
+def immortal(thing: Any) -> Any:
+    """Never free `thing`: worker threads may still run its code while the interpreter ends."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
+    return thing

@@ -1,0 +1,109 @@
+"""The one pool of worker threads, and the memory that regions work in."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import sys
+import threading
+from typing import Any
+
+import numpy
+
+from opgraft._core import settings
+from opgraft._core.types import INT64, DType, Shape
+from opgraft._cpu import jit
+from opgraft._cpu.driver import LINE, Pool, Seat, driver_functions
+from opgraft._cpu.machine import host
+
+ALIGNMENT = 64
+_WORTH_ALIGNING = 1 << 15  # Bytes. For less, aligning costs more than split cache lines do.
+
+
+def address_of(array: Any) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(array))
+
+
+def aligned(shape: Shape, dtype: DType, size: int) -> Any:
+    """An uninitialised array of `size` bytes, starting on a cache line if it is large."""
+    if size < _WORTH_ALIGNING:
+        return numpy.empty(shape, dtype)
+    memory = numpy.empty(size + ALIGNMENT, numpy.uint8)
+    return numpy.ndarray(shape, dtype, memory, -address_of(memory) % ALIGNMENT)
+
+
+class _Scratch(threading.local):
+    """Each calling thread's scratch memory. Regions never nest, so all of them share it."""
+
+    memory: Any = numpy.empty(0, numpy.uint8)
+
+    def at_least(self, size: int) -> Any:
+        if self.memory.size < size:
+            self.memory = None  # Free the old before asking for the new.
+            size = max(size + size // 4, _WORTH_ALIGNING)
+            try:
+                self.memory = aligned((size,), numpy.dtype("uint8"), size)
+            except MemoryError:
+                del self.memory
+                raise
+        return self.memory
+
+
+scratch = _Scratch()
+
+
+class Workers:
+    """Native threads that never run Python, and sleep on Python's portable locks."""
+
+    def __init__(self) -> None:
+        self.threads = settings.thread_count()
+        self._library = jit.immortal(jit.link(driver_functions(host()), "driver", host()))
+        self.run = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.py_object)(self._library["run"])
+        self._words = jit.immortal(numpy.zeros(Pool.SEATS + LINE * self.threads, INT64))
+        self.address = address_of(self._words)
+        self._forget_threads()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget_threads)
+
+    def start(self) -> None:
+        """Start the threads, unless this process has. Until then the caller does all the work."""
+        if not self._unstarted.acquire(blocking=False):
+            return
+        self.is_started = True
+        for number in range(1, self.threads):
+            seat = self._words[Pool.SEATS + LINE * number :]
+            lock = _python("PyThread_allocate_lock", ctypes.c_void_p)()
+            _python("PyThread_acquire_lock", ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(lock, 1)
+            seat[[Seat.LOCK, Seat.POOL, Seat.NUMBER]] = lock, self.address, number
+            spawn = _python("PyThread_start_new_thread", ctypes.c_ulong, *[ctypes.c_void_p] * 2)
+            spawn(self._library["work"], address_of(seat))
+
+    def _forget_threads(self) -> None:
+        self.is_started = False
+        self._unstarted: threading.Lock = threading.Lock()
+        self._words[:] = 0
+        python = ctypes.pythonapi
+        if sys.platform == "win32":
+            give_way = ctypes.windll.kernel32.SwitchToThread
+        else:
+            give_way = ctypes.CDLL(None).sched_yield
+        for word, function in (
+            (Pool.ACQUIRE, python.PyThread_acquire_lock),
+            (Pool.RELEASE, python.PyThread_release_lock),
+            (Pool.YIELD, give_way),
+        ):
+            self._words[word] = ctypes.cast(function, ctypes.c_void_p).value
+
+
+def _python(name: str, *types: Any) -> Any:
+    return ctypes.PYFUNCTYPE(*types)((name, ctypes.pythonapi))
+
+
+_creating = threading.Lock()
+_create = functools.cache(Workers)
+
+
+def workers() -> Workers:
+    with _creating:
+        return _create()

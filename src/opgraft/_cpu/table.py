@@ -1,0 +1,104 @@
+"""A plan with its sizes filled in, as the table that the driver walks."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy
+
+from opgraft._codegen.kernels import Foreign
+from opgraft._codegen.plan import Band, Plan, Slots
+from opgraft._codegen.tasks import Task
+from opgraft._core.dim import Size
+from opgraft._core.types import INT64
+from opgraft._cpu.driver import BandHeader, TaskHeader
+from opgraft._cpu.pool import ALIGNMENT, Workers
+from opgraft._graph.ir import Value
+
+# In multiply-adds, as tasks state their costs.
+_WORTH_A_THREAD = 1 << 18
+_WORTH_A_CALL = 1 << 14
+_TILES_PER_THREAD = 16  # Enough to even out the load.
+_PRIVATE_BYTES = 24 * 1024  # What a tile may keep in the first cache.
+
+Measure = Callable[[Size], int]
+
+
+class Table(NamedTuple):
+    words: Any
+    scratch_bytes: int
+    is_threaded: bool
+
+
+def tabulate(
+    plan: Plan,
+    arrays: Sequence[Value],
+    addresses: Mapping[Task, int],
+    measure: Measure,
+    workers: Workers,
+) -> Table:
+    """`arrays` are the region's inputs and outputs. To the driver, scratch memory is array 0."""
+    positions = {value: position for position, value in enumerate(arrays, 1)}
+    *shared, shared_bytes = _offsets(plan.shared, measure, 1)
+    words: list[int] = []
+    private_bytes, most_threads = 0, 1
+    bands = [(band, rows) for band in plan.bands if (rows := measure(band.rows))]
+    for band, rows in bands:
+        tile_rows, threads = _tiling(band, rows, measure, workers.threads)
+        *private, size = _offsets(band.private, measure, tile_rows)
+        private_bytes, most_threads = max(private_bytes, size), max(most_threads, threads)
+        body: list[int] = []
+        for task in band.tasks:
+            places: list[int] = []
+            for storage, offset, _, _ in task.operands:
+                start = measure(offset) * storage.dtype.itemsize
+                if storage in positions:
+                    places += positions[storage], start, 0
+                elif (slot := band.private.of.get(storage)) is not None:
+                    places += 0, private[slot] + start, measure(band.private.sizes[slot])
+                else:
+                    places += 0, shared[plan.shared.of[storage]] + start, 0
+            rest = [*places, *_sizes(task, measure)]
+            body += addresses[task], len(task.operands), len(TaskHeader) + len(rest), *rest
+        words += rows, tile_rows, threads, len(band.tasks), len(BandHeader) + len(body), *body
+
+    scratch_bytes = shared_bytes + private_bytes * most_threads
+    counts = [scratch_bytes, *(math.prod(map(measure, value.shape)) for value in arrays)]
+    most_operands = max((len(task.operands) for task in addresses), default=0)
+    header = [workers.address, len(counts), len(bands), most_operands, shared_bytes, private_bytes]
+    return Table(numpy.array([*header, *counts, *words], INT64), scratch_bytes, most_threads > 1)
+
+
+def _sizes(task: Task, measure: Measure) -> list[int]:
+    if not isinstance(task.kernel, Foreign):
+        return list(map(measure, task.sizes))
+    padded = task.kernel.descriptor + bytes(-len(task.kernel.descriptor) % INT64.itemsize)
+    return numpy.frombuffer(padded, INT64).tolist()
+
+
+def _offsets(slots: Slots, measure: Measure, rows: int) -> list[int]:
+    """Where each slot starts, and then where the last ends."""
+    sizes = (_round_up(measure(size) * rows, ALIGNMENT) for size in slots.sizes)
+    return list(itertools.accumulate(sizes, initial=0))
+
+
+def _tiling(band: Band, rows: int, measure: Measure, available: int) -> tuple[int, int]:
+    """How many rows make a tile, and how many threads share the tiles."""
+    cost = max(1, sum(measure(task.cost) for task in band.tasks))
+    threads = max(1, min(available, rows, cost * rows // _WORTH_A_THREAD))
+    granule = max(task.granule for task in band.tasks)
+    row_bytes = sum(map(measure, band.private.sizes))
+    most = _PRIVATE_BYTES // row_bytes if row_bytes else rows // (threads * _TILES_PER_THREAD)
+    least = max(_WORTH_A_CALL * len(band.tasks) // cost, *(task.appetite for task in band.tasks))
+    target = _round_up(max(most, least, 1), granule)
+    share = -(-rows // threads)
+    if share <= target + granule:
+        return share, threads
+    return _round_up(-(-share // -(-share // target)), granule), threads
+
+
+def _round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
