@@ -48,6 +48,7 @@ REFERENCES = {
     "softmax": special.softmax,
     "softplus": lambda x: numpy.logaddexp(x, 0),
     "splice": splice,
+    "take_rows": lambda table, positions: table[positions],
     "window": lambda x, *, offset, shape: x.flat[offset : offset + numpy.prod(shape)].reshape(
         shape
     ),

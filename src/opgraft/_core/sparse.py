@@ -1,4 +1,4 @@
-"""Raw sparse data. Like dense raw data it is immutable, and so are the arrays inside it.
+"""Raw sparse data. Like dense raw data it is immutable, except to a `Buffer` that alone holds it.
 
 Both formats are a sorted set of distinct integer keys and a value for each. A CSR matrix's key is
 the flat position of an element; a row-sparse array's is the number of a row. Indices are int64.
@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy
 
+from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, describe
 from opgraft._core.memory import require_room_for_dense
 from opgraft._core.op import Op, Operand
@@ -113,9 +114,10 @@ class SparseData(Operand):
         """The values under any keys, with zeros for those that are not stored."""
         if not len(self.values):
             return numpy.zeros((*keys.shape, *self.values.shape[1:]), self.dtype)
-        places = self.keys.searchsorted(keys)
+        own = self.keys
+        places = own.searchsorted(keys)
         found = self.values.take(places, axis=0, mode="clip")
-        is_stored = self.keys.take(places, mode="clip") == keys
+        is_stored = own.take(places, mode="clip") == keys
         if is_stored.all():
             return found
         is_stored = is_stored.reshape(keys.shape + (1,) * (self.values.ndim - 1))
@@ -132,7 +134,8 @@ class SparseData(Operand):
         raise NotImplementedError
 
     def copy(self) -> Self:
-        return self
+        """Another object on the same arrays, which are copied only when they are to change."""
+        return self.holding(self.values)._with_fault(self.fault)
 
     def usable(self) -> Self:
         """This array, if a kernel can trust its indices."""
@@ -221,6 +224,31 @@ class RowSparse(SparseData):
     def zeros(cls, shape: Shape, dtype: DType) -> Self:
         cls.check_shape(shape)
         return cls(shape, numpy.zeros((0, *shape[1:]), dtype), numpy.zeros(0, INT64))
+
+    def lookup(self, keys: Host) -> Host:
+        return self.values.take(keys, axis=0) if self._is_full else super().lookup(keys)
+
+    def places(self, rows: Host) -> Host:
+        """Where in `values` some stored rows are."""
+        return rows if self._is_full else self.indices.searchsorted(rows)
+
+    def make_room(self, rows: Host) -> None:
+        """Prepare a buffer's own copy for a write: `values` gets `rows`, and no other owner."""
+        self.fault = None
+        if not self._is_full:
+            rows = numpy.unique(rows)
+            wider = self.union(RowSparse(self.shape, self.values[:0], rows))
+            if len(wider.indices) > len(self.indices):
+                self.values, self.indices = self.lookup(wider.indices), wider.indices
+        holder, self.values = Buffer(self.values), None
+        try:
+            holder.writable()
+        finally:
+            self.values = holder.data
+
+    @property
+    def _is_full(self) -> bool:
+        return bool(len(self.indices) == self.shape[0])
 
     def slots(self, dense: Host) -> Host:
         return dense

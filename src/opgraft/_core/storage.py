@@ -27,7 +27,7 @@ class SparseKernel(NamedTuple):
 
     run: Callable[..., Any]
     stype: str = DENSE  # Of the result.
-    in_place: Callable[..., Any] | None = None  # As `Op.in_place`, on a dense first operand.
+    in_place: Callable[..., Any] | None = None  # As `Op.in_place`.
 
 
 def any_storage(*_operands: Tensor, **_attrs: Any) -> None:

@@ -25,7 +25,7 @@ def write(target: Array, source: Array) -> None:
         raise ArgumentError(
             f"cannot store shape {source.actual_shape} in an array of shape {target.actual_shape}"
         )
-    if type(target.buffer.data) is not type(source.buffer.data):
+    if not (type(target.buffer.data) is type(source.buffer.data) is numpy.ndarray):
         source = stored_as(source, target.stype)
     tracer, recording = state.tracer, state.recording
     if recording or tracer is not None:
@@ -48,8 +48,8 @@ def write(target: Array, source: Array) -> None:
 def update(target: Array, op: Op, *operands: Tensor, **attrs: Any) -> None:
     """`write(target, op(target, *operands))`, without a new array when nothing is watching."""
     is_watched = state.recording or state.tracer is not None
-    in_place = None if is_watched or not _is_dense(target) else op.in_place
-    if in_place is not None and not all(map(_is_dense, operands)):
+    in_place = None if is_watched else op.in_place
+    if in_place is not None and not all(map(_is_dense, (target, *operands))):
         in_place = _sparse_in_place(op, [target, *operands], attrs)
     if in_place is None:
         write(target, op(target, *operands, **attrs))

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from opgraft._core.array import Array, apply, box, contiguous
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import MissingGradientError
-from opgraft._core.op import BUILT_IN, ZERO, Call, Gradient, Op
-from opgraft._core.storage import any_storage
+from opgraft._core.op import ZERO, Call, Gradient, Op
+from opgraft._core.storage import DENSE, any_storage, stype_of
 from opgraft._core.types import Tensor, TensorType
 from opgraft._graph.ir import Graph, Node, Value, placeholder, schedule
 from opgraft._graph.rewrite import Rewriter
@@ -19,7 +19,7 @@ from opgraft._passes.simplify import simplify
 from opgraft._passes.vjp import vjp
 from opgraft._runtime.program import Program
 
-Pattern = tuple[Any, ...]  # For each array: True if it has a gradient, otherwise `ZERO` or None.
+Pattern = tuple[Any, ...]  # For each array: its gradient's storage type, `ZERO` or None.
 
 
 class GraphOp:
@@ -89,7 +89,9 @@ class GraphGradient(Gradient):
     def __init__(self, graph_op: GraphOp, wanted: tuple[bool, ...]) -> None:
         self.graph_op, self.wanted = graph_op, wanted
         plain = graph_op.forward.graph
-        self.usual: Pattern = tuple(out.dtype.kind in "fc" or None for out in plain.outputs)
+        self.usual: Pattern = tuple(
+            DENSE if out.dtype.kind in "fc" else None for out in plain.outputs
+        )
         try:
             heads, grads = graph_op.lowered_gradients(wanted, self.usual)
         except MissingGradientError:  # It is an error only if backward gets there.
@@ -118,8 +120,8 @@ class GraphGradient(Gradient):
 
     def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         *outputs, kept = call.outputs
-        pattern = tuple([g if g is None or g is ZERO else True for g in grads[:-1]])
-        heads = [_dense(g) for g in grads[:-1] if g is not None and g is not ZERO]
+        pattern = tuple([g if g is None or g is ZERO else stype_of(g) for g in grads[:-1]])
+        heads = [contiguous(g) for g in grads[:-1] if g is not None and g is not ZERO]
         if isinstance(kept, Array):
             results, grads = self._recorded_backward(pattern, call.inputs, kept.data.item(), heads)
         else:
@@ -200,16 +202,10 @@ def _recalling(node: Node) -> Op:
 
 def _heads(outputs: Sequence[Value], pattern: Pattern) -> list[Tensor]:
     return [
-        placeholder(TensorType(out.shape, out.dtype)) if kind is True else kind
+        placeholder(TensorType(out.shape, out.dtype, kind)) if isinstance(kind, str) else kind
         for out, kind in zip(outputs, pattern, strict=True)
     ]
 
 
 def _values(grads: Sequence[Tensor]) -> list[Value]:
     return [grad for grad in grads if isinstance(grad, Value)]
-
-
-def _dense(grad: Tensor) -> Tensor:
-    if getattr(grad, "stype", "default") != "default":
-        grad = BUILT_IN["cast_storage"](grad, stype="default")
-    return contiguous(grad)

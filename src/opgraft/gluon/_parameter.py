@@ -14,6 +14,7 @@ from opgraft._core.device import Device, current_device, usable_device
 from opgraft._core.errors import ArgumentError, MXNetError, warn_once
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import FLOAT32, STYPE_CODES, Shape, TensorType, as_dtype
+from opgraft._frontend.classic.sparse import retain
 from opgraft._frontend.gate import assign
 from opgraft._frontend.handle import wrap
 from opgraft._frontend.mode import mode
@@ -138,6 +139,21 @@ class Parameter:
 
     def list_data(self) -> list[Any]:
         return [self.data(device) for device in self.list_ctx()]
+
+    def row_sparse_data(self, row_id: Any) -> Any:
+        """A row-sparse array of just the given rows, whose gradient goes to this parameter."""
+        ids = as_array(row_id)
+        return self._rows(ids, ids.buffer.device if len(self._arrays) > 1 else None)
+
+    def list_row_sparse_data(self, row_id: Any) -> list[Any]:
+        return [self._rows(as_array(row_id), device) for device in self.list_ctx()]
+
+    def _rows(self, ids: Array, device: Device | None) -> Any:
+        array = self._array(device)
+        rows = retain(array, ids)
+        # The rows stand for the whole parameter, as in MXNet, even if they are fetched unrecorded.
+        rows.entry, rows.variable = rows.entry or array.entry, array.variable
+        return wrap(rows)
 
     def grad(self, ctx: Device | None = None, *, device: Device | None = None) -> Any:
         """The gradient on a device."""

@@ -1,6 +1,6 @@
 """Rules for updating weights from their gradients."""
 
 from opgraft.optimizer._base import Optimizer, create, register
-from opgraft.optimizer._rules import SGD, Adam
+from opgraft.optimizer._rules import SGD, AdaGrad, Adam
 
-__all__ = ["SGD", "Adam", "Optimizer", "create", "register"]
+__all__ = ["SGD", "AdaGrad", "Adam", "Optimizer", "create", "register"]

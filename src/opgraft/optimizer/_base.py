@@ -12,13 +12,12 @@ from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import changed
 from opgraft._core.types import FLOAT16, FLOAT32, leaves
-from opgraft._core.write import write
+from opgraft._frontend.classic.updates import gradient_numbers, step
 from opgraft._frontend.handle import wrap
 from opgraft._frontend.promotion import filled
 from opgraft._frontend.registry import Registry
 from opgraft._ops.elementwise import astype
 from opgraft._ops.index import slice_axis
-from opgraft._ops.nn import clip
 from opgraft._runtime.cache import TraceCache
 
 
@@ -95,7 +94,14 @@ class Optimizer:
             return
         master, own_state = state
         self.update(index, master, grad.astype(FLOAT32), own_state)
-        weight[...] = master
+        if self._is_lazy_for(grad):
+            weight[grad.indices] = master[grad.indices]
+        else:
+            weight[...] = master
+
+    def _is_lazy_for(self, grad: Any) -> bool:
+        """Whether `update` is known to change only the rows that `grad` stores."""
+        return False
 
     def _update_all(
         self,
@@ -144,6 +150,8 @@ class RuleOptimizer(Optimizer):
     of that graph, so a new learning rate compiles nothing.
     """
 
+    lazy_update = True  # A row-sparse gradient changes only the rows that it stores.
+
     def _state_count(self) -> int:
         raise NotImplementedError
 
@@ -153,7 +161,7 @@ class RuleOptimizer(Optimizer):
 
     @staticmethod
     def _rule(weight: Array, grad: Array, *states: Array, **numbers: Any) -> Sequence[Array]:
-        """The new weight and states. The gradient is already rescaled, clipped and decayed."""
+        """The new weight and states. See `_frontend.classic.updates`."""
         raise NotImplementedError
 
     def create_state(self, index: Any, weight: Any) -> Any:
@@ -167,29 +175,18 @@ class RuleOptimizer(Optimizer):
 
     def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         with changed(recording=False):
-            self._step(_arrays(weight, grad, state), self._all_numbers(index))
+            arrays, numbers = _arrays(weight, grad, state), self._all_numbers(index)
+            step(self._rule, arrays, numbers, lazy=self.lazy_update)
+
+    def _is_lazy_for(self, grad: Any) -> bool:
+        is_own = type(self).update is RuleOptimizer.update
+        return is_own and self.lazy_update and grad.stype == "row_sparse"
 
     def _all_numbers(self, index: Any) -> dict[str, float]:
         """`_numbers`, and those for preparing the gradient, less any that would do nothing."""
         self._update_count(index)
-        numbers = {**self._numbers(index), "rescale": self.rescale_grad}
-        if (limit := self.clip_gradient) is not None and limit >= 0:
-            numbers["limit"] = limit
-        if decay := self._get_wd(index):
-            numbers["decay"] = decay
-        return numbers
-
-    @classmethod
-    def _step(cls, arrays: Sequence[Array], numbers: dict[str, Any]) -> None:
-        weight, grad, *states = arrays
-        grad = astype(grad, weight.dtype) * numbers.pop("rescale")
-        if (limit := numbers.pop("limit", None)) is not None:
-            grad = clip(grad, -limit, limit)
-        if (decay := numbers.pop("decay", None)) is not None:
-            grad = grad + decay * weight
-        results = cls._rule(weight, grad, *states, **numbers)
-        for array, result in zip((weight, *states), results, strict=True):
-            write(array, result)
+        common = gradient_numbers(self.rescale_grad, self.clip_gradient, self._get_wd(index))
+        return {**self._numbers(index), **common}
 
     def _update_all(
         self,
@@ -231,9 +228,8 @@ class RuleOptimizer(Optimizer):
         for count, *names in layout:
             group, rest = rest[:count], rest[count:]
             converted = astype(table, group[0].dtype)
-            cls._step(
-                group, {n: slice_axis(converted, 0, position + i) for i, n in enumerate(names)}
-            )
+            numbers = {n: slice_axis(converted, 0, position + i) for i, n in enumerate(names)}
+            step(cls._rule, group, numbers, lazy=False)
             position += len(names)
         return [], None
 

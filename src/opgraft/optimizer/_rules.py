@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
-from opgraft._core.array import Array
-from opgraft._ops.elementwise import sqrt
+from opgraft._frontend.classic import updates
 from opgraft.optimizer._base import RuleOptimizer, register
 
 
@@ -16,6 +14,7 @@ class SGD(RuleOptimizer):
     """Gradient descent, with optional momentum."""
 
     __module__ = "opgraft.optimizer"
+    _rule = staticmethod(updates.sgd)
 
     def __init__(self, momentum: float = 0.0, lazy_update: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -27,19 +26,13 @@ class SGD(RuleOptimizer):
     def _numbers(self, index: Any) -> dict[str, float]:
         return {"lr": self._get_lr(index), "momentum": self.momentum}
 
-    @staticmethod
-    def _rule(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
-        if not states:
-            return [weight - n["lr"] * grad]
-        velocity = n["momentum"] * states[0] - n["lr"] * grad
-        return weight + velocity, velocity
-
 
 @register
 class Adam(RuleOptimizer):
     """Steps scaled by running means of the gradient and of its square."""
 
     __module__ = "opgraft.optimizer"
+    _rule = staticmethod(updates.adam)
 
     def __init__(
         self,
@@ -62,8 +55,20 @@ class Adam(RuleOptimizer):
         rates = {"rate1": 1 - self.beta1, "rate2": 1 - self.beta2}
         return {"lr": self._get_lr(index) * correction, "epsilon": self.epsilon, **rates}
 
-    @staticmethod
-    def _rule(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
-        mean = states[0] + n["rate1"] * (grad - states[0])
-        square = states[1] + n["rate2"] * (grad * grad - states[1])
-        return weight - n["lr"] * mean / (sqrt(square) + n["epsilon"]), mean, square
+
+@register
+class AdaGrad(RuleOptimizer):
+    """Steps scaled by the sum of the squared gradients so far. `epsilon` also means `eps`."""
+
+    __module__ = "opgraft.optimizer"
+    _rule = staticmethod(updates.adagrad)
+
+    def __init__(self, eps: float = 1e-7, *, epsilon: float | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.float_stable_eps = eps if epsilon is None else epsilon
+
+    def _state_count(self) -> int:
+        return 1
+
+    def _numbers(self, index: Any) -> dict[str, float]:
+        return {"lr": self._get_lr(index), "epsilon": self.float_stable_eps}

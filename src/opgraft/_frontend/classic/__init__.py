@@ -12,4 +12,5 @@ from opgraft._frontend.classic import (  # noqa: F401  (They fill the table.)
     shapes,
     slicing,
     sparse,
+    updates,
 )

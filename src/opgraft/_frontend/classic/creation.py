@@ -10,9 +10,11 @@ import numpy
 from opgraft._core.array import Array, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
+from opgraft._core.storage import is_sparse
 from opgraft._core.types import FLOAT64, INT64, as_axis
+from opgraft._frontend.classic.sparse import stored_zeros
 from opgraft._frontend.numeric import creation, shapes
-from opgraft._frontend.promotion import Numeric, as_array
+from opgraft._frontend.promotion import Numeric, as_array, as_shape
 from opgraft._frontend.table import classic
 from opgraft._ops.create import iota
 from opgraft._ops.elementwise import astype, floor_divide
@@ -20,9 +22,13 @@ from opgraft._ops.shape import reshape
 
 
 @classic("_zeros", "zeros", "empty")
-def zeros(shape: Any, device: Device | None = None, dtype: Any = None) -> Array:
+def zeros(
+    shape: Any, device: Device | None = None, dtype: Any = None, stype: str | None = None
+) -> Array:
     """An array of zeros."""
-    return creation.zeros(shape, dtype, device=device)
+    if stype is None:
+        return creation.zeros(shape, dtype, device=device)
+    return stored_zeros(stype, as_shape(shape), creation.dtype_or(dtype), usable_device(device))
 
 
 @classic("_ones", "ones")
@@ -49,7 +55,9 @@ def full(
 
 @classic()
 def zeros_like(data: Array) -> Array:
-    """Zeros with the shape and dtype of `data`."""
+    """Zeros with the shape, dtype and storage type of `data`."""
+    if is_sparse(data):
+        return stored_zeros(data.stype, data.shape, data.dtype, data.buffer.device)
     return creation.full_like(data, 0)
 
 

@@ -6,12 +6,14 @@ import functools
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
+from opgraft._core.storage import DENSE, stored_as
 from opgraft._frontend.classic.reductions import never_0d
 from opgraft._frontend.numeric.products import tensordot
 from opgraft._frontend.promotion import promoted
 from opgraft._frontend.table import classic
 from opgraft._ops.linalg import matmul
-from opgraft._ops.shape import expand_dims, reshape, swap_axes
+from opgraft._ops.shape import expand_dims, move_axis, reshape, swap_axes
+from opgraft._ops.sparse.products import csr_dot, csr_transposed_dot
 
 
 @classic()
@@ -22,8 +24,20 @@ def dot(
     transpose_b: bool = False,
     forward_stype: str | None = None,
 ) -> Array:
-    """The sum over the last axis of `lhs` and the first of `rhs`; if transposed, the other end."""
-    return never_0d(tensordot(lhs, rhs, (0 if transpose_a else -1, -1 if transpose_b else 0)))
+    """The sum over the last axis of `lhs` and the first of `rhs`; if transposed, the other end.
+
+    `dot(csr.T, dense)` is row-sparse and `dot(dense, csr)` is CSR, unless `forward_stype` says not.
+    """
+    if rhs.ndim and lhs.stype == "csr" != rhs.stype:
+        a, b = promoted(lhs, move_axis(rhs, -1, 0) if transpose_b else rhs)
+        product = csr_transposed_dot(a, b) if transpose_a else csr_dot(a, b)
+    elif lhs.ndim == 2 and rhs.stype == "csr" != lhs.stype:
+        # The transpose is a product with the CSR matrix first, which touches only its columns.
+        flipped = dot(rhs, lhs, not transpose_b, not transpose_a)
+        product = swap_axes(stored_as(flipped, DENSE if forward_stype == DENSE else "csr"))
+    else:
+        product = tensordot(lhs, rhs, (0 if transpose_a else -1, -1 if transpose_b else 0))
+    return never_0d(stored_as(product, forward_stype or product.stype))
 
 
 @classic(also="npx.batch_dot")

@@ -1,15 +1,24 @@
-"""Classic operators that are about storage."""
+"""Classic operators that are about storage, and the lookup table."""
 
 from __future__ import annotations
 
+from typing import Any
+
 from opgraft._core.array import Array, apply
 from opgraft._core.device import HOST, Device
-from opgraft._core.errors import KindError
+from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.storage import DENSE, is_sparse
-from opgraft._core.types import DType, Shape
+from opgraft._core.types import INT64, DType, Shape
+from opgraft._frontend.classic.reductions import classic_axes, never_0d
+from opgraft._frontend.numeric.selection import bounded
 from opgraft._frontend.promotion import as_positions, filled
-from opgraft._frontend.table import classic
+from opgraft._frontend.table import Arguments, classic
+from opgraft._ops.create import full_like
+from opgraft._ops.elementwise import square
+from opgraft._ops.gather import take
+from opgraft._ops.reduce import sum_
 from opgraft._ops.sparse import formats
+from opgraft._ops.sparse.selection import take_rows
 
 
 @classic()
@@ -38,3 +47,62 @@ def stored_zeros(stype: str, shape: Shape, dtype: DType, device: Device = HOST) 
     if stype == DENSE:
         return filled(shape, 0, dtype, device)
     return apply(formats.sparse_zeros, (), {"shape": shape, "dtype": dtype, "stype": stype}, device)
+
+
+@classic("_contrib_getnnz")
+def getnnz(data: Array, axis: int | None = None) -> Array:
+    """How many elements a CSR matrix stores, in all or along an axis, as int64."""
+    if data.stype != "csr":
+        raise KindError("only a CSR array counts its elements; convert with tostype('csr')")
+    ones = formats.with_values(data, full_like(formats.stored_values(data), 1, INT64))
+    return never_0d(sum_(ones, axes=classic_axes(axis, 2), keepdims=False))
+
+
+@classic("_square_sum")
+def square_sum(
+    data: Array, axis: Any = None, keepdims: bool = False, exclude: bool = False
+) -> Array:
+    """The sum of squares. It is row-sparse if `data` is and it keeps the rows and dimensions."""
+    axes = classic_axes(axis, data.ndim, exclude)
+    total = never_0d(sum_(square(data), axes=axes, keepdims=bool(keepdims)))
+    if data.stype == "row_sparse" and keepdims and 0 not in axes:
+        return formats.retain(total, formats.stored_indices(data, part="indices"))
+    return total
+
+
+def _table_shape(arguments: Arguments) -> dict[str, Shape]:
+    return {"weight": (arguments["input_dim"], arguments["output_dim"])}
+
+
+@classic("Embedding", also="npx.embedding", refine=_table_shape)
+def embedding(
+    data: Array,
+    weight: Array,
+    input_dim: int | None = None,
+    output_dim: int | None = None,
+    dtype: Any = None,
+    sparse_grad: bool = False,
+) -> Array:
+    """The row of `weight` for each index in `data`. As in MXNet, one out of range is clipped.
+
+    With `sparse_grad` the gradient of `weight` is row-sparse.
+    """
+    declared = input_dim, output_dim
+    pairs = zip(declared, weight.actual_shape, strict=False)
+    if weight.ndim != 2 or any(given not in (None, actual) for given, actual in pairs):
+        raise ArgumentError(f"the weight must have shape (input_dim, output_dim), here {declared}")
+    positions = bounded(data, weight.shape[0], "clip")
+    return take_rows(weight, positions) if sparse_grad else take(weight, positions, axis=0)
+
+
+@classic("_contrib_SparseEmbedding", refine=_table_shape)
+def sparse_embedding(
+    data: Array,
+    weight: Array,
+    input_dim: int | None = None,
+    output_dim: int | None = None,
+    dtype: Any = None,
+    deterministic: bool = False,
+) -> Array:
+    """`Embedding` with `sparse_grad`, by its older name."""
+    return embedding(data, weight, input_dim, output_dim, dtype, sparse_grad=True)

@@ -1,0 +1,108 @@
+"""Products with a CSR matrix. SciPy does the multiplying."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from opgraft._core.dim import may_equal
+from opgraft._core.errors import ArgumentError
+from opgraft._core.op import primitive
+from opgraft._core.sparse import CSR, RowSparse, widened
+from opgraft._core.storage import DENSE, SparseKernel, any_storage, is_sparse, stored_as, stype_of
+from opgraft._core.types import Tensor, TensorType
+from opgraft._ops.linalg import as_matrix, linear, matmul
+from opgraft._ops.samples import csr, real, row_sparse
+
+
+def _times(matrix: Any, dense: Tensor) -> Tensor:
+    """A SciPy matrix times the first axis of a NumPy array."""
+    product = matrix @ widened(dense).reshape(len(dense), math.prod(dense.shape[1:]))
+    return product.astype(dense.dtype, copy=False).reshape(len(product), *dense.shape[1:])
+
+
+def _require_equal(left: Any, right: Any) -> None:
+    if not may_equal(left, right):
+        raise ArgumentError(
+            f"the lengths to sum over differ, {left} and {right}; transpose or reshape an operand"
+        )
+
+
+@primitive(sparse=any_storage)
+def csr_dot(a: Tensor, b: Tensor) -> Tensor:
+    """A CSR matrix times the first axis of `b`, whose gradient is row-sparse."""
+    _require_equal(a.shape[1], b.shape[0])
+    if not is_sparse(b):
+        return _times(a.scipy, b)
+    columns, used = a.used_columns
+    return _times(used.scipy.T, stored_as(b, "row_sparse").lookup(columns))
+
+
+@csr_dot.infers
+def _(a: TensorType, b: TensorType) -> TensorType:
+    _require_equal(a.shape[1], b.shape[0])
+    return TensorType((a.shape[0], *b.shape[1:]), b.dtype)
+
+
+@primitive(sparse=any_storage)
+def csr_transposed_dot(a: Tensor, b: Tensor) -> Tensor:
+    """`a.T` times the first axis of `b`. It stores a row for each column that `a` uses."""
+    _require_equal(a.shape[0], b.shape[0])
+    columns, used = a.used_columns
+    return RowSparse((a.shape[1], *b.shape[1:]), csr_dot.kernel(used, b), columns)
+
+
+@csr_transposed_dot.infers
+def _(a: TensorType, b: TensorType) -> TensorType:
+    _require_equal(a.shape[0], b.shape[0])
+    return TensorType((a.shape[1], *b.shape[1:]), b.dtype, "row_sparse")
+
+
+def _row_products(x: Tensor, y: Tensor) -> Tensor:
+    """The inner product of each row of `x` with each row of `y`."""
+    return linear(as_matrix(x, 1), as_matrix(y, 1))
+
+
+csr_dot.derive(
+    lambda g, _out, _a, b: _row_products(g, b), lambda g, _out, a, _b: csr_transposed_dot(a, g)
+)
+csr_transposed_dot.derive(
+    lambda g, _out, _a, b: _row_products(b, g), lambda g, _out, a, _b: csr_dot(a, g)
+)
+for _b in real(4, 3), real(4), real(4, 2, 3), row_sparse(4, 3):
+    csr_dot.sample(csr(5, 4), _b)
+    csr_transposed_dot.sample(csr(4, 5), _b)
+
+
+def _dense_times_csr(a: Tensor, b: Tensor) -> Tensor:
+    _require_equal(a.shape[1], b.shape[0])
+    return _times(b.scipy.T, a.T).T
+
+
+def _csr_times_csr(a: Tensor, b: Tensor) -> Tensor:
+    _require_equal(a.shape[1], b.shape[0])
+    return CSR.from_scipy(a.scipy @ b.scipy, a.dtype)
+
+
+def _on_matrices(kernels: dict[tuple[str, str], SparseKernel]) -> Any:
+    return lambda a, b: kernels.get((stype_of(a), stype_of(b))) if a.ndim == b.ndim == 2 else None
+
+
+matmul.sparse = _on_matrices(
+    {
+        ("csr", DENSE): SparseKernel(csr_dot.kernel),
+        ("csr", "row_sparse"): SparseKernel(csr_dot.kernel),
+        (DENSE, "csr"): SparseKernel(_dense_times_csr),
+        ("csr", "csr"): SparseKernel(_csr_times_csr, "csr"),
+    }
+)
+linear.sparse = _on_matrices(
+    {
+        ("csr", DENSE): SparseKernel(linear.kernel),
+        (DENSE, "csr"): SparseKernel(lambda x, weight: csr_dot.kernel(weight, x.T).T),
+        ("csr", "csr"): SparseKernel(linear.kernel, "csr"),
+    }
+)
+for _a, _b in (csr(5, 4), real(4, 4)), (real(5, 4), csr(4, 4)), (csr(5, 4), csr(4, 4)):
+    matmul.sample(_a, _b)
+    linear.sample(_a, _b)
