@@ -55,6 +55,12 @@ class Port:
     def __init__(self, node: SymbolNode, index: int = 0) -> None:
         self.node, self.index = node, index
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Port and self.node is other.node and self.index == other.index
+
+    def __hash__(self) -> int:
+        return hash((self.node, self.index))
+
 
 @dataclass
 class Deferred:
@@ -80,7 +86,7 @@ def symbol_of(ports: Sequence[Port], is_numpy: bool, values: Sequence[Any] | Non
 def variable(
     name: str, is_numpy: bool, attrs: Mapping[str, str] | None = None, value: Any = None
 ) -> Any:
-    node = SymbolNode(name, scopes.attrs[-1].get(attrs))
+    node = SymbolNode(name, _scoped(attrs))
     return symbol_of([Port(node)], is_numpy, None if value is None else [value])
 
 
@@ -94,21 +100,25 @@ def compose(
     """The symbol for a call of `operator`."""
     kwargs = dict(kwargs)
     name = scopes.names[-1].get(kwargs.pop("name", None), operator.name.lower())
-    attrs = scopes.attrs[-1].get(kwargs.pop("attr", None))
+    attrs = _scoped(kwargs.pop("attr", None))
     if kwargs.pop("out", None) is not None:
         raise ArgumentError("a symbol cannot be written to `out`; use the result instead")
     for key in [key for key in kwargs if key.startswith("__") or key in _SCOPE_ATTRIBUTES]:
-        attrs[key if key.startswith("__") else f"__{key}__"] = str(kwargs.pop(key))
+        attrs[attribute_key(key)] = str(kwargs.pop(key))
     arguments = named_arguments(operator, args, kwargs)
     given = [leaf for leaf in leaves(arguments) if isinstance(leaf, SymbolBase)]
     is_evaluated = all(symbol._values for symbol in given) and (given or scopes.evaluating)
 
     if is_evaluated:
-        result = compute(*positional(operator, _evaluated(operator, arguments)))
+        call = positional(operator, _evaluated(operator, arguments))
+        scopes.label(name, attrs)
+        result = compute(*call)
         values = [leaf for leaf in leaves(result) if type(leaf) is Array]
         count = len(values)
     else:
-        arguments = _with_variables(operator, arguments, name, is_numpy)
+        arguments = with_variables(
+            operator, arguments, lambda each: variable(f"{name}_{each}", is_numpy, attrs)
+        )
         count = len(output_names(operator, arguments))
     node = SymbolNode(name, attrs, operator, map_leaves(_port, arguments), count)
     ports = [Port(node, index) for index in range(count)]
@@ -125,7 +135,26 @@ def compose(
     )
 
 
-_SCOPE_ATTRIBUTES = ("lr_mult", "wd_mult", "ctx_group", "force_mirroring", "mirror_stage")
+_SCOPE_ATTRIBUTES = (
+    "lr_mult",
+    "wd_mult",
+    "ctx_group",
+    "force_mirroring",
+    "mirror_stage",
+    "profiler_scope",
+)
+
+
+def attribute_key(key: str) -> str:
+    """The key under which an attribute is kept. MXNet's own go between underscores."""
+    return f"__{key}__" if key in _SCOPE_ATTRIBUTES else key
+
+
+def _scoped(attrs: Mapping[str, str] | None) -> dict[str, str]:
+    given = scopes.attrs[-1].get(attrs)
+    if not all(isinstance(text, str) for text in given.values()):
+        raise ArgumentError(f"attributes must be strings, not {given}")
+    return {attribute_key(key): text for key, text in given.items()}
 
 
 def named_arguments(operator: Operator, args: Sequence[Any], kwargs: Arguments) -> dict[str, Any]:
@@ -177,23 +206,26 @@ def named_inputs(operator: Operator, arguments: Arguments) -> dict[str, Any]:
     return dict(needed) if isinstance(needed, Mapping) else {n: arguments.get(n) for n in needed}
 
 
-def _with_variables(
-    operator: Operator, arguments: Arguments, name: str, is_numpy: bool
+def with_variables(
+    operator: Operator, arguments: Arguments, make: Callable[[str], Any]
 ) -> dict[str, Any]:
-    """The arguments in the signature's order, with a new variable for each input left out."""
-    parameters, variadic = (
-        operator.signature.parameters,
-        operator.parameter(Parameter.VAR_POSITIONAL),
-    )
+    """The arguments in the signature's order, with `make(name)` for each input left out."""
+    parameters = operator.signature.parameters
+    variadic = operator.parameter(Parameter.VAR_POSITIONAL)
     inputs = {
-        each: variable(f"{name}_{each}", is_numpy) if given is None else given
+        each: make(each) if given is None else given
         for each, given in named_inputs(operator, arguments).items()
     }
     complete = {**arguments, **inputs}
     if variadic and inputs and not inputs.keys() & parameters.keys():
         complete = {key: item for key, item in arguments.items() if key not in inputs}
         complete[variadic] = tuple(inputs.values())
-    return {each: complete[each] for each in (*parameters, *complete) if each in complete}
+    return in_order(operator, complete)
+
+
+def in_order(operator: Operator, arguments: Arguments) -> dict[str, Any]:
+    names = (*operator.signature.parameters, *arguments)
+    return {name: arguments[name] for name in names if name in arguments}
 
 
 def _port(leaf: Any) -> Any:
@@ -292,3 +324,35 @@ def ordered(ports: Iterable[Port]) -> list[SymbolNode]:
             stack.append((node, True))
             stack += [(port.node, False) for port in reversed(node.inputs)]
     return list(order)
+
+
+def variables(symbol: SymbolBase) -> tuple[list[SymbolNode], list[SymbolNode]]:
+    """A symbol's arguments, and its auxiliary states."""
+    nodes, mutated = ordered(symbol._ports), set[SymbolNode]()
+    for node in nodes:
+        if node.operator is not None:
+            mutated.update(port.node for port in mutated_inputs(node.operator, node.arguments))
+    free = [node for node in nodes if node.operator is None]
+    return [n for n in free if n not in mutated], [n for n in free if n in mutated]
+
+
+def mutated_inputs(operator: Operator, arguments: Arguments) -> list[Any]:
+    if operator.mutates is None:
+        return []
+    inputs = {**arguments, **named_inputs(operator, arguments)}
+    return [inputs[name] for name in operator.mutates(with_defaults(operator, arguments))]
+
+
+def rebuilt(ports: Sequence[Port], replacements: Mapping[SymbolNode, Port]) -> list[Port]:
+    """A copy of the graph behind `ports`, in which some variables are replaced."""
+    copies: dict[SymbolNode, SymbolNode] = {}
+
+    def copy(leaf: Any) -> Any:
+        if type(leaf) is not Port:
+            return leaf
+        return replacements.get(leaf.node) or Port(copies[leaf.node], leaf.index)
+
+    for node in ordered(ports):
+        arguments = map_leaves(copy, dict(node.arguments))
+        copies[node] = SymbolNode(node.name, dict(node.attrs), node.operator, arguments, node.count)
+    return [copy(port) for port in ports]

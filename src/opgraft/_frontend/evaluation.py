@@ -2,15 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, blame
-from opgraft._core.types import leaves, map_leaves
-from opgraft._frontend.composition import Port, SymbolBase, SymbolNode, ordered, positional
+from opgraft._core.types import Shape, leaves, map_leaves
+from opgraft._formats.literal import Measure, substituted
+from opgraft._frontend.composition import (
+    Port,
+    SymbolBase,
+    SymbolNode,
+    named_inputs,
+    ordered,
+    positional,
+    with_defaults,
+)
 from opgraft._frontend.gate import Gate
+from opgraft._frontend.naming import scopes
 
 Results = dict[SymbolNode, list[Array]]
+
+_MEASURES: Mapping[str, Callable[[Any, Any], Any]] = {
+    "length": lambda array, axis: array.shape[axis],
+    "sum": operator.add,
+    "product": operator.mul,
+    "quotient": operator.floordiv,
+    "larger": max,
+    "smaller": min,
+}
 
 
 def evaluate(symbol: SymbolBase, arrays: Mapping[str, Array]) -> list[Array]:
@@ -21,7 +42,7 @@ def evaluate(symbol: SymbolBase, arrays: Mapping[str, Array]) -> list[Array]:
     results: Results = {}
     for node in nodes:
         if node.operator is not None:
-            results[node] = evaluate_node(node, results)
+            results[node] = evaluate_node(node, {p: results[p.node][p.index] for p in node.inputs})
         elif node.name in arrays:
             results[node] = [arrays[node.name]]
         else:
@@ -32,16 +53,66 @@ def evaluate(symbol: SymbolBase, arrays: Mapping[str, Array]) -> list[Array]:
     return [results[port.node][port.index] for port in symbol._ports]
 
 
-def evaluate_node(node: SymbolNode, results: Results) -> list[Array]:
+def evaluate_node(node: SymbolNode, inputs: Mapping[Port, Array]) -> list[Array]:
     assert node.operator is not None
-    arguments = map_leaves(
-        lambda x: results[x.node][x.index] if type(x) is Port else x, dict(node.arguments)
-    )
     gate = Gate(node.operator, node.name, is_numpy=False, symbolic=False)
     try:
+        arguments = _filled(node, _with_open_lengths(node, inputs))
+        scopes.label(node.name, node.attrs)
         result = gate.compute(*positional(node.operator, arguments))
     except Exception as error:
-        raise blame(
-            error, f"{node.operator.name} {node.name!r}", leaves(arguments)
-        ) from error.__cause__
-    return [leaf for leaf in leaves(result) if type(leaf) is Array]
+        title = f"{node.operator.name} {node.name!r}"
+        raise blame(error, title, inputs.values()) from error.__cause__
+    arrays = [leaf for leaf in leaves(result) if type(leaf) is Array]
+    if len(arrays) != node.count:
+        raise ArgumentError(
+            f"{node.operator.name} {node.name!r} gave {len(arrays)} arrays where its symbol has "
+            f"{node.count}; call it on arrays or in a hybridized block, where its results are seen"
+        )
+    return arrays
+
+
+def refined(node: SymbolNode, known: Mapping[Port, Array]) -> dict[Port, Shape]:
+    """The shapes that a node's operator wants for its inputs, given some of them."""
+    if node.operator is None or node.operator.refine is None:
+        return {}
+    given = map_leaves(lambda x: known.get(x, x) if type(x) is Port else x, dict(node.arguments))
+    shapes = node.operator.refine(with_defaults(node.operator, given))
+    inputs = {**node.arguments, **named_inputs(node.operator, node.arguments)}
+    return {inputs[n]: tuple(shape) for n, shape in shapes.items() if type(inputs.get(n)) is Port}
+
+
+def _filled(node: SymbolNode, inputs: Mapping[Port, Array]) -> dict[str, Any]:
+    def value(part: Any) -> Any:
+        if type(part) is Measure:
+            return _MEASURES[part.operation](value(part.left), value(part.right))
+        return inputs[part] if type(part) is Port else part
+
+    return substituted(dict(node.arguments), value)
+
+
+def _with_open_lengths(node: SymbolNode, inputs: Mapping[Port, Array]) -> Mapping[Port, Array]:
+    """In MXNet 1.x, `zeros((2, 0, 8))` leaves a length to its user, as for an RNN's first state."""
+    open_ports = [port for port in inputs if _is_open(port.node)]
+    if not open_ports:
+        return inputs
+    shapes = refined(node, {p: array for p, array in inputs.items() if p not in open_ports})
+    inputs = dict(inputs)
+    for port in filter(shapes.__contains__, open_ports):
+        blank, wanted = port.node, shapes[port]
+        if len(wanted) == len(blank.arguments["shape"]):
+            lengths = (
+                own or other for own, other in zip(blank.arguments["shape"], wanted, strict=True)
+            )
+            arguments = {**blank.arguments, "shape": tuple(lengths)}
+            (inputs[port],) = evaluate_node(
+                SymbolNode(blank.name, blank.attrs, blank.operator, arguments), {}
+            )
+    return inputs
+
+
+def _is_open(node: SymbolNode) -> bool:
+    if node.operator is None or node.operator.name not in ("_zeros", "_ones", "_full"):
+        return False
+    shape = node.arguments.get("shape")
+    return isinstance(shape, tuple | list) and any(type(n) is int and n == 0 for n in shape)

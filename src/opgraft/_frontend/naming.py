@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
 from opgraft._core.errors import ArgumentError
 
@@ -67,6 +67,12 @@ class _Scopes(threading.local):
         self.names, self.attrs = [NameManager()], [AttrScope()]
         # A `hybrid_forward` is being traced, so each symbol is computed as it is made.
         self.evaluating = False
+        self.recorder: Any = None  # The `Recorder` of an export, unless an operator is running.
+
+    def label(self, name: str, attrs: Mapping[str, str]) -> None:
+        """Name the node that an export makes of the next operator call."""
+        if self.recorder is not None:
+            self.recorder.label = name, dict(attrs)
 
 
 scopes = _Scopes()

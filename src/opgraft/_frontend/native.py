@@ -84,6 +84,7 @@ def _operator(native: NativeOperator) -> Operator:
         inputs=lambda arguments: bound(arguments)[1],
         mutates=mutates,
         refine=refine,
+        has_text_options=True,
     )
 
 

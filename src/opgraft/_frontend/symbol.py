@@ -7,23 +7,27 @@ from typing import Any
 
 from opgraft._core.errors import ArgumentError, KindError, OutOfRangeError
 from opgraft._core.types import DTYPE_CODES, STYPE_CODES, as_dtype
+from opgraft._formats import symbol_json
+from opgraft._formats.files import FormatError, Path, replacing
+from opgraft._frontend.binding import BindingMethods
 from opgraft._frontend.composition import (
     SYMBOL_CLASSES,
     Port,
-    SymbolBase,
-    SymbolNode,
-    named_inputs,
+    attribute_key,
     ordered,
     output_names,
+    rebuilt,
     symbol_of,
     variable,
-    with_defaults,
+    variables,
 )
 from opgraft._frontend.methods import ClassicMethods, NumpyMethods
+from opgraft._frontend.mode import mode
 from opgraft._frontend.namespace import function_at
+from opgraft._frontend.symbol_file import attributes_of, from_graph, load_graph, to_graph
 
 
-class Symbol(ClassicMethods, SymbolBase):
+class Symbol(ClassicMethods, BindingMethods):
     """A computation on arrays that are not given yet."""
 
     __slots__ = ()
@@ -37,7 +41,22 @@ class Symbol(ClassicMethods, SymbolBase):
         return nodes.pop().name if len(nodes) == 1 else None
 
     def attr(self, key: str) -> str | None:
-        return self._ports[0].node.attrs.get(key)
+        """One of `list_attr()`, or None."""
+        attrs = self._ports[0].node.attrs if key.startswith("__") else self.list_attr()
+        return attrs.get(attribute_key(key)) if self.name is not None else None
+
+    def list_attr(self) -> dict[str, str]:
+        """The attributes of the node that computes it, as a model file spells them."""
+        return attributes_of(self._ports[0].node) if self.name is not None else {}
+
+    def attr_dict(self) -> dict[str, dict[str, str]]:
+        """The attributes of every node that has any, by its name."""
+        return {n.name: attrs for n in ordered(self._ports) if (attrs := attributes_of(n))}
+
+    def _set_attr(self, **kwargs: str) -> None:
+        if not all(isinstance(text, str) for text in kwargs.values()):
+            raise ArgumentError(f"attributes must be strings, not {kwargs}")
+        self._ports[0].node.attrs.update({attribute_key(k): text for k, text in kwargs.items()})
 
     def list_outputs(self) -> list[str]:
         return [_output_name(port) for port in self._ports]
@@ -57,6 +76,42 @@ class Symbol(ClassicMethods, SymbolBase):
         """A group of every value in the computation."""
         ports = [Port(node, i) for node in ordered(self._ports) for i in range(node.count)]
         return symbol_of(ports, False)
+
+    def get_children(self) -> Any:
+        """A group of the inputs of the nodes that compute it; None for a variable."""
+        nodes = dict.fromkeys(port.node for port in self._ports)
+        ports = [port for node in nodes for port in node.inputs]
+        return symbol_of(ports, False) if ports else None
+
+    def tojson(self, remove_amp_cast: bool = True) -> str:
+        """The computation as JSON text, in MXNet's spelling."""
+        return symbol_json.dumps(to_graph(list(self._ports), mode.shape or self._is_numpy))
+
+    def save(self, fname: Path, remove_amp_cast: bool = True) -> None:
+        """Write `tojson()` to a file."""
+        text = self.tojson()
+        with replacing(fname) as file:
+            file.write(text.encode())
+
+    def __call__(self, *args: Any, name: str | None = None, **kwargs: Any) -> Any:
+        """A copy in which symbols replace variables, in the arguments' order or by name."""
+        given = self._by_name("a symbol", args, kwargs)
+        if not all(isinstance(x, Symbol) and len(x._ports) == 1 for x in given.values()):
+            raise KindError("a variable can be replaced only by a symbol with one output")
+        free = [node for node in ordered(self._ports) if node.operator is None]
+        ports = rebuilt(self._ports, {n: given[n.name]._ports[0] for n in free if n.name in given})
+        if name is not None and self.name is not None and self._ports[0].node.operator is not None:
+            ports[0].node.name = name
+        return symbol_of(ports, self._is_numpy)
+
+    def __copy__(self) -> Any:
+        return symbol_of(rebuilt(self._ports, {}), self._is_numpy, self._values)
+
+    def __deepcopy__(self, _memo: Any) -> Any:
+        return self.__copy__()
+
+    def __reduce__(self) -> Any:
+        return _restored, (self.tojson(), self._is_numpy)
 
     def as_np_ndarray(self) -> Any:
         return symbol_of(self._ports, True, self._values)
@@ -143,16 +198,23 @@ def group(symbols: Sequence[Symbol]) -> Any:
     return symbol_of(ports, False, values if len(values) == len(ports) else None)
 
 
-def variables(symbol: SymbolBase) -> tuple[list[SymbolNode], list[SymbolNode]]:
-    """A symbol's arguments, and its auxiliary states."""
-    nodes, mutated = ordered(symbol._ports), set[SymbolNode]()
-    for node in nodes:
-        if node.operator is not None and node.operator.mutates is not None:
-            inputs = named_inputs(node.operator, node.arguments)
-            names = node.operator.mutates(with_defaults(node.operator, node.arguments))
-            mutated.update(inputs[name].node for name in names)
-    free = [node for node in nodes if node.operator is None]
-    return [n for n in free if n not in mutated], [n for n in free if n in mutated]
+def load(fname: Path) -> Any:
+    """The symbol in a JSON file from opgraft or from any release of MXNet."""
+    return symbol_of(load_graph(fname)[0], False)
+
+
+def load_json(json_str: str) -> Any:
+    """The symbol that JSON text describes."""
+    if not isinstance(json_str, str | bytes):
+        raise KindError(f"a symbol's JSON must be a string, not {type(json_str).__name__}")
+    try:
+        return symbol_of(from_graph(symbol_json.loads(json_str)), False)
+    except FormatError as error:
+        raise FormatError(f"cannot load the symbol: {error}") from None
+
+
+def _restored(json_str: str, is_numpy: bool) -> Any:
+    return symbol_of(load_json(json_str)._ports, is_numpy)
 
 
 def _output_name(port: Port) -> str:

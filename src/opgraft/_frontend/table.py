@@ -24,7 +24,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.op import Function
-from opgraft._core.types import Shape
+from opgraft._core.types import DType, Shape
 from opgraft._frontend.handle import unwrap_all
 from opgraft._frontend.promotion import as_array, as_numeric
 
@@ -68,6 +68,10 @@ class Operator:
     # The shapes of inputs such as weights, from the attributes and the inputs that are known.
     # An unknown input has no `shape`.
     refine: Callable[[Arguments], Mapping[str, Shape]] | None = None
+    # Likewise their dtypes, where those are not simply the known inputs'.
+    refine_dtypes: Callable[[Arguments], Mapping[str, DType]] | None = None
+    # Its further keywords reach it as strings, so that a model file needs only their `str`.
+    has_text_options: bool = False
     # Takes over the calls that `function` has no parameter for or answers with NotImplemented.
     otherwise: Callable[[], Operator] | None = None
     # The signature that users know, if `function` just takes `*args, **kwargs`.

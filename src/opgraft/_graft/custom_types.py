@@ -12,6 +12,7 @@ from opgraft._core.types import (
     DTYPE_CODES,
     DYNAMIC,
     STYPE_CODES,
+    DType,
     Shape,
     Tensor,
     TensorType,
@@ -53,6 +54,12 @@ class Declarations:
         """The shapes of the arguments and states, and those of the outputs."""
         inputs, outputs = self._inferred("infer_shape", [list(shape or ()) for shape in arguments])
         return [_as_shape(shape) for shape in inputs], [_as_shape(shape) for shape in outputs]
+
+    def input_dtypes(self, arguments: Sequence[DType | None]) -> list[DType | None]:
+        """The dtypes of the arguments and states, from those that are known."""
+        given = [None if dtype is None else dtype.type for dtype in arguments]
+        known = self._inferred("infer_type", given)[0]
+        return [None if dtype is None else as_dtype(dtype) for dtype in known]
 
     def create_operator(self, given: Sequence[TensorType]) -> Any:
         shapes = [list(each.shape) for each in given]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from opgraft._frontend import namespace as _namespace
 from opgraft._frontend.symbol import NumpySymbol as _NumpySymbol
-from opgraft._frontend.symbol import Symbol, var  # noqa: F401
+from opgraft._frontend.symbol import Symbol, load, load_json, var  # noqa: F401
 from opgraft._frontend.symbol import group as Group  # noqa: F401
 
 __getattr__ = _namespace.publish(__name__, "nd", symbolic=True)
@@ -19,4 +19,4 @@ for _child in "random", "linalg", "fft", "_internal":
 npx = _namespace.submodule(__name__, "numpy_extension", "npx", symbolic=True)
 _namespace.submodule(npx.__name__, "random", "npx.random", symbolic=True)
 
-Variable = var
+Variable, fromjson = var, load_json

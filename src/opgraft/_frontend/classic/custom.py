@@ -7,7 +7,7 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import Shape
+from opgraft._core.types import DType, Shape
 from opgraft._frontend.composition import Deferred, Port
 from opgraft._frontend.handle import Symbolic, wrap
 from opgraft._frontend.promotion import as_array
@@ -55,6 +55,15 @@ def _refine(arguments: Arguments) -> dict[str, Shape]:
     return dict(zip(inputs, call.declared.shapes(given)[0], strict=False))
 
 
+def _refine_dtypes(arguments: Arguments) -> dict[str, DType]:
+    call, inputs = _bound(arguments)
+    given = [getattr(inputs[name], "dtype", None) for name in call.declared.arguments]
+    if given and given[0] is None:
+        return {}
+    known = zip(inputs, call.declared.input_dtypes(given), strict=False)
+    return {name: dtype for name, dtype in known if dtype is not None}
+
+
 @classic(
     "Custom",
     "_npi_Custom",
@@ -63,6 +72,8 @@ def _refine(arguments: Arguments) -> dict[str, Shape]:
     outputs=lambda arguments: _bound(arguments)[0].declared.outputs,
     mutates=lambda arguments: _bound(arguments)[0].declared.states,
     refine=_refine,
+    refine_dtypes=_refine_dtypes,
+    has_text_options=True,
 )
 def custom(*inputs: Array, op_type: str | None = None, **options: Nested) -> Any:
     """Call the operator registered as `op_type` on its arguments, then its auxiliary states.

@@ -1,0 +1,1 @@
+"""MXNet's file formats, as plain data. Nothing here trusts a file."""

@@ -1,0 +1,74 @@
+"""Calling operators on arrays that have types and no values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy
+
+from opgraft._core.array import Array, run, zeros_of
+from opgraft._core.buffer import Buffer
+from opgraft._core.device import Device
+from opgraft._core.dim import is_static
+from opgraft._core.errors import UnsupportedError
+from opgraft._core.op import Op
+from opgraft._core.state import changed
+from opgraft._core.types import DYNAMIC, Attrs, Shape, Tensor, TensorType, type_of
+from opgraft._graph.ir import Node, Value, lift, placeholder
+
+
+def abstract_array(kind: TensorType) -> Array:
+    return Array(Buffer(placeholder(kind)))
+
+
+class TypesOnly:
+    """The `Tracer` under which an op gives its result's type instead of running."""
+
+    def __init__(self) -> None:
+        self.is_elementwise = True  # Every op so far was.
+
+    def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any:
+        self.is_elementwise &= op.elementwise or not operands
+        data = [x.data if type(x) is Array else x for x in operands]
+        if operands and not op.effects and not any(type(x) is Value for x in data):
+            with changed(tracer=None):
+                return run(op, operands, attrs, device)
+        values = lift(data)
+        # Official NumPy says only by running how its results are nested.
+        observed = _observe(op, data, attrs, device) if op.opaque and not op.effects else None
+        try:
+            node = Node(op, values, attrs, observed=observed)
+        except UnsupportedError:
+            node = Node(op, values, attrs, observed=_observe(op, data, attrs, device))
+        arrays = [Array(Buffer(value, device)) for value in node.outputs]
+        return arrays if op.multiple else arrays[0]
+
+    def shape(self, array: Array) -> Shape:
+        return array.actual_shape
+
+    def read(self, array: Array, how: str) -> None:
+        if type(array.buffer.data) is Value:
+            raise UnsupportedError(f"the result depends on values, which it reads with {how}")
+
+    def writing(self, array: Array, source: Array) -> None: ...
+    def equate(self, array: Array, other: Array) -> None: ...
+    def constant(self, array: Array, origin: Any) -> None: ...
+    def refer(self, reference: Array, array: Array) -> None: ...
+    def require(self, guard: Callable[[], bool]) -> None: ...
+    def storing(self, where: str) -> None: ...
+    def abandon(self, reason: str) -> None: ...
+
+
+def _observe(op: Op, data: Sequence[Any], attrs: Attrs, device: Device) -> list[TensorType]:
+    """The types that `op` gives for zeros. Its lengths count only if values cannot change them."""
+    if not all(is_static(*x.shape) for x in data if type(x) is Value):
+        raise UnsupportedError(f"{op} must run to give a shape, and its input's depends on values")
+    operands = [Array(Buffer(zeros_of(x.type))) if type(x) is Value else x for x in data]
+    try:
+        with changed(tracer=None):
+            result = run(op, operands, attrs, device)
+    except numpy.linalg.LinAlgError as error:
+        raise UnsupportedError(f"{op} must run to give a shape, and cannot on zeros") from error
+    types = [type_of(array.data) for array in (result if op.multiple else [result])]
+    return types if op.fixed_shapes else [t._replace(shape=(DYNAMIC,) * t.ndim) for t in types]

@@ -1,0 +1,284 @@
+"""A symbol bound to arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from opgraft._core.array import Array, zeros_of
+from opgraft._core.backward import REQUESTS, backward, mark_variable
+from opgraft._core.buffer import Buffer
+from opgraft._core.device import Device, usable_device
+from opgraft._core.errors import ArgumentError, KindError, MXNetError, describe
+from opgraft._core.state import changed, state, unobserved
+from opgraft._core.types import DType, TensorType, type_of
+from opgraft._frontend.composition import Port, SymbolBase, variables
+from opgraft._frontend.evaluation import evaluate
+from opgraft._frontend.gate import assign
+from opgraft._frontend.handle import Handle, wrap
+from opgraft._frontend.hybrid import Hybrid
+from opgraft._frontend.inference import Inference, Partial, as_partial, is_complete
+from opgraft._frontend.mode import mode
+from opgraft._frontend.numeric.creation import copied
+from opgraft._frontend.promotion import as_array
+
+Arrays = Sequence[Any] | Mapping[str, Any]  # In the symbol's order, or by name.
+Requests = str | Sequence[str] | Mapping[str, str]
+
+
+class Executor:
+    """Runs a symbol, compiled, on the arrays in `arg_dict` and `aux_dict`. `bind` makes one."""
+
+    __module__ = "opgraft.executor"
+
+    def __init__(
+        self,
+        sym: Any,
+        ctx: Device | None,
+        args: Arrays,
+        args_grad: Arrays | None = None,
+        grad_req: Requests = "write",
+        aux_states: Arrays | None = None,
+    ) -> None:
+        self._symbol, self._device = sym, usable_device(ctx)
+        self._arguments, self._states = sym.list_arguments(), sym.list_auxiliary_states()
+        self.arg_dict = _by_name("args", args, self._arguments)
+        self.aux_dict = _by_name("aux_states", aux_states or {}, self._states)
+        grads = _by_name("args_grad", args_grad or {}, self._arguments, is_complete=False)
+        self.grad_dict: dict[str, Any] = {name: grads.get(name) for name in self.arg_dict}
+        self._requests = _requests(grad_req, self._arguments)
+        self._is_numpy = sym._is_numpy or any(x._is_numpy for x in self.arg_dict.values())
+        self._hybrid = Hybrid(f"Executor({sym.name})")
+        self._outputs: list[Any] | None = None
+        self._recorded: tuple[list[Array], dict[str, Array]] | None = None  # Heads, and leaves.
+        for name, grad in grads.items():
+            if self._requests[name] != "null":
+                _require_shape(f"the gradient of {name}", grad._array, self.arg_dict[name]._array)
+        self._inferred = self._infer(self.arg_dict | self.aux_dict)
+
+    @property
+    def arg_arrays(self) -> list[Any]:
+        return [self.arg_dict[name] for name in self._arguments]
+
+    @property
+    def grad_arrays(self) -> list[Any]:
+        """The gradient of each argument; None for one that has none."""
+        return [self.grad_dict[name] for name in self._arguments]
+
+    @property
+    def aux_arrays(self) -> list[Any]:
+        return [self.aux_dict[name] for name in self._states]
+
+    @property
+    def outputs(self) -> list[Any]:
+        """Arrays that each `forward` writes its results to. Before the first they are zeros."""
+        if self._outputs is None:
+            found, ports = self._inferred, self._symbol._ports
+            arrays = [found.array(port) for port in ports if is_complete(found.shape(port))]
+            blanks = [_zeros(type_of(x.data), self._device, self._is_numpy) for x in arrays if x]
+            self._outputs = blanks if len(blanks) == len(ports) else []
+        return self._outputs
+
+    @property
+    def output_dict(self) -> dict[str, Any]:
+        return dict(zip(self._symbol.list_outputs(), self.outputs, strict=False))
+
+    def forward(self, is_train: bool = False, **kwargs: Any) -> list[Any]:
+        """Compute the outputs, as new arrays. Keywords are first copied into `arg_dict`."""
+        if state.tracer is not None:
+            state.tracer.abandon("it runs an executor")
+        _copy_into(self.arg_dict, kwargs, "argument")
+        # Aliases have a place of their own on the tape, so the bound arrays keep theirs.
+        arrays = {name: x._array.alias() for name, x in (self.arg_dict | self.aux_dict).items()}
+        learned = {
+            name: arrays[name]
+            for name, grad in self.grad_dict.items()
+            if grad is not None and self._requests[name] != "null"
+        }
+        self._recorded = None
+        with changed(recording=bool(learned), training=bool(is_train), tracer=None):
+            for name, array in learned.items():
+                mark_variable(array, self.grad_dict[name]._array, self._requests[name])
+            handles = tuple([wrap(array, False) for array in arrays.values()])
+            heads = [x._array for x in self._hybrid(self._evaluate, handles, {})]
+        self._recorded = heads, learned
+        with unobserved():
+            self._keep(heads)
+            return [wrap(copied(head), self._is_numpy) for head in heads]
+
+    def backward(self, out_grads: Any = None, is_train: bool = True) -> None:
+        """Write or add to `grad_dict` the gradients of the last `forward`.
+
+        `out_grads` is an array for each output, in order or by name. By default they are ones.
+        """
+        if self._recorded is None:
+            raise MXNetError("call forward(is_train=True) before backward")
+        heads, learned = self._recorded
+        if out_grads is None:
+            out_grads = [None] * len(heads)
+        elif isinstance(out_grads, Mapping):
+            out_grads = [out_grads[name] for name in self._symbol.list_outputs()]
+        elif not isinstance(out_grads, Sequence):
+            out_grads = [out_grads]
+        if len(out_grads) != len(heads):
+            raise ArgumentError(f"there are {len(heads)} outputs and {len(out_grads)} out_grads")
+        with unobserved():
+            used = [i for i, head in enumerate(heads) if head.origin() is not None]
+            grads = [None if out_grads[i] is None else as_array(out_grads[i]) for i in used]
+            targets = [array.variable for array in learned.values() if array.variable]
+            for target in targets:
+                target.is_fresh = False
+            backward([heads[i] for i in used], grads, retain_graph=True, train_mode=is_train)
+            for target in targets:
+                if not target.is_fresh and target.request == "write":
+                    assign(target.grad, Array(Buffer(zeros_of(type_of(target.grad.data)))))
+
+    def copy_params_from(
+        self,
+        arg_params: Mapping[str, Any],
+        aux_params: Mapping[str, Any] | None = None,
+        allow_extra_params: bool = False,
+    ) -> None:
+        """Copy arrays, by name, into `arg_dict` and `aux_dict`."""
+        for bound, given, kind in (
+            (self.arg_dict, arg_params, "argument"),
+            (self.aux_dict, aux_params or {}, "auxiliary state"),
+        ):
+            wanted = {n: x for n, x in given.items() if n in bound or not allow_extra_params}
+            _copy_into(bound, wanted, kind)
+
+    def reshape(
+        self, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: Any
+    ) -> Executor:
+        """An executor for other input shapes, which shares the arrays whose shapes stay.
+
+        Only with `partial_shaping` may an array that is not named change shape.
+        """
+        bound = self.arg_dict | self.aux_dict
+        shapes = {name: as_partial(shape, mode.shape) for name, shape in kwargs.items()}
+        types = {name: type_of(x._array.data) for name, x in bound.items()}
+        dtypes, stypes = ({n: kind[i] for n, kind in types.items()} for i in (1, 2))
+        found = Inference(self._symbol._ports, shapes, dtypes, stypes).shapes  # type: ignore[arg-type]
+        changes = {n: s for n, s in found.items() if is_complete(s) and s != types[n].shape}
+        if not partial_shaping and (others := changes.keys() - kwargs.keys()):
+            raise ArgumentError(
+                f"{min(others)} would change shape too; name it, or pass partial_shaping=True"
+            )
+
+        def resized(arrays: Mapping[str, Any]) -> dict[str, Any]:
+            return {
+                name: _zeros(type_of(x._array.data)._replace(shape=shape), x.device, x._is_numpy)
+                if (shape := changes.get(name)) is not None
+                else x
+                for name, x in arrays.items()
+                if x is not None
+            }
+
+        args, grads, states = map(resized, (self.arg_dict, self.grad_dict, self.aux_dict))
+        return Executor(self._symbol, self._device, args, grads, self._requests, states)
+
+    def get_optimized_symbol(self) -> Any:
+        """The symbol that it runs. What the compiler makes of that is not a symbol."""
+        return self._symbol
+
+    def _infer(self, bound: Mapping[str, Any]) -> Inference:
+        arrays = {name: x._array for name, x in bound.items()}
+        return Inference(
+            self._symbol._ports,
+            {name: array.actual_shape for name, array in arrays.items()},
+            {name: array.dtype for name, array in arrays.items()},
+            {name: array.stype for name, array in arrays.items()},
+        )
+
+    def _evaluate(self, *handles: Any) -> list[Any]:
+        names = [*self.arg_dict, *self.aux_dict]
+        arrays = {name: x._array for name, x in zip(names, handles, strict=True)}
+        return [wrap(array, False) for array in evaluate(self._symbol, arrays)]
+
+    def _keep(self, heads: Sequence[Array]) -> None:
+        old = self._outputs or []
+        if [type_of(x._array.data) for x in old] == [type_of(head.data) for head in heads]:
+            for output, head in zip(old, heads, strict=True):
+                assign(output._array, head)
+        else:
+            self._outputs = [wrap(copied(head), self._is_numpy) for head in heads]
+
+
+def allocate(
+    symbol: SymbolBase,
+    device: Device | None,
+    grad_req: Requests,
+    shapes: Mapping[str, Partial | None],
+    dtypes: Mapping[str, DType],
+    stypes: Mapping[str, str],
+    shared: Mapping[str, Any],
+) -> Executor:
+    """Bind a symbol to zeros of the inferred types, or to the `shared` arrays that have them."""
+    found, device = Inference(symbol._ports, shapes, dtypes, stypes), usable_device(device)
+    arguments, states = variables(symbol)
+    requests = _requests(grad_req, [node.name for node in arguments])
+    is_numpy = symbol._is_numpy or mode.array
+    arrays, grads = {}, {}
+    for node in arguments + states:
+        name, abstract = node.name, found.array(Port(node))
+        if abstract is None:
+            raise ArgumentError(f"the shape of {name} does not follow; give it, as {name}=(...)")
+        kind = type_of(abstract.data)
+        fits = name in shared and type_of(shared[name]._array.data) == kind
+        arrays[name] = shared[name] if fits else _zeros(kind, device, is_numpy)
+        if requests.get(name, "null") != "null":
+            grads[name] = _zeros(kind, device, is_numpy)
+    return Executor(symbol, device, arrays, grads, requests, arrays)
+
+
+def _zeros(kind: TensorType, device: Device, is_numpy: bool) -> Any:
+    return wrap(Array(Buffer(zeros_of(kind), device)), is_numpy)
+
+
+def _by_name(
+    what: str, given: Arrays, names: list[str], is_complete: bool = True
+) -> dict[str, Any]:
+    if isinstance(given, Mapping):
+        found = {name: given[name] for name in names if given.get(name) is not None}
+    elif isinstance(given, Sequence) and len(given) == len(names):
+        pairs = [(name, x) for name, x in zip(names, given, strict=True) if x is not None]
+        found = dict(pairs)
+        if twice := [name for name, x in pairs if found[name] is not x]:
+            raise ArgumentError(f"two variables are named {twice[0]!r}; rename one")
+    else:
+        raise ArgumentError(f"{what} must be a dict, or a list with an array for each of {names}")
+    if is_complete and (missing := [name for name in names if name not in found]):
+        raise ArgumentError(f"{what} has no array for {', '.join(missing)}")
+    for name, array in found.items():
+        if not isinstance(array, Handle):
+            raise KindError(f"{what} must hold opgraft arrays; {name} is a {type(array).__name__}")
+    return found
+
+
+def _requests(given: Requests, names: list[str]) -> dict[str, str]:
+    if isinstance(given, str):
+        given = [given] * len(names)
+    elif isinstance(given, Mapping):
+        given = [given.get(name, "null") for name in names]
+    if len(given) != len(names) or not set(given) <= set(REQUESTS):
+        raise ArgumentError(f"grad_req must be one of {', '.join(REQUESTS)} for each of {names}")
+    return dict(zip(names, given, strict=True))
+
+
+def _require_shape(what: str, given: Array, like: Array) -> None:
+    if given.actual_shape != like.actual_shape:
+        raise ArgumentError(
+            f"{what} is {describe(given)}, but {describe(like)} is bound; for another shape, "
+            "reshape() the executor or bind again"
+        )
+
+
+def _copy_into(bound: Mapping[str, Any], given: Mapping[str, Any], kind: str) -> None:
+    with unobserved():
+        sources = {name: as_array(values) for name, values in given.items()}
+        for name, source in sources.items():
+            if name not in bound:
+                raise ArgumentError(f"there is no {kind} {name!r}; there are {', '.join(bound)}")
+            _require_shape(name, source, bound[name]._array)
+        for name, source in sources.items():
+            assign(bound[name]._array, source)

@@ -1,0 +1,199 @@
+"""A call of an operator as a node of a model file, and back.
+
+A node has inputs and string attributes. Most calls fit that as they are; `synonyms` translates
+those that MXNet words differently. Any other has all its arguments in one attribute, such as
+`{'key': (slice(None, 2, None), input(1))}`. The writer reads each node back, so that it never
+chooses a form which would load as another call.
+"""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Mapping, Sequence
+from inspect import Parameter
+from typing import Any, NamedTuple
+
+import numpy
+
+from opgraft._core.device import Device
+from opgraft._core.errors import MXNetError
+from opgraft._core.types import leaves, map_leaves
+from opgraft._formats.files import FormatError
+from opgraft._formats.literal import Measure, Slot, dtype_name, from_slots, parse, parts, spell
+from opgraft._frontend import synonyms
+from opgraft._frontend.composition import Port, in_order, output_names, with_defaults
+from opgraft._frontend.table import OPERATORS, Arguments, Operator
+
+_ARGUMENTS, _OUTPUTS = "opgraft_arguments", "opgraft_outputs"
+# Attributes that say where or how fast to compute, or repeat what the inputs say.
+_HINTS = {"ctx", "device", "num_args", "workspace", "cudnn_tune", "cudnn_off"}
+_MOST_OUTPUTS = 2**16
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
+
+
+class Spelled(NamedTuple):
+    op: str
+    inputs: list[Any]
+    attrs: dict[str, str]
+
+
+def write_call(operator: Operator, arguments: Arguments, count: int) -> list[Spelled]:
+    """The nodes for a call. Each after the first has the one before it as its only input."""
+    ports = [leaf for leaf in leaves(dict(arguments)) if type(leaf) is Port]
+    arguments = _canonical(operator, arguments)
+    is_declared = count == len(output_names(operator, arguments))
+    if is_declared and not any(type(part) is Measure for part in parts(arguments)):
+        if (translated := synonyms.to_mxnet(operator, arguments)) is not None:
+            return [Spelled(op, inputs, _texts(attrs)) for op, inputs, attrs in translated]
+        attrs = {key: value for key, value in arguments.items() if not _has_ports(value)}
+        if _is_variadic(operator) and "num_args" in operator.signature.parameters:
+            attrs["num_args"] = len(ports)
+        plain = Spelled(operator.name, ports, _texts(attrs))
+        if _reads_as(plain, operator, arguments):
+            return [plain]
+    inputs = list(dict.fromkeys(ports))
+    attrs = {_ARGUMENTS: _with_slots(arguments, inputs), _OUTPUTS: str(count)}
+    return [Spelled(operator.name, inputs, attrs)]
+
+
+def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
+    """The call that a node stands for, and how many outputs it has if the node says so."""
+    op, inputs, attrs = node
+    if _ARGUMENTS in attrs:
+        arguments, count = from_slots(parse(attrs[_ARGUMENTS]), inputs), int(attrs[_OUTPUTS])
+        if not isinstance(arguments, dict) or not 0 < count <= _MOST_OUTPUTS:
+            raise FormatError(f"{_ARGUMENTS} must be a dictionary and {_OUTPUTS} a count")
+        return operator_named(op), arguments, count
+    if (reader := synonyms.READERS.get(op)) is not None:
+        op, inputs, values = reader(inputs, {key: _loose(text) for key, text in attrs.items()})
+        attrs = _texts(values)
+    operator = operator_named(op)
+    values = _attributes(operator, attrs)
+    return operator, in_order(operator, values | _inputs(operator, inputs, values)), None
+
+
+def operator_named(name: str) -> Operator:
+    operator = OPERATORS.get(name) or OPERATORS.get(synonyms.ALIASES.get(name, ""))
+    if operator is None:
+        nearest = difflib.get_close_matches(name, OPERATORS)
+        raise FormatError(
+            f"there is no operator {name!r}"
+            + (f" (the nearest names are {', '.join(nearest)})" if nearest else "")
+            + ". If it is one of your own, define it with @mx.custom_op or load its library with "
+            "mx.library.load before loading the model"
+        )
+    return operator
+
+
+def _with_slots(value: Any, inputs: list[Port]) -> str:
+    return spell(map_leaves(lambda x: Slot(inputs.index(x)) if type(x) is Port else x, value))
+
+
+def _has_ports(value: Any) -> bool:
+    return any(type(leaf) is Port for leaf in leaves(value))
+
+
+def _annotation(operator: Operator, name: str) -> str:
+    """How a parameter is annotated; for a further keyword, how `**kwargs` is."""
+    parameters = operator.signature.parameters
+    parameter = parameters.get(name) or parameters.get(
+        operator.parameter(Parameter.VAR_KEYWORD) or ""
+    )
+    if operator.has_text_options and name not in parameters:
+        return "str"
+    annotation = "" if parameter is None else parameter.annotation
+    return annotation.__name__ if isinstance(annotation, type) else str(annotation)
+
+
+def _is_variadic(operator: Operator) -> bool:
+    return operator.parameter(Parameter.VAR_POSITIONAL) in operator.converters
+
+
+def _canonical(operator: Operator, arguments: Arguments) -> dict[str, Any]:
+    """The arguments with one spelling for each value, and without those that say nothing."""
+    parameters, result = operator.signature.parameters, {}
+    for name, value in arguments.items():
+        kind = _annotation(operator, name)
+        is_unset = value is None and name in parameters and parameters[name].default is None
+        is_empty = name == operator.parameter(Parameter.VAR_POSITIONAL) and not value
+        is_count = name == "num_args" and name in parameters and _is_variadic(operator)
+        if is_unset or is_empty or is_count or isinstance(value, Device):
+            continue
+        value = value.item() if isinstance(value, numpy.generic) else dtype_name(value) or value
+        if operator.has_text_options and name not in parameters and not _has_ports(value):
+            value = str(arguments[name])
+        elif kind.startswith("bool") and type(value) is int:
+            value = bool(value)
+        elif type(value) is list and kind != "Nested":
+            value = tuple(value)
+        result[name] = value
+    return result
+
+
+def _texts(attrs: Arguments) -> dict[str, str]:
+    return {
+        key: str(value) if isinstance(value, str) else spell(value) for key, value in attrs.items()
+    }
+
+
+def _reads_as(node: Spelled, operator: Operator, arguments: Arguments) -> bool:
+    def outline(call: Arguments) -> dict[str, str]:
+        return {key: _with_slots(value, node.inputs) for key, value in call.items()}
+
+    try:
+        found, read, _ = read_call(node)
+    except MXNetError:
+        return False
+    return found.name == operator.name and outline(_canonical(found, read)) == outline(arguments)
+
+
+def _attributes(operator: Operator, attrs: Mapping[str, str]) -> dict[str, Any]:
+    values = {}
+    for name, text in attrs.items():
+        is_known = name in operator.signature.parameters and name not in ("ctx", "device")
+        if is_known or operator.parameter(Parameter.VAR_KEYWORD):
+            values[name] = _typed(text, _annotation(operator, name), name)
+        elif name not in _HINTS and text != "None":
+            raise FormatError(f"{operator.name} has no attribute {name!r}")
+    return values
+
+
+def _typed(text: str, annotation: str, name: str) -> Any:
+    kinds = annotation.split(" | ")
+    if text == "None" and kinds != ["str"]:
+        return None
+    if kinds in (["str"], ["str", "None"]):
+        return text
+    if kinds in (["bool"], ["bool", "None"]):
+        if text.strip().lower() not in _TRUTHS:
+            raise FormatError(f"{name} must be True or False, not {text!r}")
+        return _TRUTHS[text.strip().lower()]
+    value = parse(text) if set(kinds) <= {"int", "float", "None"} else _loose(text)
+    return tuple(value) if type(value) is list and annotation != "Nested" else value
+
+
+def _loose(text: str) -> Any:
+    """The value that `text` spells, or else the text itself, as for `relu` and `float32`."""
+    try:
+        return parse(text)
+    except FormatError:
+        return text
+
+
+def _inputs(operator: Operator, ports: Sequence[Any], values: Arguments) -> dict[str, Any]:
+    """Which parameter each of a node's inputs goes to."""
+    parameters = operator.signature.parameters
+    needed = operator.inputs(with_defaults(operator, values)) if operator.inputs else ()
+    names = [name for name in (*needed, *operator.converters) if name in parameters]
+    rest, result = list(ports), dict[str, Any]()
+    for name in dict.fromkeys(names):
+        parameter = parameters[name]
+        if not rest or name in values or parameter.kind is Parameter.VAR_KEYWORD:
+            continue
+        if parameter.kind is Parameter.VAR_POSITIONAL or parameter.annotation == "Sequence[Array]":
+            result[name], rest = tuple(rest), []
+        else:
+            result[name] = rest.pop(0)
+    if rest:
+        raise FormatError(f"{operator.name} takes {len(result)} inputs, not {len(ports)}")
+    return result

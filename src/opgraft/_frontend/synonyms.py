@@ -1,0 +1,248 @@
+"""The calls that MXNet's files word differently from the table of operators.
+
+Writing follows MXNet 1.9. Reading also covers 2.0 and the names of older releases.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from opgraft._frontend.composition import Port
+from opgraft._frontend.table import OPERATORS, Arguments, Operator
+
+Wording = tuple[str, list[Any], dict[str, Any]]  # An operator's name, inputs and attributes.
+Reader = Callable[[list[Any], dict[str, Any]], Wording]
+Writer = Callable[[Arguments], list[Wording] | None]
+
+ALIASES: dict[str, str] = {}  # From a name in a file to one in the table, which goes first.
+READERS: dict[str, Reader] = {}  # By the name in a file.
+_WRITERS: dict[str, Writer] = {}  # By the name in the table.
+
+
+def to_mxnet(operator: Operator, arguments: Arguments) -> list[Wording] | None:
+    """A chain of MXNet's operators for a call, unless it needs none or there is none."""
+    writer = _WRITERS.get(operator.name)
+    return None if writer is None else writer(arguments)
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def _split(arguments: Arguments) -> tuple[list[Port], dict[str, Any]]:
+    """A call's inputs, and its attributes."""
+    ports, attrs = list[Port](), {}
+    for name, value in arguments.items():
+        items = value if type(value) is tuple and value else (value,)
+        if all(type(item) is Port for item in items):
+            ports += items
+        else:
+            attrs[name] = value
+    return ports, attrs
+
+
+# Arithmetic, for which MXNet has other operators when one side is a scalar.
+
+
+def _write_arithmetic(
+    both: str, right: str, left: str, arguments: Arguments
+) -> list[Wording] | None:
+    if len(arguments) != 2:
+        return None
+    x, y = arguments.values()
+    if type(x) is type(y) is Port:
+        return [(both, [x, y], {})]
+    name, port, scalar = (right, x, y) if type(x) is Port else (left, y, x)
+    if type(port) is not Port or not _is_number(scalar):
+        return None
+    kind = {"is_int": type(scalar) is int} if name.startswith("_npi_") else {}
+    return [(name, [port], {"scalar": scalar, **kind})]
+
+
+def _read_scalar(name: str, side: str, inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    scalar, is_int = attrs.pop("scalar"), attrs.pop("is_int", None)
+    if is_int is not None:
+        scalar = int(scalar) if is_int and float(scalar).is_integer() else float(scalar)
+    return name, inputs, {side: scalar, **attrs}
+
+
+# Our name, then MXNet's for the array on the left, and for the array on the right.
+_CLASSIC_ARITHMETIC = """add:plus:plus sub:minus:rminus mul:mul:mul div:div:rdiv mod:mod:rmod
+    power:power:rpower maximum:maximum:maximum minimum:minimum:minimum hypot:hypot:hypot
+    equal:equal:equal not_equal:not_equal:not_equal greater:greater:lesser lesser:lesser:greater
+    greater_equal:greater_equal:lesser_equal lesser_equal:lesser_equal:greater_equal
+    logical_and:logical_and:logical_and logical_or:logical_or:logical_or
+    logical_xor:logical_xor:logical_xor"""
+for _own, _right, _left in (entry.split(":") for entry in _CLASSIC_ARITHMETIC.split()):
+    _names = f"broadcast_{_own}", f"_{_right}_scalar", f"_{_left}_scalar"
+    _WRITERS[_names[0]] = functools.partial(_write_arithmetic, *_names)
+    for _each in _right, _left:
+        _is_reflected = _each != _right and _each[1:] == _right
+        _camel = "R" * _is_reflected + _each[_is_reflected:].title().replace("_", "")
+        ALIASES[f"_{_camel}Scalar"] = f"_{_each}_scalar"
+    ALIASES[f"_{_right.title().replace('_', '')}"] = _names[0]
+
+_NUMPY_ARITHMETIC = """add:add:add subtract:subtract:rsubtract multiply:multiply:multiply
+    divide:true_divide:rtrue_divide remainder:mod:rmod power:power:rpower maximum:maximum:maximum
+    minimum:minimum:minimum hypot:hypot:hypot arctan2:arctan2:rarctan2 copysign:copysign:rcopysign
+    equal:equal:equal not_equal:not_equal:not_equal greater:greater:less less:less:greater
+    greater_equal:greater_equal:less_equal less_equal:less_equal:greater_equal
+    bitwise_and:bitwise_and:bitwise_and bitwise_or:bitwise_or:bitwise_or
+    bitwise_xor:bitwise_xor:bitwise_xor"""
+for _own, _right, _left in (entry.split(":") for entry in _NUMPY_ARITHMETIC.split()):
+    _own, _names = (
+        f"_npi_{_own}",
+        (f"_npi_{_right}", f"_npi_{_right}_scalar", f"_npi_{_left}_scalar"),
+    )
+    _WRITERS[_own], ALIASES[_names[0]] = functools.partial(_write_arithmetic, *_names), _own
+    READERS[_names[1]] = functools.partial(_read_scalar, _own, "x2")
+    if _left == f"r{_right}":
+        READERS[_names[2]] = functools.partial(_read_scalar, _own, "x1")
+
+
+# Functions of `mx.np` under other names.
+
+
+def _renamed(
+    own: str, theirs: str, attributes: str = "", *, reads: str = "", **constants: Any
+) -> None:
+    """Pair an operator of ours with MXNet's.
+
+    `attributes` are those that MXNet's takes, each as `theirs` or `theirs=ours`. `constants` are
+    others that it has, at the values that ours behaves as. `reads` lists further names for it.
+    """
+    to_ours = {each.split("=")[0]: each.split("=")[-1] for each in attributes.split()}
+    to_theirs = {ours: name for name, ours in to_ours.items()}
+
+    def write(arguments: Arguments) -> list[Wording] | None:
+        ports, attrs = _split(arguments)
+        parameters = OPERATORS[own].signature.parameters
+        attrs = {k: v for k, v in attrs.items() if k in to_theirs or v is not parameters[k].default}
+        if not attrs.keys() <= to_theirs.keys() or any(map(_holds_port, attrs.values())):
+            return None
+        attrs = {to_theirs[name]: value for name, value in attrs.items()}
+        count = {"num_args": len(ports)} if "num_args" in to_ours else {}
+        return [(theirs, ports, attrs | count)]
+
+    def read(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+        said = {k: v for k, v in attrs.items() if k not in constants or v != constants[k]}
+        return own, inputs, {to_ours.get(name, name): value for name, value in said.items()}
+
+    _WRITERS[own] = write
+    READERS.update(dict.fromkeys((theirs, *reads.split()), read))
+
+
+def _holds_port(value: Any) -> bool:
+    return type(value) is Port or (isinstance(value, tuple | list) and any(map(_holds_port, value)))
+
+
+for _name in "sum", "prod":
+    _renamed(f"_npi_{_name}", f"_np_{_name}", "axis dtype keepdims")
+for _name in "max", "min":
+    _renamed(f"_npi_{_name}", f"_np_{_name}", "axis keepdims", reads=f"_np_a{_name}")
+for _name in "any", "all":
+    _renamed(f"_npi_{_name}", f"_np_{_name}", "axis keepdims")
+for _name in "hstack", "vstack", "dstack":
+    _renamed(f"_npi_{_name}", f"_npi_{_name}", "num_args")
+_renamed("_npi_dot", "_np_dot")
+_renamed("_npi_copy", "_np_copy")
+_renamed("_npi_transpose", "_np_transpose", "axes")
+_renamed("_npi_squeeze", "_np_squeeze", "axis")
+_renamed("_npi_cumsum", "_np_cumsum", "axis dtype")
+_renamed("_npi_moveaxis", "_np_moveaxis", "source destination")
+_renamed("_npi_repeat", "_np_repeat", "repeats axis")
+_renamed("_npi_swapaxes", "_npi_swapaxes", "dim1=axis1 dim2=axis2")
+_renamed("_npi_astype", "_npi_cast", "dtype")
+_renamed("_npi_round", "_npi_around", "decimals")
+_renamed("_npi_invert", "_npi_bitwise_not")
+_renamed("_npi_stack", "_npi_stack", "axis num_args")
+_renamed("_npi_concatenate", "_npi_concatenate", "axis num_args")
+_renamed("_npi_full", "_npi_full", "shape value=fill_value dtype")
+_renamed("_npi_arange", "_npi_arange", "start stop step dtype", repeat=1, infer_range=False)
+_renamed("_npi_random_uniform", "_npi_uniform", "low high size dtype")
+_renamed("_npi_random_normal", "_npi_normal", "loc scale size dtype")
+ALIASES.update(_npi_abs="_npi_absolute", _npi_slice="slice", _npi_rnn_param_concat="Concat")
+
+
+def _write_reshape(arguments: Arguments) -> list[Wording] | None:
+    shape = arguments.get("shape", arguments.get("newshape"))
+    if arguments.get("order", "C") != "C" or _holds_port(shape):
+        return None
+    return [("_np_reshape", [arguments["a"]], {"newshape": shape})]
+
+
+def _write_filled_like(value: int, arguments: Arguments) -> list[Wording] | None:
+    ports, attrs = _split(arguments)
+    is_plain = attrs.keys() <= {"dtype"}
+    return [("_npi_full_like", ports, {"fill_value": value, **attrs})] if is_plain else None
+
+
+def _write_where(arguments: Arguments) -> list[Wording] | None:
+    ports, attrs = _split(arguments)
+    if (
+        len(arguments) != 3
+        or len(attrs) != 1
+        or not _is_number(scalar := next(iter(attrs.values())))
+    ):
+        return None
+    side = "l" if type(arguments["x"]) is not Port else "r"
+    return [(f"_npi_where_{side}scalar", ports, {"scalar": scalar})]
+
+
+def _write_ravel(arguments: Arguments) -> list[Wording] | None:
+    return _write_reshape({**arguments, "shape": (-1,)})
+
+
+def _write_split(arguments: Arguments) -> list[Wording] | None:
+    cuts, attrs = arguments["indices_or_sections"], {"axis": arguments.get("axis", 0)}
+    if type(cuts) is int:
+        return [("_npi_split", [arguments["ary"]], attrs | {"indices": (), "sections": cuts})]
+    if type(cuts) is not tuple or not all(type(cut) is int and cut >= 0 for cut in cuts):
+        return None
+    return [("_npi_split", [arguments["ary"]], attrs | {"indices": (0, *cuts), "sections": 0})]
+
+
+def _read_split(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    if "indices_or_sections" not in attrs and not attrs.pop("squeeze_axis", False):
+        sections, indices = attrs.pop("sections", 0), attrs.pop("indices", ())
+        attrs = {"axis": 1, **attrs, "indices_or_sections": sections or tuple(indices[1:])}
+    return "_npi_split", inputs, attrs
+
+
+def _read_reshape(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    """`npx.reshape` is NumPy's unless it has codes."""
+    shape = attrs.get("newshape", ())
+    if (
+        attrs.get("reverse")
+        or min(shape if isinstance(shape, tuple | list) else [shape], default=0) < -1
+    ):
+        return "_npx_reshape", inputs, attrs
+    return "_npi_reshape", inputs, {key: item for key, item in attrs.items() if key != "reverse"}
+
+
+def _read_tensordot(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    if "a_axes_summed" in attrs:
+        attrs = {"axes": (attrs.pop("a_axes_summed"), attrs.pop("b_axes_summed")), **attrs}
+    return "_npi_tensordot", inputs, attrs
+
+
+_WRITERS.update(
+    _npi_reshape=_write_reshape,
+    _npi_ravel=_write_ravel,
+    _npi_where=_write_where,
+    _npi_split=_write_split,
+    _npi_zeros_like=functools.partial(_write_filled_like, 0),
+    _npi_ones_like=functools.partial(_write_filled_like, 1),
+)
+READERS.update(
+    _np_reshape=_read_reshape,
+    _npi_reshape=_read_reshape,
+    _npx_reshape=_read_reshape,
+    _npi_split=_read_split,
+    _npi_tensordot=_read_tensordot,
+    _npi_tensordot_int_axes=_read_tensordot,
+    _npi_where_lscalar=functools.partial(_read_scalar, "_npi_where", "x"),
+    _npi_where_rscalar=functools.partial(_read_scalar, "_npi_where", "y"),
+)

@@ -1,0 +1,5 @@
+"""Symbols bound to arrays."""
+
+from opgraft._frontend.executor import Executor
+
+__all__ = ["Executor"]
