@@ -40,6 +40,7 @@ REFERENCES = {
     "log_softmax": special.log_softmax,
     "mean": lambda x, *, axes, keepdims: x.mean(axes, keepdims=keepdims),
     "overwrite": lambda old, new: new,
+    "pinv": lambda a, cutoff, **_: [numpy.linalg.pinv(a, cutoff), numpy.linalg.svdvals(a)],
     "random_bits": random_bits,
     "recurrence": recurrence,
     "relu": lambda x: x.clip(0),

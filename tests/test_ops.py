@@ -90,7 +90,9 @@ def test_type_rule(op, operands, attrs):
     data = drawn(operands, "float32", 0)
     values = with_scalars(operands, [placeholder(type_of(x)) for x in data])
     results = as_function(op, operands, attrs)(*arrays_of(data))
-    for value, result in zip(Node(op, lift(values), attrs).outputs, results, strict=True):
+    observed = [type_of(result) for result in results] if op.opaque else None
+    node = Node(op, lift(values), attrs, observed=observed)
+    for value, result in zip(node.outputs, results, strict=True):
         assert (value.dtype, value.stype) == (result.dtype, result.stype)
         lengths = zip(value.shape, result.shape, strict=True)
         assert all(n == actual for n, actual in lengths if isinstance(n, int))

@@ -73,3 +73,10 @@ def row_sparse(*shape: int) -> Stored:
     """An array that stores every second row."""
     rows = numpy.arange(0, shape[0], 2)
     return Stored(RowSparse(shape, numpy.zeros((len(rows), *shape[1:])), rows))
+
+
+def matrices(*shape: int, entries: Callable[..., Draw] = real) -> Draw:
+    """Well conditioned matrices, whose eigenvalues and singular values lie far apart."""
+    diagonal = numpy.eye(shape[-2], shape[-1]) * 2 * numpy.arange(1, shape[-1] + 1)
+    noise = entries(*shape)
+    return lambda generator, dtype: diagonal.astype(dtype) + noise(generator, dtype) / 8

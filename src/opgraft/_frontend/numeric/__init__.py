@@ -2,7 +2,12 @@
 
 from opgraft._frontend.numeric import (
     creation,
+    einsum,
     elementwise,
+    fourier,
+    linalg,
+    multilinear,
+    norms,
     products,
     random,
     reductions,
@@ -10,4 +15,17 @@ from opgraft._frontend.numeric import (
     shapes,
 )
 
-__all__ = ["creation", "elementwise", "products", "random", "reductions", "selection", "shapes"]
+__all__ = [
+    "creation",
+    "einsum",
+    "elementwise",
+    "fourier",
+    "linalg",
+    "multilinear",
+    "norms",
+    "products",
+    "random",
+    "reductions",
+    "selection",
+    "shapes",
+]

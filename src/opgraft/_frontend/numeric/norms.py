@@ -1,0 +1,124 @@
+"""NumPy's norms and condition numbers. Like `abs`, a norm has the gradient 0 at zero."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from opgraft._core.array import Array
+from opgraft._core.errors import ArgumentError, LinAlgError
+from opgraft._core.types import as_axes
+from opgraft._frontend.numeric.linalg import as_matrices, check_square, rounded, working_dtype
+from opgraft._frontend.table import numeric
+from opgraft._ops import matrices, solvers, spectra
+from opgraft._ops.elementwise import (
+    absolute,
+    astype,
+    equal,
+    isnan,
+    not_equal,
+    real_part,
+    sqrt,
+    square,
+    where,
+)
+from opgraft._ops.index import slice_axis
+from opgraft._ops.reduce import Axes, count, max_, min_, reduced_shape, sum_
+from opgraft._ops.shape import reshape, transpose
+
+
+@numeric("linalg.norm")
+def norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
+    """A vector norm over one axis or a matrix norm over two; by default Euclid's, over all."""
+    axes = as_axes(axis, x.ndim)
+    if len(axes) == 1 or (axis is None and ord is None):
+        return vector_norm(x, axis=axes, keepdims=keepdims, ord=2 if ord is None else ord)
+    if len(axes) != 2:
+        raise ArgumentError("a norm is over one axis or two; name them, or use vector_norm")
+    return _finished(_of_matrices(astype(x, working_dtype(x)), ord, axes), x, axes, keepdims)
+
+
+@numeric("linalg.vector_norm")
+def vector_norm(x: Array, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Array:
+    """The norm of order `ord` over some axes, by default all."""
+    axes = as_axes(axis, x.ndim)
+    return _finished(_of_vectors(astype(x, working_dtype(x)), ord, axes), x, axes, keepdims)
+
+
+@numeric("linalg.matrix_norm")
+def matrix_norm(x: Array, /, *, keepdims: bool = False, ord: Any = "fro") -> Array:
+    """The norm of each matrix: 'fro', 'nuc', or 1, 2 or infinity of either sign."""
+    return norm(x, ord, (-2, -1), keepdims)
+
+
+def _finished(norms: Array, x: Array, axes: Axes, keepdims: bool) -> Array:
+    return rounded(reshape(norms, shape=reduced_shape(x.shape, axes, keepdims)), x)
+
+
+def _of_vectors(x: Array, order: Any, axes: Axes) -> Array:
+    """The norms, with `axes` kept."""
+    if isinstance(order, str):
+        raise ArgumentError(f"vectors have no norm of order {order!r}; give a number")
+    order = 2 if order is None else float(order)
+    if order == 0:
+        return _total(astype(not_equal(x, 0), matrices.real_dtype(x.dtype)), axes)
+    if order == 1:
+        return _total(absolute(x), axes)
+    if math.isinf(order):
+        # An empty vector has the largest magnitude 0. One whose length is traced must not be empty.
+        length = count(x.shape, axes)
+        if order > 0 and type(length) is int and length == 0:
+            return _total(absolute(x), axes)
+        return (max_ if order > 0 else min_)(absolute(x), axes=axes, keepdims=True)
+    if order != 2:
+        powers = absolute(x) ** order
+    else:
+        powers = real_part(x * matrices.conj(x)) if x.dtype.kind == "c" else square(x)
+    total = _total(powers, axes)
+    if order < 0:
+        return total ** (1 / order)
+    is_zero = equal(total, 0)
+    total = where(is_zero, 1, total)
+    return where(is_zero, 0, sqrt(total) if order == 2 else total ** (1 / order))
+
+
+def _total(x: Array, axes: Axes) -> Array:
+    return sum_(x, axes=axes, keepdims=True)
+
+
+def _of_matrices(x: Array, order: Any, axes: Axes) -> Array:
+    """The norms, in any shape that has them in order."""
+    rows, columns = axes
+    if order in (None, "fro", "f"):
+        return _of_vectors(x, 2, axes)
+    if order in ("nuc", 2, -2):
+        s = spectra.svdvals(
+            transpose(x, axes=(*(i for i in range(x.ndim) if i not in axes), *axes))
+        )
+        return _of_vectors(s, 1 if order == "nuc" else order * math.inf, (s.ndim - 1,))
+    if order in (1, -1):
+        return _of_vectors(_of_vectors(x, 1, (rows,)), order * math.inf, (columns,))
+    if order in (math.inf, -math.inf):
+        return _of_vectors(_of_vectors(x, 1, (columns,)), order, (rows,))
+    raise ArgumentError(
+        f"matrices have no norm of order {order!r}; use 'fro', 'nuc', or 1, 2 or inf of either sign"
+    )
+
+
+@numeric("linalg.cond")
+def cond(x: Array, p: Any = None) -> Array:
+    """The condition number in the norm of order `p`, by default 2. It is infinite if singular."""
+    a = as_matrices(x)
+    if 0 in a.actual_shape[-2:]:
+        raise LinAlgError("an empty matrix has no condition number")
+    if p in (None, 2, -2):
+        s = spectra.svdvals(a)
+        first, last = (slice_axis(s, s.ndim - 1, end) for end in (0, -1))
+        ratio = last / first if p == -2 else first / last
+        is_infinite = isnan(ratio) if p == -2 else equal(last, 0)
+    else:
+        check_square(a)
+        inverse, is_infinite = solvers.inverse_where_regular(a)
+        ratio = matrix_norm(a, ord=p) * matrix_norm(inverse, ord=p)
+    # Dividing keeps the infinity on the tape, so that its gradient is NaN and not a plausible 0.
+    return rounded(where(is_infinite, 1, ratio) / astype(~is_infinite, ratio.dtype), x)

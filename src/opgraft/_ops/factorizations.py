@@ -1,0 +1,124 @@
+"""The factorizations with a triangular factor: Cholesky's and QR."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy
+
+from opgraft._core.dim import Size, smaller
+from opgraft._core.op import primitive
+from opgraft._core.types import Tensor, TensorType
+from opgraft._ops.create import full_like, iota
+from opgraft._ops.elementwise import absolute, astype, cos
+from opgraft._ops.linalg import matmul
+from opgraft._ops.matrices import (
+    ROUNDING,
+    adjoint,
+    as_column,
+    column_sums,
+    defined_unless,
+    diagonal,
+    epsilon,
+    fold_lower,
+    largest,
+    mirror_lower,
+    product,
+    split_columns,
+    textbook,
+)
+from opgraft._ops.samples import complexes, matrices
+from opgraft._ops.shape import concatenate, narrow, swap_axes
+from opgraft._ops.solvers import square_type, triangular_inverse
+
+
+@primitive(infer=square_type)
+def cholesky(a: Tensor) -> Tensor:
+    """The lower factor of the Hermitian matrix that the lower triangle stands for."""
+    return numpy.linalg.cholesky(a)
+
+
+def _cholesky_rule(_a: Tensor, factor: Tensor, g: Tensor) -> Tensor:
+    inverse = triangular_inverse(factor)
+    core = mirror_lower(matmul(adjoint(factor), g)) * 0.5
+    return fold_lower(product(adjoint(inverse), core, inverse))
+
+
+cholesky.gradient = textbook(_cholesky_rule)
+cholesky.sample(matrices(2, 3, 3))
+cholesky.sample(matrices(3, 3, entries=complexes))
+
+
+def without_complement(basis: Tensor, g: Tensor, count: Size) -> tuple[Tensor, Tensor]:
+    """The first `count` columns of a unitary matrix, and the gradient that all give them.
+
+    The others span what is left, in an arbitrary basis. A function of that span has a gradient.
+    """
+    if basis.shape[-1] == count:
+        return basis, g
+    kept, rest = split_columns(basis, count)
+    if g is None:
+        return kept, None
+    of_kept, of_rest = split_columns(g, count)
+    # Turning the rest changes nothing if `adjoint(rest) @ of_rest` is Hermitian. That product
+    # would cost more than the factorization, so it is tried on one irregular vector.
+    probe = as_column(cos(astype(iota.beside(g, length=rest.shape[-1]), g.dtype)))
+    turn = matmul(adjoint(rest), matmul(of_rest, probe))
+    turn = turn - matmul(adjoint(of_rest), matmul(rest, probe))
+    of_kept = defined_unless(
+        of_kept,
+        largest(column_sums(absolute(swap_axes(turn)))) > noise_in(of_rest),
+        reason="the columns that complete a basis are arbitrary, and the result depends on which "
+        "they are; ask for the reduced factorization, or use only the space that they span",
+    )
+    return kept, of_kept - matmul(rest, matmul(adjoint(of_rest), kept))
+
+
+def noise_in(g: Tensor) -> Tensor:
+    """A bound on the rounding error in a product of a unit vector and a column of `g`."""
+    return epsilon(g) ** 0.75 * largest(column_sums(absolute(g)))
+
+
+@primitive(multiple=True)
+def qr(a: Tensor, *, complete: bool) -> Sequence[Tensor]:
+    return numpy.linalg.qr(a, "complete" if complete else "reduced")
+
+
+@qr.infers
+def _(a: TensorType, *, complete: bool) -> list[TensorType]:
+    *stack, rows, columns = a.shape
+    inner = rows if complete else smaller(rows, columns)
+    return [TensorType((*stack, *shape), a.dtype) for shape in ((rows, inner), (inner, columns))]
+
+
+def _qr_rule(
+    a: Tensor, q: Tensor, r: Tensor, of_q: Tensor, of_r: Tensor, *, complete: bool
+) -> Tensor:
+    count = smaller(*a.shape[-2:])
+    q, of_q = without_complement(q, of_q, count)
+    of_q = full_like(q, 0) if of_q is None else of_q
+    of_r = full_like(r, 0) if of_r is None else of_r
+    r, of_r = (narrow(x, axis=x.ndim - 2, start=0, length=count) for x in (r, of_r))
+    if a.shape[-1] == count:
+        return _tall_qr_rule(q, r, of_q, of_r)
+    # The first columns of a wide matrix decide Q, and the others are only rotated by it.
+    (square, _), (of_square, of_rest) = split_columns(r, count), split_columns(of_r, count)
+    of_q = of_q + matmul(split_columns(a, count)[1], adjoint(of_rest))
+    of_first = _tall_qr_rule(q, square, of_q, of_square)
+    return concatenate(of_first, matmul(q, of_rest), axis=a.ndim - 1)
+
+
+def _tall_qr_rule(q: Tensor, r: Tensor, of_q: Tensor, of_r: Tensor) -> Tensor:
+    r = defined_unless(
+        r,
+        absolute(diagonal(r)) <= ROUNDING * column_sums(absolute(r)),
+        reason="qr has no gradient where the leading columns are linearly dependent",
+    )
+    core = mirror_lower(matmul(r, adjoint(of_r)) - matmul(adjoint(of_q), q))
+    return matmul(of_q + matmul(q, core), triangular_inverse(adjoint(r)))
+
+
+qr.gradient = textbook(_qr_rule)
+qr.sample(matrices(2, 4, 3), complete=False)
+qr.sample(matrices(3, 2), complete=True)
+qr.sample(matrices(2, 4, entries=complexes), complete=False)
