@@ -13,8 +13,15 @@ from opgraft._graft.shared_object import SharedObject
 
 __all__ = ["load"]
 
+
+def _read_mxnet(file: SharedObject) -> Contents:
+    from opgraft._frontend.mxnet_library import read
+
+    return read(file)
+
+
 # A symbol that only libraries of one ABI export, and how to read such a library.
-_READERS: dict[str, Callable[[SharedObject], Contents]] = {}
+_READERS: dict[str, Callable[[SharedObject], Contents]] = {"_opVersion": _read_mxnet}
 
 _loaded: set[bytes] = set()
 _loading = threading.RLock()
@@ -36,8 +43,10 @@ def load(path: str | os.PathLike[str], verbose: bool = True) -> None:
         register_library(contents, file.path)
         _loaded.add(file.digest)
     if verbose:
-        names = ", ".join(operator.name for operator in contents.operators)
-        print(f"Loaded {file.path}\n  operators: {names or 'none'}")
+        print(f"Loaded {file.path}")
+        for kind, items in contents._asdict().items():
+            if items:
+                print(f"  {kind}: {', '.join(item.name for item in items)}")
 
 
 def _read(file: SharedObject) -> Contents:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from opgraft._formats.files import FormatError
 
 VERSION = 10901  # The MXNet release whose spelling is written.
+SUBGRAPH = "subgraph_sym_json"  # A library's node has its subgraph as this attribute.
 _UNVERSIONED = 800
 _ATTRIBUTE_KEYS = ("param", "attr", "attrs")  # Oldest first.
 _NODE_KEYS = {"op", "name", "inputs", "subgraphs", "control_deps", "backward_source_id"}
@@ -56,7 +57,10 @@ def _text(value: Any) -> str:
 
 
 def _entry(node: NodeEntry) -> dict[str, Any]:
-    attrs = {"attrs": dict(sorted(node.attrs.items()))} if node.attrs else {}
+    plain = {key: text for key, text in sorted(node.attrs.items()) if key != SUBGRAPH}
+    attrs: dict[str, Any] = {"attrs": plain} if plain else {}
+    if SUBGRAPH in node.attrs:
+        attrs["subgraphs"] = [json.loads(node.attrs[SUBGRAPH])]
     inputs = [[*reference, 0] for reference in node.inputs]
     return {"op": node.op or "null", "name": node.name, **attrs, "inputs": inputs}
 
@@ -93,13 +97,16 @@ def _node(entry: Any, position: int) -> NodeEntry:
     _require_known(_typed(entry, dict, where), {*_NODE_KEYS, *_ATTRIBUTE_KEYS}, where)
     op, name = (_typed(entry.get(key), str, f"the {key} of {where}") for key in ("op", "name"))
     where = f"{where} ({name})"
-    if entry.get("subgraphs"):
+    subgraphs = _typed(entry.get("subgraphs", []), list, f"the subgraphs of {where}")
+    if subgraphs and (len(subgraphs) > 1 or op in ("_foreach", "_CachedOp")):
         raise FormatError(f"{where} is a {op} with subgraphs, which opgraft cannot load")
     attrs = {
         key: _typed(value, str, f"the attribute {key} of {where}")
         for group in _ATTRIBUTE_KEYS
         for key, value in _typed(entry.get(group, {}), dict, f"the {group} of {where}").items()
     }
+    if subgraphs:
+        attrs[SUBGRAPH] = _text(subgraphs[0])
     inputs = _references(entry.get("inputs"), position, f"the inputs of {where}")
     if op == "null" and inputs:
         raise FormatError(f"{where} is a variable, and yet has inputs")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from opgraft._core.array import Array
@@ -21,22 +21,42 @@ from opgraft._frontend.table import (
     classic_path,
     register,
 )
-from opgraft._graft.native import Contents, NativeCall, NativeOperator
+from opgraft._graft.native import Backend, Contents, NativeCall, NativeOperator
 
 _MODULES = ("opgraft.ndarray", "opgraft.symbol", "opgraft.numpy_extension")
 _TENSORS = (Array, Symbolic, Port, Deferred)
+# At first only MXNet's names for its own optimisers of graphs. Here every graph is optimised.
+_backends: dict[str, Backend | None] = dict.fromkeys(["MKLDNN", "ONEDNN", "DNNL", "static_shape"])
 
 
 def register_library(contents: Contents, origin: str) -> None:
     """Register everything in a library, or nothing if one of its names cannot be had."""
-    names = Counter(native.name for native in contents.operators)
-    if taken := [name for name, count in names.items() if count > 1 or _is_taken(name)]:
+    taken = [
+        *_clashing([native.name for native in contents.operators], _is_taken),
+        *_clashing([backend.name for backend in contents.backends], _backends.__contains__),
+    ]
+    if taken:
         raise ArgumentError(
             f"{origin} was not loaded, because these names are taken: {', '.join(taken)}. "
             "Rename them in its source"
         )
     for native in contents.operators:
         register(_operator(native), _paths(native.name))
+    _backends.update({backend.name: backend for backend in contents.backends})
+
+
+def backend_named(name: str) -> Backend | None:
+    """A library's backend, or None for one of MXNet's own."""
+    if name not in _backends:
+        raise ArgumentError(
+            f"there is no backend named {name!r}, only {', '.join(_backends)}; load its library "
+            "with mx.library.load first"
+        )
+    return _backends[name]
+
+
+def _clashing(names: Sequence[str], is_taken: Callable[[str], bool]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1 or is_taken(name)]
 
 
 def _paths(name: str) -> list[str]:

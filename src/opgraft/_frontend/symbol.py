@@ -93,6 +93,28 @@ class Symbol(ClassicMethods, BindingMethods):
         with replacing(fname) as file:
             file.write(text.encode())
 
+    def optimize_for(
+        self,
+        backend: str,
+        args: dict[str, Any] | None = None,
+        aux: dict[str, Any] | None = None,
+        ctx: Any = None,
+        shape_dict: Mapping[str, Sequence[int]] | None = None,
+        type_dict: Mapping[str, Any] | None = None,
+        stype_dict: Mapping[str, str] | None = None,
+        skip_infer: bool = False,
+        **options: Any,
+    ) -> Any:
+        """The symbol that a loaded library's partitioner or graph pass makes of this one.
+
+        `args` and `aux` hold arrays by name. They gain those that the backend adds, and lose
+        those that it drops. `options` reach the backend as strings.
+        """
+        from opgraft._frontend.optimization import optimize_symbol
+
+        hints = None if skip_infer else (shape_dict or {}, type_dict or {}, stype_dict or {})
+        return optimize_symbol(self, backend, args, aux, hints, options)
+
     def __call__(self, *args: Any, name: str | None = None, **kwargs: Any) -> Any:
         """A copy in which symbols replace variables, in the arguments' order or by name."""
         given = self._by_name("a symbol", args, kwargs)

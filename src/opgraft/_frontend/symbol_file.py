@@ -62,7 +62,7 @@ def _dunder(key: str) -> str:
 
 def _is_label(key: str) -> bool:
     """Whether an attribute is about the node, rather than an argument of its operator."""
-    return key.startswith("__") and key.endswith("__")
+    return key.startswith("__") and key.endswith("__") and key != "__ext_extra_inputs__"
 
 
 def load_graph(path: Path) -> tuple[list[Port], GraphFile]:
@@ -95,7 +95,8 @@ def _node(entry: NodeEntry, inputs: list[Port], version: int) -> SymbolNode:
         return SymbolNode(entry.name, attrs)
     if version < _HAS_AXIS_NONE and entry.op in ("argmax", "argmin") and attrs.get("axis") == "-1":
         del attrs["axis"]
-    labels = {key: attrs.pop(key) for key in list(attrs) if _is_label(key)}
+    is_plain = symbol_json.SUBGRAPH not in attrs  # A library reads its subgraph node's labels.
+    labels = {key: attrs.pop(key) for key in list(attrs) if is_plain and _is_label(key)}
     for_inputs = {key: attrs.pop(key) for key in list(attrs) if key.endswith(_PER_INPUT)}
     operator, arguments, count = read_call(Spelled(entry.op, inputs, attrs))
     if missing := [

@@ -18,6 +18,8 @@ Writer = Callable[[Arguments], list[Wording] | None]
 
 ALIASES: dict[str, str] = {}  # From a name in a file to one in the table, which goes first.
 READERS: dict[str, Reader] = {}  # By the name in a file.
+# Here these broadcast too, so a file has the second name, under which they do so in MXNet.
+FOR_EQUAL_SHAPES: dict[str, str] = {}
 _WRITERS: dict[str, Writer] = {}  # By the name in the table.
 
 
@@ -77,12 +79,14 @@ _CLASSIC_ARITHMETIC = """add:plus:plus sub:minus:rminus mul:mul:mul div:div:rdiv
     logical_xor:logical_xor:logical_xor"""
 for _own, _right, _left in (entry.split(":") for entry in _CLASSIC_ARITHMETIC.split()):
     _names = f"broadcast_{_own}", f"_{_right}_scalar", f"_{_left}_scalar"
-    _WRITERS[_names[0]] = functools.partial(_write_arithmetic, *_names)
+    _plain = f"elemwise_{_own}" if _own in ("add", "sub", "mul", "div") else f"_{_own}"
+    FOR_EQUAL_SHAPES[_plain] = _names[0]
+    _WRITERS[_names[0]] = _WRITERS[_plain] = functools.partial(_write_arithmetic, *_names)
     for _each in _right, _left:
         _is_reflected = _each != _right and _each[1:] == _right
         _camel = "R" * _is_reflected + _each[_is_reflected:].title().replace("_", "")
         ALIASES[f"_{_camel}Scalar"] = f"_{_each}_scalar"
-    ALIASES[f"_{_right.title().replace('_', '')}"] = _names[0]
+    ALIASES[f"_{_right.title().replace('_', '')}"] = _plain
 
 _NUMPY_ARITHMETIC = """add:add:add subtract:subtract:rsubtract multiply:multiply:multiply
     divide:true_divide:rtrue_divide remainder:mod:rmod power:power:rpower maximum:maximum:maximum

@@ -58,7 +58,7 @@ class CustomCall(Gradient):
         op = Op(self.name, self._forward, self._infer, self, multiple=True, effects=True)
         op.opaque = "it is Python code"
         op.fixed_shapes = all(DYNAMIC not in each.shape for each in types)
-        results = apply(op, [*arrays, *map(_reference, states)], {})
+        results = apply(op, [*arrays, *map(reference, states)], {})
         with changed(recording=False):
             for array, contents in zip(states, results[outputs:], strict=False):
                 write(array, contents)
@@ -187,9 +187,9 @@ def _stored_as(x: Tensor, stype: str) -> Tensor:
     )
 
 
-def _reference(array: Array) -> Array:
+def reference(array: Array) -> Array:
     """An operand through which backward, long after forward, can still write to `array`."""
-    reference = Array(Buffer(box(array)))
+    boxed = Array(Buffer(box(array)))
     if state.tracer is not None:
-        state.tracer.refer(reference, array)
-    return reference
+        state.tracer.refer(boxed, array)
+    return boxed

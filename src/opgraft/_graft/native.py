@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from opgraft._core.array import Array
 from opgraft._core.types import Shape
+
+if TYPE_CHECKING:
+    from opgraft._graft.v11.backends import Values
+    from opgraft._graft.v11.graph import Graph
 
 
 class NativeCall(Protocol):
@@ -37,7 +41,17 @@ class NativeOperator(Protocol):
         """Check the attributes. Every call comes through here, so the result should be cached."""
 
 
+class Backend(Protocol):
+    """A partitioner or a graph pass, which `optimize_for` applies."""
+
+    @property
+    def name(self) -> str: ...
+
+    def rewrite(self, graph: Graph, values: Values, options: Mapping[str, str]) -> Graph: ...
+
+
 class Contents(NamedTuple):
     """What was found in a library. Nothing in it is registered yet."""
 
     operators: Sequence[NativeOperator]
+    backends: Sequence[Backend] = ()

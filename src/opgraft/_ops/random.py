@@ -22,6 +22,16 @@ _KEY = TensorType((4,), UINT32)
 _A_KEY = integers(4, high=2**32, dtype="uint32")
 
 
+class Keys:
+    """What the keys that follow from one seed are made of."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed, self._serials = seed, itertools.count()
+
+    def __next__(self) -> tuple[int, int]:
+        return self.seed, next(self._serials)
+
+
 class _Stream:
     """The process's sequence of keys."""
 
@@ -29,7 +39,7 @@ class _Stream:
         self.restart(int.from_bytes(os.urandom(16)))
 
     def restart(self, seed: int) -> None:
-        self.keys = zip(itertools.repeat(seed), itertools.count())
+        self.keys = Keys(seed)
 
 
 stream = _Stream()

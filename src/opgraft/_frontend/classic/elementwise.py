@@ -79,7 +79,10 @@ def _binary(compute: Compute, name: str, aliases: str, scalar: str, reflected: s
         return arithmetic(compute, scalar, data)
 
     function.__doc__ = f"`{name}` of each pair of elements, with broadcasting."
-    classic(f"broadcast_{name}", *aliases.split())(function)
+    # MXNet has a second operator for equal shapes, and libraries tell the two apart by name.
+    plain = [alias for alias in aliases.split() if not alias.startswith("broadcast_")]
+    classic(f"broadcast_{name}", *set(aliases.split()).difference(plain))(function)
+    classic(*sorted(plain, key=lambda alias: not alias.startswith(("elemwise_", "_"))))(function)
     classic(f"_{scalar}_scalar")(with_scalar)
     if reflected:
         classic(f"_{reflected}_scalar")(of_scalar)

@@ -1,0 +1,253 @@
+"""A library's operator as an op.
+
+The op takes the inputs, then a reference to the array of each that it mutates. It returns the
+outputs, the new contents of the mutated inputs and, if it has either, what backward needs of them
+and of its state.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from ctypes import c_int, c_uint, c_void_p
+from typing import Any, NamedTuple
+
+import numpy
+
+from opgraft._core.array import Array, apply, box, contiguous
+from opgraft._core.dim import is_static
+from opgraft._core.errors import ArgumentError, KindError, MXNetError, UnsupportedError, blame
+from opgraft._core.op import Call, Gradient, Op, missing_gradient
+from opgraft._core.sparse import FORMATS, SparseData
+from opgraft._core.state import changed, unobserved
+from opgraft._core.storage import stored_as, stype_of
+from opgraft._core.types import OBJECT, Shape, Tensor, TensorType, type_of
+from opgraft._core.write import write
+from opgraft._graft.custom_op import reference
+from opgraft._graft.function import filled_gradients
+from opgraft._graft.pullback import array_of
+from opgraft._graft.v11.abi import CPU, array, dtype_code, ragged, string_map
+from opgraft._graft.v11.inference import Declared, Signature, require_dense
+from opgraft._graft.v11.kernel import Kernel
+from opgraft._graft.v11.registry import Definition
+
+_SUBGRAPH = "subgraph_sym_json"  # The attribute that holds the graph which a node stands for.
+_EXTRA_INPUTS = "__ext_extra_inputs__"  # How many trailing inputs inference does not see.
+_REMEMBERED = 256
+_OPAQUE = "it is in an MXNet library"
+
+
+class LibraryOperator:
+    def __init__(self, definition: Definition, of_subgraph: Callable[[str], Signature]) -> None:
+        """`of_subgraph` gives the signature of a symbol from its JSON."""
+        self.name, self._definition, self._of_subgraph = definition.name, definition, of_subgraph
+        self._calls = functools.lru_cache(_REMEMBERED)(self._call)
+
+    def bind(self, attributes: Mapping[str, Any]) -> LibraryCall:
+        return self._calls(*[(key, str(value)) for key, value in attributes.items()])
+
+    def _call(self, *items: tuple[str, str]) -> LibraryCall:
+        definition, attributes = self._definition, dict(items)
+        if not definition.is_subgraph:
+            return LibraryCall(definition, attributes, Declared(definition, attributes))
+        if _SUBGRAPH not in attributes:
+            raise ArgumentError("it stands for a subgraph, so only optimize_for can put it to use")
+        return LibraryCall(definition, attributes, self._of_subgraph(attributes[_SUBGRAPH]))
+
+
+class _State:
+    """A `CustomStatefulOp`. It may hold pointers to forward's tensors, so those live as long."""
+
+    def __init__(self, definition: Definition, pointer: int) -> None:
+        self.pointer = pointer
+        self.tensors: Sequence[Any] = ()
+        self._destroy = definition.library.prepare("_opCallDestroyOpState", pointer)
+        self._run = definition.library.run
+
+    def __del__(self) -> None:
+        self._run(self._destroy)
+
+
+class _Residual(NamedTuple):
+    state: _State | None
+    mutated: Sequence[Array]
+
+
+class LibraryCall(Gradient):
+    """An operator with its attributes, and its gradient."""
+
+    def __init__(
+        self, definition: Definition, attributes: Mapping[str, str], signature: Signature
+    ) -> None:
+        self._definition, self._signature = definition, signature
+        self._attributes = string_map(attributes)
+        self.input_count = signature.input_count + int(attributes.get(_EXTRA_INPUTS, 0))
+        self.output_count, self.mutated = signature.output_count, signature.mutated
+        self._is_stateful = bool(definition.create_state)
+        self._has_residual = self._is_stateful or bool(self.mutated)
+        self._forward_kernel = functools.lru_cache(_REMEMBERED)(self._make_forward)
+        self._backward_kernel = functools.lru_cache(_REMEMBERED)(self._make_backward)
+
+        name, common = definition.name, dict[str, Any](multiple=True, effects=True, opaque=_OPAQUE)
+        no_backward = missing_gradient(
+            name, "Register one with setBackward, or put BlockGrad on its inputs or its result."
+        )
+        gradient = self if definition.backward or self._is_stateful else no_backward
+        self._op = Op(name, self._forward, self._infer, gradient, fixed_shapes=True, **common)
+        no_second = missing_gradient(
+            f"The backward of {name}", "An MXNet library gives first derivatives only."
+        )
+        self._backward_op = Op(
+            f"{name}_backward", self._backward, self._infer_backward, no_second, **common
+        )
+
+    def input_shapes(self, known: Sequence[Shape | None]) -> Sequence[Shape | None]:
+        seen = self._signature.input_count
+        return [*self._signature.input_shapes(known[:seen]), *known[seen:]]
+
+    def apply(self, arrays: Sequence[Array]) -> list[Array]:
+        if not self.mutated:
+            results = self._op(*arrays) if arrays else apply(self._op, (), {})
+            return results[: self.output_count]
+        targets = [arrays[position] for position in self.mutated]
+        results = self._op(*arrays, *map(reference, targets))
+        with changed(recording=False):
+            for target, contents in zip(targets, results[self.output_count : -1], strict=True):
+                write(target, contents)
+        return results[: self.output_count]
+
+    # Forward.
+
+    def _infer(self, *operands: TensorType) -> Any:
+        given = operands[: self.input_count]
+        if not all(is_static(*each.shape) for each in given):
+            return NotImplemented
+        residual = [TensorType((), OBJECT)] * self._has_residual
+        return [*self._result_types(given), *(given[i] for i in self.mutated), *residual]
+
+    def _result_types(self, given: Sequence[TensorType]) -> list[TensorType]:
+        return self._signature.result_types(given[: self._signature.input_count])
+
+    def _make_forward(self, *types: Any) -> Kernel:
+        given = [TensorType(*each) for each in types]
+        return self._kernel("forward", given, self._result_types(given))
+
+    def _forward(self, *data: Any) -> list[Any]:
+        inputs = list(map(contiguous, data[: self.input_count]))
+        kernel = self._forward_kernel(*_types(inputs))
+        if not self._has_residual:
+            return kernel(inputs)
+        for position in self.mutated:
+            inputs[position] = _private(inputs[position])
+        state = self._new_state(kernel.inputs) if self._is_stateful else None
+        outputs = kernel(inputs, None if state is None else state.pointer)
+        if state is not None:
+            state.tensors = (*inputs, *outputs)
+        residual = _Residual(state, [each.item() for each in data[self.input_count :]])
+        return [*outputs, *(inputs[position] for position in self.mutated), box(residual)]
+
+    def _new_state(self, given: Sequence[TensorType]) -> _State:
+        pointer = c_void_p()
+        self._definition.library.require(
+            "creating the state",
+            MXNetError,
+            "_opCallCreateOpState",
+            *(self._on_cpu("state", self._definition.create_state), *self._attributes, CPU, 0),
+            *(*ragged(c_uint, [each.shape for each in given]), len(given)),
+            *(array(c_int, (dtype_code(each.dtype) for each in given)), pointer),
+        )
+        if pointer.value is None:
+            raise MXNetError("creating the state succeeded without making one")
+        return _State(self._definition, pointer.value)
+
+    def _kernel(
+        self, stage: str, inputs: Sequence[TensorType], outputs: Sequence[TensorType]
+    ) -> Kernel:
+        definition = self._definition
+        leading: Sequence[Any]
+        if self._is_stateful:
+            wrapper, leading = "_opCallFStatefulCompute", (stage == "forward", None)
+        else:
+            function = self._on_cpu(stage, getattr(definition, stage))
+            wrapper, leading = "_opCallFCompute", (function, *self._attributes)
+        return Kernel(definition.library, stage, wrapper, leading, inputs, outputs)
+
+    def _on_cpu(self, what: str, functions: Mapping[str, int]) -> int:
+        if "cpu" not in functions:
+            raise UnsupportedError(f"it has no {what} for the cpu, only for {', '.join(functions)}")
+        return functions["cpu"]
+
+    # Backward. Its tensors are the output gradients, the inputs and the outputs.
+
+    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        inputs, outputs = list(call.inputs[: self.input_count]), call.outputs[: self.output_count]
+        for position, contents in zip(self.mutated, call.outputs[len(outputs) :], strict=False):
+            inputs[position] = contents
+        heads = filled_gradients(grads, outputs, outputs[0])
+        try:
+            heads, stypes = self._backward_storage(heads, inputs, outputs)
+            residual = call.outputs[-1:] if self._has_residual else ()
+            results = self._backward_op(*heads, *inputs, *outputs, *residual, stypes=stypes)
+        except MXNetError as error:
+            raise blame(error, self._definition.name, inputs) from None
+        return [
+            results[i] if is_wanted and i < len(inputs) and i not in self.mutated else None
+            for i, is_wanted in enumerate(call.wanted)
+        ]
+
+    def saves(self, position: int, wanted: Sequence[Any]) -> bool:
+        return position not in self.mutated
+
+    def _backward_storage(
+        self, heads: Sequence[Tensor], inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+    ) -> tuple[list[Tensor], tuple[str, ...]]:
+        """The output gradients in a storage that the library takes, and its results' storage."""
+        saved = [stype_of(each) for each in (*inputs, *outputs)]
+        theirs = saved[len(inputs) :]
+        if self._definition.infer_stype is None or not isinstance(self._signature, Declared):
+            require_dense(saved)
+            stypes = ["default"] * len(inputs)
+        else:
+            # As on MXNet, a sparse output's gradient is first offered as it came.
+            pairs = zip(heads, theirs, strict=True)
+            offered = [stype if stype == "default" else stype_of(head) for head, stype in pairs]
+            try:
+                stypes, theirs = self._signature.storage([*offered, *saved], len(inputs)), offered
+            except KindError:
+                stypes = self._signature.storage([*theirs, *saved], len(inputs))
+        return list(map(stored_as, heads, theirs)), tuple(stypes)
+
+    def _infer_backward(self, *operands: TensorType, stypes: Sequence[str]) -> list[TensorType]:
+        inputs = zip(operands[self.output_count :], stypes, strict=False)
+        return [TensorType(each.shape, each.dtype, stype) for each, stype in inputs]
+
+    def _make_backward(self, stypes: Sequence[str], *types: Any) -> Kernel:
+        given = [TensorType(*each) for each in types]
+        return self._kernel("backward", given, self._infer_backward(*given, stypes=stypes))
+
+    def _backward(self, *data: Any, stypes: Sequence[str]) -> list[Any]:
+        # The library gets writable pointers, and the originals belong to the tape and the caller.
+        tensors = list(map(_private, data[: len(data) - self._has_residual]))
+        kernel = self._backward_kernel(stypes, *_types(tensors))
+        if not self._has_residual:
+            return kernel(tensors)
+        state, targets = data[-1].item()
+        grads = kernel(tensors, None if state is None else state.pointer)
+        for position, target in zip(self.mutated, targets, strict=True):
+            before, after = (each[self.output_count + position] for each in (data, tensors))
+            if type(after) is numpy.ndarray and before.tobytes() != after.tobytes():
+                with unobserved():
+                    write(target, array_of(after))
+        return grads
+
+
+def _types(data: Sequence[Any]) -> list[Any]:
+    """What equals each one's `TensorType`, and is quicker to make."""
+    return [(x.shape, x.dtype, "default") if type(x) is numpy.ndarray else type_of(x) for x in data]
+
+
+def _private(data: Any) -> Any:
+    """A contiguous copy that shares no memory."""
+    if isinstance(data, SparseData):
+        return FORMATS[data.stype](data.shape, *(part.copy() for part in data.parts))
+    return numpy.array(data, order="C")

@@ -1,0 +1,115 @@
+"""What a running kernel borrows from its host: memory and random generators."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from ctypes import POINTER, c_int, c_void_p, py_object
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy
+
+from opgraft._core.errors import ArgumentError, UnsupportedError
+from opgraft._core.sparse import FORMATS, SparseData
+from opgraft._core.types import INT64, TensorType
+from opgraft._graft.v11.abi import address, callback
+from opgraft._ops import random
+
+_ALIGNMENT = 64
+
+
+class Lender:
+    """The memory that one call has asked for. A callback cannot raise, so it leaves its error."""
+
+    def __init__(self, outputs: list[TensorType]) -> None:
+        self.outputs = outputs
+        self.workspace: list[Any] = []
+        self._sparse: dict[int, tuple[Any, Any, Any]] = {}  # Values, indices and row pointers.
+        self.error: Exception | None = None
+
+    def lend(self, size: int) -> int:
+        # MXNet answers a second request with the same block, which overwrites the first.
+        block = numpy.empty(size + _ALIGNMENT, numpy.uint8)
+        self.workspace.append(block)
+        return address(block) + -address(block) % _ALIGNMENT
+
+    def lend_sparse(self, index: int, stored: int, pointers: int) -> tuple[Any, Any, Any]:
+        is_output = 0 <= index < len(self.outputs)
+        kind = self.outputs[index if is_output else 0]
+        shape = (stored,) if pointers else (stored, *kind.shape[1:])
+        parts = (
+            numpy.zeros(shape, kind.dtype),
+            numpy.zeros(stored, INT64),
+            numpy.zeros(pointers, INT64),
+        )
+        self.workspace.append(parts)
+        self._sparse[index] = parts
+        stype = "csr" if pointers else "row_sparse"
+        if not is_output or stype != kind.stype:
+            self.error = ArgumentError(f"it allocates output {index} as {stype}, which it is not")
+        return parts
+
+    def sparse_output(self, index: int) -> SparseData:
+        """The array that the kernel built in the memory from `lend_sparse`."""
+        shape, dtype, stype = self.outputs[index]
+        if index not in self._sparse:
+            return FORMATS[stype].zeros(shape, dtype)
+        values, indices, indptr = self._sparse.pop(index)
+        parts = (values, indices, indptr) if stype == "csr" else (values, indices)
+        data = FORMATS[stype].from_parts(shape, *parts).usable()
+        data.fault = None  # Its indices may have been out of order, which MXNet lets pass.
+        return data
+
+
+@callback(c_void_p, py_object, c_int)
+def cpu_malloc(lender: Lender, size: int) -> int | None:
+    if size < 0:
+        lender.error = ArgumentError(f"it asks for {size} bytes of workspace; the limit is 2 GiB")
+        return None
+    try:
+        return lender.lend(size)
+    except MemoryError as error:
+        lender.error = error
+        return None
+
+
+@callback(c_void_p, py_object, c_int)
+def gpu_malloc(lender: Lender, _size: int) -> None:
+    lender.error = UnsupportedError("it asks for GPU workspace while running on the CPU")
+
+
+@callback(None, py_object, c_int, c_int, c_int, *[POINTER(c_void_p)] * 3)
+def sparse_malloc(lender: Lender, index: int, stored: int, pointers: int, *targets: Any) -> None:
+    try:
+        for target, part in zip(targets, lender.lend_sparse(index, stored, pointers), strict=True):
+            target[0] = address(part)
+    except (MemoryError, ValueError) as error:
+        lender.error = error
+
+
+class _Generators(threading.local):
+    """The 1024 `std::mt19937` objects that a kernel may draw from.
+
+    Nothing says whether an operator is random, so it cannot draw a key as others do. Instead each
+    thread has generators of its own, which start again whenever the seed is set.
+    """
+
+    _SHAPE = (1024, 625)  # Each is 624 words of 32 bits, kept in 64, and the position among them.
+    _later_threads = itertools.count(1)
+
+    def __init__(self) -> None:
+        is_main = threading.current_thread() is threading.main_thread()
+        self._thread = 0 if is_main else next(self._later_threads)
+        self._states = WeakKeyDictionary[random.Keys, Any]()
+
+    def address(self) -> int:
+        keys = random.stream.keys
+        if (states := self._states.get(keys)) is None:
+            source = numpy.random.SFC64([keys.seed % 2**128, self._thread])
+            states = self._states[keys] = source.random_raw(self._SHAPE) >> 32
+            states[:, -1] = 0
+        return address(states)
+
+
+generators = _Generators()
