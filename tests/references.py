@@ -49,6 +49,8 @@ REFERENCES = {
     "softmax": special.softmax,
     "softplus": lambda x: numpy.logaddexp(x, 0),
     "splice": splice,
+    "split": lambda x, *, axis, count: numpy.split(x, count, axis),
+    "with_slope": lambda x, value, slope, *, chained: value,
     "take_rows": lambda table, positions: table[positions],
     "window": lambda x, *, offset, shape: x.flat[offset : offset + numpy.prod(shape)].reshape(
         shape

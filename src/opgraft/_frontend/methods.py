@@ -157,7 +157,11 @@ _install(
 _install(
     ClassicMethods,
     "nd",
-    """abs arccos arccosh arcsin arcsinh arctan arctanh cbrt ceil clip cos cosh exp expm1 flatten
-    floor log log10 log1p log2 log_softmax max mean min ones_like pick prod reciprocal relu sigmoid
-    sign sin sinh softmax softmin sqrt square sum tan tanh transpose trunc zeros_like""",
+    """abs arccos arccosh arcsin arcsinh arctan arctanh argmax argmax_channel argmin argsort
+    broadcast_axes broadcast_like broadcast_to cbrt ceil clip cos cosh degrees depth_to_space
+    diag exp expand_dims expm1 fix flatten flip floor log log10 log1p log2 log_softmax max mean
+    min nanprod nansum norm one_hot ones_like pad pick prod radians rcbrt reciprocal relu repeat
+    reshape_like rint round rsqrt shape_array sigmoid sign sin sinh size_array slice slice_axis
+    slice_like softmax softmin sort space_to_depth split split_v2 sqrt square squeeze sum
+    swapaxes take tan tanh tile topk transpose trunc zeros_like""",
 )

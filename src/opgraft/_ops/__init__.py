@@ -5,6 +5,7 @@ Operands that meet in an op already have one dtype, and axes are counted from th
 """
 
 from opgraft._ops import (
+    convolution,
     create,
     elementwise,
     factorizations,
@@ -15,15 +16,18 @@ from opgraft._ops import (
     matrices,
     nn,
     order,
+    pooling,
     random,
     reduce,
     shape,
+    sliding,
     solvers,
     sparse,
     spectra,
 )
 
 __all__ = [
+    "convolution",
     "create",
     "elementwise",
     "factorizations",
@@ -34,9 +38,11 @@ __all__ = [
     "matrices",
     "nn",
     "order",
+    "pooling",
     "random",
     "reduce",
     "shape",
+    "sliding",
     "solvers",
     "sparse",
     "spectra",

@@ -62,3 +62,18 @@ log_softmax.derive(lambda g, out, _x, *, axis: g - exp(out) * _total(g, axis))
 for _normaliser in softmax, log_softmax:
     _normaliser.sample(real(3, 21), axis=1)
     _normaliser.sample(real(5, 2, 3), axis=0)
+
+
+@composite(infer=lambda _x, value, _slope, *, chained: value)
+def with_slope(_x: Tensor, value: Tensor, _slope: Tensor, *, chained: bool) -> Tensor:
+    """`value`, as if its derivative in `x` were `slope`. All three have one shape.
+
+    Unless `chained`, the slope is the whole gradient, whatever the result is used for.
+    """
+    return value
+
+
+with_slope.derive(
+    lambda g, _out, _x, _value, slope, *, chained: g * slope if chained else slope, None, None
+)
+with_slope.sample(real(3, 21), real(3, 21), real(3, 21), chained=True)

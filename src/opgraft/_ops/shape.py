@@ -151,6 +151,24 @@ narrow.derive(_widen)
 narrow.sample(real(3, 24), axis=1, start=2, length=19)
 
 
+@composite(multiple=True)
+def split(x: Tensor, *, axis: int, count: int) -> list[Tensor]:
+    """Equal pieces of one axis. Their gradients are joined once, rather than each widened."""
+    length = x.shape[axis] // count
+    x = reshape(x, shape=with_axis(x.shape, axis, length * count))  # This fails on a remainder.
+    return [narrow(x, axis=axis, start=i * length, length=length) for i in range(count)]
+
+
+def _join_gradients(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
+    given = next(grad for grad in grads if grad is not None)
+    parts = (zeros(given.shape, given) if grad is None else grad for grad in grads)
+    return [reshape(concatenate(*parts, axis=call.attrs["axis"]), shape=call.inputs[0].shape)]
+
+
+split.gradient = ShapesOnly(_join_gradients)
+split.sample(real(3, 24), axis=1, count=3)
+
+
 # The next two let the tape and a trace follow a write through a view.
 
 

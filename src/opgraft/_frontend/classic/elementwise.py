@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import BUILT_IN
-from opgraft._core.types import BOOL, as_dtype
+from opgraft._core.types import BOOL, FLOAT32, as_dtype
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.numeric.elementwise import elementwise
-from opgraft._frontend.promotion import Numeric, as_float, promoted, result_type
+from opgraft._frontend.numeric.shapes import ravel
+from opgraft._frontend.promotion import (
+    Numeric,
+    as_float,
+    as_positions,
+    converted,
+    inexact,
+    promoted,
+    result_type,
+)
 from opgraft._frontend.table import classic
 from opgraft._ops import elementwise as ops
-from opgraft._ops import nn
+from opgraft._ops import nn, reduce
+from opgraft._ops.create import full_like
 
 Compute = Callable[..., Array]
 
@@ -42,6 +53,46 @@ _unary(copied, "_copy", "identity", on_floats=False)
 _unary(ops.stop_gradient, "BlockGrad", "stop_gradient", also="npx.stop_gradient", on_floats=False)
 
 
+def _stepwise(compute: Compute) -> Compute:
+    """A way of rounding, which leaves integers as they are."""
+    return lambda x: compute(ops.stop_gradient(x)) if x.dtype.kind == "f" else ops.stop_gradient(x)
+
+
+def _round(x: Array) -> Array:
+    """Halves go away from zero. Adding a half first would round up the float just below it."""
+    whole = ops.trunc(x)
+    return ops.where(ops.absolute(x - whole) >= 0.5, whole + ops.sign(x), whole)
+
+
+def _round_halves_down(x: Array) -> Array:
+    above = ops.ceil(x)
+    return ops.where(x <= above - 0.5, ops.floor(x), above)
+
+
+def _straight_through(compute: Compute) -> Compute:
+    return lambda x: nn.with_slope(x, compute(x), full_like(x, 1), chained=True)
+
+
+def _test(op: Compute) -> Compute:
+    return lambda x: ops.astype(op(x), x.dtype)
+
+
+_unary(_stepwise(_round), "round", on_floats=False)
+_unary(_stepwise(_round_halves_down), "rint", on_floats=False)
+_unary(ops.trunc, "fix", on_floats=False)
+_unary(_straight_through(_round), "_contrib_round_ste", also="npx.round_ste")
+_unary(_straight_through(ops.sign), "_contrib_sign_ste", also="npx.sign_ste")
+_unary(lambda x: 1 / ops.sqrt(x), "rsqrt")
+_unary(lambda x: 1 / ops.cbrt(x), "rcbrt")
+_unary(lambda x: x * (180 / math.pi), "degrees")
+_unary(lambda x: x * (math.pi / 180), "radians")
+_unary(lambda x: x / (1 + ops.absolute(x)), "softsign", also="npx.softsign")
+_unary(lambda x: ops.polygamma(x, order=0), "digamma", also="npx.digamma")
+_unary(_test(lambda x: ~ops.astype(x, BOOL)), "logical_not", on_floats=False)
+for _name in "isnan", "isinf", "isfinite":
+    _unary(_test(BUILT_IN[_name]), f"_contrib_{_name}", on_floats=False)
+
+
 def arithmetic(compute: Compute, lhs: Numeric, rhs: Numeric) -> Array:
     """A classic binary operation. A whole scalar such as 2.0 leaves an integer array integer."""
     if any(type(x) is Array and x.dtype.kind in "iu" for x in (lhs, rhs)):
@@ -53,6 +104,10 @@ def _divide(x: Numeric, y: Numeric) -> Array:
     if result_type(x, y).kind in "fc":
         return ops.divide(x, y)
     return ops.floor_divide(x - ops.fmod(x, y), y)  # Integers divide as in C, towards zero.
+
+
+def _hypot(x: Numeric, y: Numeric) -> Array:
+    return ops.hypot(*converted((x, y), inexact(result_type(x, y))))
 
 
 def _truth(test: Compute) -> Compute:
@@ -94,6 +149,7 @@ _binary(ops.multiply, "mul", "elemwise_mul multiply _mul", "mul")
 _binary(_divide, "div", "elemwise_div divide true_divide _div", "div", "rdiv")
 _binary(ops.remainder, "mod", "modulo _mod", "mod", "rmod")
 _binary(ops.power, "power", "power pow _power", "power", "rpower")
+_binary(_hypot, "hypot", "hypot _hypot", "hypot")
 _binary(ops.maximum, "maximum", "maximum _maximum", "maximum")
 _binary(ops.minimum, "minimum", "minimum _minimum", "minimum")
 for _name, _op in {
@@ -128,3 +184,46 @@ def add_n(*args: Array, num_args: int | None = None) -> Array:
     if not args or any(x.actual_shape != args[0].actual_shape for x in args):
         raise ArgumentError("give one or more arrays, all of the same shape")
     return functools.reduce(ops.add, promoted(*args)) if len(args) > 1 else copied(args[0])
+
+
+@classic()
+def hard_sigmoid(data: Array, alpha: float = 0.2, beta: float = 0.5) -> Array:
+    """`alpha * data + beta`, limited to the range from 0 to 1."""
+    line = as_float(data) * alpha + beta
+    return ops.where(line >= 1, 1, nn.relu(line))
+
+
+@classic("_contrib_quadratic")
+def quadratic(data: Array, a: float = 0.0, b: float = 0.0, c: float = 0.0) -> Array:
+    """`a * data ** 2 + b * data + c`."""
+    x = as_float(data)
+    return (x * a + b) * x + c
+
+
+@classic("_contrib_gradientmultiplier")
+def gradient_multiplier(data: Array, scalar: float = 1.0, is_int: bool = False) -> Array:
+    """`data`, whose gradient is multiplied by `scalar` on its way back."""
+    x = as_float(data)
+    return nn.with_slope(x, x, full_like(x, scalar), chained=True)
+
+
+@classic()
+def amp_cast(data: Array, dtype: Any) -> Array:
+    """`data` converted to `dtype`, if it holds floats."""
+    return cast(data, dtype if data.dtype.kind == "f" else data.dtype)
+
+
+@classic(outputs=lambda arguments: arguments["num_outputs"])
+def amp_multicast(*data: Array, num_outputs: int, cast_narrow: bool = False) -> list[Array]:
+    """The arrays, with all floats in the widest of their dtypes, or in the narrowest."""
+    floats = sorted((x.dtype for x in data if x.dtype.kind == "f"), reverse=not cast_narrow)
+    return [amp_cast(x, floats[0] if floats else x.dtype) for x in data]
+
+
+@classic("multi_all_finite", "all_finite")
+def all_finite(*data: Array, num_arrays: int | None = None) -> Array:
+    """`[1]` if no element is infinite or NaN, and otherwise `[0]`."""
+    counts = (
+        reduce.sum_(as_positions(~ops.isfinite(ravel(x))), axes=(0,), keepdims=True) for x in data
+    )
+    return ops.astype(ops.equal(functools.reduce(ops.add, counts), 0), FLOAT32)

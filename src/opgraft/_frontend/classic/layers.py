@@ -9,15 +9,16 @@ from typing import Any
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import state
-from opgraft._core.types import Shape, as_axes, as_axis, as_dtype
+from opgraft._core.types import BOOL, Shape, as_axes, as_axis, as_dtype, broadcasts_to, with_axis
 from opgraft._frontend.numeric.creation import copied
-from opgraft._frontend.promotion import as_float, promoted
+from opgraft._frontend.numeric.random import uniform
+from opgraft._frontend.promotion import as_float, as_positions, promoted
 from opgraft._frontend.table import Arguments, classic
-from opgraft._ops import nn, random
-from opgraft._ops.create import iota
-from opgraft._ops.elementwise import absolute, astype, tanh, where
+from opgraft._ops import nn, random, reduce
+from opgraft._ops.create import full_like, iota
+from opgraft._ops.elementwise import absolute, astype, erf, expm1, minimum, tanh, where
 from opgraft._ops.linalg import as_matrix, linear
-from opgraft._ops.shape import along, expand_dims, reshape
+from opgraft._ops.shape import along, broadcast_to, reshape
 
 
 def weight_and_bias(arguments: Arguments) -> list[str]:
@@ -79,34 +80,159 @@ def activation(data: Array, act_type: str = "relu") -> Array:
     return activation_named(act_type)(data if act_type == "relu" else as_float(data))
 
 
-def _normaliser(op: Callable[..., Array], name: str, sign: int = 1) -> None:
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+
+
+def _elu(x: Array, alpha: float) -> Array:
+    # The minimum keeps an overflow on the side that is not used out of the gradient.
+    return where(x > 0, x, expm1(minimum(x, 0)) * alpha)
+
+
+def _learned_slopes(x: Array, gamma: Array | None) -> Array:
+    """`gamma`, shaped to broadcast against `x`. A vector has a slope for each channel."""
+    if gamma is None:
+        raise ArgumentError("'prelu' needs gamma, the slopes")
+    slopes = astype(gamma, x.dtype)
+    slopes = along(slopes, 1, x.ndim) if slopes.ndim == 1 and x.ndim > 1 else slopes
+    if not broadcasts_to(slopes.actual_shape, x.actual_shape):
+        raise ArgumentError("gamma needs one slope, or one for each channel")
+    return slopes
+
+
+def _slope_shape(arguments: Arguments) -> dict[str, Shape]:
+    data = arguments["data"]
+    return {"gamma": data.shape[1:2] or data.shape} if hasattr(data, "shape") else {}
+
+
+@classic(
+    "LeakyReLU",
+    also="npx.leaky_relu",
+    inputs=lambda arguments: ["data", "gamma"] if arguments["act_type"] == "prelu" else ["data"],
+    refine=_slope_shape,
+)
+def leaky_relu(
+    data: Array,
+    gamma: Array | None = None,
+    act_type: str = "leaky",
+    slope: float = 0.25,
+    lower_bound: float = 0.125,
+    upper_bound: float = 0.334,
+) -> Array:
+    """A relative of relu: "leaky", "prelu", "rrelu", "elu", "selu", "gelu" or "gelu_tanh"."""
+    x = as_float(data)
+    match act_type:
+        case "leaky":
+            return where(x > 0, x, x * slope)
+        case "prelu":
+            return where(x > 0, x, x * _learned_slopes(x, gamma))
+        case "rrelu" if state.training:
+            slopes = uniform(lower_bound, upper_bound, x.shape, x.dtype, x.buffer.device)
+            return where(x > 0, x, x * slopes)
+        case "rrelu":
+            return leaky_relu(x, slope=(lower_bound + upper_bound) / 2)
+        case "elu":
+            return _elu(x, slope)
+        case "selu":
+            return _elu(x, _SELU_ALPHA) * _SELU_SCALE
+        case "gelu" | "gelu_erf":
+            return x * (0.5 + 0.5 * erf(x * math.sqrt(0.5)))
+        case "gelu_tanh":
+            return x * (0.5 + 0.5 * tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+    raise ArgumentError(
+        f"act_type must be leaky, prelu, rrelu, elu, selu, gelu or gelu_tanh, not {act_type!r}"
+    )
+
+
+def _logits(data: Array, temperature: float | None, dtype: Any = None) -> Array:
+    x = as_float(data) if dtype is None else astype(data, as_dtype(dtype))
+    return x if temperature is None or temperature == 1 else x / temperature
+
+
+def _among(op: Callable[..., Array], x: Array, mask: Array, axis: int, outside: float) -> Array:
+    """A softmax or its logarithm, of only the elements that `mask` chooses."""
+    mask = broadcast_to(mask, shape=x.shape) if mask.ndim < x.ndim else mask
+    # An empty line gets zeros, since a line of nothing but -inf would give NaN.
+    is_filled = reduce.max_(mask, axes=(axis,), keepdims=True)
+    filler = where(is_filled, full_like(is_filled, -math.inf, x.dtype), 0)
+    return where(mask, op(where(mask, x, filler), axis=axis), outside)
+
+
+def _up_to(op: Callable[..., Array], x: Array, length: Array | None, axis: int) -> Array:
+    axis = as_axis(axis, x.ndim)
+    if length is None:
+        return op(x, axis=axis)
+    if length.actual_shape != (with_axis(x.actual_shape, axis) or length.actual_shape[:1]):
+        raise ArgumentError(f"the lengths must have shape {with_axis(x.actual_shape, axis)}")
+    positions = along(iota.beside(x, length=x.shape[axis]), axis, x.ndim)
+    ends = reshape(as_positions(length), shape=with_axis(x.shape, axis, 1))
+    return _among(op, x, positions < ends, axis, 0)
+
+
+def _softmax_inputs(arguments: Arguments) -> list[str]:
+    return ["data", "length"] if arguments["use_length"] else ["data"]
+
+
+@classic(also="npx.softmax", inputs=_softmax_inputs)
+def softmax(
+    data: Array,
+    length: Array | None = None,
+    axis: int = -1,
+    temperature: float | None = None,
+    dtype: Any = None,
+    use_length: bool = False,
+) -> Array:
+    """The softmax along `axis`; with `length`, of only so many leading elements."""
+    return _up_to(nn.softmax, _logits(data, temperature, dtype), length, axis)
+
+
+def _normaliser(op: Callable[..., Array], name: str) -> None:
     def function(
         data: Array,
-        length: Array | None = None,
         axis: int = -1,
         temperature: float | None = None,
         dtype: Any = None,
         use_length: bool = False,
+        length: Array | None = None,
     ) -> Array:
-        axis = as_axis(axis, data.ndim)
-        x = as_float(data) if dtype is None else astype(data, as_dtype(dtype))
-        scale = sign * (1 if temperature is None else temperature)
-        x = x if scale == 1 else x / scale
-        if length is None:
-            return op(x, axis=axis)
-        positions = along(iota.beside(x, length=x.shape[axis]), axis, x.ndim)
-        inside = positions < expand_dims(astype(length, positions.dtype), axis)
-        # An empty line stays as it is, since a line of nothing but -inf would give NaN.
-        is_used = inside | (expand_dims(length, axis) <= 0)
-        return where(inside, op(where(is_used, x, -math.inf), axis=axis), 0)
+        return _up_to(op, _logits(data, temperature, dtype), length, axis)
 
     function.__doc__ = f"The {name} along `axis`; with `length`, of only so many leading elements."
-    classic(name, also=f"npx.{name}")(function)
+    classic(name, also=f"npx.{name}", inputs=_softmax_inputs)(function)
 
 
-_normaliser(nn.softmax, "softmax")
 _normaliser(nn.log_softmax, "log_softmax")
-_normaliser(nn.softmax, "softmin", sign=-1)
+_normaliser(lambda x, axis: nn.softmax(-x, axis=axis), "softmin")
+
+
+def _masked_normaliser(op: Callable[..., Array], name: str, outside: float) -> None:
+    def function(
+        data: Array,
+        mask: Array,
+        axis: int = -1,
+        temperature: float | None = 1.0,
+        normalize: bool = True,
+    ) -> Array:
+        if not broadcasts_to(mask.actual_shape, data.actual_shape):
+            raise ArgumentError("the mask must broadcast to the shape of the data")
+        axis = as_axis(axis, data.ndim)
+        return _among(op, _logits(data, temperature), astype(mask, BOOL), axis, outside)
+
+    function.__doc__ = f"The {name} of the elements where `mask` is true, and {outside} elsewhere."
+    classic(f"masked_{name}", also=f"npx.masked_{name}")(function)
+
+
+_masked_normaliser(nn.softmax, "softmax", 0)
+_masked_normaliser(nn.log_softmax, "log_softmax", -math.inf)
+
+
+@classic("SoftmaxActivation")
+def softmax_activation(data: Array, mode: str = "instance") -> Array:
+    """The softmax over all of each "instance", or over the "channel" axis."""
+    if mode == "channel":
+        return softmax(data, axis=1)
+    if mode != "instance":
+        raise ArgumentError(f"mode must be 'instance' or 'channel', not {mode!r}")
+    return reshape(softmax(as_matrix(data, 1)), shape=data.shape)
 
 
 @classic("Dropout", also="npx.dropout")

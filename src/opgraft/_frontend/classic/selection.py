@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import BOOL, as_axis, with_axis
+from opgraft._core.types import BOOL, Shape, as_axes, as_axis, with_axis
 from opgraft._frontend import indexing
 from opgraft._frontend.classic.reductions import never_0d
+from opgraft._frontend.numeric.creation import dtype_or
 from opgraft._frontend.numeric.selection import bounded
-from opgraft._frontend.promotion import promoted
+from opgraft._frontend.promotion import as_positions, as_shape, promoted
 from opgraft._frontend.table import Nested, classic
 from opgraft._ops import gather
-from opgraft._ops.elementwise import astype, where
-from opgraft._ops.shape import along, reshape
+from opgraft._ops import index as index_ops
+from opgraft._ops.create import full, iota, zeros
+from opgraft._ops.elementwise import astype, equal, floor_divide, remainder, where
+from opgraft._ops.shape import (
+    along,
+    broadcast_to,
+    expand_dims,
+    reshape,
+    stack,
+    transpose,
+)
 
 
 @classic("_getitem")
@@ -77,3 +90,118 @@ def choose(condition: Array, x: Array, y: Array) -> Array:
         )
     chosen = astype(condition, BOOL)
     return where(chosen if chosen.ndim == x.ndim else along(chosen, 0, x.ndim), *promoted(x, y))
+
+
+@classic(also="npx.one_hot")
+def one_hot(
+    indices: Array, depth: int, on_value: float = 1.0, off_value: float = 0.0, dtype: Any = None
+) -> Array:
+    """A new last axis of length `depth`, with `on_value` at each index that lies inside it."""
+    classes = iota.beside(indices, length=as_shape(depth)[0])
+    is_on = equal(expand_dims(as_positions(indices), indices.ndim), classes)
+    on, off = (
+        full.beside(indices, shape=(), value=value, dtype=dtype_or(dtype))
+        for value in (on_value, off_value)
+    )
+    return where(is_on, on, off)
+
+
+def _coordinates(indices: Array, ndim: int) -> tuple[list[Array], index_ops.Key]:
+    """The rows of `indices`, and the key that uses each on one of the leading axes."""
+    if indices.ndim == 0 or not 1 <= indices.actual_shape[0] <= ndim:
+        raise ArgumentError(f"the indices need a first axis of length 1 to {ndim}, one per axis")
+    count, positions = int(indices.shape[0]), as_positions(indices)
+    rows = [index_ops.slice_axis(positions, 0, row) for row in range(count)]
+    return rows, (*[index_ops.ARRAY] * count, *[index_ops.ALL] * (ndim - count))
+
+
+@classic(also="npx.gather_nd")
+def gather_nd(data: Array, indices: Array) -> Array:
+    """`data[indices[0], indices[1], ...]`."""
+    rows, key = _coordinates(indices, data.ndim)
+    return never_0d(index_ops.getitem(data, *rows, key=key))
+
+
+@classic("_npx_index_update", also="npx.index_update")
+def index_update(a: Array, ind: Array, val: Array) -> Array:
+    """A copy of `a` with `val` at `[ind[0], ind[1], ...]`."""
+    rows, key = _coordinates(ind, a.ndim)
+    return index_ops.setitem(a, astype(val, a.dtype), *rows, key=key)
+
+
+@classic("_npx_index_add", also="npx.index_add")
+def index_add(a: Array, ind: Array, val: Array) -> Array:
+    """A copy of `a` with `val` added at `[ind[0], ind[1], ...]`, once for each mention."""
+    rows, key = _coordinates(ind, a.ndim)
+    part = broadcast_to(astype(val, a.dtype), shape=(*ind.shape[1:], *a.shape[len(rows) :]))
+    return a + index_ops.embed(part, *rows, key=key, shape=a.shape)
+
+
+@classic()
+def scatter_nd(data: Array, indices: Array, shape: Any) -> Array:
+    """Zeros of `shape`, with `data` at `[indices[0], indices[1], ...]`."""
+    return index_update(zeros(as_shape(shape), data), indices, data)
+
+
+@classic("_contrib_index_copy")
+def index_copy(old_tensor: Array, index_vector: Array, new_tensor: Array) -> Array:
+    """A copy of `old_tensor` with the rows of `new_tensor` in the given places."""
+    return index_update(old_tensor, expand_dims(index_vector, 0), new_tensor)
+
+
+@classic("_contrib_index_array")
+def index_array(data: Array, axes: Any = None) -> Array:
+    """The position of each element on the given axes, by default all, along a new last axis."""
+    ramps = (
+        along(iota.beside(data, length=data.shape[axis]), axis, data.ndim)
+        for axis in as_axes(axes, data.ndim)
+    )
+    return stack([broadcast_to(ramp, shape=data.shape) for ramp in ramps], data.ndim)
+
+
+@classic("_npx_nonzero", also="npx.nonzero")
+def nonzero(a: Array) -> Array:
+    """The positions of the values that are not zero, one to a row."""
+    x = a if a.ndim else reshape(a, shape=(1,))
+    return stack(indexing.nonzero(astype(x, BOOL), x.shape), 1)
+
+
+@classic("_ravel_multi_index", "ravel_multi_index")
+def ravel_multi_index(data: Array, shape: Any) -> Array:
+    """The flat position in `shape` of each column of coordinates. The first length may be -1."""
+    lengths = as_shape(shape, lowest=-1)
+    flat, *others = _coordinates(data, len(lengths))[0]
+    for row, length in zip(others, lengths[1:], strict=True):
+        flat = flat * length + row
+    return astype(flat, data.dtype)
+
+
+@classic("_unravel_index", "unravel_index")
+def unravel_index(data: Array, shape: Any) -> Array:
+    """The coordinates in `shape` of flat positions, on a new first axis."""
+    flat, rows = as_positions(data), []
+    for length in as_shape(shape, lowest=-1)[:0:-1]:
+        rows.append(remainder(flat, length))
+        flat = floor_divide(flat, length)
+    return astype(stack([flat, *reversed(rows)], 0), data.dtype)
+
+
+def _diagonal_key(shape: Shape, k: int) -> slice:
+    """Where the `k`th diagonal is in a flattened matrix."""
+    rows, columns = map(int, shape)
+    count = max(min(rows + min(k, 0), columns - max(k, 0)), 0)
+    start = k if k >= 0 else -k * columns
+    return slice(start, start + count * (columns + 1), columns + 1)
+
+
+@classic()
+def diag(data: Array, k: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """The `k`th diagonal of two axes, as the last axis; or a matrix with a vector on it."""
+    if data.ndim == 1:
+        side = int(data.shape[0]) + abs(k)
+        flat = index_ops.embed(data, key=(_diagonal_key((side, side), k),), shape=(side * side,))
+        return reshape(flat, shape=(side, side))
+    pair = as_axes((axis1, axis2), data.ndim)
+    x = transpose(data, axes=(*(axis for axis in range(data.ndim) if axis not in pair), *pair))
+    flat = reshape(x, shape=(*x.shape[:-2], math.prod(x.shape[-2:])))
+    return index_ops.slice_axis(flat, flat.ndim - 1, _diagonal_key(x.shape[-2:], k))

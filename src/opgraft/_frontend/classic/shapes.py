@@ -3,50 +3,65 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import Shape
+from opgraft._core.types import Shape, as_axes, as_axis
 from opgraft._frontend.classic.reductions import never_0d
+from opgraft._frontend.mode import mode
 from opgraft._frontend.numeric import shapes
-from opgraft._frontend.promotion import as_shape
+from opgraft._frontend.promotion import as_shape, as_size
 from opgraft._frontend.table import classic
 from opgraft._ops import shape as ops
 
+_CLASSIC_CODES = {0: "keep", -2: "rest", -3: "merge", -4: "split"}
+_NUMPY_CODES = {-2: "keep", -3: "drop", -4: "rest", -5: "merge", -6: "split"}
+_AXES_USED = {"keep": 1, "drop": 1, "merge": 2, "split": 1}
 
-def decoded_shape(codes: Shape, source: Shape) -> Shape:
-    """The shape that `Reshape`'s codes describe; a -1 that they contain stays."""
+
+def decoded_shape(codes: Shape, source: Shape, meanings: dict[int, str] = _CLASSIC_CODES) -> Shape:
+    """The shape that a reshape's codes describe; a -1 that they contain stays."""
     result: list[Any] = []
     pending, lengths = list(codes), list(source)
     while pending:
         code = pending.pop(0)
-        special = code if type(code) is int else 1
-        if len(lengths) < {0: 1, -3: 2, -4: 1}.get(special, 0) or len(pending) < 2 * (
-            special == -4
-        ):
+        action = meanings.get(code, "") if type(code) is int else ""
+        if len(lengths) < _AXES_USED.get(action, 0) or (action == "split" and len(pending) < 2):
             raise ArgumentError(f"the codes {codes} ask for more axes than there are")
-        if special == -2:
+        if action == "rest":
             result += lengths
             lengths = []
-        elif special == -3:
+        elif action == "merge":
             result.append(lengths.pop(0) * lengths.pop(0))
-        elif special == -4:
+        elif action == "split":
             whole, parts = lengths.pop(0), (pending.pop(0), pending.pop(0))
             result += [whole // -math.prod(parts) if part == -1 else part for part in parts]
+        elif action == "drop":
+            if lengths.pop(0) != 1:
+                raise ArgumentError("only an axis of length 1 can be dropped")
         else:
-            result.append(lengths[0] if special == 0 else code)
+            result.append(lengths[0] if action == "keep" else code)
             del lengths[:1]
     return tuple(result)
 
 
 @classic("Reshape", "reshape")
-def reshape(data: Array, shape: Any, reverse: bool = False) -> Array:
+def reshape(
+    data: Array,
+    shape: Any = None,
+    reverse: bool = False,
+    target_shape: Any = None,
+    keep_highest: bool = False,
+) -> Array:
     """The same elements in another shape, in which some lengths are codes.
 
     0 keeps an axis, -1 is whatever fits, -2 keeps all remaining axes, -3 merges two, and -4 splits
     one into the next two lengths. With `reverse` the codes are read from the right.
     """
+    if target_shape and not shape:  # The oldest model files have this, with 0 for whatever fits.
+        shape = [0 if keep_highest and i == 0 else n or -1 for i, n in enumerate(target_shape)]
     step = -1 if reverse else 1
     codes = as_shape(shape, lowest=-4)
     return ops.reshape(data, shape=decoded_shape(codes[::step], data.shape[::step])[::step])
@@ -101,3 +116,91 @@ def squeeze(data: Array, axis: Any = None) -> Array:
 def stack(*data: Array, axis: int = 0, num_args: int | None = None) -> Array:
     """The arrays, which have one shape, joined along a new axis."""
     return shapes.stack(data, axis)
+
+
+@classic()
+def concatenate(arrays: Sequence[Array], axis: int = 0, always_copy: bool = True) -> Array:
+    """A list of arrays joined along an axis."""
+    return shapes.concatenate(arrays, axis)
+
+
+@classic("_npx_reshape", also="npx.reshape")
+def reshape_with_codes(a: Array, newshape: Any, reverse: bool = False, order: str = "C") -> Array:
+    """The same elements in another shape, in which some lengths are codes.
+
+    -1 is whatever fits, -2 keeps an axis, -3 drops one of length 1, -4 keeps all remaining axes,
+    -5 merges two, and -6 splits one into the next two lengths. With `reverse` the codes are read
+    from the right.
+    """
+    if order != "C":
+        raise ArgumentError(f"order={order!r} is not available here; use np.reshape")
+    step = -1 if reverse else 1
+    codes = as_shape(newshape, lowest=-6)[::step]
+    return ops.reshape(a, shape=decoded_shape(codes, a.shape[::step], _NUMPY_CODES)[::step])
+
+
+@classic("SwapAxis", "swapaxes")
+def swapaxes(data: Array, dim1: int = 0, dim2: int = 0) -> Array:
+    """`data` with two axes exchanged."""
+    return shapes.swapaxes(data, dim1, dim2)
+
+
+@classic()
+def moveaxis(tensor: Array, source: Any, destination: Any) -> Array:
+    """`tensor` with some axes moved, and the others kept in order."""
+    return shapes.moveaxis(tensor, source, destination)
+
+
+@classic("reverse", "flip")
+def flip(data: Array, axis: Any) -> Array:
+    """`data` reversed along one axis or several."""
+    return shapes.flip(data, axis)
+
+
+@classic()
+def tile(data: Array, reps: Any) -> Array:
+    """`data` repeated as a whole along each axis."""
+    return shapes.tile(data, reps)
+
+
+@classic()
+def repeat(data: Array, repeats: int, axis: int | None = None) -> Array:
+    """Each element repeated along an axis, or along the flattened array."""
+    return shapes.repeat(data, as_size(repeats), axis)
+
+
+@classic()
+def broadcast_to(data: Array, shape: Any) -> Array:
+    """`data` repeated to fill `shape`, in which 0 keeps a length unless NumPy mode is on."""
+    goal = as_shape(shape)
+    present = ((1,) * len(goal) + data.shape)[data.ndim :]
+    if not mode.shape:
+        pairs = zip(goal, present, strict=True)
+        goal = tuple(old if type(new) is int and new == 0 else new for new, old in pairs)
+    return ops.broadcast_to(data, shape=goal)
+
+
+def _grown(data: Array, axes: Any, lengths: Sequence[Any]) -> Array:
+    chosen, shape = as_axes(axes, data.ndim), list(data.shape)
+    if len(chosen) != len(lengths):
+        raise ArgumentError(f"there are {len(chosen)} axes to broadcast and {len(lengths)} lengths")
+    for axis, length in zip(chosen, lengths, strict=True):
+        shape[axis] = length
+    return ops.broadcast_to(data, shape=tuple(shape))
+
+
+@classic("broadcast_axis", "broadcast_axes")
+def broadcast_axis(data: Array, axis: Any = (), size: Any = ()) -> Array:
+    """`data` with some axes of length 1 grown to the given sizes."""
+    return _grown(data, axis, as_shape(size))
+
+
+@classic(also="npx.broadcast_like")
+def broadcast_like(lhs: Array, rhs: Array, lhs_axes: Any = None, rhs_axes: Any = None) -> Array:
+    """`lhs` repeated to the shape of `rhs`, or some of its axes to the lengths of some of those."""
+    if (lhs_axes is None) != (rhs_axes is None):
+        raise ArgumentError("give both lhs_axes and rhs_axes, or neither")
+    if lhs_axes is None:
+        return ops.broadcast_to(lhs, shape=rhs.shape)
+    sources = as_shape(rhs_axes, lowest=-rhs.ndim)
+    return _grown(lhs, lhs_axes, [rhs.shape[as_axis(axis, rhs.ndim)] for axis in sources])

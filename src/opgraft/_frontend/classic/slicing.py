@@ -14,8 +14,7 @@ from opgraft._frontend.numeric import shapes
 from opgraft._frontend.promotion import as_size
 from opgraft._frontend.table import Arguments, classic
 from opgraft._graph.size import example_of
-from opgraft._ops import index
-from opgraft._ops.shape import narrow
+from opgraft._ops import index, shape
 
 
 def _bounds(given: Any) -> list[Any]:
@@ -83,9 +82,7 @@ def split(data: Array, num_outputs: int, axis: int = 1, squeeze_axis: bool = Fal
     axis = as_axis(axis, data.ndim)
     if num_outputs < 1 or data.actual_shape[axis] % num_outputs:
         raise ArgumentError(f"axis {axis} cannot be cut into {num_outputs} equal pieces")
-    length = data.shape[axis] // num_outputs
-    pieces = [narrow(data, axis=axis, start=i * length, length=length) for i in range(num_outputs)]
-    return _pieces(pieces, axis, squeeze_axis)
+    return _pieces(shape.split(data, axis=axis, count=num_outputs), axis, squeeze_axis)
 
 
 def _split_count(arguments: Arguments) -> list[str]:

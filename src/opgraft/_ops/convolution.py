@@ -1,0 +1,158 @@
+"""Convolution and its two adjoints. Each is bilinear, and its gradients are the other two.
+
+A weight is (filters, channels / groups, *kernel). The kernels copy the windows of a few samples
+into a matrix for each group, and multiply by that.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy
+
+from opgraft._core.op import primitive
+from opgraft._core.types import FLOAT16, FLOAT32, Shape, Tensor, TensorType
+from opgraft._ops.samples import real
+from opgraft._ops.sliding import (
+    Margins,
+    Steps,
+    add_windows,
+    interior,
+    padded,
+    padded_shape,
+    window_counts,
+    windows,
+)
+
+_CACHED_ELEMENTS = 2**18  # A matrix of windows this large is still in the cache when it is used.
+_FEWEST_COLUMNS = 512  # A narrower product spends its time in reading the weight.
+
+
+def _halves_as_floats(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """NumPy has no fast product of halves."""
+
+    @functools.wraps(kernel)
+    def widened(a: Tensor, b: Tensor, **attrs: Any) -> Tensor:
+        if a.dtype != FLOAT16:
+            return kernel(a, b, **attrs)
+        return kernel(a.astype(FLOAT32), b.astype(FLOAT32), **attrs).astype(FLOAT16)
+
+    return widened
+
+
+def _chunks(batch: int, channels: int, kernel: Shape, counts: Shape) -> Iterator[slice]:
+    rows, columns = max(channels * math.prod(kernel), 1), math.prod(counts)
+    step = max(_CACHED_ELEMENTS // (rows * columns), -(-_FEWEST_COLUMNS // columns))
+    return (slice(start, start + step) for start in range(0, batch, step))
+
+
+def _matrices(x: Tensor, rank: int, groups: int) -> Tensor:
+    """(batch, *rows, *windows) as (groups, rows / groups, batch * windows)."""
+    x = numpy.moveaxis(x, 0, -rank - 1)
+    rows, columns = math.prod(x.shape[: -rank - 1]), math.prod(x.shape[-rank - 1 :])
+    return numpy.ascontiguousarray(x).reshape(groups, rows // groups, columns)
+
+
+def _from_matrices(matrices: Tensor, rows: Shape, counts: Shape) -> Tensor:
+    batch = matrices.shape[-1] // math.prod(counts)
+    return numpy.moveaxis(matrices.reshape(*rows, batch, *counts), len(rows), 0)
+
+
+def _filters(weight: Tensor, groups: int) -> Tensor:
+    return weight.reshape(groups, len(weight) // groups, math.prod(weight.shape[1:]))
+
+
+@primitive()
+@_halves_as_floats
+def conv(
+    x: Tensor, weight: Tensor, *, stride: Steps, dilate: Steps, pad: Margins, groups: int
+) -> Tensor:
+    """The product of each filter with each window. As in every network, nothing is flipped."""
+    kernel, filters = weight.shape[2:], _filters(weight, groups)
+    counts = window_counts(x.shape[2:], kernel, stride, dilate, pad)
+    out = numpy.empty((len(x), len(weight), *counts), x.dtype)
+    for chunk in _chunks(len(x), x.shape[1], kernel, counts):
+        patches = _matrices(
+            windows(padded(x[chunk], pad), kernel, stride, dilate), len(kernel), groups
+        )
+        out[chunk] = _from_matrices(filters @ patches, weight.shape[:1], counts)
+    return out
+
+
+@conv.infers
+def _(x: TensorType, weight: TensorType, *, groups: int, **sliding: Any) -> TensorType:
+    counts = window_counts(x.shape[2:], weight.shape[2:], **sliding)
+    return TensorType((x.shape[0], weight.shape[0], *counts), x.dtype)
+
+
+@primitive()
+@_halves_as_floats
+def conv_transposed(
+    y: Tensor,
+    weight: Tensor,
+    *,
+    space: Shape,
+    stride: Steps,
+    dilate: Steps,
+    pad: Margins,
+    groups: int,
+) -> Tensor:
+    """The adjoint of `conv` in its input, which has axes of the lengths `space`."""
+    kernel, counts, channels = weight.shape[2:], y.shape[2:], weight.shape[1] * groups
+    filters = _filters(weight, groups).swapaxes(1, 2)
+    product = numpy.multiply if len(weight) == groups else numpy.matmul  # Nothing is summed.
+    total = numpy.zeros(padded_shape((len(y), channels, *space), pad), y.dtype)
+    for chunk in _chunks(len(y), channels, kernel, counts):
+        patches = product(filters, _matrices(y[chunk], len(kernel), groups))
+        add_windows(
+            total[chunk], _from_matrices(patches, (channels, *kernel), counts), stride, dilate
+        )
+    return interior(total, pad)
+
+
+@conv_transposed.infers
+def _(y: TensorType, weight: TensorType, *, space: Shape, groups: int, **_: Any) -> TensorType:
+    return TensorType((y.shape[0], weight.shape[1] * groups, *space), y.dtype)
+
+
+@primitive()
+@_halves_as_floats
+def conv_weight(
+    x: Tensor, y: Tensor, *, kernel: Shape, stride: Steps, dilate: Steps, pad: Margins, groups: int
+) -> Tensor:
+    """The adjoint of `conv` in its weight."""
+    weight = numpy.zeros((y.shape[1], x.shape[1] // groups, *kernel), x.dtype)
+    filters, rank = _filters(weight, groups), len(kernel)
+    for chunk in _chunks(len(x), x.shape[1], kernel, y.shape[2:]):
+        patches = _matrices(windows(padded(x[chunk], pad), kernel, stride, dilate), rank, groups)
+        filters += _matrices(y[chunk], rank, groups) @ patches.swapaxes(1, 2)
+    return weight
+
+
+@conv_weight.infers
+def _(x: TensorType, y: TensorType, *, kernel: Shape, groups: int, **_: Any) -> TensorType:
+    return TensorType((y.shape[1], x.shape[1] // groups, *kernel), x.dtype)
+
+
+conv.derive(
+    lambda g, _out, _x, weight, **how: conv_transposed(g, weight, space=_x.shape[2:], **how),
+    lambda g, _out, x, _weight, **how: conv_weight(x, g, kernel=_weight.shape[2:], **how),
+)
+conv_transposed.derive(
+    lambda g, _out, _y, weight, *, space, **how: conv(g, weight, **how),
+    lambda g, _out, y, _weight, *, space, **how: conv_weight(g, y, kernel=_weight.shape[2:], **how),
+)
+conv_weight.derive(
+    lambda g, _out, _x, y, *, kernel, **how: conv_transposed(y, g, space=_x.shape[2:], **how),
+    lambda g, _out, x, _y, *, kernel, **how: conv(x, g, **how),
+)
+
+_PLANE = {"stride": (2, 1), "dilate": (1, 2), "pad": ((1, 1), (0, 0)), "groups": 2}
+_LINE = {"stride": (1,), "dilate": (1,), "pad": ((0, 0),), "groups": 3}
+conv.sample(real(2, 4, 4, 4), real(4, 2, 3, 2), **_PLANE)
+conv.sample(real(2, 3, 5), real(3, 1, 2), **_LINE)
+conv_transposed.sample(real(2, 4, 2, 2), real(4, 2, 3, 2), space=(4, 4), **_PLANE)
+conv_weight.sample(real(2, 4, 4, 4), real(2, 4, 2, 2), kernel=(3, 2), **_PLANE)
