@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -250,9 +251,9 @@ def _run_unusual(
     result = quietly(op, *inputs, **attrs)
 
     def private(data: Any) -> Any:
-        is_dense = isinstance(data, numpy.ndarray)
-        aliased = is_dense and any(numpy.may_share_memory(data, inputs[i]) for i in exposed)
-        return data.copy() if aliased else data
+        parts = [data] if isinstance(data, numpy.ndarray) else getattr(data, "parts", ())
+        aliased = any(numpy.may_share_memory(part, inputs[i]) for part in parts for i in exposed)
+        return copy.deepcopy(data) if aliased else data
 
     return [private(data) for data in result] if op.multiple else private(result)
 

@@ -11,7 +11,7 @@ from opgraft._core.errors import ArgumentError
 from opgraft._core.op import BUILT_IN, Op, Operand
 from opgraft._core.sparse import SparseData
 from opgraft._core.state import state
-from opgraft._core.storage import choose, stored_as
+from opgraft._core.storage import choose, stored_as, takes_any_storage
 from opgraft._core.types import Attrs, Tensor
 
 
@@ -67,6 +67,8 @@ def _sparse_in_place(op: Op, operands: list[Tensor], attrs: Attrs) -> Any:
     raw = [x.data if isinstance(x, Array) else x for x in operands]
     if not all(isinstance(x, SparseData) and x.usable() for x in raw if isinstance(x, Operand)):
         return None
+    if takes_any_storage(op):
+        return op.in_place
     kernel = choose(op, raw, attrs)
     return kernel and kernel.in_place
 

@@ -160,7 +160,19 @@ def setitem(x: Tensor, part: Tensor, *arrays: Tensor, key: Key) -> Tensor:
 
 @setitem.updates
 def _(x: Tensor, part: Tensor, *arrays: Tensor, key: Key) -> None:
-    x[_filled(key, arrays)] = part
+    if len(arrays) == 1 and key == (ARRAY, *[ALL] * (x.ndim - 1)):
+        store_rows(x, arrays[0], part)
+    else:
+        x[_filled(key, arrays)] = part
+
+
+def store_rows(x: Tensor, rows: Tensor, part: Tensor) -> None:
+    """`x[rows] = part` on raw data. NumPy is twice as quick if it sees a row as one element."""
+    is_whole = getattr(part, "shape", None) == (*rows.shape, *x.shape[1:]) and part.size > 1024
+    if is_whole and part.dtype == x.dtype and x.flags.c_contiguous and part.flags.c_contiguous:
+        row = f"V{part.nbytes // rows.size}"
+        x, rows, part = x.reshape(-1).view(row), rows.reshape(-1), part.reshape(-1).view(row)
+    x[rows] = part
 
 
 @setitem.infers

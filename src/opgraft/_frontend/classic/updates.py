@@ -21,6 +21,7 @@ from opgraft._ops.elementwise import astype, sqrt
 from opgraft._ops.gather import take
 from opgraft._ops.index import ALL, ARRAY, setitem
 from opgraft._ops.nn import clip
+from opgraft._ops.sparse.arithmetic import add_scaled
 from opgraft._ops.sparse.formats import stored_indices, stored_values
 
 Rule = Callable[..., Sequence[Array]]
@@ -76,7 +77,12 @@ def step(rule: Rule, arrays: Sequence[Array], numbers: dict[str, Any], *, lazy: 
     if weight.dtype.kind not in "fc":
         raise KindError(f"a weight of {weight.dtype} cannot be learnt; convert it with astype()")
     targets = weight, *states
-    if lazy and grad.stype == "row_sparse" and all(each.stype != "csr" for each in targets):
+    lazy = lazy and grad.stype == "row_sparse" and all(each.stype != "csr" for each in targets)
+    is_plain = rule is sgd and not states and numbers.keys().isdisjoint(("limit", "decay"))
+    if lazy and is_plain and weight.stype == DENSE:
+        scale = -float(numbers["lr"] * numbers.get("rescale", 1))
+        update(weight, add_scaled, astype(grad, weight.dtype), scale=scale)
+    elif lazy:
         rows, key = stored_indices(grad, part="indices"), (ARRAY, *[ALL] * (weight.ndim - 1))
         olds = [take(each, rows, axis=0) for each in targets]
         for target, new in zip(targets, _ruled(rule, olds, stored_values(grad), numbers)):  # noqa: B905

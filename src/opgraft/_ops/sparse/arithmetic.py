@@ -8,11 +8,12 @@ from typing import Any
 import numpy
 
 from opgraft._core.dim import may_equal
-from opgraft._core.op import Op
+from opgraft._core.op import Op, primitive
 from opgraft._core.sparse import CSR
 from opgraft._core.storage import (
     DENSE,
     SparseKernel,
+    any_storage,
     is_sparse,
     may_be_alike,
     on_dense_copies,
@@ -21,6 +22,7 @@ from opgraft._core.storage import (
 )
 from opgraft._core.types import FLOAT64, Shape, Tensor, broadcasts_to, may_broadcast_to
 from opgraft._ops.elementwise import add, divide, multiply, subtract, where
+from opgraft._ops.index import store_rows
 from opgraft._ops.nn import relu
 from opgraft._ops.reduce import Axes, mean, reduced_shape, sum_, sum_to
 from opgraft._ops.samples import csr, positive, real, row_sparse
@@ -48,6 +50,23 @@ def _additive(op: Op) -> None:
 
 _additive(add)
 _additive(subtract)
+
+
+@primitive(infer=lambda x, _y, *, scale: x, sparse=any_storage)
+def add_scaled(x: Tensor, y: Tensor, *, scale: float) -> Tensor:
+    """Dense `x` plus a multiple of row-sparse `y`. In place it is a single pass over the rows."""
+    total = numpy.array(x, order="C")
+    add_scaled.in_place(total, y, scale=scale)  # type: ignore[misc]
+    return total
+
+
+@add_scaled.updates
+def _(x: Tensor, y: Tensor, *, scale: float) -> None:
+    store_rows(x, y.indices, y.gather(x) + scale * y.values)
+
+
+add_scaled.derive(lambda g, _out, _x, _y, *, scale: g, lambda g, _out, _x, _y, *, scale: g * scale)
+add_scaled.sample(real(5, 19), row_sparse(5, 19), scale=-0.5)
 
 
 def _within_pattern(op: Op, position: int, operands: tuple[Tensor, ...]) -> SparseKernel | None:

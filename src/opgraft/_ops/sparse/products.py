@@ -49,7 +49,7 @@ def csr_transposed_dot(a: Tensor, b: Tensor) -> Tensor:
     """`a.T` times the first axis of `b`. It stores a row for each column that `a` uses."""
     _require_equal(a.shape[0], b.shape[0])
     columns, used = a.used_columns
-    return RowSparse((a.shape[1], *b.shape[1:]), csr_dot.kernel(used, b), columns)
+    return RowSparse((a.shape[1], *b.shape[1:]), csr_dot(used, b), columns)
 
 
 @csr_transposed_dot.infers
@@ -90,8 +90,8 @@ def _on_matrices(kernels: dict[tuple[str, str], SparseKernel]) -> Any:
 
 matmul.sparse = _on_matrices(
     {
-        ("csr", DENSE): SparseKernel(csr_dot.kernel),
-        ("csr", "row_sparse"): SparseKernel(csr_dot.kernel),
+        ("csr", DENSE): SparseKernel(csr_dot),
+        ("csr", "row_sparse"): SparseKernel(csr_dot),
         (DENSE, "csr"): SparseKernel(_dense_times_csr),
         ("csr", "csr"): SparseKernel(_csr_times_csr, "csr"),
     }
@@ -99,7 +99,7 @@ matmul.sparse = _on_matrices(
 linear.sparse = _on_matrices(
     {
         ("csr", DENSE): SparseKernel(linear.kernel),
-        (DENSE, "csr"): SparseKernel(lambda x, weight: csr_dot.kernel(weight, x.T).T),
+        (DENSE, "csr"): SparseKernel(lambda x, weight: csr_dot(weight, x.T).T),
         ("csr", "csr"): SparseKernel(linear.kernel, "csr"),
     }
 )

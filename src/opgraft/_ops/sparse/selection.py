@@ -13,7 +13,7 @@ from opgraft._core.sparse import CSR, RowSparse, offsets
 from opgraft._core.storage import DENSE, SparseKernel, is_sparse, stype_of
 from opgraft._core.types import INT64, Shape, Tensor, TensorType, type_of
 from opgraft._ops.gather import take, wrap_positions
-from opgraft._ops.index import ALL, ARRAY, Key, getitem, selected_shape, setitem
+from opgraft._ops.index import ALL, ARRAY, Key, getitem, selected_shape, setitem, store_rows
 from opgraft._ops.samples import csr, fixed, integers, real, row_sparse
 from opgraft._ops.shape import concatenate, narrow, reshape, transpose
 
@@ -154,22 +154,22 @@ for _x in csr(6, 5), row_sparse(6, 5):
     narrow.sample(_x, axis=0, start=1, length=4)
 
 
-def _store_rows(x: RowSparse, part: Tensor, rows: Tensor, *, key: Key) -> None:
+def _set_rows(x: RowSparse, part: Tensor, rows: Tensor, *, key: Key) -> None:
     rows = wrap_positions(rows, length=x.shape[0])
     x.make_room(rows)
-    x.values[x.places(rows)] = part
+    store_rows(x.values, x.places(rows), part)
 
 
 def _with_rows(x: RowSparse, part: Tensor, rows: Tensor, *, key: Key) -> RowSparse:
     x = x.copy()
-    _store_rows(x, part, rows, key=key)
+    _set_rows(x, part, rows, key=key)
     return x
 
 
 def _sparse_setitem(x: Tensor, *others: Tensor, key: Key) -> SparseKernel | None:
     is_whole_rows = key == (ARRAY, *[ALL] * (x.ndim - 1))
     if is_whole_rows and all(stype_of(each) == DENSE for each in others) and x.stype != "csr":
-        return SparseKernel(_with_rows, "row_sparse", _store_rows)
+        return SparseKernel(_with_rows, "row_sparse", _set_rows)
     return None
 
 

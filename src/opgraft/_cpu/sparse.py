@@ -1,0 +1,108 @@
+"""Native kernels that combine the rows of a table, for sparse products and updates.
+
+The rows lie anywhere in a large table, so the time goes on waiting for memory. Each kernel asks
+for rows some way ahead of the one it works on. It rounds exactly as the reference kernel does.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from opgraft._core.sparse import CSR, RowSparse
+from opgraft._core.types import INT32, INT64, DType
+from opgraft._cpu import jit
+from opgraft._cpu.builder import Pointer, Register
+from opgraft._cpu.kernel_function import NAME, KernelFunction
+from opgraft._cpu.machine import host
+
+_ROWS_AHEAD = 16
+_CACHE_LINE = 64
+_MOST_PREFETCHED = 4 * _CACHE_LINE  # The processor follows a longer row by itself.
+_SUM_VECTORS = 8
+_REMEMBERED_KERNELS = 64
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * 2)
+
+
+def csr_dot(a: CSR, b: Any) -> Any:
+    """`a` times the first axis of `b`. Their dtypes and inner lengths agree."""
+    out = numpy.empty((a.shape[0], *b.shape[1:]), b.dtype)
+    _run(_emit_product, out, [b, *a.parts], a.shape[0])
+    return out
+
+
+def add_scaled(x: Any, y: RowSparse, scale: float) -> None:
+    """`x += scale * y`, where `x` is contiguous and has the shape and dtype of `y`."""
+    _run(_emit_addition, x, [numpy.array(scale, x.dtype), *y.parts], len(y.indices))
+
+
+def _run(emit: Callable[..., None], target: Any, inputs: list[Any], count: int) -> None:
+    arrays = [target, *map(numpy.ascontiguousarray, inputs)]
+    addresses = (ctypes.c_void_p * len(arrays))(*[array.ctypes.data for array in arrays])
+    function, _library = _compiled(emit, target.dtype, math.prod(target.shape[1:]))
+    function(addresses, None, 0, count)
+
+
+@functools.lru_cache(_REMEMBERED_KERNELS)
+def _compiled(emit: Callable[..., None], dtype: DType, width: int) -> tuple[Any, Any]:
+    """The function, and the library that must outlive each call of it."""
+    code = KernelFunction()
+    emit(code, dtype, width)
+    library = jit.link([code], "sparse", host())
+    return _SIGNATURE(library[NAME]), library
+
+
+def _emit_product(code: KernelFunction, dtype: DType, width: int) -> None:
+    out, table, values = (code.operand_at(position, dtype) for position in range(3))
+    indices, indptr = code.operand_at(3, INT64), code.operand_at(4, INT64)
+    last = indptr[code.end] - 1
+
+    def block(column: Any, lanes: int) -> None:
+        total = code.variable(0, dtype, lanes)
+        with code.loop(start, stop) as k:
+            _prefetch(table + column, indices[code.smaller(k + _ROWS_AHEAD, last)] * width, lanes)
+            total.value += values[k] * (table + (indices[k] * width + column)).load(lanes)
+        (out + (row * width + column)).store(total.value)
+
+    with code.loop(code.begin, code.end) as row:
+        start, stop = indptr[row], indptr[row + 1]
+        _across(code, width, dtype, block)
+
+
+def _emit_addition(code: KernelFunction, dtype: DType, width: int) -> None:
+    table, scale, values = (code.operand_at(position, dtype) for position in range(3))
+    rows, factor = code.operand_at(3, INT64), scale[0]
+
+    def block(column: Any, lanes: int) -> None:
+        place = table + (rows[k] * width + column)
+        place.store(place.load(lanes) + factor * (values + (k * width + column)).load(lanes))
+
+    with code.loop(code.begin, code.end) as k:
+        _prefetch(table, rows[code.smaller(k + _ROWS_AHEAD, code.end - 1)] * width, width)
+        _across(code, width, dtype, block)
+
+
+def _across(code: KernelFunction, width: int, dtype: DType, emit: Callable[..., None]) -> None:
+    """Emit a row in blocks that fit the registers. LLVM splits a vector of any length."""
+    block = _SUM_VECTORS * host().lanes(dtype)
+    rest = width % block
+    if width > rest:
+        with code.loop(0, width - rest, block) as column:
+            emit(column, block)
+    if rest:
+        emit(width - rest, rest)
+
+
+def _prefetch(table: Pointer, offset: Register, length: int) -> None:
+    """Ask for `length` elements. They need not start a cache line, so the last one counts too."""
+    code, itemsize = table.code, table.dtype.itemsize
+    length = min(length, _MOST_PREFETCHED // itemsize)
+    to_read_into_every_cache = [code.operand(flag, INT32) for flag in (0, 3, 1)]
+    for element in sorted({*range(0, length, _CACHE_LINE // itemsize), length - 1}):
+        address = (table + (offset + element)).address
+        code.call("llvm.prefetch.p0", None, 0, address, *to_read_into_every_cache)
