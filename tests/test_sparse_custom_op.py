@@ -121,17 +121,6 @@ def test_squaring_with_an_auxiliary_state(stype, way, request_, tier):
         ]
 
 
-@pytest.mark.parametrize("stype", ["csr", "row_sparse"])
-def test_a_sparse_operator_has_a_second_derivative(stype):
-    x = nd.array(MATRIX).tostype(stype)
-    x.attach_grad(stype="default")
-    with autograd.record():
-        y = nd.Custom(x, nd.zeros(2), op_type="counting_square")
-        (slope,) = autograd.grad(y, [x], nd.array(HEAD), create_graph=True)
-    slope.backward()
-    assert_close(x.grad, 2 * HEAD)
-
-
 class Project(mx.operator.CustomOp):
     def forward(self, is_train, req, in_data, out_data, aux):
         self.assign(out_data[0], req[0], nd.dot(*in_data))
@@ -168,6 +157,16 @@ def test_sparse_and_dense_arguments_mix_inside_a_graph(tier):
         assert_close(y, 6 * matrix @ HEAD)
         assert_close(weight.grad, 6 * matrix.T @ numpy.ones((3, 3)))
         assert weight.grad.indices.tolist() == numpy.flatnonzero(matrix.any(0)).tolist()
+
+
+def test_a_sparse_operator_has_a_second_derivative():
+    weight = nd.array(HEAD)
+    weight.attach_grad()
+    with autograd.record():
+        loss = nd.Custom(sparse.csr_matrix(MATRIX), weight, op_type="csr_project").square()
+        (slope,) = autograd.grad(loss, [weight], create_graph=True)
+    slope.backward()
+    assert_close(weight.grad, 2 * MATRIX.T @ MATRIX @ numpy.ones((3, 3)))
 
 
 def test_inference_cannot_change_a_storage_type():

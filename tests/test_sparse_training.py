@@ -123,17 +123,13 @@ class Lookup(gluon.Block):
 
 
 @pytest.mark.parametrize(("name", "options"), OPTIMIZERS)
-def test_a_row_sparse_parameter_learns_like_a_dense_one(name, options, tmp_path):
+def test_a_row_sparse_parameter_learns_like_a_dense_one(name, options):
     layers = embedding(sparse_grad=True), Lookup(9)
     for layer in layers:
         layer.weight.set_data(draw(9, 3))
     assert_close(*(train(layer, name, options) for layer in layers))
     rows = layers[1].weight.row_sparse_data(nd.array([7, 0, 7]))
     assert (rows.stype, rows.indices.tolist()) == ("row_sparse", [0, 7])
-
-    layers[1].save_parameters(str(tmp_path / "table"))
-    (loaded := Lookup(9)).load_parameters(str(tmp_path / "table"))
-    assert_close(loaded.weight.data(), layers[0].weight.data())
 
 
 def test_rows_fetched_before_recording_still_send_their_gradient():

@@ -13,6 +13,7 @@ from opgraft._codegen.tasks import Task
 from opgraft._core import settings
 from opgraft._core.array import contiguous
 from opgraft._core.dim import Axis, substitute
+from opgraft._core.storage import is_sparse
 from opgraft._core.types import DType, Shape, leaves
 from opgraft._cpu import jit, kernel_function, pool
 from opgraft._cpu.driver import UNUSABLE_ARRAY
@@ -42,6 +43,8 @@ class Region:
 
     def __init__(self, graph: Graph, name: str) -> None:
         self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
+        # A sparse input is there only for its lengths.
+        self._arrays = [value for value in graph.inputs if not is_sparse(value)]
         self._plan, self._workers = plan(graph), pool.workers()
         tasks = [task for band in self._plan.bands for task in band.tasks]
         settings.debug(
@@ -58,7 +61,7 @@ class Region:
         table, types = self._launch(*[environment[value].shape[axis] for value, axis in self._axes])
         if table.is_threaded and not self._workers.is_started:
             self._workers.start()
-        inputs = [environment[value] for value in self.needs]
+        inputs = [environment[value] for value in self._arrays]
         outputs = [pool.aligned(*each) for each in types]
         scratch = pool.scratch.at_least(table.scratch_bytes)
         status = self._workers.run((table.words, scratch, *inputs, *outputs))
@@ -85,7 +88,7 @@ class Region:
         known: dict[Axis, int] = dict(zip(self._axes, lengths, strict=True))
         measure = functools.cache(lambda size: substitute(size, known.__getitem__))
         table = tabulate(
-            self._plan, (*self.needs, *self.outputs), self._addresses, measure, self._workers
+            self._plan, (*self._arrays, *self.outputs), self._addresses, measure, self._workers
         )
         shapes = [(tuple(map(measure, value.shape)), value.dtype) for value in self.outputs]
         return _Launch(

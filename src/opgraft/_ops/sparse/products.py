@@ -1,4 +1,4 @@
-"""Products with a CSR matrix. SciPy does the multiplying."""
+"""Products with a sparse operand."""
 
 from __future__ import annotations
 
@@ -79,6 +79,15 @@ def _dense_times_csr(a: Tensor, b: Tensor) -> Tensor:
     return _times(b.scipy.T, a.T).T
 
 
+def _dense_times_rows(a: Tensor, b: Tensor) -> Tensor:
+    _require_equal(a.shape[1], b.shape[0])
+    return matmul(a[:, b.indices], b.values)
+
+
+def _rows_times_dense(a: Tensor, b: Tensor) -> Tensor:
+    return RowSparse((a.shape[0], b.shape[1]), matmul(a.values, b), a.indices).dense()
+
+
 def _csr_times_csr(a: Tensor, b: Tensor) -> Tensor:
     _require_equal(a.shape[1], b.shape[0])
     return CSR.from_scipy(a.scipy @ b.scipy, a.dtype)
@@ -93,6 +102,8 @@ matmul.sparse = _on_matrices(
         ("csr", DENSE): SparseKernel(csr_dot),
         ("csr", "row_sparse"): SparseKernel(csr_dot),
         (DENSE, "csr"): SparseKernel(_dense_times_csr),
+        (DENSE, "row_sparse"): SparseKernel(_dense_times_rows),
+        ("row_sparse", DENSE): SparseKernel(_rows_times_dense),
         ("csr", "csr"): SparseKernel(_csr_times_csr, "csr"),
     }
 )
@@ -106,3 +117,5 @@ linear.sparse = _on_matrices(
 for _a, _b in (csr(5, 4), real(4, 4)), (real(5, 4), csr(4, 4)), (csr(5, 4), csr(4, 4)):
     matmul.sample(_a, _b)
     linear.sample(_a, _b)
+matmul.sample(real(3, 5), row_sparse(5, 4))
+matmul.sample(row_sparse(5, 4), real(4, 3))
