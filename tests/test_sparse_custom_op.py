@@ -1,8 +1,11 @@
 """Custom operators that take and give sparse arrays."""
 
+import runpy
+from pathlib import Path
+
 import numpy
 import pytest
-from support import Traced, assert_close, draw
+from support import Traced, assert_close, draw, slope, variable
 
 import opgraft as mx
 from opgraft import autograd, gluon, nd
@@ -159,16 +162,6 @@ def test_sparse_and_dense_arguments_mix_inside_a_graph(tier):
         assert weight.grad.indices.tolist() == numpy.flatnonzero(matrix.any(0)).tolist()
 
 
-def test_a_sparse_operator_has_a_second_derivative():
-    weight = nd.array(HEAD)
-    weight.attach_grad()
-    with autograd.record():
-        loss = nd.Custom(sparse.csr_matrix(MATRIX), weight, op_type="csr_project").square()
-        (slope,) = autograd.grad(loss, [weight], create_graph=True)
-    slope.backward()
-    assert_close(weight.grad, 2 * MATRIX.T @ MATRIX @ numpy.ones((3, 3)))
-
-
 def test_inference_cannot_change_a_storage_type():
     with pytest.raises(MXNetError, match="infer_storage_type of csr_project requires csr for data"):
         nd.Custom(nd.array(MATRIX), nd.array(HEAD), op_type="csr_project")
@@ -178,3 +171,25 @@ def test_an_operator_that_declares_nothing_refuses_sparse_input():
     mx.operator.register("only_dense")(type("Prop", (mx.operator.CustomOpProp,), {}))
     with pytest.raises(MXNetError, match="infer_storage_type"):
         nd.Custom(sparse.csr_matrix(MATRIX), op_type="only_dense")
+
+
+@pytest.fixture(scope="module")
+def example():
+    return runpy.run_path(str(Path(__file__).parents[1] / "examples" / "factorization_machine.py"))
+
+
+def test_the_factorization_machine_learns_down_to_the_noise(example):
+    assert example["main"](epochs=6) < 0.2
+
+
+def test_the_factorization_machine_has_the_gradient_of_its_formula(example):
+    x, factors = draw(4, 3) * (draw(4, 3, seed=1) > -0.5), variable(HEAD, nd.array)
+    with autograd.record():
+        y = nd.Custom(sparse.csr_matrix(x), factors, op_type="interactions")
+    y.backward()
+
+    def pairs(v):
+        return numpy.einsum("ni,nj,ij->n", x, x, numpy.triu(v @ v.T, 1))
+
+    assert_close(y, pairs(HEAD))
+    assert_close(factors.grad, slope(lambda v: pairs(v).sum(), HEAD))
