@@ -64,7 +64,7 @@ def _region(
     nodes: list[Node], repeated: set[Node], given: set[Value], demanded: dict[Value, None]
 ) -> Graph:
     own = {value for node in nodes for value in node.outputs}
-    outputs = tuple(node.output for node in nodes if node.output in demanded)
+    outputs = tuple(value for node in nodes for value in node.outputs if value in demanded)
     inputs: dict[Value, None] = {}
     seen: set[Value] = set()
     stack = [value for node in reversed(nodes) for value in reversed(node.needs)]
