@@ -133,7 +133,7 @@ def describe(value: Any) -> str:
     """The dtype and shape of anything that has them, as in ``float32[2, 3]``."""
     stype = getattr(value, "stype", "default")
     storage = "" if stype == "default" else f"{stype} "
-    return f"{storage}{value.dtype}[{', '.join(map(str, value.shape))}]"
+    return f"{storage}{numpy.dtype(value.dtype)}[{', '.join(map(str, value.shape))}]"
 
 
 def _public_class(error: Exception) -> type[MXNetError] | None:

@@ -40,6 +40,8 @@ class _Dynamic(Enum):
     def __repr__(self) -> str:
         return self.value
 
+    __str__ = __repr__
+
 
 DYNAMIC: Final = _Dynamic.DYNAMIC
 """What a type rule puts for a length that depends on values. The graph names it with a `Dim`."""
