@@ -4,14 +4,27 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from opgraft._core.errors import ArgumentError, KindError
+from opgraft._frontend.by_name import call_by_name
 from opgraft._frontend.native import register_library
 from opgraft._graft.native import Contents
 from opgraft._graft.shared_object import SharedObject
 
-__all__ = ["load"]
+__all__ = ["build", "include_dir", "load"]
+
+_File = str | os.PathLike[str]
+
+
+def _read_own(file: SharedObject) -> Contents:
+    from opgraft._graft.ffi.build import tvm_ffi_directory
+
+    tvm_ffi_directory()  # If it is missing, this says what to install.
+    from opgraft._graft.ffi.library import read
+
+    return read(file, call_by_name)
 
 
 def _read_mxnet(file: SharedObject) -> Contents:
@@ -21,13 +34,16 @@ def _read_mxnet(file: SharedObject) -> Contents:
 
 
 # A symbol that only libraries of one ABI export, and how to read such a library.
-_READERS: dict[str, Callable[[SharedObject], Contents]] = {"_opVersion": _read_mxnet}
+_READERS: dict[str, Callable[[SharedObject], Contents]] = {
+    "opgraft_abi_version": _read_own,
+    "_opVersion": _read_mxnet,
+}
 
 _loaded: set[bytes] = set()
 _loading = threading.RLock()
 
 
-def load(path: str | os.PathLike[str], verbose: bool = True) -> None:
+def load(path: _File, verbose: bool = True) -> None:
     """Add a library's operators to `nd`, `sym` and `npx`, and print their names if `verbose`.
 
     Loading runs the library's code. If it fails nothing is registered, and loading the same
@@ -47,6 +63,34 @@ def load(path: str | os.PathLike[str], verbose: bool = True) -> None:
         for kind, items in contents._asdict().items():
             if items:
                 print(f"  {kind}: {', '.join(item.name for item in items)}")
+
+
+def build(
+    sources: _File | Iterable[_File], *, flags: Iterable[str] = (), cuda_flags: Iterable[str] = ()
+) -> str:
+    """Compile `.cc` and `.cu` files into a library, and return its path for `load`.
+
+    The result is cached by the contents of the sources and their headers. nvcc compiles if there
+    is a `.cu` file; without nvcc that is compiled as C++. `flags` go to whichever compiler runs,
+    and `cuda_flags` only to nvcc.
+    """
+    from opgraft._graft.ffi.build import build
+
+    given = [sources] if isinstance(sources, str) or not isinstance(sources, Iterable) else sources
+    try:
+        paths = [Path(source).absolute() for source in given]
+    except TypeError:
+        raise KindError(f"sources must be paths, not {sources!r}") from None
+    if isinstance(flags, str) or isinstance(cuda_flags, str):
+        raise KindError("flags must be a list of strings, one for each argument of the compiler")
+    return str(build(paths, list(map(str, flags)), list(map(str, cuda_flags))))
+
+
+def include_dir() -> str:
+    """The directory to give a compiler, so that it finds `<opgraft/op.h>`."""
+    from opgraft._graft.ffi.build import INCLUDE
+
+    return str(INCLUDE)
 
 
 def _read(file: SharedObject) -> Contents:

@@ -85,11 +85,11 @@ def _operator(native: NativeOperator) -> Operator:
     def bound(arguments: Arguments) -> tuple[NativeCall, dict[str, Any]]:
         keywords = {key: value for key, value in arguments.items() if key != "inputs"}
         call, inputs = _bound(native, arguments["inputs"], keywords)
-        return call, dict(zip(_input_names(call), inputs, strict=True))
+        return call, dict(zip(call.input_names, inputs, strict=True))
 
     def mutates(arguments: Arguments) -> list[str]:
         call, _ = bound(arguments)
-        return [_input_names(call)[position] for position in call.mutated]
+        return [call.input_names[position] for position in call.mutated]
 
     def refine(arguments: Arguments) -> dict[str, Shape]:
         call, inputs = bound(arguments)
@@ -116,14 +116,10 @@ def _bound(
     call = native.bind({k: v for k, v in keywords.items() if k not in named} if named else keywords)
     if not named and len(inputs) == call.input_count:
         return call, list(inputs)
-    names = _input_names(call)
+    names = call.input_names
     if unknown := named.keys() - names:
         raise ArgumentError(f"it has no input {min(unknown)}; its inputs are {', '.join(names)}")
     if len(inputs) + len(named) > len(names):
         raise ArgumentError(f"it takes {len(names)} inputs, not {len(inputs) + len(named)}")
     supply = iter(inputs)
     return call, [named[name] if name in named else next(supply, None) for name in names]
-
-
-def _input_names(call: NativeCall) -> list[str]:
-    return ["data"] if call.input_count == 1 else [f"data{i}" for i in range(call.input_count)]

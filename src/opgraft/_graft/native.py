@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+import numpy
+
 from opgraft._core.array import Array
-from opgraft._core.types import Shape
+from opgraft._core.types import Shape, type_of
 
 if TYPE_CHECKING:
     from opgraft._graft.v11.backends import Values
@@ -20,6 +22,9 @@ class NativeCall(Protocol):
     def input_count(self) -> int: ...
 
     @property
+    def input_names(self) -> Sequence[str]: ...
+
+    @property
     def output_count(self) -> int: ...
 
     @property
@@ -31,6 +36,16 @@ class NativeCall(Protocol):
 
     def apply(self, arrays: Sequence[Array]) -> list[Array]:
         """Run, record and trace it, and write to the mutated inputs."""
+
+
+def numbered_inputs(count: int) -> list[str]:
+    """MXNet's names for the inputs of an operator that does not name them."""
+    return ["data"] if count == 1 else [f"data{i}" for i in range(count)]
+
+
+def quick_types(data: Sequence[Any]) -> list[Any]:
+    """What equals each raw array's `TensorType`, and is quicker to make."""
+    return [(x.shape, x.dtype, "default") if type(x) is numpy.ndarray else type_of(x) for x in data]
 
 
 class NativeOperator(Protocol):

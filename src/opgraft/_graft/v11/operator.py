@@ -21,10 +21,11 @@ from opgraft._core.op import Call, Gradient, Op, missing_gradient
 from opgraft._core.sparse import FORMATS, SparseData
 from opgraft._core.state import changed, unobserved
 from opgraft._core.storage import stored_as, stype_of
-from opgraft._core.types import OBJECT, Shape, Tensor, TensorType, type_of
+from opgraft._core.types import OBJECT, Shape, Tensor, TensorType
 from opgraft._core.write import write
 from opgraft._graft.custom_op import reference
 from opgraft._graft.function import filled_gradients
+from opgraft._graft.native import numbered_inputs, quick_types
 from opgraft._graft.pullback import array_of
 from opgraft._graft.v11.abi import CPU, array, dtype_code, ragged, string_map
 from opgraft._graft.v11.inference import Declared, Signature, require_dense
@@ -82,6 +83,7 @@ class LibraryCall(Gradient):
         self._definition, self._signature = definition, signature
         self._attributes = string_map(attributes)
         self.input_count = signature.input_count + int(attributes.get(_EXTRA_INPUTS, 0))
+        self.input_names = numbered_inputs(self.input_count)
         self.output_count, self.mutated = signature.output_count, signature.mutated
         self._is_stateful = bool(definition.create_state)
         self._has_residual = self._is_stateful or bool(self.mutated)
@@ -134,7 +136,7 @@ class LibraryCall(Gradient):
 
     def _forward(self, *data: Any) -> list[Any]:
         inputs = list(map(contiguous, data[: self.input_count]))
-        kernel = self._forward_kernel(*_types(inputs))
+        kernel = self._forward_kernel(*quick_types(inputs))
         if not self._has_residual:
             return kernel(inputs)
         for position in self.mutated:
@@ -228,7 +230,7 @@ class LibraryCall(Gradient):
     def _backward(self, *data: Any, stypes: Sequence[str]) -> list[Any]:
         # The library gets writable pointers, and the originals belong to the tape and the caller.
         tensors = list(map(_private, data[: len(data) - self._has_residual]))
-        kernel = self._backward_kernel(stypes, *_types(tensors))
+        kernel = self._backward_kernel(stypes, *quick_types(tensors))
         if not self._has_residual:
             return kernel(tensors)
         state, targets = data[-1].item()
@@ -239,11 +241,6 @@ class LibraryCall(Gradient):
                 with unobserved():
                     write(target, array_of(after))
         return grads
-
-
-def _types(data: Sequence[Any]) -> list[Any]:
-    """What equals each one's `TensorType`, and is quicker to make."""
-    return [(x.shape, x.dtype, "default") if type(x) is numpy.ndarray else type_of(x) for x in data]
 
 
 def _private(data: Any) -> Any:
