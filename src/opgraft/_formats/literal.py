@@ -29,7 +29,13 @@ class Measure(NamedTuple):
     right: Any
 
 
-MEASURES = ("length", "sum", "product", "quotient", "larger", "smaller")
+class Written(NamedTuple):
+    """An input that the operator writes to. It gets a copy, which becomes a further output."""
+
+    array: Any
+
+
+_MEASURES = ("length", "sum", "product", "quotient", "larger", "smaller")
 _PYTHON_TYPES = {kind.__name__: kind for kind in (bool, int, float, complex)}
 _NAMES = {"true": True, "false": False, "inf": math.inf, "nan": math.nan}
 _LONG_SUFFIX = re.compile(r"(?<=\d)L\b")  # Python 2 wrote shapes as (3L, 3L).
@@ -45,12 +51,13 @@ def _measure(operation: str) -> Callable[[Any, Any], Measure]:
 
 _CONSTRUCTORS: Mapping[str, Callable[..., Any]] = {
     "input": lambda position: Slot(position.__index__()),
+    "written": Written,
     "slice": slice,
     "range": range,
     "complex": complex,
     "array": _array,
     "type": _PYTHON_TYPES.__getitem__,
-    **{operation: _measure(operation) for operation in MEASURES},
+    **{operation: _measure(operation) for operation in _MEASURES},
 }
 
 
@@ -63,6 +70,8 @@ def spell(value: Any) -> str:
             return f"input({value.position})"
         case Measure():
             return _call(*value)
+        case Written():
+            return _call("written", *value)
         case None | bool():
             return repr(value)
         case str():
@@ -134,12 +143,12 @@ def _value(node: ast.expr | None) -> Any:
 
 
 def substituted(tree: Any, change: Callable[[Any], Any]) -> Any:
-    """Like `map_leaves`, but a `Slot` or a `Measure` is a leaf."""
+    """Like `map_leaves`, but a `Slot`, a `Measure` or a `Written` is a leaf."""
     if isinstance(tree, dict):
         return {key: substituted(item, change) for key, item in tree.items()}
     if isinstance(tree, slice):
         return slice(*substituted((tree.start, tree.stop, tree.step), change))
-    if isinstance(tree, Slot | Measure) or not isinstance(tree, list | tuple):
+    if isinstance(tree, Slot | Measure | Written) or not isinstance(tree, list | tuple):
         return change(tree)
     items = [substituted(item, change) for item in tree]
     return items if isinstance(tree, list) else tuple(items)
@@ -158,6 +167,8 @@ def from_slots(tree: Any, items: Sequence[Any]) -> Any:
     def filled(part: Any) -> Any:
         if type(part) is Measure:
             return Measure(part.operation, filled(part.left), filled(part.right))
+        if type(part) is Written:
+            return Written(filled(part.array))
         if type(part) is Slot and not 0 <= part.position < len(items):
             raise FormatError(f"there is no input {part.position}")
         return items[part.position] if type(part) is Slot else part

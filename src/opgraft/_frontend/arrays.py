@@ -14,7 +14,7 @@ from opgraft._frontend.classic.shapes import reshape
 from opgraft._frontend.handle import ARRAY_CLASSES
 from opgraft._frontend.methods import ClassicMethods, NumpyMethods
 from opgraft._frontend.namespace import function_at
-from opgraft._frontend.numeric.selection import sort
+from opgraft._frontend.naming import scopes
 
 
 @with_in_place_operators
@@ -49,7 +49,7 @@ class ndarray(NumpyMethods, BaseArray):
 
     def sort(self, axis: int = -1, kind: Any = None) -> None:
         """Sort in place."""
-        write(self._array, sort(self._array, axis, kind))
+        write(self._array, _sort(self, axis, kind)._array)
 
     def __repr__(self) -> str:
         data = self._array.dense("repr()")
@@ -102,7 +102,11 @@ class NDArray(ClassicMethods, BaseArray):
             raise ArgumentError("give the new shape once, by position or as `shape`")
         codes = shape if not lengths else lengths[0] if len(lengths) == 1 else lengths
         try:
-            return self._of(reshape(self._array, codes, reverse).share(self._array, 0))
+            if scopes.recorder is None:
+                result = reshape(self._array, codes, reverse)
+            else:  # An export must see it as one operator.
+                result = _reshape(self, codes, reverse)._array
+            return self._of(result.share(self._array, 0))
         except Exception as error:
             raise blame(error, "reshape", [self]) from None
 
@@ -112,4 +116,5 @@ class NDArray(ClassicMethods, BaseArray):
 
 
 _transpose, _cast = function_at("nd.transpose"), function_at("nd.cast")
+_reshape, _sort = function_at("nd.reshape"), function_at("np.sort")
 ARRAY_CLASSES.update({(True, "default"): ndarray, (False, "default"): NDArray})

@@ -15,12 +15,13 @@ from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError, blame, describe
 from opgraft._core.op import BUILT_IN
 from opgraft._core.types import Shape, TensorType
-from opgraft._core.write import update
+from opgraft._core.write import update, write
 from opgraft._frontend import dlpack, indexing
 from opgraft._frontend.gate import assign
 from opgraft._frontend.handle import Handle, unwrap_all, wrap
 from opgraft._frontend.methods import ARITHMETIC
 from opgraft._frontend.namespace import function_at
+from opgraft._frontend.naming import scopes
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.promotion import as_array
 
@@ -121,7 +122,10 @@ class BaseArray(Handle):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         try:
-            indexing.setitem(self._array, unwrap_all(key), value)
+            if scopes.recorder is None:
+                indexing.setitem(self._array, unwrap_all(key), value)
+            else:  # An export must see it as one operator.
+                write(self._array, _with_item(self, key, value)._array)
         except Exception as error:
             raise blame(error, "item assignment", (self, value)) from error.__cause__
 
@@ -205,6 +209,7 @@ class BaseArray(Handle):
 
 
 _cast_storage = function_at("nd.cast_storage")
+_with_item = function_at("nd._internal._setitem")
 
 
 def _in_place(method: str, name: str) -> Callable[[Any, Any], Any]:

@@ -9,7 +9,7 @@ from typing import Any
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, blame
 from opgraft._core.types import Shape, leaves, map_leaves
-from opgraft._formats.literal import Measure, substituted
+from opgraft._formats.literal import Measure, Written, substituted
 from opgraft._frontend.composition import (
     Port,
     SymbolBase,
@@ -21,6 +21,7 @@ from opgraft._frontend.composition import (
 )
 from opgraft._frontend.gate import Gate
 from opgraft._frontend.naming import scopes
+from opgraft._frontend.numeric.creation import copied
 
 Results = dict[SymbolNode, list[Array]]
 
@@ -57,13 +58,13 @@ def evaluate_node(node: SymbolNode, inputs: Mapping[Port, Array]) -> list[Array]
     assert node.operator is not None
     gate = Gate(node.operator, node.name, is_numpy=False, symbolic=False)
     try:
-        arguments = _filled(node, _with_open_lengths(node, inputs))
+        arguments, written = _filled(node, _with_open_lengths(node, inputs))
         scopes.label(node.name, node.attrs)
         result = gate.compute(*positional(node.operator, arguments))
     except Exception as error:
         title = f"{node.operator.name} {node.name!r}"
         raise blame(error, title, inputs.values()) from error.__cause__
-    arrays = [leaf for leaf in leaves(result) if type(leaf) is Array]
+    arrays = [leaf for leaf in leaves(result) if type(leaf) is Array] + written
     if len(arrays) != node.count:
         raise ArgumentError(
             f"{node.operator.name} {node.name!r} gave {len(arrays)} arrays where its symbol has "
@@ -82,13 +83,18 @@ def refined(node: SymbolNode, known: Mapping[Port, Array]) -> dict[Port, Shape]:
     return {inputs[n]: tuple(shape) for n, shape in shapes.items() if type(inputs.get(n)) is Port}
 
 
-def _filled(node: SymbolNode, inputs: Mapping[Port, Array]) -> dict[str, Any]:
+def _filled(node: SymbolNode, inputs: Mapping[Port, Array]) -> tuple[dict[str, Any], list[Array]]:
+    """A node's arguments with arrays and lengths in them, and the arrays that it writes to."""
+    written: dict[Port, Array] = {}
+
     def value(part: Any) -> Any:
+        if type(part) is Written:
+            return written.setdefault(part.array, copied(inputs[part.array]))
         if type(part) is Measure:
             return _MEASURES[part.operation](value(part.left), value(part.right))
         return inputs[part] if type(part) is Port else part
 
-    return substituted(dict(node.arguments), value)
+    return substituted(dict(node.arguments), value), list(written.values())
 
 
 def _with_open_lengths(node: SymbolNode, inputs: Mapping[Port, Array]) -> Mapping[Port, Array]:

@@ -11,10 +11,12 @@ import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, blame, calls_operator
+from opgraft._core.state import state
 from opgraft._core.types import leaves
 from opgraft._core.write import write
 from opgraft._frontend.composition import compose
 from opgraft._frontend.handle import Handle, Symbolic, wrap, wrap_all
+from opgraft._frontend.naming import scopes
 from opgraft._frontend.table import NO_VALUE, Converter, Operator
 from opgraft._ops.elementwise import astype
 from opgraft._ops.shape import broadcast_to
@@ -65,6 +67,8 @@ class Gate:
 
     def compute(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Call the function on core arrays."""
+        if scopes.recorder is not None and scopes.recorder is state.tracer:
+            return scopes.recorder.call(self.operator, args, kwargs, self.compute)
         converters = self.operator.converters
         steps: Sequence[Converter | None] = self.positional
         if len(args) > len(steps):

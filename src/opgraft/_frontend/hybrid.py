@@ -13,7 +13,7 @@ from opgraft._core.array import Array
 from opgraft._core.device import Device
 from opgraft._core.errors import user_location
 from opgraft._core.state import state
-from opgraft._core.types import leaves, map_leaves
+from opgraft._core.types import leaves, map_leaves, type_of
 from opgraft._frontend.handle import Handle
 from opgraft._frontend.mode import mode
 from opgraft._graph.capture import Refusal
@@ -44,11 +44,25 @@ class _Slot:
         self.cls = cls
 
 
+class Specimen:
+    """What an argument was like. It has no `data` unless that was asked for."""
+
+    def __init__(self, handle: Handle, keeps_data: bool = False) -> None:
+        array = handle._array
+        self.cls, self.kind, self.device = type(handle), type_of(array.data), array.buffer.device
+        self.data = array.data.copy() if keeps_data else None
+
+
+def specimens_of(call: Any, keeps_data: bool = False) -> Any:
+    return map_leaves(lambda x: Specimen(x, keeps_data) if isinstance(x, Handle) else x, call)
+
+
 class Hybrid:
     """The compiled graphs of one function."""
 
     def __init__(self, name: str, strict: bool = False) -> None:
         self._cache = TraceCache(name, strict)
+        self.last_call: Any = None  # The arguments that the graph last used was traced for.
 
     def __call__(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -61,7 +75,7 @@ class Hybrid:
             self._cache.refuse(Refusal(str(error), user_location()))
             return function(*args, **kwargs)
         traceable = functools.partial(_call, function, (args, kwargs))
-        outputs, layout = self._cache(traceable, arrays, context)
+        outputs, (layout, self.last_call) = self._cache(traceable, arrays, context)
         if type(layout) is _Slot:
             return layout.cls._of(outputs[0])
         supply = iter(outputs)
@@ -113,7 +127,7 @@ def _call(
         args, kwargs = given = map_leaves(
             lambda x: x._of(next(supply)) if isinstance(x, Handle) else x, call
         )
-    before = leaves(given)
+    before, specimens = leaves(given), specimens_of(call)
     result = function(*args, **kwargs)
     if tracer is not None and list(map(id, before)) != list(map(id, leaves(given))):
         tracer.abandon("it changes a list or dict that it was given")
@@ -128,7 +142,7 @@ def _call(
             tracer.abandon(f"it returns a {type(leaf).__name__}, which a graph cannot rebuild")
         return leaf.__index__() if type(leaf) is TracedSize else leaf
 
-    return outputs, map_leaves(slot, result)
+    return outputs, (map_leaves(slot, result), specimens)
 
 
 def _copy_back(original: Any, changed: Any) -> Any:

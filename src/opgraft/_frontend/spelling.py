@@ -19,7 +19,16 @@ from opgraft._core.device import Device
 from opgraft._core.errors import MXNetError
 from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.files import FormatError
-from opgraft._formats.literal import Measure, Slot, dtype_name, from_slots, parse, parts, spell
+from opgraft._formats.literal import (
+    Measure,
+    Slot,
+    Written,
+    dtype_name,
+    from_slots,
+    parse,
+    parts,
+    spell,
+)
 from opgraft._frontend import synonyms
 from opgraft._frontend.composition import Port, in_order, output_names, with_defaults
 from opgraft._frontend.table import OPERATORS, Arguments, Operator
@@ -42,7 +51,7 @@ def write_call(operator: Operator, arguments: Arguments, count: int) -> list[Spe
     ports = [leaf for leaf in leaves(dict(arguments)) if type(leaf) is Port]
     arguments = _canonical(operator, arguments)
     is_declared = count == len(output_names(operator, arguments))
-    if is_declared and not any(type(part) is Measure for part in parts(arguments)):
+    if is_declared and not any(type(part) in (Measure, Written) for part in parts(arguments)):
         if (translated := synonyms.to_mxnet(operator, arguments)) is not None:
             return [Spelled(op, inputs, _texts(attrs)) for op, inputs, attrs in translated]
         attrs = {key: value for key, value in arguments.items() if not _has_ports(value)}

@@ -9,6 +9,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from opgraft._core.types import leaves
 from opgraft._frontend.composition import Port
 from opgraft._frontend.table import OPERATORS, Arguments, Operator
 
@@ -232,7 +233,43 @@ def _read_tensordot(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
     return "_npi_tensordot", inputs, attrs
 
 
+def _write_take(arguments: Arguments) -> list[Wording] | None:
+    """MXNet's operator has other defaults, and flattens nothing."""
+    ports, attrs = _split(arguments)
+    if len(ports) != 2 or "axis" not in attrs:
+        return None
+    return [("_npi_take", ports, {"mode": "raise", **attrs})]
+
+
+def _write_index(squeeze: str, arguments: Arguments) -> list[Wording] | None:
+    """Integers, slices and None as `slice`, then the removal and the addition of axes."""
+    key = arguments["key"] if type(arguments["key"]) is tuple else (arguments["key"],)
+    key = key[:-1] if key and key[-1] is ... else key
+    if (
+        any(type(part) not in (int, type(None)) for part in leaves(key))
+        or list in map(type, key)
+        or tuple in map(type, key)
+    ):
+        return None
+    taken = [item for item in key if item is not None]
+    cuts = [slice(item, item + 1 or None) if type(item) is int else item for item in taken]
+    bounds = {name: tuple(getattr(cut, part) for cut in cuts) for name, part in _BOUNDS.items()}
+    chain: list[Wording] = [("slice", [], bounds)] if cuts else []
+    dropped = tuple(axis for axis, item in enumerate(taken) if type(item) is int)
+    kept = [item for item in key if type(item) is not int]
+    added = [axis for axis, item in enumerate(kept) if item is None]
+    if dropped and added:  # Between the two, a classic array could not have rank 0.
+        return None
+    chain += [(squeeze, [], {"axis": dropped})] if dropped else []
+    chain += [("expand_dims", [], {"axis": axis}) for axis in added]
+    return [(chain[0][0], [arguments["data"]], chain[0][2]), *chain[1:]] if chain else None
+
+
+_BOUNDS = {"begin": "start", "end": "stop", "step": "step"}
 _WRITERS.update(
+    _getitem=functools.partial(_write_index, "squeeze"),
+    _npi_getitem=functools.partial(_write_index, "_np_squeeze"),
+    _npi_take=_write_take,
     _npi_reshape=_write_reshape,
     _npi_ravel=_write_ravel,
     _npi_where=_write_where,

@@ -1,7 +1,7 @@
 """Neural networks as blocks of Python code, which `hybridize` compiles."""
 
 from opgraft.gluon import block, loss, nn, parameter, trainer
-from opgraft.gluon.block import Block, HybridBlock
+from opgraft.gluon.block import Block, HybridBlock, SymbolBlock
 from opgraft.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from opgraft.gluon.trainer import Trainer
 
@@ -12,6 +12,7 @@ __all__ = [
     "HybridBlock",
     "Parameter",
     "ParameterDict",
+    "SymbolBlock",
     "Trainer",
     "block",
     "loss",

@@ -12,11 +12,15 @@ from typing import Any, Self
 from opgraft._core.errors import ArgumentError, KindError, warn_once
 from opgraft._core.state import state
 from opgraft._core.types import leaves
+from opgraft._formats.files import Path, as_path
+from opgraft._frontend.array_file import load_named, save_named
 from opgraft._frontend.composition import on_arrays
 from opgraft._frontend.handle import Handle, Symbolic
+from opgraft._frontend.mode import mode
 from opgraft._frontend.naming import NameManager, Prefix, scopes
 from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
+from opgraft.gluon._weights import load_into, raw_values, without_roles
 
 
 class _Scope(threading.local):
@@ -223,6 +227,59 @@ class Block:
     ) -> None:
         """Initialize the tree's parameters, with `init` unless they have their own initializer."""
         self.collect_params().initialize(init, ctx or device, verbose, force_reinit)
+
+    def save_parameters(self, filename: Path, deduplicate: bool = False) -> None:
+        """Write the parameters' values under their attribute paths, such as "body.0.weight".
+
+        With `deduplicate`, a shared parameter is written under its first path only.
+        """
+        named = self._collect_params_with_prefix()
+        if deduplicate:
+            firsts = {each: path for path, each in reversed(named.items())}
+            named = {path: each for path, each in named.items() if firsts[each] == path}
+        save_named(filename, raw_values(named), mode.shape)
+
+    def load_parameters(
+        self,
+        filename: Path,
+        ctx: Devices = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+        *,
+        device: Devices = None,
+    ) -> None:
+        """`load_dict`, from a file of `save_parameters`, `ParameterDict.save` or `export`."""
+        arrays, origin = without_roles(load_named(filename)), as_path(filename)
+        flags = allow_missing, ignore_extra, cast_dtype, dtype_source
+        load_into(self._named_like(arrays), arrays, origin, ctx or device, *flags)
+
+    def load_dict(
+        self,
+        param_dict: Mapping[str, Any],
+        ctx: Devices = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+        *,
+        device: Devices = None,
+    ) -> None:
+        """Take arrays by attribute path or by parameter name. An error changes nothing.
+
+        `cast_dtype` allows other dtypes; `dtype_source="saved"` makes the parameters adopt them.
+        """
+        arrays = without_roles(param_dict)
+        flags = allow_missing, ignore_extra, cast_dtype, dtype_source
+        load_into(self._named_like(arrays), arrays, "the dict", ctx or device, *flags)
+
+    def _named_like(self, arrays: Mapping[str, Any]) -> dict[str, Parameter]:
+        """The parameters, under whichever kind of name most of `arrays` have."""
+        by_name = dict(self.collect_params().items())
+        unprefixed = {name.removeprefix(self.prefix): each for name, each in by_name.items()}
+        namings = self._collect_params_with_prefix(), by_name, unprefixed
+        return max(namings, key=lambda named: len(named.keys() & arrays.keys()))
 
     def hybridize(self, active: bool = True, **kwargs: Any) -> None:
         """Hybridize every `HybridBlock` in the tree."""

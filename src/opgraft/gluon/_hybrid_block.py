@@ -10,13 +10,16 @@ from opgraft import ndarray, symbol
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import changed, unobserved
 from opgraft._core.types import leaves
+from opgraft._formats.files import Path, as_path
 from opgraft._frontend.composition import Deferred, SymbolBase, on_arrays, on_symbols, variable
 from opgraft._frontend.handle import Handle, wrap
-from opgraft._frontend.hybrid import Hybrid
+from opgraft._frontend.hybrid import Hybrid, specimens_of
 from opgraft._frontend.mode import mode
 from opgraft._frontend.naming import scopes
+from opgraft._frontend.recorder import ExportError
 from opgraft._runtime.explain import report
 from opgraft.gluon._block import Block
+from opgraft.gluon._export import composed, recorded
 from opgraft.gluon._parameter import Parameter
 
 # MXNet's names for its own optimisers of graphs. Here every graph is optimised.
@@ -82,6 +85,35 @@ class HybridBlock(Block):
             hybrid(self._traced, inputs, kwargs)
         arrays = [leaf._array for leaf in leaves((inputs, kwargs)) if isinstance(leaf, Handle)]
         return report(type(self).__name__, found or hybrid.lookup(inputs, kwargs), arrays)
+
+    def export(
+        self, path: Path | None, epoch: int = 0, remove_amp_cast: bool = True, *, inputs: Any = None
+    ) -> tuple[Any, Any]:
+        """Write the model to `PATH-symbol.json` and `PATH-0000.params`, and return those names.
+
+        The block must have been called since it was hybridized, or else `inputs` is a tuple of
+        arguments to call it with. With no path it returns the symbol and the arrays by name.
+        """
+        if inputs is not None:
+            call = specimens_of((inputs if type(inputs) is tuple else (inputs,), {}), True)
+            self.infer_shape(*(inputs if type(inputs) is tuple else (inputs,)))
+        elif self._hybrid is None or (call := self._hybrid.last_call) is None:
+            raise ArgumentError(
+                f"{type(self).__name__} has no graph to export yet; hybridize() it and call it "
+                "once, or pass example inputs=(...)"
+            )
+        job = type(self).__name__, call, dict(self.collect_params().items())
+        try:
+            model = recorded(self._traced, *job)
+        except Exception as error:
+            blocks = [block for _, block in self._walk() if isinstance(block, HybridBlock)]
+            if isinstance(error, ExportError) or inputs is not None:
+                raise
+            if not all(block._is_symbolic for block in blocks):
+                error.add_note("export calls the block on made-up values; pass real inputs=(...)")
+                raise
+            model = composed(self._on_symbols, *job)  # An operator objects to made-up values.
+        return model.contents() if path is None else model.save(as_path(path), epoch)
 
     def infer_shape(self, *args: Any) -> None:
         """Settle the shapes of deferred parameters from inputs.

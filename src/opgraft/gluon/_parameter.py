@@ -129,7 +129,7 @@ class Parameter:
             )
         fallback = initializer.Uniform() if default_init is None else default_init
         chosen = next(each for each in (init, self.init, fallback) if each is not None)
-        self._arrays, self._pending = {}, (chosen, fallback, _devices(ctx or device))
+        self._arrays, self._pending = {}, (chosen, fallback, devices_of(ctx or device))
         if self._is_sized:
             self._finish_deferred_init()
 
@@ -194,9 +194,9 @@ class Parameter:
         """Move it to other devices."""
         first = self.list_ctx()[0]
         if self._pending is None:
-            self._place(self._arrays[first], _devices(ctx))
+            self._place(self._arrays[first], devices_of(ctx))
         else:
-            self._pending = (*self._pending[:2], _devices(ctx))
+            self._pending = (*self._pending[:2], devices_of(ctx))
 
     reset_device = reset_ctx
 
@@ -210,15 +210,7 @@ class Parameter:
     def var(self) -> Any:
         """The symbol that stands for it."""
         if self._variable is None:
-            multipliers: Any = {"lr_mult": self.lr_mult, "wd_mult": self.wd_mult}
-            self._variable = var(
-                self.name,
-                shape=self.shape,
-                dtype=self.dtype,
-                init=self.init,
-                stype=self._stype,
-                **multipliers,
-            )
+            self._variable = self._describe(self.name)
         return self._variable.as_np_ndarray() if mode.array else self._variable
 
     def __getstate__(self) -> dict[str, Any]:
@@ -249,6 +241,27 @@ class Parameter:
         if state.tracer is not None:
             state.tracer.require(lambda: self._arrays is arrays)
         return arrays[device]
+
+    def _describe(self, name: str) -> Any:
+        """A new variable with its attributes. An initializer that holds an array is left out."""
+        init = None if isinstance(self, Constant) else self.init
+        return var(
+            name, None, self.shape, self.lr_mult, self.wd_mult, self.dtype, init, self._stype
+        )
+
+    def _load(self, values: Array, devices: list[Device] | None, keeps_dtype: bool) -> None:
+        """Take values that fit. It keeps the arrays that it has, if their type and place stay."""
+        present = self.list_ctx() if self._arrays or self._pending else devices_of(None)
+        is_recast = not keeps_dtype and values.dtype != as_dtype(self._dtype)
+        self._shape = values.actual_shape
+        if is_recast:
+            self._dtype, self._variable = values.dtype.type, None
+        if is_recast or not self._arrays or (devices or present) != present:
+            self._place(values, devices or present)
+            return
+        with changed(recording=False):
+            for array in self._arrays.values():
+                assign(array, values)
 
     def _finish_deferred_init(
         self, shape: Shape | None = None, device: Device | None = None
@@ -316,5 +329,5 @@ class Constant(Parameter):
         )
 
 
-def _devices(given: Devices) -> list[Device]:
+def devices_of(given: Devices) -> list[Device]:
     return [usable_device(each) for each in (given if isinstance(given, Sequence) else [given])]

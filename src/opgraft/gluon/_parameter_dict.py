@@ -8,7 +8,11 @@ from typing import Any
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import as_dtype
+from opgraft._formats.files import Path, as_path
+from opgraft._frontend.array_file import load_named, save_named
+from opgraft._frontend.mode import mode
 from opgraft.gluon._parameter import Constant, Devices, Parameter
+from opgraft.gluon._weights import load_into, raw_values, without_roles
 
 
 class ParameterDict:
@@ -106,6 +110,43 @@ class ParameterDict:
         """Set an attribute, such as `grad_req`, of every parameter."""
         for parameter in self.values():
             setattr(parameter, name, value)
+
+    def save(self, filename: Path, strip_prefix: str = "") -> None:
+        """Write the values under the parameters' full names, less `strip_prefix`."""
+        if strays := [name for name in self if not name.startswith(strip_prefix)]:
+            raise ArgumentError(f"{strays[0]!r} does not start with {strip_prefix!r}")
+        named = {name.removeprefix(strip_prefix): each for name, each in self.items()}
+        save_named(filename, raw_values(named), mode.shape)
+
+    def load(
+        self,
+        filename: Path,
+        ctx: Devices = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        restore_prefix: str = "",
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+    ) -> None:
+        """`load_dict`, from a file of `save` or `export`."""
+        flags = allow_missing, ignore_extra, restore_prefix, as_path(filename)
+        self.load_dict(load_named(filename), ctx, *flags, cast_dtype, dtype_source)
+
+    def load_dict(
+        self,
+        param_dict: Mapping[str, Any],
+        ctx: Devices = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        restore_prefix: str = "",
+        filename: str | None = None,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+    ) -> None:
+        """Take arrays by name, with `restore_prefix` put before each. An error changes nothing."""
+        arrays = {restore_prefix + name: x for name, x in without_roles(param_dict).items()}
+        flags = allow_missing, ignore_extra, cast_dtype, dtype_source
+        load_into(self._params, arrays, filename or "the dict", ctx, *flags)
 
     def _find(self, name: str) -> Parameter | None:
         name = self._prefix + name

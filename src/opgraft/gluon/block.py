@@ -2,5 +2,6 @@
 
 from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock
+from opgraft.gluon._symbol_block import SymbolBlock
 
-__all__ = ["Block", "HybridBlock"]
+__all__ = ["Block", "HybridBlock", "SymbolBlock"]

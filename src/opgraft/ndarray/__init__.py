@@ -8,6 +8,7 @@ from opgraft._core.device import Device as _Device
 from opgraft._core.storage import is_sparse as _is_sparse
 from opgraft._frontend import dlpack as _dlpack
 from opgraft._frontend import namespace as _namespace
+from opgraft._frontend.array_file import load, load_frombuffer, save  # noqa: F401
 from opgraft._frontend.arrays import NDArray
 from opgraft._frontend.mode import mode as _mode
 from opgraft._frontend.promotion import is_scipy_sparse as _is_scipy_sparse

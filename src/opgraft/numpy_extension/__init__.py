@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any as _Any
 
 from opgraft._core.device import cpu, cpu_pinned, current_device, gpu, num_gpus  # noqa: F401
+from opgraft._frontend import array_file as _array_file
 from opgraft._frontend import dlpack as _dlpack
 from opgraft._frontend import namespace as _namespace
 from opgraft._frontend.arrays import ndarray as _ndarray
@@ -15,6 +16,7 @@ __getattr__ = _namespace.publish(__name__, "npx")
 _namespace.submodule(__name__, "random", "npx.random").seed = seed
 
 current_context = current_device
+save, savez, load = _array_file.numpy_save, _array_file.numpy_savez, _array_file.numpy_load
 to_dlpack_for_read = to_dlpack_for_write = _ndarray.to_dlpack_for_write
 
 

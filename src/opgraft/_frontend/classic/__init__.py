@@ -20,4 +20,5 @@ from opgraft._frontend.classic import (  # noqa: F401  (They fill the table.)
     slicing,
     sparse,
     updates,
+    writes,
 )

@@ -8,7 +8,7 @@ from opgraft._core.array import Array, apply
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.storage import DENSE, is_sparse
-from opgraft._core.types import INT64, DType, Shape
+from opgraft._core.types import INT64, DType, Shape, as_dtype
 from opgraft._frontend.classic.reductions import classic_axes, never_0d
 from opgraft._frontend.numeric.selection import bounded
 from opgraft._frontend.promotion import as_positions, filled
@@ -74,7 +74,11 @@ def _table_shape(arguments: Arguments) -> dict[str, Shape]:
     return {"weight": (arguments["input_dim"], arguments["output_dim"])}
 
 
-@classic("Embedding", also="npx.embedding", refine=_table_shape)
+def _table_dtype(arguments: Arguments) -> dict[str, DType]:
+    return {"weight": as_dtype(arguments["dtype"] or "float32")}
+
+
+@classic("Embedding", also="npx.embedding", refine=_table_shape, refine_dtypes=_table_dtype)
 def embedding(
     data: Array,
     weight: Array,

@@ -1,6 +1,6 @@
 """Layers."""
 
-from opgraft.gluon.block import Block, HybridBlock
+from opgraft.gluon.block import Block, HybridBlock, SymbolBlock
 from opgraft.gluon.nn._basic import Activation, Dense, Dropout
 from opgraft.gluon.nn._containers import HybridSequential, Sequential
 from opgraft.gluon.nn._embedding import Embedding
@@ -14,4 +14,5 @@ __all__ = [
     "HybridBlock",
     "HybridSequential",
     "Sequential",
+    "SymbolBlock",
 ]
