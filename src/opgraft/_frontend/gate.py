@@ -67,7 +67,7 @@ class Gate:
 
     def compute(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Call the function on core arrays."""
-        if scopes.recorder is not None and scopes.recorder is state.tracer:
+        if scopes.recorder is not None and state.tracer is not None:
             return scopes.recorder.call(self.operator, args, kwargs, self.compute)
         converters = self.operator.converters
         steps: Sequence[Converter | None] = self.positional
