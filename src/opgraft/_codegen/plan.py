@@ -14,13 +14,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from opgraft._codegen.fusion import Fused, fuse
-from opgraft._codegen.kernels import Machine
+from opgraft._codegen.kernels import Machine, Packing
 from opgraft._codegen.loops import loop_task
 from opgraft._codegen.products import ProductWriter
 from opgraft._codegen.statements import ForeignCall, statements_of
 from opgraft._codegen.tasks import Task, operand_of
-from opgraft._core.dim import Size
+from opgraft._core.dim import Size, is_at_least
 from opgraft._graph.ir import Graph, Value
+
+_SMALL_PACKING = 1 << 17  # Bytes.
 
 
 @dataclass
@@ -79,7 +81,16 @@ def _tasks(region: Graph, machine: Machine) -> list[Task]:
             tasks.append(Task(group.kernel, operands, [], 1, 0, [group.node]))
         else:
             tasks += products.tasks(group)
-    return [task for task in tasks if task.rows != 0]
+    inputs = set(region.inputs)
+
+    def can_wait(task: Task) -> bool:
+        """Packing a small weight first keeps it from cutting a band in two."""
+        if not isinstance(task.kernel, Packing):
+            return True
+        packed, source = (operand.storage for operand in task.operands)
+        return source not in inputs or not is_at_least(_SMALL_PACKING, byte_size(packed))
+
+    return sorted((task for task in tasks if task.rows != 0), key=can_wait)
 
 
 def _bands(tasks: Sequence[Task]) -> list[Band]:

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy
+from numpy import ndarray
 
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, blame
-from opgraft._core.op import BUILT_IN, Op, Operand
+from opgraft._core.op import BUILT_IN, Gradient, Op, Operand
 from opgraft._core.state import state
 from opgraft._core.tape import Entry, Record, Variable
 from opgraft._core.types import OBJECT, Attrs, DType, Shape, Tensor, TensorType, type_of
@@ -89,7 +90,7 @@ class Array(Operand):
     def dense(self, how: str) -> Any:
         """`read`, as a NumPy array whatever the storage."""
         data = self.read(how)
-        return data if type(data) is numpy.ndarray else data.dense()
+        return data if type(data) is ndarray else data.dense()
 
     def origin(self) -> Entry | None:
         """Where this array's gradient goes, if anywhere."""
@@ -113,7 +114,7 @@ class Array(Operand):
 
     def share(self, source: Array, offset: int) -> Array:
         """Make this array, just computed from `source`, a view of `source`'s memory."""
-        if type(source.buffer.data) is numpy.ndarray:
+        if type(source.buffer.data) is ndarray:
             self.window, self.buffer = (source.offset + offset, self.actual_shape), source.buffer
             self.base = base = source.base or source
             self.seen = (self.buffer.version, base.entry)
@@ -151,6 +152,8 @@ def from_host(values: Any, dtype: DType | None = None, device: Device = HOST) ->
     """An array holding a copy of a NumPy array, a scalar or nested lists, or raw sparse data."""
     if isinstance(values, Operand):
         data = values if dtype is None else quietly(BUILT_IN["cast"], values, dtype=dtype)
+    elif type(values) is ndarray and values.dtype is dtype:
+        data = values.copy()
     else:
         data = quietly(numpy.array, values, dtype, order="C")
     array = Array(Buffer(data, device))
@@ -180,7 +183,7 @@ def quietly(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def contiguous(data: Any) -> Any:
     """A kernel's result as a buffer holds it."""
-    if type(data) is numpy.ndarray:
+    if type(data) is ndarray:
         return data if data.flags.c_contiguous else data.copy()
     return data if isinstance(data, Operand) else numpy.asarray(data, order="C")
 
@@ -194,24 +197,29 @@ def apply(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device = HOS
 
 
 def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any:
-    """`apply`, unseen by any trace."""
+    """`apply`, unseen by any trace. Every eager op comes through here, so it calls little."""
     recording = state.recording
     inputs: list[Any] = []
     parents: list[Entry | None] = []
-    is_recorded, is_plain = False, True
+    is_recorded, is_plain, is_small = False, True, True
     for operand in operands:
         entry = None
         if type(operand) is Array:
-            buffer = operand.buffer
             if recording:
                 if operand.base is not None:
                     operand.refresh()
-                if operand.entry is not None:
+                entry = operand.entry
+                if type(entry) is tuple and not entry[0].outputs:
                     entry = operand.origin()
-                    is_recorded = is_recorded or entry is not None
+                if entry is not None:
+                    is_recorded = True
+            buffer = operand.buffer
             operand = buffer.data if operand.window is None else operand.data
-            is_plain = is_plain and not buffer.shared
-        if type(operand) is not numpy.ndarray and isinstance(operand, Operand):
+            if type(operand) is not ndarray or buffer.shared:
+                is_plain = is_small = False
+            elif recording and operand.nbytes > SAVED_REGARDLESS:
+                is_small = False
+        elif isinstance(operand, Operand):
             is_plain = False
         inputs.append(operand)
         parents.append(entry)
@@ -219,25 +227,27 @@ def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any
     if is_recorded and op.for_recording is not None:
         op = op.for_recording(parents)
     try:
-        if is_plain:
+        if not is_plain:
+            result = _run_unusual(op, operands, inputs, attrs, is_recorded)
+        elif attrs:
             result = _QUIET.copy().run(op.kernel, *inputs, **attrs)
         else:
-            result = _run_unusual(op, operands, inputs, attrs, is_recorded)
+            result = _QUIET.copy().run(op.kernel, *inputs)
     except Exception as error:
         raise explain(error, op, inputs, attrs) from error.__cause__
 
     if op.multiple:
-        outputs = [contiguous(data) for data in result]
-        arrays = [Array(Buffer(data, device)) for data in outputs]
-        if is_recorded:
-            record = _record(op, attrs, parents, inputs, outputs)
-            for index, array in enumerate(arrays):
-                array.entry = (record, index)
-        return arrays
-    if type(result) is not numpy.ndarray or not result.flags.c_contiguous:
+        outputs = list(map(contiguous, result))
+        if not is_recorded:
+            return [Array(Buffer(data, device)) for data in outputs]
+        record = _record(op, attrs, parents, inputs, outputs)
+        return [Array(Buffer(data, device), (record, i)) for i, data in enumerate(outputs)]
+    if type(result) is not ndarray or not result.flags.c_contiguous:
         result = contiguous(result)
-    entry = (_record(op, attrs, parents, inputs, [result]), 0) if is_recorded else None
-    return Array(Buffer(result, device), entry)
+    if not is_recorded:
+        return Array(Buffer(result, device))
+    keep = Record if is_small and result.nbytes <= SAVED_REGARDLESS else _record
+    return Array(Buffer(result, device), (keep(op, attrs, parents, inputs, [result]), 0))
 
 
 def _run_unusual(
@@ -251,7 +261,7 @@ def _run_unusual(
     result = quietly(op, *inputs, **attrs)
 
     def private(data: Any) -> Any:
-        parts = [data] if isinstance(data, numpy.ndarray) else getattr(data, "parts", ())
+        parts = [data] if isinstance(data, ndarray) else getattr(data, "parts", ())
         aliased = any(numpy.may_share_memory(part, inputs[i]) for part in parts for i in exposed)
         return copy.deepcopy(data) if aliased else data
 
@@ -261,10 +271,12 @@ def _run_unusual(
 def _record(
     op: Op, attrs: Attrs, parents: list[Entry | None], inputs: list[Any], outputs: list[Any]
 ) -> Record:
+    """A record that holds only the values which the gradient needs."""
+    if type(op.gradient).saves is Gradient.saves:
+        return Record(op, attrs, parents, inputs, outputs)
     for position, data in enumerate(inputs):
-        if getattr(data, "nbytes", 0) > SAVED_REGARDLESS and not op.gradient.saves(
-            position, parents
-        ):
+        is_large = getattr(data, "nbytes", 0) > SAVED_REGARDLESS
+        if is_large and not op.gradient.saves(position, parents):
             inputs[position] = type_of(data)
     if outputs[0].nbytes > SAVED_REGARDLESS and not op.gradient.saves(-1, parents):
         outputs = [type_of(data) for data in outputs]

@@ -86,13 +86,14 @@ class Rules(Gradient):
         return {position for position, name in enumerate(names, -1) if not name.startswith("_")}
 
     def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
-        (g,), (inputs, (out,), attrs, wanted) = grads, call
+        inputs, outputs, attrs, wanted = call
+        operands = (grads[0], outputs[0], *inputs)
         results: list[Tensor] = []
         for rule, is_wanted in zip(self.rules, wanted):  # noqa: B905
-            if not is_wanted:
-                results.append(None)
+            if not is_wanted or rule is None or rule is ZERO:
+                results.append(rule if is_wanted else None)
             else:
-                results.append(rule(g, out, *inputs, **attrs) if callable(rule) else rule)
+                results.append(rule(*operands, **attrs) if attrs else rule(*operands))
         return results
 
     def of_zero(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:

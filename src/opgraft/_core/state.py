@@ -44,10 +44,10 @@ class Tracer(Protocol):
 
 
 class _State(threading.local):
-    recording = False
-    training = False
-    differentiating = False  # A backward pass is under way.
-    tracer: Tracer | None = None
+    def __init__(self) -> None:
+        self.recording = self.training = False
+        self.differentiating = False  # A backward pass is under way.
+        self.tracer: Tracer | None = None
 
 
 state = _State()
@@ -62,11 +62,14 @@ class changed:
         self.after = fields
 
     def __enter__(self) -> None:
-        self.before = {name: getattr(state, name) for name in self.after}
-        vars(state).update(self.after)
+        fields = state.__dict__
+        self.before = fields.copy()
+        fields.update(self.after)
 
-    def __exit__(self, *_exception: object) -> None:
-        vars(state).update(self.before)
+    def __exit__(self, _type: object, _error: object, _traceback: object) -> None:
+        fields = state.__dict__
+        for name in self.after:
+            fields[name] = self.before[name]
 
 
 def unobserved() -> changed:

@@ -5,13 +5,13 @@ The walk is the same for eager arrays and for graphs, so the two cannot disagree
 
 from __future__ import annotations
 
-import heapq
 import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
+from heapq import heappop, heappush
 from typing import Any
 
 from opgraft._core.errors import MXNetError
-from opgraft._core.op import BUILT_IN, ZERO, Call, Op
+from opgraft._core.op import BUILT_IN, ZERO, Call, Gradient, Op
 from opgraft._core.types import Attrs, Tensor, TensorType
 
 _serials = itertools.count(0, -1)  # Descending, so that a heap yields the latest record first.
@@ -74,22 +74,24 @@ def propagate(
             found[entry] = _accumulate(found.get(entry), grad)
             return
         record, index = entry
-        grads = pending.get(record)
-        if grads is None:
-            if not record.outputs:
-                raise MXNetError(
-                    f"backward reached {record.op}, whose saved values an earlier backward "
-                    "released; pass retain_graph=True to that earlier call"
-                )
+        if record in pending:
+            grads = pending[record]
+            grads[index] = _accumulate(grads[index], grad)
+        elif record.outputs:
             grads = pending[record] = [None] * len(record.outputs)
-            heapq.heappush(queue, (record.serial, record))
-        grads[index] = grad if grads[index] is None else _accumulate(grads[index], grad)
+            grads[index] = grad
+            heappush(queue, (record.serial, record))
+        else:
+            raise MXNetError(
+                f"backward reached {record.op}, whose saved values an earlier backward released; "
+                "pass retain_graph=True to that earlier call"
+            )
 
     for entry, grad in heads:
         send(entry, grad)
     while queue:
-        record = heapq.heappop(queue)[1]
-        grads, wanted = pending.pop(record), record.parents
+        record = heappop(queue)[1]
+        grads, wanted, gradient = pending.pop(record), record.parents, record.op.gradient
         if targets is not None and useful is not None:
             here = (((record, i), grad) for i, grad in enumerate(grads) if grad is not None)
             found.update(item for item in here if item[0] in targets)
@@ -99,18 +101,25 @@ def propagate(
         if visited is not None:
             visited.append(record)
         inputs, outputs = saved(record) if saved else (record.inputs, record.outputs)
-        results = _differentiate(record.op, grads, Call(inputs, outputs, record.attrs, wanted))
+        call = tuple.__new__(Call, (inputs, outputs, record.attrs, wanted))  # Skips a Python call.
+        if len(grads) == 1 and grads[0] is not ZERO:
+            results = gradient(grads, call)
+        else:
+            results = _differentiate(gradient, grads, call)
         for parent, operand, grad in zip(wanted, inputs, results):  # noqa: B905
             if parent is not None and grad is not None:
-                send(parent, grad if grad is ZERO else _fit(grad, operand))
+                if grad is not ZERO and (
+                    grad.shape != operand.shape or grad.dtype != operand.dtype
+                ):
+                    grad = _fit(grad, operand)
+                send(parent, grad)
     return found
 
 
-def _differentiate(op: Op, grads: list[Tensor], call: Call) -> Sequence[Tensor]:
-    for grad in grads:
-        if grad is not None and grad is not ZERO:
-            return op.gradient(grads if len(grads) == 1 else op.gradient.given(grads), call)
-    return op.gradient.of_zero(grads, call)
+def _differentiate(gradient: Gradient, grads: list[Tensor], call: Call) -> Sequence[Tensor]:
+    if all(grad is None or grad is ZERO for grad in grads):
+        return gradient.of_zero(grads, call)
+    return gradient(gradient.given(grads), call)
 
 
 def _accumulate(total: Tensor, grad: Tensor) -> Tensor:

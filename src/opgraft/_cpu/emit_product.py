@@ -62,9 +62,10 @@ class _ProductEmitter:
         product, code, lanes = self.product, self.code, self.lanes
         cells = [(i, j) for i in range(height) for j in range(len(masks))]
         sums = {cell: code.variable(0, product.dtype, lanes) for cell in cells}
-        a_row = self.a + code.offset([row], product.a[-2:])
-        b_panel = self.b + code.offset([panel], product.b[-1:])
-        with code.loop(*steps) as step:
+        start, stop = steps
+        a_row = self.a + code.offset([row, start], product.a[-2:])
+        b_panel = self.b + code.offset([start, panel], product.b[-2:])
+        with code.loop(0, stop - start) as step:
             a, b = (
                 a_row + code.offset([step], product.a[-1:]),
                 b_panel + code.offset([step], product.b[-2:]),
@@ -85,10 +86,10 @@ class _ProductEmitter:
 
         out = places(self.out, product.out)
         if product.addend is not None:
-            with code.when(steps[0].equals(0)):
+            with code.when(start.equals(0)):
                 add(places(self.addend[0], product.addend), product.addend[-1])
         if not (isinstance(self.depth, int) and self.depth <= self.block):
-            with code.when(steps[0] > 0):
+            with code.when(start > 0):
                 add(out, 1)
         for (i, j), place in out.items():
             place.store(sums[i, j].value, masks[j])

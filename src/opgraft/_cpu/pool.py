@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import math
 import os
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy
@@ -18,6 +20,7 @@ from opgraft._cpu.driver import LINE, Pool, Seat, driver_functions
 from opgraft._cpu.machine import host
 
 ALIGNMENT = 64
+_BYTE = numpy.dtype("uint8")
 _WORTH_ALIGNING = 1 << 15  # Bytes. For less, aligning costs more than split cache lines do.
 
 
@@ -25,28 +28,27 @@ def address_of(array: Any) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(array))
 
 
-def aligned(shape: Shape, dtype: DType, size: int) -> Any:
-    """An uninitialised array of `size` bytes, starting on a cache line if it is large."""
+def maker(shape: Shape, dtype: DType) -> Callable[[], Any]:
+    """A function that makes uninitialised arrays, which start on a cache line if they are large."""
+    size = math.prod(shape) * dtype.itemsize
     if size < _WORTH_ALIGNING:
-        return numpy.empty(shape, dtype)
-    memory = numpy.empty(size + ALIGNMENT, numpy.uint8)
-    return numpy.ndarray(shape, dtype, memory, -address_of(memory) % ALIGNMENT)
+        return functools.partial(numpy.empty, shape, dtype)
+
+    def make() -> Any:
+        memory = numpy.empty(size + ALIGNMENT, _BYTE)
+        return numpy.ndarray(shape, dtype, memory, -address_of(memory) % ALIGNMENT)
+
+    return make
 
 
 class _Scratch(threading.local):
     """Each calling thread's scratch memory. Regions never nest, so all of them share it."""
 
-    memory: Any = numpy.empty(0, numpy.uint8)
+    memory: Any = numpy.empty(0, _BYTE)
 
-    def at_least(self, size: int) -> Any:
-        if self.memory.size < size:
-            self.memory = None  # Free the old before asking for the new.
-            size = max(size + size // 4, _WORTH_ALIGNING)
-            try:
-                self.memory = aligned((size,), numpy.dtype("uint8"), size)
-            except MemoryError:
-                del self.memory
-                raise
+    def grown(self, size: int) -> Any:
+        self.memory = _Scratch.memory  # Free the old before asking for the new.
+        self.memory = maker((max(size + size // 4, _WORTH_ALIGNING),), _BYTE)()
         return self.memory
 
 

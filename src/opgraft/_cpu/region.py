@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-import math
+import operator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from opgraft._codegen import statements
@@ -14,7 +15,7 @@ from opgraft._core import settings
 from opgraft._core.array import contiguous
 from opgraft._core.dim import Axis, substitute
 from opgraft._core.storage import is_sparse
-from opgraft._core.types import DType, Shape, leaves
+from opgraft._core.types import leaves
 from opgraft._cpu import jit, kernel_function, pool
 from opgraft._cpu.driver import UNUSABLE_ARRAY
 from opgraft._cpu.machine import host
@@ -35,7 +36,7 @@ def plan(graph: Graph) -> Plan:
 
 class _Launch(NamedTuple):
     table: Table
-    outputs: list[tuple[Shape, DType, int]]
+    makers: list[Callable[[], Any]]  # Of the outputs.
 
 
 class Region:
@@ -56,14 +57,18 @@ class Region:
         sizes = [[value.shape for value in values], [node.attrs for node in graph.nodes]]
         self._axes = axes_in(leaves([sizes, [list(task.sizes) for task in tasks]]))
         self._launch = functools.lru_cache(_REMEMBERED_SIZES)(self._prepare)
+        self._fixed = None if self._axes else self._prepare()
 
     def __call__(self, environment: Environment) -> None:
-        table, types = self._launch(*[environment[value].shape[axis] for value, axis in self._axes])
+        table, makers = self._fixed or self._launch(
+            *[environment[value].shape[axis] for value, axis in self._axes]
+        )
         if table.is_threaded and not self._workers.is_started:
             self._workers.start()
-        inputs = [environment[value] for value in self._arrays]
-        outputs = [pool.aligned(*each) for each in types]
-        scratch = pool.scratch.at_least(table.scratch_bytes)
+        inputs, outputs = [*map(environment.get, self._arrays)], [*map(operator.call, makers)]
+        scratch = pool.scratch.memory
+        if len(scratch) < table.scratch_bytes:
+            scratch = pool.scratch.grown(table.scratch_bytes)
         status = self._workers.run((table.words, scratch, *inputs, *outputs))
         if status == UNUSABLE_ARRAY:  # A NumPy kernel gave a scalar or a strided view.
             status = self._workers.run((table.words, scratch, *map(contiguous, inputs), *outputs))
@@ -90,7 +95,5 @@ class Region:
         table = tabulate(
             self._plan, (*self._arrays, *self.outputs), self._addresses, measure, self._workers
         )
-        shapes = [(tuple(map(measure, value.shape)), value.dtype) for value in self.outputs]
-        return _Launch(
-            table, [(shape, dtype, math.prod(shape) * dtype.itemsize) for shape, dtype in shapes]
-        )
+        makers = [pool.maker(tuple(map(measure, v.shape)), v.dtype) for v in self.outputs]
+        return _Launch(table, makers)

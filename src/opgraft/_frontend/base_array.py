@@ -18,7 +18,7 @@ from opgraft._core.types import Shape, TensorType
 from opgraft._core.write import update, write
 from opgraft._frontend import dlpack, indexing
 from opgraft._frontend.gate import assign
-from opgraft._frontend.handle import Handle, unwrap_all, wrap
+from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.methods import ARITHMETIC
 from opgraft._frontend.namespace import function_at
 from opgraft._frontend.naming import scopes

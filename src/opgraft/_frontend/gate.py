@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.array import Array
+from opgraft._core.array import Array, run
 from opgraft._core.errors import ArgumentError, KindError, blame, calls_operator
 from opgraft._core.state import state
 from opgraft._core.types import leaves
@@ -21,6 +21,7 @@ from opgraft._frontend.table import NO_VALUE, Converter, Operator
 from opgraft._ops.elementwise import astype
 from opgraft._ops.shape import broadcast_to
 
+_PUBLIC = (Handle, Symbolic)
 _COMMON = ("out", "name", "attr")  # The keywords that every operator takes.
 
 
@@ -44,7 +45,7 @@ class Gate:
         is_numpy, symbolic = self.is_numpy, self.symbolic
         for argument in (*args, *kwargs.values()):
             for item in argument if type(argument) in (list, tuple) else (argument,):
-                if isinstance(item, Handle | Symbolic):
+                if isinstance(item, _PUBLIC):
                     is_numpy = is_numpy or item._is_numpy
                     symbolic = symbolic or isinstance(item, Symbolic)
         if self.takes_device and "ctx" in kwargs:
@@ -129,9 +130,15 @@ def public(
 ) -> Callable[..., Any]:
     """An operator as a function to hand to users. It also works as a method."""
     gate = Gate(operator, name, is_numpy=is_numpy, symbolic=symbolic)
+    op = None if symbolic else operator.shortcut
 
     @functools.wraps(operator.function)
     def function(*args: Any, **kwargs: Any) -> Any:
+        if op is not None and len(args) == 1 and not kwargs and isinstance(args[0], Handle):
+            x = args[0]._array
+            data = x.buffer.data
+            if type(data) is numpy.ndarray and data.dtype.kind == "f" and state.tracer is None:
+                return wrap(run(op, (x,), {}, x.buffer.device), is_numpy or args[0]._is_numpy)
         return gate(args, kwargs)
 
     function.__name__ = function.__qualname__ = name

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Self
 
+from numpy import ndarray
+
 from opgraft._core.array import Array
 from opgraft._core.types import map_leaves
 from opgraft._frontend.mode import mode
@@ -35,8 +37,11 @@ class Symbolic:
 
 def wrap(array: Array, is_numpy: bool | None = None) -> Any:
     """`array` in its public class; NumPy mode decides which if `is_numpy` does not."""
-    is_numpy = mode.array if is_numpy is None else is_numpy
-    return ARRAY_CLASSES[is_numpy, array.stype]._of(array)
+    data = array.buffer.data
+    stype = "default" if type(data) is ndarray else array.stype
+    handle = object.__new__(ARRAY_CLASSES[mode.array if is_numpy is None else is_numpy, stype])
+    handle._array = array
+    return handle
 
 
 def wrap_all(tree: Any, is_numpy: bool) -> Any:

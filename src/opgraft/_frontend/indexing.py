@@ -45,11 +45,12 @@ def getitem(x: Array, key: Any) -> Array:
 
 
 def setitem(x: Array, key: Any, value: Any) -> None:
-    items = _items(key, x.ndim)
+    items = [] if key is Ellipsis else _items(key, x.ndim)
     part = as_array(value, x.dtype)
     if all(map(_is_all, items)):
-        part = _without_leading_ones(part, x.ndim)
-        write(x, part if part.actual_shape == x.actual_shape else broadcast_to(part, shape=x.shape))
+        if part.actual_shape != x.actual_shape:
+            part = broadcast_to(_without_leading_ones(part, x.ndim), shape=x.shape)
+        write(x, part)
         return
     first, *rest = items
     is_mask = type(first) is Array and first.dtype == BOOL and all(map(_is_all, rest))

@@ -51,6 +51,8 @@ def as_array(value: Any, dtype: DType | None = None, device: Device = HOST) -> A
     """`value` as an `Array`. Python numbers take the default dtype of their kind."""
     if isinstance(value, Handle):
         value = value._array
+    elif type(value) is numpy.ndarray and dtype is not None:
+        return from_host(value, dtype, device)
     if type(value) is Array:
         return value if dtype is None else astype(value, dtype)
     if is_scalar(value):

@@ -23,7 +23,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.op import Function
+from opgraft._core.op import Function, Op
 from opgraft._core.types import DType, Shape
 from opgraft._frontend.handle import unwrap_all
 from opgraft._frontend.promotion import as_array, as_numeric
@@ -74,6 +74,8 @@ class Operator:
     has_text_options: bool = False
     # Takes over the calls that `function` has no parameter for or answers with NotImplemented.
     otherwise: Callable[[], Operator] | None = None
+    # The op that a call on one dense array of floats, and nothing else, comes to.
+    shortcut: Op | None = None
     # The signature that users know, if `function` just takes `*args, **kwargs`.
     documented: inspect.Signature | None = None
 

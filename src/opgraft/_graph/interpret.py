@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from numpy import ndarray
+
 from opgraft._core.array import contiguous, explain
 from opgraft._core.dim import Dim, substitute
 from opgraft._core.errors import MXNetError, describe, settle
@@ -31,6 +33,9 @@ class KernelStep:
     def __init__(self, node: Node) -> None:
         self.node, self.needs, self.outputs = node, node.needs, node.outputs
         self._has_dims = any(type(leaf) is Dim for leaf in leaves(node.attrs))
+        self._usual = [
+            (out.stype == "default" and ndarray, out.shape, out.dtype) for out in node.outputs
+        ]
         is_dense = all(value.stype == "default" for value in node.inputs)
         self._kernel = node.op.kernel if is_dense else _sparse_kernel(node)
 
@@ -46,8 +51,9 @@ class KernelStep:
             raise settle(failure, f"in a graph, traced at {node.location}") from error.__cause__
         results = result if node.op.multiple else (result,)
         if node.op.opaque:
-            results = [contiguous(data) for data in results]
-            self._check(results)
+            results = list(map(contiguous, results))
+            if [(type(data), data.shape, data.dtype) for data in results] != self._usual:
+                self._check(results)
         environment.update(zip(node.outputs, results))  # noqa: B905
 
     def _check(self, results: list[Any]) -> None:

@@ -92,7 +92,8 @@ sample.sample(_A_KEY, positive(4), family="poisson", shape=(3, 4), dtype=FLOAT32
 def random_bits(key: Tensor, *, shape: Shape) -> Tensor:
     """32 bits for each element, hashed from its position, so that a mask fuses with its use."""
     first, second = (narrow(key, axis=0, start=i, length=1) for i in range(2))
-    bits = cast(iota.beside(key, length=math.prod(shape)), dtype=UINT32) + first
+    positions = reshape(iota.beside(key, length=math.prod(shape)), shape=shape or (1,))
+    bits = cast(positions, dtype=UINT32) + first
     bits = (bits ^ (bits >> 16)) * 0x85EBCA6B  # The multipliers are MurmurHash3's.
     bits = ((bits ^ (bits >> 13)) + second) * 0xC2B2AE35
     bits = (bits ^ (bits >> 16)) * 0x85EBCA6B

@@ -136,6 +136,10 @@ class TraceCache:
 
 
 def _key(arguments: Sequence[Array], context: Hashable) -> Any:
-    shapes = tuple([array.actual_shape for array in arguments])
-    kinds = tuple([(type(array.buffer.data), array.buffer.data.dtype) for array in arguments])
-    return shapes, kinds, context, state.recording, state.training
+    shapes: list[Any] = []
+    kinds: list[Any] = []
+    for array in arguments:
+        data = array.buffer.data
+        shapes.append(data.shape if array.window is None else array.window[1])
+        kinds += type(data), data.dtype
+    return tuple(shapes), tuple(kinds), context, state.recording, state.training

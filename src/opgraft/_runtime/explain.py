@@ -23,6 +23,7 @@ from opgraft._runtime.trace import Trace
 
 _KINDS = {Loop: "loop", Product: "product", Packing: "packing for", Foreign: "library call"}
 _MOST_LINES = 3
+_QUOTE = "| "
 
 
 def report(name: str, outcome: Trace | Refusal | None, arguments: Sequence[Array]) -> str:
@@ -33,14 +34,26 @@ def report(name: str, outcome: Trace | Refusal | None, arguments: Sequence[Array
         return f"{title} runs eagerly, because {outcome.reason}:\n  {_source(outcome.location)}"
     wanted = [state.recording and array.origin() for array in (*arguments, *outcome.captured)]
     if not any(wanted):
-        return "\n".join([title, *_program("Forward", outcome.graph_op.forward)])
+        return _joined([title, *_program("Forward", outcome.graph_op.forward)])
     gradient = outcome.graph_op.gradient(wanted)
     lines = [title, *_program("Forward", gradient.forward)]
     try:
         lines += _program("Backward", gradient.backward(gradient.usual)[0])
     except MissingGradientError as error:
         lines += ["", f"Backward raises: {error}"]
-    return "\n".join(lines)
+    return _joined(lines)
+
+
+def _joined(lines: Iterable[str]) -> str:
+    """The report, quoting a line of source only where it differs from the one quoted last."""
+    kept, quoted = [], ""
+    for line in "\n".join(lines).split("\n"):
+        if line.lstrip().startswith(_QUOTE):
+            if line.lstrip() == quoted:
+                continue
+            quoted = line.lstrip()
+        kept.append(line)
+    return "\n".join(kept)
 
 
 def _program(title: str, program: Program) -> Iterator[str]:
@@ -79,7 +92,8 @@ def _task(task: Task) -> str:
         initial_indent=" " * 6,
         subsequent_indent=" " * 10,
     )
-    return "\n".join([text, *_sources(task.nodes, " " * 8)])
+    nodes = () if isinstance(task.kernel, Packing) else task.nodes
+    return "\n".join([text, *_sources(nodes, " " * 8)])
 
 
 def _reason(node: Node) -> str:
@@ -104,7 +118,7 @@ def _sources(nodes: Iterable[Node], indent: str) -> Iterator[str]:
 
 def _source(location: Location) -> str:
     code = linecache.getline(location.file, location.line).strip()
-    return f"{os.path.basename(location.file)}:{location.line}  {code}".rstrip()
+    return f"{_QUOTE}{os.path.basename(location.file)}:{location.line}  {code}".rstrip()
 
 
 def _counted(count: object, noun: str) -> str:

@@ -64,8 +64,9 @@ class Trace:
         if not self._updates:
             return results
         count = len(results) - len(self._updates)
-        for (position, is_recorded), result in zip(self._updates, results[count:], strict=True):
-            with changed(recording=is_recorded):
+        with changed(recording=False):
+            for (position, is_recorded), result in zip(self._updates, results[count:], strict=True):
+                state.recording = is_recorded
                 write(inputs[position], result)
         return results[:count]
 

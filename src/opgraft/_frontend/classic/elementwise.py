@@ -9,7 +9,7 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.op import BUILT_IN
+from opgraft._core.op import BUILT_IN, Op
 from opgraft._core.types import BOOL, FLOAT32, as_dtype
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.numeric.elementwise import elementwise
@@ -36,7 +36,7 @@ def _unary(compute: Compute, *names: str, also: str = "", on_floats: bool = True
         return compute(as_float(data) if on_floats else data)
 
     function.__doc__ = f"`{names[0]}` of each element."
-    classic(*names, also=also)(function)
+    classic(*names, also=also, shortcut=compute if isinstance(compute, Op) else None)(function)
 
 
 _ON_FLOATS = """sqrt cbrt reciprocal exp expm1 log log2 log10 log1p sin cos tan sinh cosh tanh

@@ -71,7 +71,9 @@ def _define(names: str, typing: Typing, compute: Callable[..., Array] | None = N
     """Define functions by name; after an equals sign come other names for the same one."""
     for spellings in (entry.split("=") for entry in names.split()):
         ufunc = getattr(numpy, spellings[0])
-        numeric(*spellings)(_function(ufunc, compute or BUILT_IN[spellings[0]], typing))
+        op = None if compute else BUILT_IN[spellings[0]]
+        function = _function(ufunc, compute or BUILT_IN[spellings[0]], typing)
+        numeric(*spellings, shortcut=op if ufunc.nin == 1 else None)(function)
 
 
 def _function(ufunc: Any, compute: Callable[..., Array], typing: Typing) -> Callable[..., Any]:
