@@ -129,11 +129,13 @@ def test_losses(hybridize):
 
 
 def sgd(weight, grad, state, rate, step):
+    grad = grad.clip(-0.3, 0.3) + 0.1 * weight
     state["velocity"] = 0.9 * state.get("velocity", 0) - rate * grad
     return weight + state["velocity"]
 
 
 def adam(weight, grad, state, rate, step):
+    grad = (grad + 0.1 * weight).clip(-0.3, 0.3)  # In MXNet 1.9, Adam clips the decay too.
     state["mean"] = 0.9 * state.get("mean", 0) + 0.1 * grad
     state["square"] = 0.999 * state.get("square", 0) + 0.001 * grad**2
     rate *= numpy.sqrt(1 - 0.999**step) / (1 - 0.9**step)
@@ -154,8 +156,7 @@ def test_optimizers_follow_their_formulas(rule, options, tier):
             loss = parameter.data() ** 2
         loss.backward()
         trainer.step(4)
-        grad = numpy.clip(2 * expected / 4, -0.3, 0.3) + 0.1 * expected
-        expected = rule(expected, grad, state, 0.2 / step, step)
+        expected = rule(expected, 2 * expected / 4, state, 0.2 / step, step)
         assert_close(parameter.data(), expected)
 
 

@@ -59,27 +59,29 @@ class Trainer:
         self._optimizer.set_learning_rate(lr)
 
     def step(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
-        """Sum the gradients over devices, divide them by `batch_size`, and update."""
-        self.allreduce_grads()
-        self.update(batch_size, ignore_stale_grad)
+        """Sum the gradients over devices, divide them by `batch_size`, and update.
+
+        A gradient that no backward has reached since the last step is an error, or with
+        `ignore_stale_grad` is left out.
+        """
+        due = self._due(ignore_stale_grad)
+        for _, parameter in due:
+            _sum_over_devices(parameter)
+        self._update(due, batch_size)
 
     def allreduce_grads(self) -> None:
         """Replace the gradient on each device with the sum over all devices."""
-        for parameter in self._params:
-            if len(parameter._arrays) > 1 and parameter.grad_req != "null":
-                first, *others = grads = [grad._array for grad in parameter.list_grad()]
-                with changed(recording=False):
-                    total = sum(others, first)
-                    for grad in grads:
-                        write(grad, total)
+        for _, parameter in self._due(ignore_stale_grad=True):
+            _sum_over_devices(parameter)
 
     def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
-        """`step` without `allreduce_grads`.
+        """`step` without `allreduce_grads`."""
+        self._update(self._due(ignore_stale_grad), batch_size)
 
-        A gradient that no backward has reached since the last step is an error, or with
-        `ignore_stale_grad` leaves its parameter as it is.
-        """
-        due = [(i, p) for i, p in enumerate(self._params) if _is_due(p, ignore_stale_grad)]
+    def _due(self, ignore_stale_grad: bool) -> list[tuple[int, Parameter]]:
+        return [(i, p) for i, p in enumerate(self._params) if _is_due(p, ignore_stale_grad)]
+
+    def _update(self, due: list[tuple[int, Parameter]], batch_size: float) -> None:
         optimizer, weights, grads = self._optimizer, [], []
         optimizer.rescale_grad = self._scale / float(batch_size)
         with changed(recording=False):
@@ -98,15 +100,23 @@ class Trainer:
                         write(array, weight._array)
 
 
+def _sum_over_devices(parameter: Parameter) -> None:
+    if len(parameter._arrays) > 1:
+        variables = [array.variable for array in parameter._arrays.values() if array.variable]
+        first, *others = (variable.grad for variable in variables if variable.is_fresh)
+        with changed(recording=False):
+            total = sum(others, first)
+            for variable in variables:
+                write(variable.grad, total)
+
+
 def _is_due(parameter: Parameter, ignore_stale_grad: bool) -> bool:
     if parameter._grad_req == "null":
         return False
-    is_fresh = any(
-        array.variable and array.variable.is_fresh for array in parameter._arrays.values()
-    )
-    if is_fresh or ignore_stale_grad:
-        return is_fresh
-    parameter._array(parameter.list_ctx()[0])
+    fresh = [array.variable and array.variable.is_fresh for array in parameter._arrays.values()]
+    if ignore_stale_grad or (fresh and all(fresh)):
+        return any(fresh)
+    parameter._array(parameter.list_ctx()[0])  # Raises if it has no values yet.
     raise _StaleGradientError(
         f"no backward has reached {parameter.name} since the last step. If the model does not "
         "always use it, call step(batch_size, ignore_stale_grad=True)"
