@@ -123,7 +123,7 @@ class BaseArray(Handle):
     def __setitem__(self, key: Any, value: Any) -> None:
         try:
             if scopes.recorder is None:
-                indexing.setitem(self._array, unwrap_all(key), value)
+                indexing.setitem(self._array, key, value)
             else:  # An export must see it as one operator.
                 write(self._array, _with_item(self, key, value)._array)
         except Exception as error:
