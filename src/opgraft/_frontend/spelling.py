@@ -30,7 +30,7 @@ from opgraft._formats.literal import (
     spell,
 )
 from opgraft._frontend import synonyms
-from opgraft._frontend.composition import Port, in_order, output_names, with_defaults
+from opgraft._frontend.composition import Port, in_order, named_inputs, output_names, with_defaults
 from opgraft._frontend.table import OPERATORS, Arguments, Operator
 
 _ARGUMENTS, _OUTPUTS = "opgraft_arguments", "opgraft_outputs"
@@ -48,19 +48,17 @@ class Spelled(NamedTuple):
 
 def write_call(operator: Operator, arguments: Arguments, count: int) -> list[Spelled]:
     """The nodes for a call. Each after the first has the one before it as its only input."""
-    ports = [leaf for leaf in leaves(dict(arguments)) if type(leaf) is Port]
     arguments = _canonical(operator, arguments)
     is_declared = count == len(output_names(operator, arguments))
     if is_declared and not any(type(part) in (Measure, Written) for part in parts(arguments)):
-        if (translated := synonyms.to_mxnet(operator, arguments)) is not None:
-            return [Spelled(op, inputs, _texts(attrs)) for op, inputs, attrs in translated]
-        attrs = {key: value for key, value in arguments.items() if not _has_ports(value)}
-        if _is_variadic(operator) and "num_args" in operator.signature.parameters:
-            attrs["num_args"] = len(ports)
-        plain = Spelled(operator.name, ports, _texts(attrs))
-        if _reads_as(plain, operator, arguments):
-            return [plain]
-    inputs = list(dict.fromkeys(ports))
+        is_translated = operator.name in synonyms.WRITERS
+        if (
+            chain := _translated(operator, arguments)
+            if is_translated
+            else _plain(operator, arguments)
+        ):
+            return chain
+    inputs = list(dict.fromkeys(_ports(dict(arguments))))
     attrs = {_ARGUMENTS: _with_slots(arguments, inputs), _OUTPUTS: str(count)}
     return [Spelled(operator.name, inputs, attrs)]
 
@@ -82,7 +80,7 @@ def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
 
 
 def operator_named(name: str) -> Operator:
-    operator = OPERATORS.get(name) or OPERATORS.get(synonyms.ALIASES.get(name, ""))
+    operator = OPERATORS.get(name) or synonyms.from_mxnet(name)
     if operator is None:
         nearest = difflib.get_close_matches(name, OPERATORS)
         raise FormatError(
@@ -98,8 +96,8 @@ def _with_slots(value: Any, inputs: list[Port]) -> str:
     return spell(map_leaves(lambda x: Slot(inputs.index(x)) if type(x) is Port else x, value))
 
 
-def _has_ports(value: Any) -> bool:
-    return any(type(leaf) is Port for leaf in leaves(value))
+def _ports(value: Any) -> list[Port]:
+    return [leaf for leaf in leaves(value) if type(leaf) is Port]
 
 
 def _annotation(operator: Operator, name: str) -> str:
@@ -129,7 +127,7 @@ def _canonical(operator: Operator, arguments: Arguments) -> dict[str, Any]:
         if is_unset or is_empty or is_count or isinstance(value, Device):
             continue
         value = value.item() if isinstance(value, numpy.generic) else dtype_name(value) or value
-        if operator.has_text_options and name not in parameters and not _has_ports(value):
+        if operator.has_text_options and name not in parameters and not _ports(value):
             value = str(arguments[name])
         elif kind.startswith("bool") and type(value) is int:
             value = bool(value)
@@ -145,15 +143,32 @@ def _texts(attrs: Arguments) -> dict[str, str]:
     }
 
 
-def _reads_as(node: Spelled, operator: Operator, arguments: Arguments) -> bool:
-    def outline(call: Arguments) -> dict[str, str]:
-        return {key: _with_slots(value, node.inputs) for key, value in call.items()}
+def _translated(operator: Operator, arguments: Arguments) -> list[Spelled] | None:
+    wordings = synonyms.WRITERS[operator.name](arguments) or ()
+    chain = [Spelled(op, inputs, _texts(attrs)) for op, inputs, attrs in wordings]
+    return chain if chain and _read_back(chain[0]) else None
 
+
+def _plain(operator: Operator, arguments: Arguments) -> list[Spelled] | None:
+    def outline(call: Arguments) -> dict[str, str]:
+        return {key: _with_slots(value, ports) for key, value in call.items()}
+
+    ports = _ports(dict(arguments))
+    attrs = {key: value for key, value in arguments.items() if not _ports(value)}
+    if _is_variadic(operator) and "num_args" in operator.signature.parameters:
+        attrs["num_args"] = len(ports)
+    node = Spelled(operator.name, ports, _texts(attrs))
+    found = _read_back(node)
+    return [node] if found is not None and outline(found) == outline(arguments) else None
+
+
+def _read_back(node: Spelled) -> Arguments | None:
     try:
-        found, read, _ = read_call(node)
-    except MXNetError:
-        return False
-    return found.name == operator.name and outline(_canonical(found, read)) == outline(arguments)
+        operator, arguments, _ = read_call(node)
+    except (MXNetError, KeyError):
+        return None
+    is_whole = None not in named_inputs(operator, arguments).values()
+    return _canonical(operator, arguments) if is_whole else None
 
 
 def _attributes(operator: Operator, attrs: Mapping[str, str]) -> dict[str, Any]:

@@ -11,23 +11,25 @@ from typing import Any
 
 from opgraft._core.types import leaves
 from opgraft._frontend.composition import Port
-from opgraft._frontend.table import OPERATORS, Arguments, Operator
+from opgraft._frontend.table import NAMESPACES, OPERATORS, Arguments, Operator
 
 Wording = tuple[str, list[Any], dict[str, Any]]  # An operator's name, inputs and attributes.
 Reader = Callable[[list[Any], dict[str, Any]], Wording]
+# Gives a chain of MXNet's operators for a call, or None if MXNet cannot express it.
 Writer = Callable[[Arguments], list[Wording] | None]
 
-ALIASES: dict[str, str] = {}  # From a name in a file to one in the table, which goes first.
+_ALIASES: dict[str, str] = {}  # From a name in a file to one in the table.
 READERS: dict[str, Reader] = {}  # By the name in a file.
 # Here these broadcast too, so a file has the second name, under which they do so in MXNet.
 FOR_EQUAL_SHAPES: dict[str, str] = {}
-_WRITERS: dict[str, Writer] = {}  # By the name in the table.
+WRITERS: dict[str, Writer] = {}  # By the name in the table.
 
 
-def to_mxnet(operator: Operator, arguments: Arguments) -> list[Wording] | None:
-    """A chain of MXNet's operators for a call, unless it needs none or there is none."""
-    writer = _WRITERS.get(operator.name)
-    return None if writer is None else writer(arguments)
+def from_mxnet(name: str) -> Operator | None:
+    """The operator that a file may mean by a name which the table does not have."""
+    if name.startswith("_npx_"):
+        return NAMESPACES["npx"].get(name.removeprefix("_npx_"))
+    return OPERATORS.get(_ALIASES.get(name) or name.removeprefix("_sparse_"))
 
 
 def _is_number(value: Any) -> bool:
@@ -82,12 +84,12 @@ for _own, _right, _left in (entry.split(":") for entry in _CLASSIC_ARITHMETIC.sp
     _names = f"broadcast_{_own}", f"_{_right}_scalar", f"_{_left}_scalar"
     _plain = f"elemwise_{_own}" if _own in ("add", "sub", "mul", "div") else f"_{_own}"
     FOR_EQUAL_SHAPES[_plain] = _names[0]
-    _WRITERS[_names[0]] = _WRITERS[_plain] = functools.partial(_write_arithmetic, *_names)
+    WRITERS[_names[0]] = WRITERS[_plain] = functools.partial(_write_arithmetic, *_names)
     for _each in _right, _left:
         _is_reflected = _each != _right and _each[1:] == _right
         _camel = "R" * _is_reflected + _each[_is_reflected:].title().replace("_", "")
-        ALIASES[f"_{_camel}Scalar"] = f"_{_each}_scalar"
-    ALIASES[f"_{_right.title().replace('_', '')}"] = _plain
+        _ALIASES[f"_{_camel}Scalar"] = f"_{_each}_scalar"
+    _ALIASES[f"_{_right.title()}"] = _plain
 
 _NUMPY_ARITHMETIC = """add:add:add subtract:subtract:rsubtract multiply:multiply:multiply
     divide:true_divide:rtrue_divide remainder:mod:rmod power:power:rpower maximum:maximum:maximum
@@ -101,7 +103,7 @@ for _own, _right, _left in (entry.split(":") for entry in _NUMPY_ARITHMETIC.spli
         f"_npi_{_own}",
         (f"_npi_{_right}", f"_npi_{_right}_scalar", f"_npi_{_left}_scalar"),
     )
-    _WRITERS[_own], ALIASES[_names[0]] = functools.partial(_write_arithmetic, *_names), _own
+    WRITERS[_own], _ALIASES[_names[0]] = functools.partial(_write_arithmetic, *_names), _own
     READERS[_names[1]] = functools.partial(_read_scalar, _own, "x2")
     if _left == f"r{_right}":
         READERS[_names[2]] = functools.partial(_read_scalar, _own, "x1")
@@ -115,10 +117,14 @@ def _renamed(
 ) -> None:
     """Pair an operator of ours with MXNet's.
 
-    `attributes` are those that MXNet's takes, each as `theirs` or `theirs=ours`. `constants` are
-    others that it has, at the values that ours behaves as. `reads` lists further names for it.
+    `attributes` are those that MXNet's takes, each as `theirs` or `theirs=ours`, with "!" if it
+    cannot be None. `constants` are others that it has, at the values that ours behaves as. `reads`
+    lists further names for it.
     """
-    to_ours = {each.split("=")[0]: each.split("=")[-1] for each in attributes.split()}
+    to_ours = {
+        each.split("=")[0]: each.split("=")[-1] for each in attributes.replace("!", "").split()
+    }
+    required = {each[:-1] for each in attributes.split() if each.endswith("!")}
     to_theirs = {ours: name for name, ours in to_ours.items()}
 
     def write(arguments: Arguments) -> list[Wording] | None:
@@ -127,15 +133,19 @@ def _renamed(
         attrs = {k: v for k, v in attrs.items() if k in to_theirs or v is not parameters[k].default}
         if not attrs.keys() <= to_theirs.keys() or any(map(_holds_port, attrs.values())):
             return None
-        attrs = {to_theirs[name]: value for name, value in attrs.items()}
+        defaults = {n: p.default for n, p in parameters.items() if p.default not in (None, p.empty)}
+        said = {**defaults, **arguments}  # MXNet's own defaults may differ.
+        if not required <= said.keys():
+            return None
+        attrs = {to_theirs[n]: x for n, x in said.items() if n in to_theirs and not _holds_port(x)}
         count = {"num_args": len(ports)} if "num_args" in to_ours else {}
-        return [(theirs, ports, attrs | count)]
+        return [(theirs, ports, attrs | count | constants)]
 
     def read(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
         said = {k: v for k, v in attrs.items() if k not in constants or v != constants[k]}
         return own, inputs, {to_ours.get(name, name): value for name, value in said.items()}
 
-    _WRITERS[own] = write
+    WRITERS[own] = write
     READERS.update(dict.fromkeys((theirs, *reads.split()), read))
 
 
@@ -168,7 +178,21 @@ _renamed("_npi_full", "_npi_full", "shape value=fill_value dtype")
 _renamed("_npi_arange", "_npi_arange", "start stop step dtype", repeat=1, infer_range=False)
 _renamed("_npi_random_uniform", "_npi_uniform", "low high size dtype")
 _renamed("_npi_random_normal", "_npi_normal", "loc scale size dtype")
-ALIASES.update(_npi_abs="_npi_absolute", _npi_slice="slice", _npi_rnn_param_concat="Concat")
+_renamed("_npi_take", "_npi_take", "axis! mode")
+_renamed("_npi_sort", "_npi_sort", "axis!", is_ascend=True)
+_renamed("_npi_argsort", "_npi_argsort", "axis!", is_ascend=True, dtype="int64")
+_renamed("_npi_trace", "_np_trace", "offset axis1 axis2")
+for _name in "det", "inv", "slogdet", "solve", "cholesky":
+    _renamed(f"_npi_linalg_{_name}", f"_npi_{_name}")
+_ALIASES.update(
+    _add="broadcast_add",
+    _sub="broadcast_sub",
+    _npi_abs="_npi_absolute",
+    _npi_gather_nd="gather_nd",
+    _npi_slice="slice",
+    _npi_rnn_param_concat="Concat",
+    _rnn_param_concat="Concat",
+)
 
 
 def _write_reshape(arguments: Arguments) -> list[Wording] | None:
@@ -186,11 +210,10 @@ def _write_filled_like(value: int, arguments: Arguments) -> list[Wording] | None
 
 def _write_where(arguments: Arguments) -> list[Wording] | None:
     ports, attrs = _split(arguments)
-    if (
-        len(arguments) != 3
-        or len(attrs) != 1
-        or not _is_number(scalar := next(iter(attrs.values())))
-    ):
+    if len(ports) == 3:
+        return [("_npi_where", ports, {})]
+    scalar = attrs.get("x", attrs.get("y"))
+    if len(ports) != 2 or not _is_number(scalar):
         return None
     side = "l" if type(arguments["x"]) is not Port else "r"
     return [(f"_npi_where_{side}scalar", ports, {"scalar": scalar})]
@@ -219,10 +242,7 @@ def _read_split(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
 def _read_reshape(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
     """`npx.reshape` is NumPy's unless it has codes."""
     shape = attrs.get("newshape", ())
-    if (
-        attrs.get("reverse")
-        or min(shape if isinstance(shape, tuple | list) else [shape], default=0) < -1
-    ):
+    if attrs.get("reverse") or any(code < -1 for code in leaves(shape)):
         return "_npx_reshape", inputs, attrs
     return "_npi_reshape", inputs, {key: item for key, item in attrs.items() if key != "reverse"}
 
@@ -233,28 +253,49 @@ def _read_tensordot(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
     return "_npi_tensordot", inputs, attrs
 
 
-def _write_take(arguments: Arguments) -> list[Wording] | None:
-    """MXNet's operator has other defaults, and flattens nothing."""
-    ports, attrs = _split(arguments)
-    if len(ports) != 2 or "axis" not in attrs:
+def _write_tensordot(arguments: Arguments) -> list[Wording] | None:
+    ports, axes = _split(arguments)[0], arguments.get("axes", 2)
+    if type(axes) is int:
+        return [("_npi_tensordot_int_axes", ports, {"axes": axes})]
+    return [("_npi_tensordot", ports, {"a_axes_summed": axes[0], "b_axes_summed": axes[1]})]
+
+
+def _write_einsum(arguments: Arguments) -> list[Wording] | None:
+    subscripts, *operands = arguments["operands"]
+    is_plain = arguments.keys() <= {"operands", "optimize"} and type(subscripts) is str
+    if not is_plain or not all(type(operand) is Port for operand in operands):
         return None
-    return [("_npi_take", ports, {"mode": "raise", **attrs})]
+    return [("_npi_einsum", operands, {"subscripts": subscripts, "num_args": len(operands)})]
+
+
+def _read_einsum(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    return "_npi_einsum", [attrs["subscripts"], *inputs], {}
+
+
+def _write_split_v2(arguments: Arguments) -> list[Wording] | None:
+    chain, squeezing = (
+        _write_split(arguments),
+        {"squeeze_axis": arguments.get("squeeze_axis", False)},
+    )
+    return chain and [("_split_v2", inputs, attrs | squeezing) for _, inputs, attrs in chain]
+
+
+def _write_slice_axis(arguments: Arguments) -> list[Wording] | None:
+    ports, attrs = _split(arguments)
+    return [("slice_axis", ports, {"end": None, **attrs})]
 
 
 def _write_index(squeeze: str, arguments: Arguments) -> list[Wording] | None:
     """Integers, slices and None as `slice`, then the removal and the addition of axes."""
     key = arguments["key"] if type(arguments["key"]) is tuple else (arguments["key"],)
     key = key[:-1] if key and key[-1] is ... else key
-    if (
-        any(type(part) not in (int, type(None)) for part in leaves(key))
-        or list in map(type, key)
-        or tuple in map(type, key)
-    ):
+    bounds = (leaves(item) if type(item) is slice else [item] for item in key)
+    if any(part is not None and type(part) is not int for parts in bounds for part in parts):
         return None
     taken = [item for item in key if item is not None]
     cuts = [slice(item, item + 1 or None) if type(item) is int else item for item in taken]
-    bounds = {name: tuple(getattr(cut, part) for cut in cuts) for name, part in _BOUNDS.items()}
-    chain: list[Wording] = [("slice", [], bounds)] if cuts else []
+    attrs = {name: tuple(getattr(cut, part) for cut in cuts) for name, part in _BOUNDS.items()}
+    chain: list[Wording] = [("slice", [], attrs)] if cuts else []
     dropped = tuple(axis for axis, item in enumerate(taken) if type(item) is int)
     kept = [item for item in key if type(item) is not int]
     added = [axis for axis, item in enumerate(kept) if item is None]
@@ -266,10 +307,13 @@ def _write_index(squeeze: str, arguments: Arguments) -> list[Wording] | None:
 
 
 _BOUNDS = {"begin": "start", "end": "stop", "step": "step"}
-_WRITERS.update(
+WRITERS.update(
     _getitem=functools.partial(_write_index, "squeeze"),
     _npi_getitem=functools.partial(_write_index, "_np_squeeze"),
-    _npi_take=_write_take,
+    _npi_einsum=_write_einsum,
+    _npi_tensordot=_write_tensordot,
+    slice_axis=_write_slice_axis,
+    split_v2=_write_split_v2,
     _npi_reshape=_write_reshape,
     _npi_ravel=_write_ravel,
     _npi_where=_write_where,
@@ -282,6 +326,7 @@ READERS.update(
     _npi_reshape=_read_reshape,
     _npx_reshape=_read_reshape,
     _npi_split=_read_split,
+    _npi_einsum=_read_einsum,
     _npi_tensordot=_read_tensordot,
     _npi_tensordot_int_axes=_read_tensordot,
     _npi_where_lscalar=functools.partial(_read_scalar, "_npi_where", "x"),
