@@ -7,7 +7,7 @@ demo: .venv/demo-installed
 	$(BIN)/python examples/digits.py
 
 test: lint
-	$(BIN)/pytest -q -n 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

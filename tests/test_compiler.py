@@ -10,7 +10,7 @@ import pytest
 from scipy import special
 from support import Traced, assert_close, assert_graph_matches_eager, draw, variable
 
-from opgraft import autograd, np, npx
+from opgraft import autograd, gluon, np, npx
 from opgraft._cpu import jit, region
 from opgraft._cpu.builder import module_text
 from opgraft._cpu.driver import driver_functions
@@ -245,3 +245,16 @@ def test_other_processors(processor, monkeypatch):
 
         monkeypatch.setattr(region, "plan", plan_for_both)
     assert_graph_matches_eager(mixed_program, MIXED_INPUTS, tolerance=1e-4)
+
+
+def test_an_optimizer_step_works_in_the_weights_own_memory():
+    weight, addresses = gluon.Parameter(shape=(5, 7)), set()
+    weight.initialize()
+    trainer = gluon.Trainer([weight], "adam")
+    for _ in range(4):
+        with autograd.record():
+            loss = weight.data() ** 2
+        loss.backward()
+        trainer.step(1)
+        addresses.add(weight.data()._array.data.ctypes.data)
+    assert len(addresses) == 1

@@ -5,7 +5,14 @@ import threading
 
 import numpy
 import pytest
-from support import Traced, assert_close, assert_graph_matches_eager, draw, variable
+from support import (
+    Traced,
+    assert_close,
+    assert_graph_matches_eager,
+    draw,
+    value_and_gradients,
+    variable,
+)
 
 import opgraft as mx
 from opgraft import autograd, gluon, nd, np, npx
@@ -294,3 +301,52 @@ def test_a_copy_of_a_hybridized_block_has_its_own_weights():
     other = copy.deepcopy(net)
     other.weight.set_data([[5]])
     assert [each(np.ones((1, 1))).item() for each in (net, other)] == [1, 5]
+
+
+def test_reducing_over_a_value_dependent_axis(tier):
+    assert_graph_matches_eager(
+        lambda x, a, b: npx.softmax(x[a], axis=0), *map(with_kept_rows, (3, 0, 6))
+    )
+    block = assert_graph_matches_eager(
+        lambda x, a, b: x[a].max(axis=0), *map(with_kept_rows, (3, 1))
+    )
+    with pytest.raises(ValueError, match="length 0"):
+        value_and_gradients(block, *with_kept_rows(0))
+
+
+def test_updating_an_input_spares_whatever_else_holds_its_values(tier):
+    def function(x, y, z):
+        x *= 2
+        y[:] = y[::-1] + 1
+        z[:] = x + 1
+
+    block, arrays = Traced(function), [np.arange(64) for _ in range(3)]
+    expected = [numpy.arange(64.0) for _ in range(3)]
+    for step in range(4):
+        kept, before = arrays[0].copy() if step % 2 else None, expected[0].copy()
+        block(*arrays)
+        function(*expected)
+        assert_close([array.asnumpy() for array in arrays], expected)
+        assert kept is None or kept.tolist() == before.tolist()
+
+
+def test_each_device_uses_its_own_parameters():
+    net, devices = gluon.nn.Dense(1, in_units=1, use_bias=False), [mx.cpu(0), mx.cpu(1)]
+    net.initialize(ctx=devices)
+    net.hybridize()
+    for _ in range(2):
+        with autograd.record():
+            outputs = [net(np.full((1, 1), 1 + i, ctx=each)) for i, each in enumerate(devices)]
+        autograd.backward(outputs)
+        assert [output.device for output in outputs] == devices
+        assert [grad.item() for grad in net.weight.list_grad()] == [1, 2]
+
+
+def test_a_child_that_is_used_without_being_called_is_followed():
+    child = gluon.HybridBlock()
+    child.scale = 2
+    parent = Traced(lambda x: x * child.scale)
+    parent.register_child(child)
+    assert parent(np.ones(1)).item() == 2
+    child.scale = 3
+    assert parent(np.ones(1)).item() == 3

@@ -70,6 +70,17 @@ class Loop:
     body: tuple[Instruction, ...]
     stores: tuple[Store, ...]
 
+    @property
+    def accesses(self) -> list[Access]:
+        loads = (each.detail for each in self.body if each.op == "load")
+        return [*loads, *(store.access for store in self.stores)]
+
+    @property
+    def required_extents(self) -> list[Extent]:
+        """The run-time extents that must not be 0, since no elements have no extreme."""
+        has_extreme = any(store.combine in ("maximum", "minimum") for store in self.stores)
+        return [n for n in self.extents[self.kept :] if has_extreme and isinstance(n, Argument)]
+
 
 @dataclass(frozen=True)
 class Product:
@@ -117,6 +128,17 @@ class Foreign:
 
 
 Kernel = Loop | Product | Packing | Foreign
+
+
+def can_fail(kernel: Kernel) -> bool:
+    """Whether the kernel checks something at run time, and so may return an error."""
+    if not isinstance(kernel, Loop):
+        return isinstance(kernel, Foreign)
+    return (
+        any(access.lookup for access in kernel.accesses)
+        or any(each.op == "wrap_positions" for each in kernel.body)
+        or bool(kernel.required_extents)
+    )
 
 
 class Machine(Protocol):

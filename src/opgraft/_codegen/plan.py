@@ -12,9 +12,10 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from opgraft._codegen.fusion import Fused, fuse
-from opgraft._codegen.kernels import Machine, Packing
+from opgraft._codegen.kernels import Loop, Machine, Packing, can_fail
 from opgraft._codegen.loops import loop_task
 from opgraft._codegen.products import ProductWriter
 from opgraft._codegen.statements import ForeignCall, statements_of
@@ -44,6 +45,31 @@ class Band:
 class Plan:
     bands: list[Band]
     shared: Slots
+
+    def can_overwrite(self, old: Value, new: Value) -> bool:
+        """Whether `new` may share `old`'s memory: one loop reads each element, then writes it."""
+        users = {*self._users.get(old, ()), *self._users.get(new, ())}
+        if len(users) != 1 or new not in self._users or old.type != new.type or self._can_fail:
+            return False
+        (task,) = users
+        loop = task.kernel
+        if not isinstance(loop, Loop) or loop.kept < len(loop.extents):
+            return False
+        places = ((task.operands[access.operand], access.strides) for access in loop.accesses)
+        return len({(at.offset, steps) for at, steps in places if at.storage in (old, new)}) == 1
+
+    @cached_property
+    def _users(self) -> dict[Value, list[Task]]:
+        users: dict[Value, list[Task]] = {}
+        for task in (task for band in self.bands for task in band.tasks):
+            for operand in task.operands:
+                users.setdefault(operand.storage, []).append(task)
+        return users
+
+    @cached_property
+    def _can_fail(self) -> bool:
+        """A region that fails is run again, which takes its inputs as they were."""
+        return any(can_fail(task.kernel) for band in self.bands for task in band.tasks)
 
 
 def plan_region(region: Graph, machine: Machine) -> Plan:

@@ -28,6 +28,7 @@ _REDUCTIONS = {
     reduce.prod: "multiply",
     reduce.max_: "maximum",
     reduce.min_: "minimum",
+    reduce.peak: "maximum",
 }
 _WORTH_SPLITTING = 64  # Elements in a row, for a reduction to take each row on its own first.
 
@@ -101,10 +102,6 @@ def is_native(node: Node, machine: Machine) -> bool:
     return op in _FITS and _FITS[op](out, *inputs, **node.attrs)
 
 
-def _has_extreme(_out: Value, x: Value, *, axes: Sequence[int], keepdims: bool) -> bool:
-    return is_static(*(x.shape[axis] for axis in axes))  # An empty axis must raise.
-
-
 def _multiplies(out: Value, a: Value, b: Value) -> bool:
     batches = all(broadcasts_to(x.shape[:-2], out.shape[:-2]) for x in (a, b))
     return batches and a.shape[-1] == b.shape[-2] and out.dtype.kind == "f"
@@ -113,8 +110,7 @@ def _multiplies(out: Value, a: Value, b: Value) -> bool:
 _FITS: dict[Any, Any] = {
     reduce.sum_: lambda out, _x, **_attrs: out.dtype.kind != "b",
     reduce.prod: lambda out, _x, **_attrs: out.dtype.kind != "b",
-    reduce.max_: _has_extreme,
-    reduce.min_: _has_extreme,
+    **dict.fromkeys([reduce.max_, reduce.min_, reduce.peak], lambda *_operands, **_attrs: True),
     matmul: _multiplies,
     concatenate: lambda out, *parts, axis: all(
         with_axis(part.shape, axis) == with_axis(out.shape, axis) for part in parts

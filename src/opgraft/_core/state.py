@@ -33,8 +33,8 @@ class Tracer(Protocol):
     def refer(self, reference: Any, array: Any) -> None:
         """`reference` is a box that holds `array` itself, rather than its values."""
 
-    def require(self, guard: Callable[[], bool]) -> None:
-        """The graph is right only for as long as `guard()` is true."""
+    def require(self, owner: object, guard: Callable[[], bool]) -> None:
+        """The graph is right only for as long as `guard()`, which watches `owner`, is true."""
 
     def storing(self, where: str) -> None:
         """The traced code keeps an array beyond the call, which a graph would not do."""

@@ -18,7 +18,7 @@ from opgraft._cpu.kernel_function import KernelFunction
 from opgraft._cpu.machine import Processor
 
 _SUM_BLOCK = 128  # Steps after which a partial sum moves into a double-precision total.
-_OUT_OF_RANGE = 1
+_FAILED = 1
 
 
 class _Point(NamedTuple):
@@ -37,6 +37,9 @@ class _Sum(NamedTuple):
 
 def emit_loop(loop: Loop, processor: Processor) -> KernelFunction:
     emitter = _Emitter(loop, processor)
+    for extent in loop.required_extents:
+        with emitter.code.when(emitter.code.size(extent).equals(0)):
+            emitter.code.finish(_FAILED)
     emitter.enter(_Point((), {}))
     return emitter.code
 
@@ -221,5 +224,5 @@ class _Emitter:
         if position.lanes and point.mask is not None:
             is_outside &= point.mask
         with self.code.when(is_outside.folded(lambda one, other: one | other)):
-            self.code.finish(_OUT_OF_RANGE)
+            self.code.finish(_FAILED)
         return position

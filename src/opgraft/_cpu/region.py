@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -21,7 +20,7 @@ from opgraft._cpu.driver import UNUSABLE_ARRAY
 from opgraft._cpu.machine import host
 from opgraft._cpu.table import Table, tabulate
 from opgraft._graph.interpret import Environment, KernelStep
-from opgraft._graph.ir import Graph, Node, axes_in
+from opgraft._graph.ir import Graph, Node, Value, axes_in
 
 _REMEMBERED_SIZES = 256
 
@@ -36,18 +35,21 @@ def plan(graph: Graph) -> Plan:
 
 class _Launch(NamedTuple):
     table: Table
-    makers: list[Callable[[], Any]]  # Of the outputs.
+    makers: list[tuple[Value, Callable[[], Any]]]  # Of the outputs.
 
 
 class Region:
-    """A step that runs a graph of native nodes, with the GIL released."""
+    """A step that runs a graph of native nodes, with the GIL released.
+
+    An output that the environment has already is computed in that array; see `Plan.can_overwrite`.
+    """
 
     def __init__(self, graph: Graph, name: str) -> None:
         self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
         # A sparse input is there only for its lengths.
         self._arrays = [value for value in graph.inputs if not is_sparse(value)]
-        self._plan, self._workers = plan(graph), pool.workers()
-        tasks = [task for band in self._plan.bands for task in band.tasks]
+        self.plan, self._workers = plan(graph), pool.workers()
+        tasks = [task for band in self.plan.bands for task in band.tasks]
         settings.debug(
             1, lambda: f"{name}: a region of {len(graph.nodes)} ops in {len(tasks)} kernels"
         )
@@ -65,7 +67,8 @@ class Region:
         )
         if table.is_threaded and not self._workers.is_started:
             self._workers.start()
-        inputs, outputs = [*map(environment.get, self._arrays)], [*map(operator.call, makers)]
+        inputs = [environment[value] for value in self._arrays]
+        outputs = [environment[value] if value in environment else make() for value, make in makers]
         scratch = pool.scratch.memory
         if len(scratch) < table.scratch_bytes:
             scratch = pool.scratch.grown(table.scratch_bytes)
@@ -93,7 +96,7 @@ class Region:
         known: dict[Axis, int] = dict(zip(self._axes, lengths, strict=True))
         measure = functools.cache(lambda size: substitute(size, known.__getitem__))
         table = tabulate(
-            self._plan, (*self._arrays, *self.outputs), self._addresses, measure, self._workers
+            self.plan, (*self._arrays, *self.outputs), self._addresses, measure, self._workers
         )
-        makers = [pool.maker(tuple(map(measure, v.shape)), v.dtype) for v in self.outputs]
+        makers = [(v, pool.maker(tuple(map(measure, v.shape)), v.dtype)) for v in self.outputs]
         return _Launch(table, makers)

@@ -18,7 +18,7 @@ from opgraft._frontend.handle import Handle
 from opgraft._frontend.mode import mode
 from opgraft._graph.capture import Refusal
 from opgraft._graph.rewrite import frozen
-from opgraft._graph.size import TracedSize
+from opgraft._graph.size import as_plain
 from opgraft._runtime.cache import TraceCache
 from opgraft._runtime.trace import Trace
 
@@ -140,7 +140,7 @@ def _call(
             return _Slot(type(leaf))
         if tracer is not None and not isinstance(leaf, _CONSTANTS):
             tracer.abandon(f"it returns a {type(leaf).__name__}, which a graph cannot rebuild")
-        return leaf.__index__() if type(leaf) is TracedSize else leaf
+        return as_plain(leaf)
 
     return outputs, (map_leaves(slot, result), specimens)
 

@@ -18,9 +18,10 @@ from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.sparse import CSR
+from opgraft._core.state import state
 from opgraft._core.types import BOOL, FLOAT32, INT64, DType, Shape, as_dtype, leaves
 from opgraft._frontend.handle import Handle
-from opgraft._graph.size import TracedSize
+from opgraft._graph.size import TracedSize, as_plain
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype
 from opgraft._ops.shape import stack
@@ -39,7 +40,7 @@ def is_scalar(value: Any) -> bool:
 def as_numeric(value: Any) -> Numeric:
     """An `Array`, or a Python scalar if `value` is any kind of scalar."""
     if type(value) in _SCALAR_RANKS:
-        return value
+        return value if state.tracer is not None else as_plain(value)
     if isinstance(value, numpy.number | numpy.bool_):
         return value.item()
     if isinstance(value, int | float):

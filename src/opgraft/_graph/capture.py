@@ -54,7 +54,7 @@ class Capture:
         self.effects: list[Node] = []
         self.refusal: Refusal | None = None
         self.is_specialised = False  # The code read a length that was meant to be variable.
-        self.guards: list[Callable[[], bool]] = []  # The graph holds only while all are true.
+        self.guards: dict[int, Callable[[], bool]] = {}  # The graph holds while all are true.
         self.references: dict[Array, Array] = {}  # Inputs that stand for another input itself.
         self.stores: Refusal | None = None  # The code kept an array for later.
         self._recording = state.recording
@@ -88,7 +88,7 @@ class Capture:
         """Watch the NumPy arrays behind constants that outlive the trace, and so may change."""
         for reference in self._origins:
             if (origin := reference()) is not None:
-                self.require(Snapshot(reference, origin.copy()).holds)
+                self.require(origin, Snapshot(reference, origin.copy()).holds)
 
     # What dispatch reports.
 
@@ -148,8 +148,8 @@ class Capture:
         self.value(reference)
         self.references[reference] = array
 
-    def require(self, guard: Callable[[], bool]) -> None:
-        self.guards.append(guard)
+    def require(self, owner: object, guard: Callable[[], bool]) -> None:
+        self.guards[id(owner)] = guard
 
     def storing(self, where: str) -> None:
         self.stores = self.stores or Refusal(f"it keeps an array in {where}", user_location())

@@ -111,6 +111,11 @@ def example_of(leaf: Any) -> Any:
     return leaf.example if type(leaf) is TracedSize else leaf
 
 
+def as_plain(leaf: Any) -> Any:
+    """The number itself for a size that is about to leave its trace."""
+    return leaf.__index__() if type(leaf) is TracedSize else leaf
+
+
 def _as_size(number: Any) -> Size:
     return number.dim if type(number) is TracedSize else int(number)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from opgraft._core.op import composite
 from opgraft._core.types import Tensor
 from opgraft._ops.elementwise import absolute, exp, log, log1p, maximum, minimum, where
-from opgraft._ops.reduce import max_, sum_
+from opgraft._ops.reduce import peak, sum_
 from opgraft._ops.samples import real
 
 
@@ -42,7 +42,7 @@ def _total(x: Tensor, axis: int) -> Tensor:
 
 
 def _shifted(x: Tensor, axis: int) -> Tensor:
-    return x if x.shape[axis] == 0 else x - max_(x, axes=(axis,), keepdims=True)
+    return x - peak(x, axes=(axis,), keepdims=True)
 
 
 @composite()

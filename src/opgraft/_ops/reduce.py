@@ -137,6 +137,15 @@ max_, classic_max = _extreme("max", numpy.maximum)
 min_, classic_min = _extreme("min", numpy.minimum)
 
 
+def _peak(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
+    lowest = -numpy.inf if x.dtype.kind in "fc" else numpy.iinfo(x.dtype).min
+    return x.max(axes, keepdims=keepdims, initial=lowest)
+
+
+peak = _reduction("peak", _peak)  # `max`, but for no elements the lowest number.
+peak.derive(_share_among_ties)
+
+
 def _prod(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
     return x.prod(axes, x.dtype, keepdims=keepdims)
 

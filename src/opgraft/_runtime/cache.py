@@ -141,5 +141,5 @@ def _key(arguments: Sequence[Array], context: Hashable) -> Any:
     for array in arguments:
         data = array.buffer.data
         shapes.append(data.shape if array.window is None else array.window[1])
-        kinds += type(data), data.dtype
+        kinds += type(data), data.dtype, array.buffer.device.device_id
     return tuple(shapes), tuple(kinds), context, state.recording, state.training

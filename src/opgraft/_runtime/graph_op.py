@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from opgraft._core.array import Array, apply, box, contiguous
 from opgraft._core.buffer import Buffer
+from opgraft._core.device import current_device
 from opgraft._core.errors import MissingGradientError
 from opgraft._core.op import ZERO, Call, Gradient, Op
 from opgraft._core.storage import DENSE, any_storage, stype_of
@@ -17,7 +18,7 @@ from opgraft._graph.rewrite import Rewriter
 from opgraft._passes.residuals import choose_residuals
 from opgraft._passes.simplify import simplify
 from opgraft._passes.vjp import vjp
-from opgraft._runtime.program import Program
+from opgraft._runtime.program import Program, Spent
 
 Pattern = tuple[Any, ...]  # For each array: its gradient's storage type, `ZERO` or None.
 
@@ -39,8 +40,9 @@ class GraphOp:
             sparse=any_storage,
         )
 
-    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
-        return apply(self._op, arrays, {})[: len(self.source.outputs)]
+    def __call__(self, arrays: Sequence[Array], **attrs: Any) -> list[Array]:
+        device = arrays[0].buffer.device if arrays else current_device()
+        return apply(self._op, arrays, attrs, device)[: len(self.source.outputs)]
 
     @property
     def forward(self) -> Program:
@@ -72,9 +74,9 @@ class GraphOp:
     def lowered(self, values: Sequence[Value]) -> list[Value]:
         return [self._lowering.copies[value] for value in values]
 
-    def _run(self, *inputs: Any) -> list[Any]:
+    def _run(self, *inputs: Any, spent: Spent = ()) -> list[Any]:
         program = self.forward
-        return program.run(inputs, program.is_due())
+        return program.run(inputs, program.is_due(), spent)
 
 
 class _Residuals(NamedTuple):

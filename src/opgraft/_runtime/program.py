@@ -25,12 +25,15 @@ class Step(Protocol):
 
 
 Steps = list[tuple[Step, list[Value]]]  # Each with the values that nothing needs after it.
+# The positions of outputs, each with that of an input which it replaces and nothing else refers to.
+Spent = tuple[tuple[int, int], ...]
 
 
 class Program:
     def __init__(self, graph: Graph, name: str) -> None:
         self.graph, self.name = graph, name
         self._calls, self._is_hot = 0, False
+        self._overwriting: dict[Spent, list[tuple[Value, int]]] = {}
         settings.debug(2, lambda: f"{name}\n{format_graph(graph)}")
 
     def is_due(self) -> bool:
@@ -42,8 +45,11 @@ class Program:
             self._is_hot = mode == "always" or (mode == "auto" and has_earned)
         return self._is_hot
 
-    def run(self, inputs: Sequence[Any], is_native: bool) -> list[Any]:
+    def run(self, inputs: Sequence[Any], is_native: bool, spent: Spent = ()) -> list[Any]:
         environment = dict(zip(self.graph.inputs, inputs, strict=True))
+        if spent and is_native:
+            for output, position in self._overwrites(spent):
+                environment[output] = inputs[position]
         for step, finished in self._native if is_native else self._interpreted:
             step(environment)
             for value in finished:
@@ -68,6 +74,22 @@ class Program:
     @cached_property
     def _interpreted(self) -> Steps:
         return self._with_lifetimes([KernelStep(node) for node in self.graph.nodes])
+
+    def _overwrites(self, spent: Spent) -> list[tuple[Value, int]]:
+        """The outputs that can be computed in the memory of an input, each with its position."""
+        if spent not in self._overwriting:
+            inputs, outputs = self.graph.inputs, self.graph.outputs
+            # With a second step, something else might read the input or fail afterwards.
+            is_one_region = len(self.parts) == 1 and isinstance(self.parts[0], Graph)
+            region: Any = self._native[0][0] if is_one_region else None
+            self._overwriting[spent] = [
+                (outputs[result], position)
+                for result, position in spent
+                if is_one_region and inputs[position] not in outputs
+                if outputs.count(outputs[result]) == 1
+                if region.plan.can_overwrite(inputs[position], outputs[result])
+            ]
+        return self._overwriting[spent]
 
     @cached_property
     def _work(self) -> int:

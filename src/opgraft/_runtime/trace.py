@@ -34,7 +34,7 @@ class Trace:
         graph = Graph(tuple(capture.inputs.values()), tuple(results), tuple(capture.effects))
         self.graph_op, self.layout = GraphOp(graph, name), layout
         self.captured = list(capture.inputs)[count:]
-        self._guards = capture.guards
+        self._guards = list(capture.guards.values())
         self._updates = [
             (positions[array], is_recorded) for array, is_recorded in capture.updates.items()
         ]
@@ -51,6 +51,8 @@ class Trace:
         if not self._updates:
             return True
         buffers = [array.buffer for array in (*arguments, *self.captured)]
+        if sum([buffer.shared for buffer in buffers]) > 1:  # Two may be on the same memory.
+            return False
         return len(set(buffers)) == len(buffers) or all(
             buffers.count(buffers[position]) == 1 for position, _ in self._updates
         )
@@ -60,15 +62,25 @@ class Trace:
         for position, target in self._references.items():
             if target is not None:
                 inputs[position] = Array(Buffer(box(inputs[target])))
-        results = self.graph_op(inputs)
         if not self._updates:
-            return results
-        count = len(results) - len(self._updates)
+            return self.graph_op(inputs)
+        count = len(self.graph_op.source.outputs) - len(self._updates)
+        if state.recording:
+            results = self.graph_op(inputs)
+        else:
+            targets = enumerate([position for position, _ in self._updates], count)
+            spent = tuple([(result, i) for result, i in targets if _is_spent(inputs[i])])
+            results = self.graph_op(inputs, spent=spent)
         with changed(recording=False):
             for (position, is_recorded), result in zip(self._updates, results[count:], strict=True):
                 state.recording = is_recorded
                 write(inputs[position], result)
         return results[:count]
+
+
+def _is_spent(array: Array) -> bool:
+    """Whether the graph may write an array's new contents over its old ones."""
+    return array.window is None and not array.buffer.shared and array.buffer.is_sole_owner()
 
 
 def run_captured(

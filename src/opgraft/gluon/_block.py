@@ -11,13 +11,14 @@ from typing import Any, Self
 
 from opgraft._core.errors import ArgumentError, KindError, warn_once
 from opgraft._core.state import state
-from opgraft._core.types import leaves
+from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.files import Path, as_path
 from opgraft._frontend.array_file import load_named, save_named
 from opgraft._frontend.composition import on_arrays
 from opgraft._frontend.handle import Handle, Symbolic
 from opgraft._frontend.mode import mode
 from opgraft._frontend.naming import NameManager, Prefix, scopes
+from opgraft._graph.size import TracedSize, as_plain
 from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon._weights import load_into, raw_values, without_roles
@@ -117,6 +118,8 @@ class Block:
         if state.tracer is not None:
             if any(isinstance(leaf, Handle | Symbolic) for leaf in leaves(value)):
                 state.tracer.storing(f"self.{name}")
+            elif any(type(leaf) is TracedSize for leaf in leaves(value)):
+                value = map_leaves(as_plain, value)
         elif old is not value and not (
             type(old) is type(value) in (int, float, str) and old == value
         ):
@@ -321,7 +324,7 @@ class Block:
         """Tie the running trace to this block's attributes as they are now."""
         if state.tracer is not None:
             revision = self._revision
-            state.tracer.require(lambda: self._revision == revision)
+            state.tracer.require(self, lambda: self._revision == revision)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if scopes.evaluating:  # The caller is a `hybrid_forward`, whose symbols carry arrays.

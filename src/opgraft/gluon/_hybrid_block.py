@@ -8,7 +8,7 @@ from typing import Any
 
 from opgraft import ndarray, symbol
 from opgraft._core.errors import ArgumentError
-from opgraft._core.state import changed, unobserved
+from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves
 from opgraft._formats.files import Path, as_path
 from opgraft._frontend.composition import Deferred, SymbolBase, on_arrays, on_symbols, variable
@@ -177,7 +177,9 @@ class HybridBlock(Block):
 
     def _traced(self, *args: Any, **kwargs: Any) -> Any:
         """What a graph stands for."""
-        self._guard()
+        if state.tracer is not None:
+            for _, block in self._walk():  # The code may use a child without calling it.
+                block._guard()
         if self._is_symbolic:
             return on_symbols(self._on_symbols, args, kwargs)
         self._has_deferred(args)

@@ -239,7 +239,7 @@ class Parameter:
                 f"{self.name} is not on {device}, but on {list(arrays)}; use reset_ctx"
             )
         if state.tracer is not None:
-            state.tracer.require(lambda: self._arrays is arrays)
+            state.tracer.require(self, lambda: self._arrays is arrays)
         return arrays[device]
 
     def _describe(self, name: str) -> Any:
