@@ -191,6 +191,11 @@ def test_writing_rows_leaves_copies_and_parts_alone():
     assert_close(values, MATRIX[::2])
 
 
+def test_row_numbers_can_use_all_of_int64():
+    x = sparse.row_sparse_array(([[1], [2], [3]], [2**62, 5, 2**62]), shape=(2**62 + 1, 1))
+    assert (x.indices.tolist(), x.data.tolist()) == ([5, 2**62], [[2], [4]])
+
+
 def test_retain_stores_exactly_the_rows_asked_for():
     kept = sparse.row_sparse_array(MATRIX).retain(nd.array([2, 1, 2]))
     assert kept.indices.tolist() == [1, 2]

@@ -30,7 +30,8 @@ ON_BOTH = {
     "w - x": DENSE,
     "nd.relu(x).tanh()": SAME,
     "x.clip(-0.5, 0.5)": SAME,
-    "x.sign() + x.floor() + x.ceil() + x.expm1() + x.arcsinh()": SAME,
+    "nd.round(x * 4) + nd.rint(x) + nd.fix(x) + x.sign() + x.floor() + x.ceil()": SAME,
+    "nd.degrees(x) + nd.radians(x) + x.expm1() + x.arcsinh()": SAME,
     "nd.add_n(x, y, x)": SAME,
     "nd.BlockGrad(x) * y": SAME,
     "x.astype('float64')": SAME,
@@ -212,13 +213,14 @@ def test_a_huge_matrix_costs_what_it_stores(huge):
         with autograd.record():
             y = (x.detach() + x.detach().T * 2)[10:-10]
             loss = nd.dot(y, v).sum() + x.square().sum()
-        loss.backward()
+            squares = x.square()
+        autograd.backward([loss, squares])
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert peak < 300e6
     assert_close(v.grad, (huge + 2 * huge.T).tocsr()[10:-10].sum(0))
-    assert_close(x.grad.data, 2 * huge.data)
+    assert_close(x.grad.data, 4 * huge.data)
 
 
 @pytest.mark.parametrize("use", [nd.exp, lambda x: x.asnumpy(), lambda x: x.tostype("default")])

@@ -117,6 +117,8 @@ def _entry_of(head: Array) -> Entry:
 
 def _seed(head: Array, grad: Array | None) -> Tensor:
     shape, dtype = head.actual_shape, head.dtype
+    if grad is None and is_sparse(head) and not state.recording:
+        return numpy.broadcast_to(dtype.type(1), shape)  # That many ones might not fit in memory.
     if grad is None:
         ones = numpy.ones(shape, dtype)
         return Array(Buffer(ones, head.buffer.device)) if state.recording else ones

@@ -85,9 +85,9 @@ class SparseData(Operand):
     def summing(cls, shape: Shape, keys: Host, values: Host) -> Self:
         """An array from keys in any order. The values of equal keys are added."""
         if not _ascends(keys):
-            order = keys.argsort(kind="stable")
-            starts = run_starts(keys[order])
-            keys, values = keys[order[starts]], sum_runs(values, order, starts)
+            ordered, order = _sorted(keys)
+            starts = _run_starts(ordered)
+            keys, values = ordered[starts], _sum_runs(values, order, starts)
         return cls.from_keys(shape, keys, values)
 
     def holding(self, values: Host) -> Self:
@@ -100,7 +100,7 @@ class SparseData(Operand):
             return self
         keys = numpy.concatenate([self.keys, other.keys])
         keys.sort(kind="stable")  # It merges the two sorted runs in linear time.
-        keys = keys[run_starts(keys)]
+        keys = keys[_run_starts(keys)]
         nothing = numpy.broadcast_to(self.dtype.type(), (len(keys), *self.values.shape[1:]))
         return self.from_keys(self.shape, keys, nothing)
 
@@ -347,9 +347,8 @@ class CSR(SparseData):
     @cached_property
     def used_columns(self) -> tuple[Host, CSR]:
         """The columns that store anything, and a matrix that has just those for its rows."""
-        order = self.indices.argsort(kind="stable")
-        ordered = self.indices[order]
-        starts = run_starts(ordered)
+        ordered, order = _sorted(self.indices)
+        starts = _run_starts(ordered)
         shape, indptr = (len(starts), self.shape[0]), numpy.append(starts, len(order))
         return ordered[starts], CSR(shape, self.values[order], self.rows[order], indptr)
 
@@ -375,14 +374,25 @@ def offsets(counts: Host) -> Host:
     return result
 
 
-def run_starts(ordered: Host) -> Host:
+def _sorted(keys: Host) -> tuple[Host, Host]:
+    """The keys in order, and where each was. Equal ones keep their order."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits >= 64:
+        order = keys.argsort(kind="stable")
+        return keys[order], order
+    # A plain sort is vectorised, and many times quicker than a stable `argsort`.
+    packed = numpy.sort(keys << bits | numpy.arange(len(keys)))
+    return packed >> bits, packed & ((1 << bits) - 1)
+
+
+def _run_starts(ordered: Host) -> Host:
     """The first position of each distinct value of a sorted vector."""
     is_first = numpy.ones(len(ordered), bool)
     numpy.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
     return numpy.flatnonzero(is_first)
 
 
-def sum_runs(values: Host, order: Host, starts: Host) -> Host:
+def _sum_runs(values: Host, order: Host, starts: Host) -> Host:
     """The sums of the runs of `values[order]` that begin at `starts`."""
     if len(starts) == len(order):
         return values.take(order, axis=0)

@@ -18,8 +18,6 @@ fall_back_to_numpy()
 
 def find(namespace: str, name: str) -> Operator | None:
     """The operator at a public path; in `np`, one of official NumPy's if there is no other."""
-    if namespace == "nd.sparse" and name in NAMESPACES["nd"]:  # Each takes sparse operands.
-        return NAMESPACES["nd"][name]
     return NAMESPACES[namespace].get(name) or official_operator(namespace, name)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 from opgraft._core.array import Array, apply
@@ -43,7 +44,7 @@ def csr_matrix(
         values, indices, indptr = _values(arg1[0], dtype), *map(_indices, arg1[1:])
         shape = (indptr.shape[0] - 1, _extent(indices)) if shape is None else shape
         return _made(from_parts, [values, indices, indptr], shape, device, stype="csr")
-    if len(arg1) == 2 and isinstance(arg1[1], tuple | list) and len(arg1[1]) == 2:
+    if len(arg1) == 2 and isinstance(arg1[1], Collection) and len(arg1[1]) == 2:
         values, rows, columns = _values(arg1[0], dtype), *map(_indices, arg1[1])
         shape = (_extent(rows), _extent(columns)) if shape is None else shape
         return _made(from_coordinates, [values, rows, columns], shape, device)

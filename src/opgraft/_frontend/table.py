@@ -15,8 +15,8 @@ Every other parameter is an attribute.
 from __future__ import annotations
 
 import inspect
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -114,7 +114,9 @@ class Operator:
 
 
 OPERATORS: dict[str, Operator] = {}  # By every name that a model file may use.
-NAMESPACES: defaultdict[str, dict[str, Operator]] = defaultdict(dict)  # Such as "np.random".
+NAMESPACES: defaultdict[str, MutableMapping[str, Operator]]  # Such as "np.random".
+NAMESPACES = defaultdict(dict)
+NAMESPACES["nd.sparse"] = ChainMap({}, NAMESPACES["nd"])  # Every operator takes sparse operands.
 _PREFIXES = ("contrib", "random", "linalg", "image", "sparse")
 
 

@@ -16,7 +16,7 @@ from opgraft._frontend.table import Arguments, classic
 from opgraft._ops.create import full_like
 from opgraft._ops.elementwise import square
 from opgraft._ops.gather import take
-from opgraft._ops.reduce import sum_
+from opgraft._ops.reduce import reduced_shape, sum_
 from opgraft._ops.sparse import formats
 from opgraft._ops.sparse.selection import take_rows
 
@@ -64,10 +64,11 @@ def square_sum(
 ) -> Array:
     """The sum of squares. It is row-sparse if `data` is and it keeps the rows and dimensions."""
     axes = classic_axes(axis, data.ndim, exclude)
-    total = never_0d(sum_(square(data), axes=axes, keepdims=bool(keepdims)))
-    if data.stype == "row_sparse" and keepdims and 0 not in axes:
-        return formats.retain(total, formats.stored_indices(data, part="indices"))
-    return total
+    if data.stype != "row_sparse" or not keepdims or 0 in axes:
+        return never_0d(sum_(square(data), axes=axes, keepdims=bool(keepdims)))
+    totals = sum_(square(formats.stored_values(data)), axes=axes, keepdims=True)
+    rows, shape = formats.stored_indices(data, part="indices"), reduced_shape(data.shape, axes, True)
+    return formats.from_parts(totals, rows, shape=shape, stype="row_sparse")
 
 
 def _table_shape(arguments: Arguments) -> dict[str, Shape]:
