@@ -66,7 +66,7 @@ def _round(x: Array) -> Array:
 
 def _round_halves_down(x: Array) -> Array:
     above = ops.ceil(x)
-    return ops.where(x <= above - 0.5, ops.floor(x), above)
+    return ops.where(above - x >= 0.5, ops.floor(x), above)
 
 
 def _straight_through(compute: Compute) -> Compute:

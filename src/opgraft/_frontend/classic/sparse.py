@@ -67,7 +67,10 @@ def square_sum(
     if data.stype != "row_sparse" or not keepdims or 0 in axes:
         return never_0d(sum_(square(data), axes=axes, keepdims=bool(keepdims)))
     totals = sum_(square(formats.stored_values(data)), axes=axes, keepdims=True)
-    rows, shape = formats.stored_indices(data, part="indices"), reduced_shape(data.shape, axes, True)
+    rows, shape = (
+        formats.stored_indices(data, part="indices"),
+        reduced_shape(data.shape, axes, True),
+    )
     return formats.from_parts(totals, rows, shape=shape, stype="row_sparse")
 
 
