@@ -258,3 +258,13 @@ def test_an_optimizer_step_works_in_the_weights_own_memory():
         trainer.step(1)
         addresses.add(weight.data()._array.data.ctypes.data)
     assert len(addresses) == 1
+
+
+def test_a_long_chain_of_views_needs_no_recursion():
+    def function(x):
+        for _ in range(1500):
+            x = x[1:]
+        return x
+
+    block = Traced(function)
+    assert [block(np.arange(1502)).tolist() for _ in range(2)] == [[1500, 1501]] * 2

@@ -7,9 +7,9 @@ constant goes into every region that uses it, so that it never has to be stored.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from opgraft._graph.ir import Graph, Node, Value
+from opgraft._graph.ir import Graph, Node, Value, schedule
 from opgraft._passes.views import is_free
 
 
@@ -37,18 +37,15 @@ def partition(graph: Graph, is_native: Callable[[Node], bool]) -> list[Node | Gr
     steps: list[Node | Graph] = []
     demanded = dict.fromkeys(graph.outputs)
     given = set(graph.inputs)
+    stored = given.union(value for value in stages if value.node not in repeated)
 
-    def add_python(node: Node) -> None:
-        steps.append(node)
-        demanded.update(dict.fromkeys(node.needs))
-        add_repeated(node.needs)
+    def add_python(nodes: Sequence[Node], values: Sequence[Value]) -> None:
+        """Add nodes, and the views and constants among `values` before them."""
+        for node in reversed([*schedule(values, stored), *nodes]):
+            steps.append(node)
+            demanded.update(dict.fromkeys(node.needs))
 
-    def add_repeated(values: tuple[Value, ...]) -> None:
-        for value in values:
-            if value.node in repeated and value not in given:
-                add_python(value.node)
-
-    add_repeated(graph.outputs)
+    add_python([], graph.outputs)
     for stage in sorted(members, reverse=True):
         if stage % 2:
             region = _region(members[stage], repeated, given, demanded)
@@ -56,7 +53,7 @@ def partition(graph: Graph, is_native: Callable[[Node], bool]) -> list[Node | Gr
             demanded.update(dict.fromkeys(region.inputs))
         else:
             for node in reversed(members[stage]):
-                add_python(node)
+                add_python([node], node.needs)
     return list(dict.fromkeys(reversed(steps)))
 
 
