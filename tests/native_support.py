@@ -16,7 +16,7 @@ def built(*sources, flags=()):
     """A build takes seconds, so every worker and every later run shares one cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OPGRAFT_CACHE_DIR", str(ROOT / ".native_cache"))
-        return Path(mx.library.build(sources, flags=["-Wall", "-Wextra", *flags]))
+        return Path(mx.library.build(sources, flags=["-Wall", "-Wextra", "-Wshadow", *flags]))
 
 
 def load(*sources):

@@ -8,7 +8,7 @@ from native_support import EXAMPLES, built, load
 from support import assert_close, assert_graph_matches_eager, draw, value_and_gradients, variable
 
 import opgraft as mx
-from opgraft import autograd, nd
+from opgraft import autograd, gluon, nd
 from opgraft.test_utils import check_op
 
 
@@ -119,3 +119,25 @@ def test_gradients_accumulate_when_asked():
             y = nd.my_relu(x)
         y.backward()
     assert_close(x.grad, [0, 3])
+
+
+class Model(gluon.HybridBlock):
+    def __init__(self):
+        super().__init__()
+        self.weight = self.params.get("weight", shape=(3, 0), allow_deferred_init=True)
+        self.bias = self.params.get("bias", shape=(0,), allow_deferred_init=True)
+
+    def hybrid_forward(self, F, x, weight, bias):
+        return F.my_relu(F.my_dense_tanh(x, weight, bias, units=3))
+
+
+def test_a_model_with_deferred_weights_is_exported_and_read_back(tmp_path):
+    model = Model()
+    model.initialize()
+    model.hybridize()
+    model(nd.array(draw(2, 4)))
+    assert model.weight.shape == (3, 4)
+    model.export(str(tmp_path / "model"))
+    files = str(tmp_path / "model-symbol.json"), ["data"], str(tmp_path / "model-0000.params")
+    x = nd.array(draw(5, 4))
+    assert_close(gluon.SymbolBlock.imports(*files)(x), model(x))

@@ -127,6 +127,12 @@ def test_an_output_may_have_a_length_that_depends_on_values(tier):
     assert len(block.runs) == 1
 
 
+def test_such_a_length_stays_variable_when_the_batch_size_is_too(tier):
+    sizes = 3, 4, 5, 6, 7, 7, 7, 7
+    batches = [(draw(size, 4, seed=seed),) for seed, size in enumerate(sizes)]
+    assert_graph_matches_eager(lambda x: npx.t_positives(x) * 2, *batches)
+
+
 # Sparse arrays.
 
 

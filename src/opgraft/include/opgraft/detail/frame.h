@@ -66,7 +66,7 @@ struct Frame {
   std::vector<std::unique_ptr<void, Free>> host_blocks;
   std::vector<Tensor> device_blocks;
 
-  Frame(const Op& op, View request) : op(op), request(request), head(request.begin()) {}
+  Frame(const Op& callee, View words) : op(callee), request(words), head(words.begin()) {}
 
   int inputs() const { return int(head[kInputs]); }
   int outputs() const { return int(head[kOutputs]); }
@@ -123,9 +123,9 @@ struct Frame {
     for (const auto& each : types.inputs_) input_types.push_back(each ? Value::of(*each) : Value());
     for (const Type& each : types.outputs_) output_types.push_back(Value::of(each));
     const auto codes = [](const std::vector<Storage>& storages) {
-      Shape codes;
-      for (Storage each : storages) codes.push_back(int64_t(each));
-      return codes;
+      Shape ints;
+      for (Storage each : storages) ints.push_back(int64_t(each));
+      return ints;
     };
     return list({input_types, output_types, codes(types.input_grads_), codes(types.output_grads_)});
   }
