@@ -3,6 +3,7 @@
 The graphs that are spelled out here are those that MXNet 1.9.1 makes with the same library.
 """
 
+import copy
 import json
 import random
 
@@ -12,7 +13,7 @@ from mxnet_libraries import built
 from numpy.testing import assert_allclose
 
 import opgraft as mx
-from opgraft import nd, sym
+from opgraft import autograd, gluon, nd, sym
 
 X = numpy.array([[0.5, -1, 0], [1, -0.5, -2]], "float32")
 WEIGHT = numpy.array([[3, -1, 0.5], [-2, 1, 0]], "float32")
@@ -187,10 +188,10 @@ def test_a_pass_replaces_a_parameter(args):
 
 
 def test_what_a_pass_writes_reaches_that_array_and_no_other(args):
-    weight, copy = args["weight"], args["weight"].copy()
+    weight, other = args["weight"], args["weight"].copy()
     scaled_layer().optimize_for("old_fold_scale", args, in_place=True)
     assert weight[0, 0].asscalar() == 0
-    assert_allclose(copy.asnumpy(), WEIGHT)
+    assert_allclose(other.asnumpy(), WEIGHT)
 
 
 def test_a_pass_gives_a_subgraph_an_extra_input(args):
@@ -225,3 +226,170 @@ def test_a_pass_needs_somewhere_to_put_new_parameters():
 
 def test_mxnets_own_backends_change_nothing():
     assert outline(detour().optimize_for("MKLDNN")) == outline(detour())
+
+
+# Blocks.
+
+
+class Classic(gluon.HybridBlock):
+    def __init__(self):
+        super().__init__(prefix="")
+        self.dense = gluon.nn.Dense(2, use_bias=False, prefix="dense_")
+        self.factor = 0.5
+
+    def hybrid_forward(self, F, x):
+        hidden = self.dense(x) * self.factor
+        return F.exp(hidden + F.sin(hidden))
+
+
+class Imperative(gluon.HybridBlock):
+    def __init__(self):
+        super().__init__(prefix="")
+        self.dense = gluon.nn.Dense(2, use_bias=False, prefix="dense_")
+        self.factor = 0.5
+
+    def forward(self, x):
+        hidden = self.dense(x) * self.factor
+        return nd.exp(hidden + nd.sin(hidden))
+
+
+@pytest.fixture(params=[Classic, Imperative])
+def net(request):
+    block = request.param()
+    block.initialize(mx.init.Constant(nd.array(WEIGHT)))
+    return block
+
+
+def expected(x, factor=0.5):
+    hidden = x @ WEIGHT.T * factor
+    return numpy.exp(hidden + numpy.sin(hidden))
+
+
+def assert_computes(net, x, wanted):
+    for _ in range(2):
+        assert_allclose(net(nd.array(x)).asnumpy(), wanted, rtol=1e-5)
+
+
+def exported_ops(net, tmp_path):
+    net.export(str(tmp_path / "net"))
+    nodes = json.loads((tmp_path / "net-symbol.json").read_text())["nodes"]
+    return [node["name"] if node["op"] == "null" else node["op"] for node in nodes]
+
+
+def test_backends_chain_on_a_block_and_are_exported(net, tier, tmp_path):
+    x = nd.array(X)
+    net.optimize_for(x, backend="old_fold_scale")
+    net.optimize_for(x, backend="old_marks", offset=1)
+    net.optimize_for(x, backend="old_add_input")
+    assert exported_ops(net, tmp_path) == (
+        ["data", "dense_weight_folded", "FullyConnected", "_copy", "sin", "_op0_extra", "old_fused"]
+    )
+    files = [str(tmp_path / name) for name in ("net-symbol.json", "net-0000.params")]
+    for block in net, gluon.SymbolBlock.imports(files[0], ["data"], files[1]):
+        for batch in X, X[:1], numpy.vstack([X, X]):
+            assert_computes(block, batch, expected(batch) + 101)
+
+
+def test_hybridize_applies_a_backend_at_the_next_call_until_it_is_cleared(net):
+    net.hybridize(backend="old_marks", offset=1)
+    assert_computes(net, X, expected(X) + 1)
+    net.hybridize(backend="old_add_input", clear=False)
+    assert_computes(net, X, expected(X) + 101)
+    net.hybridize()
+    assert_computes(net, X, expected(X))
+
+
+def test_a_rewritten_block_follows_its_attributes_and_parameters(net):
+    net.optimize_for(nd.array(X), backend="old_marks", offset=1)
+    assert_computes(net, X, expected(X) + 1)
+    net.factor = 0.25
+    assert_computes(net, X, expected(X, 0.25) + 1)
+    net.dense.weight.set_data(nd.array(-WEIGHT))
+    assert_computes(net, X, expected(X, -0.25) + 1)
+    assert_computes(copy.deepcopy(net), X, expected(X, -0.25) + 1)
+
+
+def test_a_block_keeps_its_earlier_backends_when_one_fails(net):
+    net.optimize_for(nd.array(X), backend="old_marks", offset=1)
+    with pytest.raises(mx.MXNetError, match="told to fail"):
+        net.optimize_for(nd.array(X), backend="old_marks", fail=True)
+    assert_computes(net, X, expected(X) + 1)
+    with pytest.raises(mx.MXNetError, match="no backend named"):
+        net.hybridize(backend="old_mark")
+    with pytest.raises(TypeError, match="no flag 'offset'"):
+        net.hybridize(offset=1)
+
+
+class Regularizer(gluon.HybridBlock):
+    """Its operators follow the training mode, and it has auxiliary states."""
+
+    def __init__(self, width):
+        super().__init__()
+        for name, request in (
+            ("gamma", "write"),
+            ("beta", "write"),
+            ("mean", "null"),
+            ("var", "null"),
+        ):
+            setattr(self, name, self.params.get(name, grad_req=request, shape=width, init="ones"))
+
+    def hybrid_forward(self, F, x, gamma, beta, mean, var):
+        return F.Dropout(F.BatchNorm(x, gamma, beta, mean, var, fix_gamma=False), p=0.3)
+
+
+def test_a_rewritten_block_trains_as_it_did():
+    def trained(**backend):
+        mx.random.seed(1)
+        net = gluon.nn.HybridSequential()
+        net.add(gluon.nn.Dense(4), Regularizer(4), gluon.nn.Dense(1))
+        net.initialize()
+        net(nd.array(X))
+        net.hybridize(**backend)
+        trainer = gluon.Trainer(net.collect_params(), "sgd")
+        for _ in range(3):
+            with autograd.record():
+                loss = net(nd.array(X)) ** 2
+            loss.backward()
+            trainer.step(2)
+        return numpy.hstack([p.data().asnumpy().ravel() for p in net.collect_params().values()])
+
+    assert_allclose(trained(backend="old_fold_scale"), trained(), rtol=1e-5, atol=1e-6)
+
+
+def test_code_that_branches_on_training_cannot_train_with_a_backend():
+    class Moody(gluon.HybridBlock):
+        def forward(self, x):
+            return nd.sin(x) if autograd.is_training() else nd.exp(x)
+
+    net = Moody()
+    net.hybridize(backend="old_marks")
+    assert_computes(net, X, numpy.exp(X))
+    with autograd.record(), pytest.raises(NotImplementedError, match="other operators in training"):
+        net(nd.array(X))
+
+
+def test_an_imported_model_takes_a_backend(net, tmp_path):
+    net.hybridize()
+    net(nd.array(X))
+    symbol_file, parameter_file = net.export(tmp_path / "net")
+    imported = gluon.SymbolBlock.imports(symbol_file, ["data"], parameter_file)
+    imported.optimize_for(nd.array(X), backend="old_marks", offset=1)
+    assert_computes(imported, X, expected(X) + 1)
+
+
+def test_a_block_with_a_backend_inside_another(net, tmp_path):
+    class Outer(gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.inner = net
+
+        def forward(self, x):
+            return 2 * self.inner(x)
+
+    outer = Outer()
+    net(nd.array(X))
+    outer.hybridize()
+    net.hybridize(backend="old_marks", offset=1)
+    symbol_file, parameter_file = outer.export(tmp_path / "outer", inputs=nd.array(X))
+    for block in outer, gluon.SymbolBlock.imports(symbol_file, ["data"], parameter_file):
+        assert_computes(block, X, 2 * expected(X) + 2)

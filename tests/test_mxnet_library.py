@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
@@ -119,6 +120,23 @@ def test_a_parameter_gets_its_shape_from_the_library():
     assert net.weight.shape == (3,)
 
 
+def test_a_symbol_infers_binds_and_keeps_its_auxiliary_states():
+    scaled = mx.sym.old_scale(mx.sym.var("x"), name="scale", shift=1)
+    symbol = mx.sym.load_json(mx.sym.old_tally(scaled, name="tally").tojson())
+    assert symbol.list_auxiliary_states() == ["tally_data1", "tally_data2"]
+    assert symbol.infer_shape(x=(2, 3)) == ([(2, 3), (3,)], [(2, 3)], [(2, 3)] * 2)
+    executor = symbol.simple_bind(x=(2, 3))
+    for step in 1, 2, 3:
+        assert_array_equal(executor.forward(is_train=True)[0].asnumpy(), step)
+        executor.backward(nd.ones((2, 3)))
+        assert_array_equal(executor.aux_dict["tally_data2"].asnumpy(), step)
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3)])
+def test_scalars_and_empty_arrays(shape):
+    assert_array_equal(mx.npx.old_double(mx.np.ones(shape)).asnumpy(), numpy.full(shape, 2.0))
+
+
 def test_two_workspaces_do_not_overlap():
     assert nd.old_spread(nd.array([4, 1, 2])).asnumpy().tolist() == [3, 0, -3]
 
@@ -158,6 +176,7 @@ def test_backward_sees_a_mutated_input_as_its_own_forward_left_it(block):
         y.backward()
         assert_array_equal(first.grad.asnumpy(), X)
         assert_array_equal(second.grad.asnumpy(), 2 * X)
+        assert_array_equal(steps.asnumpy(), 2)
 
 
 def test_a_mutated_view_changes_its_base():
@@ -320,3 +339,21 @@ def test_another_version_and_a_rebuilt_file_are_refused(tmp_path):
         mx.library.load(build(11, "old.so"))
     with pytest.raises(mx.MXNetError, match="does not export initialize"):
         mx.library.load(tmp_path.joinpath("old.so").rename(tmp_path / "new.so"))
+
+
+def test_a_model_file_needs_its_library_loaded_first(library, tmp_path):
+    net = Calls(lambda F, x: F.old_double(x, note="kept") + 1)
+    net.hybridize()
+    net(nd.array(X))
+    symbol_file, _ = net.export(tmp_path / "net")
+    program = f"""
+import opgraft as mx, pytest
+with pytest.raises(mx.MXNetError, match="no operator 'old_double'.*mx.library.load"):
+    mx.sym.load({symbol_file!r})
+mx.library.load({library!r})
+print(mx.gluon.SymbolBlock.imports({symbol_file!r}, ["data"])(mx.nd.ones(5)).sum().asscalar())
+"""
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert "operators: old_scale, " in output and "backends: old_marks, " in output
+    assert output.endswith("15.0\n")

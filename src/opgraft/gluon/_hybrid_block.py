@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opgraft import ndarray, symbol
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves
 from opgraft._formats.files import Path, as_path
@@ -16,14 +16,15 @@ from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.hybrid import Hybrid, specimens_of
 from opgraft._frontend.mode import mode
 from opgraft._frontend.naming import scopes
+from opgraft._frontend.native import backend_named
 from opgraft._frontend.recorder import ExportError
 from opgraft._runtime.explain import report
 from opgraft.gluon._block import Block
 from opgraft.gluon._export import composed, recorded
 from opgraft.gluon._parameter import Parameter
 
-# MXNet's names for its own optimisers of graphs. Here every graph is optimised.
-_BUILT_IN_BACKENDS = (None, "MKLDNN", "ONEDNN", "DNNL", "static_shape")
+if TYPE_CHECKING:
+    from opgraft.gluon._rewriting import Rewriting
 
 
 class HybridBlock(Block):
@@ -35,9 +36,10 @@ class HybridBlock(Block):
 
     __module__ = "opgraft.gluon.block"
     _hybrid: Hybrid | None = None
+    _rewriting: Rewriting | None = None
     _is_strict = False
 
-    def hybridize(  # type: ignore[override]
+    def hybridize(
         self,
         active: bool = True,
         *,
@@ -50,27 +52,54 @@ class HybridBlock(Block):
         backward_bulk_size: int | None = None,
         backend: str | None = None,
         clear: bool = True,
+        **options: Any,
     ) -> None:
         """Compile this block and those inside it, from their next call on.
 
         A block whose Python code reads the values of arrays runs eagerly with a warning, or with
         `strict` raises. MXNet's other flags are accepted and change nothing: graphs are always
         partitioned around value-dependent shapes, and always plan their memory.
+
+        `backend` names a library's partitioner or graph pass, which gets the `options`. It works
+        on what earlier ones made, unless `clear`.
         """
-        if backend not in _BUILT_IN_BACKENDS:
-            raise ArgumentError(f"there is no backend named {backend!r}")
-        if clear or not active or self._hybrid is None or strict != self._is_strict:
-            self._hybrid = Hybrid(type(self).__name__, strict) if active else None
-        self._is_strict = strict
-        super().hybridize(active, strict=strict)
+        if backend is None and options:
+            raise KindError(f"hybridize has no flag {min(options)!r}, and no backend to pass it to")
+        is_library = backend is not None and backend_named(backend) is not None
+        if clear or not active or self._rewriting is None:
+            if clear or not active or self._hybrid is None or strict != self._is_strict:
+                self._hybrid = Hybrid(type(self).__name__, strict) if active else None
+            self._is_strict, self._rewriting = strict, None
+            super().hybridize(active, strict=strict)
+        if active and backend is not None and is_library:
+            from opgraft.gluon._rewriting import Rewriting  # It builds on this class.
+
+            # As plain attributes these would count as changes, and undo the earlier backends.
+            rewriting, hybrid = (
+                self._rewriting or Rewriting(self),
+                Hybrid(type(self).__name__, strict),
+            )
+            vars(self).update(_rewriting=rewriting, _hybrid=hybrid, _is_strict=strict)
+            rewriting.steps.append((backend, options))
 
     def optimize_for(
         self, x: Any, *args: Any, backend: str | None = None, clear: bool = False, **flags: Any
     ) -> None:
-        """Hybridize, and trace on these inputs now, by one unrecorded call in prediction mode."""
+        """Hybridize, and trace on these inputs now, by one unrecorded call in prediction mode.
+
+        A library's `backend` is applied now too, and what it makes is not run yet.
+        """
+        earlier = [] if clear or self._rewriting is None else list(self._rewriting.steps)
         self.hybridize(backend=backend, clear=clear, **flags)
-        with changed(recording=False, training=False):
-            self(x, *args)
+        if self._rewriting is None:
+            with changed(recording=False, training=False):
+                self(x, *args)
+            return
+        try:
+            self._rewriting.prepared(((x, *args), {}))
+        except Exception:
+            self._rewriting.steps = earlier
+            raise
 
     def explain(self, *inputs: Any, **kwargs: Any) -> str:
         """How a call on these inputs is compiled: its regions, what is fused and what is not.
@@ -94,6 +123,15 @@ class HybridBlock(Block):
         The block must have been called since it was hybridized, or else `inputs` is a tuple of
         arguments to call it with. With no path it returns the symbol and the arrays by name.
         """
+        if self._rewriting is not None:
+            if inputs is not None:
+                self._rewriting.prepared((inputs if type(inputs) is tuple else (inputs,), {}))
+            if (rewritten := self._rewriting.model()) is None:
+                raise ArgumentError(
+                    f"the backend has not seen {type(self).__name__} as it is now; call it once, "
+                    "or pass example inputs=(...)"
+                )
+            return rewritten.contents() if path is None else rewritten.save(as_path(path), epoch)
         if inputs is not None:
             call = specimens_of((inputs if type(inputs) is tuple else (inputs,), {}), True)
             self.infer_shape(*(inputs if type(inputs) is tuple else (inputs,)))
@@ -180,6 +218,11 @@ class HybridBlock(Block):
         if state.tracer is not None:
             for _, block in self._walk():  # The code may use a child without calling it.
                 block._guard()
+        if self._rewriting is not None:
+            return self._rewriting(args, kwargs)
+        return self._as_written(*args, **kwargs)
+
+    def _as_written(self, *args: Any, **kwargs: Any) -> Any:
         if self._is_symbolic:
             return on_symbols(self._on_symbols, args, kwargs)
         self._has_deferred(args)

@@ -19,6 +19,7 @@ from opgraft._graft.v11.guard import Words
 
 DTYPES = [dtype for dtype, code in DTYPE_CODES.items() if code <= 6]  # All that `MXTensor` knows.
 CPU = b"cpu"
+_word_at, _OBJECT_HEADER = c_ssize_t.from_address, object.__basicsize__
 
 
 class Library:
@@ -122,4 +123,4 @@ def dtype_code(dtype: DType) -> int:
 
 def address(data: numpy.ndarray[Any, Any]) -> int:
     """`data.ctypes.data`, ten times sooner: it is the first field of NumPy's array object."""
-    return c_ssize_t.from_address(id(data) + object.__basicsize__).value
+    return _word_at(id(data) + _OBJECT_HEADER).value

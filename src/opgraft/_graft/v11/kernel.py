@@ -76,11 +76,9 @@ class Kernel:
         frame.data[:] = list(map(address, tensors))
         frame.versions[:] = [next(_versions)] * len(tensors)
         frame.arguments[frame.generators] = generators.address()
-        failure = None
-        if not self.library.run(frame.words):
+        if not self.library.run(frame.words) or frame.lender.error:
             failure = MXNetError(self.library.failure(self.stage, frame.words))
-        if error := frame.lender.error or failure:
-            raise error
+            raise frame.lender.error or failure
 
 
 class _Frame:

@@ -228,19 +228,34 @@ class LibraryCall(Gradient):
         return self._kernel("backward", given, self._infer_backward(*given, stypes=stypes))
 
     def _backward(self, *data: Any, stypes: Sequence[str]) -> list[Any]:
-        # The library gets writable pointers, and the originals belong to the tape and the caller.
-        tensors = list(map(_private, data[: len(data) - self._has_residual]))
-        kernel = self._backward_kernel(stypes, *quick_types(tensors))
         if not self._has_residual:
-            return kernel(tensors)
-        state, targets = data[-1].item()
-        grads = kernel(tensors, None if state is None else state.pointer)
-        for position, target in zip(self.mutated, targets, strict=True):
-            before, after = (each[self.output_count + position] for each in (data, tensors))
-            if type(after) is numpy.ndarray and before.tobytes() != after.tobytes():
-                with unobserved():
-                    write(target, array_of(after))
+            return self._run_backward(data, stypes, None)[0]
+        *given, kept = data
+        state, targets = kept.item()
+        grads, tensors = self._run_backward(given, stypes, state)
+        places = zip((self.output_count + each for each in self.mutated), targets, strict=True)
+        written = {i: target for i, target in places if _differ(given[i], tensors[i])}
+        if any(_differ(given[i], target.data) for i, target in written.items()):
+            # What backward updates must build on every update made since its forward.
+            given = [written[i].data if i in written else each for i, each in enumerate(given)]
+            grads, tensors = self._run_backward(given, stypes, state)
+        with unobserved():
+            for i, target in written.items():
+                write(target, array_of(tensors[i]))
         return grads
+
+    def _run_backward(
+        self, data: Sequence[Any], stypes: Sequence[str], state: _State | None
+    ) -> tuple[list[Any], list[Any]]:
+        """The gradients, and the copies of `data` that the library was free to write to."""
+        tensors = list(map(_private, data))
+        kernel = self._backward_kernel(stypes, *quick_types(tensors))
+        return kernel(tensors, None if state is None else state.pointer), tensors
+
+
+def _differ(one: Any, other: Any) -> bool:
+    pairs = zip(*(getattr(each, "parts", [each]) for each in (one, other)), strict=True)
+    return any(left.tobytes() != right.tobytes() for left, right in pairs)
 
 
 def _private(data: Any) -> Any:

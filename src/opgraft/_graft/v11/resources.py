@@ -102,14 +102,19 @@ class _Generators(threading.local):
         is_main = threading.current_thread() is threading.main_thread()
         self._thread = 0 if is_main else next(self._later_threads)
         self._states = WeakKeyDictionary[random.Keys, Any]()
+        self._keys: random.Keys | None = None
 
     def address(self) -> int:
-        keys = random.stream.keys
-        if (states := self._states.get(keys)) is None:
-            source = numpy.random.SFC64([keys.seed % 2**128, self._thread])
-            states = self._states[keys] = source.random_raw(self._SHAPE) >> 32
-            states[:, -1] = 0
-        return address(states)
+        if self._keys is not (keys := random.stream.keys):
+            if keys not in self._states:
+                self._states[keys] = self._seeded(keys.seed)
+            self._keys, self._address = keys, address(self._states[keys])
+        return self._address
+
+    def _seeded(self, seed: int) -> Any:
+        states = numpy.random.SFC64([seed % 2**128, self._thread]).random_raw(self._SHAPE) >> 32
+        states[:, -1] = 0
+        return states
 
 
 generators = _Generators()

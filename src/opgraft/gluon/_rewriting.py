@@ -1,0 +1,146 @@
+"""Running a block as the symbol that libraries' partitioners and graph passes make of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from opgraft._core.array import Array
+from opgraft._core.buffer import Buffer
+from opgraft._core.errors import UnsupportedError
+from opgraft._core.state import changed, state, unobserved
+from opgraft._core.types import leaves
+from opgraft._frontend.composition import ordered, symbol_of
+from opgraft._frontend.handle import Handle
+from opgraft._frontend.hybrid import specimens_of
+from opgraft._frontend.naming import scopes
+from opgraft._frontend.optimization import Hints, optimize
+from opgraft._frontend.symbol import var
+from opgraft.gluon._export import Call, Interface, Model, recorded
+from opgraft.gluon._hybrid_block import HybridBlock
+from opgraft.gluon._parameter import Parameter
+from opgraft.gluon._symbol_block import SymbolBlock
+
+Step = tuple[str, Mapping[str, Any]]  # A backend, and its options.
+
+
+class Rewriting:
+    """The backends that a block was given, and its stand-in with the first so many applied."""
+
+    def __init__(self, block: HybridBlock) -> None:
+        self.steps: list[Step] = []
+        self._block = block
+        self._stand_in: SymbolBlock | None = None
+        self._applied = 0
+        self._revisions: list[int] = []  # Of the blocks in the tree, when they were recorded.
+        self._serves_training = False
+
+    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        stand_in = self.prepared((args, kwargs))
+        if state.training and not self._serves_training:
+            self._require_same_in_training((args, kwargs))
+        return stand_in(*args, **kwargs)
+
+    def prepared(self, call: Call) -> SymbolBlock:
+        """The stand-in, with every step applied. `call` gives shapes to those that are not yet."""
+        with _aside():
+            if self._stand_in is None or self._is_stale():
+                self._stand_in, self._applied = self._original(call), 0
+                self._revisions, self._serves_training = self._present_revisions(), False
+            for step in self.steps[self._applied :]:
+                self._stand_in = _rewritten(self._stand_in, step, call)
+                self._applied += 1
+        return self._stand_in
+
+    def model(self) -> Model | None:
+        """What `export` writes, if it is prepared."""
+        stand_in = self._stand_in
+        if stand_in is None or self._applied < len(self.steps) or self._is_stale():
+            return None
+        assert stand_in._interface is not None
+        ports, arrays = list(stand_in._symbol._ports), _arrays(stand_in)
+        variables = (node for node in ordered(ports) if node.operator is None)
+        values = {node: arrays[node.name].data for node in variables if node.name in arrays}
+        return Model(ports, values, stand_in._interface, stand_in._symbol._is_numpy)
+
+    def _present_revisions(self) -> list[int]:
+        return [block._revision for _, block in self._block._walk()]
+
+    def _is_stale(self) -> bool:
+        return self._revisions != self._present_revisions()
+
+    def _original(self, call: Call) -> SymbolBlock:
+        parameters = dict(self._block.collect_params().items())
+        if any(each._pending for each in parameters.values()):
+            with changed(training=False):
+                self._block._as_written(*call[0], **call[1])
+        model = self._recorded(call, training=False)
+        constants = {
+            node.name: _fixed(node.name, Array(Buffer(data)))
+            for node, data in model.values.items()
+            if node.name not in parameters
+        }
+        symbol = symbol_of(model.ports, model.is_numpy)
+        return _stand_in(symbol, model.interface, parameters | constants)
+
+    def _recorded(self, call: Call, *, training: bool) -> Model:
+        def function(*args: Any, **kwargs: Any) -> Any:
+            with changed(training=training):
+                return self._block._as_written(*args, **kwargs)
+
+        name, parameters = type(self._block).__name__, dict(self._block.collect_params().items())
+        try:
+            return recorded(function, name, specimens_of(call, True), parameters)
+        except UnsupportedError as error:
+            error.add_note("A backend can rewrite only a block that can be exported.")
+            raise
+
+    def _require_same_in_training(self, call: Call) -> None:
+        with _aside():
+            models = [self._recorded(call, training=mode) for mode in (False, True)]
+        if len({symbol_of(model.ports, False).tojson() for model in models}) > 1:
+            raise UnsupportedError(
+                f"{type(self._block).__name__} calls other operators in training, and its backend "
+                "has only seen those for prediction; hybridize() it without one to train it"
+            )
+        self._serves_training = True
+
+
+@contextmanager
+def _aside() -> Iterator[None]:
+    """A scope that is hidden from the tape, and from any trace or export of an outer block."""
+    outer, scopes.recorder = scopes.recorder, None
+    try:
+        with unobserved():
+            yield
+    finally:
+        scopes.recorder = outer
+
+
+def _rewritten(block: SymbolBlock, step: Step, call: Call) -> SymbolBlock:
+    assert block._interface is not None
+    (backend, options), arrays = step, _arrays(block)
+    inputs = (leaf._array for leaf in leaves(call) if isinstance(leaf, Handle))
+    copies = (Array(Buffer(array.data)) for array in inputs)  # A pass may write to its arrays.
+    arrays.update(zip(block._input_names, copies, strict=True))
+    result = optimize(block._symbol, backend, arrays, Hints(), options)
+    added = {name: _fixed(name, array) for name, array in (result.args | result.aux).items()}
+    return _stand_in(result.symbol, block._interface, block._reg_params | added)
+
+
+def _stand_in(symbol: Any, interface: Interface, parameters: Mapping[str, Any]) -> SymbolBlock:
+    block = SymbolBlock(symbol, [var(name) for name in interface.names], parameters)
+    block._interface, block._is_np_shape = interface, interface.is_np_shape
+    return block
+
+
+def _arrays(block: SymbolBlock) -> dict[str, Array]:
+    return {name: each._array(each.list_ctx()[0]) for name, each in block._reg_params.items()}
+
+
+def _fixed(name: str, values: Array) -> Parameter:
+    """A parameter that only the stand-in has, and so nothing trains."""
+    parameter = Parameter(name, "null", differentiable=False, stype=values.stype)
+    parameter._load(values, None, keeps_dtype=False)
+    return parameter
