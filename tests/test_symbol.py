@@ -195,3 +195,11 @@ def test_copies_of_a_deep_symbol_are_independent(duplicate):
     assert twin.tojson() == net.tojson()
     twin._set_attr(__mood__="calm")
     assert net.attr("__mood__") is None
+
+
+def test_nodes_are_named_as_in_mxnet():
+    a, b = sym.var("a"), sym.var("b")
+    with mx.name.NameManager():
+        nodes = a + b, a + b, 1 - a, 2 * a, sym.split(a, 1), sym.zeros(2), sym.Flatten(a)
+    expected = "_plus0 _plus1 _rminusscalar0 _mulscalar0 split0 _zeros0 flatten0"
+    assert [node.name for node in nodes] == expected.split()

@@ -19,7 +19,7 @@ from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import changed
 from opgraft._core.types import Shape, leaves, map_leaves
 from opgraft._frontend.handle import Handle, Symbolic, wrap
-from opgraft._frontend.naming import scopes
+from opgraft._frontend.naming import name_hint, scopes
 from opgraft._frontend.table import Arguments, Operator
 
 Compute = Callable[[Sequence[Any], dict[str, Any]], Any]
@@ -96,10 +96,11 @@ def compose(
     kwargs: dict[str, Any],
     is_numpy: bool,
     compute: Compute,
+    called: str,
 ) -> Any:
-    """The symbol for a call of `operator`."""
+    """The symbol for a call of `operator`, by the public name `called`."""
     kwargs = dict(kwargs)
-    name = scopes.names[-1].get(kwargs.pop("name", None), operator.name.lower())
+    name = scopes.names[-1].get(kwargs.pop("name", None), name_hint(operator.name, called, args))
     attrs = _scoped(kwargs.pop("attr", None))
     if kwargs.pop("out", None) is not None:
         raise ArgumentError("a symbol cannot be written to `out`; use the result instead")

@@ -56,7 +56,7 @@ class Gate:
                 return self._other(args, kwargs)
         try:
             if symbolic:
-                return compose(self.operator, args, kwargs, is_numpy, self.compute)
+                return compose(self.operator, args, kwargs, is_numpy, self.compute, self.name)
             kwargs.pop("name", None)
             out = None if self.takes_out else kwargs.pop("out", None)
             result = self.compute(args, kwargs)

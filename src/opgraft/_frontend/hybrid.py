@@ -72,6 +72,7 @@ class Hybrid:
         try:
             arrays, context = _flattened(args, kwargs)
         except _Unkeyable as error:
+            self.last_call = None
             self._cache.refuse(Refusal(str(error), user_location()))
             return function(*args, **kwargs)
         traceable = functools.partial(_call, function, (args, kwargs))

@@ -4,10 +4,31 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from numbers import Number
 from typing import Any, Self
 
 from opgraft._core.errors import ArgumentError
+
+_ARITHMETIC = {
+    "add": "plus",
+    "subtract": "minus",
+    "multiply": "mul",
+    "divide": "div",
+    "modulo": "mod",
+}
+_ARITHMETIC |= {name: name for name in ("power", "maximum", "minimum")}
+_ORDERED = ("minus", "div", "mod", "power")
+
+
+def name_hint(operator: str, called: str, args: Sequence[Any]) -> str:
+    """How MXNet names a node, which programs rely on to find a layer such as `_plus12`."""
+    if called in _ARITHMETIC and not operator.startswith("_np"):
+        stem, scalars = _ARITHMETIC[called], [isinstance(arg, Number) for arg in args]
+        is_reflected = stem in _ORDERED and scalars[:1] == [True]
+        return f"_{'r' * is_reflected}{stem}{'scalar' * any(scalars)}"
+    is_wrapped = operator.startswith("_") and not operator.startswith(("_contrib_", "_np"))
+    return (operator if is_wrapped else called).lower()
 
 
 class NameManager:

@@ -36,7 +36,6 @@ from opgraft._frontend.table import OPERATORS, Arguments, Operator
 _ARGUMENTS, _OUTPUTS = "opgraft_arguments", "opgraft_outputs"
 # Attributes that say where or how fast to compute, or repeat what the inputs say.
 _HINTS = {"ctx", "device", "num_args", "workspace", "cudnn_tune", "cudnn_off"}
-_MOST_OUTPUTS = 2**16
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -68,8 +67,8 @@ def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
     op, inputs, attrs = node
     if _ARGUMENTS in attrs:
         arguments, count = from_slots(parse(attrs[_ARGUMENTS]), inputs), int(attrs[_OUTPUTS])
-        if not isinstance(arguments, dict) or not 0 < count <= _MOST_OUTPUTS:
-            raise FormatError(f"{_ARGUMENTS} must be a dictionary and {_OUTPUTS} a count")
+        if not isinstance(arguments, dict):
+            raise FormatError(f"{_ARGUMENTS} must be a dictionary")
         return operator_named(op), arguments, count
     if (reader := synonyms.READERS.get(op)) is not None:
         op, inputs, values = reader(inputs, {key: _loose(text) for key, text in attrs.items()})

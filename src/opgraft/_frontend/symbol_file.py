@@ -20,6 +20,8 @@ from opgraft._frontend.spelling import Spelled, read_call, write_call
 
 _LISTS_EVERY_INPUT = 900  # Earlier releases left auxiliary states out.
 _HAS_AXIS_NONE = 905  # Earlier ones had axis=-1 for "all axes" in argmax and argmin.
+_MOST_OUTPUTS = 2**16
+_OUTPUT_COUNTS = ("num_outputs", "sections", "indices_or_sections")
 _PER_INPUT = ("lr_mult", "wd_mult")
 
 
@@ -105,6 +107,9 @@ def _node(entry: NodeEntry, inputs: list[Port], version: int) -> SymbolNode:
         if version >= _LISTS_EVERY_INPUT:
             raise FormatError(f"{entry.op} lacks its input {missing[0]}")
         arguments = with_variables(operator, arguments, lambda each: _free(entry, each, labels))
+    for claimed in count, *map(arguments.get, _OUTPUT_COUNTS):
+        if isinstance(claimed, int) and not 0 <= claimed <= _MOST_OUTPUTS:
+            raise FormatError(f"{entry.op} cannot have {claimed} outputs")
     args, kwargs = positional(operator, arguments)
     operator.signature.bind(*args, **kwargs)
     for name, port in named_inputs(operator, arguments).items():

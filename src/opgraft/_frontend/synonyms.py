@@ -187,6 +187,7 @@ for _name in "det", "inv", "slogdet", "solve", "cholesky":
 _ALIASES.update(
     _add="broadcast_add",
     _sub="broadcast_sub",
+    _np_reshape="_npi_reshape",
     _npi_abs="_npi_absolute",
     _npi_gather_nd="gather_nd",
     _npi_slice="slice",
@@ -237,14 +238,6 @@ def _read_split(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
         sections, indices = attrs.pop("sections", 0), attrs.pop("indices", ())
         attrs = {"axis": 1, **attrs, "indices_or_sections": sections or tuple(indices[1:])}
     return "_npi_split", inputs, attrs
-
-
-def _read_reshape(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
-    """`npx.reshape` is NumPy's unless it has codes."""
-    shape = attrs.get("newshape", ())
-    if attrs.get("reverse") or any(code < -1 for code in leaves(shape)):
-        return "_npx_reshape", inputs, attrs
-    return "_npi_reshape", inputs, {key: item for key, item in attrs.items() if key != "reverse"}
 
 
 def _read_tensordot(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
@@ -322,9 +315,6 @@ WRITERS.update(
     _npi_ones_like=functools.partial(_write_filled_like, 1),
 )
 READERS.update(
-    _np_reshape=_read_reshape,
-    _npi_reshape=_read_reshape,
-    _npx_reshape=_read_reshape,
     _npi_split=_read_split,
     _npi_einsum=_read_einsum,
     _npi_tensordot=_read_tensordot,
