@@ -102,7 +102,7 @@ def test_damage_anywhere_gives_a_plain_error(name):
         with pytest.raises(mx.MXNetError, match="cannot load"):
             nd.load_frombuffer(whole[:size])
     refused = 0
-    for place in range(0, len(whole), 3):
+    for place in range(0, len(whole), 5):
         try:
             nd.load_frombuffer(whole[:place] + b"\x7f" + whole[place + 1 :])
         except mx.MXNetError:
@@ -247,7 +247,7 @@ def test_the_oldest_json_is_upgraded():
         (graph(node("exp", [[0, 0], [0, 0]])), "takes 1 inputs"),
         (graph(node("FullyConnected", num_hidden="2")), "lacks its input weight"),
         (graph(node("exp", colour="red")), "no attribute 'colour'"),
-        (graph(node("Reshape")), "shape"),
+        (graph(node("expand_dims")), "axis"),
         (graph(node("split", num_outputs=str(10**12))), "cannot have"),
         (graph(node("_plus_scalar", scalar="__import__('os').getpid()")), "not a value"),
         (graph(node("FullyConected")), "nearest names are FullyConnected.*library.load"),

@@ -21,12 +21,13 @@ from opgraft._core.device import Device
 from opgraft._core.dim import Axis, Dim, is_static
 from opgraft._core.errors import UnsupportedError, settle, user_location
 from opgraft._core.op import Op
-from opgraft._core.types import UINT32, Attrs, Shape, Tensor, leaves, map_leaves
+from opgraft._core.types import UINT32, Attrs, Shape, Tensor, leaves, map_leaves, type_of
 from opgraft._formats.literal import Measure, Written
 from opgraft._frontend.composition import Port, SymbolNode, mutated_inputs, named_arguments
 from opgraft._frontend.handle import unwrap_all
 from opgraft._frontend.naming import NameManager, scopes
 from opgraft._frontend.promotion import as_array
+from opgraft._frontend.symbol import var
 from opgraft._frontend.table import OPERATORS, Arguments, Operator
 from opgraft._graph.capture import Capture
 from opgraft._graph.size import TracedSize
@@ -235,9 +236,10 @@ class Recorder(Capture):
             self.value(array)
         elif not self._holds_constant(array):
             self.refuse("it uses an array that no registered operator gave")
-        node = self._variables.get(array) or SymbolNode(
-            self._names.get(None, "_constant"), CONSTANT | {"__shape__": str(array.actual_shape)}
-        )
+        node = self._variables.get(array)
+        if node is None:
+            name, (shape, dtype, stype) = self._names.get(None, "_constant"), type_of(array.data)
+            node = var(name, CONSTANT, shape, dtype=dtype, stype=stype)._ports[0].node
         self.stored[node] = array.data.copy() if array.buffer.shared else array.data
         self._assign(array, Port(node))
         return Port(node)

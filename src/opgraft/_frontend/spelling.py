@@ -34,6 +34,7 @@ from opgraft._frontend.composition import Port, in_order, named_inputs, output_n
 from opgraft._frontend.table import OPERATORS, Arguments, Operator
 
 _ARGUMENTS, _OUTPUTS = "opgraft_arguments", "opgraft_outputs"
+_OURS = "opgraft."  # Keeps MXNet from running a node whose arguments it would overlook.
 # Attributes that say where or how fast to compute, or repeat what the inputs say.
 _HINTS = {"ctx", "device", "num_args", "workspace", "cudnn_tune", "cudnn_off"}
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
@@ -50,16 +51,13 @@ def write_call(operator: Operator, arguments: Arguments, count: int) -> list[Spe
     arguments = _canonical(operator, arguments)
     is_declared = count == len(output_names(operator, arguments))
     if is_declared and not any(type(part) in (Measure, Written) for part in parts(arguments)):
-        is_translated = operator.name in synonyms.WRITERS
-        if (
-            chain := _translated(operator, arguments)
-            if is_translated
-            else _plain(operator, arguments)
-        ):
+        write = _translated if operator.name in synonyms.WRITERS else _plain
+        if chain := write(operator, arguments):
             return chain
     inputs = list(dict.fromkeys(_ports(dict(arguments))))
     attrs = {_ARGUMENTS: _with_slots(arguments, inputs), _OUTPUTS: str(count)}
-    return [Spelled(operator.name, inputs, attrs)]
+    name = operator.name if "." in operator.name else _OURS + operator.name
+    return [Spelled(name, inputs, attrs)]
 
 
 def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
@@ -69,7 +67,7 @@ def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
         arguments, count = from_slots(parse(attrs[_ARGUMENTS]), inputs), int(attrs[_OUTPUTS])
         if not isinstance(arguments, dict):
             raise FormatError(f"{_ARGUMENTS} must be a dictionary")
-        return operator_named(op), arguments, count
+        return operator_named(op.removeprefix(_OURS)), arguments, count
     if (reader := synonyms.READERS.get(op)) is not None:
         op, inputs, values = reader(inputs, {key: _loose(text) for key, text in attrs.items()})
         attrs = _texts(values)

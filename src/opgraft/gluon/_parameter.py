@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from opgraft import initializer
@@ -243,8 +244,11 @@ class Parameter:
         return arrays[device]
 
     def _describe(self, name: str) -> Any:
-        """A new variable with its attributes. An initializer that holds an array is left out."""
-        init = None if isinstance(self, Constant) else self.init
+        """A new variable with its attributes. An initializer that has no JSON is left out."""
+        init = self.init if isinstance(self.init, str) else None
+        if hasattr(self.init, "dumps") and not isinstance(self, Constant):
+            with suppress(TypeError):
+                init = self.init.dumps()
         return var(
             name, None, self.shape, self.lr_mult, self.wd_mult, self.dtype, init, self._stype
         )
