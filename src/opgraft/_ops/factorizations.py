@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy
@@ -28,7 +29,7 @@ from opgraft._ops.matrices import (
     textbook,
 )
 from opgraft._ops.samples import complexes, matrices
-from opgraft._ops.shape import concatenate, narrow, swap_axes
+from opgraft._ops.shape import concatenate, narrow, reshape
 from opgraft._ops.solvers import square_type, triangular_inverse
 
 
@@ -67,7 +68,7 @@ def without_complement(basis: Tensor, g: Tensor, count: Size) -> tuple[Tensor, T
     turn = turn - matmul(adjoint(of_rest), matmul(rest, probe))
     of_kept = defined_unless(
         of_kept,
-        largest(column_sums(absolute(swap_axes(turn)))) > noise_in(of_rest),
+        absolute(turn) > as_column(noise_in(of_rest)),
         reason="the columns that complete a basis are arbitrary, and the result depends on which "
         "they are; ask for the reduced factorization, or use only the space that they span",
     )
@@ -75,8 +76,8 @@ def without_complement(basis: Tensor, g: Tensor, count: Size) -> tuple[Tensor, T
 
 
 def noise_in(g: Tensor) -> Tensor:
-    """A bound on the rounding error in a product of a unit vector and a column of `g`."""
-    return epsilon(g) ** 0.75 * largest(column_sums(absolute(g)))
+    """How large a product of `g` and a unit vector may be, and yet be put down to rounding."""
+    return epsilon(g) ** 0.5 * largest(reshape(g, shape=(*g.shape[:-2], math.prod(g.shape[-2:]))))
 
 
 @primitive(multiple=True)

@@ -12,7 +12,7 @@ from opgraft._core.errors import MissingGradientError
 from opgraft._core.op import ZERO, Call, Gradient, primitive
 from opgraft._core.types import DType, Tensor
 from opgraft._ops.create import iota, zeros
-from opgraft._ops.elementwise import absolute, astype, conjugate, equal, real_part, where
+from opgraft._ops.elementwise import absolute, astype, conjugate, equal, not_equal, real_part, where
 from opgraft._ops.gather import take
 from opgraft._ops.linalg import matmul
 from opgraft._ops.reduce import max_, sum_
@@ -159,3 +159,18 @@ def defined_unless(x: Tensor, is_undefined: Tensor, *, reason: str) -> Tensor:
 
 defined_unless.derive(lambda g, _out, _x, _is_undefined, *, reason: g, ZERO)
 defined_unless.sample(real(3, 4), integers(3, high=1, dtype="bool"), reason="never")
+
+
+@primitive(infer=lambda x, _is_pole, *, reason: x)
+def with_poles(x: Tensor, is_pole: Tensor, *, reason: str) -> Tensor:
+    """`x`, but infinite at the poles, where a gradient other than 0 is refused."""
+    return numpy.where(is_pole, numpy.inf, x)
+
+
+with_poles.derive(
+    lambda g, _out, _x, is_pole, *, reason: defined_unless(
+        g, is_pole & not_equal(g, 0), reason=reason
+    ),
+    ZERO,
+)
+with_poles.sample(real(3), integers(3, high=1, dtype="bool"), reason="never")

@@ -15,7 +15,6 @@ from opgraft._ops.elementwise import (
     absolute,
     astype,
     equal,
-    isnan,
     not_equal,
     real_part,
     sqrt,
@@ -114,11 +113,12 @@ def cond(x: Array, p: Any = None) -> Array:
     if p in (None, 2, -2):
         s = spectra.svdvals(a)
         first, last = (slice_axis(s, s.ndim - 1, end) for end in (0, -1))
-        ratio = last / first if p == -2 else first / last
-        is_infinite = isnan(ratio) if p == -2 else equal(last, 0)
+        above, below = (last, first) if p == -2 else (first, last)
+        is_infinite = equal(below, 0)
+        ratio = above / where(is_infinite, 1, below)
     else:
         check_square(a)
         inverse, is_infinite = solvers.inverse_where_regular(a)
         ratio = matrix_norm(a, ord=p) * matrix_norm(inverse, ord=p)
-    # Dividing keeps the infinity on the tape, so that its gradient is NaN and not a plausible 0.
-    return rounded(where(is_infinite, 1, ratio) / astype(~is_infinite, ratio.dtype), x)
+    reason = "cond has no gradient at a singular matrix"
+    return rounded(matrices.with_poles(ratio, is_infinite, reason=reason), x)
