@@ -22,3 +22,9 @@ def tier(request, monkeypatch):
     """Runs a test with graphs interpreted, and again with them compiled."""
     monkeypatch.setenv("OPGRAFT_JIT", request.param)
     return request.param
+
+
+@pytest.fixture
+def interpreted_by_default(monkeypatch):
+    """For sweeps of many graphs, which compiling would make slow. OPGRAFT_JIT still decides."""
+    monkeypatch.setenv("OPGRAFT_JIT", os.environ.get("OPGRAFT_JIT", "never"))

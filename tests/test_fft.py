@@ -7,6 +7,7 @@ from support import Traced, assert_close
 
 import opgraft as mx
 
+pytestmark = pytest.mark.usefixtures("interpreted_by_default")
 NORMS = [None, "backward", "ortho", "forward"]
 OF_REALS = {"rfft", "ihfft", "rfft2", "rfftn"}
 

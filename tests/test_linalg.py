@@ -3,10 +3,11 @@
 import numpy
 import pytest
 from numpy_oracle import assert_keeps_precision, assert_matches_numpy, normal
-from support import assert_close
+from support import assert_close, assert_graph_matches_eager
 
 import opgraft as mx
 
+pytestmark = pytest.mark.usefixtures("interpreted_by_default")
 linalg = mx.np.linalg
 SQUARE = [(3, 3), (2, 2, 2), (1, 4, 4), (3, 5, 5), (2, 1, 1)]
 ANY = [(4, 2), (2, 3, 3), (1, 2, 4), (3, 5, 3), (2, 3, 4), (2, 1, 2)]
@@ -186,3 +187,14 @@ def test_ill_conditioned_fit_is_as_accurate_as_numpys():
     a = numpy.vander(numpy.linspace(0, 1, 60), 13)
     b = a @ numpy.ones(13)
     assert_close(a @ linalg.lstsq(mx.np.array(a), mx.np.array(b))[0].asnumpy(), b, 1e-12)
+
+
+def test_gaussian_likelihood_in_every_tier(tier):
+    def loss(factor, x):
+        covariance = mx.np.einsum("...ij,...kj->...ik", factor, factor)
+        whitened = linalg.solve(linalg.cholesky(covariance), x)
+        return linalg.norm(whitened, axis=(-2, -1)) ** 2 + linalg.slogdet(covariance).logabsdet
+
+    generator = numpy.random.default_rng(7)
+    batches = [[matrix(generator, (n, 3, 3), "f"), normal(generator, 3, 2)] for n in (2, 3, 4)]
+    assert_graph_matches_eager(loss, *batches, tolerance=1e-10)

@@ -7,6 +7,8 @@ from support import Traced, assert_close
 
 import opgraft as mx
 
+pytestmark = pytest.mark.usefixtures("interpreted_by_default")
+
 
 def random_einsum(generator):
     """Subscripts, and a function that draws operands for them, some of whose axes broadcast."""
