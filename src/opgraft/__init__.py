@@ -24,6 +24,7 @@ from opgraft import (
 from opgraft._core.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus
 from opgraft._core.errors import MXNetError
 from opgraft._frontend.naming import AttrScope
+from opgraft.operator import custom_op
 
 __version__ = "0.1.0"
 
@@ -46,6 +47,7 @@ __all__ = [
     "cpu_pinned",
     "current_context",
     "current_device",
+    "custom_op",
     "device",
     "executor",
     "gluon",

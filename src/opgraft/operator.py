@@ -5,14 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy
+
 from opgraft._core.errors import ArgumentError, KindError, MissingGradientError
+from opgraft._core.storage import stored_as
+from opgraft._core.types import Shape, broadcasts_to
+from opgraft._core.write import write
 from opgraft._frontend.classic.custom import PROPS
 from opgraft._frontend.mode import mode
 from opgraft._frontend.promotion import as_array
+from opgraft._frontend.python.decorator import custom_op
 from opgraft._frontend.table import OPERATORS
 from opgraft._graft.custom_op import UNSIZED
+from opgraft._ops.elementwise import identity
 
-__all__ = ["CustomOp", "CustomOpProp", "get_all_registered_operators", "register"]
+__all__ = ["CustomOp", "CustomOpProp", "custom_op", "get_all_registered_operators", "register"]
 
 _Prop = TypeVar("_Prop", bound=type)
 _Lists = tuple[list[Any], ...]
@@ -21,11 +28,13 @@ _Lists = tuple[list[Any], ...]
 class CustomOp:
     """One call of an operator. What `forward` keeps on `self` is there for its `backward`."""
 
+    _op_type = "the operator"  # The name that it was registered under.
+
     def forward(
         self, is_train: int, req: list[str], in_data: list[Any], out_data: list[Any], aux: list[Any]
     ) -> None:
         """Write the outputs. `in_data` is read-only; `aux` may be changed."""
-        raise NotImplementedError(f"{type(self).__name__} must define forward")
+        raise NotImplementedError(f"{self._op_type} needs a forward in {type(self).__name__}")
 
     def backward(
         self,
@@ -38,8 +47,8 @@ class CustomOp:
     ) -> None:
         """Write the gradient of each input whose `req` is not "null"."""
         raise MissingGradientError(
-            f"{type(self).__name__} has no gradient. Define its backward, or put BlockGrad on its "
-            "inputs or its result"
+            f"{self._op_type} has no gradient. Define backward in {type(self).__name__}, or put "
+            "BlockGrad on its inputs or its result"
         )
 
     def assign(self, dst: Any, req: str, src: Any) -> None:
@@ -48,10 +57,27 @@ class CustomOp:
             raise ArgumentError(f"req must be 'null', 'write', 'inplace' or 'add', not {req!r}")
         if req == "null":
             return
-        if dst._array in UNSIZED:
-            dst._array = as_array(src, dst._array.dtype)
-        else:
+        if isinstance(dst, numpy.ndarray):
             dst[...] = dst + src if req == "add" else src
+            return
+        target = dst._array
+        source = as_array(src, target.dtype)
+        if req != "add" and source.actual_shape == target.actual_shape:
+            write(target, source)
+        elif target in UNSIZED:
+            dst._array = stored_as(identity(source), target.stype)
+        elif _fits(source.actual_shape, target.actual_shape):
+            dst[...] = dst + src if req == "add" else src
+        else:
+            raise ArgumentError(
+                f"{self._op_type} assigns shape {source.actual_shape} to an array of shape "
+                f"{target.actual_shape}. An output has the shape that infer_shape gives it, and a "
+                "gradient that of its input"
+            )
+
+
+def _fits(source: Shape, target: Shape) -> bool:
+    return broadcasts_to(source, (1,) * (len(source) - len(target)) + target)
 
 
 class CustomOpProp:
@@ -71,11 +97,12 @@ class CustomOpProp:
 
     def infer_shape(self, in_shape: list[list[int]]) -> _Lists:
         """The shapes of the arguments, outputs and states. -1 leaves a length to the values."""
-        return in_shape, [in_shape[0]] * len(self.list_outputs()), []
+        return in_shape, in_shape[:1] * len(self.list_outputs()), []
 
     def infer_type(self, in_type: list[Any]) -> _Lists:
         """The dtypes of the arguments, the outputs and the states."""
-        return in_type, [in_type[0]] * len(self.list_outputs()), []
+        first = in_type[:1] or [numpy.float32]
+        return in_type, first * len(self.list_outputs()), first * len(self.list_auxiliary_states())
 
     def infer_storage_type(self, in_stype: list[str]) -> _Lists:
         """The storage types of the arguments, the outputs and the states."""

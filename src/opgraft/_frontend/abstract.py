@@ -36,10 +36,13 @@ class TypesOnly:
                 return run(op, operands, attrs, device)
         values = lift(data)
         # Official NumPy says only by running how its results are nested.
-        observed = _observe(op, data, attrs, device) if op.opaque and not op.effects else None
+        is_official = op.opaque and not op.effects and op.infer is None
+        observed = _observe(op, data, attrs, device) if is_official else None
         try:
             node = Node(op, values, attrs, observed=observed)
         except UnsupportedError:
+            if op.opaque:  # A user's code must not be run on made-up values.
+                raise
             node = Node(op, values, attrs, observed=_observe(op, data, attrs, device))
         arrays = [Array(Buffer(value, device)) for value in node.outputs]
         return arrays if op.multiple else arrays[0]

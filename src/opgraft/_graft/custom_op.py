@@ -10,18 +10,27 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opgraft._core.array import Array, apply, box, zeros_of
+from opgraft._core.array import Array, apply, box, contiguous, zeros_of
 from opgraft._core.buffer import Buffer
-from opgraft._core.dim import is_static
-from opgraft._core.errors import ArgumentError, describe
-from opgraft._core.op import BUILT_IN, Call, Gradient, Op, Operand
+from opgraft._core.device import HOST, Device
+from opgraft._core.errors import ArgumentError, MissingGradientError, describe
+from opgraft._core.op import Call, Gradient, Op, Operand
 from opgraft._core.state import changed, state
+from opgraft._core.storage import stored_as
 from opgraft._core.types import DYNAMIC, OBJECT, Attrs, Tensor, TensorType, type_of
 from opgraft._core.write import write
 from opgraft._graft.custom_types import Declarations
-from opgraft._graft.function import filled_gradients
+from opgraft._graft.function import device_of, filled_gradients
 from opgraft._graft.pullback import array_of
-from opgraft._graft.user_code import Invocation, backward_op, call_user, require_unchanged
+from opgraft._graft.sizes import has_lengths
+from opgraft._graft.user_code import (
+    Invocation,
+    backward_op,
+    call_user,
+    require_unchanged,
+    settled_data,
+)
+from opgraft._ops.elementwise import astype
 
 UNSIZED: weakref.WeakSet[Array] = weakref.WeakSet()
 """Outputs whose shape depends on values. `CustomOp.assign` replaces one instead of filling it."""
@@ -49,16 +58,16 @@ class CustomCall(Gradient):
         self, name: str, prop: Any, wrap: Callable[[Array], Any], unwrap: Callable[[Any], Array]
     ) -> None:
         self.name, self.prop, self.wrap, self.unwrap = name, prop, wrap, unwrap
-        self.declared = Declarations(name, prop)
+        self.declared, self.device = Declarations(name, prop), HOST
 
     def apply(self, arrays: Sequence[Array]) -> list[Array]:
         count, outputs = len(self.declared.arguments), len(self.declared.outputs)
-        states = arrays[count:]
+        states, self.device = arrays[count:], device_of(arrays)
         types = self.declared.result_types([type_of(array.data) for array in arrays])
         op = Op(self.name, self._forward, self._infer, self, multiple=True, effects=True)
         op.opaque = "it is Python code"
-        op.fixed_shapes = all(DYNAMIC not in each.shape for each in types)
-        results = apply(op, [*arrays, *map(reference, states)], {})
+        op.fixed_shapes = types is not None and all(DYNAMIC not in each.shape for each in types)
+        results = apply(op, [*arrays, *map(reference, states)], {}, self.device)
         with changed(recording=False):
             for array, contents in zip(states, results[outputs:], strict=False):
                 write(array, contents)
@@ -66,51 +75,66 @@ class CustomCall(Gradient):
 
     def _infer(self, *operands: TensorType) -> Any:
         given = operands[: len(operands) - len(self.declared.states)]
-        if not all(is_static(*each.shape) for each in given):
+        if (types := self.declared.result_types(given)) is None:
             return NotImplemented
-        states = given[len(self.declared.arguments) :]
-        return [*self.declared.result_types(given), *states, TensorType((), OBJECT)]
+        return [*types, *given[len(self.declared.arguments) :], TensorType((), OBJECT)]
 
     def _forward(self, *data: Any) -> list[Any]:
-        declared, wrap = self.declared, self.wrap
+        declared, wrap, device = self.declared, self.wrap, self.device
         count, total = len(declared.arguments), len(data) - len(declared.states)
         given = [type_of(each) for each in data[:total]]
-        arrays, types = [array_of(each) for each in data[:total]], declared.result_types(given)
-        out_data = [wrap(_blank(kind)) for kind in types]
+        arrays = [Array(Buffer(contiguous(each), device)) for each in data[:total]]
+        types = declared.result_types(given)
+        assert types is not None
+        out_data = [wrap(_blank(kind, device)) for kind in types]
         with changed(recording=False, tracer=None):
-            operator = declared.create_operator(given)
+            operator = declared.create_operator(device, given)
             invocation = Invocation(operator, given[:count], [each.item() for each in data[total:]])
+            handles = [wrap(array) for array in arrays]
+            states = handles[count:]
             call_user(
                 self.name,
                 operator.forward,
                 is_train=int(state.training),
                 req=["write"] * len(types),
-                in_data=[wrap(array) for array in arrays[:count]],
+                in_data=handles[:count],
                 out_data=out_data,
-                aux=[wrap(array) for array in arrays[count:]],
+                aux=states,
             )
             outputs = self._checked(out_data, types, declared.outputs)
-        require_unchanged(self.name, arrays[:count])
+            if states:
+                outputs += self._checked(states, given[count:], declared.states)
+                pairs = zip(outputs[len(types) :], data[count:total], strict=True)
+                invocation.wrote_states = [new.data is not old for new, old in pairs]
+        require_unchanged(self.name, arrays[:count], data)
         invocation.finish([*arrays[:count], *outputs])
-        return [*(array.data for array in (*outputs, *arrays[count:])), box(invocation)]
+        return [*map(settled_data, outputs), box(invocation)]
 
     def _checked(
         self, handles: Sequence[Any], types: Sequence[TensorType], names: Sequence[str]
     ) -> list[Array]:
         """The arrays that the user's code left in a list, which it may have put there itself."""
+        if len(handles) != len(types):
+            raise ArgumentError(f"{self.name} changed the length of a list of arrays")
         arrays = [self.unwrap(handle) for handle in handles]
-        for position, (array, kind, name) in enumerate(zip(arrays, types, names, strict=True)):
-            if type_of(array.data) != kind:
-                lengths = zip(kind.shape, array.actual_shape, strict=False)
-                if array.ndim != kind.ndim or any(n not in (DYNAMIC, m) for n, m in lengths):
+        for position, kind in enumerate(types):
+            if type_of((array := arrays[position]).data) != kind:
+                if not has_lengths(array.actual_shape, kind.shape):
                     raise ArgumentError(
-                        f"{self.name} declares {name} as {describe(kind)}, not {describe(array)}"
+                        f"{self.name} declares {names[position]} as {describe(kind)}, not "
+                        f"{describe(array)}"
                     )
-                arrays[position] = _stored_as(BUILT_IN["cast"](array, dtype=kind.dtype), kind.stype)
+                arrays[position] = stored_as(astype(array, kind.dtype), kind.stype)
         return arrays
 
     def saves(self, position: int, wanted: Sequence[Any]) -> bool:
         return position < 0 or position in self.declared.dependencies.inputs
+
+    def of_zero(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        """A loss needs no output gradient, so as in MXNet a `BlockGrad` after it stops nothing."""
+        if self.declared.dependencies.heads:
+            return super().of_zero(grads, call)
+        return self([None] * len(grads), call)
 
     def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         declared, kept = self.declared, call.outputs[-1]
@@ -121,15 +145,16 @@ class CustomCall(Gradient):
         )
         heads = filled_gradients(grads, outputs, kept)
         head_stypes, stypes = declared.backward_storage(heads, inputs, outputs)
-        heads = [_stored_as(head, stype) for head, stype in zip(heads, head_stypes, strict=True)]
+        heads = [stored_as(head, stype) for head, stype in zip(heads, head_stypes, strict=True)]
         wanted = [position for position in range(len(inputs)) if call.wanted[position]]
         saved = [*(inputs[i] for i in needed.inputs), *(outputs[i] for i in needed.outputs)]
         places = [*needed.inputs, *(len(inputs) + i for i in needed.outputs)]
 
+        is_blocked = all(grad is None for grad in grads)
+
         def backward(invocation: Invocation, heads: list[Array], saved: list[Array]) -> list[Array]:
-            return self._backward(
-                invocation, heads, dict(zip(places, saved, strict=True)), wanted, stypes
-            )
+            arrays = dict(zip(places, saved, strict=True))
+            return self._backward(invocation, heads, arrays, wanted, stypes, is_blocked)
 
         op = backward_op(self.name, backward, len(heads), places)
         types = [(inputs[i].shape, inputs[i].dtype, stypes[i]) for i in wanted]
@@ -143,48 +168,48 @@ class CustomCall(Gradient):
         saved: dict[int, Array],
         wanted: list[int],
         stypes: Sequence[str],
+        is_blocked: bool,
     ) -> list[Array]:
         wrap, count = self.wrap, len(invocation.inputs)
         types = [
             TensorType(x.shape, x.dtype, stype)
             for x, stype in zip(invocation.inputs, stypes, strict=True)
         ]
-        in_grad = [wrap(_blank(kind)) for kind in types]
+        in_grad = [wrap(_blank(kind, self.device)) for kind in types]
         forward = [
             wrap(saved.get(place) or Array(Buffer(_Undeclared(like.dtype))))
             for place, like in enumerate(list[Any]((*types, *heads)))
         ]
         # Backward runs once more for a second derivative, and must not count as a second step.
         states = [array_of(x.data) if state.recording else x.alias() for x in invocation.states]
-        call_user(
-            self.name,
-            invocation.owner.backward,
-            req=["write" if position in wanted else "null" for position in range(count)],
-            out_grad=[wrap(head) for head in heads],
-            in_data=forward[:count],
-            out_data=forward[count:],
-            in_grad=in_grad,
-            aux=[wrap(array) for array in states],
-        )
-        grads = self._checked(
-            in_grad, types, [f"the gradient of {n}" for n in self.declared.arguments]
-        )
+        try:
+            call_user(
+                self.name,
+                invocation.owner.backward,
+                req=["write" if position in wanted else "null" for position in range(count)],
+                out_grad=[wrap(head) for head in heads],
+                in_data=forward[:count],
+                out_data=forward[count:],
+                in_grad=in_grad,
+                aux=[wrap(array) for array in states],
+            )
+        except MissingGradientError:
+            if not is_blocked:
+                raise
+        if state.recording:
+            pairs = zip(states, invocation.wrote_states, strict=True)
+            invocation.constants = [x for x, wrote in pairs if not (wrote or x.buffer.version)]
+        grads = self._checked(in_grad, types, self.declared.gradients)
         return [grads[position] for position in wanted]
 
 
-def _blank(kind: TensorType) -> Array:
+def _blank(kind: TensorType, device: Device) -> Array:
     """Zeros, so that an output which is never written is never garbage."""
     if DYNAMIC not in kind.shape:
-        return Array(Buffer(zeros_of(kind)))
+        return Array(Buffer(zeros_of(kind), device))
     empty = kind._replace(shape=tuple(0 if n is DYNAMIC else n for n in kind.shape))
-    UNSIZED.add(array := Array(Buffer(zeros_of(empty))))
+    UNSIZED.add(array := Array(Buffer(zeros_of(empty), device)))
     return array
-
-
-def _stored_as(x: Tensor, stype: str) -> Tensor:
-    return (
-        x if getattr(x, "stype", "default") == stype else BUILT_IN["cast_storage"](x, stype=stype)
-    )
 
 
 def reference(array: Array) -> Array:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
+import copy
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from operator import eq
 from typing import Any, NamedTuple
 
-from opgraft._core.device import current_device
-from opgraft._core.errors import ArgumentError
+from opgraft._core.device import Device
+from opgraft._core.dim import is_static
+from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import (
     DTYPE_CODES,
-    DYNAMIC,
     STYPE_CODES,
     DType,
     Shape,
@@ -18,9 +20,8 @@ from opgraft._core.types import (
     TensorType,
     as_dtype,
 )
+from opgraft._graft.sizes import as_lengths, follow_sizes, has_lengths
 from opgraft._graft.user_code import call_user
-
-_REMEMBERED = 64
 
 
 class Dependencies(NamedTuple):
@@ -37,23 +38,34 @@ class Declarations:
         self.arguments = list(self._ask("list_arguments"))
         self.outputs = list(self._ask("list_outputs"))
         self.states = list(self._ask("list_auxiliary_states"))
-        self._results: dict[tuple[TensorType, ...], list[TensorType]] = {}
+        self._inputs = [*self.arguments, *self.states]
+        self.gradients = [f"the gradient of {each}" for each in self.arguments]
+        # A prop may keep what inference tells it, so only its latest answer can be used again.
+        self._latest: tuple[Any, list[TensorType]] = None, []
         self._state_stypes: list[str] = []
         self._storage: dict[Any, tuple[list[str], list[str]]] = {}
 
-    def result_types(self, given: Sequence[TensorType]) -> list[TensorType]:
-        """The outputs' types, from those of the arguments and states."""
-        key = tuple(given)
-        if (types := self._results.get(key)) is None:
-            if len(self._results) > _REMEMBERED:
-                self._results.clear()
-            types = self._results[key] = self._infer(given)
+    def result_types(self, given: Sequence[TensorType]) -> list[TensorType] | None:
+        """The outputs' types, from those of the arguments and states.
+
+        None if there is a run-time size among them whose number `infer_shape` needs.
+        """
+        asked, types = self._latest
+        if asked == (given := list(given)):
+            return types
+        if not all(is_static(*each.shape) for each in given):
+            return self._infer_for_any_size(given)
+        known, shapes = self.shapes([each.shape for each in given[: len(self.arguments)]])
+        self._require_kept(
+            "infer_shape", [x.shape for x in given], known, self._inputs, has_lengths
+        )
+        self._latest = given, (types := self._with_shapes(given, shapes))
         return types
 
     def shapes(self, arguments: Sequence[Shape | None]) -> tuple[list[Shape], list[Shape]]:
         """The shapes of the arguments and states, and those of the outputs."""
         inputs, outputs = self._inferred("infer_shape", [list(shape or ()) for shape in arguments])
-        return [_as_shape(shape) for shape in inputs], [_as_shape(shape) for shape in outputs]
+        return list(map(as_lengths, inputs)), list(map(as_lengths, outputs))
 
     def input_dtypes(self, arguments: Sequence[DType | None]) -> list[DType | None]:
         """The dtypes of the arguments and states, from those that are known."""
@@ -61,12 +73,18 @@ class Declarations:
         known = self._inferred("infer_type", given)[0]
         return [None if dtype is None else as_dtype(dtype) for dtype in known]
 
-    def create_operator(self, given: Sequence[TensorType]) -> Any:
+    def create_operator(self, device: Device, given: Sequence[TensorType]) -> Any:
         shapes = [list(each.shape) for each in given]
         codes = [DTYPE_CODES.get(each.dtype, each.dtype) for each in given]
-        return self._ask("create_operator", current_device(), shapes, codes)
+        operator = call_user(self.name, self.prop.create_operator, device, shapes, codes)
+        if not hasattr(operator, "forward"):
+            raise KindError(
+                f"create_operator of {self.name} must return a CustomOp, not {operator!r}"
+            )
+        operator._op_type = self.name
+        return operator
 
-    @cached_property
+    @functools.cached_property
     def dependencies(self) -> Dependencies:
         inputs, outputs = len(self.arguments), len(self.outputs)
         ids = list(range(inputs + 2 * outputs))
@@ -91,7 +109,7 @@ class Declarations:
             [group[i] for i in used] for group, used in zip(stypes, self.dependencies, strict=True)
         ]
         asked += [["undefined"] * len(self.arguments), list(self._state_stypes)]
-        answer = [list(part) for part in self._ask(method, *map(list, asked))]
+        answer = _as_lists(self._ask(method, *map(list, asked)))
         if list(map(len, answer)) != list(map(len, asked)):
             raise ArgumentError(
                 f"{method} of {self.name} must return five lists like those it gets"
@@ -103,25 +121,30 @@ class Declarations:
         heads = dict(zip(self.dependencies.heads, answer[0], strict=True))
         return [heads.get(i, stype) for i, stype in enumerate(stypes[0])], answer[3]
 
-    def _infer(self, given: Sequence[TensorType]) -> list[TensorType]:
-        arguments, names = given[: len(self.arguments)], [*self.arguments, *self.states]
+    def _infer_for_any_size(self, given: Sequence[TensorType]) -> list[TensorType] | None:
+        bystander = copy.copy(self)
+        bystander.prop = copy.copy(self.prop)  # The real one must not keep a stand-in for a size.
+        ask = functools.partial(bystander._inferred, "infer_shape")
+        answer = follow_sizes(ask, [list(each.shape) for each in given[: len(self.arguments)]])
+        if answer is NotImplemented:
+            return None
+        return self._with_shapes(given, list(map(as_lengths, answer[1])))
+
+    def _with_shapes(self, given: Sequence[TensorType], shapes: list[Shape]) -> list[TensorType]:
+        arguments, names = given[: len(self.arguments)], self._inputs
         self._state_stypes = [each.stype for each in given[len(arguments) :]]
-        known, shapes = self.shapes([each.shape for each in arguments])
-        self._require_kept("infer_shape", [each.shape for each in given], known, names)
         known, dtypes = self._inferred("infer_type", [each.dtype.type for each in arguments])
         self._require_kept(
-            "infer_type", [each.dtype for each in given], list(map(as_dtype, known)), names
+            "infer_type", [x.dtype for x in given], list(map(as_dtype, known)), names
         )
         known, stypes = self._inferred("infer_storage_type", [each.stype for each in arguments])
         self._require_stypes("infer_storage_type", stypes)
         self._require_kept("infer_storage_type", [each.stype for each in given], known, names)
-        return [
-            TensorType(*each) for each in zip(shapes, map(as_dtype, dtypes), stypes, strict=True)
-        ]
+        return list(map(TensorType, shapes, map(as_dtype, dtypes), stypes))
 
     def _inferred(self, method: str, given: list[Any]) -> tuple[list[Any], list[Any]]:
         """What a method says of the arguments and any states, and what of the outputs."""
-        answer = [list(part) for part in self._ask(method, given)]
+        answer = _as_lists(self._ask(method, given))
         counts = [len(self.arguments), len(self.outputs), len(self.states)]
         if list(map(len, answer)) not in (counts, counts[:2], [*counts[:2], 0]):
             raise ArgumentError(
@@ -131,10 +154,15 @@ class Declarations:
         return answer[0] + (answer[2] if len(answer) > 2 else []), answer[1]
 
     def _require_kept(
-        self, method: str, given: Sequence[Any], answer: Sequence[Any], names: Sequence[str]
+        self,
+        method: str,
+        given: Sequence[Any],
+        answer: Sequence[Any],
+        names: Sequence[str],
+        agree: Callable[[Any, Any], bool] = eq,
     ) -> None:
         for name, actual, claimed in zip(names, given, answer, strict=False):
-            if actual != claimed:
+            if not agree(actual, claimed):
                 raise ArgumentError(
                     f"{method} of {self.name} requires {claimed} for {name}, which is {actual}; "
                     "inference cannot change what is already set"
@@ -150,6 +178,7 @@ class Declarations:
         return call_user(self.name, getattr(self.prop, method), *args)
 
 
-def _as_shape(lengths: Sequence[Any]) -> Shape:
-    """MXNet's spelling of a shape, in which -1 or None leaves a length to the values."""
-    return tuple(DYNAMIC if n is None or n < 0 else int(n) for n in lengths)
+def _as_lists(answer: Any) -> list[list[Any]]:
+    """No lists at all, if the answer is not a sequence of sequences."""
+    is_lists = isinstance(answer, tuple | list) and all(isinstance(x, Iterable) for x in answer)
+    return [list(part) for part in answer] if is_lists else []

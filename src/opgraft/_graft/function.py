@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from opgraft._core.array import Array, apply, box
+from opgraft._core.device import Device, current_device
 from opgraft._core.op import Call, Gradient, Op
 from opgraft._core.state import unobserved
 from opgraft._core.types import Tensor, TensorType, type_of
 from opgraft._graft.pullback import array_of
-from opgraft._graft.user_code import Invocation, backward_op, require_unchanged
+from opgraft._graft.user_code import Invocation, backward_op, require_unchanged, settled_data
 from opgraft._ops.create import full
 
 
@@ -28,9 +29,9 @@ def call_function(
         invocation = Invocation(owner, [type_of(each) for each in data])
         with unobserved():
             outputs = forward(inputs)
-        require_unchanged(name, inputs)
+        require_unchanged(name, inputs, data)
         invocation.finish([*inputs, *outputs])
-        return [*(output.data for output in outputs), box(invocation)]
+        return [*map(settled_data, outputs), box(invocation)]
 
     def run_backward(
         invocation: Invocation, grads: list[Array], _saved: list[Array]
@@ -47,7 +48,12 @@ def call_function(
 
     op = Op(name, kernel, None, Gradient(gradient), multiple=True, effects=True)
     op.opaque = "it is Python code"
-    return apply(op, arrays, {})[:-1]
+    return apply(op, arrays, {}, device_of(arrays))[:-1]
+
+
+def device_of(arrays: Sequence[Array]) -> Device:
+    """Where the results of a user's operator go."""
+    return arrays[0].buffer.device if arrays else current_device()
 
 
 def filled_gradients(

@@ -17,18 +17,22 @@ from opgraft._ops.elementwise import identity
 ArrayFunction = Callable[..., Sequence[Array]]
 
 
-def gradient_through(function: ArrayFunction, name: str) -> Gradient:
+def gradient_through(function: ArrayFunction, name: str, takes_attrs: bool = False) -> Gradient:
     """The gradient of an op for which `function(*arrays)` gives the same results, to any order.
 
     The function runs during backward, on real arrays and a tape of its own. It may therefore look
-    at values and lengths as it likes, inside a graph too.
+    at values and lengths as it likes, inside a graph too. With `takes_attrs` it also gets the
+    op's attributes.
     """
 
     def gradient(grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         wanted = [position for position, want in enumerate(call.wanted) if want]
         used = [position for position, grad in enumerate(grads) if grad is not None]
         op = _pullback(function, name, wanted, used)
-        results = dict(zip(wanted, op(*call.inputs, *(grads[i] for i in used)), strict=True))
+        attrs = call.attrs if takes_attrs else {}
+        results = dict(
+            zip(wanted, op(*call.inputs, *(grads[i] for i in used), **attrs), strict=True)
+        )
         return [results.get(position) for position in range(len(call.inputs))]
 
     return Gradient(gradient)
@@ -37,7 +41,7 @@ def gradient_through(function: ArrayFunction, name: str) -> Gradient:
 def _pullback(function: ArrayFunction, name: str, wanted: list[int], used: list[int]) -> Op:
     """An op from the inputs and the `used` output gradients to the `wanted` input gradients."""
 
-    def pullback(*arrays: Array) -> list[Array]:
+    def pullback(*arrays: Array, **attrs: Any) -> list[Array]:
         inputs, heads = list(arrays[: -len(used)]), arrays[-len(used) :]
         is_nested = state.recording
         with changed(recording=True):
@@ -46,7 +50,7 @@ def _pullback(function: ArrayFunction, name: str, wanted: list[int], used: list[
                 own.entry = own.entry or Variable()
             targets = [inputs[position].entry for position in wanted]
             likes = [inputs[position] for position in wanted]
-            outputs = function(*inputs)
+            outputs = function(*inputs, **attrs)
             for output in outputs:
                 output.refresh()
         entries = [outputs[position].origin() for position in used]
@@ -58,16 +62,17 @@ def _pullback(function: ArrayFunction, name: str, wanted: list[int], used: list[
         )
         return [_as_array(found.get(t, ZERO), x) for t, x in zip(targets, likes, strict=True)]  # type: ignore[arg-type]
 
-    def kernel(*data: Any) -> list[Any]:
+    def kernel(*data: Any, **attrs: Any) -> list[Any]:
         with unobserved():
-            return [array.data for array in pullback(*map(array_of, data))]
+            return [array.data for array in pullback(*map(array_of, data), **attrs)]
 
-    def infer(*operands: TensorType) -> list[TensorType]:
+    def infer(*operands: TensorType, **_attrs: Any) -> list[TensorType]:
         return [TensorType(operands[i].shape, operands[i].dtype) for i in wanted]
 
     name = f"{name}_backward"
     reason = "its gradient rule runs on actual values"
-    return Op(name, kernel, infer, gradient_through(pullback, name), multiple=True, opaque=reason)
+    gradient = gradient_through(pullback, name, takes_attrs=True)
+    return Op(name, kernel, infer, gradient, multiple=True, opaque=reason)
 
 
 def array_of(data: Any) -> Array:

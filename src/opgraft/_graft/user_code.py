@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy
@@ -16,6 +17,7 @@ from opgraft._core.state import changed
 from opgraft._core.types import TensorType, leaves
 from opgraft._graft.pullback import array_of, gradient_through
 from opgraft._graph.capture import Capture
+from opgraft._graph.ir import INPUT, Value, schedule
 
 
 def call_user(name: str, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -23,17 +25,43 @@ def call_user(name: str, method: Callable[..., Any], /, *args: Any, **kwargs: An
     try:
         return method(*args, **kwargs)
     except Exception as error:
-        settle(error, f"in {method.__name__} of the operator {name!r}")
+        settle(error, f"in {getattr(method, '__name__', 'a method')} of the operator {name!r}")
         raise
 
 
-def require_unchanged(name: str, inputs: Sequence[Array]) -> None:
-    if any(array.buffer.version for array in inputs):
-        raise ArgumentError(f"{name} wrote to an input, but inputs are read-only; copy() it first")
+@contextmanager
+def noted(name: str, part: str = "") -> Iterator[None]:
+    """A scope of the user's code. What it raises reaches the caller, with a note."""
+    try:
+        yield
+    except Exception as error:
+        note = f"in {part and f'{part} of '}the operator {name!r}"
+        if isinstance(error, ValueError) and "read-only" in str(error):
+            note += ", whose arrays are read-only; copy() one, or declare it with mutates="
+        settle(error, note)
+        raise
+
+
+def require_unchanged(name: str, inputs: Sequence[Array], originals: Sequence[Any]) -> None:
+    for array, original in zip(inputs, originals, strict=False):
+        # Exporting through DLPack counts as a write, and hides any real one.
+        is_exported = array.buffer.shared
+        if array.data.tobytes() != original.tobytes() if is_exported else array.buffer.version:
+            raise ArgumentError(
+                f"{name} wrote to an input, but inputs are read-only; copy() it first"
+            )
+
+
+def settled_data(array: Array) -> Any:
+    """The raw data of an array that the user's code made, safe from what that does later."""
+    return array.data.copy() if array.buffer.shared else array.data
 
 
 class Invocation:
     """One run of a user's forward, kept for its backward."""
+
+    wrote_states: Sequence[bool] = ()  # What forward writes to a state may depend on the inputs.
+    constants: Sequence[Array] = ()  # Arrays that backward was given and that cannot.
 
     def __init__(
         self, owner: Any, inputs: Sequence[TensorType], states: Sequence[Array] = ()
@@ -54,6 +82,20 @@ class Invocation:
         return any(isinstance(leaf, numpy.ndarray | numpy.inexact | float) for leaf in leaves(new))
 
 
+class _Witness(Capture):
+    """Watches a backward for values that may depend on the inputs without the tape knowing."""
+
+    def constant(self, array: Array, origin: Any) -> None:
+        if isinstance(origin, numpy.ndarray | numpy.generic):
+            self.abandon("it uses NumPy values")
+        super().constant(array, origin)
+
+    def is_computed_from(self, arrays: Sequence[Array], known: set[Value]) -> bool:
+        nodes = schedule([self.value(array) for array in arrays], known)
+        return self.refusal is None and not any(node.op is INPUT for node in nodes)
+
+
+_UNTRACEABLE = "it may use values that forward kept, or other arrays than those it is given"
 Backward = Callable[[Invocation, list[Array], list[Array]], list[Array]]
 
 
@@ -61,9 +103,9 @@ def backward_op(name: str, backward: Backward, heads: int, places: Sequence[int]
     """An op from an invocation, output gradients and forward's arrays to input gradients.
 
     `backward` gets those three. `places` says which of forward's inputs and outputs the arrays
-    are, and the attribute `types` lists the shape, dtype and storage of
-    each result. The op has a gradient in its turn if the user's code is written
-    in opgraft ops on nothing but the arrays that it is given.
+    are, and the attribute `types` lists the shape, dtype and storage of each result. The op has a
+    gradient in its turn if the user's code is written in opgraft ops on nothing but the arrays
+    that it is given.
     """
 
     def run(invocation: Invocation, arrays: Sequence[Array]) -> list[Array]:
@@ -72,10 +114,12 @@ def backward_op(name: str, backward: Backward, heads: int, places: Sequence[int]
 
     def kernel(kept: Any, *data: Any, types: Any) -> list[Any]:
         with changed(recording=False, tracer=None):
-            return [grad.data for grad in run(kept.item(), [array_of(each) for each in data])]
+            return [
+                settled_data(grad) for grad in run(kept.item(), [array_of(each) for each in data])
+            ]
 
     def recorded(kept: Array, *arrays: Array) -> list[Array]:
-        invocation, witness = kept.data.item(), Capture()
+        invocation, witness = kept.data.item(), _Witness()
         for array in arrays:
             witness.value(array)
         # An array that forward put aside is the same variable as the one that backward is given.
@@ -83,11 +127,13 @@ def backward_op(name: str, backward: Backward, heads: int, places: Sequence[int]
             if (earlier := invocation.handed[place]()) is not None:
                 earlier.entry = array.entry
                 witness.value(earlier)
-        known = len(witness.inputs)
+        known = set(witness.inputs.values())
         with changed(tracer=witness):
             grads = run(invocation, arrays)
-        if witness.refusal or len(witness.inputs) > known or invocation.kept_numbers():
-            why = witness.refusal.reason if witness.refusal else "it uses values that forward kept"
+            known.update(map(witness.value, invocation.constants))
+            is_traceable = not witness.refusal and witness.is_computed_from(grads, known)
+        if not is_traceable or invocation.kept_numbers():
+            why = witness.refusal.reason if witness.refusal else _UNTRACEABLE
             raise MissingGradientError(
                 f"{name} has no second derivative, because in its backward {why}. Write backward "
                 "in opgraft ops on the inputs and outputs alone"

@@ -17,7 +17,7 @@ from opgraft._core.array import Array, run
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device
 from opgraft._core.dim import Dim, is_static
-from opgraft._core.errors import Location, user_location
+from opgraft._core.errors import Location, UnsupportedError, user_location
 from opgraft._core.op import BUILT_IN, Op
 from opgraft._core.state import changed, state
 from opgraft._core.types import DYNAMIC, Attrs, Shape, Tensor, TensorType, map_leaves, type_of
@@ -174,12 +174,15 @@ class Capture:
         return value
 
     def _node(self, op: Op, inputs: list[Value], attrs: Attrs, results: list[Array]) -> Node:
-        observed = None
-        if op.opaque:
+        try:
+            node = Node(op, inputs, attrs, user_location())
+        except UnsupportedError:
+            if not op.opaque:
+                raise
             sizes = [length for value in inputs for length in value.shape]
             is_fixed = op.fixed_shapes and all(is_static(n) or self._specialise(n) for n in sizes)
             observed = [_observed(array, is_fixed) for array in results]
-        node = Node(op, inputs, attrs, user_location(), observed)
+            node = Node(op, inputs, attrs, user_location(), observed)
         if op.effects:
             self.effects.append(node)
         elif all(map(self._is_constant, node.needs)):

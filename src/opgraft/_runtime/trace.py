@@ -107,4 +107,5 @@ def run_captured(
     for stand_in, array, entry in zip(stand_ins, arguments, entries, strict=True):
         if stand_in.entry is not entry:
             write(array, stand_in)
+            capture.equate(stand_in, stand_in)  # That moved the tape's entry, not the contents.
     return capture, results, layout

@@ -7,7 +7,7 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import DType, Shape
+from opgraft._core.types import DYNAMIC, DType, Shape
 from opgraft._frontend.composition import Deferred, Port
 from opgraft._frontend.handle import Symbolic, wrap
 from opgraft._frontend.promotion import as_array
@@ -20,6 +20,8 @@ PROPS: dict[str, tuple[type, bool]] = {}
 
 
 def _prepare(op_type: Any, options: Arguments) -> CustomCall:
+    if op_type is None:
+        raise ArgumentError("say which operator to call, as op_type='name'")
     if op_type not in PROPS:
         nearest = difflib.get_close_matches(str(op_type), PROPS)
         raise ArgumentError(
@@ -38,7 +40,7 @@ def _bound(arguments: Arguments) -> tuple[CustomCall, dict[str, Any]]:
     named = {key: value for key, value in arguments.items() if key not in ("inputs", "op_type")}
     kinds = (Array, Symbolic, Port, Deferred)
     inputs = {key: value for key, value in named.items() if isinstance(value, kinds)}
-    call = _prepare(arguments["op_type"], {key: named[key] for key in named.keys() - inputs.keys()})
+    call = _prepare(arguments["op_type"], {k: v for k, v in named.items() if k not in inputs})
     names = [*call.declared.arguments, *call.declared.states]
     free = [name for name in names if name not in inputs]
     if len(arguments["inputs"]) > len(free) or not inputs.keys() <= set(names):
@@ -52,7 +54,9 @@ def _refine(arguments: Arguments) -> dict[str, Shape]:
     given = [getattr(inputs[name], "shape", None) for name in call.declared.arguments]
     if given and given[0] is None:
         return {}
-    return dict(zip(inputs, call.declared.shapes(given)[0], strict=False))
+    known = zip(inputs, call.declared.shapes(given)[0], strict=False)
+    # An empty shape is MXNet's "unknown", which `infer_shape` may hand back as it came.
+    return {name: shape for name, shape in known if shape and DYNAMIC not in shape}
 
 
 def _refine_dtypes(arguments: Arguments) -> dict[str, DType]:

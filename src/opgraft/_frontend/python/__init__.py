@@ -1,0 +1,1 @@
+"""`custom_op`: a plain Python function as a public operator."""
