@@ -1,6 +1,5 @@
 """MXNet's `CustomOp` protocol, in every way that an operator can be called."""
 
-
 import numpy
 import pytest
 from custom_support import (
