@@ -162,6 +162,16 @@ def test_sparse_and_dense_arguments_mix_inside_a_graph(tier):
         assert weight.grad.indices.tolist() == numpy.flatnonzero(matrix.any(0)).tolist()
 
 
+def test_a_sparse_operator_has_a_second_derivative():
+    weight = nd.array(HEAD)
+    weight.attach_grad()
+    with autograd.record():
+        loss = nd.Custom(sparse.csr_matrix(MATRIX), weight, op_type="csr_project").square()
+        (first,) = autograd.grad(loss, [weight], create_graph=True)
+    first.backward()
+    assert_close(weight.grad, 2 * MATRIX.T @ MATRIX @ numpy.ones((3, 3)))
+
+
 def test_inference_cannot_change_a_storage_type():
     with pytest.raises(MXNetError, match="infer_storage_type of csr_project requires csr for data"):
         nd.Custom(nd.array(MATRIX), nd.array(HEAD), op_type="csr_project")
