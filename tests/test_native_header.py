@@ -315,6 +315,14 @@ def test_a_kernel_calls_operators_by_name(name, tier):
         assert_close(block(mx.np.array(draw(3, seed=seed))), draw(3, seed=seed) ** 2)
 
 
+def test_a_kernel_calls_a_decorated_function():
+    @mx.operator.custom_op
+    def t_decorated(x):
+        return x * 3
+
+    assert_close(nd.t_calls(nd.ones(2), op="t_decorated"), [3, 3])
+
+
 def test_a_kernel_passes_every_kind_of_argument():
     y = nd.t_arguments(nd.array([[0.25, 9], [1, 2]]))
     assert y.dtype == numpy.float64
