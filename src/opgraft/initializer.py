@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 import json
+import logging
+import math
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy
 
 from opgraft import numpy as np
 from opgraft._core.errors import ArgumentError
+from opgraft._frontend import array_file
 from opgraft._frontend.registry import Registry
 
 __all__ = [
+    "Bilinear",
     "Constant",
     "InitDesc",
     "Initializer",
+    "LSTMBias",
+    "Load",
+    "MSRAPrelu",
+    "Mixed",
     "Normal",
     "One",
+    "Orthogonal",
     "Uniform",
+    "Xavier",
     "Zero",
     "create",
     "register",
@@ -81,6 +95,8 @@ _BY_SUFFIX = {
     "beta": "beta",
     "moving_mean": "zero",
     "moving_var": "one",
+    "running_mean": "zero",
+    "running_var": "one",
 }
 _registry = Registry(Initializer)
 register, create = _registry.register, _registry.create
@@ -138,3 +154,147 @@ class Normal(Initializer):
 
     def _init_weight(self, _name: str, arr: Any) -> None:
         arr[...] = np.random.normal(0, self.sigma, arr.shape)
+
+
+@register
+class Xavier(Initializer):
+    """Draws, "uniform" or "gaussian", at the scale `sqrt(magnitude / fan)`.
+
+    The fan is the number of connections of a unit: "in", "out", or the "avg" of the two.
+    """
+
+    def __init__(
+        self, rnd_type: str = "uniform", factor_type: str = "avg", magnitude: float = 3
+    ) -> None:
+        if rnd_type not in ("uniform", "gaussian") or factor_type not in ("avg", "in", "out"):
+            raise ArgumentError(
+                "rnd_type must be 'uniform' or 'gaussian', and factor_type 'avg', 'in' or 'out'"
+            )
+        super().__init__(rnd_type=rnd_type, factor_type=factor_type, magnitude=magnitude)
+        self.rnd_type, self.factor_type, self.magnitude = rnd_type, factor_type, float(magnitude)
+
+    def _init_weight(self, name: str, arr: Any) -> None:
+        _require_matrix(self, name, arr)
+        fan_out, fan_in = (length * math.prod(arr.shape[2:]) for length in arr.shape[:2])
+        fan = {"avg": (fan_in + fan_out) / 2, "in": fan_in, "out": fan_out}[self.factor_type]
+        draws = Uniform if self.rnd_type == "uniform" else Normal
+        draws(math.sqrt(self.magnitude / fan))._init_weight(name, arr)
+
+
+@register
+class MSRAPrelu(Xavier):
+    """The normal draws that keep the variance steady through a leaky relu of this `slope`."""
+
+    def __init__(self, factor_type: str = "avg", slope: float = 0.25) -> None:
+        super().__init__("gaussian", factor_type, 2 / (1 + slope**2))
+        self._kwargs = {"factor_type": factor_type, "slope": slope}
+
+
+@register
+class Orthogonal(Initializer):
+    """`scale` times orthonormal rows, or columns if those are fewer, from random draws."""
+
+    def __init__(self, scale: float = 1.414, rand_type: str = "uniform") -> None:
+        if rand_type not in ("uniform", "normal"):
+            raise ArgumentError(f"rand_type must be 'uniform' or 'normal', not {rand_type!r}")
+        super().__init__(scale=scale, rand_type=rand_type)
+        self.scale, self.rand_type = scale, rand_type
+
+    def _init_weight(self, _name: str, arr: Any) -> None:
+        draws = np.zeros((arr.shape[0], math.prod(arr.shape[1:])), "float64")
+        (Uniform if self.rand_type == "uniform" else Normal)(1.0)._init_weight("", draws)
+        left, _, right = numpy.linalg.svd(draws.asnumpy(), full_matrices=False)
+        arr[...] = self.scale * (left @ right).reshape(arr.shape)
+
+
+@register
+class Bilinear(Initializer):
+    """The kernels with which a transposed convolution interpolates linearly."""
+
+    def _init_weight(self, name: str, arr: Any) -> None:
+        _require_matrix(self, name, arr)
+        rows, columns = (_tent(length) for length in arr.shape[-2:])
+        arr[...] = numpy.outer(rows, columns)
+
+
+@register
+class LSTMBias(Initializer):
+    """Zeros, but `forget_bias` for the forget gate, which is the second of an LSTM's four."""
+
+    def __init__(self, forget_bias: float = 1.0) -> None:
+        super().__init__(forget_bias=forget_bias)
+        self.forget_bias = forget_bias
+
+    def _init_weight(self, _name: str, arr: Any) -> None:
+        units = arr.shape[0] // 4
+        arr[...] = 0
+        arr[units : 2 * units] = self.forget_bias
+
+
+class _ByName(Initializer):
+    """Chooses what to do by a parameter's whole name."""
+
+    def _delegate(self, chosen: Any, desc: str, arr: Any) -> None:
+        attrs, chosen = getattr(desc, "attrs", {}), create(chosen)
+        if attrs.get("__init__") is self:
+            attrs = {**attrs, "__init__": chosen}
+        chosen(InitDesc(desc, attrs, chosen), arr)
+
+    def _init_weight(self, name: str, arr: Any) -> None:
+        self(name, arr)
+
+
+class Mixed(_ByName):
+    """For each parameter, the initializer of the first regular expression to match its name."""
+
+    def __init__(self, patterns: Sequence[str], initializers: Sequence[Any]) -> None:
+        if len(patterns) != len(initializers):
+            raise ArgumentError("there must be one initializer for each pattern")
+        super().__init__()
+        self.map = list(zip(map(re.compile, patterns), initializers, strict=True))
+
+    def __call__(self, desc: str, arr: Any) -> None:
+        chosen = next((each for pattern, each in self.map if pattern.match(desc)), None)
+        if chosen is None:
+            raise ArgumentError(f"no pattern matches {desc!r}; end the patterns with '.*'")
+        self._delegate(chosen, desc, arr)
+
+
+class Load(_ByName):
+    """Values by name from a dictionary or an array file, and `default_init` for the others."""
+
+    def __init__(self, param: Any, default_init: Any = None, verbose: bool = False) -> None:
+        super().__init__()
+        arrays = param if isinstance(param, Mapping) else array_file.load(param)
+        if not isinstance(arrays, Mapping):
+            raise ArgumentError("the file must hold arrays by name, not a list of them")
+        self.param = {re.sub("^(arg|aux):", "", name): each for name, each in arrays.items()}
+        self.default_init, self.verbose = default_init, verbose
+
+    def __call__(self, desc: str, arr: Any) -> None:
+        if desc in self.param:
+            if self.param[desc].shape != arr.shape:
+                raise ArgumentError(
+                    f"{desc} has shape {arr.shape}, and the stored one {self.param[desc].shape}"
+                )
+            arr[...] = self.param[desc]
+        elif self.default_init is None:
+            raise ArgumentError(f"there is no stored value for {desc}; give a default_init")
+        else:
+            self._delegate(self.default_init, desc, arr)
+        if self.verbose:
+            source = "its stored value" if desc in self.param else "the default"
+            logging.getLogger(__name__).info("Initialized %s with %s", desc, source)
+
+
+def _require_matrix(initializer: Initializer, name: str, arr: Any) -> None:
+    if arr.ndim < 2:
+        raise ArgumentError(
+            f"{type(initializer).__name__} needs at least two dimensions, and {name} has shape "
+            f"{arr.shape}; give it an initializer of its own"
+        )
+
+
+def _tent(length: int) -> Any:
+    scale = math.ceil(length / 2)
+    return 1 - abs(numpy.arange(length) - (scale - 0.5 - scale % 2 / 2)) / scale

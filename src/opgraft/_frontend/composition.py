@@ -117,9 +117,12 @@ def compose(
         values = [leaf for leaf in leaves(result) if type(leaf) is Array]
         count = len(values)
     else:
-        arguments = with_variables(
-            operator, arguments, lambda each: variable(f"{name}_{each}", is_numpy, attrs)
-        )
+
+        def left_out(each: str) -> Any:
+            start = {"__init__": operator.initial[each]} if each in operator.initial else {}
+            return variable(f"{name}_{each}", is_numpy, {**attrs, **start})
+
+        arguments = with_variables(operator, arguments, left_out)
         count = len(output_names(operator, arguments))
     node = SymbolNode(name, attrs, operator, map_leaves(_port, arguments), count)
     ports = [Port(node, index) for index in range(count)]

@@ -17,7 +17,7 @@ from __future__ import annotations
 import inspect
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -70,6 +70,8 @@ class Operator:
     refine: Callable[[Arguments], Mapping[str, Shape]] | None = None
     # Likewise their dtypes, where those are not simply the known inputs'.
     refine_dtypes: Callable[[Arguments], Mapping[str, DType]] | None = None
+    # The initializers, as JSON, of the variables that a symbol makes for inputs left out.
+    initial: Mapping[str, str] = field(default_factory=dict)
     # Its further keywords reach it as strings, so that a model file needs only their `str`.
     has_text_options: bool = False
     # Takes over the calls that `function` has no parameter for or answers with NotImplemented.

@@ -1,6 +1,6 @@
 """Neural networks as blocks of Python code, which `hybridize` compiles."""
 
-from opgraft.gluon import block, loss, nn, parameter, trainer
+from opgraft.gluon import block, contrib, loss, nn, parameter, trainer
 from opgraft.gluon.block import Block, HybridBlock, SymbolBlock
 from opgraft.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from opgraft.gluon.trainer import Trainer
@@ -15,6 +15,7 @@ __all__ = [
     "SymbolBlock",
     "Trainer",
     "block",
+    "contrib",
     "loss",
     "nn",
     "parameter",

@@ -2,11 +2,31 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+from opgraft._core.errors import ArgumentError
 from opgraft.gluon._hybrid_block import HybridBlock
 
-__all__ = ["L2Loss", "Loss", "SoftmaxCELoss", "SoftmaxCrossEntropyLoss"]
+__all__ = [
+    "CTCLoss",
+    "CosineEmbeddingLoss",
+    "HingeLoss",
+    "HuberLoss",
+    "KLDivLoss",
+    "L1Loss",
+    "L2Loss",
+    "LogisticLoss",
+    "Loss",
+    "PoissonNLLLoss",
+    "SigmoidBCELoss",
+    "SigmoidBinaryCrossEntropyLoss",
+    "SoftmaxCELoss",
+    "SoftmaxCrossEntropyLoss",
+    "SquaredHingeLoss",
+    "TripletLoss",
+]
+_TINY = 1e-12  # It keeps a logarithm or a quotient finite.
 
 
 class Loss(HybridBlock):
@@ -31,6 +51,10 @@ def _apply_weighting(
     return loss if weight is None else loss * weight
 
 
+def _reshape_like(F: Any, x: Any, y: Any) -> Any:
+    return F.reshape_like(x, y)
+
+
 class L2Loss(Loss):
     """Half the mean squared difference."""
 
@@ -39,7 +63,7 @@ class L2Loss(Loss):
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         return self._per_sample(
-            F, F.square(F.reshape_like(label, pred) - pred) * 0.5, sample_weight
+            F, F.square(_reshape_like(F, label, pred) - pred) * 0.5, sample_weight
         )
 
 
@@ -67,8 +91,235 @@ class SoftmaxCrossEntropyLoss(Loss):
         if self._sparse_label:
             likelihood = F.pick(logs, label, axis=self._axis, keepdims=True)
         else:
-            likelihood = F.sum(logs * F.reshape_like(label, logs), axis=self._axis, keepdims=True)
+            likelihood = F.sum(logs * _reshape_like(F, label, logs), axis=self._axis, keepdims=True)
         return self._per_sample(F, -likelihood, sample_weight)
 
 
 SoftmaxCELoss = SoftmaxCrossEntropyLoss
+
+
+class L1Loss(Loss):
+    """The mean absolute difference."""
+
+    def __init__(self, weight: float | None = None, batch_axis: int = 0, **kwargs: Any) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        return self._per_sample(F, F.abs(_reshape_like(F, label, pred) - pred), sample_weight)
+
+
+class HuberLoss(Loss):
+    """The mean absolute difference, rounded off into a parabola within `rho` of zero."""
+
+    def __init__(
+        self, rho: float = 1, weight: float | None = None, batch_axis: int = 0, **kwargs: Any
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._rho = rho
+
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        loss = F.smooth_l1(_reshape_like(F, label, pred) - pred, scalar=self._rho**-0.5)
+        return self._per_sample(F, loss, sample_weight)
+
+
+def _softplus(F: Any, x: Any) -> Any:
+    return F.Activation(x, act_type="softrelu")
+
+
+class SigmoidBinaryCrossEntropyLoss(Loss):
+    """The cross-entropy of labels from 0 to 1 under the sigmoid of `pred`.
+
+    With `from_sigmoid`, `pred` holds probabilities already. `pos_weight` scales the positive term.
+    """
+
+    def __init__(
+        self,
+        from_sigmoid: bool = False,
+        weight: float | None = None,
+        batch_axis: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._from_sigmoid = from_sigmoid
+
+    def hybrid_forward(
+        self, F: Any, pred: Any, label: Any, sample_weight: Any = None, pos_weight: Any = None
+    ) -> Any:
+        label = _reshape_like(F, label, pred)
+        if self._from_sigmoid:
+            if_true, if_false = -F.log(pred + _TINY), -F.log(1 - pred + _TINY)
+        else:
+            if_true, if_false = _softplus(F, -pred), _softplus(F, pred)
+        if_true = _apply_weighting(F, if_true, None, pos_weight)
+        return self._per_sample(F, if_true * label + if_false * (1 - label), sample_weight)
+
+
+SigmoidBCELoss = SigmoidBinaryCrossEntropyLoss
+
+
+class LogisticLoss(Loss):
+    """`log(1 + exp(-pred * label))` for "signed" labels, -1 and 1. "binary" ones are 0 and 1."""
+
+    def __init__(
+        self,
+        weight: float | None = None,
+        batch_axis: int = 0,
+        label_format: str = "signed",
+        **kwargs: Any,
+    ) -> None:
+        if label_format not in ("signed", "binary"):
+            raise ArgumentError(f"label_format must be 'signed' or 'binary', not {label_format!r}")
+        super().__init__(weight, batch_axis, **kwargs)
+        self._label_format = label_format
+
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        label = _reshape_like(F, label, pred)
+        share = (label + 1) * 0.5 if self._label_format == "signed" else label
+        return self._per_sample(F, _softplus(F, pred) - pred * share, sample_weight)
+
+
+class KLDivLoss(Loss):
+    """The sum of `label * (log(label) - pred)`. Without `from_logits`, `pred` is normalised."""
+
+    def __init__(
+        self,
+        from_logits: bool = True,
+        axis: int = -1,
+        weight: float | None = None,
+        batch_axis: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._from_logits, self._axis = from_logits, axis
+
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        logs = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
+        terms = _apply_weighting(
+            F, label * (F.log(label + _TINY) - logs), self._weight, sample_weight
+        )
+        return F.sum(terms, axis=self._batch_axis, exclude=True)  # MXNet 2.0 takes the mean.
+
+
+class _MarginLoss(Loss):
+    def __init__(
+        self, margin: float = 1, weight: float | None = None, batch_axis: int = 0, **kwargs: Any
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._margin = margin
+
+    def _shortfall(self, F: Any, pred: Any, label: Any) -> Any:
+        return F.relu(self._margin - pred * _reshape_like(F, label, pred))
+
+
+class HingeLoss(_MarginLoss):
+    """The mean of `max(0, margin - pred * label)`, for labels of -1 and 1."""
+
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        return self._per_sample(F, self._shortfall(F, pred, label), sample_weight)
+
+
+class SquaredHingeLoss(_MarginLoss):
+    """The mean of `max(0, margin - pred * label) ** 2`, for labels of -1 and 1."""
+
+    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+        return self._per_sample(F, F.square(self._shortfall(F, pred, label)), sample_weight)
+
+
+class TripletLoss(_MarginLoss):
+    """By how much `positive` fails to be `margin` nearer than `negative`, in squared distance."""
+
+    def hybrid_forward(
+        self, F: Any, pred: Any, positive: Any, negative: Any, sample_weight: Any = None
+    ) -> Any:
+        near, far = (F.square(_reshape_like(F, each, pred) - pred) for each in (positive, negative))
+        gap = F.sum(near - far, axis=self._batch_axis, exclude=True)
+        return _apply_weighting(F, F.relu(gap + self._margin), self._weight, sample_weight)
+
+
+class CosineEmbeddingLoss(Loss):
+    """One minus the cosine of two vectors if the label is 1, or else its excess over `margin`."""
+
+    def __init__(
+        self, weight: float | None = None, batch_axis: int = 0, margin: float = 0, **kwargs: Any
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._margin = margin
+
+    def hybrid_forward(
+        self, F: Any, input1: Any, input2: Any, label: Any, sample_weight: Any = None
+    ) -> Any:
+        input1 = _reshape_like(F, input1, input2)
+        norms = F.norm(input1, axis=-1) * F.norm(input2, axis=-1)
+        cosine = F.reshape(F.sum(input1 * input2, axis=-1) / F.maximum(norms, _TINY), (-1, 1))
+        is_alike = F.equal(_reshape_like(F, label, cosine), 1)
+        loss = F.where(is_alike, 1 - cosine, F.relu(cosine - self._margin))
+        return _apply_weighting(F, loss, self._weight, sample_weight)
+
+
+class PoissonNLLLoss(Loss):
+    """The negative log-likelihood of counts at the rate `exp(pred)`, as one mean over the batch.
+
+    Without `from_logits`, `pred` is the rate. `compute_full` adds Stirling's `log(target!)`.
+    """
+
+    def __init__(
+        self,
+        weight: float | None = None,
+        from_logits: bool = True,
+        batch_axis: int = 0,
+        compute_full: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self._from_logits, self._compute_full = from_logits, compute_full
+
+    def hybrid_forward(
+        self, F: Any, pred: Any, target: Any, sample_weight: Any = None, epsilon: float = 1e-8
+    ) -> Any:
+        target = _reshape_like(F, target, pred)
+        rate, log_rate = (F.exp(pred), pred) if self._from_logits else (pred, F.log(pred + epsilon))
+        loss = rate - target * log_rate
+        if self._compute_full:
+            count = F.maximum(target, 1)
+            stirling = count * F.log(count) - count + 0.5 * F.log(2 * math.pi * count)
+            loss = loss + stirling * F.greater(target, 1)
+        return F.mean(_apply_weighting(F, loss, self._weight, sample_weight))
+
+
+class CTCLoss(Loss):
+    """The connectionist temporal classification loss. The last class is the blank.
+
+    Without `label_lengths`, labels are padded with -1.
+    """
+
+    def __init__(
+        self,
+        layout: str = "NTC",
+        label_layout: str = "NT",
+        weight: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if layout not in ("NTC", "TNC") or label_layout not in ("NT", "TN"):
+            raise ArgumentError("layout must be 'NTC' or 'TNC', and label_layout 'NT' or 'TN'")
+        super().__init__(weight, label_layout.index("N"), **kwargs)
+        self._layout = layout
+
+    def hybrid_forward(
+        self,
+        F: Any,
+        pred: Any,
+        label: Any,
+        pred_lengths: Any = None,
+        label_lengths: Any = None,
+        sample_weight: Any = None,
+    ) -> Any:
+        loss = F.CTCLoss(
+            F.swapaxes(pred, 0, 1) if self._layout == "NTC" else pred,
+            F.swapaxes(label, 0, 1) if self._batch_axis == 1 else label,
+            data_lengths=pred_lengths,
+            label_lengths=label_lengths,
+            use_data_lengths=pred_lengths is not None,
+            use_label_lengths=label_lengths is not None,
+            blank_label="last",
+        )
+        return _apply_weighting(F, loss, self._weight, sample_weight)

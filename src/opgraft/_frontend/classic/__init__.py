@@ -3,6 +3,7 @@
 from opgraft._frontend.classic import (  # noqa: F401  (They fill the table.)
     convolution,
     creation,
+    ctc,
     custom,
     elementwise,
     images,

@@ -84,22 +84,27 @@ def _bilinear_kernel(scale: int) -> Shape:
 
 
 def _upsampling_inputs(arguments: Arguments) -> dict[str, Any]:
-    given = list(arguments["data"])
+    given = list(arguments["inputs"])
     if arguments["sample_type"] == "bilinear":
         return dict(zip(("data", "weight"), [*given, None, None], strict=False))
     return {f"arg{number}": each for number, each in enumerate(given)}
 
 
 def _upsampling_shapes(arguments: Arguments) -> dict[str, Shape]:
-    data = arguments["data"][0]
+    data = arguments["inputs"][0]
     if arguments["sample_type"] != "bilinear" or not hasattr(data, "shape"):
         return {}
     return {"weight": (data.shape[1], 1, *_bilinear_kernel(arguments["scale"]))}
 
 
-@classic("UpSampling", inputs=_upsampling_inputs, refine=_upsampling_shapes)
+@classic(
+    "UpSampling",
+    inputs=_upsampling_inputs,
+    refine=_upsampling_shapes,
+    initial={"weight": '["bilinear", {}]'},
+)
 def upsampling(
-    *data: Array,
+    *inputs: Array,
     scale: int,
     sample_type: str,
     num_filter: int = 0,
@@ -112,21 +117,28 @@ def upsampling(
     "nearest" brings any further inputs to the same size, then joins ("concat") or adds ("sum")
     them. "bilinear" takes a second input, a kernel for each channel; see `init.Bilinear`.
     """
-    _require_images(*data)
-    if sample_type == "bilinear" and len(data) == 2:
-        channels = int(data[0].shape[1])
-        how = {"stride": (scale,) * 2, "pad": (scale // 2,) * 2, "kernel": _bilinear_kernel(scale)}
-        return deconvolution(data[0], data[1], None, num_filter=channels, num_group=channels, **how)  # type: ignore[arg-type]
+    _require_images(*inputs)
+    if sample_type == "bilinear" and len(inputs) == 2:
+        channels = int(inputs[0].shape[1])
+        return deconvolution(
+            inputs[0],
+            inputs[1],
+            kernel=_bilinear_kernel(scale),
+            stride=(scale, scale),
+            pad=(scale // 2, scale // 2),
+            num_filter=channels,
+            num_group=channels,
+        )
     if sample_type != "nearest" or multi_input_mode not in ("concat", "sum"):
         raise ArgumentError(
             "sample_type must be 'bilinear', with data and a weight, or 'nearest', with a "
             "multi_input_mode of 'concat' or 'sum'"
         )
     parts = []
-    for x in promoted(*data):
+    for x in promoted(*inputs):
         for axis in 2, 3:
-            x = shapes.repeat(x, data[0].shape[axis] * scale // x.shape[axis], axis)
-        if x.actual_shape[2:] != tuple(n * scale for n in data[0].actual_shape[2:]):
+            x = shapes.repeat(x, inputs[0].shape[axis] * scale // x.shape[axis], axis)
+        if x.actual_shape[2:] != tuple(n * scale for n in inputs[0].actual_shape[2:]):
             raise ArgumentError("the size of each input must divide that of the result")
         parts.append(x)
     return (

@@ -109,6 +109,7 @@ def _slope_shape(arguments: Arguments) -> dict[str, Shape]:
     also="npx.leaky_relu",
     inputs=lambda arguments: ["data", "gamma"] if arguments["act_type"] == "prelu" else ["data"],
     refine=_slope_shape,
+    initial={"gamma": '["constant", {"value": 0.25}]'},
 )
 def leaky_relu(
     data: Array,
@@ -227,12 +228,10 @@ _masked_normaliser(nn.log_softmax, "log_softmax", -math.inf)
 
 @classic("SoftmaxActivation")
 def softmax_activation(data: Array, mode: str = "instance") -> Array:
-    """The softmax over all of each "instance", or over the "channel" axis."""
-    if mode == "channel":
-        return softmax(data, axis=1)
-    if mode != "instance":
+    """The softmax over the last axis of each "instance", or over the "channel" axis."""
+    if mode not in ("instance", "channel"):
         raise ArgumentError(f"mode must be 'instance' or 'channel', not {mode!r}")
-    return reshape(softmax(as_matrix(data, 1)), shape=data.shape)
+    return softmax(data, axis=1 if mode == "channel" else -1)
 
 
 @classic("Dropout", also="npx.dropout")

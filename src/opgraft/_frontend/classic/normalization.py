@@ -57,6 +57,7 @@ def _with_statistics(*names: str) -> Callable[[Arguments], list[str]]:
 
 _BATCH_NORM: dict[str, Any] = {
     "outputs": _with_statistics("mean", "var"),
+    "initial": {"moving_mean": '["zero", {}]', "moving_var": '["one", {}]'},
     "mutates": lambda _arguments: _STATISTICS,
     "refine": _one_per_position("gamma", "beta", *_STATISTICS),
 }

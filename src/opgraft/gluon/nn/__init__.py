@@ -1,18 +1,90 @@
 """Layers."""
 
 from opgraft.gluon.block import Block, HybridBlock, SymbolBlock
-from opgraft.gluon.nn._basic import Activation, Dense, Dropout
-from opgraft.gluon.nn._containers import HybridSequential, Sequential
+from opgraft.gluon.nn._activations import ELU, GELU, SELU, LeakyReLU, PReLU, SiLU, Swish
+from opgraft.gluon.nn._basic import (
+    Activation,
+    Dense,
+    Dropout,
+    Flatten,
+    HybridLambda,
+    Identity,
+    Lambda,
+)
+from opgraft.gluon.nn._containers import (
+    Concatenate,
+    HybridConcatenate,
+    HybridSequential,
+    Sequential,
+)
+from opgraft.gluon.nn._convolution import (
+    AvgPool1D,
+    AvgPool2D,
+    AvgPool3D,
+    Conv1D,
+    Conv1DTranspose,
+    Conv2D,
+    Conv2DTranspose,
+    Conv3D,
+    Conv3DTranspose,
+    GlobalAvgPool1D,
+    GlobalAvgPool2D,
+    GlobalAvgPool3D,
+    GlobalMaxPool1D,
+    GlobalMaxPool2D,
+    GlobalMaxPool3D,
+    MaxPool1D,
+    MaxPool2D,
+    MaxPool3D,
+    ReflectionPad2D,
+)
 from opgraft.gluon.nn._embedding import Embedding
+from opgraft.gluon.nn._normalization import BatchNorm, GroupNorm, InstanceNorm, LayerNorm
 
 __all__ = [
+    "ELU",
+    "GELU",
+    "SELU",
     "Activation",
+    "AvgPool1D",
+    "AvgPool2D",
+    "AvgPool3D",
+    "BatchNorm",
     "Block",
+    "Concatenate",
+    "Conv1D",
+    "Conv1DTranspose",
+    "Conv2D",
+    "Conv2DTranspose",
+    "Conv3D",
+    "Conv3DTranspose",
     "Dense",
     "Dropout",
     "Embedding",
+    "Flatten",
+    "GlobalAvgPool1D",
+    "GlobalAvgPool2D",
+    "GlobalAvgPool3D",
+    "GlobalMaxPool1D",
+    "GlobalMaxPool2D",
+    "GlobalMaxPool3D",
+    "GroupNorm",
     "HybridBlock",
+    "HybridConcatenate",
+    "HybridLambda",
     "HybridSequential",
+    "Identity",
+    "InstanceNorm",
+    "Lambda",
+    "LayerNorm",
+    "LeakyReLU",
+    "MaxPool1D",
+    "MaxPool2D",
+    "MaxPool3D",
+    "PReLU",
+    "ReflectionPad2D",
     "Sequential",
+    "SiLU",
+    "Swish",
     "SymbolBlock",
 ]

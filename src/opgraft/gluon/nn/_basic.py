@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from opgraft import ndarray
+from opgraft._core.errors import ArgumentError, KindError
 from opgraft._frontend.classic.layers import activation_named
+from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock
 
 
@@ -97,3 +100,70 @@ class Dropout(HybridBlock):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(p = {self._rate}, axes={self._axes})"
+
+
+class Flatten(HybridBlock):
+    """Merges all axes but the first."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.Flatten(x)
+
+    def __repr__(self) -> str:
+        return type(self).__name__
+
+
+class Identity(HybridBlock):
+    """Returns its input."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return x
+
+
+def _named(function: Any) -> str:
+    """The name of a function, or of an operator that must exist."""
+    if not isinstance(function, str):
+        if not callable(function):
+            raise KindError(f"give a function or an operator's name, not {function!r}")
+        return getattr(function, "__name__", type(function).__name__)
+    if not hasattr(ndarray, function):
+        raise ArgumentError(f"mx.nd has no operator named {function!r}")
+    return function
+
+
+class Lambda(Block):
+    """A function of arrays, or an operator of `mx.nd` by name, as a block."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def __init__(self, function: Any, prefix: str | None = None) -> None:
+        super().__init__(prefix=prefix)
+        self._function, self._function_name = function, _named(function)
+
+    def forward(self, *args: Any) -> Any:
+        is_named = isinstance(self._function, str)
+        return (getattr(ndarray, self._function) if is_named else self._function)(*args)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._function_name})"
+
+
+class HybridLambda(HybridBlock):
+    """A function `(F, x, ...)`, or an operator of `mx.nd` by name, as a block that compiles."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def __init__(self, function: Any, prefix: str | None = None) -> None:
+        super().__init__(prefix=prefix)
+        self._function, self._function_name = function, _named(function)
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+        if isinstance(self._function, str):
+            return getattr(F, self._function)(x, *args)
+        return self._function(F, x, *args)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._function_name})"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from opgraft import ndarray
 from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock
 
@@ -56,3 +57,33 @@ class HybridSequential(_Chain, HybridBlock):
 
     def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
         return self._run(x, *args)
+
+
+class _Branches(_Chain):
+    def __init__(self, axis: int = -1, prefix: str | None = None, params: Any = None) -> None:
+        super().__init__(prefix=prefix, params=params)
+        self.axis = axis
+
+    def __getitem__(self, key: int | slice) -> Any:
+        chosen = super().__getitem__(key)
+        if isinstance(key, slice):
+            chosen.axis = self.axis
+        return chosen
+
+
+class Concatenate(_Branches, Sequential):
+    """Runs blocks on the same input, and joins their results along `axis`."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def forward(self, x: Any, *args: Any) -> Any:
+        return ndarray.concat(*(block(x, *args) for block in self), dim=self.axis)
+
+
+class HybridConcatenate(_Branches, HybridSequential):
+    """`Concatenate`, as one graph once it is hybridized."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+        return F.concat(*(block(x, *args) for block in self), dim=self.axis)

@@ -1,0 +1,5 @@
+"""Where MXNet 1.9 keeps some of its layers."""
+
+from opgraft.gluon.contrib import nn
+
+__all__ = ["nn"]

@@ -1,0 +1,169 @@
+"""Layers that standardise their input, then scale it by `gamma` and shift it by `beta`.
+
+Without `scale` or `center`, that parameter is not learned. The first call settles `in_channels`.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opgraft._core.types import FLOAT16, as_dtype
+from opgraft.gluon._hybrid_block import HybridBlock
+from opgraft.gluon._parameter import Parameter
+
+
+class _Normalization(HybridBlock):
+    def __init__(
+        self,
+        options: dict[str, Any],
+        length: int,
+        center: bool,
+        scale: bool,
+        beta_initializer: Any,
+        gamma_initializer: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._kwargs, self._center, self._scale = options, center, scale
+        self.gamma = self._vector("gamma", length, gamma_initializer, is_learned=scale)
+        self.beta = self._vector("beta", length, beta_initializer, is_learned=center)
+
+    def _vector(self, name: str, length: int, init: Any, *, is_learned: bool) -> Parameter:
+        return self.params.get(
+            name,
+            shape=(length,),
+            init=init,
+            grad_req="write" if is_learned else "null",
+            differentiable=is_learned,
+            allow_deferred_init=True,
+        )
+
+    def __repr__(self) -> str:
+        length = self.gamma.shape[0]
+        options = {**self._kwargs, "in_channels": length if length > 0 else None}
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in options.items())})"
+
+
+class BatchNorm(_Normalization):
+    """Standardises each channel: in training over the batch, otherwise by running averages."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def __init__(
+        self,
+        axis: int = 1,
+        momentum: float = 0.9,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        use_global_stats: bool = False,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        running_mean_initializer: Any = "zeros",
+        running_variance_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        options = {"axis": axis, "eps": epsilon, "momentum": momentum}
+        options |= {"fix_gamma": not scale, "use_global_stats": use_global_stats}
+        super().__init__(
+            options, in_channels, center, scale, beta_initializer, gamma_initializer, **kwargs
+        )
+        self.running_mean = self._vector(
+            "running_mean", in_channels, running_mean_initializer, is_learned=False
+        )
+        self.running_var = self._vector(
+            "running_var", in_channels, running_variance_initializer, is_learned=False
+        )
+
+    def cast(self, dtype: Any) -> None:
+        """Convert the parameters, but not to float16, in which running averages would stall."""
+        super().cast("float32" if as_dtype(dtype) == FLOAT16 else dtype)
+
+    def hybrid_forward(
+        self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any
+    ) -> Any:
+        return F.BatchNorm(x, gamma, beta, running_mean, running_var, name="fwd", **self._kwargs)
+
+
+class LayerNorm(_Normalization):
+    """Standardises each line along `axis`."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def __init__(
+        self,
+        axis: int = -1,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        options = {"axis": axis, "eps": epsilon}
+        super().__init__(
+            options, in_channels, center, scale, beta_initializer, gamma_initializer, **kwargs
+        )
+
+    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any) -> Any:
+        return F.LayerNorm(x, gamma, beta, **self._kwargs)
+
+
+class InstanceNorm(_Normalization):
+    """Standardises each channel of each sample. The channels are on `axis`."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def __init__(
+        self,
+        axis: int = 1,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = False,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        options = {"axis": axis, "eps": epsilon}
+        super().__init__(
+            options, in_channels, center, scale, beta_initializer, gamma_initializer, **kwargs
+        )
+
+    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any) -> Any:
+        def exchanged(data: Any) -> Any:
+            return data if self._kwargs["axis"] == 1 else F.swapaxes(data, 1, self._kwargs["axis"])
+
+        return exchanged(F.InstanceNorm(exchanged(x), gamma, beta, self._kwargs["eps"], name="fwd"))
+
+
+class GroupNorm(_Normalization):
+    """Standardises each group of a sample's channels.
+
+    The parameters have a value for each group, or given `in_channels` for each channel.
+    """
+
+    __module__ = "opgraft.gluon.nn"
+
+    def __init__(
+        self,
+        num_groups: int = 1,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        options, length = {"num_groups": num_groups, "eps": epsilon}, in_channels or num_groups
+        super().__init__(
+            options, length, center, scale, beta_initializer, gamma_initializer, **kwargs
+        )
+        self._is_per_group = length == num_groups
+
+    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any) -> Any:
+        normalize = F.GroupNorm if self._is_per_group else F._internal._npx_group_norm
+        return normalize(x, gamma, beta, **self._kwargs)
