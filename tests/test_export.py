@@ -284,3 +284,28 @@ def test_symbol_block_shares_or_infers_its_parameters():
     fresh.initialize(mx.init.One())
     assert fresh(x).shape == (5, 7)
     assert fresh(sym.var("other")).list_arguments() == ["other", "fc_weight", "fc_bias"]
+
+
+def test_sparse_inputs_constants_and_gradients_are_exported(reload):
+    mixing = nd.array([[0, 2], [0, 0]]).tostype("csr")
+    block, x = Traced(lambda x: nd.dot(x, mixing)), nd.array(draw(5, 2)).tostype("csr")
+    block(x[:2])
+    assert_close(reload(block)(x), draw(5, 2) @ mixing.asnumpy())
+    table = nn.Embedding(9, 2, sparse_grad=True)
+    table.initialize()
+    imported = reload(table, inputs=nd.array([1]))
+    with autograd.record():
+        rows = imported(nd.array([7, 3]))
+    rows.backward()
+    assert_close(imported.params[table.weight.name].grad().indices, [3, 7])
+
+
+def test_an_operator_may_write_to_its_input(reload):
+    def function(x):
+        y = x * 1
+        np.random.shuffle(y)
+        return np.stack([x, y])
+
+    imported = reload(Traced(function), inputs=np.ones(2))
+    before, after = imported(np.arange(50)).tolist()
+    assert before == sorted(after) != after

@@ -203,3 +203,15 @@ def test_nodes_are_named_as_in_mxnet():
         nodes = a + b, a + b, 1 - a, 2 * a, sym.split(a, 1), sym.zeros(2), sym.Flatten(a)
     expected = "_plus0 _plus1 _rminusscalar0 _mulscalar0 split0 _zeros0 flatten0"
     assert [node.name for node in nodes] == expected.split()
+
+
+def test_half_precision_keeps_single_precision_statistics():
+    executor = sym.BatchNorm(sym.var("x")).simple_bind(type_dict={"x": "float16"}, x=(4, 3))
+    assert [x.dtype for x in executor.aux_arrays] == [numpy.float32] * 2
+    assert executor.forward(is_train=True)[0].dtype == numpy.float16
+
+
+def test_a_first_state_takes_its_batch_size_from_the_rnn():
+    state = sym.zeros((1, 0, 4))
+    net = sym.RNN(sym.var("x"), state=state, state_size=4, num_layers=1, mode="gru")
+    assert net.simple_bind(x=(5, 3, 2)).forward()[0].shape == (5, 3, 4)

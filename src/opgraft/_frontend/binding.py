@@ -73,8 +73,8 @@ class BindingMethods(SymbolBase):
 
     def infer_type_partial(self, *args: Any, **kwargs: Any) -> Answer:
         """Like `infer_type`, with None for an unknown dtype."""
-        found = infer_dtypes(self._ports, _dtypes(self._by_name("a dtype", args, kwargs)))
-        return self._answer(lambda p: found[p.node][p.index].type if p.node in found else None)
+        dtype_of = infer_dtypes(self._ports, _dtypes(self._by_name("a dtype", args, kwargs)))
+        return self._answer(lambda port: getattr(dtype_of(port), "type", None))
 
     def bind(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -77,10 +78,16 @@ def refined(node: SymbolNode, known: Mapping[Port, Array]) -> dict[Port, Shape]:
     """The shapes that a node's operator wants for its inputs, given some of them."""
     if node.operator is None or node.operator.refine is None:
         return {}
-    given = map_leaves(lambda x: known.get(x, x) if type(x) is Port else x, dict(node.arguments))
-    shapes = node.operator.refine(with_defaults(node.operator, given))
+    shapes = node.operator.refine(partly_filled(node, known))
     inputs = {**node.arguments, **named_inputs(node.operator, node.arguments)}
     return {inputs[n]: tuple(shape) for n, shape in shapes.items() if type(inputs.get(n)) is Port}
+
+
+def partly_filled(node: SymbolNode, known: Mapping[Port, Array]) -> dict[str, Any]:
+    """A node's arguments as its operator's callbacks take them."""
+    assert node.operator is not None
+    given = map_leaves(lambda x: known.get(x, x) if type(x) is Port else x, dict(node.arguments))
+    return with_defaults(node.operator, given)
 
 
 def _filled(node: SymbolNode, inputs: Mapping[Port, Array]) -> tuple[dict[str, Any], list[Array]]:
@@ -105,15 +112,11 @@ def _with_open_lengths(node: SymbolNode, inputs: Mapping[Port, Array]) -> Mappin
     shapes = refined(node, {p: array for p, array in inputs.items() if p not in open_ports})
     inputs = dict(inputs)
     for port in filter(shapes.__contains__, open_ports):
-        blank, wanted = port.node, shapes[port]
-        if len(wanted) == len(blank.arguments["shape"]):
-            lengths = (
-                own or other for own, other in zip(blank.arguments["shape"], wanted, strict=True)
-            )
-            arguments = {**blank.arguments, "shape": tuple(lengths)}
-            (inputs[port],) = evaluate_node(
-                SymbolNode(blank.name, blank.attrs, blank.operator, arguments), {}
-            )
+        blank, own = copy.copy(port.node), port.node.arguments["shape"]
+        if len(own) == len(shapes[port]):
+            shape = tuple(n or wanted for n, wanted in zip(own, shapes[port], strict=True))
+            blank.arguments = {**blank.arguments, "shape": shape}
+            (inputs[port],) = evaluate_node(blank, {})
     return inputs
 
 

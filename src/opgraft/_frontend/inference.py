@@ -7,7 +7,7 @@ hands it back through elementwise operators to the variable that it comes from.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -23,12 +23,11 @@ from opgraft._core.types import (
     Shape,
     TensorType,
     as_dtype,
-    map_leaves,
 )
 from opgraft._formats.literal import parse
 from opgraft._frontend.abstract import TypesOnly, abstract_array
-from opgraft._frontend.composition import Port, SymbolNode, named_inputs, ordered, with_defaults
-from opgraft._frontend.evaluation import Results, evaluate_node, refined
+from opgraft._frontend.composition import Port, SymbolNode, named_inputs, ordered
+from opgraft._frontend.evaluation import Results, evaluate_node, partly_filled, refined
 from opgraft._frontend.mode import mode
 
 Partial = tuple[int | None, ...]  # None for a length that is not known.
@@ -223,10 +222,7 @@ def _complete_dtypes(
     declared: dict[Port, DType] = {}
     if operator.refine_dtypes is not None:
         typed = {port: abstract_array(TensorType((), dtype)) for port, dtype in known.items()}
-        given = map_leaves(
-            lambda x: typed.get(x, x) if type(x) is Port else x, dict(node.arguments)
-        )
-        answer = operator.refine_dtypes(with_defaults(operator, given))
+        answer = operator.refine_dtypes(partly_filled(node, typed))
         inputs = named_inputs(operator, node.arguments)
         declared = {port: answer[name] for name, port in inputs.items() if name in answer}
     like = [dtype for dtype in known.values() if dtype.kind in "fc" or operator.refine is None]
@@ -236,23 +232,22 @@ def _complete_dtypes(
             dtypes[port.node.name] = dtype
 
 
-def infer_dtypes(ports: Sequence[Port], given: Mapping[str, DType]) -> dict[SymbolNode, list[Any]]:
-    """The dtypes of each node's outputs where they follow, although no shape is known."""
+def infer_dtypes(ports: Sequence[Port], given: Mapping[str, DType]) -> Callable[[Port], Any]:
+    """A function that gives each value's dtype, or None, although no shape is known."""
     nodes = ordered(ports)
     variables = [node for node in nodes if node.operator is None]
     dtypes = {v.name: dtype for v in variables if (dtype := declared_dtype(v)) is not None}
     dtypes.update(given)
     results: dict[SymbolNode, list[Any]] = {}
 
+    def dtype_of(port: Port) -> DType | None:
+        if port.node.operator is None:
+            return dtypes.get(port.node.name)
+        return results[port.node][port.index] if port.node in results else None
+
     def known(node: SymbolNode) -> dict[Port, DType]:
-        results.update(
-            {
-                p.node: [dtypes[p.node.name]]
-                for p in node.inputs
-                if p.node.operator is None and p.node.name in dtypes
-            }
-        )
-        return {p: results[p.node][p.index] for p in node.inputs if p.node in results}
+        found = {port: dtype_of(port) for port in node.inputs}
+        return {port: dtype for port, dtype in found.items() if dtype is not None}
 
     count = -1
     while count < (count := len(results) + len(dtypes)):
@@ -261,7 +256,7 @@ def infer_dtypes(ports: Sequence[Port], given: Mapping[str, DType]) -> dict[Symb
                 _complete_dtypes(node, known(node), dtypes)
                 if len(inputs := known(node)) == len(set(node.inputs)):
                     results[node] = _output_dtypes(node, inputs)
-    return results | {v: [dtypes[v.name]] for v in variables if v.name in dtypes}
+    return dtype_of
 
 
 def _output_dtypes(node: SymbolNode, inputs: Mapping[Port, DType]) -> list[DType]:

@@ -103,38 +103,28 @@ class Recorder(Capture):
         label, self.label = self.label, None
         arguments = _with_arrays(operator, named_arguments(operator, args, kwargs))
         ports = {x: self.port(x) for x in leaves(arguments) if type(x) is Array}
-        was_specialised, self.is_specialised = self.is_specialised, False
-        scopes.recorder, self._writes = None, []
-        try:
-            result = compute(args, kwargs)
-        finally:
-            looked, self.is_specialised = self.is_specialised, was_specialised
-            scopes.recorder = self
+        result, is_tied = self._inside(lambda: compute(args, kwargs))
+        is_tied |= any(port.node in self._specialised for port in ports.values())
         outputs = [leaf for leaf in leaves(result) if type(leaf) is Array]
         if any(type(leaf) is not Array and leaf is not None for leaf in leaves(result)):
             if self.refusal is not None and ports:
                 self.refuse(f"{operator.name} gives Python values that it computes from arrays")
-            self.is_specialised |= looked
+            self.is_specialised |= is_tied
             self.has_seen_shapes |= bool(ports)
-        is_fixed = not ports and not looked and all(map(self._holds_constant, outputs))
-        if label is None and is_fixed and TracedSize not in map(type, leaves(arguments)):
+        is_free = not ports and TracedSize not in map(type, leaves(arguments))
+        if label is None and is_free and all(map(self._holds_constant, outputs)):
             return result  # It is stored if it is used.
 
-        states = mutated_inputs(operator, arguments) if self._writes else []
-        states = [x for x in states if ports[x].node in self.stored]
-        written = [x for x in dict.fromkeys(self._writes) if x in ports and x not in states]
-        for array in self._writes:
-            if array not in states:
-                self._require_writable(array)
+        states, written = self._sort_writes(operator, arguments, ports)
         name, attrs = label or (self._names.get(None, operator.name.lower()), {})
         spelled = self._spelled(self._portable(operator, arguments, outputs), ports, written)
         node = SymbolNode(name, attrs, operator, spelled, len(outputs) + len(written))
-        if looked or any(port.node in self._specialised for port in ports.values()):
+        if is_tied:
             self._specialised.add(node)
-        self.mutators += [node] * bool(states)
         for array in states:
+            self.mutators.append(node)
             self._assign(array, ports[array])
-        for index, array in enumerate(outputs + [x for x in ports if x in written]):
+        for index, array in enumerate(outputs + written):
             if array not in ports or array in written:
                 self._assign(array, Port(node, index))
         return result
@@ -210,6 +200,29 @@ class Recorder(Capture):
     @property
     def _is_outside(self) -> bool:
         return scopes.recorder is self
+
+    def _inside(self, compute: Callable[[], Any]) -> tuple[Any, bool]:
+        """An operator's result, and whether it read a variable length.
+
+        That ties only the shapes of its results, since the model runs the operator anew.
+        """
+        before, self.is_specialised = self.is_specialised, False
+        scopes.recorder, self._writes = None, []
+        try:
+            return compute(), self.is_specialised
+        finally:
+            scopes.recorder, self.is_specialised = self, before
+
+    def _sort_writes(
+        self, operator: Operator, arguments: Arguments, ports: Mapping[Array, Port]
+    ) -> tuple[list[Array], list[Array]]:
+        """The auxiliary states that an operator has just updated, and the other inputs it wrote."""
+        declared = mutated_inputs(operator, arguments) if self._writes else []
+        states = [array for array in declared if ports[array].node in self.stored]
+        others = [array for array in self._writes if array not in states]
+        for array in others:
+            self._require_writable(array)
+        return states, [array for array in ports if array in others]
 
     def _holds_constant(self, array: Array) -> bool:
         held = self._held.get(array)

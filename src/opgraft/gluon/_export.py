@@ -162,8 +162,12 @@ def composed(
 
 
 def _variable(name: str, parameter: Parameter) -> SymbolNode:
-    attrs = parameter._describe(name)._ports[0].node.attrs
-    return SymbolNode(name, attrs | (CONSTANT if parameter.grad_req == "null" else {}))
+    node: SymbolNode = parameter._describe(name)._ports[0].node
+    if parameter.grad_req == "null":
+        node.attrs.update(CONSTANT)
+    if parameter._grad_stype != "default":
+        node.attrs["__grad_stype__"] = parameter._grad_stype
+    return node
 
 
 def _sample(specimen: Specimen) -> Array:

@@ -172,6 +172,7 @@ def _parameter(node: SymbolNode, is_state: bool) -> Parameter:
         allow_deferred_init=True,
         differentiable=not is_state,
         stype=declared_stype(node),
+        grad_stype=node.attrs.get("__grad_stype__", "default"),
     )
 
 
@@ -184,12 +185,8 @@ def _matched(pattern: Any, given: Any) -> list[Any]:
     is_sequence = type(pattern) in (list, tuple) and isinstance(given, list | tuple)
     if is_sequence and len(pattern) == len(given):
         return [array for pair in zip(pattern, given, strict=True) for array in _matched(*pair)]
-    has_arrays = any(isinstance(leaf, Handle | SymbolBase) for leaf in leaves(given))
-    if (
-        has_arrays
-        or Slot in map(type, parts(pattern))
-        or (pattern is not ... and spell(pattern) != spell(given))
-    ):
+    has_arrays = any(isinstance(x, Slot | Handle | SymbolBase) for x in parts((pattern, given)))
+    if has_arrays or (pattern is not ... and spell(pattern) != spell(given)):
         raise ArgumentError(
             f"the model was exported from a call with {spell(pattern)} here, and knows no other; "
             "pass the same, or just its arrays"

@@ -9,7 +9,7 @@ from typing import Any
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import changed, state
-from opgraft._core.types import Shape, as_axis
+from opgraft._core.types import FLOAT16, FLOAT32, DType, Shape, as_axis
 from opgraft._core.write import write
 from opgraft._frontend.classic.reductions import widened
 from opgraft._frontend.promotion import inexact
@@ -55,11 +55,17 @@ def _with_statistics(*names: str) -> Callable[[Arguments], list[str]]:
     return lambda arguments: ["output", *names] if arguments["output_mean_var"] else ["output"]
 
 
+def _single_beside_half(arguments: Arguments) -> dict[str, DType]:
+    is_half = getattr(arguments["data"], "dtype", None) == FLOAT16
+    return dict.fromkeys(("gamma", "beta", *_STATISTICS), FLOAT32) if is_half else {}
+
+
 _BATCH_NORM: dict[str, Any] = {
     "outputs": _with_statistics("mean", "var"),
     "initial": {"moving_mean": '["zero", {}]', "moving_var": '["one", {}]'},
     "mutates": lambda _arguments: _STATISTICS,
     "refine": _one_per_position("gamma", "beta", *_STATISTICS),
+    "refine_dtypes": _single_beside_half,
 }
 
 
