@@ -238,3 +238,10 @@ def test_errors_name_the_cause_and_are_of_both_kinds(call, kind, words):
     with pytest.raises(kind, match=words) as caught:
         call()
     assert isinstance(caught.value, mx.MXNetError)
+
+
+def test_python_floats_are_not_rounded_beside_doubles():
+    x = np.ones(1, "float64")
+    for result in x * [0.1], np.dot(x, 0.1), np.dot(a=[0.1], b=x), np.concatenate([[0.1], x])[0]:
+        assert result.item() == 0.1
+    assert (np.ones(1) * [0.1]).dtype == "float32"

@@ -17,6 +17,7 @@ from opgraft._core.write import write
 from opgraft._frontend.composition import compose
 from opgraft._frontend.handle import Handle, Symbolic, wrap, wrap_all
 from opgraft._frontend.naming import scopes
+from opgraft._frontend.promotion import floats_beside
 from opgraft._frontend.table import NO_VALUE, Converter, Operator
 from opgraft._ops.elementwise import astype
 from opgraft._ops.shape import broadcast_to
@@ -74,12 +75,13 @@ class Gate:
         steps: Sequence[Converter | None] = self.positional
         if len(args) > len(steps):
             steps = [*steps, *[converters.get(self.variadic or "")] * (len(args) - len(steps))]
-        inputs = [convert(x) if convert else x for x, convert in zip(args, steps)]  # noqa: B905
+        floats = floats_beside((*args, *kwargs.values()))
+        inputs = [convert(x, floats) if convert else x for x, convert in zip(args, steps)]  # noqa: B905
         named = {}
         for name, value in kwargs.items():
             is_own = name in self.operator.signature.parameters
             convert = converters.get(name if is_own else self.keywords or "")
-            named[name] = convert(value) if convert else value
+            named[name] = convert(value, floats) if convert else value
         result = self.operator.function(*inputs, **named)
         return self._other.compute(args, kwargs) if result is NotImplemented else result
 

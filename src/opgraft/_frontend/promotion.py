@@ -19,7 +19,7 @@ from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.sparse import CSR
 from opgraft._core.state import state
-from opgraft._core.types import BOOL, FLOAT32, INT64, DType, Shape, as_dtype, leaves
+from opgraft._core.types import BOOL, FLOAT32, FLOAT64, INT64, DType, Shape, as_dtype, leaves
 from opgraft._frontend.handle import Handle
 from opgraft._graph.size import TracedSize, as_plain
 from opgraft._ops.create import full
@@ -37,7 +37,7 @@ def is_scalar(value: Any) -> bool:
     return type(value) in _SCALAR_RANKS
 
 
-def as_numeric(value: Any) -> Numeric:
+def as_numeric(value: Any, floats: DType = FLOAT32) -> Numeric:
     """An `Array`, or a Python scalar if `value` is any kind of scalar."""
     if type(value) in _SCALAR_RANKS:
         return value if state.tracer is not None else as_plain(value)
@@ -45,11 +45,13 @@ def as_numeric(value: Any) -> Numeric:
         return value.item()
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
-    return as_array(value)
+    return as_array(value, floats=floats)
 
 
-def as_array(value: Any, dtype: DType | None = None, device: Device = HOST) -> Array:
-    """`value` as an `Array`. Python numbers take the default dtype of their kind."""
+def as_array(
+    value: Any, dtype: DType | None = None, device: Device = HOST, *, floats: DType = FLOAT32
+) -> Array:
+    """`value` as an `Array`. Python's numbers take the default dtype of their kind, or `floats`."""
     if isinstance(value, Handle):
         value = value._array
     elif type(value) is numpy.ndarray and dtype is not None:
@@ -57,7 +59,7 @@ def as_array(value: Any, dtype: DType | None = None, device: Device = HOST) -> A
     if type(value) is Array:
         return value if dtype is None else astype(value, dtype)
     if is_scalar(value):
-        return filled((), value, dtype or _DEFAULTS[_SCALAR_RANKS[type(value)]], device)
+        return filled((), value, dtype or _default(_SCALAR_RANKS[type(value)], floats), device)
     if isinstance(value, numpy.ndarray | numpy.generic):
         return from_host(value, as_dtype(value.dtype) if dtype is None else dtype, device)
     if isinstance(value, list | tuple) and _holds_arrays(value):
@@ -71,8 +73,22 @@ def as_array(value: Any, dtype: DType | None = None, device: Device = HOST) -> A
         raise KindError(f"expected an array or numbers, not {type(value).__name__}")
     if dtype is None:
         is_pythons = isinstance(value, list | tuple | range) and not _holds(value, numpy.ndarray)
-        dtype = _DEFAULTS[_RANKS[host.dtype.kind]] if is_pythons else host.dtype
+        dtype = _default(_RANKS[host.dtype.kind], floats) if is_pythons else host.dtype
     return from_host(host, dtype, device)
+
+
+def _default(rank: int, floats: DType) -> DType:
+    return _DEFAULTS[rank] if rank < _RANKS["f"] else _join(_DEFAULTS[rank], floats)
+
+
+def floats_beside(arguments: Iterable[Any]) -> DType:
+    """The dtype for Python's floats in a call: beside doubles they must not be rounded."""
+    for argument in arguments:
+        for item in argument if type(argument) in (list, tuple) else (argument,):
+            array = getattr(item, "_array", item)
+            if type(array) is Array and array.buffer.data.dtype.char in "dD":
+                return FLOAT64
+    return FLOAT32
 
 
 def is_scipy_sparse(value: Any) -> bool:

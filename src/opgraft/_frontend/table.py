@@ -30,21 +30,25 @@ from opgraft._frontend.promotion import as_array, as_numeric
 
 Nested = Any
 Arguments = Mapping[str, Any]
-Converter = Callable[[Any], Any]
+Converter = Callable[[Any, DType], Any]  # From an argument and the dtype for Python's floats.
 NO_VALUE = vars(numpy)["_NoValue"]  # NumPy's default for an argument that it may pass on.
 
 
+def _array(value: Any, floats: DType) -> Any:
+    return as_array(value, floats=floats)
+
+
 def _optional(convert: Converter) -> Converter:
-    return lambda value: None if value is None else convert(value)
+    return lambda value, floats: None if value is None else convert(value, floats)
 
 
 _CONVERTERS: dict[str, Converter] = {
-    "Array": as_array,
-    "Array | None": _optional(as_array),
+    "Array": _array,
+    "Array | None": _optional(_array),
     "Numeric": as_numeric,
     "Numeric | None": _optional(as_numeric),
-    "Sequence[Array]": lambda values: [as_array(value) for value in values],
-    "Nested": unwrap_all,
+    "Sequence[Array]": lambda values, floats: [_array(value, floats) for value in values],
+    "Nested": lambda value, _floats: unwrap_all(value),
 }
 
 

@@ -18,7 +18,6 @@ from opgraft._frontend.mode import mode
 from opgraft._frontend.naming import scopes
 from opgraft._frontend.native import backend_named
 from opgraft._frontend.recorder import ExportError
-from opgraft._runtime.explain import report
 from opgraft.gluon._block import Block
 from opgraft.gluon._export import composed, recorded
 from opgraft.gluon._parameter import Parameter
@@ -107,6 +106,8 @@ class HybridBlock(Block):
         Inside `autograd.record()` it covers backward too. Unless the block has been traced for
         such inputs, this calls it.
         """
+        from opgraft._runtime.explain import report  # It needs the compiler, which loads late.
+
         hybrid = self._hybrid or Hybrid(type(self).__name__)
         for _attempt in range(3):  # A call that fills a cache or a variable length is traced again.
             if (found := hybrid.lookup(inputs, kwargs)) is not None:
