@@ -66,11 +66,13 @@ def test_exception_in_a_prop(method):
 def test_missing_backward(way, top_grad):
     name = register(lambda call: call.in_data, top_grad=top_grad)
     blocked = way(lambda F, x: F.BlockGrad(F.Custom(x, op_type=name)) * x)
+    shielded = way(lambda F, x: F.Custom(F.BlockGrad(x) * 2, op_type=name) * x)
     bare = way(calling(name))
     for _ in CALLS:
         with pytest.raises(NotImplementedError, match=f"^{name} has no gradient. Define backward"):
             gradient(bare, variable(X))
         assert_close(gradient(blocked, variable(X, mx.nd.array)), X)
+        assert_close(gradient(shielded, variable(X, mx.nd.array)), 2 * X)
 
 
 def replacing(call):

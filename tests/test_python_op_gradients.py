@@ -200,7 +200,12 @@ def test_missing_gradient_says_what_to_do(prepare):
     sine = host_sine()
     with pytest.raises(NotImplementedError, match=r'host_sine has no gradient.*grad="numerical"'):
         derivative(prepare(sine))
-    assert_close(derivative(prepare(lambda x: x * sine(x).detach())), numpy.sin(X))
+    for without in (
+        lambda x: sine(x).detach(),
+        lambda x: sine(x.detach()),
+        lambda x: sine(mx.nd.BlockGrad(x)),
+    ):
+        assert_close(derivative(prepare(lambda x, f=without: x * f(x))), numpy.sin(X))
 
 
 def test_numerical_gradient(prepare):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import Any
 
-from opgraft._core.errors import MXNetError
+from opgraft._core.errors import MissingGradientError, MXNetError
 from opgraft._core.op import BUILT_IN, ZERO, Call, Gradient, Op
 from opgraft._core.types import Attrs, Tensor, TensorType
 
@@ -102,10 +102,15 @@ def propagate(
             visited.append(record)
         inputs, outputs = saved(record) if saved else (record.inputs, record.outputs)
         call = tuple.__new__(Call, (inputs, outputs, record.attrs, wanted))  # Skips a Python call.
-        if len(grads) == 1 and grads[0] is not ZERO:
-            results = gradient(grads, call)
-        else:
-            results = _differentiate(gradient, grads, call)
+        try:
+            if len(grads) == 1 and grads[0] is not ZERO:
+                results = gradient(grads, call)
+            else:
+                results = _differentiate(gradient, grads, call)
+        except MissingGradientError:
+            if not are_blocked(wanted, targets or ()):
+                raise
+            results = [ZERO] * len(wanted)
         for parent, operand, grad in zip(wanted, inputs, results):  # noqa: B905
             if parent is not None and grad is not None:
                 if grad is not ZERO and (
@@ -114,6 +119,21 @@ def propagate(
                     grad = _fit(grad, operand)
                 send(parent, grad)
     return found
+
+
+def are_blocked(entries: Iterable[Entry | None], targets: Collection[Entry] = ()) -> bool:
+    """Whether a `BlockGrad` stands on every way from `entries` to a variable or a target."""
+    stack, seen = list(entries), set()
+    while stack:
+        if (entry := stack.pop()) is None or entry in seen:
+            continue
+        seen.add(entry)
+        record = _record_of(entry)
+        if record is None or entry in targets or not record.outputs:
+            return False
+        if record.op is not BUILT_IN["stop_gradient"]:
+            stack += record.parents
+    return True
 
 
 def _differentiate(gradient: Gradient, grads: list[Tensor], call: Call) -> Sequence[Tensor]:

@@ -17,6 +17,7 @@ from opgraft._core.errors import ArgumentError, MissingGradientError, describe
 from opgraft._core.op import Call, Gradient, Op, Operand
 from opgraft._core.state import changed, state
 from opgraft._core.storage import stored_as
+from opgraft._core.tape import are_blocked
 from opgraft._core.types import DYNAMIC, OBJECT, Attrs, Tensor, TensorType, type_of
 from opgraft._core.write import write
 from opgraft._graft.custom_types import Declarations
@@ -30,6 +31,7 @@ from opgraft._graft.user_code import (
     require_unchanged,
     settled_data,
 )
+from opgraft._graph.ir import Value
 from opgraft._ops.elementwise import astype
 
 UNSIZED: weakref.WeakSet[Array] = weakref.WeakSet()
@@ -150,7 +152,10 @@ class CustomCall(Gradient):
         saved = [*(inputs[i] for i in needed.inputs), *(outputs[i] for i in needed.outputs)]
         places = [*needed.inputs, *(len(inputs) + i for i in needed.outputs)]
 
-        is_blocked = all(grad is None for grad in grads)
+        # A graph learns only when it runs that backward is missing, and must know if that matters.
+        is_blocked = all(grad is None for grad in grads) or (
+            type(kept) is Value and are_blocked(call.wanted)
+        )
 
         def backward(invocation: Invocation, heads: list[Array], saved: list[Array]) -> list[Array]:
             arrays = dict(zip(places, saved, strict=True))

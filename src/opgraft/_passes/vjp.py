@@ -12,6 +12,7 @@ from opgraft._core.op import ZERO
 from opgraft._core.tape import Entry, Record, Variable, propagate
 from opgraft._core.types import Tensor
 from opgraft._graph.ir import Graph, Value, constant
+from opgraft._ops.elementwise import detach, overwrite
 
 
 def vjp(graph: Graph, wanted: Sequence[bool], heads: Sequence[Tensor]) -> list[Tensor]:
@@ -20,6 +21,8 @@ def vjp(graph: Graph, wanted: Sequence[bool], heads: Sequence[Tensor]) -> list[T
     entries: dict[Value, Entry] = {value: Variable() for value, is_wanted in pairs if is_wanted}
     for node in graph.nodes:
         parents = [entries.get(value) for value in node.inputs]
+        if node.op in (detach, overwrite):  # Eagerly their last operand is not recorded at all.
+            parents[-1] = None
         if any(parents):
             record = Record(node.op, node.attrs, parents, node.inputs, node.outputs)
             entries.update((value, (record, value.index)) for value in node.outputs)

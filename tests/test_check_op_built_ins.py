@@ -1,0 +1,138 @@
+"""`check_op` over the public operators.
+
+Native code is left to `test_ops.py`, which compiles every op that these are made of.
+"""
+
+import itertools
+import re
+
+import numpy
+import pytest
+import scipy.sparse
+from support import draw
+
+from opgraft._frontend.gate import public
+from opgraft._frontend.table import OPERATORS
+from opgraft.test_utils import check_op
+
+
+def fractions(*shape, seed=0):
+    """Inside the domain of nearly every function, and away from ties."""
+    return 0.5 + 0.35 * draw(*shape, seed=seed)
+
+
+def definite(seed):
+    root = fractions(2, 2, seed=seed)
+    return (root @ root.T + numpy.eye(2, dtype="float32")) / 3
+
+
+def positions(*values):
+    return numpy.array(values, "int64")
+
+
+# What is tried for the inputs of an operator, in this order. Each takes a seed.
+INPUTS = [
+    definite,
+    lambda seed: fractions(3, seed=seed),
+    lambda seed: fractions(2, 2, 2, seed=seed),
+    lambda seed: fractions(1, 4, 2, 2, seed=seed),
+    lambda seed: positions(1, 0),
+    lambda seed: positions([1, 0], [0, 1]),
+]
+# What a required attribute gets, by its name.
+ATTRIBUTES = {
+    **dict.fromkeys(["axis", "axis1", "begin", "low", "offset", "source", "start"], 0),
+    **dict.fromkeys(["axis2", "destination", "heads"], 1),
+    **dict.fromkeys(["N", "block_size", "depth", "high", "lengths", "n", "num", "num_outputs"], 2),
+    **dict.fromkeys(["indices_or_sections", "repeats", "reps", "scale", "size", "stop"], 2),
+    "a_min": 0.3, "a_max": 0.6, "lr": 0.1, "scalar": 0.7, "dtype": "float64", "stype": "csr",
+    "shape": (2, 2), "newshape": (-1,), "kernel": (2, 2), "end": 1,
+}
+MATRIX, IMAGE, PAIR = fractions(2, 3), fractions(2, 2, 3, 3), fractions(2)
+FILTERS = fractions(2, 2, 2, 2), PAIR, {"kernel": (2, 2), "num_filter": 2, "no_bias": False}
+NORMALISED = (IMAGE, *(fractions(2, seed=seed) for seed in range(4)), {"fix_gamma": False})
+SPARSE = scipy.sparse.csr_matrix(MATRIX * (MATRIX > 0.5))
+SAMPLES = {
+    "BatchNorm": NORMALISED,
+    "Convolution": (IMAGE, *FILTERS),
+    "Deconvolution": (IMAGE, *FILTERS),
+    "Pad": (IMAGE, {"mode": "reflect", "pad_width": (0, 0, 0, 0, 1, 1, 1, 1)}),
+    "Pooling": (IMAGE, {"kernel": (2, 2)}),
+    "RNN": (
+        fractions(2, 1, 2),
+        fractions(12),
+        fractions(1, 1, 2),
+        {"state_size": 2, "mode": "rnn_tanh"},
+    ),
+    "Reshape": (MATRIX, (3, -1)),
+    "UpSampling": (IMAGE, {"scale": 2, "sample_type": "nearest"}),
+    "col2im": (fractions(1, 4, 4), (3, 3), (2, 2)),
+    "_contrib_SyncBatchNorm": NORMALISED,
+    "_contrib_getnnz": (SPARSE,),
+    "_contrib_interleaved_matmul_encdec_qk": (fractions(2, 1, 2), fractions(3, 1, 4), 1),
+    "_contrib_interleaved_matmul_selfatt_qk": (fractions(2, 1, 6), 1),
+    "_contrib_interleaved_matmul_selfatt_valatt": (fractions(2, 1, 6), fractions(1, 2, 2), 1),
+    "_full": ((2, 3), 1.5),
+    "_npi_astype": (MATRIX, "float64"),
+    "_npi_bernoulli": (MATRIX,),
+    "_npi_einsum": ("ij,kj->ik", MATRIX, fractions(4, 3)),
+    "_npi_full": ((2, 3), 1.5),
+    "_npi_random_rand": (2, 3),
+    "_npi_random_randint": (0, 5, 3),
+    "_npi_random_randn": (2, 3),
+    "_npi_reshape": (MATRIX, (3, -1)),
+    "_random_randn": (2, 3),
+    "_stored_part": (SPARSE, "indptr"),
+}
+# Their gradient is, on purpose, not the derivative of their result.
+STEERING = re.compile(
+    r"BlockGrad|MakeLoss|make_loss|.*Output|.*_ste|.*gradientmultiplier|_sample_.*|.*_update"
+)
+
+
+def candidates(operator):
+    """Calls that may suit an operator."""
+    required = [
+        p
+        for p in operator.signature.parameters.values()
+        if p.default is p.empty and p.kind is not p.VAR_KEYWORD
+    ]
+    attributes = [p for p in required if p.name not in operator.converters]
+    inputs = [p for p in required if p not in attributes]
+    for first, others in itertools.chain(zip(INPUTS, INPUTS), itertools.permutations(INPUTS, 2)):  # noqa: B905
+        arrays = itertools.chain([first(0)], map(others, itertools.count(1)))
+        args = []
+        for parameter in inputs:
+            is_list = parameter.annotation == "Sequence[Array]"
+            count = 2 if is_list or parameter.kind is parameter.VAR_POSITIONAL else 1
+            given = list(itertools.islice(arrays, count))
+            args += [given] if is_list else given
+        yield *args, {p.name: ATTRIBUTES.get(p.name) for p in attributes}
+
+
+def sample_for(function, operator):
+    if operator.name in SAMPLES:
+        return SAMPLES[operator.name]
+    for *args, options in candidates(operator):
+        try:
+            function(*args, **options)
+        except Exception:
+            continue
+        return *args, options
+    return None
+
+
+BUILT_IN = {
+    name: operator
+    for name, operator in OPERATORS.items()
+    if name == operator.name and name != "Custom"
+}
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_operator(name, monkeypatch):
+    monkeypatch.setenv("OPGRAFT_JIT", "never")
+    function = public(BUILT_IN[name], name, is_numpy=name.startswith("_npi"))
+    sample = sample_for(function, BUILT_IN[name])
+    assert sample is not None, "give this operator an entry in SAMPLES"
+    check_op(function, sample, grad=False if STEERING.fullmatch(name) else None)
