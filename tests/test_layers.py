@@ -186,6 +186,11 @@ def test_poisson_loss_with_stirlings_term_is_finite_at_a_count_of_zero():
     assert_close(result, [1 + math.lgamma(21) / 2], 1e-3)
 
 
+def test_narrow_or_large_integers_are_not_rounded():
+    assert nd.argmax(nd.one_hot(nd.array([300]), 400, dtype="uint8"), axis=1).item() == 300
+    assert nd.mean(nd.array([2**24 + 1] * 2, dtype="int32")).item() == 2**24 + 1
+
+
 def test_updates_by_index_leave_their_input_alone():
     a, where = np.zeros((2, 2)), np.array([[0, 0], [1, 1]], "int32")
     assert npx.index_add(a, where, np.array(2.0)).tolist() == [[0, 4], [0, 0]]

@@ -65,6 +65,14 @@ def _filters(weight: Tensor, groups: int) -> Tensor:
     return weight.reshape(groups, len(weight) // groups, math.prod(weight.shape[1:]))
 
 
+def _reversed(weight: Tensor, groups: int) -> Tensor:
+    """The weight that leads from the filters back to the channels."""
+    filters, channels, *kernel = weight.shape
+    grouped = weight.reshape(groups, filters // groups, channels, math.prod(kernel))
+    turned = numpy.ascontiguousarray(grouped[..., ::-1].swapaxes(1, 2))
+    return turned.reshape(groups * channels, filters // groups, *kernel)
+
+
 @primitive()
 @_halves_as_floats
 def conv(
@@ -102,6 +110,13 @@ def conv_transposed(
 ) -> Tensor:
     """The adjoint of `conv` in its input, which has axes of the lengths `space`."""
     kernel, counts, channels = weight.shape[2:], y.shape[2:], weight.shape[1] * groups
+    reaches = [gap * (size - 1) for gap, size in zip(dilate, kernel, strict=True)]
+    rest = tuple((n - before, n - after) for n, (before, after) in zip(reaches, pad, strict=True))
+    if max(stride) == 1 and min(map(min, rest)) >= 0 and len(weight) <= 2 * channels:
+        # This is a convolution too, and copying windows is quicker than adding them up.
+        return conv(
+            y, _reversed(weight, groups), stride=stride, dilate=dilate, pad=rest, groups=groups
+        )
     filters = _filters(weight, groups).swapaxes(1, 2)
     product = numpy.multiply if len(weight) == groups else numpy.matmul  # Nothing is summed.
     total = numpy.zeros(padded_shape((len(y), channels, *space), pad), y.dtype)
@@ -155,4 +170,5 @@ _LINE = {"stride": (1,), "dilate": (1,), "pad": ((0, 0),), "groups": 3}
 conv.sample(real(2, 4, 4, 4), real(4, 2, 3, 2), **_PLANE)
 conv.sample(real(2, 3, 5), real(3, 1, 2), **_LINE)
 conv_transposed.sample(real(2, 4, 2, 2), real(4, 2, 3, 2), space=(4, 4), **_PLANE)
+conv_transposed.sample(real(2, 3, 4), real(3, 2, 2), space=(5,), **_LINE)
 conv_weight.sample(real(2, 4, 4, 4), real(2, 4, 2, 2), kernel=(3, 2), **_PLANE)

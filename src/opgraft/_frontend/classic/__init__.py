@@ -8,6 +8,7 @@ from opgraft._frontend.classic import (  # noqa: F401  (They fill the table.)
     elementwise,
     images,
     layers,
+    linalg,
     losses,
     normalization,
     ordering,

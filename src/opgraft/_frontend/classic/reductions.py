@@ -7,7 +7,7 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import FLOAT16, FLOAT32, as_axes, as_dtype
+from opgraft._core.types import FLOAT16, FLOAT32, FLOAT64, as_axes, as_dtype
 from opgraft._frontend.mode import mode
 from opgraft._frontend.numeric import reductions
 from opgraft._frontend.promotion import as_float, inexact
@@ -40,8 +40,13 @@ def _reduction(op: Callable[..., Array], *names: str) -> None:
     classic(*names)(function)
 
 
+def _mean(x: Array, **attrs: Any) -> Array:
+    exact = x if x.dtype.kind in "fc" else astype(x, FLOAT64)  # float32 would round large integers.
+    return astype(reduce.mean(exact, **attrs), x.dtype)
+
+
 _reduction(reduce.sum_, "sum", "sum_axis")
-_reduction(lambda x, **attrs: astype(reduce.mean(as_float(x), **attrs), x.dtype), "mean")
+_reduction(_mean, "mean")
 _reduction(reduce.prod, "prod")
 _reduction(reduce.classic_max, "max", "max_axis")
 _reduction(reduce.classic_min, "min", "min_axis")
@@ -77,16 +82,21 @@ def moments(data: Array, axes: Any = None, keepdims: bool = False) -> list[Array
     return [never_0d(astype(result, inexact(data.dtype))) for result in results]
 
 
+def _like_data(positions: Array, data: Array) -> Array:
+    """Positions in the dtype of `data`, unless that is too narrow to hold them."""
+    return never_0d(astype(positions, data.dtype if data.dtype.itemsize >= 4 else FLOAT32))
+
+
 @classic()
 def argmax(data: Array, axis: int | None = None, keepdims: bool = False) -> Array:
     """The position of the first largest value, in the dtype of `data`."""
-    return never_0d(astype(reductions.argmax(data, axis, keepdims=keepdims), data.dtype))
+    return _like_data(reductions.argmax(data, axis, keepdims=keepdims), data)
 
 
 @classic()
 def argmin(data: Array, axis: int | None = None, keepdims: bool = False) -> Array:
     """The position of the first smallest value, in the dtype of `data`."""
-    return never_0d(astype(reductions.argmin(data, axis, keepdims=keepdims), data.dtype))
+    return _like_data(reductions.argmin(data, axis, keepdims=keepdims), data)
 
 
 @classic()

@@ -194,13 +194,19 @@ def _diagonal_key(shape: Shape, k: int) -> slice:
     return slice(start, start + count * (columns + 1), columns + 1)
 
 
+def on_diagonal(vectors: Array, k: int) -> Array:
+    """For each vector along the last axis, a matrix with it on the `k`th diagonal."""
+    batch, side = vectors.shape[:-1], int(vectors.shape[-1]) + abs(k)
+    key = (*[index_ops.ALL] * len(batch), _diagonal_key((side, side), k))
+    flat = index_ops.embed(vectors, key=key, shape=(*batch, side * side))
+    return reshape(flat, shape=(*batch, side, side))
+
+
 @classic()
 def diag(data: Array, k: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """The `k`th diagonal of two axes, as the last axis; or a matrix with a vector on it."""
     if data.ndim == 1:
-        side = int(data.shape[0]) + abs(k)
-        flat = index_ops.embed(data, key=(_diagonal_key((side, side), k),), shape=(side * side,))
-        return reshape(flat, shape=(side, side))
+        return on_diagonal(data, k)
     pair = as_axes((axis1, axis2), data.ndim)
     x = transpose(data, axes=(*(axis for axis in range(data.ndim) if axis not in pair), *pair))
     flat = reshape(x, shape=(*x.shape[:-2], math.prod(x.shape[-2:])))

@@ -1,0 +1,158 @@
+"""`mx.nd.linalg`, which is named after BLAS and LAPACK. A matrix is the last two axes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from opgraft._core.array import Array
+from opgraft._core.errors import ArgumentError
+from opgraft._core.op import Function
+from opgraft._core.types import as_axis
+from opgraft._frontend.classic.reductions import never_0d
+from opgraft._frontend.classic.selection import diag, on_diagonal
+from opgraft._frontend.numeric import linalg
+from opgraft._frontend.promotion import as_float, promoted
+from opgraft._frontend.table import classic
+from opgraft._ops import reduce
+from opgraft._ops.elementwise import log
+from opgraft._ops.linalg import matmul
+from opgraft._ops.matrices import lower_triangle
+from opgraft._ops.shape import move_axis, swap_axes
+
+
+def _routine(**fields: Any) -> Callable[[Function], Function]:
+    return lambda f: classic(f"_linalg_{f.__name__}", f"linalg_{f.__name__}", **fields)(f)
+
+
+def _matrices(x: Array, transpose: bool = False) -> Array:
+    if x.ndim < 2:
+        raise ArgumentError("a matrix needs two axes")
+    return swap_axes(x) if transpose else x
+
+
+def _triangle(A: Array, lower: bool, transpose: bool = False) -> Array:
+    """One triangle of square matrices, with zeros in place of the other."""
+    linalg.check_square(A)
+    return _matrices(lower_triangle(_matrices(A, not lower)), bool(transpose) == bool(lower))
+
+
+def _scaled(x: Array, factor: float) -> Array:
+    return x if factor == 1 else x * factor
+
+
+@_routine()
+def gemm2(
+    A: Array,
+    B: Array,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    alpha: float = 1.0,
+    axis: int = -2,
+) -> Array:
+    """`alpha * A @ B`, where the rows of each matrix are on `axis`."""
+    if A.ndim != B.ndim or as_axis(axis, A.ndim) == A.ndim - 1:
+        raise ArgumentError("A and B need equally many axes, and `axis` cannot be the last")
+    a, b = (move_axis(x, axis, -2) for x in promoted(A, B))
+    product = matmul(_matrices(a, transpose_a), _matrices(b, transpose_b))
+    return move_axis(_scaled(product, alpha), -2, axis)
+
+
+@_routine()
+def gemm(
+    A: Array,
+    B: Array,
+    C: Array,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    axis: int = -2,
+) -> Array:
+    """`alpha * A @ B + beta * C`; see `gemm2`."""
+    product, offset = promoted(gemm2(A, B, transpose_a, transpose_b, alpha, axis), C)
+    if offset.actual_shape != product.actual_shape:
+        raise ArgumentError(f"C must have the shape of the product, {product.actual_shape}")
+    return product + _scaled(offset, beta)
+
+
+@_routine()
+def syrk(A: Array, transpose: bool = False, alpha: float = 1.0) -> Array:
+    """`alpha * A @ A.T`, or with `transpose`, `alpha * A.T @ A`."""
+    return gemm2(A, A, transpose, not transpose, alpha)
+
+
+@_routine()
+def trmm(
+    A: Array,
+    B: Array,
+    transpose: bool = False,
+    rightside: bool = False,
+    lower: bool = True,
+    alpha: float = 1.0,
+) -> Array:
+    """`alpha * A @ B` for a triangular `A`, or with `rightside`, `alpha * B @ A`."""
+    a = _triangle(A, lower, transpose)
+    return gemm2(B, a, alpha=alpha) if rightside else gemm2(a, B, alpha=alpha)
+
+
+@_routine()
+def trsm(
+    A: Array,
+    B: Array,
+    transpose: bool = False,
+    rightside: bool = False,
+    lower: bool = True,
+    alpha: float = 1.0,
+) -> Array:
+    """The `X` of `A @ X = alpha * B` for a triangular `A`, or with `rightside`, of `X @ A`."""
+    a = _matrices(_triangle(A, lower, transpose), rightside)
+    return _scaled(_matrices(linalg.solve(a, _matrices(B, rightside)), rightside), alpha)
+
+
+@_routine()
+def potrf(A: Array, lower: bool = True) -> Array:
+    """The Cholesky factor of a symmetric, positive definite matrix."""
+    return linalg.cholesky(A, upper=not lower)
+
+
+@_routine()
+def potri(A: Array, lower: bool = True) -> Array:
+    """The inverse of the matrix whose Cholesky factor is `A`."""
+    return syrk(linalg.inv(_triangle(A, lower)), transpose=lower)
+
+
+@_routine()
+def inverse(A: Array) -> Array:
+    """The inverse of each matrix."""
+    return linalg.inv(A)
+
+
+@_routine()
+def det(A: Array) -> Array:
+    """The determinant of each matrix."""
+    return never_0d(linalg.det(A))
+
+
+@_routine(outputs=lambda _arguments: 2)
+def slogdet(A: Array) -> list[Array]:
+    """The sign of each determinant, and the logarithm of its absolute value."""
+    return [never_0d(each) for each in linalg.slogdet(A)]
+
+
+@_routine()
+def extractdiag(A: Array, offset: int = 0) -> Array:
+    """A diagonal of each matrix."""
+    return diag(_matrices(A), offset, -2, -1)
+
+
+@_routine()
+def makediag(A: Array, offset: int = 0) -> Array:
+    """For each vector along the last axis, a matrix with it on a diagonal."""
+    return on_diagonal(A, offset)
+
+
+@_routine()
+def sumlogdiag(A: Array) -> Array:
+    """The sum of the logarithms on the diagonal of each matrix."""
+    return never_0d(reduce.sum_(log(as_float(extractdiag(A))), axes=(A.ndim - 2,), keepdims=False))
