@@ -45,8 +45,16 @@ ATTRIBUTES = {
     **dict.fromkeys(["axis2", "destination", "heads"], 1),
     **dict.fromkeys(["N", "block_size", "depth", "high", "lengths", "n", "num", "num_outputs"], 2),
     **dict.fromkeys(["indices_or_sections", "repeats", "reps", "scale", "size", "stop"], 2),
-    "a_min": 0.3, "a_max": 0.6, "lr": 0.1, "scalar": 0.7, "dtype": "float64", "stype": "csr",
-    "shape": (2, 2), "newshape": (-1,), "kernel": (2, 2), "end": 1,
+    "a_min": 0.3,
+    "a_max": 0.6,
+    "lr": 0.1,
+    "scalar": 0.7,
+    "dtype": "float64",
+    "stype": "csr",
+    "shape": (2, 2),
+    "newshape": (-1,),
+    "kernel": (2, 2),
+    "end": 1,
 }
 MATRIX, IMAGE, PAIR = fractions(2, 3), fractions(2, 2, 3, 3), fractions(2)
 FILTERS = fractions(2, 2, 2, 2), PAIR, {"kernel": (2, 2), "num_filter": 2, "no_bias": False}

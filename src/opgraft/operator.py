@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 
 import numpy
 
+from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, MissingGradientError
+from opgraft._core.state import state
 from opgraft._core.storage import stored_as
 from opgraft._core.types import Shape, broadcasts_to
 from opgraft._core.write import write
@@ -61,6 +63,8 @@ class CustomOp:
             dst[...] = dst + src if req == "add" else src
             return
         target = dst._array
+        if req != "add" and type(src) is numpy.ndarray and _took_copy(target, src):
+            return
         source = as_array(src, target.dtype)
         if req != "add" and source.actual_shape == target.actual_shape:
             write(target, source)
@@ -74,6 +78,17 @@ class CustomOp:
                 f"{target.actual_shape}. An output has the shape that infer_shape gives it, and a "
                 "gradient that of its input"
             )
+
+
+def _took_copy(target: Array, values: Any) -> bool:
+    """The usual `assign`, of NumPy's result as it is, while nothing is watching."""
+    buffer, data = target.buffer, target.buffer.data
+    if target.window or state.recording or state.tracer or type(data) is not numpy.ndarray:
+        return False
+    if values.shape != data.shape or values.dtype != data.dtype:
+        return False
+    buffer.replace(values.copy())
+    return True
 
 
 def _fits(source: Shape, target: Shape) -> bool:

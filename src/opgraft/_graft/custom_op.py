@@ -6,9 +6,10 @@ the outputs, the states' new contents and the invocation that backward needs.
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from opgraft._core.array import Array, apply, box, contiguous, zeros_of
 from opgraft._core.buffer import Buffer
@@ -57,7 +58,11 @@ class CustomCall(Gradient):
     """One use of a custom operator, and its gradient."""
 
     def __init__(
-        self, name: str, prop: Any, wrap: Callable[[Array], Any], unwrap: Callable[[Any], Array]
+        self,
+        name: str,
+        prop: Any,
+        wrap: Callable[[Sequence[Array]], list[Any]],
+        unwrap: Callable[[Any], Array],
     ) -> None:
         self.name, self.prop, self.wrap, self.unwrap = name, prop, wrap, unwrap
         self.declared, self.device = Declarations(name, prop), HOST
@@ -84,49 +89,57 @@ class CustomCall(Gradient):
     def _forward(self, *data: Any) -> list[Any]:
         declared, wrap, device = self.declared, self.wrap, self.device
         count, total = len(declared.arguments), len(data) - len(declared.states)
-        given = [type_of(each) for each in data[:total]]
-        arrays = [Array(Buffer(contiguous(each), device)) for each in data[:total]]
+        given, arrays = [], []
+        for each in data[:total]:
+            given.append(type_of(each))
+            arrays.append(Array(Buffer(contiguous(each), device)))
         types = declared.result_types(given)
         assert types is not None
-        out_data = [wrap(_blank(kind, device)) for kind in types]
+        outputs = _blanks(types, device)
+        in_data, out_data, aux = wrap(arrays[:count]), wrap(outputs), wrap(arrays[count:])
         with changed(recording=False, tracer=None):
             operator = declared.create_operator(device, given)
-            invocation = Invocation(operator, given[:count], [each.item() for each in data[total:]])
-            handles = [wrap(array) for array in arrays]
-            states = handles[count:]
+            invocation = Invocation(operator, given[:count])
             call_user(
                 self.name,
                 operator.forward,
                 is_train=int(state.training),
                 req=["write"] * len(types),
-                in_data=handles[:count],
+                in_data=in_data,
                 out_data=out_data,
-                aux=states,
+                aux=aux,
             )
-            outputs = self._checked(out_data, types, declared.outputs)
-            if states:
-                outputs += self._checked(states, given[count:], declared.states)
-                pairs = zip(outputs[len(types) :], data[count:total], strict=True)
+            outputs = self._checked(out_data, outputs, types, declared.outputs)
+            if total > count:
+                states = self._checked(aux, arrays[count:], given[count:], declared.states)
+                pairs = zip(states, data[count:total], strict=True)
                 invocation.wrote_states = [new.data is not old for new, old in pairs]
+                invocation.states = [each.item() for each in data[total:]]
+                outputs += states
         require_unchanged(self.name, arrays[:count], data)
-        invocation.finish([*arrays[:count], *outputs])
+        invocation.finish(arrays[:count] + outputs)
         return [*map(settled_data, outputs), box(invocation)]
 
     def _checked(
-        self, handles: Sequence[Any], types: Sequence[TensorType], names: Sequence[str]
+        self,
+        handles: Sequence[Any],
+        handed: list[Array],
+        types: Sequence[TensorType],
+        names: Sequence[str],
     ) -> list[Array]:
-        """The arrays that the user's code left in a list, which it may have put there itself."""
+        """The arrays in a list that the user's code was handed, and may have put others in."""
+        if [getattr(handle, "_array", None) for handle in handles] == handed:
+            return handed
         if len(handles) != len(types):
             raise ArgumentError(f"{self.name} changed the length of a list of arrays")
-        arrays = [self.unwrap(handle) for handle in handles]
-        for position, kind in enumerate(types):
-            if type_of((array := arrays[position]).data) != kind:
-                if not has_lengths(array.actual_shape, kind.shape):
-                    raise ArgumentError(
-                        f"{self.name} declares {names[position]} as {describe(kind)}, not "
-                        f"{describe(array)}"
-                    )
-                arrays[position] = stored_as(astype(array, kind.dtype), kind.stype)
+        arrays = []
+        for handle, kind, name in zip(handles, types, names, strict=True):
+            array = self.unwrap(handle)
+            if not has_lengths(array.actual_shape, kind.shape):
+                raise ArgumentError(
+                    f"{self.name} declares {name} as {describe(kind)}, not {describe(array)}"
+                )
+            arrays.append(stored_as(astype(array, kind.dtype), kind.stype))
         return arrays
 
     def saves(self, position: int, wanted: Sequence[Any]) -> bool:
@@ -157,64 +170,72 @@ class CustomCall(Gradient):
             type(kept) is Value and are_blocked(call.wanted)
         )
 
-        def backward(invocation: Invocation, heads: list[Array], saved: list[Array]) -> list[Array]:
-            arrays = dict(zip(places, saved, strict=True))
-            return self._backward(invocation, heads, arrays, wanted, stypes, is_blocked)
-
-        op = backward_op(self.name, backward, len(heads), places)
+        requests = ["write" if call.wanted[i] else "null" for i in range(len(inputs))]
+        plan = _Plan(places, wanted, requests, stypes, is_blocked)
+        backward = functools.partial(self._backward, plan)
+        is_complex = any(x.dtype.kind == "c" for x in (*inputs, *outputs))
+        op = backward_op(self.name, backward, len(heads), places, is_complex)
         types = [(inputs[i].shape, inputs[i].dtype, stypes[i]) for i in wanted]
         results = dict(zip(wanted, op(kept, *heads, *saved, types=types), strict=True))
         return [results.get(position) for position in range(len(call.inputs))]
 
     def _backward(
-        self,
-        invocation: Invocation,
-        heads: list[Array],
-        saved: dict[int, Array],
-        wanted: list[int],
-        stypes: Sequence[str],
-        is_blocked: bool,
+        self, plan: _Plan, invocation: Invocation, heads: list[Array], saved: list[Array]
     ) -> list[Array]:
-        wrap, count = self.wrap, len(invocation.inputs)
-        types = [
-            TensorType(x.shape, x.dtype, stype)
-            for x, stype in zip(invocation.inputs, stypes, strict=True)
-        ]
-        in_grad = [wrap(_blank(kind, self.device)) for kind in types]
-        forward = [
-            wrap(saved.get(place) or Array(Buffer(_Undeclared(like.dtype))))
-            for place, like in enumerate(list[Any]((*types, *heads)))
-        ]
-        # Backward runs once more for a second derivative, and must not count as a second step.
-        states = [array_of(x.data) if state.recording else x.alias() for x in invocation.states]
+        wrap, types, count = self.wrap, invocation.inputs, len(invocation.inputs)
+        if [kind.stype for kind in types] != plan.stypes:
+            types = [x._replace(stype=s) for x, s in zip(types, plan.stypes, strict=True)]
+        grads = _blanks(types, self.device)
+        if len(saved) < count + len(heads):
+            declared, likes = dict(zip(plan.places, saved, strict=True)), [*grads, *heads]
+            saved = [
+                declared.get(i) or Array(Buffer(_Undeclared(x.dtype))) for i, x in enumerate(likes)
+            ]
+        in_grad, forward, states = wrap(grads), wrap(saved), invocation.states
+        if states:  # Backward runs again for a second derivative, and that is not a second step.
+            states = [array_of(x.data) if state.recording else x.alias() for x in states]
         try:
             call_user(
                 self.name,
                 invocation.owner.backward,
-                req=["write" if position in wanted else "null" for position in range(count)],
-                out_grad=[wrap(head) for head in heads],
+                req=plan.requests[:],
+                out_grad=wrap(heads),
                 in_data=forward[:count],
                 out_data=forward[count:],
                 in_grad=in_grad,
-                aux=[wrap(array) for array in states],
+                aux=wrap(states),
             )
         except MissingGradientError:
-            if not is_blocked:
+            if not plan.is_blocked:
                 raise
-        if state.recording:
+        if states and state.recording:
             pairs = zip(states, invocation.wrote_states, strict=True)
             invocation.constants = [x for x, wrote in pairs if not (wrote or x.buffer.version)]
-        grads = self._checked(in_grad, types, self.declared.gradients)
-        return [grads[position] for position in wanted]
+        grads = self._checked(in_grad, grads, types, self.declared.gradients)
+        return grads if len(plan.wanted) == count else [grads[i] for i in plan.wanted]
 
 
-def _blank(kind: TensorType, device: Device) -> Array:
+class _Plan(NamedTuple):
+    """What is the same for every run of one backward."""
+
+    places: list[int]  # Of the saved arrays, among forward's inputs and outputs.
+    wanted: list[int]
+    requests: list[str]
+    stypes: list[str]
+    is_blocked: bool  # No gradient would get through, so the operator need not have a backward.
+
+
+def _blanks(types: Sequence[TensorType], device: Device) -> list[Array]:
     """Zeros, so that an output which is never written is never garbage."""
-    if DYNAMIC not in kind.shape:
-        return Array(Buffer(zeros_of(kind), device))
-    empty = kind._replace(shape=tuple(0 if n is DYNAMIC else n for n in kind.shape))
-    UNSIZED.add(array := Array(Buffer(zeros_of(empty), device)))
-    return array
+    arrays = []
+    for kind in types:
+        if DYNAMIC not in kind.shape:
+            arrays.append(Array(Buffer(zeros_of(kind), device)))
+        else:
+            empty = kind._replace(shape=tuple(0 if n is DYNAMIC else n for n in kind.shape))
+            arrays.append(Array(Buffer(zeros_of(empty), device)))
+            UNSIZED.add(arrays[-1])
+    return arrays
 
 
 def reference(array: Array) -> Array:

@@ -74,8 +74,10 @@ class Declarations:
         return [None if dtype is None else as_dtype(dtype) for dtype in known]
 
     def create_operator(self, device: Device, given: Sequence[TensorType]) -> Any:
-        shapes = [list(each.shape) for each in given]
-        codes = [DTYPE_CODES.get(each.dtype, each.dtype) for each in given]
+        shapes, codes = [], []
+        for shape, dtype, _ in given:
+            shapes.append(list(shape))
+            codes.append(DTYPE_CODES.get(dtype, dtype))
         operator = call_user(self.name, self.prop.create_operator, device, shapes, codes)
         if not hasattr(operator, "forward"):
             raise KindError(

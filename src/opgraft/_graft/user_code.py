@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy
@@ -29,17 +28,21 @@ def call_user(name: str, method: Callable[..., Any], /, *args: Any, **kwargs: An
         raise
 
 
-@contextmanager
-def noted(name: str, part: str = "") -> Iterator[None]:
+class noted:
     """A scope of the user's code. What it raises reaches the caller, with a note."""
-    try:
-        yield
-    except Exception as error:
-        note = f"in {part and f'{part} of '}the operator {name!r}"
+
+    def __init__(self, name: str, part: str = "") -> None:
+        self.note = f"in {part and f'{part} of '}the operator {name!r}"
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         if isinstance(error, ValueError) and "read-only" in str(error):
-            note += ", whose arrays are read-only; copy() one, or declare it with mutates="
-        settle(error, note)
-        raise
+            advice = "whose arrays are read-only; copy() one, or declare it with mutates="
+            settle(error, f"{self.note}, {advice}")
+        elif isinstance(error, Exception):
+            settle(error, self.note)
 
 
 def require_unchanged(name: str, inputs: Sequence[Array], originals: Sequence[Any]) -> None:
@@ -54,27 +57,26 @@ def require_unchanged(name: str, inputs: Sequence[Array], originals: Sequence[An
 
 def settled_data(array: Array) -> Any:
     """The raw data of an array that the user's code made, safe from what that does later."""
-    return array.data.copy() if array.buffer.shared else array.data
+    data = array.buffer.data if array.window is None else array.data
+    return data.copy() if array.buffer.shared else data
 
 
 class Invocation:
     """One run of a user's forward, kept for its backward."""
 
+    states: Sequence[Array] = ()
     wrote_states: Sequence[bool] = ()  # What forward writes to a state may depend on the inputs.
     constants: Sequence[Array] = ()  # Arrays that backward was given and that cannot.
+    handed: Sequence[weakref.ref[Array]] = ()
 
-    def __init__(
-        self, owner: Any, inputs: Sequence[TensorType], states: Sequence[Array] = ()
-    ) -> None:
-        self.owner = owner
-        self.before = self.after = dict(getattr(owner, "__dict__", {}))
-        self.handed: list[weakref.ref[Array]] = []
-        self.inputs, self.states = inputs, states
+    def __init__(self, owner: Any, inputs: Sequence[TensorType]) -> None:
+        self.owner, self.inputs = owner, inputs
+        self.before = self.after = vars(owner).copy()
 
     def finish(self, arrays: Sequence[Array]) -> None:
         """Note the inputs and outputs that forward had, and what it left on the object."""
-        self.after = dict(getattr(self.owner, "__dict__", {}))
-        self.handed = [weakref.ref(array) for array in arrays]
+        self.after = vars(self.owner).copy()
+        self.handed = list(map(weakref.ref, arrays))
 
     def kept_numbers(self) -> bool:
         """Whether forward left values on the object that no gradient can follow."""
@@ -99,24 +101,26 @@ _UNTRACEABLE = "it may use values that forward kept, or other arrays than those 
 Backward = Callable[[Invocation, list[Array], list[Array]], list[Array]]
 
 
-def backward_op(name: str, backward: Backward, heads: int, places: Sequence[int]) -> Op:
+def backward_op(
+    name: str, backward: Backward, heads: int, places: Sequence[int], is_complex: bool = True
+) -> Op:
     """An op from an invocation, output gradients and forward's arrays to input gradients.
 
     `backward` gets those three. `places` says which of forward's inputs and outputs the arrays
     are, and the attribute `types` lists the shape, dtype and storage of each result. The op has a
     gradient in its turn if the user's code is written in opgraft ops on nothing but the arrays
-    that it is given.
+    that it is given. `is_complex` is False if no gradient can be.
     """
 
-    def run(invocation: Invocation, arrays: Sequence[Array]) -> list[Array]:
-        grads = [conjugated(grad) for grad in arrays[:heads]]
-        return [conjugated(grad) for grad in backward(invocation, grads, list(arrays[heads:]))]
+    def run(invocation: Invocation, arrays: list[Array]) -> list[Array]:
+        if not is_complex:
+            return backward(invocation, arrays[:heads], arrays[heads:])
+        grads = backward(invocation, list(map(conjugated, arrays[:heads])), arrays[heads:])
+        return list(map(conjugated, grads))
 
     def kernel(kept: Any, *data: Any, types: Any) -> list[Any]:
         with changed(recording=False, tracer=None):
-            return [
-                settled_data(grad) for grad in run(kept.item(), [array_of(each) for each in data])
-            ]
+            return list(map(settled_data, run(kept.item(), list(map(array_of, data)))))
 
     def recorded(kept: Array, *arrays: Array) -> list[Array]:
         invocation, witness = kept.data.item(), _Witness()
@@ -129,7 +133,7 @@ def backward_op(name: str, backward: Backward, heads: int, places: Sequence[int]
                 witness.value(earlier)
         known = set(witness.inputs.values())
         with changed(tracer=witness):
-            grads = run(invocation, arrays)
+            grads = run(invocation, list(arrays))
             known.update(map(witness.value, invocation.constants))
             is_traceable = not witness.refusal and witness.is_computed_from(grads, known)
         if not is_traceable or invocation.kept_numbers():

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import difflib
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import DYNAMIC, DType, Shape
 from opgraft._frontend.composition import Deferred, Port
-from opgraft._frontend.handle import Symbolic, wrap
+from opgraft._frontend.handle import ARRAY_CLASSES, Symbolic
 from opgraft._frontend.promotion import as_array
 from opgraft._frontend.table import Arguments, Nested, classic
 from opgraft._graft.custom_op import CustomCall
@@ -32,7 +34,17 @@ def _prepare(op_type: Any, options: Arguments) -> CustomCall:
         )
     prop_class, is_numpy = PROPS[op_type]
     prop = call_user(op_type, prop_class, **{key: str(value) for key, value in options.items()})
-    return CustomCall(op_type, prop, lambda array: wrap(array, is_numpy), as_array)
+    return CustomCall(op_type, prop, functools.partial(_handles, is_numpy), as_array)
+
+
+def _handles(is_numpy: bool, arrays: Sequence[Array]) -> list[Any]:
+    """`wrap` of each array, in one call: a replayed graph comes here seven times an operator."""
+    handles = []
+    for array in arrays:
+        stype = getattr(array.buffer.data, "stype", "default")
+        handles.append(handle := object.__new__(ARRAY_CLASSES[is_numpy, stype]))
+        handle._array = array
+    return handles
 
 
 def _bound(arguments: Arguments) -> tuple[CustomCall, dict[str, Any]]:

@@ -8,7 +8,7 @@ import itertools
 import typing
 from collections.abc import Callable, Sequence
 from inspect import BoundArguments, Parameter, Signature
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy
@@ -39,6 +39,7 @@ class Parameters:
             n: option_converter(p) for n, p in parameters.items() if p.kind not in _VARIADIC
         }
         self.options = {name: convert for name, convert in converters.items() if convert}
+        self._function, self._is_plain = function, _is_plain(self.signature)
         self.inputs = [name for name in parameters if name not in self.options]
 
     def for_table(self) -> Signature:
@@ -66,8 +67,10 @@ class Parameters:
         return {n: self.options[n](value) for n, value in arguments.items() if n in self.options}
 
     def call(self, function: Callable[..., Any], arguments: Arguments) -> Any:
-        bound = BoundArguments(self.signature, arguments)
-        return function(*bound.args, **bound.kwargs)
+        # A kernel for a device may have names of its own for the parameters.
+        return _call(
+            function, self.signature, self._is_plain and function is self._function, arguments
+        )
 
     def _input(self, name: str, value: Any) -> Any:
         if type(value) is Array:
@@ -76,6 +79,21 @@ class Parameters:
         if is_required and type(value) is list and all(type(x) in SCALARS for x in leaves(value)):
             return as_array(value)
         return map_leaves(lambda leaf: as_array(leaf) if _is_array(leaf) else leaf, value)
+
+
+def _is_plain(signature: Signature) -> bool:
+    """Whether every argument can be passed by its name."""
+    kinds = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+    return all(parameter.kind in kinds for parameter in signature.parameters.values())
+
+
+def _call(function: Any, signature: Signature, is_plain: bool, arguments: Arguments) -> Any:
+    # A compiled function or a wrapper may take no keywords, whatever its signature says.
+    if is_plain and type(function) is FunctionType and not hasattr(function, "__wrapped__"):
+        return function(**arguments)
+    bound = BoundArguments(signature, arguments)
+    bound.apply_defaults()
+    return function(*bound.args, **bound.kwargs)
 
 
 def _is_array(leaf: Any) -> bool:
@@ -150,6 +168,7 @@ class Companion:
             for p in parameters
             if p.name not in known and p.default is p.empty and p.kind != p.VAR_KEYWORD
         ]
+        self._is_plain = _is_plain(self.signature)
         self.rest = next((p.name for p in parameters if p.kind is p.VAR_KEYWORD), None)
 
     def __call__(self, arguments: Arguments, others: Sequence[Any]) -> Any:
@@ -161,6 +180,4 @@ class Companion:
             given[parameter.name] = tuple(others[position:]) if is_variadic else others[position]
         if self.rest is not None and self.rest not in arguments:
             given[self.rest] = {n: x for n, x in arguments.items() if n not in parameters}
-        bound = BoundArguments(self.signature, given)
-        bound.apply_defaults()
-        return self.function(*bound.args, **bound.kwargs)
+        return _call(self.function, self.signature, self._is_plain, given)

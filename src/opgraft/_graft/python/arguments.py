@@ -23,7 +23,11 @@ def separated(arguments: Arguments) -> tuple[Arguments, list[Array]]:
 
 def filled(template: Arguments, items: Iterable[Any]) -> Arguments:
     supply = iter(items)
-    return map_leaves(lambda leaf: next(supply) if leaf is Slot else leaf, template)
+
+    def fill(leaf: Any) -> Any:
+        return next(supply) if leaf is Slot else leaf
+
+    return {name: map_leaves(fill, value) for name, value in template.items()}
 
 
 def owners(template: Arguments) -> list[str]:

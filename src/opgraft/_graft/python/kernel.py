@@ -5,6 +5,7 @@ The op's results are the function's, then the new contents of each argument that
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -36,6 +37,7 @@ class Results:
 
     count: int = field(compare=False)
     types: list[TensorType] | None = field(default=None, compare=False)
+    accepted: tuple[Any, Any] = field(default=(None, None), compare=False)  # The latest sound run.
 
 
 class Kernel:
@@ -88,8 +90,15 @@ class Kernel:
         returned += [given[position] for position in mutated]
         given.clear()
         data = host.taken(returned)
-        outputs = self._converted(data[:count], inputs, arguments)
-        self.declared.check(arguments, inputs, outputs)
+        outputs = data[:count]
+        # What passed the checks as it was will again, unless an option is a run-time size.
+        kinds = [(type(x), x.shape, x.dtype) for x in (*inputs, *outputs)]
+        if kinds != results.accepted[0] or arguments is not results.accepted[1]:
+            converted = self._converted(outputs, inputs, arguments)
+            self.declared.check(arguments, inputs, converted)
+            if all(map(operator.is_, converted, outputs)):
+                results.accepted = kinds, arguments
+            outputs = converted
         if results.types is None:
             results.count, results.types = count, [type_of(each) for each in outputs]
         states = [_like(new, inputs[i]) for new, i in zip(data[count:], mutated, strict=True)]
