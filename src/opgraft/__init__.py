@@ -4,6 +4,7 @@ from opgraft import (
     attribute,
     autograd,
     base,
+    compat,
     context,
     device,
     executor,
@@ -23,6 +24,7 @@ from opgraft import (
 )
 from opgraft._core.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus
 from opgraft._core.errors import MXNetError
+from opgraft._frontend.dialect import get_dialect, set_dialect
 from opgraft._frontend.naming import AttrScope
 from opgraft.operator import custom_op
 
@@ -42,6 +44,7 @@ __all__ = [
     "attribute",
     "autograd",
     "base",
+    "compat",
     "context",
     "cpu",
     "cpu_pinned",
@@ -50,6 +53,7 @@ __all__ = [
     "custom_op",
     "device",
     "executor",
+    "get_dialect",
     "gluon",
     "gpu",
     "init",
@@ -66,6 +70,7 @@ __all__ = [
     "operator",
     "optimizer",
     "random",
+    "set_dialect",
     "sym",
     "symbol",
     "test_utils",

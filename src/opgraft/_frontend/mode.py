@@ -24,6 +24,11 @@ def set_np(shape: bool = True, array: bool = True, dtype: bool = False) -> None:
     mode.shape, mode.array = bool(shape), bool(array)
 
 
+def set_default_mode(is_numpy: bool) -> None:
+    """Choose the mode of this thread, and of every thread that has not set its own."""
+    _Mode.shape = _Mode.array = mode.shape = mode.array = is_numpy
+
+
 def reset_np() -> None:
     """Turn off NumPy mode in this thread."""
     set_np(shape=False, array=False)

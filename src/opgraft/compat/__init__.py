@@ -1,0 +1,20 @@
+"""Running programs that were written for MXNet."""
+
+from opgraft._frontend.dialect import get_dialect, set_dialect
+from opgraft.compat import _children, _finder, _numpy_aliases
+
+__all__ = ["install"]
+
+
+def install(dialect: str | None = None) -> None:
+    """Make `import mxnet` give opgraft, here and in Python processes started from here.
+
+    It also restores the names that NumPy has dropped, such as `np.int`. `dialect` is "1.9" or
+    "2.0"; without it the dialect stays as it is, which is 1.9 unless something chose another.
+    """
+    _finder.require_no_mxnet()
+    if dialect not in (None, get_dialect()):
+        set_dialect(dialect)
+    _finder.redirect()
+    _numpy_aliases.restore()
+    _children.inherit_redirect()

@@ -1,0 +1,114 @@
+"""The import hook that answers for `mxnet` and its submodules with opgraft's own modules."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+import opgraft
+from opgraft._core.errors import MXNetError
+from opgraft._frontend.dialect import VERSIONS, get_dialect
+
+# MXNet spreads a package over these source files, and programs import from them directly. Here
+# the package itself stands for each.
+_SOURCE_FILES = {
+    "ndarray": "ndarray utils",
+    "symbol": "symbol",
+    "numpy": "multiarray",
+    "numpy_extension": "utils",
+    "optimizer": "optimizer contrib",
+    "io": "io utils",
+    "image": "image detection",
+    "kvstore": "kvstore base",
+    "module": "module base_module bucketing_module sequential_module",
+    "gluon.nn": "basic_layers conv_layers activations",
+    "gluon.rnn": "rnn_cell rnn_layer",
+    "gluon.data": "dataset sampler dataloader",
+    "gluon.data.vision": "datasets",
+    "gluon.contrib.nn": "basic_layers",
+    "gluon.contrib.rnn": "rnn_cell conv_rnn_cell",
+    "gluon.model_zoo.vision": "resnet vgg mobilenet",
+}
+
+
+class _Root(ModuleType):
+    """`mxnet` itself: opgraft's names, under the dialect's version."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__version__":
+            return VERSIONS[get_dialect()]
+        try:
+            return getattr(opgraft, name)
+        except AttributeError:
+            raise AttributeError(f"opgraft does not provide mxnet.{name}") from None
+
+    def __dir__(self) -> list[str]:
+        return dir(opgraft)
+
+
+class _Redirect(MetaPathFinder, Loader):
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name == "mxnet":
+            return ModuleSpec(name, self, origin=opgraft.__file__, is_package=True)
+        if not name.startswith("mxnet."):
+            return None
+        module = _counterpart(name)
+        if module is None:
+            raise ModuleNotFoundError(f"opgraft does not provide {name}", name=name)
+        return ModuleSpec(name, self, loader_state=module)
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        return _Root(spec.name, opgraft.__doc__) if spec.name == "mxnet" else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        # An import gives what `sys.modules` holds afterwards. Putting opgraft's module there,
+        # and not making it in `create_module`, leaves its name and spec alone.
+        assert module.__spec__ is not None
+        if isinstance(module, _Root):
+            _add_source_files()
+        else:
+            sys.modules[module.__name__] = module.__spec__.loader_state
+
+
+def _counterpart(name: str) -> ModuleType | None:
+    parent_name, _, child = name.rpartition(".")
+    parent = importlib.import_module(parent_name)
+    found = getattr(parent, child, None)
+    if isinstance(found, ModuleType) and found.__name__.startswith("opgraft."):
+        return found
+    return _imported(f"{'opgraft' if parent_name == 'mxnet' else parent.__name__}.{child}")
+
+
+def _imported(name: str) -> ModuleType | None:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if f"{name}.".startswith(f"{error.name}."):
+            return None
+        raise
+
+
+def _add_source_files() -> None:
+    """Programs reach them as attributes too, as in `mx.ndarray.ndarray.NDArray`."""
+    for path, files in _SOURCE_FILES.items():
+        if (package := _imported(f"opgraft.{path}")) is not None:
+            for file in files.split():
+                vars(package).setdefault(file, _imported(f"opgraft.{path}.{file}") or package)
+
+
+_REDIRECT = _Redirect()
+
+
+def require_no_mxnet() -> None:
+    loaded = sys.modules.get("mxnet")
+    if loaded is not None and not isinstance(loaded, _Root):
+        raise MXNetError("mxnet is imported already; call opgraft.compat.install() before that")
+
+
+def redirect() -> None:
+    if _REDIRECT not in sys.meta_path:
+        sys.meta_path.insert(0, _REDIRECT)
