@@ -13,7 +13,7 @@ from numpy import ndarray
 
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import HOST, Device
-from opgraft._core.errors import ArgumentError, blame
+from opgraft._core.errors import ArgumentError, blame, warn_once
 from opgraft._core.op import BUILT_IN, Gradient, Op, Operand
 from opgraft._core.state import state
 from opgraft._core.tape import Entry, Record, Variable
@@ -91,6 +91,16 @@ class Array(Operand):
         """`read`, as a NumPy array whatever the storage."""
         data = self.read(how)
         return data if type(data) is ndarray else data.dense()
+
+    def exported(self, how: str) -> Any:
+        """`dense`, for a use that the user may not know to cut the gradient."""
+        if state.recording and self.dtype.kind in "fc" and (self.base or self).origin():
+            warn_once(
+                f"{how} takes the values of a recorded array, so no gradient flows through what is "
+                "computed from them. Call asnumpy() or detach() if that is meant, or give the "
+                "computation a gradient with autograd.Function"
+            )
+        return self.dense(how)
 
     def origin(self) -> Entry | None:
         """Where this array's gradient goes, if anywhere."""

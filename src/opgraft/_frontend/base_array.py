@@ -83,7 +83,7 @@ class BaseArray(Handle):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> numpy.ndarray[Any, Any]:
         if copy is False:
             raise ArgumentError("numpy.asarray copies an array; share it with numpy.from_dlpack")
-        return numpy.array(self._array.dense("numpy.asarray()"), dtype)
+        return numpy.array(self._array.exported("numpy.asarray()"), dtype)
 
     def __bool__(self) -> bool:
         return self._array.dense("bool()").size != 0 and bool(self._only("bool()"))

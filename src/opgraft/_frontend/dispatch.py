@@ -9,29 +9,32 @@ from typing import Any
 import numpy
 
 from opgraft._frontend.gate import Gate
-from opgraft._frontend.official import fallback_operator
-from opgraft._frontend.table import NAMESPACES
+from opgraft._frontend.handle import Handle, Symbolic
+from opgraft._frontend.official import operator_for
+
+_KNOWN = (Handle, Symbolic, numpy.ndarray)
 
 
-@functools.cache
+@functools.lru_cache(1024)
 def _gate(function: Callable[..., Any]) -> Gate:
-    name = function.__name__
-    for namespace, module in ("np", numpy), ("np.linalg", numpy.linalg), ("np.fft", numpy.fft):
-        if getattr(module, name, None) is function and name in NAMESPACES[namespace]:
-            return Gate(NAMESPACES[namespace][name], name, is_numpy=True, symbolic=False)
-    return Gate(fallback_operator(function), name, is_numpy=True, symbolic=False)
+    owner = getattr(function, "__self__", None)
+    prefix = f"{owner.__name__}." if isinstance(owner, numpy.ufunc) else ""
+    return Gate(operator_for(function), prefix + function.__name__, is_numpy=True, symbolic=False)
 
 
 class NumpyProtocols:
+    """Each declines a call that involves another library's arrays, which then get their turn."""
+
     __slots__ = ()
 
-    def __array_function__(self, function: Any, _types: Any, args: Any, kwargs: Any) -> Any:
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        for kind in types:
+            if not issubclass(kind, _KNOWN):
+                return NotImplemented
         return _gate(function)(args, dict(kwargs))
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        targets = kwargs.pop("out", ())
-        result = _gate(ufunc if method == "__call__" else getattr(ufunc, method))(inputs, kwargs)
-        for target in targets:
-            target[...] = result
-            return target
-        return result
+        for operand in inputs:
+            if not isinstance(operand, _KNOWN) and hasattr(type(operand), "__array_ufunc__"):
+                return NotImplemented
+        return _gate(ufunc if method == "__call__" else getattr(ufunc, method))(inputs, kwargs)

@@ -17,8 +17,8 @@ from opgraft._core.write import write
 from opgraft._frontend.composition import compose
 from opgraft._frontend.handle import Handle, Symbolic, wrap, wrap_all
 from opgraft._frontend.naming import scopes
-from opgraft._frontend.promotion import floats_beside
-from opgraft._frontend.table import NO_VALUE, Converter, Operator
+from opgraft._frontend.promotion import as_array, floats_beside
+from opgraft._frontend.table import NO_VALUE, Converter, Operator, by_keyword
 from opgraft._ops.elementwise import astype
 from opgraft._ops.shape import broadcast_to
 
@@ -52,9 +52,12 @@ class Gate:
         if self.takes_device and "ctx" in kwargs:
             kwargs["device"] = kwargs.pop("ctx")
         if self.operator.otherwise is not None and not self._fits(args, kwargs):
-            args, kwargs = self._other.operator.by_keyword(args, kwargs, len(self.positional))
+            if (signature := self._other.operator.documented) is not None:
+                args, kwargs = by_keyword(signature, args, kwargs, len(self.positional))
             if not self._fits(args, kwargs):
                 return self._other(args, kwargs)
+        if self.operator.restate is not None:
+            args, kwargs = self.operator.restate(args, kwargs)
         try:
             if symbolic:
                 return compose(self.operator, args, kwargs, is_numpy, self.compute, self.name)
@@ -105,13 +108,20 @@ def store(result: Any, out: Any, is_numpy: bool) -> Any:
     """Write an operator's results to the arrays given as `out`, and return those."""
     results = result if isinstance(result, list | tuple) else [result]
     targets = out if isinstance(out, list | tuple) else [out]
-    if not all(isinstance(target, Handle) for target in targets):
-        raise KindError("out must be an opgraft array, or a sequence of them")
+    if not all(isinstance(target, Handle | numpy.ndarray | None) for target in targets):
+        raise KindError("out must be an array, or a sequence of them")
     if len(results) != len(targets):
         raise ArgumentError(f"there are {len(results)} results and {len(targets)} arrays in out")
-    for source, target in zip(results, targets, strict=True):
-        assign(target._array, source, loosely=not is_numpy)
-    return out if results is result or targets is not out else out[0]
+    stored = []
+    for source, target in zip(map(as_array, results), targets, strict=True):
+        if isinstance(target, Handle):
+            assign(target._array, source, loosely=not is_numpy)
+        elif target is not None:
+            numpy.copyto(target, source.exported("a NumPy array as `out`"))
+        stored.append(wrap(source, is_numpy) if target is None else target)
+    if results is not result or targets is not out:
+        return stored[0]
+    return type(out)(stored) if any(target is None for target in targets) else out
 
 
 def assign(target: Array, source: Array, *, loosely: bool = True) -> None:
@@ -144,5 +154,7 @@ def public(
         return gate(args, kwargs)
 
     function.__name__ = function.__qualname__ = name
+    if operator.documented is not None:
+        vars(function)["__signature__"] = operator.documented
     vars(function)["_operator"] = operator  # For `check_op`, which reads its declarations.
     return function

@@ -8,9 +8,19 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+import numpy
+
 from opgraft._frontend import classic, numeric  # noqa: F401  (They fill the table.)
 from opgraft._frontend.gate import public
-from opgraft._frontend.official import fall_back_to_numpy, official_names, official_operator
+from opgraft._frontend.official import (
+    UFUNC_METHODS,
+    fall_back_to_numpy,
+    is_indexer,
+    official_constant,
+    official_names,
+    official_operator,
+    operator_for,
+)
 from opgraft._frontend.table import NAMESPACES, Operator
 
 fall_back_to_numpy()
@@ -42,15 +52,34 @@ def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Call
         if name == "__all__":
             return [each for each in names() if not each.startswith("_") and each != "annotations"]
         if find(namespace, name) is None:
+            if (constant := official_constant(namespace, name)) is not NotImplemented:
+                return constant
             nearest = "" if name.startswith("__") else _suggestion(name, names())
             raise AttributeError(f"{module_name} does not provide {name!r}{nearest}")
         function = contents[name] = function_at(f"{namespace}.{name}", symbolic=symbolic)
         function.__module__ = module_name
+        if is_indexer(namespace, name):
+            contents[name] = _Indexer(function)
+        elif namespace == "np" and isinstance(ufunc := vars(numpy).get(name), numpy.ufunc):
+            vars(function).update(nin=ufunc.nin, nout=ufunc.nout, identity=ufunc.identity)
+            for method in UFUNC_METHODS:
+                operator, label = operator_for(getattr(ufunc, method)), f"{name}.{method}"
+                vars(function)[method] = public(operator, label, is_numpy=True, symbolic=symbolic)
         _published.setdefault((namespace, name), []).append(contents)
-        return function
+        return contents[name]
 
     contents.update(__getattr__=attribute, __dir__=names)
     return attribute
+
+
+class _Indexer:
+    """A function that is called with square brackets, as `np.r_` and `np.mgrid` are."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._function(key)
 
 
 _published: dict[tuple[str, str], list[dict[str, Any]]] = {}

@@ -1,27 +1,105 @@
-"""Official NumPy's functions as operators, and their calls on opgraft arrays."""
+"""Official NumPy's functions as operators: finding them, naming them and calling them."""
 
 from __future__ import annotations
 
 import functools
 import importlib
 import inspect
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy
+
 from opgraft._core.errors import KindError
-from opgraft._frontend.table import NAMESPACES, Nested, Operator
-from opgraft._graft.fallback import call_official
+from opgraft._frontend.families import MEMBERS
+from opgraft._frontend.official_call import Fallback
+from opgraft._frontend.table import NAMESPACES, Arguments, Nested, Operator
 
-_MODULES = {"np": "numpy", "np.linalg": "numpy.linalg", "np.fft": "numpy.fft"}
+MODULES = {
+    "np": "numpy",
+    "np.linalg": "numpy.linalg",
+    "np.fft": "numpy.fft",
+    "special": "scipy.special",
+}
+UFUNC_METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
+_INDEXERS = ("c_", "mgrid", "ogrid", "r_")
+_LEFT_OUT = ("test", "show_config", "show_runtime", "get_include", "matrix", "asmatrix", "bmat")
+# How many arrays a symbol stands for, where it is more than one and does not vary.
+_OUTPUTS = {
+    "histogram": 2,
+    "histogram2d": 3,
+    "polydiv": 2,
+    "unique_all": 4,
+    "unique_counts": 2,
+    "unique_inverse": 2,
+}
 
 
-def _module(namespace: str) -> Any:
-    return importlib.import_module(_MODULES[namespace]) if namespace in _MODULES else None
+def _member(namespace: str, name: str) -> Any:
+    if namespace not in MODULES or name.startswith("_") or name in _LEFT_OUT:
+        return None
+    return getattr(importlib.import_module(MODULES[namespace]), name, None)
+
+
+def _is_function(member: Any) -> bool:
+    return callable(member) and not isinstance(member, type)
+
+
+def official_names(namespace: str) -> list[str]:
+    """The functions, classes and constants that NumPy has in one of its namespaces."""
+    names = importlib.import_module(MODULES[namespace]).__all__ if namespace in MODULES else ()
+    members = ((name, _member(namespace, name)) for name in names)
+    return [name for name, each in members if each is not None and not inspect.ismodule(each)]
+
+
+def official_constant(namespace: str, name: str) -> Any:
+    """A class or constant of NumPy's, or NotImplemented."""
+    if namespace == "np" and name == "newaxis":
+        return None
+    member = _member(namespace, name)
+    if member is None or _is_function(member) or inspect.ismodule(member) or name in _INDEXERS:
+        return NotImplemented
+    return member
+
+
+def official_operator(namespace: str, name: str) -> Operator | None:
+    """The operator that runs one of NumPy's functions, even if there is a native one."""
+    member = _member(namespace, name)
+    if member is not None and name in _INDEXERS:
+        return _fallback(member.__getitem__, f"numpy.{name}")
+    return _fallback(member, _qualified(member)) if _is_function(member) else None
+
+
+def is_indexer(namespace: str, name: str) -> bool:
+    return namespace == "np" and name in _INDEXERS
+
+
+def operator_for(function: Callable[..., Any]) -> Operator:
+    """The operator for a function, ufunc or ufunc method: native if there is one."""
+    return _native(_qualified(function)) or _fallback(function, _qualified(function))
+
+
+def operator_named(name: str) -> Operator | None:
+    """The fallback that a model file names. Only functions known to be numeric are found."""
+    owner, _, method = name.rpartition(".")
+    path = owner if method in UFUNC_METHODS and owner not in MODULES.values() else name
+    module, _, attribute = path.rpartition(".")
+    namespace = next((key for key, each in MODULES.items() if each == module), "")
+    member = _member(namespace, attribute)
+    if isinstance(member, numpy.ufunc):
+        function = member if path == name else getattr(member, method)
+        return _fallback(function, _qualified(function))
+    if name in MEMBERS and name.startswith("numpy.lib.stride_tricks."):
+        return _fallback(getattr(numpy.lib.stride_tricks, method), name)
+    is_numeric = name in MEMBERS or _native(name) is not None
+    is_safe = is_numeric and attribute not in ("apply_along_axis", "apply_over_axes", "piecewise")
+    return official_operator(namespace, attribute) if is_safe and path == name else None
 
 
 def fall_back_to_numpy() -> None:
     """Let official NumPy take the calls that the native functions cannot."""
-    for namespace in _MODULES:
+    for namespace in MODULES:
         for name, operator in NAMESPACES[namespace].items():
             if operator.otherwise is None:
                 operator.otherwise = functools.partial(_counterpart, namespace, name)
@@ -34,29 +112,39 @@ def _counterpart(namespace: str, name: str) -> Operator:
     return operator
 
 
-def official_names(namespace: str) -> list[str]:
-    module = _module(namespace)
-    return [name for name in getattr(module, "__all__", ()) if _is_function(getattr(module, name))]
+def _native(qualified: str) -> Operator | None:
+    module, _, name = qualified.rpartition(".")
+    return next(
+        (NAMESPACES[key].get(name) for key, each in MODULES.items() if each == module), None
+    )
 
 
-def official_operator(namespace: str, name: str) -> Operator | None:
-    function = None if name.startswith("_") else getattr(_module(namespace), name, None)
-    return fallback_operator(function) if _is_function(function) else None
+def _qualified(function: Any) -> str:
+    name = function.__name__
+    if isinstance(getattr(function, "__self__", None), numpy.ufunc):
+        return f"{_qualified(function.__self__)}.{name}"
+    for module in MODULES.values():
+        if getattr(sys.modules.get(module), "__dict__", {}).get(name) is function:
+            return f"{module}.{name}"
+    module = getattr(function, "__module__", None)
+    return f"{module}.{name}" if module and module not in MODULES.values() else name
 
 
-@functools.cache
-def fallback_operator(function: Callable[..., Any]) -> Operator:
-    name = f"{getattr(function, '__module__', 'numpy')}.{function.__name__}"
+@functools.lru_cache(1024)
+def _fallback(function: Callable[..., Any], name: str) -> Operator:
+    fallback = Fallback(function, name, _native(name), operator_for)
 
     def call(*args: Nested, **kwargs: Nested) -> Any:
-        return call_official(function, name, args, kwargs)
+        return fallback(args, kwargs)
+
+    def outputs(arguments: Arguments) -> int:
+        short, args = name.removeprefix("numpy."), arguments["args"]
+        if short == "unravel_index":
+            shape = arguments.get("shape", args[-1] if args else ())
+            return len(shape) if isinstance(shape, Sequence) else 1
+        if short in ("meshgrid", "ix_"):
+            return len(args)
+        return _OUTPUTS.get(short) or getattr(function, "nout", 1)
 
     call.__doc__ = function.__doc__
-    try:
-        return Operator(name, call, documented=inspect.signature(function))
-    except ValueError:  # Before 2.4, NumPy's C functions have no signatures.
-        return Operator(name, call)
-
-
-def _is_function(candidate: Any) -> bool:
-    return callable(candidate) and not isinstance(candidate, type)
+    return Operator(name, call, outputs, documented=fallback.signature, restate=fallback.restated)

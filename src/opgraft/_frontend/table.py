@@ -84,6 +84,8 @@ class Operator:
     shortcut: Op | None = None
     # The signature that users know, if `function` just takes `*args, **kwargs`.
     documented: inspect.Signature | None = None
+    # Puts a public call in the form that `function` and the handling of `out` expect.
+    restate: Callable[[Sequence[Any], dict[str, Any]], Any] | None = None
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -97,26 +99,27 @@ class Operator:
             p.name: _CONVERTERS[p.annotation] for p in parameters if p.annotation in _CONVERTERS
         }
 
-    def by_keyword(
-        self, args: Sequence[Any], kwargs: Arguments, keep: int
-    ) -> tuple[Sequence[Any], dict[str, Any]]:
-        """The same call with names for all but `keep` arguments, and no keyword at its default."""
-        parameters = (self.documented or self.signature).parameters
-        surplus = list(parameters.values())[keep : len(args)]
-        if all(p.kind is p.POSITIONAL_OR_KEYWORD for p in surplus):
-            named = {p.name: value for p, value in zip(surplus, args[keep:], strict=False)}
-            if keep + len(named) == len(args) and not named.keys() & kwargs.keys():
-                args, kwargs = args[:keep], {**named, **kwargs}
-        return args, {
-            name: value
-            for name, value in kwargs.items()
-            if value is not NO_VALUE
-            and (name not in parameters or value is not parameters[name].default)
-        }
-
     def parameter(self, kind: Any) -> str | None:
         """The name of the `*args` or the `**kwargs` parameter."""
         return next((p.name for p in self.signature.parameters.values() if p.kind is kind), None)
+
+
+def by_keyword(
+    signature: inspect.Signature, args: Sequence[Any], kwargs: Arguments, keep: int
+) -> tuple[Sequence[Any], dict[str, Any]]:
+    """The same call with names for all but `keep` arguments, and no keyword at its default."""
+    parameters = signature.parameters
+    surplus = list(parameters.values())[keep : len(args)]
+    if all(p.kind is p.POSITIONAL_OR_KEYWORD for p in surplus):
+        named = {p.name: value for p, value in zip(surplus, args[keep:], strict=False)}
+        if keep + len(named) == len(args) and not named.keys() & kwargs.keys():
+            args, kwargs = args[:keep], {**named, **kwargs}
+    return args, {
+        name: value
+        for name, value in kwargs.items()
+        if value is not NO_VALUE
+        and (name not in parameters or value is not parameters[name].default)
+    }
 
 
 OPERATORS: dict[str, Operator] = {}  # By every name that a model file may use.

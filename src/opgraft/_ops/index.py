@@ -14,13 +14,13 @@ import numpy
 
 from opgraft._core.dim import Size, is_static, larger, smaller
 from opgraft._core.errors import ArgumentError, OutOfRangeError
-from opgraft._core.op import ZERO, Call, Gradient, primitive
+from opgraft._core.op import ZERO, Call, Gradient, ShapesOnly, primitive
 from opgraft._core.types import INT64, Shape, Tensor, TensorType, may_broadcast_to
 from opgraft._ops.create import full, iota, zeros
 from opgraft._ops.elementwise import equal, where
 from opgraft._ops.gather import take, wrap_positions
 from opgraft._ops.samples import integers, real
-from opgraft._ops.shape import reshape, transpose
+from opgraft._ops.shape import reshape, stack, transpose
 
 ARRAY: Final = "array"
 ALL: Final = slice(None)
@@ -126,6 +126,21 @@ def flip(x: Tensor, *axes: int) -> Tensor:
 def slice_axis(x: Tensor, axis: int, item: Any) -> Tensor:
     """`x` indexed on one axis with a slice or an integer."""
     return getitem(x, key=tuple(item if a == axis else ALL for a in range(x.ndim)))
+
+
+@primitive(multiple=True)
+def unstack(x: Tensor, *, axis: int, count: int) -> list[Tensor]:
+    """Every slice along an axis. One gradient for all is cheaper than one for each."""
+    return [slice_axis(x, axis, position) for position in range(count)]
+
+
+def _stacked_gradient(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
+    blank = zeros(call.outputs[0].shape, next(g for g in grads if g is not None))
+    return [stack([blank if g is None else g for g in grads], call.attrs["axis"])]
+
+
+unstack.decompose, unstack.gradient = unstack.kernel, ShapesOnly(_stacked_gradient)
+unstack.sample(real(4, 3), axis=1, count=3)
 
 
 @primitive(infer=lambda part, *_arrays, key, shape: TensorType(shape, part.dtype))

@@ -4,32 +4,6 @@ from __future__ import annotations
 
 from typing import Any as _Any
 
-from numpy import (  # noqa: F401
-    bool_,
-    complex64,
-    complex128,
-    dtype,
-    e,
-    euler_gamma,
-    finfo,
-    float16,
-    float32,
-    float64,
-    iinfo,
-    inf,
-    int8,
-    int16,
-    int32,
-    int64,
-    nan,
-    newaxis,
-    pi,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
-
 from opgraft._frontend import dlpack as _dlpack
 from opgraft._frontend import namespace as _namespace
 from opgraft._frontend.arrays import ndarray

@@ -1,6 +1,8 @@
 """The functions of `mx.np` that are made of built-in ops. The rest run on official NumPy."""
 
 from opgraft._frontend.numeric import (
+    arranging,
+    callbacks,
     creation,
     einsum,
     elementwise,
@@ -13,9 +15,13 @@ from opgraft._frontend.numeric import (
     reductions,
     selection,
     shapes,
+    special,
+    statistics,
 )
 
 __all__ = [
+    "arranging",
+    "callbacks",
     "creation",
     "einsum",
     "elementwise",
@@ -28,4 +34,6 @@ __all__ = [
     "reductions",
     "selection",
     "shapes",
+    "special",
+    "statistics",
 ]

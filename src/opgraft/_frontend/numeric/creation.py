@@ -31,16 +31,26 @@ def copied(x: Array, device: Device | None = None) -> Array:
     return copy
 
 
-def _require_c_order(order: str | None) -> None:
-    if order not in (None, "C", "K", "A"):
-        raise ArgumentError(f"arrays are always in C order, so order={order!r} is not available")
+def _check_order(order: str | None) -> None:
+    """Arrays are always stored in C order, which no other order could be told from."""
+    if order not in (None, "C", "F", "K", "A"):
+        raise ArgumentError(f"order must be 'C', 'F', 'K' or 'A', not {order!r}")
 
 
 @numeric()
 def array(
-    object: Nested, dtype: Any = None, device: Device | None = None, *, ndmin: int = 0
+    object: Nested,
+    dtype: Any = None,
+    device: Device | None = None,
+    *,
+    copy: bool | None = True,
+    order: str = "K",
+    ndmin: int = 0,
 ) -> Array:
     """A new array with the values of `object`. Python's real numbers become float32."""
+    _check_order(order)
+    if not copy and not ndmin and type(object) is Array:
+        return asarray(object, dtype, device=device)
     result = as_array(object, None if dtype is None else as_dtype(dtype))
     if dtype is None and result.dtype.kind != "c" and not _has_dtype(object):
         result = astype(result, FLOAT32)
@@ -62,7 +72,7 @@ def asarray(
     a: Nested, dtype: Any = None, order: str | None = None, *, device: Device | None = None
 ) -> Array:
     """`a` itself if it is an array of the right dtype, otherwise `array(a)`."""
-    _require_c_order(order)
+    _check_order(order)
     if (
         type(a) is Array
         and dtype_or(dtype, a.dtype) == a.dtype
@@ -75,7 +85,7 @@ def asarray(
 @numeric()
 def copy(a: Array, order: str = "K") -> Array:
     """A copy of `a`."""
-    _require_c_order(order)
+    _check_order(order)
     return copied(a)
 
 
@@ -88,7 +98,7 @@ def full(
     device: Device | None = None,
 ) -> Array:
     """An array of `shape` filled with `fill_value`."""
-    _require_c_order(order)
+    _check_order(order)
     if type(fill_value) is Array:
         fill = astype(fill_value, dtype_or(dtype, fill_value.dtype))
         return copied(broadcast_to(fill, shape=as_shape(shape)), usable_device(device))
@@ -140,8 +150,22 @@ def _filled_like(value: int, *names: str) -> None:
     numeric(*names)(function)
 
 
-_filled_like(0, "zeros_like", "empty_like")
+_filled_like(0, "zeros_like")
 _filled_like(1, "ones_like")
+
+
+@numeric()
+def empty_like(
+    prototype: Array,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Device | None = None,
+) -> Array:
+    """`zeros_like`, so that no array ever holds garbage."""
+    return full_like(prototype, 0, dtype, order, subok, shape, device=device)
 
 
 @numeric()

@@ -15,6 +15,7 @@ from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.promotion import (
     Numeric,
     as_array,
+    as_float,
     converted,
     inexact,
     promoted,
@@ -120,6 +121,47 @@ _define("radians", _as_floats, lambda x: x * (math.pi / 180))
 _define("deg2rad", _as_floats, lambda x: x * (math.pi / 180))
 _define("degrees", _as_floats, lambda x: x * (180 / math.pi))
 _define("rad2deg", _as_floats, lambda x: x * (180 / math.pi))
+
+
+def _as_arrays(*operands: Numeric) -> list[Array]:
+    dtype = result_type(*operands)
+    return [as_array(x, dtype) for x in operands]
+
+
+def _ignoring_nan(prefers_first: Callable[..., Array]) -> Callable[..., Array]:
+    def compute(*operands: Numeric) -> Array:
+        x, y = _as_arrays(*operands)
+        return ops.where(prefers_first(x, y) | ops.isnan(y), x, y)
+
+    return compute
+
+
+_LOG_2 = math.log(2)
+_define("fmax", result_type, _ignoring_nan(ops.greater_equal))
+_define("fmin", result_type, _ignoring_nan(ops.less_equal))
+_define("float_power", _as_floats, ops.power)
+_define("logaddexp2", _as_floats, lambda x, y: ops.logaddexp(x * _LOG_2, y * _LOG_2) / _LOG_2)
+
+
+@numeric(outputs=lambda _: 2)
+def divmod_(x1: Numeric, x2: Numeric, /) -> tuple[Array, Array]:
+    """`x1 // x2` and `x1 % x2`."""
+    quotient, rest = (
+        elementwise(op, _as_numbers, x1, x2) for op in (ops.floor_divide, ops.remainder)
+    )
+    return quotient, rest
+
+
+@numeric()
+def sinc(x: Array) -> Array:
+    """`sin(pi x) / (pi x)`. Near 0 it is a series, since the quotient's slope loses its digits."""
+    angle = as_float(x) * math.pi
+    is_small = ops.absolute(angle) < 0.1
+    small, large = ops.where(is_small, angle, 0), ops.where(is_small, 1, angle)
+    series: Any = 1
+    for n in 8, 6, 4, 2:
+        series = 1 - small * small / (n * (n + 1)) * series
+    return ops.where(is_small, series, ops.sin(large) / large)
 
 
 @numeric()

@@ -8,13 +8,15 @@ from typing import Any
 import numpy
 
 from opgraft._core.array import Array
-from opgraft._core.types import BOOL, INT64, as_axes, as_axis, as_dtype
+from opgraft._core.errors import ArgumentError
+from opgraft._core.op import Op
+from opgraft._core.types import BOOL, FLOAT32, INT64, as_axes, as_axis, as_dtype
 from opgraft._frontend.numeric.shapes import ravel
-from opgraft._frontend.promotion import as_float
+from opgraft._frontend.promotion import Numeric, as_array, as_float
 from opgraft._frontend.table import numeric
-from opgraft._ops import reduce
-from opgraft._ops.elementwise import absolute, astype, sqrt
-from opgraft._ops.shape import reshape
+from opgraft._ops import elementwise, reduce
+from opgraft._ops.elementwise import absolute, astype, maximum, minimum, sqrt
+from opgraft._ops.shape import broadcast_to, reshape
 
 
 def _accumulated(a: Array, dtype: Any) -> Array:
@@ -30,58 +32,172 @@ def _over(op: Callable[..., Array], a: Array, axis: Any, keepdims: bool) -> Arra
     return op(a, axes=as_axes(axis, a.ndim), keepdims=bool(keepdims))
 
 
+def _only(a: Array, where: Array | None, neutral: Any) -> Array:
+    """`a` with `neutral` at the places that a reduction leaves out."""
+    if where is None:
+        return a
+    return elementwise.where(_mask(where, a), a, as_array(neutral, a.dtype))
+
+
+def _mask(where: Array, a: Array) -> Array:
+    return broadcast_to(astype(where, BOOL), shape=a.shape)
+
+
+def _count(a: Array, axis: Any, keepdims: bool, where: Array) -> Array:
+    counts = _over(reduce.sum_, astype(_mask(where, a), INT64), axis, keepdims)
+    return astype(counts, a.dtype)
+
+
 @numeric()
-def sum_(a: Array, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+def sum_(
+    a: Array,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Numeric | None = None,
+    where: Array | None = None,
+) -> Array:
     """The sum over some axes, by default all."""
-    return _over(reduce.sum_, _accumulated(a, dtype), axis, keepdims)
+    total = _over(reduce.sum_, _only(_accumulated(a, dtype), where, 0), axis, keepdims)
+    return total if initial is None else total + as_array(initial, total.dtype)
 
 
 @numeric()
-def prod(a: Array, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+def prod(
+    a: Array,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Numeric | None = None,
+    where: Array | None = None,
+) -> Array:
     """The product over some axes, by default all."""
-    return _over(reduce.prod, _accumulated(a, dtype), axis, keepdims)
+    total = _over(reduce.prod, _only(_accumulated(a, dtype), where, 1), axis, keepdims)
+    return total if initial is None else total * as_array(initial, total.dtype)
 
 
 @numeric()
-def mean(a: Array, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+def mean(
+    a: Array,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    where: Array | None = None,
+) -> Array:
     """The mean over some axes, by default all."""
-    if dtype is None:
-        return _over(reduce.mean, as_float(a), axis, keepdims)
-    return astype(mean(astype(a, as_dtype(dtype)), axis, keepdims=keepdims), as_dtype(dtype))
+    if dtype is not None:
+        result = mean(astype(a, as_dtype(dtype)), axis, keepdims=keepdims, where=where)
+        return astype(result, as_dtype(dtype))
+    a = as_float(a)
+    if where is None:
+        return _over(reduce.mean, a, axis, keepdims)
+    wide = astype(a, numpy.promote_types(a.dtype, FLOAT32))
+    total = sum_(wide, axis, keepdims=keepdims, where=where)
+    return astype(total / _count(wide, axis, keepdims, where), a.dtype)
+
+
+_mean = mean  # For the functions that have a parameter of that name.
 
 
 @numeric()
 def var(
-    a: Array, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+    a: Array,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: Array | None = None,
+    mean: Array | None = None,
+    correction: float | None = None,
 ) -> Array:
     """The variance, with `ddof` taken from the count that it divides by."""
+    if correction is not None and ddof != 0:
+        raise ArgumentError("give ddof or correction, which is another name for it, but not both")
+    ddof = float(ddof if correction is None else correction)
     a = as_float(a if dtype is None else astype(a, as_dtype(dtype)))
-    deviation = a - mean(a, axis, keepdims=True)
+    centre = _mean(a, axis, keepdims=True, where=where) if mean is None else astype(mean, a.dtype)
+    deviation = _only(a - centre, where, 0)
     deviation = absolute(deviation) if a.dtype.kind == "c" else deviation
+    squares = deviation * deviation
     if ddof == 0:
-        return mean(deviation * deviation, axis, keepdims=keepdims)
-    freedom = reduce.count(a.shape, as_axes(axis, a.ndim)) - ddof
-    return sum_(deviation * deviation, axis, keepdims=keepdims) / max(freedom, 0)
+        return _mean(squares, axis, keepdims=keepdims, where=where)
+    wide = astype(squares, numpy.promote_types(squares.dtype, FLOAT32))
+    if where is None:
+        count = as_array(reduce.count(a.shape, as_axes(axis, a.ndim)), wide.dtype)
+    else:
+        count = _count(wide, axis, keepdims, where)
+    return astype(sum_(wide, axis, keepdims=keepdims) / maximum(count - ddof, 0), squares.dtype)
 
 
 @numeric()
 def std(
-    a: Array, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+    a: Array,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: Array | None = None,
+    mean: Array | None = None,
+    correction: float | None = None,
 ) -> Array:
     """The standard deviation; see `var`."""
-    return sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+    return sqrt(
+        var(
+            a,
+            axis,
+            dtype,
+            ddof=ddof,
+            keepdims=keepdims,
+            where=where,
+            mean=mean,
+            correction=correction,
+        )
+    )
+
+
+def _extreme(
+    ops: tuple[Op, Op], a: Array, axis: Any, keepdims: bool, initial: Any, where: Array | None
+) -> Array:
+    over, between = ops
+    if initial is None:
+        if where is not None:
+            raise ArgumentError("`where` needs `initial`, in case that it leaves nothing")
+        return _over(over, a, axis, keepdims)
+    axes, first = as_axes(axis, a.ndim), as_array(initial, a.dtype)
+    if reduce.count(a.shape, axes) == 0:
+        return broadcast_to(first, shape=reduce.reduced_shape(a.shape, axes, keepdims))
+    return between(_over(over, _only(a, where, first), axes, keepdims), first)
 
 
 @numeric("max", "amax")
-def max_(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
+def max_(
+    a: Array,
+    axis: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Numeric | None = None,
+    where: Array | None = None,
+) -> Array:
     """The largest value. Equal ones share its gradient."""
-    return _over(reduce.max_, a, axis, keepdims)
+    return _extreme((reduce.max_, maximum), a, axis, keepdims, initial, where)
 
 
 @numeric("min", "amin")
-def min_(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
+def min_(
+    a: Array,
+    axis: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Numeric | None = None,
+    where: Array | None = None,
+) -> Array:
     """The smallest value. Equal ones share its gradient."""
-    return _over(reduce.min_, a, axis, keepdims)
+    return _extreme((reduce.min_, minimum), a, axis, keepdims, initial, where)
 
 
 @numeric()

@@ -9,7 +9,8 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import as_axes, as_axis, as_dtype, with_axis
+from opgraft._core.types import as_axes, as_axis, as_dtype, leaves, with_axis
+from opgraft._frontend.handle import Handle, unwrap_all
 from opgraft._frontend.promotion import as_shape, converted, result_type
 from opgraft._frontend.table import Arguments, numeric
 from opgraft._ops import index
@@ -103,7 +104,11 @@ def tile(A: Array, reps: Any) -> Array:
 @numeric()
 def repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
     """Each element repeated along an axis, or along the flattened array."""
-    if not hasattr(repeats, "__index__") or getattr(repeats, "shape", ()) != ():
+    if (
+        isinstance(repeats, Handle)
+        or not hasattr(repeats, "__index__")
+        or getattr(repeats, "ndim", 0)
+    ):
         return NotImplemented
     (count,) = as_shape(repeats)
     a, axis = (ravel(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
@@ -114,7 +119,7 @@ def repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
     return ops.reshape(spread, shape=with_axis(shape, axis, length * count))
 
 
-def _at_least(a: Array, ndim: int) -> Array:
+def at_least(a: Array, ndim: int) -> Array:
     """NumPy's `atleast_1d`, `atleast_2d` and `atleast_3d`."""
     shape = (1,) * (min(ndim, 2) - a.ndim) + a.shape
     return a if a.ndim >= ndim else ops.reshape(a, shape=shape + (1,) * (ndim - len(shape)))
@@ -140,49 +145,51 @@ def stack(arrays: Sequence[Array], axis: int = 0, *, dtype: Any = None) -> Array
 @numeric("vstack", "row_stack")
 def vstack(tup: Sequence[Array], *, dtype: Any = None) -> Array:
     """The arrays joined as rows."""
-    return concatenate([_at_least(array, 2) for array in tup], 0, dtype=dtype)
+    return concatenate([at_least(array, 2) for array in tup], 0, dtype=dtype)
 
 
 @numeric()
 def hstack(tup: Sequence[Array], *, dtype: Any = None) -> Array:
     """The arrays joined as columns, or vectors end to end."""
-    parts = [_at_least(array, 1) for array in tup]
+    parts = [at_least(array, 1) for array in tup]
     return concatenate(parts, int(bool(parts) and parts[0].ndim > 1), dtype=dtype)
 
 
 @numeric()
 def dstack(tup: Sequence[Array]) -> Array:
     """The arrays joined along the third axis."""
-    return concatenate([_at_least(array, 3) for array in tup], 2)
+    return concatenate([at_least(array, 3) for array in tup], 2)
 
 
-def _pieces(arguments: Arguments) -> int:
+def pieces(arguments: Arguments) -> int:
     cuts = arguments["indices_or_sections"]
     return len(cuts) + 1 if isinstance(cuts, Sequence) else int(cuts)
 
 
-@numeric(outputs=_pieces)
+@numeric(outputs=pieces)
 def array_split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     """`ary` cut at the given positions, or into that many nearly equal pieces."""
     axis = as_axis(axis, ary.ndim)
+    if any(type(x) is Array and x.ndim for x in leaves(unwrap_all(indices_or_sections))):
+        return NotImplemented  # The cuts may differ from run to run.
     if getattr(indices_or_sections, "ndim", 0) or isinstance(indices_or_sections, Sequence):
         cuts = [None, *as_shape(indices_or_sections, lowest=-(2**63)), None]
-    elif (pieces := int(indices_or_sections)) <= 0:
-        raise ArgumentError(f"cannot split into {pieces} pieces")
+    elif (count := int(indices_or_sections)) <= 0:
+        raise ArgumentError(f"cannot split into {count} pieces")
     else:
         length = ary.shape[axis]
-        each, extra = length // pieces, int(length % pieces)
-        cuts = [i * each + min(i, extra) for i in range(pieces + 1)]
+        each, extra = length // count, int(length % count)
+        cuts = [i * each + min(i, extra) for i in range(count + 1)]
     return [index.slice_axis(ary, axis, slice(*ends)) for ends in itertools.pairwise(cuts)]
 
 
-@numeric(outputs=_pieces)
+@numeric(outputs=pieces)
 def split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     """`ary` cut at the given positions, or into that many equal pieces."""
-    pieces = array_split(ary, indices_or_sections, axis)
+    parts = array_split(ary, indices_or_sections, axis)
     is_count = not (
         getattr(indices_or_sections, "ndim", 0) or isinstance(indices_or_sections, Sequence)
     )
-    if is_count and ary.shape[axis] % len(pieces):
-        raise ArgumentError(f"axis {axis} has no {len(pieces)} equal pieces; use array_split")
-    return pieces
+    if is_count and ary.shape[axis] % len(parts):
+        raise ArgumentError(f"axis {axis} has no {len(parts)} equal pieces; use array_split")
+    return parts
