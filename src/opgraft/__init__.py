@@ -1,5 +1,7 @@
 """An array and deep-learning engine with MXNet's API, in which every operator is a built-in one."""
 
+import sys as _sys
+
 from opgraft import (
     attribute,
     autograd,
@@ -15,6 +17,7 @@ from opgraft import (
     ndarray,
     numpy,
     numpy_extension,
+    numpy_op_fallback,
     operator,
     optimizer,
     random,
@@ -27,6 +30,16 @@ from opgraft._core.errors import MXNetError
 from opgraft._frontend.dialect import get_dialect, set_dialect
 from opgraft._frontend.naming import AttrScope
 from opgraft.operator import custom_op
+from opgraft.util import (
+    is_np_array,
+    is_np_shape,
+    np_array,
+    np_shape,
+    set_np_shape,
+    use_np,
+    use_np_array,
+    use_np_shape,
+)
 
 __version__ = "0.1.0"
 
@@ -35,6 +48,8 @@ Context, current_context = Device, current_device
 
 # `hybrid_forward` reaches NumPy's operators through `F`, which is `nd` when it runs eagerly.
 vars(ndarray).update(np=numpy, numpy=numpy, npx=numpy_extension, numpy_extension=numpy_extension)
+_sys.modules["opgraft.ndarray.numpy"] = numpy
+_sys.modules["opgraft.ndarray.numpy._internal"] = numpy._internal
 
 __all__ = [
     "AttrScope",
@@ -58,21 +73,30 @@ __all__ = [
     "gpu",
     "init",
     "initializer",
+    "is_np_array",
+    "is_np_shape",
     "library",
     "name",
     "nd",
     "ndarray",
     "np",
+    "np_array",
+    "np_shape",
     "npx",
     "num_gpus",
     "numpy",
     "numpy_extension",
+    "numpy_op_fallback",
     "operator",
     "optimizer",
     "random",
     "set_dialect",
+    "set_np_shape",
     "sym",
     "symbol",
     "test_utils",
+    "use_np",
+    "use_np_array",
+    "use_np_shape",
     "util",
 ]

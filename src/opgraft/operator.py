@@ -168,13 +168,14 @@ class CustomOpProp:
 def register(reg_name: str) -> Callable[[_Prop], _Prop]:
     """Decorate a `CustomOpProp`, so that `Custom(..., op_type=reg_name)` calls its operator.
 
-    The operator gets `mx.np` arrays if NumPy mode is on now, and `NDArray`s otherwise.
+    The operator gets `mx.np` arrays if NumPy mode is on now or the class has `@use_np`, and
+    `NDArray`s otherwise.
     """
 
     def decorate(prop_class: _Prop) -> _Prop:
         if not (isinstance(prop_class, type) and issubclass(prop_class, CustomOpProp)):
             raise KindError(f"register decorates a subclass of CustomOpProp, not {prop_class!r}")
-        PROPS[reg_name] = (prop_class, mode.array)
+        PROPS[reg_name] = (prop_class, mode.array or hasattr(prop_class, "_uses_np_array"))
         return prop_class
 
     return decorate

@@ -120,6 +120,10 @@ class NumpyMethods(NumpyProtocols):
         """The array with its last two axes exchanged."""
         return self.swapaxes(-1, -2)
 
+    def compress(self: Any, condition: Any, axis: int | None = None) -> Any:
+        """The slices along an axis for which `condition` holds."""
+        return numpy.compress(condition, self, axis)
+
     def reshape(self, *shape: Any, order: str = "C") -> Any:
         """The same elements in another shape, as a new array."""
         return _reshape(self, _spread(shape), order)
@@ -151,8 +155,8 @@ _install(
     NumpyMethods,
     "np",
     """all any argmax argmin argpartition argsort choose clip conjugate copy cumprod cumsum diagonal
-    dot max mean min nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take
-    trace var""",
+    dot max mean min nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes
+    take trace var""",
 )
 _install(
     ClassicMethods,

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
 
-from opgraft._core.errors import ArgumentError, UnsupportedError
+from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
+
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
 class _Mode(threading.local):
@@ -40,3 +47,82 @@ def is_np_shape() -> bool:
 
 def is_np_array() -> bool:
     return mode.array
+
+
+def is_np_default_dtype() -> bool:
+    """Whether the default dtype is NumPy's float64, which it never is."""
+    return False
+
+
+def set_np_shape(active: bool) -> bool:
+    """Turn NumPy's shapes on or off in this thread, and say whether they were on."""
+    if mode.array and not active:
+        raise ArgumentError("NumPy arrays need NumPy shapes; turn both off with reset_np()")
+    before, mode.shape = mode.shape, bool(active)
+    return before
+
+
+@contextmanager
+def _scope(**fields: bool) -> Iterator[None]:
+    before = {name: getattr(mode, name) for name in fields}
+    vars(mode).update(fields)
+    try:
+        yield
+    finally:
+        vars(mode).update(before)
+
+
+def np_shape(active: bool = True) -> AbstractContextManager[None]:
+    """A scope with NumPy's shapes on or off."""
+    return _scope(shape=bool(active))
+
+
+def np_array(active: bool = True) -> AbstractContextManager[None]:
+    """A scope in which parameters, loaded arrays and the like are `mx.np` arrays, or are not."""
+    return _scope(array=bool(active))
+
+
+def _using(target: Any, **fields: bool) -> Any:
+    """A function that runs in a mode, or a class whose methods, inherited ones included, do."""
+    if not callable(target):
+        raise KindError(f"only a function or a class can be decorated, not {target!r}")
+    if not isinstance(target, type):
+
+        @functools.wraps(target)
+        def function(*args: Any, **kwargs: Any) -> Any:
+            with _scope(**fields):
+                return target(*args, **kwargs)
+
+        return function
+    # A subclass's methods come later, and so win.
+    members = {name: each for cls in target.__mro__[::-1] for name, each in vars(cls).items()}
+    for name, member in members.items():
+        is_special = name.startswith("__") and name not in ("__init__", "__call__")
+        if is_special or (name not in vars(target) and name in _TOLD_BY_IDENTITY):
+            continue
+        if isinstance(member, staticmethod | classmethod):
+            setattr(target, name, type(member)(_using(member.__func__, **fields)))
+        elif inspect.isfunction(member):
+            setattr(target, name, _using(member, **fields))
+    if fields.get("array"):
+        target._uses_np_array = True  # type: ignore[attr-defined]
+    return target
+
+
+# Which of these a class defines decides how it is run, so inherited ones must stay inherited.
+_TOLD_BY_IDENTITY = ("forward", "hybrid_forward", "backward", "infer_shape", "infer_type")
+
+
+def use_np_shape(func: Decorated) -> Decorated:
+    """Run a function, or the methods of a class, with NumPy's shapes."""
+    return _using(func, shape=True)
+
+
+def use_np_array(func: Decorated) -> Decorated:
+    """Run a function, or the methods of a class, with `mx.np` arrays."""
+    return _using(func, array=True)
+
+
+def use_np(func: Decorated) -> Decorated:
+    """Run a function, or the methods of a class, in NumPy mode."""
+    return _using(func, shape=True, array=True)

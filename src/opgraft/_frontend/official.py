@@ -126,8 +126,8 @@ def _qualified(function: Any) -> str:
     for module in MODULES.values():
         if getattr(sys.modules.get(module), "__dict__", {}).get(name) is function:
             return f"{module}.{name}"
-    module = getattr(function, "__module__", None)
-    return f"{module}.{name}" if module and module not in MODULES.values() else name
+    home = getattr(function, "__module__", None)
+    return f"{home}.{name}" if home and home not in MODULES.values() else name
 
 
 @functools.lru_cache(1024)

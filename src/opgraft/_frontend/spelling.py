@@ -29,7 +29,7 @@ from opgraft._formats.literal import (
     parts,
     spell,
 )
-from opgraft._frontend import synonyms
+from opgraft._frontend import official, synonyms
 from opgraft._frontend.composition import Port, in_order, named_inputs, output_names, with_defaults
 from opgraft._frontend.table import OPERATORS, Arguments, Operator
 
@@ -77,7 +77,7 @@ def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
 
 
 def operator_named(name: str) -> Operator:
-    operator = OPERATORS.get(name) or synonyms.from_mxnet(name)
+    operator = OPERATORS.get(name) or synonyms.from_mxnet(name) or official.operator_named(name)
     if operator is None:
         nearest = difflib.get_close_matches(name, OPERATORS)
         raise FormatError(

@@ -9,7 +9,18 @@ from opgraft._frontend import array_file as _array_file
 from opgraft._frontend import dlpack as _dlpack
 from opgraft._frontend import namespace as _namespace
 from opgraft._frontend.arrays import ndarray as _ndarray
-from opgraft._frontend.mode import is_np_array, is_np_shape, reset_np, set_np  # noqa: F401
+from opgraft._frontend.mode import (  # noqa: F401
+    is_np_array,
+    is_np_default_dtype,
+    is_np_shape,
+    np_array,
+    np_shape,
+    reset_np,
+    set_np,
+    use_np,
+    use_np_array,
+    use_np_shape,
+)
 from opgraft._frontend.runtime import seed, waitall  # noqa: F401
 
 __getattr__ = _namespace.publish(__name__, "npx")

@@ -108,7 +108,9 @@ def pad(known: Known, array: Data, pad_width: Any, mode: Any = "constant", **opt
     if isinstance(pad_width, dict):
         given = {axis % array.ndim: width for axis, width in pad_width.items()}
         pad_width = [numpy.broadcast_to(given.get(axis, 0), 2) for axis in range(array.ndim)]
-    setting = options.get("end_values", 0) if mode == "linear_ramp" else options.get("stat_length")
+    setting: Any = (
+        options.get("end_values", 0) if mode == "linear_ramp" else options.get("stat_length")
+    )
     widths, settings = (
         numpy.broadcast_to(data(x) if is_tracked(x) else x, (array.ndim, 2))
         for x in (pad_width, setting)

@@ -54,7 +54,7 @@ def cov(
         freedom = rows.shape[1] - ddof
     else:
         reliability = 1 if aweights is None else aweights
-        weights = reliability * (1 if fweights is None else fweights.detach())
+        weights: Any = reliability * (1 if fweights is None else fweights.detach())
         centred = rows - numpy.average(rows, 1, weights, keepdims=True)
         weighted = centred * weights
         freedom = weights.sum() - ddof * (weights * reliability).sum() / weights.sum()

@@ -107,7 +107,7 @@ def repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
     if (
         isinstance(repeats, Handle)
         or not hasattr(repeats, "__index__")
-        or getattr(repeats, "ndim", 0)
+        or getattr(repeats, "ndim", 0) > 0
     ):
         return NotImplemented
     (count,) = as_shape(repeats)

@@ -1,0 +1,151 @@
+"""The rest of `mx.np.random`.
+
+A draw that is a formula of parameter-free noise is differentiable in its parameters. The others
+come from NumPy's generator, and backward raises if it reaches one of their parameters.
+"""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+from opgraft._core.array import Array
+from opgraft._core.device import Device, usable_device
+from opgraft._core.errors import ArgumentError
+from opgraft._core.types import FLOAT32, FLOAT64, INT64, DType, Shape
+from opgraft._frontend.numeric.creation import dtype_or
+from opgraft._frontend.numeric.random import randint, shape_of_draws, standard
+from opgraft._frontend.promotion import Numeric, as_array, inexact, result_type
+from opgraft._frontend.table import numeric
+from opgraft._ops import random
+from opgraft._ops.elementwise import astype, exp, expm1, log, maximum, sqrt, where
+
+REQUIRED = inspect.Parameter.empty
+
+
+class _Noise:
+    """Draws of one shape and dtype."""
+
+    def __init__(self, shape: Shape, dtype: DType, device: Device | None) -> None:
+        self.shape, self.dtype, self.device = shape, dtype, device
+
+    def standard(self, family: str) -> Array:
+        return standard(family, self.shape, self.dtype, self.device)
+
+    def exponential(self) -> Array:
+        """Never 0, so that its logarithm is finite."""
+        return maximum(self.standard("standard_exponential"), 1e-30)
+
+    def sample(self, family: str, *parameters: Array) -> Array:
+        key = random.new_key(usable_device(self.device))
+        return random.sample(key, *parameters, family=family, shape=self.shape, dtype=self.dtype)
+
+
+def _define(
+    names: str,
+    draw: Callable[..., Array] | None = None,
+    *,
+    counts: bool = False,
+    positive: str = "",
+    **defaults: Any,
+) -> None:
+    """Define a distribution with the parameters `defaults`, by default as NumPy's generator has it.
+
+    `counts` says that its draws are integers. The parameter `positive` is never negative.
+    """
+    family = names.split()[0]
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    signature = inspect.Signature(
+        [inspect.Parameter(n, kind, default=d, annotation="Numeric") for n, d in defaults.items()]
+        + [inspect.Parameter(n, kind, default=None) for n in ("size", "dtype", "device")]
+    )
+
+    def function(*args: Any, **kwargs: Any) -> Array:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        *given, size, dtype, device = bound.arguments.values()
+        dtype = dtype_or(dtype, INT64 if counts else inexact(result_type(*given)))
+        if not counts and dtype.kind != "f":
+            raise ArgumentError(f"these draws are floats, so the dtype cannot be {dtype}")
+        shape = shape_of_draws(size, *given)
+        if draw is None:
+            exact = (
+                as_array(x, INT64 if type(x) is int else FLOAT64 if type(x) is float else None)
+                for x in given
+            )
+            return _Noise(shape, dtype, device).sample(family, *exact)
+        noise = _Noise(shape, FLOAT64 if dtype == FLOAT64 else FLOAT32, device)
+        parameters = [
+            _not_negative(name, x, noise.dtype) if name == positive else as_array(x, noise.dtype)
+            for name, x in zip(defaults, given, strict=True)
+        ]
+        return astype(draw(noise, *parameters), dtype)
+
+    vars(function)["__signature__"] = signature
+    function.__doc__ = f"Draws as from `numpy.random.{family}`, by default in float32 or int64."
+    numeric(*(f"random.{name}" for name in names.split()))(function)
+
+
+def _not_negative(name: str, x: Numeric, dtype: DType) -> Array:
+    """A graph cannot raise for an array's values, so those that are negative give NaN."""
+    if type(x) is Array:
+        return where(x < 0, math.nan, astype(x, dtype))
+    if x < 0:
+        raise ArgumentError(f"{name} cannot be negative, as {x} is")
+    return as_array(x, dtype)
+
+
+def _triangular(noise: _Noise, left: Array, mode: Array, right: Array) -> Array:
+    share, width = noise.standard("random"), right - left
+    is_rising = share * width < mode - left
+    reach = sqrt(width * where(is_rising, share * (mode - left), (1 - share) * (right - mode)))
+    return where(is_rising, left + reach, right - reach)
+
+
+def _located(name: str, unit: Callable[[_Noise], Array]) -> None:
+    _define(name, lambda n, loc, scale: loc + scale * unit(n), positive="scale", loc=0.0, scale=1.0)
+
+
+_located("gumbel", lambda n: -log(n.exponential()))
+_located("laplace", lambda n: n.exponential() - n.exponential())
+_located("logistic", lambda n: log(n.exponential()) - log(n.exponential()))
+_define("rayleigh", lambda n, s: s * sqrt(2 * n.exponential()), positive="scale", scale=1.0)
+_define("weibull", lambda n, a: exp(log(n.exponential()) / a), positive="a", a=REQUIRED)
+_define("pareto", lambda n, a: expm1(n.exponential() / a), positive="a", a=REQUIRED)
+_define("power", lambda n, a: exp(-n.exponential() / a), positive="a", a=REQUIRED)
+_define("triangular", _triangular, left=REQUIRED, mode=REQUIRED, right=REQUIRED)
+_define(
+    "gamma",
+    lambda n, shape, scale: scale * n.sample("standard_gamma", shape),
+    positive="scale",
+    shape=REQUIRED,
+    scale=1.0,
+)
+_define("random random_sample ranf sample", lambda n: n.standard("random"))
+_define("standard_normal", lambda n: n.standard("standard_normal"))
+_define("standard_exponential", _Noise.exponential)
+_define("standard_cauchy")
+_define("standard_gamma", shape=REQUIRED)
+_define("standard_t", df=REQUIRED)
+_define("beta", a=REQUIRED, b=REQUIRED)
+_define("chisquare", df=REQUIRED)
+_define("f", dfnum=REQUIRED, dfden=REQUIRED)
+_define("noncentral_chisquare", df=REQUIRED, nonc=REQUIRED)
+_define("noncentral_f", dfnum=REQUIRED, dfden=REQUIRED, nonc=REQUIRED)
+_define("vonmises", mu=REQUIRED, kappa=REQUIRED)
+_define("wald", mean=REQUIRED, scale=REQUIRED)
+_define("binomial", counts=True, n=REQUIRED, p=REQUIRED)
+_define("geometric", counts=True, p=REQUIRED)
+_define("hypergeometric", counts=True, ngood=REQUIRED, nbad=REQUIRED, nsample=REQUIRED)
+_define("logseries", counts=True, p=REQUIRED)
+_define("negative_binomial", counts=True, n=REQUIRED, p=REQUIRED)
+_define("poisson", counts=True, lam=1.0)
+_define("zipf", counts=True, a=REQUIRED)
+
+
+@numeric("random.random_integers")
+def random_integers(low: Numeric, high: Numeric | None = None, size: Any = None) -> Array:
+    """Integers from `low` to `high`, with both included; with one bound, from 1."""
+    return randint(1, low + 1, size) if high is None else randint(low, high + 1, size)
