@@ -105,7 +105,8 @@ each("percentile nanpercentile",
      lambda c, f: named(f, c.x(), q=c.one(35, [0, 10, 50, 100]), axis=c.axes))
 each("quantile", lambda c, f: named(
     f, c.x(), q=[0.3, 0.8], axis=c.axis, weights=c.positive(c.length), method="inverted_cdf"))
-each("cov", lambda c, f: (lambda x, y, w: f(x, y, c.flag, c.other, aweights=w, fweights=[1, 2, 1, 3]),
+each("cov",
+     lambda c, f: (lambda x, y, w: f(x, y, c.flag, c.other, aweights=w, fweights=[1, 2, 1, 3]),
                           c.real(4, 4), c.real(4), c.positive(4)))
 each("corrcoef", lambda c, f: named(f, c.real(3, 5), c.real(3, 5), rowvar=c.flag))
 each("histogram", lambda c, f: (lambda x, w: f(x, [-1.5, 0.01, 1.0] if c.other else 3,
@@ -149,7 +150,8 @@ each("append", lambda c, f: (lambda x: f(x, [0.1, 0.7]), c.x()))
 each("block", lambda c, f: (lambda x, y: f([[x, np.ones((2, 1))], [y, 0.1]]),
                             c.real(2, 2), c.real(1, 2)))
 each("select", lambda c, f: (lambda x, d: f([x > 1, x < -1], [x * x, 0.1], d), c.x(), c.real()))
-each("choose", lambda c, f: (lambda i, x: f(i, x, mode="wrap"), c.indices(3, below=9), c.real(2, 3)))
+each("choose",
+     lambda c, f: (lambda i, x: f(i, x, mode="wrap"), c.indices(3, below=9), c.real(2, 3)))
 each("meshgrid", lambda c, f: named(f, c.real(2), c.real(3), indexing="ij", sparse=c.flag))
 each("lib.stride_tricks.sliding_window_view",
      lambda c, f: named(f, c.x(), window_shape=2, axis=c.axis))
@@ -172,7 +174,8 @@ each("linspace", lambda c, f: named(f, c.real(3), c.real(2, 1), num=4, endpoint=
 each("geomspace", lambda c, f: named(f, -c.positive(3), -c.positive(1), num=4, endpoint=c.flag))
 each("logspace", lambda c, f: (lambda a, b, base: f(a, b, 3, base=base, axis=-c.flag),
                                c.real(2), c.real(), c.positive(2)))
-each("interp", lambda c, f: (lambda x, xp, fp, left: f(x, xp, fp, left, period=3.1 * c.flag or None),
+each("interp",
+     lambda c, f: (lambda x, xp, fp, left: f(x, xp, fp, left, period=3.1 * c.flag or None),
                              c.real(3, 3, low=-3, high=3), np.sort(c.real(4)), c.real(4), c.real()))
 each("unwrap", lambda c, f: named(f, c.x(), period=1.7, axis=c.axis))
 each("polyadd polysub polyval polydiv",
@@ -198,7 +201,8 @@ each("sqrt", lambda c, f: (lambda x, y: f(x, out=y * 1, where=x > 0), c.x(), c.x
 each("add.reduce maximum.reduce logaddexp.reduce hypot.reduce fmin.reduce",
      lambda c, f: named(f, c.x(), axis=c.axes, keepdims=c.flag))
 each("logaddexp.reduce", lambda c, f: named(f, c.x(), axis=c.axis, initial=0.5, where=c.mask()))
-each("""subtract.reduce divide.reduce hypot.accumulate float_power.reduce multiply.accumulate maximum.accumulate
+each("""subtract.reduce divide.reduce hypot.accumulate float_power.reduce multiply.accumulate
+     maximum.accumulate
      logaddexp.accumulate subtract.accumulate""", lambda c, f: named(f, c.positive(), axis=c.axis))
 each("add.reduceat minimum.reduceat", lambda c, f: (lambda x: f(x, [0, 2, 1, 0], c.axis), c.x()))
 each("subtract.outer", lambda c, f: (f, c.real(2, 2), c.real(3)))
@@ -210,6 +214,7 @@ each("""erf erfc erfcx erfi erfinv erfcinv dawsn ndtr ndtri log_ndtr expit logit
      y0 y1 k0 k1""", lambda c, f: (f, c.real(4, low=0.2, high=0.9)), special)
 each("xlogy xlog1py rel_entr kl_div huber pseudo_huber beta betaln",
      lambda c, f: (f, c.positive(2, 1), c.positive(3)), special)
-each("jv yv iv kv ive gammainc gammaincc", lambda c, f: (lambda x: f(1.5, x), c.positive(3)), special)
+each("jv yv iv kv ive gammainc gammaincc",
+     lambda c, f: (lambda x: f(1.5, x), c.positive(3)), special)
 each("betainc", lambda c, f: (lambda x: f(1.5, 2, x), c.real(3, low=0.1, high=0.9)), special)
 # fmt: on

@@ -81,10 +81,8 @@ def test_python_numbers_keep_their_digits_beside_float64():
 def test_the_namespace_is_numpys():
     for own, theirs in (np, numpy), (np.linalg, numpy.linalg), (np.fft, numpy.fft):
         absent = [name for name in theirs.__all__ if not hasattr(own, name)]
-        modules = [name for name in absent if inspect.ismodule(getattr(theirs, name))]
-        assert set(absent) - set(modules) <= {*official._LEFT_OUT, *dir(numpy.__init__)} | {
-            name for name in absent if name.startswith("_")
-        }
+        kept = [name for name in absent if name not in official._LEFT_OUT and name[0] != "_"]
+        assert all(inspect.ismodule(getattr(theirs, name)) for name in kept)
     assert inspect.signature(np.cov) == inspect.signature(numpy.cov)
     assert np.cov.__doc__ == numpy.cov.__doc__
     assert mx.sym.np.float32 is np.float32 is numpy.float32
@@ -240,7 +238,19 @@ print(json.dumps([y.tolist(), x.grad.tolist()]))
 
 @pytest.mark.parametrize(
     "name",
-    ["numpy.save", "numpy.load", "numpy.fromfile", "numpy.seterr", "numpy.vectorize", "numpy.apply_along_axis", "numpy.testing.assert_equal", "numpy.cov.at", "numpy.ufunc.at", "scipy.special.seterr", "os.getcwd"],
+    [
+        "numpy.save",
+        "numpy.load",
+        "numpy.fromfile",
+        "numpy.seterr",
+        "numpy.vectorize",
+        "numpy.apply_along_axis",
+        "numpy.testing.assert_equal",
+        "numpy.cov.at",
+        "numpy.ufunc.at",
+        "scipy.special.seterr",
+        "os.getcwd",
+    ],
 )
 def test_a_model_file_names_nothing_but_numeric_functions(name):
     graph = mx.sym.np.cov(mx.sym.var("x").as_np_ndarray()).tojson()
@@ -259,5 +269,5 @@ def test_explain_tells_fallbacks_from_fused_code():
     block, x = Traced(lambda x: numpy.median(numpy.roll(x, 1) * 2)), np.ones(4)
     block(x)
     text = str(block.explain(x))
-    assert "numpy.median" in text
-    assert "numpy.roll" not in text
+    assert "Python: numpy.median" in text
+    assert text.count("official NumPy") == 1
