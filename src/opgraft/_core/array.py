@@ -94,7 +94,8 @@ class Array(Operand):
 
     def exported(self, how: str) -> Any:
         """`dense`, for a use that the user may not know to cut the gradient."""
-        if state.recording and self.dtype.kind in "fc" and (self.base or self).origin():
+        is_eager = state.recording and state.tracer is None  # A trace reports the read itself.
+        if is_eager and self.dtype.kind in "fc" and (self.base or self).origin():
             warn_once(
                 f"{how} takes the values of a recorded array, so no gradient flows through what is "
                 "computed from them. Call asnumpy() or detach() if that is meant, or give the "

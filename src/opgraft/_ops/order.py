@@ -6,7 +6,7 @@ import numpy
 
 from opgraft._core.op import ZERO, ZERO_GRADIENT, primitive
 from opgraft._core.types import DYNAMIC, INT64, Tensor, TensorType
-from opgraft._ops.gather import take_along_axis
+from opgraft._ops.gather import scatter_along_axis
 from opgraft._ops.samples import integers, real
 
 
@@ -19,8 +19,22 @@ argsort.derive(ZERO)
 argsort.sample(real(3, 7), axis=1)
 
 
+@primitive(infer=lambda x, *, axis: x)
+def in_order(x: Tensor, *, axis: int) -> Tensor:
+    """The sorted values. NumPy finds them many times faster than their positions."""
+    return numpy.sort(x, axis)
+
+
+in_order.derive(
+    lambda g, _out, x, *, axis: scatter_along_axis(
+        g, argsort(x, axis=axis), axis=axis, length=x.shape[axis]
+    )
+)
+in_order.sample(real(3, 7), axis=1)
+
+
 def sort(x: Tensor, axis: int) -> Tensor:
-    return take_along_axis(x, argsort(x, axis=axis), axis=axis)
+    return in_order(x, axis=axis)
 
 
 @primitive(multiple=True, gradient=ZERO_GRADIENT)

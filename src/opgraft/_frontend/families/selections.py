@@ -33,8 +33,10 @@ _RANK_SLOPES = {
 
 def _first_occurrences(values: Any, *sources: Any) -> Any:
     pool = numpy.concatenate(sources, axis=None)
-    order = numpy.argsort(plain(pool), kind="stable")
-    return pool[order[numpy.searchsorted(plain(pool)[order], values)]]
+    order = numpy.argsort(plain(pool))  # A stable sort is several times slower.
+    ordered = plain(pool)[order]
+    starts = numpy.flatnonzero(numpy.append(True, ordered[1:] != ordered[:-1])[: pool.size])
+    return pool[numpy.minimum.reduceat(order, starts)[numpy.searchsorted(ordered[starts], values)]]
 
 
 @models(_FAMILY, "unique_all unique_counts unique_inverse unique_values")

@@ -165,7 +165,7 @@ def _extreme(
 ) -> Array:
     over, between = ops
     if initial is None:
-        if where is not None:
+        if where is not None and (where.ndim or not where.read("`where`")):
             raise ArgumentError("`where` needs `initial`, in case that it leaves nothing")
         return _over(over, a, axis, keepdims)
     axes, first = as_axes(axis, a.ndim), as_array(initial, a.dtype)

@@ -86,7 +86,8 @@ def argsort(a: Array, axis: int | None = -1, kind: Any = None, *, stable: Any = 
 @numeric()
 def sort(a: Array, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Array:
     """The values in ascending order along an axis."""
-    return take_along_axis(a, argsort(a, axis), axis)
+    a, axis = (ravel(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
+    return order.sort(a, axis)
 
 
 def _unique_outputs(arguments: Arguments) -> int:
