@@ -131,7 +131,7 @@ def gradient(function, x, *others, order=1):
     with autograd.record():
         y = function(x, *others)
         for _ in range(order - 1):
-            y = autograd.grad(y, x, create_graph=True)
+            (y,) = autograd.grad(y, x, create_graph=True)
     y.backward()
     return x.grad
 

@@ -110,7 +110,7 @@ def test_fourth_derivative(wrap, tier):
         with autograd.record():
             y = function(x)
             for _ in range(4):
-                y = autograd.grad(y, x, create_graph=True)
+                (y,) = autograd.grad(y, x, create_graph=True)
         assert_close(y, 2 * numpy.sin([0.3, 1.2]))
         assert x.grad.tolist() == [0, 0]
 
@@ -188,6 +188,14 @@ def test_function_keeps_each_calls_state_and_has_a_second_derivative(wrap):
     for value in 1, 2:
         x = variable([value])
         with autograd.record():
-            first = autograd.grad(function(x), x, create_graph=True)
+            (first,) = autograd.grad(function(x), x, create_graph=True)
         first.backward()
         assert (first.item(), x.grad.item()) == (27 * value**2, 54 * value)
+
+
+def test_gradient_of_a_lone_variable_comes_in_a_list():
+    x = nd.array([1, 2, 3])
+    x.attach_grad()
+    with autograd.record():
+        y = x * x
+    assert autograd.grad(y, x)[0].tolist() == [2, 4, 6]

@@ -240,7 +240,7 @@ def test_graphs_nest_in_both_styles_to_second_order(tier):
     for _ in range(2):
         x = variable([1, 2, 3])
         with autograd.record():
-            first = autograd.grad(net(x), x, create_graph=True)
+            (first,) = autograd.grad(net(x), x, create_graph=True)
         first.backward()
         assert_close(x.grad, [12, 48, 108])
 

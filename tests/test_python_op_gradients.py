@@ -33,7 +33,7 @@ def derivative(function, order=1):
     with autograd.record():
         y = function(x)
         for _ in range(order - 1):
-            y = autograd.grad(y, x, create_graph=True)
+            (y,) = autograd.grad(y, x, create_graph=True)
     y.backward()
     return x.grad
 

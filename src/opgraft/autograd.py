@@ -96,10 +96,10 @@ def grad(
     retain_graph: bool | None = None,
     create_graph: bool = False,
     train_mode: bool = True,
-) -> Any:
-    """The gradients of `heads` with respect to `variables`, leaving every `x.grad` as it is.
+) -> list[Any]:
+    """A list of the gradients of `heads`, one for each of `variables`, even if there is only one.
 
-    With `create_graph` they are recorded, and can be differentiated in their turn.
+    Every `x.grad` stays as it is. With `create_graph` they can be differentiated in their turn.
     """
     arrays = _arrays(variables, "variables")
     grads = _backward.gradients(
@@ -117,7 +117,7 @@ def grad(
                 "attach_grad() on it, then compute them from it inside autograd.record()"
             )
         results.append(wrap(result, handle._is_numpy))
-    return results[0] if isinstance(variables, Handle) else results
+    return results
 
 
 def _listed(given: Any) -> list[Any]:

@@ -30,6 +30,9 @@ class Tracer(Protocol):
     def read(self, array: Any, how: str) -> None:
         """Python is about to see the values of `array`."""
 
+    def smuggle(self, array: Any, how: str) -> None:
+        """Opaque code can reach `array`, which is not among its operands."""
+
     def refer(self, reference: Any, array: Any) -> None:
         """`reference` is a box that holds `array` itself, rather than its values."""
 

@@ -14,6 +14,7 @@ from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError, blame, describe
 from opgraft._core.op import BUILT_IN
+from opgraft._core.state import state
 from opgraft._core.types import Shape, TensorType
 from opgraft._core.write import update, write
 from opgraft._frontend import dlpack, indexing
@@ -191,6 +192,8 @@ class BaseArray(Handle):
     @property
     def grad(self) -> Any:
         """The gradient that is attached, or None."""
+        if state.tracer is not None:
+            state.tracer.abandon("it uses an array's gradient")
         variable = self._array.variable
         if variable is None or variable.request == "null":
             return None

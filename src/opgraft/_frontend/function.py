@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from opgraft._core.array import Array, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, KindError, MissingGradientError, describe
-from opgraft._core.types import TensorType, may_broadcast_to
-from opgraft._frontend.composition import on_arrays
+from opgraft._core.state import state
+from opgraft._core.types import TensorType, leaves, may_broadcast_to
+from opgraft._frontend.composition import SymbolBase, on_arrays
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.promotion import as_array
 from opgraft._graft.function import call_function
@@ -40,6 +42,9 @@ class Function:
 
     def _apply(self, *inputs: Any) -> Any:
         name = type(self).__name__
+        if state.tracer is not None:
+            for array in _within_reach(self):
+                state.tracer.smuggle(array, name)
         is_numpy = any(x._is_numpy for x in inputs if isinstance(x, Handle))
         others = [None if isinstance(x, Handle) else (x,) for x in inputs]
         is_single: list[bool] = []
@@ -69,6 +74,20 @@ class Function:
             wrap(array, is_numpy) for array in call_function(self, forward, backward, arrays)
         ]
         return outputs[0] if is_single[0] else tuple(outputs)
+
+
+def _within_reach(function: Function) -> Iterator[Array]:
+    """The arrays that its methods can see besides their arguments: attributes and closures."""
+    reachable = list(vars(function).values())
+    for method in function.forward, function.backward:
+        for cell in getattr(method, "__closure__", None) or ():
+            with suppress(ValueError):  # The variable has no value yet.
+                reachable.append(cell.cell_contents)
+    for leaf in leaves(reachable):
+        if isinstance(leaf, Handle):
+            yield leaf._array
+        elif isinstance(leaf, SymbolBase):
+            yield from (value for value in leaf._values or () if type(value) is Array)
 
 
 def _fitted(name: str, grad: Any, kind: TensorType) -> Array:

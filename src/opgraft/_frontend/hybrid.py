@@ -29,6 +29,7 @@ _CONSTANTS = (
     complex,
     str,
     bytes,
+    range,
     Enum,
     numpy.generic,
     numpy.dtype,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+from opgraft._core.state import state
 from opgraft._ops import random
 
 
@@ -12,6 +13,8 @@ def seed(
     seed_state: int | None = None, ctx: Any = "all", *, seed: int | None = None, device: Any = "all"
 ) -> None:
     """Make the random numbers that follow repeatable. All devices share one stream."""
+    if state.tracer is not None:
+        state.tracer.abandon("it seeds the random numbers")
     random.seed(operator.index(seed if seed_state is None else seed_state))  # type: ignore[arg-type]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from opgraft._core.array import Array, apply, box
 from opgraft._core.device import Device, current_device
 from opgraft._core.op import Call, Gradient, Op
-from opgraft._core.state import unobserved
+from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import Tensor, TensorType, type_of
 from opgraft._graft.pullback import array_of
 from opgraft._graft.user_code import Invocation, backward_op, require_unchanged, settled_data
@@ -22,12 +22,12 @@ def call_function(
     arrays: Sequence[Array],
 ) -> list[Array]:
     """Apply `forward`, with `backward(output gradients, input types)` as its gradient."""
-    name = type(owner).__name__
+    name, is_training = type(owner).__name__, state.training
 
     def kernel(*data: Any) -> list[Any]:
         inputs = [array_of(each) for each in data]
         invocation = Invocation(owner, [type_of(each) for each in data])
-        with unobserved():
+        with unobserved(), changed(training=is_training):
             outputs = forward(inputs)
         require_unchanged(name, inputs, data)
         invocation.finish([*inputs, *outputs])

@@ -56,7 +56,7 @@ class Capture:
         self.is_specialised = False  # The code read a length that was meant to be variable.
         self.guards: dict[int, Callable[[], bool]] = {}  # The graph holds while all are true.
         self.references: dict[Array, Array] = {}  # Inputs that stand for another input itself.
-        self.stores: Refusal | None = None  # The code kept an array for later.
+        self.stores: Refusal | None = None  # The code kept an array for later; see `once`.
         self._recording = state.recording
         # The value that each array holds, and its buffer's version when it came to.
         self._held: weakref.WeakKeyDictionary[Array, tuple[Value, int]]
@@ -94,10 +94,16 @@ class Capture:
 
     def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any:
         symbols = [self._symbol(x) for x in operands] if self.refusal is None else []
-        with changed(tracer=None):
-            result = run(
-                op, [example_of(x) for x in operands], map_leaves(example_of, attrs), device
-            )
+        if state.recording and not self._recording:
+            self.abandon("it turns recording on")
+        examples = [example_of(x) for x in operands]
+        try:
+            with changed(tracer=None):
+                result = run(op, examples, map_leaves(example_of, attrs), device)
+        except Exception:
+            # If the code goes on, its course was decided by values that the next call won't have.
+            self.refusal = self.refusal or Refusal(f"it catches an error of {op}", user_location())
+            raise
         if self.refusal is None:
             arrays = result if op.multiple else [result]
             node = self._node(op, lift(symbols), map_leaves(self._symbol, attrs), arrays)
@@ -143,6 +149,10 @@ class Capture:
         if self.refusal is None and not self._is_constant(self.value(array)):
             self.abandon(f"it reads an array's values with {how}")
 
+    def smuggle(self, array: Array, how: str) -> None:
+        if array in self._held and not self._is_constant(self._held[array][0]):
+            self.abandon(f"it gives an array to {how} other than as an argument")
+
     def refer(self, reference: Array, array: Array) -> None:
         self.value(array)
         self.value(reference)
@@ -152,7 +162,11 @@ class Capture:
         self.guards[id(owner)] = guard
 
     def storing(self, where: str) -> None:
-        self.stores = self.stores or Refusal(f"it keeps an array in {where}", user_location())
+        self.once(f"it keeps an array in {where}")
+
+    def once(self, reason: str) -> None:
+        """The code did what is harmless in setting itself up, but not in every call."""
+        self.stores = self.stores or Refusal(reason, user_location())
 
     def abandon(self, reason: str) -> None:
         self.refusal = self.refusal or Refusal(reason, user_location())

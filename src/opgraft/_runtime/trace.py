@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import pickle
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy
 
 from opgraft._core.array import Array, box
 from opgraft._core.buffer import Buffer
@@ -38,6 +42,7 @@ class Trace:
         self._updates = [
             (positions[array], is_recorded) for array, is_recorded in capture.updates.items()
         ]
+        self._devices = [array.buffer.device for array in outputs]
         self._references = {positions[r]: positions.get(a) for r, a in capture.references.items()}
 
     def holds(self) -> bool:
@@ -58,7 +63,12 @@ class Trace:
         )
 
     def replay(self, arguments: Sequence[Array]) -> list[Array]:
-        inputs = [*arguments, *self.captured]
+        outputs = self._run([*arguments, *self.captured])
+        for array, device in zip(outputs, self._devices):  # noqa: B905
+            array.buffer.device = device
+        return outputs
+
+    def _run(self, inputs: list[Array]) -> list[Array]:
         for position, target in self._references.items():
             if target is not None:
                 inputs[position] = Array(Buffer(box(inputs[target])))
@@ -83,6 +93,15 @@ def _is_spent(array: Array) -> bool:
     return array.window is None and not array.buffer.shared and array.buffer.is_sole_owner()
 
 
+def _foreign_streams() -> bytes:
+    """The states of the global random generators, unless another thread might be moving them."""
+    import random
+
+    if threading.active_count() > 1:
+        return b""
+    return pickle.dumps((random.getstate(), numpy.random.get_state(legacy=False)))
+
+
 def run_captured(
     function: Traceable, arguments: Sequence[Array], shapes: Shapes
 ) -> tuple[Capture, list[Array], Any]:
@@ -100,12 +119,18 @@ def run_captured(
             dict(zip(shape, capture.argument(stand_in, declared).shape, strict=True)) | lengths
         )
     entries = [stand_in.entry for stand_in in stand_ins]
+    streams = _foreign_streams()
     with changed(tracer=capture):
         outputs, layout = function(stand_ins)
+        # The draws may be an opaque operator's, which a graph does repeat.
+        if streams != _foreign_streams() and not any(node.op.opaque for node in capture.effects):
+            capture.once("it draws from Python's or NumPy's random numbers")
         # A replay returns separate arrays, so this call does too.
-        results = [identity(array) for array in outputs]
+        results = outputs if capture.refusal else [identity(array) for array in outputs]
     for stand_in, array, entry in zip(stand_ins, arguments, entries, strict=True):
         if stand_in.entry is not entry:
+            capture.value(stand_in)
             write(array, stand_in)
+            capture.equate(stand_in, stand_in)  # That write changed nothing that it holds.
             capture.equate(stand_in, stand_in)  # That moved the tape's entry, not the contents.
     return capture, results, layout

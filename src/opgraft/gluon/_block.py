@@ -115,6 +115,8 @@ class Block:
             self.register_child(value, name)
         elif isinstance(value, Parameter):
             self._reg_params[name] = value
+        if old is value and isinstance(value, Handle):  # The second half of `self.total += x`.
+            return
         if state.tracer is not None:
             if any(isinstance(leaf, Handle | Symbolic) for leaf in leaves(value)):
                 state.tracer.storing(f"self.{name}")
@@ -125,6 +127,12 @@ class Block:
         ):
             self._revise()
         super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        if isinstance(old := vars(self).get(name), Block | Parameter):
+            self._disown(name, old, None)
+        super().__delattr__(name)
+        self._revise()
 
     def _disown(self, name: str, old: Block | Parameter, new: Any) -> None:
         if isinstance(old, Parameter):

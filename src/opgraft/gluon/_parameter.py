@@ -158,9 +158,12 @@ class Parameter:
 
     def grad(self, ctx: Device | None = None, *, device: Device | None = None) -> Any:
         """The gradient on a device."""
-        variable = self._array(ctx or device).variable
+        array = self._array(ctx or device)
+        variable = array.variable
         if variable is None:
             raise MXNetError(f"{self.name} has no gradient, because its grad_req is 'null'")
+        if state.tracer is not None:
+            state.tracer.require(variable, lambda: array.variable is variable)
         return wrap(variable.grad)
 
     def list_grad(self) -> list[Any]:

@@ -1,0 +1,159 @@
+"""Traced code that reaches beyond its arguments: a graph follows it, or says that it cannot."""
+
+import random
+
+import numpy
+import pytest
+from support import Traced, assert_close, variable
+
+import opgraft as mx
+from opgraft import autograd, gluon, np
+
+
+def ones(count=2):
+    return variable(numpy.ones(count, "float32"))
+
+
+class Scale(autograd.Function):
+    def __init__(self, factor):
+        self.factor = factor
+
+    def forward(self, x):
+        return x * self.factor
+
+    def backward(self, grad):
+        return grad * self.factor
+
+
+def scale_by_closure(x):
+    factor = x.sum().detach()
+
+    class Closed(autograd.Function):
+        def forward(self, x):
+            return x * factor
+
+    return Closed()(x)
+
+
+def seeded(x):
+    mx.random.seed(3)
+    return x + np.random.uniform(size=2)
+
+
+def forgiving(x):
+    try:
+        return x[(3 - x[:1]).astype("int32")]
+    except IndexError:
+        return -x
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda x: Scale(x.sum().detach())(x), "other than as an argument"),
+        (scale_by_closure, "other than as an argument"),
+        (seeded, "seeds"),
+        (forgiving, "catches an error"),
+        (lambda x: x + x.grad, "gradient"),
+        (lambda x: x * np.array(numpy.random.rand(2)), "random numbers"),
+    ],
+)
+def test_what_a_graph_cannot_repeat_runs_eagerly(function, reason):
+    def results(call):
+        numpy.random.seed(0)
+        for value in 1, 2, 3:
+            x = variable(numpy.full(2, value, "float32"))
+            x.grad[:] = value
+            yield call(x).tolist()
+
+    with pytest.warns(UserWarning, match=reason):
+        actual = list(results(Traced(function)))
+    assert actual == list(results(function))
+
+
+def test_strict_block_refuses_python_random_numbers():
+    block = Traced(lambda x: x * random.random(), strict=True)
+    block(ones())  # One draw may be part of setting up.
+    with pytest.raises(mx.MXNetError, match="random numbers"):
+        block(ones())
+
+
+def test_block_that_turns_recording_on():
+    def square(x):
+        with autograd.record():
+            return x * x
+
+    block = Traced(square)
+    with pytest.warns(UserWarning, match="turns recording on"):
+        pairs = [(x, block(x)) for x in (ones(), ones())]
+    for x, y in pairs:
+        y.backward()
+        assert_close(x.grad, [2, 2])
+
+
+def test_recorded_write_to_an_argument_is_compiled(tier):
+    def double(x):
+        x *= 2
+        return x + 1
+
+    block = Traced(double, strict=True)
+    for _ in range(3):
+        x = ones()
+        with autograd.record():
+            h = x * 1
+            total = block(h) + h
+        total.backward()
+        assert_close(x.grad, [4, 4])
+    assert len(block.runs) == 1
+
+
+def test_running_total_on_the_block_is_compiled(tier):
+    class Total(gluon.HybridBlock):
+        def forward(self, x):
+            self.total += x
+            return self.total * 1
+
+    block = Total()
+    block.total = np.zeros(1)
+    block.hybridize(strict=True)
+    assert [block(np.ones(1)).item() for _ in range(4)] == [1, 2, 3, 4]
+
+
+def test_deleted_layer_leaves_the_graph_and_the_parameters():
+    block = Traced(lambda x: block.head(x) if hasattr(block, "head") else x)
+    block.head = gluon.nn.Dense(3, flatten=False)
+    block.initialize()
+    assert block(ones()).shape == (3,)
+    del block.head
+    assert block(ones()).shape == (2,)
+    assert len(block.collect_params()) == 0
+
+
+def test_gradient_of_a_parameter_is_followed_when_it_is_replaced():
+    weight = gluon.Parameter(shape=2)
+    weight.initialize()
+    block = Traced(lambda x: x + weight.grad(), strict=True)
+    for value, request in enumerate(["write", "add", "write"]):
+        weight.grad_req = request
+        weight.grad()[:] = value
+        assert_close(block(np.zeros(2)), [value, value])
+
+
+def test_function_sees_the_mode_that_the_block_set():
+    class InTraining(autograd.Function):
+        def forward(self, x):
+            return x * autograd.is_training()
+
+    def predict(x):
+        with autograd.predict_mode():
+            return InTraining()(x)
+
+    block = Traced(predict, strict=True)
+    with autograd.train_mode():
+        assert [block(np.ones(1)).item() for _ in range(2)] == [0, 0]
+
+
+def test_outputs_keep_their_devices():
+    block = Traced(lambda x: (x.to_device(mx.cpu(1)), x + 1), strict=True)
+    for _ in range(2):
+        assert [y.device for y in block(ones())] == [mx.cpu(1), mx.cpu(0)]
