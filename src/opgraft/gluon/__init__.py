@@ -1,6 +1,6 @@
 """Neural networks as blocks of Python code, which `hybridize` compiles."""
 
-from opgraft.gluon import block, contrib, loss, nn, parameter, trainer
+from opgraft.gluon import block, contrib, loss, nn, parameter, trainer, utils
 from opgraft.gluon.block import Block, HybridBlock, SymbolBlock
 from opgraft.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from opgraft.gluon.trainer import Trainer
@@ -20,4 +20,5 @@ __all__ = [
     "nn",
     "parameter",
     "trainer",
+    "utils",
 ]

@@ -9,6 +9,7 @@ from opgraft import optimizer as _optimizer
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, UnsupportedError
 from opgraft._core.state import changed
 from opgraft._core.write import write
+from opgraft._formats.files import Path, reading, replacing
 from opgraft._frontend.handle import wrap
 from opgraft.gluon._parameter import Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
@@ -45,7 +46,7 @@ class Trainer:
         self._optimizer = _optimizer.create(optimizer, **(optimizer_params or {}))
         self._optimizer.param_dict = dict(enumerate(self._params))
         self._scale = self._optimizer.rescale_grad
-        self._states: dict[int, Any] = {}
+        self._updaters = [_optimizer.Updater(self._optimizer)]  # One serves every device.
 
     @property
     def optimizer(self) -> _optimizer.Optimizer:
@@ -78,23 +79,28 @@ class Trainer:
         """`step` without `allreduce_grads`."""
         self._update(self._due(ignore_stale_grad), batch_size)
 
+    def save_states(self, fname: Path) -> None:
+        """Write the optimizer's states, settings and schedule, so that training can resume."""
+        with replacing(fname) as file:
+            self._updaters[0]._write(file, dump_optimizer=True)
+
+    def load_states(self, fname: Path) -> None:
+        """Take up what `save_states` wrote for the same parameters and kind of optimizer."""
+        with reading(fname) as file:
+            self._updaters[0]._read(file)
+
     def _due(self, ignore_stale_grad: bool) -> list[tuple[int, Parameter]]:
         return [(i, p) for i, p in enumerate(self._params) if _is_due(p, ignore_stale_grad)]
 
     def _update(self, due: list[tuple[int, Parameter]], batch_size: float) -> None:
-        optimizer, weights, grads = self._optimizer, [], []
-        optimizer.rescale_grad = self._scale / float(batch_size)
+        self._optimizer.rescale_grad = self._scale / float(batch_size)
+        firsts: list[Any] = [next(iter(parameter._arrays.values())) for _, parameter in due]
+        weights, grads = [wrap(a) for a in firsts], [wrap(a.variable.grad) for a in firsts]
+        self._updaters[0]([index for index, _ in due], grads, weights)
         with changed(recording=False):
-            for index, parameter in due:
-                array: Any = next(iter(parameter._arrays.values()))
-                weights.append(wrap(array))
-                grads.append(wrap(array.variable.grad))
-                if index not in self._states:
-                    self._states[index] = optimizer.create_state_multi_precision(index, weights[-1])
-            indices = [index for index, _ in due]
-            optimizer._update_all(indices, weights, grads, [self._states[i] for i in indices])
             for (_, parameter), weight in zip(due, weights, strict=True):
-                for array in parameter._arrays.values():
+                copies: Iterable[Any] = parameter._arrays.values()
+                for array in copies:
                     array.variable.is_fresh = False
                     if array is not weight._array:
                         write(array, weight._array)

@@ -15,7 +15,7 @@ from opgraft._core.types import FLOAT16, FLOAT32, leaves
 from opgraft._frontend.classic.updates import gradient_numbers, step
 from opgraft._frontend.handle import wrap
 from opgraft._frontend.promotion import filled
-from opgraft._frontend.registry import Registry
+from opgraft._frontend.registry import Class, Registry
 from opgraft._ops.elementwise import astype
 from opgraft._ops.index import slice_axis
 from opgraft._runtime.cache import TraceCache
@@ -26,6 +26,7 @@ class Optimizer:
 
     __module__ = "opgraft.optimizer"
     _default_rate: ClassVar[float] = 0.01
+    opt_registry: ClassVar[dict[str, type[Optimizer]]]
 
     def __init__(
         self,
@@ -50,8 +51,19 @@ class Optimizer:
         self.begin_num_update = self.num_update = begin_num_update
         self.idx2name, self.param_dict = dict(param_idx2name or {}), dict(param_dict or {})
         self._index_update_count: dict[Any, int] = {}
+        self.sym_info: Any = () if sym is None else (sym.attr_dict(), sym.list_arguments())
         self.set_lr_mult({})
         self.set_wd_mult({})
+
+    @staticmethod
+    def register(klass: Class) -> Class:
+        """Decorate a subclass, so that its name in any case stands for it."""
+        return _registry.register(klass)
+
+    @staticmethod
+    def create_optimizer(name: Any, **kwargs: Any) -> Optimizer:
+        """An instance of the registered class `name`."""
+        return _registry.create(name, **kwargs)
 
     @property
     def learning_rate(self) -> float:
@@ -64,14 +76,23 @@ class Optimizer:
 
     def set_lr_mult(self, args_lr_mult: Mapping[Any, float]) -> None:
         """Scale the learning rate of some weights, given by name or index."""
-        self.lr_mult = dict(args_lr_mult)
+        self.lr_mult = {**self._declared("__lr_mult__"), **args_lr_mult}
 
     def set_wd_mult(self, args_wd_mult: Mapping[Any, float]) -> None:
         """Scale the decay of some weights. Of named ones, only weights and gammas have any."""
         exempt = (
             name for name in self.idx2name.values() if not name.endswith(("_weight", "_gamma"))
         )
-        self.wd_mult = {**dict.fromkeys(exempt, 0.0), **args_wd_mult}
+        self.wd_mult = {
+            **dict.fromkeys(exempt, 0.0),
+            **self._declared("__wd_mult__"),
+            **args_wd_mult,
+        }
+
+    def _declared(self, key: str) -> dict[str, float]:
+        """The multipliers that the variables of `sym` have as an attribute."""
+        attributes, names = self.sym_info or ({}, ())
+        return {n: float(attributes[n][key]) for n in names if key in attributes.get(n, ())}
 
     def create_state(self, index: Any, weight: Any) -> Any:
         """Whatever `update` keeps for one weight between steps."""
@@ -117,16 +138,22 @@ class Optimizer:
         return self.multi_precision and weight.dtype == FLOAT16
 
     def _update_count(self, index: Any) -> None:
-        count = self._index_update_count[index] = (
-            self._index_update_count.get(index, self.begin_num_update) + 1
-        )
-        self.num_update = max(count, self.num_update)
+        counts = self._index_update_count
+        for each in index if isinstance(index, list | tuple) else (index,):
+            counts[each] = counts.get(each, self.begin_num_update) + 1
+            self.num_update = max(counts[each], self.num_update)
 
     def _get_lr(self, index: Any) -> float:
         return self.learning_rate * self._multiplier(index, "lr_mult")
 
     def _get_wd(self, index: Any) -> float:
         return self.wd * self._multiplier(index, "wd_mult")
+
+    def _get_lrs(self, indices: Sequence[Any]) -> list[float]:
+        return [self._get_lr(index) for index in indices]
+
+    def _get_wds(self, indices: Sequence[Any]) -> list[float]:
+        return [self._get_wd(index) for index in indices]
 
     def _multiplier(self, index: Any, kind: str) -> float:
         if index in self.param_dict:
@@ -139,7 +166,8 @@ class Optimizer:
 
 
 _registry = Registry(Optimizer)
-register, create = _registry.register, _registry.create
+Optimizer.opt_registry = _registry.classes
+register, create = Optimizer.register, Optimizer.create_optimizer
 _STEPS = TraceCache("the optimizer's step")
 
 

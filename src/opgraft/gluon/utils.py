@@ -1,0 +1,128 @@
+"""Splitting batches over devices, clipping gradients, and fetching files."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy
+
+from opgraft import ndarray
+from opgraft import numpy as np
+from opgraft._core.device import Device
+from opgraft._core.errors import ArgumentError
+from opgraft._core.state import changed
+from opgraft._core.types import FLOAT32
+from opgraft._frontend.handle import Handle, wrap
+from opgraft._frontend.mode import mode
+from opgraft.gluon._block import HookHandle
+from opgraft.gluon._download import check_sha1, download
+
+__all__ = [
+    "HookHandle",
+    "check_sha1",
+    "clip_global_norm",
+    "download",
+    "replace_file",
+    "shape_is_known",
+    "split_and_load",
+    "split_data",
+]
+
+_REPOSITORY = "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com/"
+
+replace_file = os.replace
+
+
+def split_data(
+    data: Any, num_slice: int, batch_axis: int = 0, even_split: bool = True
+) -> list[Any]:
+    """`num_slice` parts of `data`. Without `even_split`, the first ones may have one item more."""
+    size, extra = divmod(data.shape[batch_axis], num_slice)
+    if even_split and extra:
+        raise ArgumentError(
+            f"axis {batch_axis} of data with shape {data.shape} cannot be split evenly into "
+            f"{num_slice} slices; use a batch size that divides, or even_split=False"
+        )
+    edges = [part * size + min(part, extra) for part in range(num_slice + 1)]
+    return [
+        ndarray.slice_axis(data, axis=batch_axis, begin=edges[part], end=edges[part + 1])
+        for part in range(num_slice)
+    ]
+
+
+def split_and_load(
+    data: Any,
+    ctx_list: Sequence[Device] | None = None,
+    batch_axis: int = 0,
+    even_split: bool = True,
+    *,
+    device_list: Sequence[Device] | None = None,
+) -> list[Any]:
+    """`split_data`, with one part on each device."""
+    devices = ctx_list or device_list
+    if not devices:
+        raise ArgumentError("split_and_load needs a list of at least one device")
+    if not isinstance(data, Handle):
+        data = (np.array if mode.array else ndarray.array)(data, ctx=devices[0])
+    parts = split_data(data, len(devices), batch_axis, even_split) if devices[1:] else [data]
+    return [part.as_in_context(device) for part, device in zip(parts, devices, strict=True)]
+
+
+def clip_global_norm(arrays: Iterable[Any], max_norm: float, check_isfinite: bool = True) -> Any:
+    """Scale `arrays` in place, so that their joint 2-norm is at most `max_norm`.
+
+    Returns the norm that they had: a float, or without `check_isfinite` an array.
+    """
+    arrays = list(arrays)
+    if not arrays:
+        raise ArgumentError("clip_global_norm needs at least one array")
+    with changed(recording=False):
+        first = arrays[0]
+        squares = [_sum_of_squares(array).as_in_context(first.context) for array in arrays]
+        norm = ndarray.sqrt(sum(squares[1:], squares[0]))
+        total = float(norm.asscalar())
+        if check_isfinite and not numpy.isfinite(total):
+            warnings.warn("nan or inf is detected in the arrays to clip", stacklevel=2)
+        if (scale := max_norm / (total + 1e-8)) < 1:
+            for array in arrays:
+                array *= scale
+    return total if check_isfinite else wrap(norm._array, first._is_numpy)
+
+
+def _sum_of_squares(array: Any) -> Any:
+    values = wrap((array if array.stype == "default" else array.data)._array, is_numpy=False)
+    # Half precision would overflow at a norm of 256.
+    values = values.astype(numpy.promote_types(values.dtype, FLOAT32), copy=False)
+    return (values * values).sum().reshape((1,))
+
+
+def shape_is_known(shape: Sequence[int] | None) -> bool:
+    """Whether `shape` has no unknown length: -1 with NumPy's shapes, and otherwise 0."""
+    if shape is None:
+        return False
+    return all(n >= 0 for n in shape) if mode.shape else len(shape) > 0 and min(shape) > 0
+
+
+# GluonCV, GluonNLP and GluonTS import the rest.
+
+
+def _get_repo_url() -> str:
+    return os.environ.get("MXNET_GLUON_REPO", _REPOSITORY).removesuffix("/") + "/"
+
+
+def _get_repo_file_url(namespace: str, filename: str) -> str:
+    return f"{_get_repo_url()}{namespace}/{filename}"
+
+
+def _indent(text: str, spaces: int) -> str:
+    return text.replace("\n", "\n" + " " * spaces)
+
+
+def _brief_print_list(items: Iterable[Any], limit: int = 7) -> str:
+    shown = [f"'{item}'" for item in items]
+    if len(shown) > limit:
+        shown[limit // 2 : -limit // 2] = ["..."]
+    return ", ".join(shown)

@@ -1,0 +1,138 @@
+"""An optimizer together with its states, and saving them."""
+
+from __future__ import annotations
+
+import io
+from typing import Any, BinaryIO
+
+import numpy
+
+from opgraft import lr_scheduler
+from opgraft._core.array import Array
+from opgraft._core.buffer import Buffer
+from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.state import changed
+from opgraft._core.types import Tensor, leaves, map_leaves
+from opgraft._formats import archive, tree
+from opgraft._formats.files import FormatError
+from opgraft._frontend.handle import Handle, wrap
+from opgraft.optimizer._base import Optimizer
+
+_PACKERS: dict[str, Any] = {
+    "nd": lambda data: wrap(Array(Buffer(data)), is_numpy=False),
+    "np": lambda data: wrap(Array(Buffer(data)), is_numpy=True),
+    "numpy": numpy.array,
+}
+_SAVABLE = (type(None), int, float, str, numpy.generic, numpy.ndarray, Handle)
+
+
+class Updater:
+    """Applies an optimizer, and keeps its state for each weight in `states`."""
+
+    __module__ = "opgraft.optimizer"
+
+    def __init__(self, optimizer: Optimizer) -> None:
+        self.optimizer = optimizer
+        self.states: dict[Any, Any] = {}
+        self.states_synced: dict[Any, bool] = {}
+        self.aggregate_updates = True
+
+    def __call__(self, index: Any, grad: Any, weight: Any) -> None:
+        """Update a weight in place. Given three lists, update them all, which is faster."""
+        if not isinstance(index, list | tuple):
+            index, grad, weight = [index], [grad], [weight]
+        with changed(recording=False):
+            for key, array in zip(index, weight, strict=True):
+                if key not in self.states:
+                    self.states[key] = self.optimizer.create_state_multi_precision(key, array)
+                elif not self.states_synced.get(key):
+                    self.states[key] = self.sync_state_context(self.states[key], array.context)
+                self.states_synced[key] = True
+            self.optimizer._update_all(index, weight, grad, [self.states[key] for key in index])
+
+    def sync_state_context(self, state: Any, context: Any) -> Any:
+        """`state`, with its arrays on the device `context`."""
+
+        def moved(leaf: Any) -> Any:
+            return leaf.as_in_context(context) if hasattr(leaf, "as_in_context") else leaf
+
+        return map_leaves(moved, state)
+
+    def get_states(self, dump_optimizer: bool = False) -> bytes:
+        """The states; with `dump_optimizer`, also the optimizer's settings, counts and schedule."""
+        file = io.BytesIO()
+        self._write(file, dump_optimizer)
+        return file.getvalue()
+
+    def set_states(self, states: bytes) -> None:
+        """Take up what `get_states` gave. An error changes nothing."""
+        self._read(io.BytesIO(states))
+
+    def _write(self, file: BinaryIO, dump_optimizer: bool) -> None:
+        saved: dict[str, Any] = {"states": self.states}
+        if dump_optimizer:
+            saved["optimizer"] = _described(self.optimizer)
+            saved["schedule"] = _described(self.optimizer.lr_scheduler)
+        tree.write(file, saved, _unpacked)
+
+    def _read(self, file: BinaryIO) -> None:
+        is_archive = file.read(len(archive.NPZ_MAGIC)) == archive.NPZ_MAGIC
+        file.seek(0)
+        match tree.read(file, _PACKERS) if is_archive else None:
+            case {"states": dict(states), "optimizer": (kind, dict(settings)), "schedule": plan}:
+                self._restore(kind, settings, plan)
+            case {"states": dict(states)}:
+                pass
+            case _:
+                raise FormatError(
+                    "it holds no optimizer states of opgraft's; MXNet's are pickles, which are "
+                    "never loaded"
+                )
+        self.states, self.states_synced = states, dict.fromkeys(states, False)
+
+    def _restore(self, kind: str, settings: dict[str, Any], plan: Any) -> None:
+        optimizer, schedule = self.optimizer, None
+        if kind != type(optimizer).__name__:
+            raise ArgumentError(
+                f"the states are those of {kind}, so {type(optimizer).__name__} cannot use them"
+            )
+        if plan is not None:
+            schedule = _schedule_of_kind(plan[0], optimizer.lr_scheduler)
+            vars(schedule).update(plan[1])
+        vars(optimizer).update(settings, lr_scheduler=schedule)
+
+
+def get_updater(optimizer: Optimizer) -> Updater:
+    """A function `updater(index, grad, weight)` that applies `optimizer`."""
+    return Updater(optimizer)
+
+
+def _described(thing: Any) -> tuple[str, dict[str, Any]] | None:
+    """The name of an object's class, and those of its attributes that are data."""
+    if thing is None:
+        return None
+    attributes = getattr(thing, "__dict__", {})
+    return type(thing).__name__, {
+        name: value
+        for name, value in attributes.items()
+        if name != "param_dict" and all(isinstance(leaf, _SAVABLE) for leaf in leaves(value))
+    }
+
+
+def _schedule_of_kind(kind: str, current: Any) -> Any:
+    if type(current).__name__ == kind:
+        return current
+    if kind not in lr_scheduler.__all__:
+        raise ArgumentError(f"the states go with a {kind}; give the optimizer one as lr_scheduler")
+    return object.__new__(getattr(lr_scheduler, kind))
+
+
+def _unpacked(value: Any) -> tuple[str, Tensor]:
+    if isinstance(value, Handle):
+        return "np" if value._is_numpy else "nd", value._array.read("saving states")
+    if isinstance(value, numpy.ndarray):
+        return "numpy", value
+    raise KindError(
+        f"a {type(value).__name__} in an optimizer's state cannot be saved; keep arrays, numbers "
+        "and strings there, in tuples, lists and dicts"
+    )
