@@ -65,6 +65,7 @@ NUMPY_PROGRAMS = {
     "assigning": assigning,
     "out": writing_out,
     "masked mean": masked_mean,
+    "official numpy": lambda x: x - np.median(x, axis=0, keepdims=True) + np.gradient(x)[1],
     "several results": lambda x: np.split(x, 2, axis=1)[1] + np.nonzero(x > -2)[1].sum(),
 }
 
@@ -309,3 +310,10 @@ def test_an_operator_may_write_to_its_input(reload):
     imported = reload(Traced(function), inputs=np.ones(2))
     before, after = imported(np.arange(50)).tolist()
     assert before == sorted(after) != after
+
+
+def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path):
+    block = Traced(lambda x: np.apply_along_axis(numpy.sort, 0, x))
+    with pytest.raises(mx.MXNetError, match=r"cannot (save|be exported)"):
+        block.export(tmp_path / "model", inputs=np.ones((2, 2)))
+    assert not list(tmp_path.iterdir())

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from opgraft._core.device import Device
-from opgraft._core.errors import MXNetError
+from opgraft._core.errors import MXNetError, UnsupportedError
 from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.files import FormatError
 from opgraft._formats.literal import (
@@ -57,6 +57,8 @@ def write_call(operator: Operator, arguments: Arguments, count: int) -> list[Spe
     inputs = list(dict.fromkeys(_ports(dict(arguments))))
     attrs = {_ARGUMENTS: _with_slots(arguments, inputs), _OUTPUTS: str(count)}
     name = operator.name if "." in operator.name else _OURS + operator.name
+    if name == operator.name and official.operator_named(name) is None:
+        raise UnsupportedError("a model file may call only NumPy's and SciPy's numeric functions")
     return [Spelled(name, inputs, attrs)]
 
 
