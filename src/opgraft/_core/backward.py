@@ -120,7 +120,7 @@ def _seed(head: Array, grad: Array | None) -> Tensor:
     if grad is None and is_sparse(head) and not state.recording:
         return numpy.broadcast_to(dtype.type(1), shape)  # That many ones might not fit in memory.
     if grad is None:
-        ones = numpy.ones(shape, dtype)
+        ones = numpy.ones(shape, dtype) if shape else numpy.array(1, dtype)
         return Array(Buffer(ones, head.buffer.device)) if state.recording else ones
     if not may_broadcast_to(grad.shape, shape):
         raise ArgumentError(f"{describe(grad)} cannot be the head gradient of {describe(head)}")
@@ -161,6 +161,16 @@ def _as_array(grad: Tensor, like: Array) -> Array:
 def _deliver(variable: Variable, grad: Tensor) -> None:
     target, variable.is_fresh = variable.grad, True
     if grad is ZERO and variable.request == "add":
+        return
+    data = target.buffer.data
+    is_dense = type(grad) is type(data) is numpy.ndarray and target.window is None
+    if (
+        is_dense
+        and variable.request == "write"
+        and grad.dtype is data.dtype
+        and grad.dtype.kind == "f"
+    ):
+        target.buffer.replace(contiguous(grad))  # The usual case, for which `write` is too slow.
         return
     source = _as_array(grad, target)
     if source.dtype != target.dtype:

@@ -19,7 +19,7 @@ from opgraft._cpu import jit, kernel_function, pool
 from opgraft._cpu.driver import UNUSABLE_ARRAY
 from opgraft._cpu.machine import host
 from opgraft._cpu.table import Table, tabulate
-from opgraft._graph.interpret import Environment, KernelStep
+from opgraft._graph.interpret import Environment, KernelStep, fetcher
 from opgraft._graph.ir import Graph, Node, Value, axes_in
 
 _REMEMBERED_SIZES = 256
@@ -47,7 +47,8 @@ class Region:
     def __init__(self, graph: Graph, name: str) -> None:
         self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
         # A sparse input is there only for its lengths.
-        self._arrays = [value for value in graph.inputs if not is_sparse(value)]
+        self._arrays = [*(value for value in graph.inputs if not is_sparse(value)), *graph.outputs]
+        self._fetch = fetcher(self._arrays)
         self.plan, self._workers = plan(graph), pool.workers()
         tasks = [task for band in self.plan.bands for task in band.tasks]
         settings.debug(
@@ -62,23 +63,24 @@ class Region:
         self._fixed = None if self._axes else self._prepare()
 
     def __call__(self, environment: Environment) -> None:
-        table, makers = self._fixed or self._launch(
+        (words, scratch_bytes, is_threaded), makers = self._fixed or self._launch(
             *[environment[value].shape[axis] for value, axis in self._axes]
         )
-        if table.is_threaded and not self._workers.is_started:
+        if is_threaded and not self._workers.is_started:
             self._workers.start()
-        inputs = [environment[value] for value in self._arrays]
-        outputs = [environment[value] if value in environment else make() for value, make in makers]
+        for value, make in makers:
+            if value not in environment:
+                environment[value] = make()
         scratch = pool.scratch.memory
-        if len(scratch) < table.scratch_bytes:
-            scratch = pool.scratch.grown(table.scratch_bytes)
-        status = self._workers.run((table.words, scratch, *inputs, *outputs))
+        if len(scratch) < scratch_bytes:
+            scratch = pool.scratch.grown(scratch_bytes)
+        arrays = self._fetch(environment)
+        status = self._workers.run((words, scratch, *arrays))
         if status == UNUSABLE_ARRAY:  # A NumPy kernel gave a scalar or a strided view.
-            status = self._workers.run((table.words, scratch, *map(contiguous, inputs), *outputs))
+            status = self._workers.run((words, scratch, *map(contiguous, arrays)))
             assert status != UNUSABLE_ARRAY, "an array is smaller than its type says"
         if status:
-            outputs = self._interpret(dict(environment))
-        environment.update(zip(self.outputs, outputs))  # noqa: B905
+            environment.update(zip(self.outputs, self._interpret(dict(environment)), strict=True))
 
     def _interpret(self, environment: Environment) -> list[Any]:
         """A kernel only knows that it failed. The nodes themselves raise what eager code would."""
@@ -95,8 +97,6 @@ class Region:
     def _prepare(self, *lengths: int) -> _Launch:
         known: dict[Axis, int] = dict(zip(self._axes, lengths, strict=True))
         measure = functools.cache(lambda size: substitute(size, known.__getitem__))
-        table = tabulate(
-            self.plan, (*self._arrays, *self.outputs), self._addresses, measure, self._workers
-        )
+        table = tabulate(self.plan, self._arrays, self._addresses, measure, self._workers)
         makers = [(v, pool.maker(tuple(map(measure, v.shape)), v.dtype)) for v in self.outputs]
         return _Launch(table, makers)

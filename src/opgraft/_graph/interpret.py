@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy import ndarray
@@ -22,6 +23,13 @@ class TypeChangedError(MXNetError):
     """An opaque op returned another rank, dtype or fixed length than when it was traced."""
 
 
+def fetcher(values: Sequence[Value]) -> Callable[[Environment], Sequence[Any]]:
+    """A quick way to get the data of some values. `itemgetter` gives no tuple for fewer than two."""
+    if len(values) > 1:
+        return operator.itemgetter(*values)
+    return (lambda environment: (environment[values[0]],)) if values else lambda _environment: ()
+
+
 def evaluate(size: Any, environment: Environment) -> Any:
     """The number that a `Dim` stands for in this run; anything else unchanged."""
     return substitute(size, lambda axis: environment[axis.value].shape[axis.axis])
@@ -33,15 +41,14 @@ class KernelStep:
     def __init__(self, node: Node) -> None:
         self.node, self.needs, self.outputs = node, node.needs, node.outputs
         self._has_dims = any(type(leaf) is Dim for leaf in leaves(node.attrs))
-        self._usual = [
-            (out.stype == "default" and ndarray, out.shape, out.dtype) for out in node.outputs
-        ]
+        self._fetch = fetcher(node.inputs)
+        self._gives_dense = not any(map(is_sparse, node.outputs))
         is_dense = all(value.stype == "default" for value in node.inputs)
         self._kernel = node.op.kernel if is_dense else _sparse_kernel(node)
 
     def __call__(self, environment: Environment) -> None:
         node = self.node
-        inputs, attrs = [environment[value] for value in node.inputs], node.attrs
+        inputs, attrs = self._fetch(environment), node.attrs
         if self._has_dims:
             attrs = map_leaves(lambda leaf: evaluate(leaf, environment), attrs)
         try:
@@ -50,11 +57,16 @@ class KernelStep:
             failure = explain(error, node.op, inputs, attrs)
             raise settle(failure, f"in a graph, traced at {node.location}") from error.__cause__
         results = result if node.op.multiple else (result,)
-        if node.op.opaque:
+        if node.op.opaque and not self._is_as_usual(results):
             results = list(map(contiguous, results))
-            if [(type(data), data.shape, data.dtype) for data in results] != self._usual:
-                self._check(results)
+            self._check(results)
         environment.update(zip(node.outputs, results))  # noqa: B905
+
+    def _is_as_usual(self, results: Sequence[Any]) -> bool:
+        for data, out in zip(results, self.outputs):  # noqa: B905
+            if type(data) is not ndarray or data.shape != out.shape or data.dtype != out.dtype:
+                return False
+        return len(results) == len(self.outputs) and self._gives_dense
 
     def _check(self, results: list[Any]) -> None:
         """Later nodes were specialised to these types, and native ones would misread others."""

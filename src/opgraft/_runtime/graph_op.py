@@ -74,13 +74,13 @@ class GraphOp:
     def lowered(self, values: Sequence[Value]) -> list[Value]:
         return [self._lowering.copies[value] for value in values]
 
-    def _run(self, *inputs: Any, spent: Spent = ()) -> list[Any]:
-        program = self.forward
+    def _run(self, *inputs: Any, spent: Spent = ()) -> Sequence[Any]:
+        program = self._forward or self.forward
         return program.run(inputs, program.is_due(), spent)
 
 
 class _Residuals(NamedTuple):
-    values: list[Any]
+    values: Sequence[Any]
     # Backward computes some values again and must get the same bits, so it keeps forward's tier.
     is_native: bool
 
@@ -124,6 +124,7 @@ class GraphGradient(Gradient):
         *outputs, kept = call.outputs
         pattern = tuple([g if g is None or g is ZERO else stype_of(g) for g in grads[:-1]])
         heads = [contiguous(g) for g in grads[:-1] if g is not None and g is not ZERO]
+        results: Sequence[Tensor]
         if isinstance(kept, Array):
             results, grads = self._recorded_backward(pattern, call.inputs, kept.data.item(), heads)
         else:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
 from opgraft._core import settings
-from opgraft._graph.interpret import Environment, KernelStep
+from opgraft._graph.interpret import Environment, KernelStep, fetcher
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.printer import format_graph
 from opgraft._passes.partition import partition
@@ -24,7 +24,9 @@ class Step(Protocol):
     def __call__(self, environment: Environment) -> None: ...
 
 
-Steps = list[tuple[Step, list[Value]]]  # Each with the values that nothing needs after it.
+Steps = list[
+    tuple[Callable[[Environment], None], list[Value]]
+]  # Each with the values that nothing needs after it.
 # The positions of outputs, each with that of an input which it replaces and nothing else refers to.
 Spent = tuple[tuple[int, int], ...]
 
@@ -34,6 +36,7 @@ class Program:
         self.graph, self.name = graph, name
         self._calls, self._is_hot = 0, False
         self._overwriting: dict[Spent, list[tuple[Value, int]]] = {}
+        self._fetch = fetcher(graph.outputs)
         settings.debug(2, lambda: f"{name}\n{format_graph(graph)}")
 
     def is_due(self) -> bool:
@@ -45,7 +48,7 @@ class Program:
             self._is_hot = mode == "always" or (mode == "auto" and has_earned)
         return self._is_hot
 
-    def run(self, inputs: Sequence[Any], is_native: bool, spent: Spent = ()) -> list[Any]:
+    def run(self, inputs: Sequence[Any], is_native: bool, spent: Spent = ()) -> Sequence[Any]:
         environment = dict(zip(self.graph.inputs, inputs, strict=True))
         if spent and is_native:
             for output, position in self._overwrites(spent):
@@ -54,7 +57,7 @@ class Program:
             step(environment)
             for value in finished:
                 del environment[value]
-        return [environment[value] for value in self.graph.outputs]
+        return self._fetch(environment)
 
     @cached_property
     def parts(self) -> list[Node | Graph]:
@@ -102,5 +105,5 @@ class Program:
         for step in reversed(steps):
             finished = list({*step.needs, *step.outputs} - live)
             live.update(finished)
-            paired.append((step, finished))
+            paired.append((step.__call__, finished))  # A method is quicker to call.
         return paired[::-1]

@@ -78,13 +78,17 @@ class Trace:
         if state.recording:
             results = self.graph_op(inputs)
         else:
-            targets = enumerate([position for position, _ in self._updates], count)
-            spent = tuple([(result, i) for result, i in targets if _is_spent(inputs[i])])
+            spent = tuple(
+                [(r, i) for r, (i, _) in enumerate(self._updates, count) if _is_spent(inputs[i])]
+            )
             results = self.graph_op(inputs, spent=spent)
-        with changed(recording=False):
-            for (position, is_recorded), result in zip(self._updates, results[count:], strict=True):
-                state.recording = is_recorded
-                write(inputs[position], result)
+        for (position, is_recorded), result in zip(self._updates, results[count:], strict=True):
+            buffer = inputs[position].buffer
+            if result.buffer.data is buffer.data and not is_recorded:
+                buffer.version += 1  # It was computed in place.
+            else:
+                with changed(recording=is_recorded):
+                    write(inputs[position], result)
         return results[:count]
 
 
