@@ -24,7 +24,7 @@ class TypeChangedError(MXNetError):
 
 
 def fetcher(values: Sequence[Value]) -> Callable[[Environment], Sequence[Any]]:
-    """A quick way to get the data of some values. `itemgetter` gives no tuple for fewer than two."""
+    """A quick way to get some values' data. `itemgetter` gives no tuple for fewer than two."""
     if len(values) > 1:
         return operator.itemgetter(*values)
     return (lambda environment: (environment[values[0]],)) if values else lambda _environment: ()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import operator
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from opgraft import optimizer as _optimizer
@@ -23,6 +24,9 @@ class _StaleGradientError(MXNetError, UserWarning):
 
 class Trainer:
     """Updates parameters from their gradients, with an optimizer given by name or as an object."""
+
+    # The latest update, which serves again while it is of the same variables and states.
+    _prepared: tuple[Sequence[Any], Any] = (), None
 
     def __init__(
         self,
@@ -94,16 +98,29 @@ class Trainer:
 
     def _update(self, due: list[tuple[int, Parameter]], batch_size: float) -> None:
         self._optimizer.rescale_grad = self._scale / float(batch_size)
-        firsts: list[Any] = [next(iter(parameter._arrays.values())) for _, parameter in due]
-        weights, grads = [wrap(a) for a in firsts], [wrap(a.variable.grad) for a in firsts]
-        self._updaters[0]([index for index, _ in due], grads, weights)
+        updater = self._updaters[0]
+        variables: list[Any] = [a.variable for _, each in due for a in each._arrays.values()]
         with changed(recording=False):
-            for (_, parameter), weight in zip(due, weights, strict=True):
-                copies: Iterable[Any] = parameter._arrays.values()
-                for array in copies:
-                    array.variable.is_fresh = False
-                    if array is not weight._array:
-                        write(array, weight._array)
+            held, update = self._prepared
+            if not _are_same(held, [updater.optimizer, *variables, *updater.states.values()]):
+                firsts: list[Any] = [next(iter(each._arrays.values())) for _, each in due]
+                grads = [wrap(array.variable.grad) for array in firsts]
+                update = updater._prepare([i for i, _ in due], grads, list(map(wrap, firsts)))
+                self._prepared = [updater.optimizer, *variables, *updater.states.values()], update
+            update()
+            if len(variables) > len(due):
+                for first, *copies in (parameter._arrays.values() for _, parameter in due):
+                    for copy in copies:
+                        write(copy, first)
+        for variable in variables:
+            variable.is_fresh = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_prepared"}
+
+
+def _are_same(these: Sequence[Any], those: Sequence[Any]) -> bool:
+    return len(these) == len(those) and all(map(operator.is_, these, those))
 
 
 def _sum_over_devices(parameter: Parameter) -> None:

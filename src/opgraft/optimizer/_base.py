@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
-import numpy
-
 from opgraft._core.array import Array
-from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import changed
 from opgraft._core.types import FLOAT16, FLOAT32, leaves
@@ -16,9 +13,7 @@ from opgraft._frontend.classic.updates import gradient_numbers, step
 from opgraft._frontend.handle import wrap
 from opgraft._frontend.promotion import filled
 from opgraft._frontend.registry import Class, Registry
-from opgraft._ops.elementwise import astype
-from opgraft._ops.index import slice_axis
-from opgraft._runtime.cache import TraceCache
+from opgraft.optimizer._fused import FusedStep
 
 
 class Optimizer:
@@ -124,15 +119,21 @@ class Optimizer:
         """Whether `update` is known to change only the rows that `grad` stores."""
         return False
 
-    def _update_all(
+    def _prepare(
         self,
         indices: Sequence[Any],
         weights: Sequence[Any],
         grads: Sequence[Any],
         states: Sequence[Any],
-    ) -> None:
-        for each in zip(indices, weights, grads, states, strict=True):
-            self.update_multi_precision(*each)
+    ) -> Callable[[], None]:
+        """A function that updates all these weights, each time that it is called unrecorded."""
+        calls = list(zip(indices, weights, grads, states, strict=True))
+
+        def update_each() -> None:
+            for call in calls:
+                self.update_multi_precision(*call)
+
+        return update_each
 
     def _has_master(self, weight: Any) -> bool:
         return self.multi_precision and weight.dtype == FLOAT16
@@ -168,14 +169,12 @@ class Optimizer:
 _registry = Registry(Optimizer)
 Optimizer.opt_registry = _registry.classes
 register, create = Optimizer.register, Optimizer.create_optimizer
-_STEPS = TraceCache("the optimizer's step")
 
 
 class RuleOptimizer(Optimizer):
     """An optimizer that is a pure function, `_rule`, of a weight, its gradient and its states.
 
-    All weights are then updated by one compiled graph. The numbers that steer the rule are inputs
-    of that graph, so a new learning rate compiles nothing.
+    All weights are then updated by one compiled graph.
     """
 
     lazy_update = True  # A row-sparse gradient changes only the rows that it stores.
@@ -216,50 +215,32 @@ class RuleOptimizer(Optimizer):
         common = gradient_numbers(self.rescale_grad, self.clip_gradient, self._get_wd(index))
         return {**self._numbers(index), **common}
 
-    def _update_all(
+    def _prepare(
         self,
         indices: Sequence[Any],
         weights: Sequence[Any],
         grads: Sequence[Any],
         states: Sequence[Any],
-    ) -> None:
+    ) -> Callable[[], None]:
         cls = type(self)
-        is_customised = (cls.update, cls.update_multi_precision) != (
-            RuleOptimizer.update,
-            Optimizer.update_multi_precision,
-        )
-        groups, numbers = [], []
+        usual = RuleOptimizer.update, Optimizer.update_multi_precision
+        is_customised = (cls.update, cls.update_multi_precision) != usual
+        singly, fused, groups = [], [], []
         for index, weight, grad, state in zip(indices, weights, grads, states, strict=True):
             if is_customised or self._has_master(weight) or grad.stype != "default":
-                self.update_multi_precision(index, weight, grad, state)
+                singly.append((index, weight, grad, state))
             else:
+                fused.append(index)
                 groups.append(_arrays(weight, grad, state))
-                numbers.append(self._all_numbers(index))
-        if groups:
-            layout = tuple(
-                [(len(group), *names) for group, names in zip(groups, numbers, strict=True)]
-            )
-            table = Array(
-                Buffer(numpy.array([n for each in numbers for n in each.values()], float))
-            )
-            arrays = [table, *[array for group in groups for array in group]]
-            with changed(recording=False):
-                _STEPS(
-                    lambda given: cls._step_all(given, layout),
-                    arrays,
-                    (cls, layout, *[a.actual_shape for a in arrays]),
-                )
+        step_together = FusedStep(cls._rule, groups)
 
-    @classmethod
-    def _step_all(cls, arrays: Sequence[Array], layout: Sequence[Any]) -> tuple[list[Array], None]:
-        (table, *rest), position = arrays, 0
-        for count, *names in layout:
-            group, rest = rest[:count], rest[count:]
-            converted = astype(table, group[0].dtype)
-            numbers = {n: slice_axis(converted, 0, position + i) for i, n in enumerate(names)}
-            step(cls._rule, group, numbers, lazy=False)
-            position += len(names)
-        return [], None
+        def update_all() -> None:
+            for call in singly:
+                self.update_multi_precision(*call)
+            if fused:
+                step_together(list(map(self._all_numbers, fused)))
+
+        return update_all
 
 
 def _arrays(weight: Any, grad: Any, state: Any) -> list[Array]:

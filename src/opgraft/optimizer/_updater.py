@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Callable, Sequence
 from typing import Any, BinaryIO
 
 import numpy
@@ -42,13 +43,19 @@ class Updater:
         if not isinstance(index, list | tuple):
             index, grad, weight = [index], [grad], [weight]
         with changed(recording=False):
-            for key, array in zip(index, weight, strict=True):
-                if key not in self.states:
-                    self.states[key] = self.optimizer.create_state_multi_precision(key, array)
-                elif not self.states_synced.get(key):
-                    self.states[key] = self.sync_state_context(self.states[key], array.context)
-                self.states_synced[key] = True
-            self.optimizer._update_all(index, weight, grad, [self.states[key] for key in index])
+            self._prepare(index, grad, weight)()
+
+    def _prepare(
+        self, indices: Sequence[Any], grads: Sequence[Any], weights: Sequence[Any]
+    ) -> Callable[[], None]:
+        """A function that makes this update, for as long as `states` holds the same objects."""
+        for key, array in zip(indices, weights, strict=True):
+            if key not in self.states:
+                self.states[key] = self.optimizer.create_state_multi_precision(key, array)
+            elif not self.states_synced.get(key):
+                self.states[key] = self.sync_state_context(self.states[key], array.context)
+            self.states_synced[key] = True
+        return self.optimizer._prepare(indices, weights, grads, [self.states[i] for i in indices])
 
     def sync_state_context(self, state: Any, context: Any) -> Any:
         """`state`, with its arrays on the device `context`."""
