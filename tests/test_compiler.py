@@ -150,8 +150,8 @@ def test_a_new_count_compiles_nothing():
 
 
 def test_tiers(monkeypatch):
-    runs, call = [], region.Region.__call__
-    monkeypatch.setattr(region.Region, "__call__", lambda *args: runs.append(call(*args)))
+    runs, call = [], region.Region.run
+    monkeypatch.setattr(region.Region, "run", lambda *args: runs.append(call(*args)))
     for mode, expected in ("never", 0), ("auto", 3), ("always", 5):
         monkeypatch.setenv("OPGRAFT_JIT", mode)
         runs.clear()

@@ -62,7 +62,7 @@ class Region:
         self._launch = functools.lru_cache(_REMEMBERED_SIZES)(self._prepare)
         self._fixed = None if self._axes else self._prepare()
 
-    def __call__(self, environment: Environment) -> None:
+    def run(self, environment: Environment) -> None:
         (words, scratch_bytes, is_threaded), makers = self._fixed or self._launch(
             *[environment[value].shape[axis] for value, axis in self._axes]
         )
@@ -85,7 +85,7 @@ class Region:
     def _interpret(self, environment: Environment) -> list[Any]:
         """A kernel only knows that it failed. The nodes themselves raise what eager code would."""
         for node in self.graph.nodes:
-            KernelStep(node)(environment)
+            KernelStep(node).run(environment)
         return [environment[value] for value in self.outputs]
 
     def _address(self, task: Task) -> int:

@@ -46,7 +46,7 @@ class KernelStep:
         is_dense = all(value.stype == "default" for value in node.inputs)
         self._kernel = node.op.kernel if is_dense else _sparse_kernel(node)
 
-    def __call__(self, environment: Environment) -> None:
+    def run(self, environment: Environment) -> None:
         node = self.node
         inputs, attrs = self._fetch(environment), node.attrs
         if self._has_dims:

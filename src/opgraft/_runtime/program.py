@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -21,12 +21,10 @@ class Step(Protocol):
     needs: tuple[Value, ...]
     outputs: tuple[Value, ...]
 
-    def __call__(self, environment: Environment) -> None: ...
+    def run(self, environment: Environment) -> None: ...
 
 
-Steps = list[
-    tuple[Callable[[Environment], None], list[Value]]
-]  # Each with the values that nothing needs after it.
+Steps = list[tuple[Step, list[Value]]]  # Each with the values that nothing needs after it.
 # The positions of outputs, each with that of an input which it replaces and nothing else refers to.
 Spent = tuple[tuple[int, int], ...]
 
@@ -54,7 +52,7 @@ class Program:
             for output, position in self._overwrites(spent):
                 environment[output] = inputs[position]
         for step, finished in self._native if is_native else self._interpreted:
-            step(environment)
+            step.run(environment)
             for value in finished:
                 del environment[value]
         return self._fetch(environment)
@@ -105,5 +103,5 @@ class Program:
         for step in reversed(steps):
             finished = list({*step.needs, *step.outputs} - live)
             live.update(finished)
-            paired.append((step.__call__, finished))  # A method is quicker to call.
+            paired.append((step, finished))
         return paired[::-1]
