@@ -6,14 +6,20 @@ from opgraft import (
     attribute,
     autograd,
     base,
+    callback,
     compat,
     context,
     device,
     executor,
+    executor_manager,
     gluon,
     initializer,
+    io,
+    kvstore,
     library,
     lr_scheduler,
+    metric,
+    model,
     name,
     ndarray,
     numpy,
@@ -45,6 +51,7 @@ from opgraft.util import (
 __version__ = "0.1.0"
 
 nd, np, npx, sym, init = ndarray, numpy, numpy_extension, symbol, initializer
+kv = kvstore
 Context, current_context = Device, current_device
 
 # `hybrid_forward` reaches NumPy's operators through `F`, which is `nd` when it runs eagerly.
@@ -60,6 +67,7 @@ __all__ = [
     "attribute",
     "autograd",
     "base",
+    "callback",
     "compat",
     "context",
     "cpu",
@@ -69,15 +77,21 @@ __all__ = [
     "custom_op",
     "device",
     "executor",
+    "executor_manager",
     "get_dialect",
     "gluon",
     "gpu",
     "init",
     "initializer",
+    "io",
     "is_np_array",
     "is_np_shape",
+    "kv",
+    "kvstore",
     "library",
     "lr_scheduler",
+    "metric",
+    "model",
     "name",
     "nd",
     "ndarray",

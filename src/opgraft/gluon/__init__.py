@@ -1,6 +1,6 @@
 """Neural networks as blocks of Python code, which `hybridize` compiles."""
 
-from opgraft.gluon import block, contrib, loss, nn, parameter, trainer, utils
+from opgraft.gluon import block, contrib, loss, metric, nn, parameter, trainer, utils
 from opgraft.gluon.block import Block, HybridBlock, SymbolBlock
 from opgraft.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from opgraft.gluon.trainer import Trainer
@@ -17,6 +17,7 @@ __all__ = [
     "block",
     "contrib",
     "loss",
+    "metric",
     "nn",
     "parameter",
     "trainer",

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from opgraft import kvstore as _kvstore
 from opgraft import optimizer as _optimizer
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, UnsupportedError
 from opgraft._core.state import changed
@@ -40,7 +41,8 @@ class Trainer:
         given = list(params.values() if isinstance(params, ParameterDict | Mapping) else params)
         if not all(isinstance(each, Parameter) for each in given):
             raise KindError("a Trainer takes parameters, such as those from net.collect_params()")
-        if kvstore not in (None, "local", "device") or compression_params:
+        store = _kvstore.create(kvstore) if isinstance(kvstore, str) else kvstore
+        if (store and store.num_workers != 1) or compression_params:
             raise UnsupportedError("gradients are summed within this process only, uncompressed")
         if optimizer_params and not isinstance(optimizer, str):
             raise ArgumentError(

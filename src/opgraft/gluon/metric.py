@@ -1,0 +1,3 @@
+"""The metrics, where MXNet 2.0 has them."""
+
+from opgraft.metric import *  # noqa: F403

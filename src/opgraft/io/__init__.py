@@ -1,0 +1,18 @@
+"""Iterators over batches of data, as `Module` takes them."""
+
+from opgraft.io._arrays import NDArrayIter
+from opgraft.io._base import DataBatch, DataDesc, DataIter
+from opgraft.io._files import CSVIter, LibSVMIter, MNISTIter
+from opgraft.io._wrappers import PrefetchingIter, ResizeIter
+
+__all__ = [
+    "CSVIter",
+    "DataBatch",
+    "DataDesc",
+    "DataIter",
+    "LibSVMIter",
+    "MNISTIter",
+    "NDArrayIter",
+    "PrefetchingIter",
+    "ResizeIter",
+]

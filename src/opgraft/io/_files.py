@@ -1,0 +1,219 @@
+"""Batches from CSV, LibSVM and MNIST files, which are read into memory at once."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy
+
+from opgraft import ndarray as nd
+from opgraft._core.errors import ArgumentError, KindError
+from opgraft._formats.files import FormatError, Path, reading
+from opgraft._frontend.sparse_creation import csr_matrix
+from opgraft.io._arrays import rows_of
+from opgraft.io._base import BatchIter, DataBatch, DataDesc
+
+_NO_FILE = "NULL"
+_TUNING = {"prefetch_buffer", "ctx", "device_id", "silent"}  # None of these changes a batch.
+_UNSIGNED_BYTES = b"\0\0\x08"  # How an IDX file of MNIST's kind begins.
+
+
+class _FileIter(BatchIter):
+    """The last batch is filled from the start; with `round_batch` the next epoch skips that."""
+
+    def __init__(
+        self,
+        data: Any,
+        label: Any,
+        batch_size: int,
+        round_batch: bool,
+        data_name: str = "data",
+        label_name: str = "softmax_label",
+        **tuning: Any,
+    ) -> None:
+        super().__init__(int(batch_size))
+        if unknown := tuning.keys() - _TUNING:
+            raise KindError(f"{type(self).__name__} has no argument {min(unknown)!r}")
+        if self.batch_size < 1:
+            raise ArgumentError(f"batch_size must be positive, not {batch_size}")
+        if len(label) < len(data):
+            raise FormatError(f"there are {len(data)} examples but only {len(label)} labels")
+        self._data, self._label, self._round_batch = data, label, round_batch
+        self.provide_data = [DataDesc(data_name, (self.batch_size, *data.shape[1:]), data.dtype)]
+        self.provide_label = [
+            DataDesc(label_name, (self.batch_size, *label.shape[1:]), label.dtype)
+        ]
+        self._position = 0
+
+    def reset(self) -> None:
+        excess = self._position - len(self._data)
+        self._position = excess % len(self._data) if self._round_batch and excess > 0 else 0
+
+    def iter_next(self) -> bool:
+        start, count = self._position, len(self._data)
+        if start >= count:
+            return False
+        self._position += self.batch_size
+        rows = numpy.arange(start, self._position) % count
+        data, label = [rows_of(self._data, rows)], [rows_of(self._label, rows)]
+        self.current_batch = DataBatch(data, label, max(self._position - count, 0), rows)
+        return True
+
+    def getdata(self) -> Any:
+        return self.current_batch.data[0]
+
+    def getlabel(self) -> Any:
+        return self.current_batch.label[0]
+
+
+class CSVIter(_FileIter):
+    """Batches from a CSV file, or a folder of them, with an example of `data_shape` a line.
+
+    Without `label_csv`, the labels are zeros.
+    """
+
+    def __init__(
+        self,
+        *,
+        data_csv: Path,
+        data_shape: Any,
+        batch_size: int,
+        label_csv: Path = _NO_FILE,
+        label_shape: Any = (1,),
+        round_batch: bool = True,
+        dtype: Any = None,
+        **options: Any,
+    ) -> None:
+        dtype = dtype or "float32"
+        data = _read_csv(data_csv, data_shape, dtype)
+        if label_csv == _NO_FILE:
+            label = nd.zeros((len(data), 1), dtype=dtype)
+        else:
+            label = _read_csv(label_csv, label_shape, dtype)
+        super().__init__(data, _without_unit_axis(label), batch_size, round_batch, **options)
+
+
+class LibSVMIter(_FileIter):
+    """CSR batches from lines of `label column:value ...`, whose columns count from 0.
+
+    `label_libsvm` names a file whose rows are the labels instead. Of `num_parts` equal parts of the
+    lines, it reads the one at `part_index`.
+    """
+
+    def __init__(
+        self,
+        *,
+        data_libsvm: Path,
+        data_shape: Any,
+        batch_size: int,
+        label_libsvm: Path = _NO_FILE,
+        label_shape: Any = (1,),
+        num_parts: int = 1,
+        part_index: int = 0,
+        round_batch: bool = True,
+        **options: Any,
+    ) -> None:
+        data, label = _read_libsvm(data_libsvm, data_shape)
+        if label_libsvm != _NO_FILE:
+            label, _ = _read_libsvm(label_libsvm, label_shape)
+        part = _part(len(data), num_parts, part_index)
+        super().__init__(data[part], label[part], batch_size, round_batch, **options)
+
+
+class MNISTIter(_FileIter):
+    """Whole batches of MNIST's unpacked files, with pixels divided by 256 and shuffled once."""
+
+    def __init__(
+        self,
+        *,
+        image: Path = "./train-images-idx3-ubyte",
+        label: Path = "./train-labels-idx1-ubyte",
+        batch_size: int = 128,
+        shuffle: bool = True,
+        flat: bool = False,
+        seed: int = 0,
+        num_parts: int = 1,
+        part_index: int = 0,
+        input_shape: Any = None,  # Programs pass these, and MXNet takes the shape from the file.
+        data_shape: Any = None,
+        **options: Any,
+    ) -> None:
+        images, labels = _read_idx(image, rank=3), _read_idx(label, rank=1)
+        if len(images) != len(labels):
+            raise FormatError(f"there are {len(images)} images but {len(labels)} labels")
+        rows = numpy.arange(len(images))[_part(len(images), num_parts, part_index)]
+        if shuffle:
+            numpy.random.default_rng(seed).shuffle(rows)
+        rows = rows[: len(rows) - len(rows) % max(batch_size, 1)]
+        images = images.reshape(len(images), -1) if flat else images[:, None]
+        pixels = nd.array(images[rows] / numpy.float32(256))
+        super().__init__(pixels, nd.array(labels[rows]), batch_size, False, **options)
+
+
+def _part(count: int, num_parts: int, part_index: int) -> slice:
+    if not 0 <= part_index < num_parts:
+        raise ArgumentError(f"there is no part {part_index} among {num_parts}")
+    return slice(count * part_index // num_parts, count * (part_index + 1) // num_parts)
+
+
+def _lengths(shape: Any) -> tuple[int, ...]:
+    return tuple(map(int, numpy.atleast_1d(shape)))
+
+
+def _without_unit_axis(label: Any) -> Any:
+    return label.reshape(-1) if label.shape[1:] == (1,) else label
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    is_folder = os.path.isdir(path)
+    for each in sorted(entry.path for entry in os.scandir(path)) if is_folder else [path]:
+        with reading(each) as file:
+            text = file.read().removeprefix(b"\xef\xbb\xbf")
+        yield from filter(bytes.strip, text.splitlines())
+
+
+def _read_csv(path: Path, shape: Any, dtype: Any) -> Any:
+    shape, lines = _lengths(shape), list(_lines(path))
+    if not lines:
+        raise FormatError(f"cannot load {path}: it is empty")
+    try:
+        table = numpy.loadtxt(lines, dtype, delimiter=",", ndmin=2)
+    except ValueError as error:
+        raise FormatError(f"cannot load {path}: {error}") from None
+    if table.shape[1] != math.prod(shape):
+        raise FormatError(f"cannot load {path}: {table.shape[1]} columns do not fit {shape}")
+    return nd.array(table.reshape(-1, *shape), dtype=dtype)
+
+
+def _read_libsvm(path: Path, shape: Any) -> tuple[Any, Any]:
+    labels, columns, values, ends = [], [], [], [0]
+    for line in _lines(path):
+        if not (fields := line.partition(b"#")[0].split()):
+            continue
+        try:
+            labels.append(float(fields[0].partition(b":")[0]))
+            for column, _, value in (field.partition(b":") for field in fields[1:]):
+                columns.append(int(column))
+                values.append(float(value or 1))
+        except ValueError:
+            raise FormatError(f"cannot load {path}: {line[:60]!r} is no LibSVM line") from None
+        ends.append(len(columns))
+    width = math.prod(_lengths(shape))
+    if columns and not 0 <= min(columns) <= max(columns) < width:
+        raise FormatError(f"cannot load {path}: its columns must lie from 0 to {width - 1}")
+    matrix = csr_matrix((values, columns, ends), (len(labels), width), dtype="float32")
+    return matrix, nd.array(labels)
+
+
+def _read_idx(path: Path, rank: int) -> Any:
+    with reading(path) as file:
+        magic, header, body = file.read(4), file.read(4 * rank), file.read()
+        if magic != _UNSIGNED_BYTES + bytes([rank]) or len(header) != 4 * rank:
+            raise FormatError(f"it is no MNIST file of {'images' if rank == 3 else 'labels'}")
+        shape = numpy.frombuffer(header, ">u4").tolist()
+        if len(body) != math.prod(shape):
+            raise FormatError("it is cut short or damaged")
+    return numpy.frombuffer(body, "uint8").reshape(shape)

@@ -1,0 +1,187 @@
+"""The store within one process, and making a store by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy
+
+from opgraft import ndarray as nd
+from opgraft._core.errors import ArgumentError, KindError, MXNetError, UnsupportedError
+from opgraft._core.state import changed
+from opgraft._formats.files import Path, reading, replacing
+from opgraft._frontend.handle import Handle
+from opgraft.kvstore._base import KVStoreBase
+from opgraft.optimizer import Updater, get_updater
+
+Key = int | str
+_LOCAL = ("local", "device", "nccl")  # They differ in where MXNet sums, never in the result.
+_DISTRIBUTED = ("dist", "horovod", "byteps", "p3")
+
+
+class KVStore(KVStoreBase):
+    """Arrays by integer or string keys, shared by the devices of this process.
+
+    Each method takes one key or a list of them, and for each key an array or a list of arrays.
+    `priority` changes nothing, since calls finish in order.
+    """
+
+    def __init__(self, kind: str = "local") -> None:
+        self._kind = kind
+        self._values: dict[Key, Any] = {}
+        self._updater: Any = None
+
+    @property
+    def type(self) -> str:
+        return self._kind
+
+    @property
+    def rank(self) -> int:
+        return 0
+
+    @property
+    def num_workers(self) -> int:
+        return 1
+
+    def is_capable(self, capability: str) -> bool:
+        if capability.lower() != self.OPTIMIZER:
+            raise ArgumentError(f"the only capability is {self.OPTIMIZER!r}, not {capability!r}")
+        return True
+
+    def init(self, key: Any, value: Any) -> None:
+        """Give each key its first value."""
+        for name, (first, *_) in _grouped(key, value).items():
+            if name in self._values:
+                raise ArgumentError(f"the key {name!r} already has a value; push a new one")
+            if self._values and isinstance(name, str) != isinstance(next(iter(self._values)), str):
+                raise KindError("a store's keys must be all integers or all strings")
+            with changed(recording=False):
+                self._values[name] = first.copyto(first.device)
+
+    def push(self, key: Any, value: Any, priority: int = 0) -> None:
+        """Sum each key's arrays. The sum goes to the updater, or else replaces the value."""
+        groups = _grouped(key, value)
+        stored = [self._stored(name) for name in groups]
+        with changed(recording=False):
+            sums = [_sum(*each) for each in zip(groups, groups.values(), stored, strict=True)]
+            if isinstance(self._updater, Updater):
+                self._updater(list(groups), sums, stored)
+                return
+            for name, total, old in zip(groups, sums, stored, strict=True):
+                if self._updater is None:
+                    total.copyto(old)
+                else:
+                    self._updater(name, total, old)
+
+    def pull(
+        self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True
+    ) -> None:
+        """Copy each key's value to its arrays in `out`; to sparse ones only if not ignored."""
+        with changed(recording=False):
+            for name, targets in _grouped(key, out).items():
+                stored = self._stored(name)
+                for target in targets:
+                    if target.stype == "default" or not ignore_sparse:
+                        stored.copyto(target)
+
+    def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
+        self.push(key, value)
+        self.pull(key, value if out is None else out, ignore_sparse=False)
+
+    def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
+        self.init(key, value)
+        self.pull(key, out, ignore_sparse=False)
+
+    def row_sparse_pull(
+        self, key: Any, out: Any = None, priority: int = 0, row_ids: Any = None
+    ) -> None:
+        """Copy only the rows in `row_ids`, which is one array for all of `out` or one for each."""
+        pulls = [(name, x) for name, targets in _grouped(key, out).items() for x in targets]
+        wanted = _arrays(row_ids)
+        wanted = wanted * len(pulls) if len(wanted) == 1 else wanted
+        if len(wanted) != len(pulls):
+            raise ArgumentError(
+                f"there are {len(pulls)} arrays in out and {len(wanted)} in row_ids"
+            )
+        with changed(recording=False):
+            for (name, target), rows in zip(pulls, wanted, strict=True):
+                if target.stype != "row_sparse":
+                    raise KindError("row_sparse_pull fills row-sparse arrays; for others use pull")
+                stored, rows = self._stored(name), numpy.unique(rows.asnumpy().astype("int64"))
+                source = stored if stored.stype == "row_sparse" else stored.tostype("row_sparse")
+                source.retain(nd.array(rows, dtype="int64")).copyto(target)
+
+    def set_optimizer(self, optimizer: Any) -> None:
+        self._updater = get_updater(optimizer)
+
+    def set_updater(self, updater: Callable[[Key, Any, Any], None]) -> None:
+        """Have `push` call `updater(key, sum, stored)`, which changes `stored` in place."""
+        self._updater = updater
+
+    _set_updater = set_updater
+
+    def set_gradient_compression(self, compression_params: Mapping[str, Any]) -> None:
+        raise UnsupportedError("gradients are summed uncompressed; leave out compression_params")
+
+    def save_optimizer_states(self, fname: Path, dump_optimizer: bool = False) -> None:
+        with replacing(fname) as file:
+            file.write(self._optimizing().get_states(dump_optimizer))
+
+    def load_optimizer_states(self, fname: Path) -> None:
+        with reading(fname) as file:
+            self._optimizing().set_states(file.read())
+
+    def _barrier(self) -> None:
+        """Wait for the other workers, of which there are none."""
+
+    def _optimizing(self) -> Updater:
+        if not isinstance(self._updater, Updater):
+            raise MXNetError("the store has no optimizer; call set_optimizer first")
+        return self._updater
+
+    def _stored(self, key: Key) -> Any:
+        if key not in self._values:
+            raise ArgumentError(f"the key {key!r} has no value; call init first")
+        return self._values[key]
+
+
+def create(name: str = "local") -> Any:
+    """A "local", "device" or "nccl" store, which are alike, or one of a registered class."""
+    if not isinstance(name, str):
+        raise KindError(f"a store's kind is a string, not {name!r}")
+    kind = name.lower()
+    if kind in KVStoreBase.kv_registry:
+        return KVStoreBase.kv_registry[kind]()
+    if kind.startswith(_DISTRIBUTED):
+        raise UnsupportedError(f"there is no {name!r} store: training is within one process")
+    if not kind.startswith(_LOCAL):
+        raise ArgumentError(f"no store is named {name!r}; there are {', '.join(_LOCAL)}")
+    return KVStore(kind)
+
+
+def _arrays(given: Any) -> list[Any]:
+    if isinstance(given, list | tuple):
+        return [array for each in given for array in _arrays(each)]
+    if not isinstance(given, Handle):
+        raise KindError(f"a store takes opgraft arrays, not {type(given).__name__}")
+    return [given]
+
+
+def _grouped(key: Any, value: Any) -> dict[Key, list[Any]]:
+    keys, values = (key, value) if isinstance(key, list | tuple) else ([key], [value])
+    if not isinstance(values, list | tuple) or len(values) != len(keys):
+        raise ArgumentError(f"{len(keys)} keys need a list of {len(keys)} values")
+    groups: dict[Key, list[Any]] = {}
+    for name, arrays in zip(keys, values, strict=True):
+        if not isinstance(name, int | str | numpy.integer):
+            raise KindError(f"a key is an integer or a string, not {name!r}")
+        groups.setdefault(name if isinstance(name, str) else int(name), []).extend(_arrays(arrays))
+    return groups
+
+
+def _sum(key: Key, arrays: list[Any], stored: Any) -> Any:
+    if shapes := {array.shape for array in arrays} - {stored.shape}:
+        raise ArgumentError(f"the key {key!r} has shape {stored.shape}, not {min(shapes)}")
+    first, *others = (array.as_in_context(stored.device) for array in arrays)
+    return sum(others, first)

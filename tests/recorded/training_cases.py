@@ -1,0 +1,181 @@
+"""Programs on metrics, iterators, stores and modules, and what MXNet 1.9.1 makes of them.
+
+Run this file with a Python that has MXNet to write training_results.json.gz again.
+"""
+
+import gzip
+import json
+import struct
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy
+
+RESULTS = Path(__file__).with_name("training_results.json.gz")
+CASES = {}
+
+
+def case(*variants):
+    def enter(function):
+        for variant in variants or [{}]:
+            CASES[f"{function.__name__}{variant or ''}"] = partial(function, **variant)
+
+    return enter
+
+
+def draw(*shape, seed=0):
+    return numpy.random.RandomState([seed, *shape]).uniform(-1, 1, shape).astype("float32")
+
+
+def classes(count, kinds, seed=0):
+    return numpy.random.RandomState(seed).randint(kinds, size=count).astype("float32")
+
+
+def plain(value):
+    if isinstance(value, dict):
+        return [[key, plain(each)] for key, each in sorted(value.items())]
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    value = value.asnumpy() if hasattr(value, "asnumpy") else value
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def readings(mx, metric, batches):
+    results = []
+    for label, pred in batches:
+        metric.update([mx.nd.array(label)], [mx.nd.array(pred)])
+        results.append(metric.get_name_value())
+    metric.reset_local()
+    metric.update([mx.nd.array(label)], [mx.nd.array(pred)])
+    return [results, metric.get(), metric.get_global_name_value()]
+
+
+@case(
+    *({"metric": name} for name in ["acc", "ce", "nll_loss", "pcc", "loss", ["acc", "ce"]]),
+    {"metric": "top_k_acc", "top_k": 2},
+    {"metric": "perplexity", "ignore_label": None},
+    {"metric": "perplexity", "ignore_label": 1},
+    *({"metric": m, "average": a, "kinds": 2} for m in ["f1", "mcc"] for a in ["macro", "micro"]),
+)
+def class_metric(mx, folder, kinds=4, **options):
+    scores = [numpy.exp(draw(size, kinds)) for size in (9, 14, 7)]
+    batches = [(classes(len(x), kinds), x / x.sum(1, keepdims=True)) for x in scores]
+    return readings(mx, mx.metric.create(**options), batches)
+
+
+@case(*({"metric": m, "tail": t} for m in ["mae", "mse", "rmse", "pearsonr"] for t in [(), (3,)]))
+def value_metric(mx, folder, metric, tail):
+    batches = [(draw(size, *tail), draw(size, *tail, seed=1)) for size in (9, 14, 7)]
+    return readings(mx, mx.metric.create(metric), batches)
+
+
+@case()
+def pooled_correlation(mx, folder):
+    metric = mx.metric.PearsonCorrelation(average="micro")
+    for size in 5, 11, 8:
+        metric.update([mx.nd.array(draw(size) + size)], [mx.nd.array(draw(size, seed=1) + size)])
+    return metric.get()
+
+
+def epochs(batches):
+    results = [[tuple(desc) for desc in batches.provide_data + batches.provide_label]]
+    for _ in range(4):
+        results.append([plain([batch.data, batch.label, batch.pad]) for batch in batches])
+        batches.reset()
+    return results
+
+
+@case(
+    *(
+        {"last_batch_handle": handle, "batch_size": size, "shuffle": shuffle}
+        for handle in ["pad", "discard", "roll_over"]
+        for size, shuffle in [(3, False), (4, True), (5, False)]
+    ),
+    {"batch_size": 23},
+)
+def array_batches(mx, folder, **options):
+    numpy.random.seed(3)
+    return epochs(mx.io.NDArrayIter(draw(10, 2), numpy.arange(10), **options))
+
+
+@case()
+def named_and_wrapped_batches(mx, folder):
+    several = mx.io.NDArrayIter({"b": draw(5), "a": draw(5, 2)}, [draw(5), draw(5, 1)], 2)
+    sparse = mx.nd.array(draw(5, 3).clip(0)).tostype("csr")
+    both = [mx.io.NDArrayIter(draw(5, seed=seed), draw(5), 2) for seed in (1, 2)]
+    names = [{"data": "x"}, {"data": "y"}], [{"softmax_label": "p"}, {"softmax_label": "q"}]
+    return [
+        epochs(several),
+        epochs(mx.io.ResizeIter(several, 4, reset_internal=False)),
+        epochs(mx.io.PrefetchingIter(both, *names)),
+        epochs(mx.io.NDArrayIter(sparse, batch_size=2, last_batch_handle="discard")),
+    ]
+
+
+@case({"labels": 0}, {"labels": 1}, {"labels": 2})
+def csv_batches(mx, folder, labels):
+    files = {"data_csv": f"{folder}/data.csv"}
+    numpy.savetxt(files["data_csv"], draw(7, 4), delimiter=",")
+    if labels:
+        files.update(label_csv=f"{folder}/label.csv", label_shape=(labels,))
+        numpy.savetxt(files["label_csv"], draw(7, labels), delimiter=",")
+    return epochs(mx.io.CSVIter(data_shape=(2, 2), batch_size=3, **files))
+
+
+@case({"labels": False}, {"labels": True})
+def libsvm_batches(mx, folder, labels):
+    path = Path(folder, "data.t")
+    path.write_text("1.0 0:0.5 2:1.2\n-2.0\n-3.0 0:0.6 1:2.4 2:1.2\n4 2:-1.2\n")
+    files = {"label_libsvm": str(path), "label_shape": (3,)} if labels else {}
+    return epochs(mx.io.LibSVMIter(data_libsvm=str(path), data_shape=(3,), batch_size=3, **files))
+
+
+@case({"flat": False}, {"flat": True})
+def mnist_batches(mx, folder, flat):
+    image, label = Path(folder, "images"), Path(folder, "labels")
+    image.write_bytes(struct.pack(">4i", 2051, 7, 2, 3) + bytes(range(200, 242)))
+    label.write_bytes(struct.pack(">2i", 2049, 7) + bytes(range(7)))
+    files = {"image": str(image), "label": str(label)}
+    return epochs(mx.io.MNISTIter(batch_size=3, shuffle=False, flat=flat, **files))
+
+
+@case({"keys": [3, 5]}, {"keys": ["a", "b"]})
+def store(mx, folder, keys):
+    results = []
+    values = [[mx.nd.array(draw(4, 2, seed=i + j), mx.cpu(i)) for i in range(3)] for j in (0, 9)]
+    outs = [mx.nd.zeros((4, 2)) for _ in keys]
+    for prepare in (
+        lambda kv: None,
+        lambda kv: kv._set_updater(lambda key, total, stored: stored.__iadd__(total * 2)),
+        lambda kv: kv.set_optimizer(mx.optimizer.SGD(learning_rate=0.1, momentum=0.9)),
+    ):
+        kv = mx.kv.create("local")
+        kv.init(keys, [mx.nd.ones((4, 2))] * 2)
+        prepare(kv)
+        kv.push(keys, values)
+        kv.pull(keys, outs)
+        results.append(plain(outs))
+        kv.pushpull(keys[0], values[1], outs[0])
+        results.append(plain(outs))
+    return results
+
+
+@case()
+def sparse_store(mx, folder):
+    kv = mx.kv.create("device")
+    kv.init("w", mx.nd.array(draw(5, 2)).tostype("row_sparse"))
+    kv.set_optimizer(mx.optimizer.SGD(learning_rate=0.5, wd=0.1))
+    grads = [mx.nd.sparse.row_sparse_array((draw(2, 2), [1, k]), (5, 2)) for k in (2, 4)]
+    kv.push("w", grads)
+    outs = [mx.nd.sparse.zeros("row_sparse", (5, 2)) for _ in range(2)]
+    kv.row_sparse_pull("w", outs, row_ids=[mx.nd.array([4, 0, 4]), mx.nd.array([[1, 3]])])
+    return [outs, [out.indices for out in outs]]
+
+
+if __name__ == "__main__":
+    import mxnet
+
+    with tempfile.TemporaryDirectory() as scratch:
+        recorded = {name: plain(run(mxnet, scratch)) for name, run in CASES.items()}
+    RESULTS.write_bytes(gzip.compress(json.dumps(recorded).encode(), mtime=0))
