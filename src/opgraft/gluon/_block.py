@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
-from opgraft._core.errors import ArgumentError, KindError, warn_once
+from opgraft._core.errors import ArgumentError, KindError, UnsupportedError, warn_once
 from opgraft._core.state import state
 from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.files import Path, as_path
@@ -21,6 +21,7 @@ from opgraft._frontend.naming import NameManager, Prefix, scopes
 from opgraft._graph.size import TracedSize, as_plain
 from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
+from opgraft.gluon._summary import summarised
 from opgraft.gluon._weights import load_into, raw_values, without_roles
 
 
@@ -159,6 +160,20 @@ class Block:
     def register_forward_hook(self, hook: Callable[[Block, Any, Any], None]) -> HookHandle:
         """Call `hook(block, inputs, output)` after each call."""
         return HookHandle(self, self._forward_hooks, hook)
+
+    def register_op_hook(self, callback: Any, monitor_all: bool = False) -> None:
+        """Not provided: compiled operators are fused, so the arrays between them never exist."""
+        raise UnsupportedError(
+            "operators cannot be hooked, since they are fused; use register_forward_hook on the "
+            "blocks to watch"
+        )
+
+    def summary(self, *inputs: Any) -> None:
+        """Call the block, and print each layer's output shapes and number of parameters.
+
+        It must be initialized, and not hybridized.
+        """
+        print(summarised(self, inputs))
 
     def apply(self, fn: Callable[[Block], Any]) -> Self:
         """Call `fn` on every block in the tree, children first."""

@@ -19,6 +19,7 @@ __all__ = [
     "LogisticLoss",
     "Loss",
     "PoissonNLLLoss",
+    "SDMLLoss",
     "SigmoidBCELoss",
     "SigmoidBinaryCrossEntropyLoss",
     "SoftmaxCELoss",
@@ -323,3 +324,30 @@ class CTCLoss(Loss):
             blank_label="last",
         )
         return _apply_weighting(F, loss, self._weight, sample_weight)
+
+
+class SDMLLoss(Loss):
+    """Smoothed deep metric learning: each row of `x1` should be nearest to the same row of `x2`.
+
+    The batch's other rows are the negatives, and share `smoothing_parameter` of the probability.
+    """
+
+    def __init__(
+        self,
+        smoothing_parameter: float = 0.3,
+        weight: float = 1.0,
+        batch_axis: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight, batch_axis, **kwargs)
+        self.smoothing_parameter = smoothing_parameter
+
+    def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
+        gaps = F.broadcast_sub(F.expand_dims(x1, 1), F.expand_dims(x2, 0))
+        log_odds = F.log_softmax(-F.sum(F.square(gaps), axis=2), axis=1)
+        rows = F.contrib.arange_like(x1, axis=0)
+        is_other = F.broadcast_not_equal(F.expand_dims(rows, 1), F.expand_dims(rows, 0))
+        shares = F.broadcast_div(is_other, F.maximum(F.sum(is_other, axis=1, keepdims=True), 1))
+        label = (1 - is_other) * (1 - self.smoothing_parameter) + shares * self.smoothing_parameter
+        divergence = F.sum(label * (F.log(label + _TINY) - log_odds), axis=1)
+        return _apply_weighting(F, divergence, self._weight)

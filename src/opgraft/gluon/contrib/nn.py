@@ -1,8 +1,31 @@
-"""Layers of `gluon.nn`, under their names in MXNet 1.9."""
+"""The layers that MXNet 1.9 keeps here. Most are those of `gluon.nn`."""
 
-from opgraft.gluon.nn import Concatenate, HybridConcatenate, Identity
+from __future__ import annotations
 
-__all__ = ["Concurrent", "HybridConcurrent", "Identity"]
+from typing import Any
+
+from opgraft import ndarray
+from opgraft.gluon.nn import (
+    Block,
+    Concatenate,
+    HybridConcatenate,
+    Identity,
+    PixelShuffle1D,
+    PixelShuffle2D,
+    PixelShuffle3D,
+    SyncBatchNorm,
+)
+
+__all__ = [
+    "Concurrent",
+    "HybridConcurrent",
+    "Identity",
+    "PixelShuffle1D",
+    "PixelShuffle2D",
+    "PixelShuffle3D",
+    "SparseEmbedding",
+    "SyncBatchNorm",
+]
 
 
 class Concurrent(Concatenate):
@@ -11,3 +34,34 @@ class Concurrent(Concatenate):
 
 class HybridConcurrent(HybridConcatenate):
     """`Concurrent`, as one graph once it is hybridized."""
+
+
+class SparseEmbedding(Block):
+    """`nn.Embedding`, with a row-sparse weight as well as a row-sparse gradient."""
+
+    def __init__(
+        self,
+        input_dim: int,
+        output_dim: int,
+        dtype: Any = "float32",
+        weight_initializer: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._kwargs = {"input_dim": input_dim, "output_dim": output_dim, "dtype": dtype}
+        self.weight = self.params.get(
+            "weight",
+            shape=(input_dim, output_dim),
+            init=weight_initializer,
+            dtype=dtype,
+            stype="row_sparse",
+            grad_stype="row_sparse",
+        )
+
+    def forward(self, x: Any) -> Any:
+        rows = self.weight.row_sparse_data(x)
+        return ndarray.Embedding(x, rows, sparse_grad=True, **self._kwargs)
+
+    def __repr__(self) -> str:
+        sizes = "{input_dim} -> {output_dim}, {dtype}".format(**self._kwargs)
+        return f"{type(self).__name__}({sizes})"

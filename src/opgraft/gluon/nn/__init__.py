@@ -39,7 +39,15 @@ from opgraft.gluon.nn._convolution import (
     ReflectionPad2D,
 )
 from opgraft.gluon.nn._embedding import Embedding
-from opgraft.gluon.nn._normalization import BatchNorm, GroupNorm, InstanceNorm, LayerNorm
+from opgraft.gluon.nn._normalization import (
+    BatchNorm,
+    BatchNormReLU,
+    GroupNorm,
+    InstanceNorm,
+    LayerNorm,
+    SyncBatchNorm,
+)
+from opgraft.gluon.nn._pixel_shuffle import PixelShuffle1D, PixelShuffle2D, PixelShuffle3D
 
 __all__ = [
     "ELU",
@@ -50,6 +58,7 @@ __all__ = [
     "AvgPool2D",
     "AvgPool3D",
     "BatchNorm",
+    "BatchNormReLU",
     "Block",
     "Concatenate",
     "Conv1D",
@@ -82,9 +91,13 @@ __all__ = [
     "MaxPool2D",
     "MaxPool3D",
     "PReLU",
+    "PixelShuffle1D",
+    "PixelShuffle2D",
+    "PixelShuffle3D",
     "ReflectionPad2D",
     "Sequential",
     "SiLU",
     "Swish",
     "SymbolBlock",
+    "SyncBatchNorm",
 ]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from opgraft._core.errors import UnsupportedError
 from opgraft._core.types import FLOAT16, as_dtype
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._parameter import Parameter
@@ -84,6 +85,30 @@ class BatchNorm(_Normalization):
         self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any
     ) -> Any:
         return F.BatchNorm(x, gamma, beta, running_mean, running_var, name="fwd", **self._kwargs)
+
+
+class SyncBatchNorm(BatchNorm):
+    """`BatchNorm` on one device. Statistics are never shared between several."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def __init__(
+        self, in_channels: int = 0, num_devices: int | None = None, *args: Any, **kwargs: Any
+    ) -> None:
+        if num_devices is not None and num_devices > 1:
+            raise UnsupportedError(
+                "SyncBatchNorm cannot span devices; put the whole batch on one, with num_devices=1"
+            )
+        super().__init__(1, *args, in_channels=in_channels, **kwargs)  # type: ignore[misc]
+
+
+class BatchNormReLU(BatchNorm):
+    """`BatchNorm`, then `relu`."""
+
+    __module__ = "opgraft.gluon.nn"
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any, **parameters: Any) -> Any:
+        return F.relu(super().hybrid_forward(F, x, *args, **parameters))
 
 
 class LayerNorm(_Normalization):
