@@ -208,6 +208,7 @@ class Robust(gluon.HybridBlock):
         y = x - numpy.quantile(x, [0.25], axis=0, method="hazen")
         numpy.put(y, [0], x[1, 1])
         numpy.add.at(y, [1, 1], 2)
+        y = numpy.piecewise(y, [y < 0], [numpy.sin, lambda v: v * v])
         kept = numpy.union1d(x[x > 0], numpy.array([0.5], "float32"))
         return special.erfc(numpy.logaddexp.accumulate(y, 1)) + special.sici(kept)[0].sum().detach()
 
@@ -271,3 +272,13 @@ def test_explain_tells_fallbacks_from_fused_code():
     text = str(block.explain(x))
     assert "Python: numpy.median" in text
     assert text.count("official NumPy") == 1
+
+
+def test_symbols_nested_in_lists_are_found():
+    class Doubled(gluon.HybridBlock):
+        def hybrid_forward(self, F, x):
+            return numpy.block([[x, x], [x, -x]])
+
+    block = Doubled()
+    block.hybridize()
+    assert_close(block(np.ones((1, 1))), [[1, 1], [1, -1]])

@@ -39,6 +39,7 @@ class Gate:
         ]
         self.variadic = operator.parameter(Parameter.VAR_POSITIONAL)
         self.keywords = operator.parameter(Parameter.VAR_KEYWORD)
+        self.is_nested = operator.restate is not None  # A fallback finds arrays at any depth.
         self.takes_device, self.takes_out = "device" in parameters, "out" in parameters
 
     @calls_operator
@@ -49,6 +50,8 @@ class Gate:
                 if isinstance(item, _PUBLIC):
                     is_numpy = is_numpy or item._is_numpy
                     symbolic = symbolic or isinstance(item, Symbolic)
+                elif type(item) is list and self.is_nested:
+                    symbolic = symbolic or any(isinstance(x, Symbolic) for x in leaves(item))
         if self.takes_device and "ctx" in kwargs:
             kwargs["device"] = kwargs.pop("ctx")
         if self.operator.otherwise is not None and not self._fits(args, kwargs):
@@ -72,7 +75,11 @@ class Gate:
 
     def compute(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Call the function on core arrays."""
-        if scopes.recorder is not None and state.tracer is not None:
+        if (
+            scopes.recorder is not None
+            and state.tracer is not None
+            and not self.operator.calls_back
+        ):
             return scopes.recorder.call(self.operator, args, kwargs, self.compute)
         converters = self.operator.converters
         steps: Sequence[Converter | None] = self.positional

@@ -92,9 +92,9 @@ def operator_named(name: str) -> Operator | None:
         return _fallback(function, _qualified(function))
     if name in MEMBERS and name.startswith("numpy.lib.stride_tricks."):
         return _fallback(getattr(numpy.lib.stride_tricks, method), name)
-    is_numeric = name in MEMBERS or _native(name) is not None
-    is_safe = is_numeric and attribute not in ("apply_along_axis", "apply_over_axes", "piecewise")
-    return official_operator(namespace, attribute) if is_safe and path == name else None
+    native = _native(name)
+    is_numeric = name in MEMBERS or (native is not None and not native.calls_back)
+    return official_operator(namespace, attribute) if is_numeric and path == name else None
 
 
 def fall_back_to_numpy() -> None:

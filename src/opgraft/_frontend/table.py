@@ -82,6 +82,8 @@ class Operator:
     otherwise: Callable[[], Operator] | None = None
     # The op that a call on one dense array of floats, and nothing else, comes to.
     shortcut: Op | None = None
+    # It calls a function of the user's, so an export holds the calls inside it and not its own.
+    calls_back: bool = False
     # The signature that users know, if `function` just takes `*args, **kwargs`.
     documented: inspect.Signature | None = None
     # Puts a public call in the form that `function` and the handling of `out` expect.

@@ -1,76 +1,81 @@
-"""NumPy's functions that call the user's. It gets opgraft arrays, so it is recorded and traced."""
+"""NumPy's functions that call the user's.
+
+They are written in public calls, as the user's own function is, so that the whole is recorded,
+traced and exported step by step.
+"""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy
+
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import state
-from opgraft._core.types import BOOL, as_axis
-from opgraft._frontend import indexing
-from opgraft._frontend.handle import wrap
-from opgraft._frontend.numeric import shapes
-from opgraft._frontend.numeric.arranging import unstack
-from opgraft._frontend.numeric.creation import full_like
+from opgraft._core.types import as_axis
+from opgraft._frontend.handle import Handle, wrap, wrap_all
 from opgraft._frontend.promotion import as_array
 from opgraft._frontend.table import Nested, numeric
-from opgraft._ops.elementwise import astype
-from opgraft._ops.shape import move_axis, reshape
 
 
-@numeric()
-def apply_along_axis(func1d: Any, axis: int, arr: Array, *args: Any, **kwargs: Any) -> Array:
+def _public(value: Any, like: Any = None) -> Any:
+    """Anything numeric as an `mx.np` array. A Python float is as precise as `like`."""
+    is_pythons = type(value) is float and like is not None and like.dtype.kind == "f"
+    if isinstance(value, list | tuple) and any(isinstance(item, Handle) for item in value):
+        return numpy.stack([_public(item, like) for item in value])
+    return wrap(as_array(value, like.dtype if is_pythons else None), True)
+
+
+@numeric(calls_back=True)
+def apply_along_axis(func1d: Any, axis: int, arr: Array, *args: Nested, **kwargs: Nested) -> Array:
     """`func1d` of each line along an axis. The axes of its results take that axis's place."""
-    axis = as_axis(axis, arr.ndim)
-    moved = move_axis(arr, axis, -1)
+    axis, (args, kwargs) = as_axis(axis, arr.ndim), wrap_all((args, kwargs), True)
+    moved = numpy.moveaxis(_public(arr), axis, -1)
     *outer, length = moved.shape
-    lines = unstack(reshape(moved, shape=(math.prod(outer), length)))
+    lines = numpy.unstack(moved.reshape(math.prod(outer), length))
     if not lines:
         raise ArgumentError("there is no line to apply the function to")
-    results = shapes.stack([_result(func1d(wrap(x, True), *args, **kwargs), arr) for x in lines])
-    results = reshape(results, shape=(*outer, *results.shape[1:]))
-    own = range(len(outer), results.ndim)
-    return shapes.moveaxis(results, own, range(axis, axis + len(own)))
+    results = numpy.stack([_public(func1d(line, *args, **kwargs), arr) for line in lines])
+    results = results.reshape((*outer, *results.shape[1:]))
+    own = list(range(len(outer), results.ndim))
+    return as_array(numpy.moveaxis(results, own, [axis + i for i in range(len(own))]))
 
 
-def _result(value: Any, source: Array) -> Array:
-    is_pythons = type(value) is float and source.dtype.kind == "f"
-    return as_array(value, source.dtype if is_pythons else None)
-
-
-@numeric()
+@numeric(calls_back=True)
 def apply_over_axes(func: Any, a: Array, axes: Any) -> Array:
     """`func(a, axis)` for each axis in turn, with a reduced axis kept at length 1."""
+    result = _public(a)
     for each in axes if isinstance(axes, Sequence) else [axes]:
         axis = as_axis(each, a.ndim)
-        result = as_array(func(wrap(a, True), axis))
+        result = _public(func(result, axis))
         if result.ndim not in (a.ndim, a.ndim - 1):
             raise ArgumentError("the function must keep every axis but the one that it is given")
-        a = result if result.ndim == a.ndim else shapes.expand_dims(result, axis)
-    return a
+        result = result if result.ndim == a.ndim else numpy.expand_dims(result, axis)
+    return as_array(result)
 
 
-@numeric()
-def piecewise(x: Array, condlist: Nested, funclist: Any, *args: Any, **kw: Any) -> Array:
+@numeric(calls_back=True)
+def piecewise(x: Array, condlist: Nested, funclist: Nested, *args: Nested, **kw: Nested) -> Array:
     """Each function or number where its condition holds. One more is for where none does."""
-    masks = astype(as_array(condlist), BOOL)
-    conditions = list(unstack(masks)) if masks.ndim > x.ndim else [masks]
+    condlist, funclist, args, kw = wrap_all((condlist, funclist, args, kw), True)
+    masks = _public(condlist).astype(bool)
+    if x.ndim == 0:
+        inner = piecewise(as_array(_public(x)[None]), masks[..., None], funclist, *args, **kw)
+        return as_array(_public(inner).reshape(()))
+    conditions = list(numpy.unstack(masks)) if masks.ndim > x.ndim else [masks]
     if len(funclist) == len(conditions) + 1:
-        conditions.append(~conditions[0])
-        for condition in conditions[1:-1]:
-            conditions[-1] = conditions[-1] & ~condition
+        conditions.append(~functools.reduce(numpy.logical_or, conditions))
     if len(funclist) != len(conditions):
         raise ArgumentError("there must be one function for each condition, or one more")
-    flat = shapes.ravel(x)
-    result = full_like(flat, 0)
-    for condition, piece in zip(map(shapes.ravel, conditions), funclist, strict=True):
-        if callable(piece):
-            chosen = indexing.getitem(flat, condition)
-            if state.tracer is None and chosen.shape == (0,):
-                continue
-            piece = piece(wrap(chosen, True), *args, **kw)
-        indexing.setitem(result, condition, piece)
-    return reshape(result, shape=x.shape)
+    points = _public(x)
+    result = numpy.zeros_like(points)
+    for condition, piece in zip(conditions, funclist, strict=True):
+        if not callable(piece):
+            result[condition] = piece
+        elif state.tracer is not None or condition.any():  # As in NumPy, where that can be known.
+            result[condition] = piece(points[condition], *args, **kw)
+    return as_array(result)
