@@ -11,7 +11,14 @@ import numpy
 import pytest
 import scipy.sparse
 import scipy.special
-from support import Traced, assert_close, assert_graph_matches_eager, draw, variable
+from support import (
+    Traced,
+    assert_close,
+    assert_graph_matches_eager,
+    draw,
+    value_and_gradients,
+    variable,
+)
 
 import opgraft as mx
 from opgraft import autograd, gluon
@@ -47,17 +54,18 @@ def test_operator_appears_in_every_namespace(define):
         assert_close(result, X + 2)
     assert mx.nd.shifted.__doc__ == shifted.__doc__ == "Add a constant."
     assert "shifted" in dir(mx.npx)
+    assert mx.operator.get_operator_arguments("shifted")[:2] == (2, ["x", "by"])
     assert "shifted" in mx.operator.get_all_registered_operators()
 
 
 def test_ways_to_decorate():
     mx.custom_op(lambda x: x + 1, name="plus1")
     mx.custom_op(name="plus2")(lambda x: x + 2)
-    mx.custom_op("plus3")(lambda x: x + 3)
+    mx.custom_op("_plus3")(lambda x: x + 3)
     mx.custom_op(scipy.special.erf, name="scipy_erf", numpy=True)
     mx.custom_op(scipy.special.softmax, name="scipy_softmax", numpy=True)
     x = mx.nd.array(X)
-    assert_close(mx.nd.plus1(mx.nd.plus2(mx.nd.plus3(x))), X + 6)
+    assert_close(mx.nd.plus1(mx.nd.plus2(mx.nd._plus3(x))), X + 6)
     assert_close(mx.nd.scipy_erf(x), scipy.special.erf(X))
     assert_close(mx.nd.scipy_softmax(x, axis=1), scipy.special.softmax(X, axis=1))
 
@@ -427,6 +435,24 @@ def test_declared_mutation(define, tier):
     check_op(running, X, Y)
 
 
+def test_mutation_beside_an_attached_gradient(define):
+    @define(mutates="gain", grad=lambda g, gain: (g * (gain + 1), None))
+    def growing(x, gain):
+        gain += 1
+        return x * gain
+
+    check_op(growing, X, Y, grad=True)
+
+
+def test_results_share_no_memory(define):
+    kept = mx.np.ones(3)
+    row, whole, same = define(lambda x: (x[0], x, kept), name="aliases")(x := mx.np.array(X))
+    row += 1
+    same += 1
+    for array, expected in (x, X), (whole, X), (kept, [1, 1, 1]):
+        assert_close(array, expected)
+
+
 def test_undeclared_mutation_is_refused_and_changes_nothing(define):
     @define
     def careless(x):
@@ -510,3 +536,41 @@ def test_hybrid_forward_and_json(define, tier):
         with autograd.record():
             net(x).backward()
         assert_close(x.grad, 4 * X + 6)
+
+
+def test_export_and_import(define, tmp_path):
+    def define_pair():
+        @define(grad=lambda g, scale: (g[0] * scale + g[1], g[0].sum(axis=0)))
+        def scaled_pair(x, bias=None, *, scale: float = 1.0, mode="a"):
+            assert mode == "None"
+            return x * scale + bias, x + 1
+
+    class Net(gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.bias = gluon.Parameter("bias", shape=(3,))
+            self.dense = gluon.nn.Dense(2)
+
+        def forward(self, x):
+            a, b = mx.npx.scaled_pair(x, self.bias.data(), scale=0.1, mode="None")
+            return self.dense(a * b)
+
+    define_pair()
+    net = Net()
+    net.initialize()
+    net.hybridize()
+    net(mx.np.array(X))
+    files = net.export(str(tmp_path / "net"))
+    define_pair()
+    loaded = gluon.SymbolBlock.imports(files[0], ["data"], files[1])
+    for _ in range(2):
+        batch = draw(5, 3)
+        for found, expected in zip(
+            *(value_and_gradients(f, batch) for f in (loaded, net)), strict=True
+        ):
+            assert_close(found, expected)
+
+    graph = tmp_path / "net-symbol.json"
+    graph.write_text(graph.read_text().replace("scaled_pair", "scaled_pear"))
+    with pytest.raises(mx.MXNetError, match=r"scaled_pair.*custom_op.*before loading"):
+        gluon.SymbolBlock.imports(files[0], ["data"], files[1])

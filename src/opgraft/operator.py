@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy
 
@@ -17,11 +17,19 @@ from opgraft._frontend.classic.custom import PROPS
 from opgraft._frontend.mode import mode
 from opgraft._frontend.promotion import as_array
 from opgraft._frontend.python.decorator import custom_op
+from opgraft._frontend.spelling import operator_named
 from opgraft._frontend.table import OPERATORS
 from opgraft._graft.custom_op import UNSIZED
 from opgraft._ops.elementwise import identity
 
-__all__ = ["CustomOp", "CustomOpProp", "custom_op", "get_all_registered_operators", "register"]
+__all__ = [
+    "CustomOp",
+    "CustomOpProp",
+    "custom_op",
+    "get_all_registered_operators",
+    "get_operator_arguments",
+    "register",
+]
 
 _Prop = TypeVar("_Prop", bound=type)
 _Lists = tuple[list[Any], ...]
@@ -184,3 +192,22 @@ def register(reg_name: str) -> Callable[[_Prop], _Prop]:
 def get_all_registered_operators() -> list[str]:
     """The names of the built-in operators and of those registered here."""
     return sorted({*OPERATORS, *PROPS})
+
+
+class OperatorArguments(NamedTuple):
+    """How many parameters an operator has, and their names and types."""
+
+    narg: int
+    names: list[str]
+    types: list[str]
+
+
+def get_operator_arguments(op_name: str) -> OperatorArguments:
+    """The parameters of the operator that a model file calls `op_name`."""
+    operator = operator_named(op_name)
+    parameters = operator.signature.parameters
+    types = [
+        "NDArray-or-Symbol" if name in operator.converters else str(parameter.annotation)
+        for name, parameter in parameters.items()
+    ]
+    return OperatorArguments(len(parameters), list(parameters), types)

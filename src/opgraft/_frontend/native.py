@@ -41,7 +41,7 @@ def register_library(contents: Contents, origin: str) -> None:
             "Rename them in its source"
         )
     for native in contents.operators:
-        register(_operator(native), public_paths(native.name))
+        register(_operator(native), _paths(native.name))
     _backends.update({backend.name: backend for backend in contents.backends})
 
 
@@ -59,13 +59,13 @@ def _clashing(names: Sequence[str], is_taken: Callable[[str], bool]) -> list[str
     return [name for name, count in Counter(names).items() if count > 1 or is_taken(name)]
 
 
-def public_paths(name: str) -> list[str]:
+def _paths(name: str) -> list[str]:
     classic = classic_path(name)
     return [classic, f"npx.{name}"] if classic == f"nd.{name}" else [classic]
 
 
 def is_name_taken(name: str) -> bool:
-    places = [path.rpartition(".") for path in public_paths(name)]
+    places = [path.rpartition(".") for path in _paths(name)]
     return (
         name in OPERATORS
         or any(last in NAMESPACES[namespace] for namespace, _, last in places)

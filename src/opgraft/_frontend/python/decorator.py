@@ -11,7 +11,7 @@ from opgraft._core.types import leaves
 from opgraft._frontend.gate import Gate
 from opgraft._frontend.mode import mode
 from opgraft._frontend.namespace import withdraw
-from opgraft._frontend.native import is_name_taken, public_paths
+from opgraft._frontend.native import is_name_taken
 from opgraft._frontend.python.definition import Definition
 from opgraft._frontend.python.rule import attached_gradient
 from opgraft._frontend.table import register
@@ -158,7 +158,6 @@ def _enter(operator: PythonOperator) -> None:
     if name in _DEFINED:
         _DEFINED[name]._definition.revise()
     _DEFINED[name] = operator
-    register(operator._operator, public_paths(name))
-    for path in public_paths(name):
-        namespace, _, last = path.rpartition(".")
-        withdraw(namespace, last)
+    register(operator._operator, [f"nd.{name}", f"npx.{name}"])
+    for namespace in "nd", "nd.sparse", "npx":
+        withdraw(namespace, name)

@@ -119,14 +119,15 @@ class Definition:
             )
         outputs = [result._array for result in results]
         self.declared.check(template, [x.data for x in arrays], [out.data for out in outputs])
-        # As with any operator, a later write to an input must not show in a result.
-        return [identity(out) for out in outputs] if self.mutates else outputs
+        return list(map(identity, outputs))  # As with any operator, each has memory of its own.
 
     def _steered(self, arguments: Arguments, device: Device) -> list[Array]:
         """`_in_ops`, with the attached gradient in place of that of the ops."""
         template, arrays = separated(arguments)
         inputs = [identity(array) for array in arrays]
-        outputs = self._in_ops(filled(template, [array.detached() for array in arrays]))
+        pairs = zip(owners(template), arrays, strict=True)
+        given = [array if name in self.mutates else array.detached() for name, array in pairs]
+        outputs = self._in_ops(filled(template, given))
         if state.recording and any(out.origin() for out in outputs):
             raise ArgumentError(
                 "it uses an array that needs a gradient and is not among its arguments, which is "
