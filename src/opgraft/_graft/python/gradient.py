@@ -18,9 +18,10 @@ from opgraft._core.storage import any_storage, is_sparse, stored_as, stype_of
 from opgraft._core.types import Tensor, TensorType, broadcasts_to
 from opgraft._graft.function import filled_gradients
 from opgraft._graft.pullback import array_of, gradient_through
-from opgraft._graft.python.arguments import Arguments, filled, owners
+from opgraft._graft.python.arguments import Arguments, owners
 from opgraft._graft.python.inline import inline
 from opgraft._graft.python.kernel import Results
+from opgraft._graft.user_code import settled_data
 from opgraft._graph.capture import Capture
 from opgraft._graph.ir import Value
 from opgraft._ops.create import full
@@ -38,10 +39,6 @@ class Request(NamedTuple):
     outputs: Sequence[Array]  # Empty unless the function reads them.
     heads: Sequence[Array]
     wanted: Sequence[int]
-
-    @property
-    def arguments(self) -> Arguments:
-        return filled(self.template, self.inputs)
 
 
 class UserGradient(Gradient):
@@ -107,7 +104,7 @@ class _Backward:
     def _on_data(self, operands: Sequence[Tensor], template: Arguments) -> list[Tensor]:
         with unobserved():
             grads = self._ask([array_of(data) for data in operands], template)
-        return self._fitted([grad and grad.data for grad in grads], operands, template)
+        return self._fitted([grad and settled_data(grad) for grad in grads], operands, template)
 
     def _run(self, *operands: Any, arguments: Arguments) -> list[Any]:
         return self._as_inferred(self._on_data(operands, arguments), operands)
