@@ -205,7 +205,7 @@ def test_graph_that_computes_something_else():
 
 def test_value_that_a_trace_freezes():
     with pytest.raises(AssertionError, match="output 0 differs between hybridized and eager"):
-        check_op(lambda x: x + float(x._array.data.sum()), X)
+        check_op(lambda x: x + float(x._array.data.sum()), X, grad=False)
 
 
 def test_exception_is_reported_with_the_sample():

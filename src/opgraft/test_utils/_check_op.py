@@ -97,17 +97,19 @@ class _Checker:
     def check(self) -> None:
         self._declarations()
         self._compare(self._run(self.trial), self._run(self.trial), "between two equal calls")
-        self._hybridized(None)
         requests = dict.fromkeys(self._differentiable(), "write")
         try:
             written = self._run(self.trial, requests=requests)
         except MissingGradientError:
             if self.grad:
                 raise
-            return
-        self._finite_differences(written, requests)
-        self._requests(written, requests)
-        self._hybridized(requests)
+            requests = {}
+        if requests:
+            self._finite_differences(written, requests)
+            self._requests(written, requests)
+        self._hybridized({})
+        if requests:
+            self._hybridized(requests)
 
     def _differentiable(self) -> list[int]:
         chosen = range(len(self.inputs)) if self.grad in (None, True) else self.grad or ()
@@ -131,6 +133,8 @@ class _Checker:
             precise = self._run(self.trial, inputs, requests)
         except Exception:  # Not every operator takes double precision.
             inputs, precise = self.inputs, written
+        # A random operator draws other numbers in another precision.
+        is_same_function = all(map(_agree, written.outputs, precise.outputs))
         for position, grad in precise.grads.items():
             given, of_loss = inputs[position], [x for x in precise.outputs if x.is_inexact]
             precision = min((x.values.real.dtype for x in (given, *of_loss)), key=_width)
@@ -139,8 +143,7 @@ class _Checker:
             movable = (given.values != 0) | (given.stype == "default")
             if where := disagreement(loss, given.values, grad.values, movable, precision, slack):
                 raise _Fault(f"the gradient of input {position} is wrong: {where}")
-            narrow = written.grads[position].values
-            if not numpy.allclose(narrow, grad.values, 0, _gap(narrow), equal_nan=True):
+            if is_same_function and not _agree(written.grads[position], grad):
                 raise _Fault(f"the gradient of input {position} is right only in float64")
 
     def _loss(self, inputs: list[Input], position: int, usual: list[Input], values: Any) -> float:
@@ -165,7 +168,7 @@ class _Checker:
                 found = self._run(self.trial, requests=alone).grads[position]
                 self._require_close(found, grad, name, "when the other requests are 'null'")
 
-    def _hybridized(self, requests: dict[int, str] | None) -> None:
+    def _hybridized(self, requests: dict[int, str]) -> None:
         """The replays get other values too, which shows anything that the trace has frozen."""
         block = Hybrid(str(self.trial))
 
@@ -256,10 +259,13 @@ def _widened(values: Any) -> Any:
     return values.astype(numpy.promote_types(values.dtype, "float64")) if is_inexact else values
 
 
-def _gap(values: Any) -> float:
-    """How far results in this precision may lie from those in double precision."""
-    scale = abs(values[numpy.isfinite(values)]).max(initial=1)
-    return float(10 * _SLOPE_SLACK[_width(values.real.dtype)] * scale)
+def _agree(narrow: Input, wide: Input) -> bool:
+    """Whether a result is that in double precision, but for rounding."""
+    a, b = narrow.values, wide.values
+    if a.shape != b.shape or not narrow.is_inexact:
+        return numpy.array_equal(a, b)
+    gap = 10 * _SLOPE_SLACK[_width(a.real.dtype)] * float(abs(a[numpy.isfinite(a)]).max(initial=0))
+    return numpy.allclose(a, b, 0, gap + float(numpy.finfo(a.dtype).eps) * 100, equal_nan=True)
 
 
 def _width(dtype: Any) -> int:
