@@ -3,12 +3,14 @@
 import sys as _sys
 
 from opgraft import (
+    amp,
     attribute,
     autograd,
     base,
     callback,
     compat,
     context,
+    contrib,
     device,
     executor,
     executor_manager,
@@ -28,6 +30,7 @@ from opgraft import (
     operator,
     optimizer,
     random,
+    registry,
     symbol,
     test_utils,
     util,
@@ -52,6 +55,7 @@ __version__ = "0.1.0"
 
 nd, np, npx, sym, init = ndarray, numpy, numpy_extension, symbol, initializer
 kv = kvstore
+rnd = random
 Context, current_context = Device, current_device
 
 # `hybrid_forward` reaches NumPy's operators through `F`, which is `nd` when it runs eagerly.
@@ -64,12 +68,14 @@ __all__ = [
     "Context",
     "Device",
     "MXNetError",
+    "amp",
     "attribute",
     "autograd",
     "base",
     "callback",
     "compat",
     "context",
+    "contrib",
     "cpu",
     "cpu_pinned",
     "current_context",
@@ -106,6 +112,8 @@ __all__ = [
     "operator",
     "optimizer",
     "random",
+    "registry",
+    "rnd",
     "set_dialect",
     "set_np_shape",
     "sym",

@@ -1,5 +1,41 @@
-"""The base of opgraft's errors."""
+"""The base of opgraft's errors, and the small helpers that MXNet's packages take from here."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from typing import Any
+
+import numpy
 
 from opgraft._core.errors import MXNetError
 
-__all__ = ["MXNetError"]
+__all__ = [
+    "MXNetError",
+    "NDArrayHandle",
+    "data_dir",
+    "integer_types",
+    "mx_real_t",
+    "numeric_types",
+    "py_str",
+    "string_types",
+]
+
+integer_types = (int, numpy.int32, numpy.int64)
+numeric_types = (float, int, numpy.generic)
+string_types = (str,)
+mx_real_t = numpy.float32
+NDArrayHandle = ctypes.c_void_p  # Packages import the type. No array here has such a handle.
+
+
+def py_str(text: bytes) -> str:
+    return text.decode()
+
+
+def data_dir() -> str:
+    """The folder of data sets and weights: MXNET_HOME, or else `~/.mxnet`."""
+    return os.environ.get("MXNET_HOME") or os.path.expanduser(os.path.join("~", ".mxnet"))
+
+
+def _as_list(obj: Any) -> Any:
+    return obj if isinstance(obj, list | tuple) else [obj]

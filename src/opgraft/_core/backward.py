@@ -33,6 +33,17 @@ def mark_variable(array: Array, grad: Array | None, request: str) -> None:
     array.entry = array.variable = None if request == "null" else Variable(grad, request)
 
 
+def watch(array: Array, grad: Array | None, request: str) -> None:
+    """`mark_variable`, except that the gradient also flows on to what `array` was computed from."""
+    array.refresh()
+    entry = array.origin()
+    mark_variable(array, grad, request)
+    if type(entry) is tuple:
+        record, index = array.entry = entry
+        if array.variable is not None:
+            record.watchers += ((index, array.variable),)
+
+
 def backward(
     heads: Sequence[Array],
     head_grads: Sequence[Array | None],

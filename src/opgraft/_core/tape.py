@@ -20,7 +20,7 @@ _serials = itertools.count(0, -1)  # Descending, so that a heap yields the lates
 class Record:
     """One application of an op, with what its gradient needs."""
 
-    __slots__ = ("attrs", "inputs", "op", "outputs", "parents", "serial")
+    __slots__ = ("attrs", "inputs", "op", "outputs", "parents", "serial", "watchers")
 
     def __init__(
         self,
@@ -32,6 +32,7 @@ class Record:
     ) -> None:
         self.op, self.attrs, self.serial = op, attrs, next(_serials)
         self.parents, self.inputs, self.outputs = parents, inputs, outputs
+        self.watchers: tuple[tuple[int, Variable], ...] = ()  # Who wants an output's gradient.
 
     def release(self) -> None:
         """Let go of the saved values. What is computed from here on sees a constant."""
@@ -98,6 +99,8 @@ def propagate(
             wanted = [p if p in targets or _record_of(p) in useful else None for p in wanted]
             if not any(wanted):
                 continue
+        elif record.watchers:
+            found.update((v, grads[i]) for i, v in record.watchers if grads[i] is not None)
         if visited is not None:
             visited.append(record)
         inputs, outputs = saved(record) if saved else (record.inputs, record.outputs)

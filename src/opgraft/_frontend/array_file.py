@@ -13,6 +13,7 @@ from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import Tensor
 from opgraft._formats import archive, arrays, binary
 from opgraft._formats.files import FormatError, Path, as_path, reading, replacing
+from opgraft._frontend.dialect import dialect
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.mode import mode
 
@@ -37,8 +38,9 @@ def load_frombuffer(buf: bytes) -> Any:
 
 
 def numpy_save(file: Path, arr: Any) -> None:
-    """Like `nd.save`. One dense array goes in NumPy's format if the name ends with `.npy`."""
-    if isinstance(arr, Handle) and arr._array.stype == "default" and as_path(file).endswith(".npy"):
+    """Like `nd.save`. One dense array is written as npy in dialect 2.0, or to a `.npy` name."""
+    is_dense = isinstance(arr, Handle) and arr._array.stype == "default"
+    if is_dense and (dialect.is_2 or as_path(file).endswith(".npy")):
         with replacing(file) as opened:
             archive.write_npy(opened, _raw(arr))
     else:
@@ -62,9 +64,10 @@ def numpy_load(file: Path) -> Any:
 
 
 def save_named(path: Path, named: Mapping[str, Tensor], is_np_shape: bool) -> None:
-    """Write a model's raw data in the binary format, unless only npz has a dtype of theirs."""
+    """Write a model's raw data in the dialect's format, or as npz if a dtype needs that."""
+    is_zipped = dialect.is_2 and mode.array
     with replacing(path) as file:
-        if all(binary.can_hold(data.dtype) for data in named.values()):
+        if not is_zipped and all(binary.can_hold(data.dtype) for data in named.values()):
             binary.write(file, list(named.values()), list(named), is_np_shape)
         else:
             archive.write_npz(file, named)

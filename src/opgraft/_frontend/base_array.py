@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy
 
 from opgraft._core.array import Array, from_host, zeros_of
-from opgraft._core.backward import backward, mark_variable
+from opgraft._core.backward import backward, mark_variable, watch
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError, blame, describe
@@ -18,6 +18,7 @@ from opgraft._core.state import state
 from opgraft._core.types import Shape, TensorType
 from opgraft._core.write import update, write
 from opgraft._frontend import dlpack, indexing
+from opgraft._frontend.dialect import dialect
 from opgraft._frontend.gate import assign
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.methods import ARITHMETIC
@@ -184,10 +185,18 @@ class BaseArray(Handle):
     # Gradients.
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
-        """Make this array a variable, whose gradient `backward` writes or adds to `grad`."""
+        """Make this array a variable, whose gradient `backward` writes or adds to `grad`.
+
+        If it was computed under `record()`, dialect 1.9 cuts the graph here and 2.0 does not.
+        """
         array = self._array
         grad = zeros_of(TensorType(array.actual_shape, array.dtype, stype or array.stype))
-        mark_variable(array, Array(Buffer(grad, array.buffer.device)), grad_req)
+        attach = watch if dialect.is_2 else mark_variable
+        attach(array, Array(Buffer(grad, array.buffer.device)), grad_req)
+
+    def drop_grad(self) -> None:
+        """Let go of the attached gradient. What is recorded behind the array stays."""
+        watch(self._array, None, "null")
 
     @property
     def grad(self) -> Any:

@@ -64,6 +64,7 @@ class Hybrid:
     def __init__(self, name: str, strict: bool = False) -> None:
         self._cache = TraceCache(name, strict)
         self.last_call: Any = None  # The arguments that the graph last used was traced for.
+        self.last_layout: Any = None  # Its result, with something in the place of each array.
 
     def __call__(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -78,6 +79,7 @@ class Hybrid:
             return function(*args, **kwargs)
         traceable = functools.partial(_call, function, (args, kwargs))
         outputs, (layout, self.last_call) = self._cache(traceable, arrays, context)
+        self.last_layout = layout
         if type(layout) is _Slot:
             return layout.cls._of(outputs[0])
         supply = iter(outputs)

@@ -11,6 +11,8 @@ from opgraft._core.errors import ArgumentError, KindError
 Base = TypeVar("Base")
 Class = TypeVar("Class", bound=type)
 
+_registries: dict[type, Registry[Any]] = {}
+
 
 class Registry(Generic[Base]):
     """The subclasses of `base`, by their names in lower case."""
@@ -18,6 +20,7 @@ class Registry(Generic[Base]):
     def __init__(self, base: type[Base]) -> None:
         self.base = base
         self.classes: dict[str, type[Base]] = {}
+        _registries[base] = self
 
     def register(self, klass: Class, name: str | None = None) -> Class:
         """Decorate a class, so that `create` finds it by name."""
@@ -50,3 +53,7 @@ class Registry(Generic[Base]):
                 f"no {kind} is named {name!r}; there are {', '.join(sorted(self.classes))}"
             )
         return self.classes[name.lower()](*args, **kwargs)
+
+
+def registry_of(base: type[Base]) -> Registry[Base]:
+    return _registries.get(base) or Registry(base)

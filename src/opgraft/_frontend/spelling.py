@@ -78,6 +78,12 @@ def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
     return operator, in_order(operator, values | _inputs(operator, inputs, values)), None
 
 
+def is_readable(op: str) -> bool:
+    """Whether there is an operator for nodes that a file calls `op`."""
+    name = op.removeprefix(_OURS)
+    return op in synonyms.READERS or name in OPERATORS or synonyms.from_mxnet(name) is not None
+
+
 def operator_named(name: str) -> Operator:
     operator = OPERATORS.get(name) or synonyms.from_mxnet(name) or official.operator_named(name)
     if operator is None:

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import opgraft
 from opgraft._frontend.dialect import VERSIONS
-from opgraft.cli import _run
+from opgraft.cli import _inspect, _predict, _run
 
 __all__ = ["main"]
 
-_COMMANDS = {"run": _run}
+_COMMANDS = {"run": _run, "inspect": _inspect, "predict": _predict}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -25,6 +25,7 @@ _SOURCE_FILES = {
     "image": "image detection",
     "kvstore": "kvstore base",
     "module": "module base_module bucketing_module sequential_module",
+    "amp": "amp",
     "gluon.nn": "basic_layers conv_layers activations",
     "gluon.rnn": "rnn_cell rnn_layer",
     "gluon.data": "dataset sampler dataloader",

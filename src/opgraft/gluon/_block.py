@@ -15,6 +15,7 @@ from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.files import Path, as_path
 from opgraft._frontend.array_file import load_named, save_named
 from opgraft._frontend.composition import on_arrays
+from opgraft._frontend.dialect import dialect
 from opgraft._frontend.handle import Handle, Symbolic
 from opgraft._frontend.mode import mode
 from opgraft._frontend.naming import NameManager, Prefix, scopes
@@ -137,7 +138,7 @@ class Block:
 
     def _disown(self, name: str, old: Block | Parameter, new: Any) -> None:
         if isinstance(old, Parameter):
-            self.params._params.pop(old.name, None)
+            self.params._params.pop(old._full_name, None)
         # A replacement of the same kind keeps its place in the order.
         members = self._children if isinstance(old, Block) else self._reg_params
         if not isinstance(new, Block if isinstance(old, Block) else Parameter):
@@ -182,8 +183,20 @@ class Block:
         fn(self)
         return self
 
-    def collect_params(self, select: str | None = None) -> ParameterDict:
-        """The parameters of the whole tree, or those whose names match the pattern `select`."""
+    def collect_params(self, select: str | None = None) -> Any:
+        """The parameters of the whole tree, or those whose keys match the pattern `select`.
+
+        In dialect 1.9 it is a `ParameterDict` with keys like "dense0_weight", and in 2.0 a dict
+        with keys like "0.weight".
+        """
+        if not dialect.is_2:
+            return self._collect_by_name(select)
+        by_name = self._collect_by_name()
+        placed = set(by_name._by_path.values())
+        named = by_name._by_path | {key: p for key, p in by_name.items() if p not in placed}
+        return {key: each for key, each in named.items() if re.match(select or "", key)}
+
+    def _collect_by_name(self, select: str | None = None) -> ParameterDict:
         named: dict[str, Parameter] = {}
         seen: set[Parameter] = set()
         for path, block in self._walk():
@@ -252,7 +265,7 @@ class Block:
         device: Devices = None,
     ) -> None:
         """Initialize the tree's parameters, with `init` unless they have their own initializer."""
-        self.collect_params().initialize(init, ctx or device, verbose, force_reinit)
+        self._collect_by_name().initialize(init, ctx or device, verbose, force_reinit)
 
     def save_parameters(self, filename: Path, deduplicate: bool = False) -> None:
         """Write the parameters' values under their attribute paths, such as "body.0.weight".
@@ -302,7 +315,7 @@ class Block:
 
     def _named_like(self, arrays: Mapping[str, Any]) -> dict[str, Parameter]:
         """The parameters, under whichever kind of name most of `arrays` have."""
-        by_name = dict(self.collect_params().items())
+        by_name = dict(self._collect_by_name().items())
         unprefixed = {name.removeprefix(self.prefix): each for name, each in by_name.items()}
         namings = self._collect_params_with_prefix(), by_name, unprefixed
         return max(namings, key=lambda named: len(named.keys() & arrays.keys()))
@@ -320,16 +333,16 @@ class Block:
             parameter.cast(dtype)
 
     def zero_grad(self) -> None:
-        self.collect_params().zero_grad()
+        self._collect_by_name().zero_grad()
 
     def reset_ctx(self, ctx: Devices) -> None:
-        self.collect_params().reset_ctx(ctx)
+        self._collect_by_name().reset_ctx(ctx)
 
     reset_device = reset_ctx
 
     def setattr(self, name: str, value: Any) -> None:
         """Set an attribute, such as `grad_req`, of every parameter in the tree."""
-        self.collect_params().setattr(name, value)
+        self._collect_by_name().setattr(name, value)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if state.tracer is not None:

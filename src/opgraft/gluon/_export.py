@@ -69,6 +69,22 @@ class Interface(NamedTuple):
     def names(self) -> list[str]:
         return input_names(sum(type(part) is Slot for part in parts(self.call)))
 
+    def require_shapes(self, given: Mapping[str, Array]) -> None:
+        lengths: dict[str, Any] = {}
+        required = dict(zip(self.names, self.shapes, strict=False)) if self.shapes else {}
+        for name in filter(given.__contains__, required):
+            pattern, shape = required[name], given[name].shape
+            if len(shape) != len(pattern) or any(
+                length != (lengths.setdefault(n, length) if isinstance(n, str) else n)
+                for n, length in zip(pattern, shape, strict=True)
+            ):
+                listed = ", ".join(f"{n} {s}".replace("'", "") for n, s in required.items())
+                raise ArgumentError(
+                    f"the exported block's Python code used its inputs' shapes, so the model takes "
+                    f"only {listed}, and {name} is {given[name].actual_shape}. Export it again "
+                    "after a call with the shapes that you need"
+                )
+
 
 class Model(NamedTuple):
     ports: list[Port]

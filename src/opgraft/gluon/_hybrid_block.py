@@ -20,6 +20,7 @@ from opgraft._frontend.native import backend_named
 from opgraft._frontend.recorder import ExportError
 from opgraft.gluon._block import Block
 from opgraft.gluon._export import composed, recorded
+from opgraft.gluon._nesting import nesting_of
 from opgraft.gluon._parameter import Parameter
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class HybridBlock(Block):
     _hybrid: Hybrid | None = None
     _rewriting: Rewriting | None = None
     _is_strict = False
+    _given_in_format = _given_out_format = None
 
     def hybridize(
         self,
@@ -151,7 +153,8 @@ class HybridBlock(Block):
             if not all(block._is_symbolic for block in blocks):
                 error.add_note("export calls the block on made-up values; pass real inputs=(...)")
                 raise
-            model = composed(self._on_symbols, *job)  # An operator objects to made-up values.
+            # An operator objects to made-up values.
+            model = composed(self._on_symbols, *job[:2], dict(self._collect_by_name().items()))
         return model.contents() if path is None else model.save(as_path(path), epoch)
 
     def infer_shape(self, *args: Any) -> None:
@@ -188,6 +191,26 @@ class HybridBlock(Block):
 
     def _clear_cached_op(self) -> None:
         self._revise()
+
+    @property
+    def _in_format(self) -> Any:
+        """How the last traced call's arguments nest. GluonTS saves and restores this."""
+        call = self._hybrid and self._hybrid.last_call
+        return nesting_of(call[0]) if call else self._given_in_format
+
+    @_in_format.setter
+    def _in_format(self, nesting: Any) -> None:
+        self._given_in_format = nesting
+
+    @property
+    def _out_format(self) -> Any:
+        if self._hybrid is None or self._hybrid.last_call is None:
+            return self._given_out_format
+        return nesting_of(self._hybrid.last_layout)
+
+    @_out_format.setter
+    def _out_format(self, nesting: Any) -> None:
+        self._given_out_format = nesting
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_hybrid": self._hybrid and True}
@@ -259,7 +282,7 @@ def _carrying(parameter: Parameter, is_numpy: bool, device: Any) -> Any:
     finish: Callable[..., Any] = functools.partial(parameter._finish_deferred_init, device=device)
     is_deferred = parameter._pending is not None and not parameter._is_sized
     return variable(
-        parameter.name,
+        parameter._full_name,
         is_numpy,
         value=Deferred(finish) if is_deferred else parameter._array(device),
     )

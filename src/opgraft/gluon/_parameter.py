@@ -38,6 +38,7 @@ class Parameter:
     """An array that a block learns. A length of 0 or -1 in `shape` is settled by the first call."""
 
     __module__ = "opgraft.gluon.parameter"
+    _hidden_prefix = ""  # In dialect 2.0 `name` lacks the block's prefix.
 
     def __init__(
         self,
@@ -84,7 +85,7 @@ class Parameter:
         old = new if self._shape is None else self._shape
         if len(old) != len(new) or any(a and b and a != b for a, b in zip(old, new, strict=True)):
             raise ArgumentError(
-                f"{self.name} has shape {self.shape}, which {tuple(lengths)} contradicts"
+                f"{self._full_name} has shape {self.shape}, which {tuple(lengths)} contradicts"
             )
         self._shape = tuple(a or b for a, b in zip(old, new, strict=True))
 
@@ -122,11 +123,13 @@ class Parameter:
     ) -> None:
         """Make the arrays, or if the shape is not known yet, arrange for the first call to."""
         if self._arrays and not force_reinit:
-            warn_once(f"{self.name} is initialized already; pass force_reinit=True to do it again")
+            warn_once(
+                f"{self._full_name} is initialized already; to redo it, pass force_reinit=True"
+            )
             return
         if not self._is_sized and not self._allow_deferred_init:
             raise ArgumentError(
-                f"{self.name} has shape {self.shape}; complete it, or allow_deferred_init"
+                f"{self._full_name} has shape {self.shape}; complete it, or allow_deferred_init"
             )
         fallback = initializer.Uniform() if default_init is None else default_init
         chosen = next(each for each in (init, self.init, fallback) if each is not None)
@@ -161,7 +164,7 @@ class Parameter:
         array = self._array(ctx or device)
         variable = array.variable
         if variable is None:
-            raise MXNetError(f"{self.name} has no gradient, because its grad_req is 'null'")
+            raise MXNetError(f"{self._full_name} has no gradient, because its grad_req is 'null'")
         if state.tracer is not None:
             state.tracer.require(variable, lambda: array.variable is variable)
         return wrap(variable.grad)
@@ -214,7 +217,7 @@ class Parameter:
     def var(self) -> Any:
         """The symbol that stands for it."""
         if self._variable is None:
-            self._variable = self._describe(self.name)
+            self._variable = self._describe(self._full_name)
         return self._variable.as_np_ndarray() if mode.array else self._variable
 
     def __getstate__(self) -> dict[str, Any]:
@@ -225,6 +228,10 @@ class Parameter:
         vars(self).update(stored)
         if stored["_arrays"]:
             self._place(next(iter(stored["_arrays"].values()))._array, list(stored["_arrays"]))
+
+    @property
+    def _full_name(self) -> str:
+        return self._hidden_prefix + self.name
 
     @property
     def _is_sized(self) -> bool:
@@ -240,7 +247,7 @@ class Parameter:
             device = next(iter(arrays)) if len(arrays) == 1 else current_device()
         if device not in arrays:
             raise MXNetError(
-                f"{self.name} is not on {device}, but on {list(arrays)}; use reset_ctx"
+                f"{self._full_name} is not on {device}, but on {list(arrays)}; use reset_ctx"
             )
         if state.tracer is not None:
             state.tracer.require(self, lambda: self._arrays is arrays)
@@ -278,8 +285,9 @@ class Parameter:
             if self._pending is not None:
                 if not self._is_sized:
                     raise DeferredInitializationError(
-                        f"the shape of {self.name}, {self.shape}, does not follow from its first "
-                        "use. Give it in full, or set it in the block's infer_shape(self, *inputs)"
+                        f"the shape of {self._full_name}, {self.shape}, does not follow from "
+                        "its first use. Give it in full, or set it in the block's "
+                        "infer_shape(self, *inputs)"
                     )
                 chosen, fallback, devices = self._pending
                 values = wrap(self._zeros("default"))
@@ -314,10 +322,12 @@ class Parameter:
     def _uninitialized(self) -> MXNetError:
         if self._pending is not None:
             return DeferredInitializationError(
-                f"{self.name} has no values yet, because its shape {self.shape} is settled by the "
-                "first call. Call the block on a batch first, or give sizes such as in_units"
+                f"{self._full_name} has no values yet, because its shape {self.shape} is settled "
+                "by the first call. Call the block on a batch first, or give sizes such as in_units"
             )
-        return MXNetError(f"{self.name} is not initialized; call initialize() on its block first")
+        return MXNetError(
+            f"{self._full_name} is not initialized; call initialize() on its block first"
+        )
 
 
 class Constant(Parameter):

@@ -10,6 +10,7 @@ from opgraft._core.errors import ArgumentError
 from opgraft._core.types import as_dtype
 from opgraft._formats.files import Path, as_path
 from opgraft._frontend.array_file import load_named, save_named
+from opgraft._frontend.dialect import dialect
 from opgraft._frontend.mode import mode
 from opgraft.gluon._parameter import Constant, Devices, Parameter
 from opgraft.gluon._weights import load_into, raw_values, without_roles
@@ -55,8 +56,7 @@ class ParameterDict:
         """The parameter `prefix + name`, made with these arguments if there is none yet."""
         parameter = self._find(name)
         if parameter is None:
-            parameter = self._params[self._prefix + name] = Parameter(self._prefix + name, **kwargs)
-            return parameter
+            return self._added(Parameter(self._prefix + name, **kwargs))
         parameter.shape = kwargs.get("shape")
         if "dtype" in kwargs and as_dtype(kwargs["dtype"]) != as_dtype(parameter.dtype):
             raise ArgumentError(f"{parameter} exists already, and is not {kwargs['dtype']}")
@@ -72,7 +72,7 @@ class ParameterDict:
                 raise KeyError(
                     f"there is no constant {self._prefix + name!r}; give a value to make it"
                 )
-            parameter = self._params[self._prefix + name] = Constant(self._prefix + name, value)
+            parameter = self._added(Constant(self._prefix + name, value))
         return parameter
 
     def update(self, other: ParameterDict | Mapping[str, Parameter]) -> None:
@@ -147,6 +147,13 @@ class ParameterDict:
         arrays = {restore_prefix + name: x for name, x in without_roles(param_dict).items()}
         flags = allow_missing, ignore_extra, cast_dtype, dtype_source
         load_into(self._params, arrays, filename or "the dict", ctx, *flags)
+
+    def _added(self, parameter: Parameter) -> Parameter:
+        self._params[parameter.name] = parameter
+        if dialect.is_2:
+            parameter._hidden_prefix = self._prefix
+            parameter.name = parameter.name.removeprefix(self._prefix)
+        return parameter
 
     def _find(self, name: str) -> Parameter | None:
         name = self._prefix + name

@@ -18,6 +18,7 @@ from opgraft._frontend.symbol import Symbol, group, var
 from opgraft._frontend.symbol_file import load_graph
 from opgraft.gluon._export import Interface
 from opgraft.gluon._hybrid_block import HybridBlock
+from opgraft.gluon._nesting import regroup
 from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 
@@ -104,7 +105,8 @@ class SymbolBlock(HybridBlock):
         if any(isinstance(each, SymbolBase) for each in given.values()):
             used = set(self._symbol.list_inputs())
             return self._nested(list(self._symbol(**{n: given[n] for n in given.keys() & used})))
-        self._require_shapes(given)
+        if self._interface is not None:
+            self._interface.require_shapes({name: x._array for name, x in given.items()})
         is_numpy = mode.array or self._symbol._is_numpy or any(x._is_numpy for x in given.values())
         device = next((x._array.buffer.device for x in given.values()), None)
         arrays = {name: each._array(device) for name, each in self._reg_params.items()}
@@ -137,25 +139,9 @@ class SymbolBlock(HybridBlock):
     def _nested(self, outputs: list[Any]) -> Any:
         if self._interface is not None:
             return from_slots(self._interface.result, outputs)
+        if self._given_out_format is not None:
+            return regroup(outputs, self._given_out_format)
         return outputs[0] if len(outputs) == 1 else outputs
-
-    def _require_shapes(self, given: Mapping[str, Any]) -> None:
-        if self._interface is None or self._interface.shapes is None:
-            return
-        lengths: dict[str, Any] = {}
-        required = dict(zip(self._interface.names, self._interface.shapes, strict=False))
-        for name in filter(given.__contains__, required):
-            pattern, shape = required[name], given[name].shape
-            if len(shape) != len(pattern) or any(
-                length != (lengths.setdefault(n, length) if isinstance(n, str) else n)
-                for n, length in zip(pattern, shape, strict=True)
-            ):
-                listed = ", ".join(f"{n} {s}".replace("'", "") for n, s in required.items())
-                raise ArgumentError(
-                    f"the exported block's Python code used its inputs' shapes, so the model takes "
-                    f"only {listed}, and {name} is {given[name]._array.actual_shape}. Export it "
-                    "again after a call with the shapes that you need"
-                )
 
 
 def _parameter(node: SymbolNode, is_state: bool) -> Parameter:

@@ -45,13 +45,13 @@ def load_into(
     missing = [name for name, each in parameters.items() if each not in found]
     if missing and not allow_missing:
         raise ArgumentError(
-            f"{origin} has no array for {_listed(missing)}; it has {_listed(arrays)}. To load just "
+            f"{origin} has no array for {listed(missing)}; it has {listed(arrays)}. To load just "
             "the others, pass allow_missing=True"
         )
     if (extra := [name for name in arrays if name not in parameters]) and not ignore_extra:
         raise ArgumentError(
-            f"{origin} has {_listed(extra)}, for which there is no parameter among "
-            f"{_listed(parameters)}. To skip them, pass ignore_extra=True"
+            f"{origin} has {listed(extra)}, for which there is no parameter among "
+            f"{listed(parameters)}. To skip them, pass ignore_extra=True"
         )
     for parameter, name in found.items():
         _require_fit(parameter, arrays[name], f"{name} in {origin}", cast_dtype)
@@ -74,7 +74,7 @@ def _require_fit(parameter: Parameter, array: Array, what: str, cast_dtype: bool
         )
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str]) -> str:
     names = list(names)
     more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
     return (", ".join(names[:_LISTED]) or "nothing") + more

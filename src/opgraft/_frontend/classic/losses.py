@@ -146,12 +146,14 @@ _regression("Logistic", nn.sigmoid, as_float, "A sigmoid, with the gradient of i
 @classic("SVMOutput", inputs=_data_and_label, refine=_label_shape)
 def svm_output(
     data: Array,
-    label: Array,
+    label: Array | None = None,
     margin: float = 1.0,
     regularization_coefficient: float = 1.0,
     use_linear: bool = False,
 ) -> Array:
     """`data`, with the gradient of the squared hinge loss, or with `use_linear` the plain one."""
+    if label is None:
+        return as_float(data)
     x = as_matrix(as_float(data), 1)
     classes = reshape(label.detached(), shape=x.shape[:1])
     side = one_hot(classes, x.shape[1], on_value=1, off_value=-1, dtype=x.dtype)

@@ -10,6 +10,7 @@ from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT32, DType, as_dtype
+from opgraft._frontend.dialect import dialect
 from opgraft._frontend.promotion import Numeric, as_array, as_shape, filled
 from opgraft._frontend.table import Nested, numeric
 from opgraft._graph.size import TracedSize
@@ -47,7 +48,10 @@ def array(
     order: str = "K",
     ndmin: int = 0,
 ) -> Array:
-    """A new array with the values of `object`. Python's real numbers become float32."""
+    """A new array with the values of `object`. Python's real numbers become float32.
+
+    In dialect 2.0 so do those of official NumPy's arrays.
+    """
     _check_order(order)
     if not copy and not ndmin and type(object) is Array:
         return asarray(object, dtype, device=device)
@@ -64,7 +68,7 @@ def _has_dtype(nested: Any) -> bool:
         nested = nested[0]
         if isinstance(nested, numpy.generic):
             return False
-    return hasattr(nested, "dtype")
+    return type(nested) is Array if dialect.is_2 else hasattr(nested, "dtype")
 
 
 @numeric("asarray", "asanyarray", "ascontiguousarray")
@@ -79,7 +83,7 @@ def asarray(
         and device in (None, a.buffer.device)
     ):
         return a
-    return array(a, dtype, device)
+    return array(a, getattr(a, "dtype", None) if dtype is None else dtype, device)
 
 
 @numeric()

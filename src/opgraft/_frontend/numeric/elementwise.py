@@ -11,6 +11,7 @@ import numpy
 from opgraft._core.array import Array
 from opgraft._core.op import BUILT_IN
 from opgraft._core.types import BOOL, FLOAT64, INT64, DType, as_dtype
+from opgraft._frontend.dialect import dialect
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.promotion import (
     Numeric,
@@ -32,8 +33,17 @@ def _as_floats(*operands: Numeric) -> DType:
     return inexact(result_type(*operands))
 
 
-def _as_numbers(*operands: Numeric) -> DType:
+def _arithmetic(*operands: Numeric) -> DType:
+    """In dialect 2.0 an integer array meets a Python float in float64, as in NumPy."""
     dtype = result_type(*operands)
+    if dialect.is_2 and dtype.kind == "f":
+        kinds = {x.dtype.kind for x in operands if type(x) is Array}
+        return FLOAT64 if kinds and "f" not in kinds else dtype
+    return dtype
+
+
+def _as_numbers(*operands: Numeric) -> DType:
+    dtype = _arithmetic(*operands)
     return numpy.dtype("int8") if dtype == BOOL else dtype
 
 
@@ -98,7 +108,8 @@ def _whole(op: Callable[[Array], Array]) -> Callable[[Array], Array]:
     return lambda x: op(x) if x.dtype.kind in "fc" else copied(x)
 
 
-_define("add subtract multiply maximum minimum negative sign absolute=abs", result_type)
+_define("add subtract multiply maximum minimum", _arithmetic)
+_define("negative sign absolute=abs", result_type)
 _define("conjugate=conj isnan isinf isfinite", result_type)
 _define("bitwise_and bitwise_or bitwise_xor invert=bitwise_not=bitwise_invert", result_type)
 _define("power=pow square floor_divide remainder=mod fmod", _as_numbers)

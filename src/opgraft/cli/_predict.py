@@ -1,0 +1,105 @@
+"""Run a model on arrays from files, and save its outputs by name."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from opgraft._core.array import Array, contiguous
+from opgraft._core.buffer import Buffer
+from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import describe as describe_array
+from opgraft._core.types import FLOAT32, DType
+from opgraft._formats import archive, arrays
+from opgraft._formats.files import reading, replacing
+from opgraft._frontend.composition import ordered, symbol_of
+from opgraft._frontend.evaluation import evaluate
+from opgraft._frontend.inference import declared_dtype
+from opgraft._frontend.mode import mode
+from opgraft._frontend.symbol_file import load_graph
+from opgraft._ops.elementwise import astype
+from opgraft.cli._model import LOSS_HEADS, Model, describe_model, load_model
+from opgraft.gluon._export import Interface
+from opgraft.gluon._weights import listed
+
+
+def describe(parser: argparse.ArgumentParser) -> None:
+    describe_model(parser)
+    parser.add_argument(
+        "inputs",
+        metavar="INPUT",
+        nargs="+",
+        help="a .npy file for each input, in the order that inspect shows, or a .npz of them",
+    )
+    parser.add_argument("-o", "--output", metavar="OUT.npz", help="where to save the outputs")
+
+
+def carry_out(options: argparse.Namespace) -> int:
+    model = load_model(options)
+    outputs = _outputs(model, _inputs(model, options.inputs))
+    if options.output is not None:
+        with replacing(options.output) as file:
+            archive.write_npz(file, {name: array.data for name, array in outputs.items()})
+    for name, array in outputs.items():
+        print(f"{name}: {describe_array(array)}" + ("" if options.output else f"\n{array.data}"))
+    return 0
+
+
+def _inputs(model: Model, paths: Sequence[str]) -> dict[str, Array]:
+    named: dict[str, Any] = {}
+    unnamed: list[Any] = []
+    for path in paths:
+        with reading(path) as file:
+            found = arrays.read(file)
+        if isinstance(found, dict):
+            named.update(found)
+        else:
+            unnamed += found if isinstance(found, list) else [found]
+    wanted = model.inputs
+    free = [name for name in wanted if name not in named]
+    if strays := named.keys() - {*wanted, *model.labels}:
+        raise ArgumentError(f"the model has no input {min(strays)!r}; it takes {listed(wanted)}")
+    if len(unnamed) != len(free):
+        cause = "" if model.params_file else f"; no .params file is beside {model.symbol_file}"
+        raise ArgumentError(
+            f"the model takes {listed(wanted)}, but {len(named) + len(unnamed)} arrays were "
+            f"given{cause}"
+        )
+    named.update(zip(free, unnamed, strict=True))
+    return {name: Array(Buffer(contiguous(data))) for name, data in named.items()}
+
+
+def _outputs(model: Model, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    ports, graph = load_graph(model.symbol_file)
+    interface = None if graph.interface is None else Interface.loads(graph.interface)
+    if interface is not None:
+        interface.require_shapes(inputs)
+    values = dict(model.arrays)
+    for node in ordered(ports):
+        if node.operator is None and node.name in inputs:
+            array = inputs[node.name]
+            values[node.name] = astype(array, declared_dtype(node) or _usual_dtype(model, array))
+        elif node.operator is not None and node.operator.name in LOSS_HEADS:
+            node.arguments = {**node.arguments, "label": None}
+    symbol, before = symbol_of(ports, False), mode.shape
+    try:
+        mode.shape = (interface or graph).is_np_shape
+        results = evaluate(symbol, values)
+    finally:
+        mode.shape = before
+    names = symbol.list_outputs()
+    unique = [f"{name}_{n}" if names.count(name) > 1 else name for n, name in enumerate(names)]
+    return dict(zip(unique, results, strict=True))
+
+
+def _usual_dtype(model: Model, array: Array) -> DType:
+    """A model takes floats like its weights, even for tokens, unless that would round one."""
+    sizes = Counter[DType]()
+    for weight in model.arrays.values():
+        sizes[weight.dtype] += math.prod(weight.shape)
+    floats = next((dtype for dtype, _ in sizes.most_common() if dtype.kind == "f"), FLOAT32)
+    is_kept = array.dtype.kind != "f" and (astype(array, floats).data != array.data).any()
+    return array.dtype if is_kept else floats

@@ -1,0 +1,49 @@
+"""The lesser names that packages built on MXNet rely on."""
+
+import pytest
+
+import opgraft as mx
+from opgraft.gluon.block import _flatten, _regroup
+
+
+def test_a_package_makes_its_own_classes_by_name():
+    class Tokenizer:
+        def __init__(self, size=0):
+            self.size = size
+
+    @mx.registry.get_alias_func(Tokenizer, "tokenizer")("ws")
+    class Spaces(Tokenizer):
+        pass
+
+    create = mx.registry.get_create_func(Tokenizer, "tokenizer")
+    made = create("WS", 3), create(tokenizer="spaces", size=3), create('["ws", {"size": 3}]')
+    for each in *made, create('{"tokenizer": "ws", "size": 3}'):
+        assert (type(each), each.size) == (Spaces, 3)
+    assert mx.registry.get_registry(mx.init.Initializer)["xavier"] is mx.init.Xavier
+
+
+def test_nesting_is_saved_beside_a_symbol_and_given_back_to_its_block():
+    class Cell(mx.gluon.HybridBlock):
+        def hybrid_forward(self, F, x, states):
+            return x, [states[0] + 1, states[1] + 2]
+
+    cell, x = Cell(), mx.nd.zeros(1)
+    cell.hybridize()
+    cell(x, [x, x])
+    assert cell._in_format == cell._out_format == [0, [0, 0]]
+    flat, nesting = _flatten([x, [None, x]], "input")
+    assert (nesting, _regroup("abc", nesting), len(flat)) == ([0, [-1, 0]], ["a", ["b", "c"]], 3)
+    block = mx.gluon.SymbolBlock(cell.export(None)[0], [mx.sym.var(f"data{n}") for n in range(3)])
+    block._in_format, block._out_format = cell._in_format, cell._out_format
+    _, (first, second) = block(x, [x, x])
+    assert (first.asscalar(), second.asscalar()) == (1, 2)
+
+
+def test_mixed_precision_training_says_that_it_stays_in_full_precision():
+    with pytest.warns(UserWarning, match="nothing is cast to float16"):
+        mx.contrib.amp.init()
+    x = mx.nd.ones(1)
+    x.attach_grad()
+    with mx.autograd.record(), mx.amp.scale_loss(x * 3, None) as scaled:
+        scaled.backward()
+    assert x.grad.asscalar() == 3
