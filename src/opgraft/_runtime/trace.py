@@ -136,5 +136,4 @@ def run_captured(
             capture.value(stand_in)
             write(array, stand_in)
             capture.equate(stand_in, stand_in)  # That write changed nothing that it holds.
-            capture.equate(stand_in, stand_in)  # That moved the tape's entry, not the contents.
     return capture, results, layout
