@@ -12,6 +12,7 @@ from opgraft import (
     context,
     contrib,
     device,
+    engine,
     executor,
     executor_manager,
     gluon,
@@ -29,11 +30,13 @@ from opgraft import (
     numpy_op_fallback,
     operator,
     optimizer,
+    profiler,
     random,
     registry,
     symbol,
     test_utils,
     util,
+    visualization,
 )
 from opgraft._core.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus
 from opgraft._core.errors import MXNetError
@@ -55,7 +58,7 @@ __version__ = "0.1.0"
 
 nd, np, npx, sym, init = ndarray, numpy, numpy_extension, symbol, initializer
 kv = kvstore
-rnd = random
+rnd, viz = random, visualization
 Context, current_context = Device, current_device
 
 # `hybrid_forward` reaches NumPy's operators through `F`, which is `nd` when it runs eagerly.
@@ -82,6 +85,7 @@ __all__ = [
     "current_device",
     "custom_op",
     "device",
+    "engine",
     "executor",
     "executor_manager",
     "get_dialect",
@@ -111,6 +115,7 @@ __all__ = [
     "numpy_op_fallback",
     "operator",
     "optimizer",
+    "profiler",
     "random",
     "registry",
     "rnd",
@@ -123,4 +128,6 @@ __all__ = [
     "use_np_array",
     "use_np_shape",
     "util",
+    "visualization",
+    "viz",
 ]

@@ -35,6 +35,9 @@ _SOURCE_FILES = {
     "gluon.model_zoo.vision": "resnet vgg mobilenet",
 }
 
+# What programs import from a module of MXNet's only because that module imports it.
+_REEXPORTS = {"metric": "ndarray"}
+
 
 class _Root(ModuleType):
     """`mxnet` itself: opgraft's names, under the dialect's version."""
@@ -99,6 +102,9 @@ def _add_source_files() -> None:
         if (package := _imported(f"opgraft.{path}")) is not None:
             for file in files.split():
                 vars(package).setdefault(file, _imported(f"opgraft.{path}.{file}") or package)
+    for path, names in _REEXPORTS.items():
+        for name in names.split():
+            vars(importlib.import_module(f"opgraft.{path}")).setdefault(name, vars(opgraft)[name])
 
 
 _REDIRECT = _Redirect()

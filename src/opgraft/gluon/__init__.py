@@ -1,5 +1,8 @@
 """Neural networks as blocks of Python code, which `hybridize` compiles."""
 
+from opgraft._frontend.arrays import NDArray as _NDArray
+from opgraft._frontend.arrays import ndarray as _ndarray
+from opgraft._frontend.symbol import Symbol as _Symbol
 from opgraft.gluon import block, contrib, loss, metric, nn, parameter, trainer, utils
 from opgraft.gluon.block import Block, HybridBlock, SymbolBlock
 from opgraft.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
@@ -20,6 +23,9 @@ __all__ = [
     "metric",
     "nn",
     "parameter",
+    "tensor_types",
     "trainer",
     "utils",
 ]
+
+tensor_types = (_Symbol, _NDArray, _ndarray)

@@ -1,0 +1,71 @@
+"""Summaries, drawings and profiles."""
+
+import json
+import sys
+
+import pytest
+
+import opgraft as mx
+from opgraft import profiler, sym
+
+
+@pytest.fixture
+def network():
+    features = sym.Convolution(sym.var("data"), kernel=(3, 3), num_filter=4, name="c")
+    return sym.FullyConnected(sym.BatchNorm(features, name="b"), num_hidden=3, name="f")
+
+
+def test_a_summary_has_each_layers_shape_and_parameters(network, capsys):
+    mx.viz.print_summary(network, {"data": (1, 3, 8, 8)})
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()[3::2]]
+    assert rows == [
+        ["data(null)", "3x8x8", "0"],
+        ["c(Convolution)", "4x6x6", "112", "data"],
+        ["b(BatchNorm)", "4x6x6", "8", "c"],
+        ["f(FullyConnected)", "3", "435", "b"],
+        ["Total", "params:", "555"],
+    ]
+    mx.viz.print_summary(network)
+    assert "Total params: ?" in capsys.readouterr().out
+
+
+def test_a_drawing_hides_weights_unless_asked(network):
+    source = mx.viz.plot_network(network, shape={"data": (1, 3, 8, 8)}).source
+    assert (source.count("->"), source.count("4x6x6"), "c_weight" in source) == (3, 2, False)
+    assert "c_weight" in mx.viz.plot_network(network, hide_weights=False).source
+
+
+def test_a_profile_has_operators_graphs_and_the_users_own_spans(tmp_path):
+    net, x = mx.gluon.nn.Dense(2), mx.nd.ones((2, 3))
+    net.initialize()
+    net.hybridize()
+    for _ in range(2):
+        with mx.autograd.record():
+            net(x)
+    domain = profiler.Domain("training")
+    profiler.set_config(profile_all=True, filename=tmp_path / "trace.json")
+    profiler.set_state("run")
+    (step := domain.new_task("step")).start()
+    with mx.autograd.record():
+        loss = net(x).exp().exp()
+    loss.backward()
+    step.stop()
+    domain.new_counter("samples", 2).increment()
+    profiler.pause()
+    x.exp()
+    profiler.dump()
+    assert sys.getprofile() is None
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert events[-1]["args"] == {"samples": 3}
+    assert "exp" in profiler.dumps()
+    times = json.loads(profiler.dumps(reset=True, format="json"))["Time"]
+    counts = {name: row["Count"] for name, row in times["operator"].items()}
+    assert counts == {"Dense": 1, "exp": 2, "backward": 1}
+    assert times["training"]["step"]["Total"] > times["operator"]["backward"]["Total"] > 0
+    assert not profiler.dumps()
+
+
+def test_bulk_execution_restores_its_size():
+    with mx.engine.bulk(8):
+        assert mx.engine.set_bulk_size(8) == 8
+    assert mx.engine.set_bulk_size(0) == 0
