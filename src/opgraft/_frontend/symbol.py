@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from opgraft._core.errors import ArgumentError, KindError, OutOfRangeError
@@ -14,6 +14,7 @@ from opgraft._frontend.composition import (
     SYMBOL_CLASSES,
     Port,
     attribute_key,
+    on_arrays,
     ordered,
     output_names,
     rebuilt,
@@ -21,7 +22,7 @@ from opgraft._frontend.composition import (
     variable,
     variables,
 )
-from opgraft._frontend.methods import ClassicMethods, NumpyMethods
+from opgraft._frontend.methods import ARITHMETIC, ClassicMethods, NumpyMethods
 from opgraft._frontend.mode import mode
 from opgraft._frontend.namespace import function_at
 from opgraft._frontend.symbol_file import attributes_of, from_graph, load_graph, to_graph
@@ -180,6 +181,21 @@ class NumpySymbol(NumpyMethods, Symbol):
     _is_numpy = True
 
 
+def _in_place(method: str) -> Callable[[Symbol, Any], Any]:
+    """`x += y` writes to the array that `x` carries, as the same line does in an eager call."""
+
+    def operate(self: Symbol, other: Any) -> Any:
+        if self._values is None or getattr(other, "_values", ()) is None:
+            return NotImplemented  # Python then computes `x = x + y`.
+        return on_arrays(lambda x, y: getattr(x, method)(y), (self, other), {})
+
+    return operate
+
+
+for _class in Symbol, NumpySymbol:
+    for _method in ARITHMETIC:
+        if hasattr(_class, f"__{_method}__"):
+            setattr(_class, f"__i{_method}__", _in_place(f"__i{_method}__"))
 SYMBOL_CLASSES.update({False: Symbol, True: NumpySymbol})
 
 

@@ -350,10 +350,10 @@ class Block:
             if self._forward_pre_hooks or self._forward_hooks:
                 state.tracer.abandon(f"{self.name} has a hook")
         for hook in self._forward_pre_hooks.values():
-            hook(self, args)
+            on_arrays(hook, (self, args), {})
         output = self._call(args, kwargs)
         for hook in self._forward_hooks.values():
-            hook(self, args, output)
+            on_arrays(hook, (self, args, output), {})
         return output
 
     def _guard(self) -> None:

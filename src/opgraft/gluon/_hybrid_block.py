@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from opgraft import ndarray, symbol
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import changed, state, unobserved
-from opgraft._core.types import leaves
+from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.files import Path, as_path
-from opgraft._frontend.composition import Deferred, SymbolBase, on_arrays, on_symbols, variable
+from opgraft._frontend.composition import SymbolBase, on_arrays, on_symbols, variable
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.hybrid import Hybrid, specimens_of
+from opgraft._frontend.inference import Inference, is_complete
 from opgraft._frontend.mode import mode
 from opgraft._frontend.naming import scopes
 from opgraft._frontend.native import backend_named
@@ -21,7 +23,6 @@ from opgraft._frontend.recorder import ExportError
 from opgraft.gluon._block import Block
 from opgraft.gluon._export import composed, recorded
 from opgraft.gluon._nesting import nesting_of
-from opgraft.gluon._parameter import Parameter
 
 if TYPE_CHECKING:
     from opgraft.gluon._rewriting import Rewriting
@@ -173,6 +174,10 @@ class HybridBlock(Block):
         )
         first = next((x for x in given if isinstance(x, Handle | SymbolBase)), None)
         if isinstance(first, SymbolBase):
+            if self._hybrid is not None and first._values and state.tracer is None:
+                # The block around this one runs eagerly, which is no reason for this one to.
+                compiled = functools.partial(self._hybrid, self._traced)
+                return on_arrays(lambda *args, **kwargs: compiled(args, kwargs), args, kwargs)
             return self._on_symbols(*args, **kwargs)
         if self._hybrid is not None:
             return self._hybrid(self._traced, args, kwargs)
@@ -259,13 +264,36 @@ class HybridBlock(Block):
             on_arrays(lambda *arrays: self._has_deferred(arrays), args, {})
             devices = (getattr(v, "buffer", None) for each in symbols for v in each._values or ())
             device = next((buffer.device for buffer in devices if buffer), None)
-            make = functools.partial(_carrying, is_numpy=is_numpy, device=device)
-            parameters = {name: make(each) for name, each in self._reg_params.items()}
+            infer = functools.partial(on_arrays, self._inferred_shapes, args, kwargs)
+            parameters = {
+                name: each._carried(is_numpy, device, infer)
+                for name, each in self._reg_params.items()
+            }
         else:
             convert = "as_np_ndarray" if is_numpy else "as_nd_ndarray"
             parameters = {n: getattr(each.var(), convert)() for n, each in self._reg_params.items()}
         with self.name_scope():
             return self.hybrid_forward(symbol, *args, **kwargs, **parameters)
+
+    def _inferred_shapes(self, *args: Any, **kwargs: Any) -> Mapping[str, Any]:
+        """The shapes of parameters by name, as far as all of `hybrid_forward` determines them."""
+        shapes: dict[str, Any] = {}
+        dtypes: dict[str, Any] = {}
+
+        def blank(x: Any) -> Any:
+            if not isinstance(x, Handle):
+                return x
+            name = f"data{len(shapes)}"
+            shapes[name], dtypes[name] = x._array.actual_shape, x._array.dtype
+            return variable(name, x._is_numpy)
+
+        args, kwargs = map_leaves(blank, (args, kwargs))
+        with suppress(Exception), unobserved():  # Not all code can run on symbols without values.
+            results = leaves(self._on_symbols(*args, **kwargs))
+            ports = [port for x in results if isinstance(x, SymbolBase) for port in x._ports]
+            found = Inference(ports, shapes, dtypes).shapes
+            return {name: shape for name, shape in found.items() if is_complete(shape)}
+        return {}
 
     def _has_deferred(self, args: tuple[Any, ...]) -> bool:
         """Whether a parameter lacks a shape even after the block's own `infer_shape`."""
@@ -275,14 +303,3 @@ class HybridBlock(Block):
             with unobserved():
                 self.infer_shape(*args)
         return not all(each._is_sized for each in self._reg_params.values())
-
-
-def _carrying(parameter: Parameter, is_numpy: bool, device: Any) -> Any:
-    """A symbol that carries a parameter's array, or the means to make it."""
-    finish: Callable[..., Any] = functools.partial(parameter._finish_deferred_init, device=device)
-    is_deferred = parameter._pending is not None and not parameter._is_sized
-    return variable(
-        parameter._full_name,
-        is_numpy,
-        value=Deferred(finish) if is_deferred else parameter._array(device),
-    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,9 +16,11 @@ from opgraft._core.errors import ArgumentError, MXNetError, warn_once
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import FLOAT32, STYPE_CODES, Shape, TensorType, as_dtype
 from opgraft._frontend.classic.sparse import retain
+from opgraft._frontend.composition import Deferred, variable
 from opgraft._frontend.gate import assign
 from opgraft._frontend.handle import wrap
 from opgraft._frontend.mode import mode
+from opgraft._frontend.naming import scopes
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.promotion import as_array
 from opgraft._frontend.symbol import var
@@ -216,6 +218,8 @@ class Parameter:
 
     def var(self) -> Any:
         """The symbol that stands for it."""
+        if scopes.evaluating:
+            return self._carried(mode.array)
         if self._variable is None:
             self._variable = self._describe(self._full_name)
         return self._variable.as_np_ndarray() if mode.array else self._variable
@@ -252,6 +256,26 @@ class Parameter:
         if state.tracer is not None:
             state.tracer.require(self, lambda: self._arrays is arrays)
         return arrays[device]
+
+    def _carried(
+        self,
+        is_numpy: bool,
+        device: Device | None = None,
+        infer: Callable[[], Mapping[str, Shape]] = dict,
+    ) -> Any:
+        """A symbol that carries its array, or the means to make it.
+
+        `infer` gives shapes by name, in case the first operator to use it cannot tell.
+        """
+
+        def finish(shape: Shape | None) -> Array:
+            if shape is None and not self._is_sized:
+                shape = infer().get(self._full_name)
+            return self._finish_deferred_init(shape, device)
+
+        is_deferred = self._pending is not None and not self._is_sized
+        value = Deferred(finish) if is_deferred else self._array(device)
+        return variable(self._full_name, is_numpy, value=value)
 
     def _describe(self, name: str) -> Any:
         """A new variable with its attributes. An initializer that has no JSON is left out."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from opgraft import ndarray
+from opgraft._frontend.composition import SymbolBase
 from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock
 
@@ -37,6 +38,8 @@ class _Chain(Block):
         """Each block gets what the last one returned, spread out if that was several arrays."""
         for block in self:
             x = block(x, *args)
+            if isinstance(x, SymbolBase) and len(x._ports) > 1:
+                x = list(x)  # type: ignore[call-overload]
             x, *args = x if isinstance(x, tuple | list) else (x,)  # type: ignore[assignment]
         return (x, *args) if args else x
 
