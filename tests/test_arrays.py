@@ -245,3 +245,14 @@ def test_python_floats_are_not_rounded_beside_doubles():
     for result in x * [0.1], np.dot(x, 0.1), np.dot(a=[0.1], b=x), np.concatenate([[0.1], x])[0]:
         assert result.item() == 0.1
     assert (np.ones(1) * [0.1]).dtype == "float32"
+
+
+def test_half_precision_softmax_over_a_large_vocabulary():
+    scores = np.zeros(2**17, dtype="float16")
+    assert mx.npx.softmax(scores)[0].item() == 2**-17
+    assert mx.npx.log_softmax(scores)[0].item() == numpy.float16(-17 * numpy.log(2))
+
+
+def test_item_out_of_range_is_our_error():
+    with pytest.raises(mx.MXNetError, match="item: index 9"):
+        np.ones(3).item(9)

@@ -1,5 +1,7 @@
 """Recording, gradient requests, writes, higher orders and user functions."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy
 import pytest
 from support import Traced, assert_close, draw, slope, variable
@@ -199,3 +201,17 @@ def test_gradient_of_a_lone_variable_comes_in_a_list():
     with autograd.record():
         y = x * x
     assert autograd.grad(y, x)[0].tolist() == [2, 4, 6]
+
+
+def test_threads_that_add_to_one_gradient_lose_nothing():
+    x = np.ones(50_000)
+    x.attach_grad("add")
+
+    def work(_):
+        with autograd.record():
+            y = x * 2
+        y.backward()
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(400)))
+    assert (x.grad == 800).all()

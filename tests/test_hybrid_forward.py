@@ -83,3 +83,9 @@ def test_hook_sees_arrays_and_the_layers_stay_compiled():
 def test_numpy_constants_and_dtypes():
     net = ready(Symbolic(lambda F, x: x[:, F.np.newaxis].astype(F.np.float64) * F.np.pi))
     assert net(np.ones(1)).tolist() == [[numpy.pi]]
+
+
+def test_error_names_the_shapes_that_the_symbols_carried():
+    net = ready(gluon.nn.Dense(2, in_units=3))
+    with pytest.raises(ValueError, match=r"received float32\[1, 4\], float32\[2, 3\]"):
+        net(nd.ones((1, 4)))

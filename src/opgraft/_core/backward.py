@@ -188,6 +188,7 @@ def _deliver(variable: Variable, grad: Tensor) -> None:
         source = BUILT_IN["cast"](source, dtype=target.dtype)
     if variable.request == "add":
         addend = stored_as(source, target.stype) if is_sparse(target) else source
-        update(target, BUILT_IN["add"], addend)
+        with variable.adding:
+            update(target, BUILT_IN["add"], addend)
     else:
         write(target, source)

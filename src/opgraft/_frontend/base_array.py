@@ -78,9 +78,12 @@ class BaseArray(Handle):
 
     def item(self, *position: Any) -> Any:
         """One element as a Python number; with no position, the only one."""
-        return (
-            self._array.dense("item()").item(*position) if position else self._only("item()").item()
-        )
+        if not position:
+            return self._only("item()").item()
+        try:
+            return self._array.dense("item()").item(*position)
+        except Exception as error:
+            raise blame(error, "item", [self]) from None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> numpy.ndarray[Any, Any]:
         if copy is False:

@@ -14,7 +14,7 @@ from opgraft._core.errors import ArgumentError, KindError, blame, calls_operator
 from opgraft._core.state import state
 from opgraft._core.types import leaves
 from opgraft._core.write import write
-from opgraft._frontend.composition import compose
+from opgraft._frontend.composition import SymbolBase, compose
 from opgraft._frontend.handle import Handle, Symbolic, wrap, wrap_all
 from opgraft._frontend.naming import scopes
 from opgraft._frontend.promotion import as_array, floats_beside
@@ -70,7 +70,7 @@ class Gate:
             if out is not None:
                 return store(result, out, is_numpy)
         except Exception as error:
-            raise blame(error, self.name, leaves([*args, *kwargs.values()])) from error.__cause__
+            raise blame(error, self.name, _received(args, kwargs)) from error.__cause__
         return wrap(result, is_numpy) if type(result) is Array else wrap_all(result, is_numpy)
 
     def compute(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -109,6 +109,12 @@ class Gate:
         assert self.operator.otherwise is not None
         other = self.operator.otherwise()
         return Gate(other, self.name, is_numpy=self.is_numpy, symbolic=self.symbolic)
+
+
+def _received(args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+    """A call's operands for an error message, with the arrays that symbols carry."""
+    given = leaves([*args, *kwargs.values()])
+    return leaves([x._values if isinstance(x, SymbolBase) else x for x in given])
 
 
 def store(result: Any, out: Any, is_numpy: bool) -> Any:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from opgraft._core.op import composite
-from opgraft._core.types import Tensor
-from opgraft._ops.elementwise import absolute, exp, log, log1p, maximum, minimum, where
+from opgraft._core.types import FLOAT32, Tensor
+from opgraft._ops.elementwise import absolute, astype, exp, log, log1p, maximum, minimum, where
 from opgraft._ops.reduce import peak, sum_
 from opgraft._ops.samples import real
 
@@ -42,19 +42,21 @@ def _total(x: Tensor, axis: int) -> Tensor:
 
 
 def _shifted(x: Tensor, axis: int) -> Tensor:
+    if x.dtype == "float16":  # The sum of many weights would overflow.
+        x = astype(x, FLOAT32)
     return x - peak(x, axes=(axis,), keepdims=True)
 
 
 @composite()
 def softmax(x: Tensor, *, axis: int) -> Tensor:
     weights = exp(_shifted(x, axis))
-    return weights / _total(weights, axis)
+    return astype(weights / _total(weights, axis), x.dtype)
 
 
 @composite()
 def log_softmax(x: Tensor, *, axis: int) -> Tensor:
     shifted = _shifted(x, axis)
-    return shifted - log(_total(exp(shifted), axis))
+    return astype(shifted - log(_total(exp(shifted), axis)), x.dtype)
 
 
 softmax.derive(lambda g, out, _x, *, axis: out * (g - _total(g * out, axis)))
