@@ -256,3 +256,9 @@ def test_half_precision_softmax_over_a_large_vocabulary():
 def test_item_out_of_range_is_our_error():
     with pytest.raises(mx.MXNetError, match="item: index 9"):
         np.ones(3).item(9)
+
+
+def test_reshape_that_keeps_an_empty_batch():
+    nothing = nd.contrib.boolean_mask(nd.ones((2, 3, 4)), nd.zeros(2))
+    assert nothing.reshape((0, -1)).shape == (0, 12)
+    assert mx.npx.reshape(nothing, (-2, -1, 2)).shape == (0, 6, 2)

@@ -157,3 +157,23 @@ def test_outputs_keep_their_devices():
     block = Traced(lambda x: (x.to_device(mx.cpu(1)), x + 1), strict=True)
     for _ in range(2):
         assert [y.device for y in block(ones())] == [mx.cpu(1), mx.cpu(0)]
+
+
+def test_array_replaced_in_a_list_on_the_block(tier):
+    block = Traced(lambda x: x * block.scales[0], strict=True)
+    block.scales = [None]
+    for value in 2, 3:
+        block.scales[0] = np.full(2, value)
+        assert [block(ones()).tolist() for _ in range(2)] == [[value, value]] * 2
+    assert len(block.runs) == 2
+
+
+def test_state_kept_in_a_dict_on_the_block_runs_eagerly():
+    def accumulate(x):
+        block.memory["total"] = block.memory.get("total", 0) + x
+        return block.memory["total"]
+
+    block = Traced(accumulate)
+    block.memory = {}
+    with pytest.warns(UserWarning, match="keeps an array in self.memory"):
+        assert [block(np.ones(1)).item() for _ in range(4)] == [1, 2, 3, 4]

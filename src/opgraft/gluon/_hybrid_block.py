@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 from opgraft import ndarray, symbol
@@ -23,6 +23,7 @@ from opgraft._frontend.recorder import ExportError
 from opgraft.gluon._block import Block
 from opgraft.gluon._export import composed, recorded
 from opgraft.gluon._nesting import nesting_of
+from opgraft.gluon._watch import watching
 
 if TYPE_CHECKING:
     from opgraft.gluon._rewriting import Rewriting
@@ -244,12 +245,10 @@ class HybridBlock(Block):
 
     def _traced(self, *args: Any, **kwargs: Any) -> Any:
         """What a graph stands for."""
-        if state.tracer is not None:
-            for _, block in self._walk():  # The code may use a child without calling it.
-                block._guard()
-        if self._rewriting is not None:
-            return self._rewriting(args, kwargs)
-        return self._as_written(*args, **kwargs)
+        with nullcontext() if state.tracer is None else watching(self, state.tracer):
+            if self._rewriting is not None:
+                return self._rewriting(args, kwargs)
+            return self._as_written(*args, **kwargs)
 
     def _as_written(self, *args: Any, **kwargs: Any) -> Any:
         if self._is_symbolic:

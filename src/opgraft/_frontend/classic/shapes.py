@@ -22,7 +22,7 @@ _AXES_USED = {"keep": 1, "drop": 1, "merge": 2, "split": 1}
 
 
 def decoded_shape(codes: Shape, source: Shape, meanings: dict[int, str] = _CLASSIC_CODES) -> Shape:
-    """The shape that a reshape's codes describe; a -1 that they contain stays."""
+    """The shape that a reshape's codes describe; a -1 that they contain may stay."""
     result: list[Any] = []
     pending, lengths = list(codes), list(source)
     while pending:
@@ -44,7 +44,15 @@ def decoded_shape(codes: Shape, source: Shape, meanings: dict[int, str] = _CLASS
         else:
             result.append(lengths[0] if action == "keep" else code)
             del lengths[:1]
+    if _count(result, -1) == 1 and _count(result, 0) == _count(source, 0) > 0:
+        # An empty batch that is kept has no say in what fits.
+        whole, known = (math.prod(n or 1 for n in shape) for shape in (source, result))
+        result[result.index(-1)] = whole // -known
     return tuple(result)
+
+
+def _count(lengths: Sequence[Any], wanted: int) -> int:
+    return sum(type(n) is int and n == wanted for n in lengths)
 
 
 @classic("Reshape", "reshape")
