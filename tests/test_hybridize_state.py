@@ -177,3 +177,25 @@ def test_state_kept_in_a_dict_on_the_block_runs_eagerly():
     block.memory = {}
     with pytest.warns(UserWarning, match="keeps an array in self.memory"):
         assert [block(np.ones(1)).item() for _ in range(4)] == [1, 2, 3, 4]
+
+
+def test_first_call_that_initializes_from_data_is_not_replayed(tier):
+    def centre(x):
+        if not block.is_ready:
+            block.mean.set_data(x)
+            block.is_ready = True
+        return x - block.mean.data()
+
+    block = Traced(centre, strict=True)
+    block.mean, block.is_ready = gluon.Parameter(shape=1), False
+    block.initialize()
+    assert [block(np.array([value])).item() for value in (1, 2, 3, 4)] == [0, 1, 2, 3]
+    assert len(block.runs) == 2
+
+
+def test_attribute_changed_in_place_from_outside():
+    block = Traced(lambda x: x * float(block.schedule[0]))
+    block.schedule = numpy.zeros(1)
+    for value in 1, 2:
+        block.schedule += 1
+        assert block(np.ones(1)).item() == value

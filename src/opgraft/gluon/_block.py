@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
+import numpy
+
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError, warn_once
 from opgraft._core.state import state
 from opgraft._core.types import leaves, map_leaves
@@ -124,8 +126,8 @@ class Block:
                 state.tracer.storing(f"self.{name}")
             elif any(type(leaf) is TracedSize for leaf in leaves(value)):
                 value = map_leaves(as_plain, value)
-        elif old is not value and not (
-            type(old) is type(value) in (int, float, str) and old == value
+        elif isinstance(value, list | numpy.ndarray) or not (  # `+=` assigns the same object.
+            old is value or (type(old) is type(value) in (int, float, str) and old == value)
         ):
             self._revise()
         super().__setattr__(name, value)

@@ -6,6 +6,7 @@ import functools
 import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any
 
 from opgraft._core.state import Tracer
@@ -21,20 +22,35 @@ def watching(root: Block, tracer: Tracer) -> Iterator[None]:
     Assignment tells a block of a new attribute, but nothing tells it of a new item in a list or a
     dict, so the arrays in those are compared.
     """
+    attributes = [(block, dict(vars(block))) for _, block in root._walk()]
     containers = []
-    for _, block in root._walk():
+    for block, before in attributes:
         block._guard()
         containers += [
             (name, value, _arrays_in(value))
-            for name, value in list(vars(block).items())
+            for name, value in before.items()
             if type(value) in (list, tuple, dict)
         ]
     yield
+    for block, before in attributes:
+        # The next call may take another course, as after `self.is_initialized = True`.
+        if any(_has_changed(before.get(name), now) for name, now in list(vars(block).items())):
+            block._revise()
     for name, container, arrays in containers:
         if not _still_holds(container, arrays):
             tracer.storing(f"self.{name}")
         elif arrays:
             tracer.require(container, functools.partial(_still_holds, container, arrays))
+
+
+def _has_changed(old: Any, new: Any) -> bool:
+    """A count of calls is no change, or code that keeps one could never be compiled."""
+    if old is new or type(old) is type(new) is int:
+        return False
+    return any(
+        a is not b and not (type(a) is type(b) in (int, float, str) and a == b)
+        for a, b in zip_longest(leaves(old), leaves(new))
+    )
 
 
 def _arrays_in(container: Any) -> list[Any]:
