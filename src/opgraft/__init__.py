@@ -23,6 +23,8 @@ from opgraft import (
     lr_scheduler,
     metric,
     model,
+    module,
+    monitor,
     name,
     ndarray,
     numpy,
@@ -57,7 +59,7 @@ from opgraft.util import (
 __version__ = "0.1.0"
 
 nd, np, npx, sym, init = ndarray, numpy, numpy_extension, symbol, initializer
-kv = kvstore
+kv, mod, mon = kvstore, module, monitor
 rnd, viz = random, visualization
 Context, current_context = Device, current_device
 
@@ -101,7 +103,11 @@ __all__ = [
     "library",
     "lr_scheduler",
     "metric",
+    "mod",
     "model",
+    "module",
+    "mon",
+    "monitor",
     "name",
     "nd",
     "ndarray",

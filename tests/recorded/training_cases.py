@@ -173,6 +173,114 @@ def sparse_store(mx, folder):
     return [outs, [out.indices for out in outs]]
 
 
+def network(mx):
+    x = mx.sym.Convolution(mx.sym.var("data"), kernel=(3, 3), num_filter=3, name="conv")
+    x = mx.sym.Activation(mx.sym.BatchNorm(x, fix_gamma=False, name="norm"), act_type="tanh")
+    x = mx.sym.Pooling(x, kernel=(2, 2), stride=(2, 2), pool_type="max")
+    weight = mx.sym.var("fc_weight", lr_mult=0.5)
+    return mx.sym.SoftmaxOutput(
+        mx.sym.FullyConnected(x, weight, num_hidden=4, name="fc"), name="softmax"
+    )
+
+
+def fixed(mx):
+    class Fixed(mx.init.Initializer):
+        def _init_weight(self, name, array):
+            array[:] = draw(*array.shape, seed=len(name)) / 2
+
+    return Fixed()
+
+
+MOMENTUM = {"learning_rate": 0.1, "momentum": 0.9, "wd": 0.01}
+
+
+@case(
+    {},
+    {"devices": 2},
+    {"devices": 2, "work_load_list": [1, 3]},
+    {"fixed_param_names": ["conv_weight"]},
+)
+def fit(mx, folder, devices=1, **options):
+    data = mx.io.NDArrayIter(draw(22, 2, 6, 6), classes(22, 4), batch_size=8)
+    module = mx.mod.Module(network(mx), context=[mx.cpu(i) for i in range(devices)], **options)
+    seen = []
+    module.fit(
+        data,
+        eval_metric="ce",
+        optimizer_params=MOMENTUM,
+        initializer=fixed(mx),
+        batch_end_callback=lambda p: seen.append([p.epoch, p.nbatch, p.eval_metric.get()]),
+        num_epoch=3,
+    )
+    scores = module.score(data, ["acc", "ce"])
+    return [module.get_params(), seen, scores, module.predict(data), module.output_shapes]
+
+
+@case({"devices": 1}, {"devices": 2})
+def steps_of_changing_shape(mx, folder, devices):
+    x = mx.sym.FullyConnected(mx.sym.var("x"), num_hidden=2, name="fc") * mx.sym.var("y")
+    module = mx.mod.Module(x, ["x", "y"], None, context=[mx.cpu(i) for i in range(devices)])
+    module.bind([("x", (4, 3)), ("y", (4, 2))], inputs_need_grad=True)
+    module.init_params(fixed(mx))
+    module.init_optimizer(optimizer="adam", optimizer_params={"learning_rate": 0.1})
+    results = []
+    for size in 4, 6, 2, 4:
+        module.forward(mx.io.DataBatch([mx.nd.array(draw(size, n)) for n in (3, 2)]))
+        module.backward([mx.nd.array(draw(size, 2, seed=5))])
+        module.update()
+        results.append(plain([module.get_outputs(), module.get_input_grads()]))
+    return [results, module.get_params()]
+
+
+@case()
+def carried_states(mx, folder):
+    total = mx.sym.var("data") + mx.sym.var("total") * 2
+    module = mx.mod.Module(
+        total, label_names=None, state_names=["total"], context=[mx.cpu(0), mx.cpu(1)]
+    )
+    module.bind([("data", (4, 2))], for_training=False)
+    module.init_params()
+    module.set_states(value=1)
+    for _ in range(2):
+        module.forward(mx.io.DataBatch([mx.nd.array(draw(4, 2))]))
+        module.set_states(module.get_outputs(merge_multi_context=False))
+    return module.get_states(merge_multi_context=False)
+
+
+@case()
+def buckets(mx, folder):
+    def generate(length):
+        x = mx.sym.Embedding(mx.sym.var("data"), input_dim=5, output_dim=3)
+        x = mx.sym.FullyConnected(mx.sym.sum(x, axis=1) / length, num_hidden=4)
+        return mx.sym.SoftmaxOutput(x, name="softmax"), ["data"], ["softmax_label"]
+
+    module, labels = mx.mod.BucketingModule(generate, 6), [("softmax_label", (4,))]
+    module.bind([("data", (4, 6))], labels)
+    module.init_params(fixed(mx))
+    module.init_optimizer(optimizer_params=MOMENTUM)
+    for length in 3, 6, 2, 3:
+        data = mx.nd.array(classes((4, length), 5))
+        batch = mx.io.DataBatch([data], [mx.nd.array(classes(4, 4))], 0, None, length)
+        batch.provide_data, batch.provide_label = [("data", data.shape)], labels
+        module.forward_backward(batch)
+        module.update()
+    module.save_checkpoint(f"{folder}/buckets", 1)
+    loaded = mx.mod.BucketingModule.load(f"{folder}/buckets", 1, generate, 6)
+    loaded.bind([("data", (4, 6))], labels)
+    return [module.get_params(), module.get_outputs(), loaded.get_params()]
+
+
+@case()
+def chain(mx, folder):
+    first, second = (mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=4, name=n) for n in "ab")
+    head = mx.mod.Module(mx.sym.SoftmaxOutput(second, name="softmax"))
+    module = mx.mod.SequentialModule().add(mx.mod.Module(mx.sym.tanh(first), label_names=None))
+    module.add(head, take_labels=True, auto_wiring=True)
+    data = mx.io.NDArrayIter(draw(12, 3), classes(12, 4), batch_size=4)
+    module.fit(data, optimizer_params=MOMENTUM, initializer=fixed(mx), num_epoch=2)
+    return [module.get_params(), module.score(data, "ce")]
+
+
 if __name__ == "__main__":
     import mxnet
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opgraft._core.array import Array, zeros_of
@@ -12,7 +12,7 @@ from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, describe
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import DType, TensorType, type_of
-from opgraft._frontend.composition import Port, SymbolBase, variables
+from opgraft._frontend.composition import Port, SymbolBase, ordered, symbol_of, variables
 from opgraft._frontend.evaluation import evaluate
 from opgraft._frontend.gate import assign
 from opgraft._frontend.handle import Handle, wrap
@@ -50,6 +50,7 @@ class Executor:
         self._is_numpy = sym._is_numpy or any(x._is_numpy for x in self.arg_dict.values())
         self._hybrid = Hybrid(f"Executor({sym.name})")
         self._outputs: list[Any] | None = None
+        self._monitor: tuple[Callable[[str, Any], Any], bool] | None = None
         self._recorded: tuple[list[Array], dict[str, Array]] | None = None  # Heads, and leaves.
         for name, grad in grads.items():
             if self._requests[name] != "null":
@@ -100,7 +101,10 @@ class Executor:
             for name, array in learned.items():
                 mark_variable(array, self.grad_dict[name]._array, self._requests[name])
             handles = tuple([wrap(array, False) for array in arrays.values()])
-            heads = [x._array for x in self._hybrid(self._evaluate, handles, {})]
+            if self._monitor is None:
+                heads = [x._array for x in self._hybrid(self._evaluate, handles, {})]
+            else:
+                heads = self._monitored(arrays, *self._monitor)
         self._recorded = heads, learned
         with unobserved():
             self._keep(heads)
@@ -177,6 +181,15 @@ class Executor:
         args, grads, states = map(resized, (self.arg_dict, self.grad_dict, self.aux_dict))
         return Executor(self._symbol, self._device, args, grads, self._requests, states)
 
+    def set_monitor_callback(
+        self, callback: Callable[[str, Any], Any] | None, monitor_all: bool = False
+    ) -> None:
+        """Have `forward` call `callback(name, array)` for every operator's results, uncompiled.
+
+        With `monitor_all` it is called for the variables too. None ends the monitoring.
+        """
+        self._monitor = None if callback is None else (callback, monitor_all)
+
     def get_optimized_symbol(self) -> Any:
         """The symbol that it runs. What the compiler makes of that is not a symbol."""
         return self._symbol
@@ -194,6 +207,19 @@ class Executor:
         names = [*self.arg_dict, *self.aux_dict]
         arrays = {name: x._array for name, x in zip(names, handles, strict=True)}
         return [wrap(array, False) for array in evaluate(self._symbol, arrays)]
+
+    def _monitored(
+        self, arrays: Mapping[str, Array], callback: Callable[[str, Any], Any], with_variables: bool
+    ) -> list[Array]:
+        nodes = ordered(self._symbol._ports)
+        ports = [Port(node, index) for node in nodes for index in range(node.count)]
+        everything = symbol_of(ports, False)
+        values = dict(zip(ports, evaluate(everything, arrays), strict=True))
+        with unobserved():
+            for name, (port, value) in zip(everything.list_outputs(), values.items(), strict=True):
+                if with_variables or port.node.operator is not None:
+                    callback(name, wrap(copied(value), self._is_numpy))
+        return [values[port] for port in self._symbol._ports]
 
     def _keep(self, heads: Sequence[Array]) -> None:
         old = self._outputs or []

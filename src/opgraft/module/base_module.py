@@ -1,0 +1,387 @@
+"""The loops that train, score and predict with any kind of module."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from opgraft import metric as _metric
+from opgraft import ndarray as _nd
+from opgraft._core.errors import ArgumentError, KindError, MXNetError, warn_once
+from opgraft._formats.files import Path
+from opgraft.base import _as_list as _as_list  # Programs import it from here.
+from opgraft.initializer import Uniform
+from opgraft.io import DataBatch, DataDesc
+from opgraft.model import BatchEndParam, _multiple_callbacks, _read_params, _write_params
+
+__all__ = ["BaseModule"]
+
+_Params = Mapping[str, Any] | None
+_INITIALIZER = Uniform(0.01)
+_OPTIMIZER_PARAMS = (("learning_rate", 0.01),)
+
+
+def _check_input_names(symbol: Any, names: Sequence[str], typename: str, throw: bool) -> None:
+    """Raise, or else warn, if one of `names` is no argument of `symbol`."""
+    arguments = symbol.list_arguments()
+    if unknown := [name for name in names if name not in arguments]:
+        likely = [n for n in arguments if not n.endswith(("_weight", "_bias", "_gamma", "_beta"))]
+        _complain(f"{typename}_names has {unknown[0]!r}, but the symbol takes {likely}", throw)
+
+
+def _check_names_match(data_names: Sequence[str], data_shapes: Any, name: str, throw: bool) -> None:
+    given = [desc[0] for desc in data_shapes]
+    if sorted(given) != sorted(data_names):
+        _complain(f"{name}_shapes names {given}, but {name}_names is {list(data_names)}", throw)
+
+
+def _parse_data_desc(
+    data_names: Sequence[str], label_names: Sequence[str], data_shapes: Any, label_shapes: Any
+) -> tuple[list[DataDesc], list[DataDesc] | None]:
+    """The shapes as `DataDesc`s, once their names are checked. Labels may be left out."""
+    data, labels = (
+        [DataDesc(x[0], tuple(x[1]), *x[2:], **getattr(x, "__dict__", {})) for x in shapes or ()]
+        for shapes in (data_shapes, label_shapes)
+    )
+    _check_names_match(data_names, data, "data", throw=True)
+    if labels and label_names:
+        _check_names_match(label_names, labels, "label", throw=False)
+    return data, labels or None
+
+
+def _complain(message: str, throw: bool) -> None:
+    if throw:
+        raise ArgumentError(message)
+    warn_once(message)
+
+
+class BaseModule:
+    """A computation with parameters. It is bound to shapes, initialized, and then run.
+
+    A subclass defines the steps that raise `NotImplementedError` here, and inherits the loops.
+    """
+
+    def __init__(self, logger: Any = logging) -> None:
+        self.logger = logger
+        self.binded = self.for_training = self.inputs_need_grad = False
+        self.params_initialized = self.optimizer_initialized = False
+        self._symbol: Any = None
+
+    # The loops.
+
+    def fit(
+        self,
+        train_data: Any,
+        eval_data: Any = None,
+        eval_metric: Any = "acc",
+        epoch_end_callback: Any = None,
+        batch_end_callback: Any = None,
+        kvstore: Any = "local",
+        optimizer: Any = "sgd",
+        optimizer_params: Any = _OPTIMIZER_PARAMS,
+        eval_end_callback: Any = None,
+        eval_batch_end_callback: Any = None,
+        initializer: Any = _INITIALIZER,
+        arg_params: _Params = None,
+        aux_params: _Params = None,
+        allow_missing: bool = False,
+        force_rebind: bool = False,
+        force_init: bool = False,
+        begin_epoch: int = 0,
+        num_epoch: int | None = None,
+        validation_metric: Any = None,
+        monitor: Any = None,
+        sparse_row_id_fn: Any = None,
+    ) -> None:
+        """Bind and initialize, where that is still to do, and train up to epoch `num_epoch`.
+
+        An epoch's callback takes `(epoch, symbol, arg_params, aux_params)`, and the others a
+        `BatchEndParam`. Each may be a list of functions.
+        """
+        if num_epoch is None:
+            raise ArgumentError("say how long to train, with num_epoch")
+        self.bind(
+            data_shapes=train_data.provide_data,
+            label_shapes=train_data.provide_label,
+            for_training=True,
+            force_rebind=force_rebind,
+        )
+        if monitor is not None:
+            self.install_monitor(monitor)
+        if force_init or not self.params_initialized or arg_params or aux_params:
+            self.init_params(
+                initializer=initializer,
+                arg_params=arg_params,
+                aux_params=aux_params,
+                allow_missing=allow_missing,
+                force_init=force_init,
+            )
+        self.init_optimizer(kvstore=kvstore, optimizer=optimizer, optimizer_params=optimizer_params)
+        eval_metric = _metric.create(eval_metric)
+        for epoch in range(begin_epoch, num_epoch):
+            tic = time.time()
+            eval_metric.reset()
+            for nbatch, data_batch in enumerate(train_data):
+                self.prepare(data_batch, sparse_row_id_fn=sparse_row_id_fn)
+                if monitor is not None:
+                    monitor.tic()
+                self.forward_backward(data_batch)
+                self.update()
+                self._measure(eval_metric, data_batch)
+                if monitor is not None:
+                    monitor.toc_print()
+                report = BatchEndParam(epoch, nbatch, eval_metric, locals())
+                _multiple_callbacks(batch_end_callback, report)
+            for name, value in eval_metric.get_global_name_value():
+                self.logger.info("Epoch[%d] Train-%s=%f", epoch, name, value)
+            self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.time() - tic)
+            arg_params, aux_params = self.get_params()
+            self.set_params(arg_params, aux_params)  # Each device's statistics become their mean.
+            _multiple_callbacks(epoch_end_callback, epoch, self.symbol, arg_params, aux_params)
+            if eval_data is not None:
+                for name, value in self.score(
+                    eval_data,
+                    validation_metric or eval_metric,
+                    batch_end_callback=eval_batch_end_callback,
+                    score_end_callback=eval_end_callback,
+                    epoch=epoch,
+                ):
+                    self.logger.info("Epoch[%d] Validation-%s=%f", epoch, name, value)
+            train_data.reset()
+
+    def score(
+        self,
+        eval_data: Any,
+        eval_metric: Any,
+        num_batch: int | None = None,
+        batch_end_callback: Any = None,
+        score_end_callback: Any = None,
+        reset: bool = True,
+        epoch: int = 0,
+        sparse_row_id_fn: Any = None,
+    ) -> list[tuple[str, float]]:
+        """The metric's names and values over `eval_data`. As in MXNet, padding counts too."""
+        eval_metric, count = _metric.create(eval_metric), 0
+        eval_metric.reset()
+        for nbatch, eval_batch in self._predicted(eval_data, num_batch, reset, sparse_row_id_fn):
+            self._measure(eval_metric, eval_batch)
+            report = BatchEndParam(epoch, nbatch, eval_metric, locals())
+            _multiple_callbacks(batch_end_callback, report)
+            count += 1
+        _multiple_callbacks(score_end_callback, BatchEndParam(epoch, count, eval_metric, locals()))
+        return eval_metric.get_name_value()
+
+    def iter_predict(
+        self,
+        eval_data: Any,
+        num_batch: int | None = None,
+        reset: bool = True,
+        sparse_row_id_fn: Any = None,
+    ) -> Iterator[tuple[list[Any], int, Any]]:
+        """For each batch, its outputs without the padding, its number, and the batch."""
+        for nbatch, batch in self._predicted(eval_data, num_batch, reset, sparse_row_id_fn):
+            pad = getattr(batch, "pad", None)
+            outputs = [(x[: len(x) - pad] if pad else x).copy() for x in self.get_outputs()]
+            yield outputs, nbatch, batch
+
+    def predict(
+        self,
+        eval_data: Any,
+        num_batch: int | None = None,
+        merge_batches: bool = True,
+        reset: bool = True,
+        always_output_list: bool = False,
+        sparse_row_id_fn: Any = None,
+    ) -> Any:
+        """The outputs for an iterator's batches, joined; a single output is not put in a list.
+
+        For one array it gives the first output.
+        """
+        if hasattr(eval_data, "shape"):
+            self.forward(DataBatch([eval_data]), is_train=False)
+            return self.get_outputs()[0].copy()
+        if not hasattr(eval_data, "reset") and reset:
+            raise KindError(
+                f"predict takes an iterator or an array, not {type(eval_data).__name__}"
+            )
+        results = self.iter_predict(eval_data, num_batch, reset, sparse_row_id_fn)
+        batches = [outputs for outputs, _, _ in results]
+        if not batches or not merge_batches:
+            return batches
+        joined = [_nd.concat(*parts, dim=0) for parts in zip(*batches, strict=True)]
+        return joined[0] if len(joined) == 1 and not always_output_list else joined
+
+    def forward_backward(self, data_batch: Any) -> None:
+        self.forward(data_batch, is_train=True)
+        self.backward()
+
+    def _predicted(
+        self, batches: Any, count: int | None, reset: bool, sparse_row_id_fn: Any
+    ) -> Iterator[tuple[int, Any]]:
+        self._require_params()
+        if reset:
+            batches.reset()
+        for number, batch in enumerate(itertools.islice(batches, count)):
+            self.prepare(batch, sparse_row_id_fn=sparse_row_id_fn)
+            self.forward(batch, is_train=False)
+            yield number, batch
+
+    def _measure(self, metric: Any, batch: Any) -> None:
+        if isinstance(batch, list):  # It holds a batch for each device.
+            self.update_metric(metric, [each.label for each in batch], pre_sliced=True)
+        else:
+            self.update_metric(metric, batch.label)
+
+    # Parameters.
+
+    def set_params(
+        self,
+        arg_params: _Params,
+        aux_params: _Params,
+        allow_missing: bool = False,
+        force_init: bool = True,
+        allow_extra: bool = False,
+    ) -> None:
+        """Copy values in by name. With `allow_missing`, the others stay as they are."""
+        self.init_params(
+            initializer=None,
+            arg_params=arg_params,
+            aux_params=aux_params,
+            allow_missing=allow_missing,
+            force_init=force_init,
+            allow_extra=allow_extra,
+        )
+
+    def save_params(self, fname: Path) -> None:
+        _write_params(fname, *self.get_params())
+
+    def load_params(self, fname: Path) -> None:
+        self.set_params(*_read_params(fname))
+
+    def get_states(self, merge_multi_context: bool = True) -> list[Any]:
+        """The arrays that `state_names` names."""
+        return []
+
+    def set_states(self, states: Any = None, value: Any = None) -> None:
+        """Copy `states` into the states, or fill them all with `value`."""
+        if states or value:
+            raise ArgumentError(f"a {type(self).__name__} has no states")
+
+    def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
+        """Get ready for a batch. Every row of a sparse weight is always at hand."""
+
+    @property
+    def symbol(self) -> Any:
+        return self._symbol
+
+    # The steps.
+
+    def bind(
+        self,
+        data_shapes: Any,
+        label_shapes: Any = None,
+        for_training: bool = True,
+        inputs_need_grad: bool = False,
+        force_rebind: bool = False,
+        shared_module: Any = None,
+        grad_req: Any = "write",
+    ) -> None:
+        """Make arrays for inputs of these shapes, each a `DataDesc` or `(name, shape)`."""
+        raise NotImplementedError
+
+    def init_params(
+        self,
+        initializer: Any = _INITIALIZER,
+        arg_params: _Params = None,
+        aux_params: _Params = None,
+        allow_missing: bool = False,
+        force_init: bool = False,
+        allow_extra: bool = False,
+    ) -> None:
+        """Give the parameters the values that are given, and otherwise those of `initializer`."""
+        raise NotImplementedError
+
+    def get_params(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The arguments and the auxiliary states, each by name."""
+        raise NotImplementedError
+
+    def init_optimizer(
+        self,
+        kvstore: Any = "local",
+        optimizer: Any = "sgd",
+        optimizer_params: Any = _OPTIMIZER_PARAMS,
+        force_init: bool = False,
+    ) -> None:
+        """Choose the optimizer. One that is given by name divides gradients by the batch size."""
+        raise NotImplementedError
+
+    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+        """Run a batch of any shape; by default in training mode if it is bound for training."""
+        raise NotImplementedError
+
+    def backward(self, out_grads: Any = None) -> None:
+        """Compute the gradients of the last `forward`."""
+        raise NotImplementedError
+
+    def update(self) -> None:
+        """Apply the optimizer to the last gradients."""
+        raise NotImplementedError
+
+    def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
+        """The outputs of the last `forward`; unmerged, each is a list over the devices."""
+        raise NotImplementedError
+
+    def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
+        """The gradients of the data, if it is bound with `inputs_need_grad`."""
+        raise NotImplementedError
+
+    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+        """Give a metric the last outputs. `pre_sliced` labels are a list for each device."""
+        raise NotImplementedError
+
+    def install_monitor(self, mon: Any) -> None:
+        raise NotImplementedError
+
+    @property
+    def data_names(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def output_names(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def data_shapes(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def label_shapes(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def output_shapes(self) -> Any:
+        raise NotImplementedError
+
+    # The order of the steps.
+
+    def _require_bound(self) -> None:
+        if not self.binded:
+            raise MXNetError("the module has no shapes yet; call bind first")
+
+    def _require_params(self) -> None:
+        self._require_bound()
+        if not self.params_initialized:
+            raise MXNetError("the module has no parameters yet; call init_params or set_params")
+
+    def _require_optimizer(self) -> None:
+        self._require_params()
+        if not self.optimizer_initialized:
+            raise MXNetError("the module has no optimizer yet; call init_optimizer first")
+
+    def _is_repeated(self, step: str, is_done: bool, is_forced: bool) -> bool:
+        if is_done and not is_forced:
+            self.logger.warning("%s was called before, so this call changes nothing", step)
+        return is_done and not is_forced
