@@ -50,12 +50,15 @@ assert mx.symbol.symbol.Symbol is opgraft.sym.Symbol
 from mxnet.ndarray.ndarray import NDArray
 from mxnet.gluon.nn.basic_layers import Dense
 import mxnet.gluon.block, mxnet.ndarray.contrib, mxnet.numpy.random
+from mxnet.contrib.amp.amp import scale_loss
 from mxnet.symbol import *
 from mxnet import *
 assert NDArray is opgraft.nd.NDArray and Dense is gluon.nn.Dense and Convolution
 assert mxnet.gluon.block is opgraft.gluon.block and mxnet.ndarray.contrib is opgraft.nd.contrib
 assert gluon.__name__ == gluon.__spec__.name == "opgraft.gluon"
 assert pickle.loads(b"cmxnet.ndarray.ndarray\\nNDArray\\n.") is NDArray
+assert f"{mx.Context.__module__}.{mx.Context.__qualname__}" == "mxnet.context.Context"
+assert b"mxnet" not in pickle.dumps(mx.nd.ones(1))
 with pytest.raises(ImportError, match="opgraft does not provide mxnet.gluon.absent"):
     import mxnet.gluon.absent
 with pytest.raises(AttributeError, match="opgraft does not provide mxnet.rtc"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 
@@ -49,6 +49,10 @@ class Device:
     def __repr__(self) -> str:
         return f"{self.device_type}({self.device_id})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Not by the class's name, which under the redirect is MXNet's.
+        return _restored, (self.device_type, self.device_id)
+
     def __enter__(self) -> Device:
         _scopes.entered.append(self)
         return self
@@ -58,6 +62,10 @@ class Device:
 
 
 HOST = Device("cpu")
+
+
+def _restored(device_type: str, device_id: int) -> Device:
+    return Device(device_type, device_id)
 
 
 def cpu(device_id: int = 0) -> Device:

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 import opgraft
+from opgraft._core.device import Device
 from opgraft._core.errors import MXNetError
 from opgraft._frontend.dialect import VERSIONS, get_dialect
 
@@ -74,8 +75,11 @@ class _Redirect(MetaPathFinder, Loader):
         assert module.__spec__ is not None
         if isinstance(module, _Root):
             _add_source_files()
+            # GluonTS writes this class's name to its files, and reads back only MXNet's.
+            Device.__module__, Device.__qualname__ = "mxnet.context", "Context"
         else:
-            sys.modules[module.__name__] = module.__spec__.loader_state
+            counterpart = sys.modules[module.__name__] = module.__spec__.loader_state
+            vars(counterpart).setdefault("__path__", [])  # MXNet's may have been a package.
 
 
 def _counterpart(name: str) -> ModuleType | None:
