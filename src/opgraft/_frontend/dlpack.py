@@ -36,6 +36,8 @@ def adopted(data: Any) -> Array:
 
 def imported(source: Any) -> Array:
     """An array on the memory of a DLPack capsule, or of an object that gives one."""
+    if isinstance(source, numpy.ndarray):  # Early NumPy 2 would make its own array read-only.
+        return adopted(source)
     if hasattr(source, "__dlpack__"):
         return adopted(numpy.from_dlpack(source))
     if type(source).__name__ != "PyCapsule":
