@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy
 
-from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, MissingGradientError
 from opgraft._core.state import state
 from opgraft._core.storage import stored_as
@@ -63,6 +62,8 @@ class CustomOp:
 
     def assign(self, dst: Any, req: str, src: Any) -> None:
         """Write `src` to `dst`, add it, or do nothing, as `req` says."""
+        if req == "write" and type(src) is numpy.ndarray and _took_copy(dst, src):
+            return
         if req not in ("null", "write", "inplace", "add"):
             raise ArgumentError(f"req must be 'null', 'write', 'inplace' or 'add', not {req!r}")
         if req == "null":
@@ -71,8 +72,6 @@ class CustomOp:
             dst[...] = dst + src if req == "add" else src
             return
         target = dst._array
-        if req != "add" and type(src) is numpy.ndarray and _took_copy(target, src):
-            return
         source = as_array(src, target.dtype)
         if req != "add" and source.actual_shape == target.actual_shape:
             write(target, source)
@@ -88,10 +87,12 @@ class CustomOp:
             )
 
 
-def _took_copy(target: Array, values: Any) -> bool:
+def _took_copy(dst: Any, values: Any) -> bool:
     """The usual `assign`, of NumPy's result as it is, while nothing is watching."""
-    buffer, data = target.buffer, target.buffer.data
-    if target.window or state.recording or state.tracer or type(data) is not numpy.ndarray:
+    if type(dst) is numpy.ndarray or dst._array.window or state.recording or state.tracer:
+        return False
+    buffer = dst._array.buffer
+    if type(data := buffer.data) is not numpy.ndarray:
         return False
     if values.shape != data.shape or values.dtype != data.dtype:
         return False

@@ -89,7 +89,9 @@ class Array(Operand):
 
     def dense(self, how: str) -> Any:
         """`read`, as a NumPy array whatever the storage."""
-        data = self.read(how)
+        if state.tracer is not None:
+            state.tracer.read(self, how)
+        data = self.buffer.data if self.window is None else self.data
         return data if type(data) is ndarray else data.dense()
 
     def exported(self, how: str) -> Any:

@@ -43,12 +43,10 @@ class Buffer:
 
     def is_sole_owner(self) -> bool:
         """Whether nothing else refers to the data. NumPy's views refer to what they view."""
-        if self._references() > _LONE_DATA:
-            return False
-        if not isinstance(self.data, numpy.ndarray):
+        if self._references() > _LONE_DATA or not isinstance(self.data, numpy.ndarray):
             return False
         if self.data.base is None:
-            return self.data.flags.writeable and self.data.flags.owndata
+            return (flags := self.data.flags).writeable and flags.owndata
         return (
             self._base_references() == _LONE_BASE
             and self.data.flags.writeable

@@ -60,7 +60,8 @@ class TensorType(NamedTuple):
 
 
 def type_of(tensor: Tensor) -> TensorType:
-    return TensorType(tensor.shape, tensor.dtype, getattr(tensor, "stype", "default"))
+    stype = "default" if type(tensor) is numpy.ndarray else getattr(tensor, "stype", "default")
+    return tuple.__new__(TensorType, (tensor.shape, tensor.dtype, stype))  # Skips a Python call.
 
 
 def as_dtype(dtype: Any) -> DType:

@@ -16,8 +16,8 @@ from opgraft._core.buffer import Buffer
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, MissingGradientError, describe
 from opgraft._core.op import Call, Gradient, Op, Operand
-from opgraft._core.state import changed, state
-from opgraft._core.storage import stored_as
+from opgraft._core.state import call_unobserved, changed, state
+from opgraft._core.storage import stored_as, stype_of
 from opgraft._core.tape import are_blocked
 from opgraft._core.types import DYNAMIC, OBJECT, Attrs, Tensor, TensorType, type_of
 from opgraft._core.write import write
@@ -71,7 +71,8 @@ class CustomCall(Gradient):
         count, outputs = len(self.declared.arguments), len(self.declared.outputs)
         states, self.device = arrays[count:], device_of(arrays)
         types = self.declared.result_types([type_of(array.data) for array in arrays])
-        op = Op(self.name, self._forward, self._infer, self, multiple=True, effects=True)
+        kernel = functools.partial(call_unobserved, self._forward)
+        op = Op(self.name, kernel, self._infer, self, multiple=True, effects=True)
         op.opaque = "it is Python code"
         op.fixed_shapes = types is not None and all(DYNAMIC not in each.shape for each in types)
         results = apply(op, [*arrays, *map(reference, states)], {}, self.device)
@@ -96,28 +97,28 @@ class CustomCall(Gradient):
         types = declared.result_types(given)
         assert types is not None
         outputs = _blanks(types, device)
-        in_data, out_data, aux = wrap(arrays[:count]), wrap(outputs), wrap(arrays[count:])
-        with changed(recording=False, tracer=None):
-            operator = declared.create_operator(device, given)
-            invocation = Invocation(operator, given[:count])
-            call_user(
-                self.name,
-                operator.forward,
-                is_train=int(state.training),
-                req=["write"] * len(types),
-                in_data=in_data,
-                out_data=out_data,
-                aux=aux,
-            )
-            outputs = self._checked(out_data, outputs, types, declared.outputs)
-            if total > count:
-                states = self._checked(aux, arrays[count:], given[count:], declared.states)
-                pairs = zip(states, data[count:total], strict=True)
-                invocation.wrote_states = [new.data is not old for new, old in pairs]
-                invocation.states = [each.item() for each in data[total:]]
-                outputs += states
-        require_unchanged(self.name, arrays[:count], data)
-        invocation.finish(arrays[:count] + outputs)
+        inputs, handles = arrays[:count], wrap(arrays + outputs)
+        out_data, aux = handles[total:], handles[count:total]
+        operator = declared.create_operator(device, given)
+        invocation = Invocation(operator, given[:count])
+        call_user(
+            self.name,
+            operator.forward,
+            is_train=int(state.training),
+            req=["write"] * len(types),
+            in_data=handles[:count],
+            out_data=out_data,
+            aux=aux,
+        )
+        outputs = self._checked(out_data, outputs, types, declared.outputs)
+        if total > count:
+            states = self._checked(aux, arrays[count:], given[count:], declared.states)
+            pairs = zip(states, data[count:total], strict=True)
+            invocation.wrote_states = [new.data is not old for new, old in pairs]
+            invocation.states = [each.item() for each in data[total:]]
+            outputs += states
+        require_unchanged(self.name, inputs, data)
+        invocation.finish(inputs + outputs)
         return [*map(settled_data, outputs), box(invocation)]
 
     def _checked(
@@ -171,7 +172,8 @@ class CustomCall(Gradient):
         )
 
         requests = ["write" if call.wanted[i] else "null" for i in range(len(inputs))]
-        plan = _Plan(places, wanted, requests, stypes, is_blocked)
+        changes_storage = list(map(stype_of, inputs)) != stypes
+        plan = _Plan(places, wanted, requests, stypes, changes_storage, is_blocked)
         backward = functools.partial(self._backward, plan)
         is_complex = any(x.dtype.kind == "c" for x in (*inputs, *outputs))
         op = backward_op(self.name, backward, len(heads), places, is_complex)
@@ -183,7 +185,7 @@ class CustomCall(Gradient):
         self, plan: _Plan, invocation: Invocation, heads: list[Array], saved: list[Array]
     ) -> list[Array]:
         wrap, types, count = self.wrap, invocation.inputs, len(invocation.inputs)
-        if [kind.stype for kind in types] != plan.stypes:
+        if plan.changes_storage:
             types = [x._replace(stype=s) for x, s in zip(types, plan.stypes, strict=True)]
         grads = _blanks(types, self.device)
         if len(saved) < count + len(heads):
@@ -191,7 +193,8 @@ class CustomCall(Gradient):
             saved = [
                 declared.get(i) or Array(Buffer(_Undeclared(x.dtype))) for i, x in enumerate(likes)
             ]
-        in_grad, forward, states = wrap(grads), wrap(saved), invocation.states
+        handles, states = wrap(grads + saved + heads), invocation.states
+        in_grad, end = handles[:count], count + len(saved)
         if states:  # Backward runs again for a second derivative, and that is not a second step.
             states = [array_of(x.data) if state.recording else x.alias() for x in states]
         try:
@@ -199,11 +202,11 @@ class CustomCall(Gradient):
                 self.name,
                 invocation.owner.backward,
                 req=plan.requests[:],
-                out_grad=wrap(heads),
-                in_data=forward[:count],
-                out_data=forward[count:],
+                out_grad=handles[end:],
+                in_data=handles[count : 2 * count],
+                out_data=handles[2 * count : end],
                 in_grad=in_grad,
-                aux=wrap(states),
+                aux=wrap(states) if states else [],
             )
         except MissingGradientError:
             if not plan.is_blocked:
@@ -222,6 +225,7 @@ class _Plan(NamedTuple):
     wanted: list[int]
     requests: list[str]
     stypes: list[str]
+    changes_storage: bool  # A gradient is not stored as its input is.
     is_blocked: bool  # No gradient would get through, so the operator need not have a backward.
 
 

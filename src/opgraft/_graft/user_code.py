@@ -12,7 +12,7 @@ from opgraft._core.array import Array
 from opgraft._core.backward import conjugated
 from opgraft._core.errors import ArgumentError, MissingGradientError, settle
 from opgraft._core.op import Op
-from opgraft._core.state import changed
+from opgraft._core.state import call_unobserved, changed
 from opgraft._core.types import TensorType, leaves
 from opgraft._graft.pullback import array_of, gradient_through
 from opgraft._graph.capture import Capture
@@ -119,8 +119,8 @@ def backward_op(
         return list(map(conjugated, grads))
 
     def kernel(kept: Any, *data: Any, types: Any) -> list[Any]:
-        with changed(recording=False, tracer=None):
-            return list(map(settled_data, run(kept.item(), list(map(array_of, data)))))
+        arrays = list(map(array_of, data))
+        return list(map(settled_data, call_unobserved(run, kept.item(), arrays)))
 
     def recorded(kept: Array, *arrays: Array) -> list[Array]:
         invocation, witness = kept.data.item(), _Witness()

@@ -7,6 +7,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy
+
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import DYNAMIC, DType, Shape
@@ -38,10 +40,10 @@ def _prepare(op_type: Any, options: Arguments) -> CustomCall:
 
 
 def _handles(is_numpy: bool, arrays: Sequence[Array]) -> list[Any]:
-    """`wrap` of each array, in one call: a replayed graph comes here seven times an operator."""
+    """`wrap` of each array, in one call, since a replayed graph comes here for every operator."""
     handles = []
     for array in arrays:
-        stype = getattr(array.buffer.data, "stype", "default")
+        stype = "default" if type(array.buffer.data) is numpy.ndarray else array.stype
         handles.append(handle := object.__new__(ARRAY_CLASSES[is_numpy, stype]))
         handle._array = array
     return handles
