@@ -350,3 +350,18 @@ def test_a_child_that_is_used_without_being_called_is_followed():
     assert parent(np.ones(1)).item() == 2
     child.scale = 3
     assert parent(np.ones(1)).item() == 3
+
+
+def test_an_input_may_take_the_old_contents_of_another(monkeypatch):
+    class Countdown(gluon.HybridBlock):
+        def forward(self, now, before):
+            before[:] = now
+            now[:] = now - 1
+            return now * 1
+
+    monkeypatch.setenv("OPGRAFT_JIT", "always")
+    block, now, before = Countdown(), mx.nd.zeros(1), mx.nd.zeros(1)
+    block.hybridize(strict=True)
+    for _ in range(5):
+        block(now, before)
+    assert (now.asscalar(), before.asscalar()) == (-5, -4)

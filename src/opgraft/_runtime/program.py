@@ -87,7 +87,7 @@ class Program:
                 (outputs[result], position)
                 for result, position in spent
                 if is_one_region and inputs[position] not in outputs
-                if outputs.count(outputs[result]) == 1
+                if outputs[result] in region.outputs and outputs.count(outputs[result]) == 1
                 if region.plan.can_overwrite(inputs[position], outputs[result])
             ]
         return self._overwriting[spent]
