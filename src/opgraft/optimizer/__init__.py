@@ -1,7 +1,50 @@
 """Rules for updating weights from their gradients."""
 
+from opgraft.optimizer._adaptive import (
+    FTML,
+    LAMB,
+    LANS,
+    AdaBelief,
+    AdaDelta,
+    AdaGrad,
+    Adam,
+    Adamax,
+    AdamW,
+    Ftrl,
+    Nadam,
+    RMSProp,
+)
 from opgraft.optimizer._base import Optimizer, create, register
-from opgraft.optimizer._rules import SGD, AdaGrad, Adam
+from opgraft.optimizer._descent import DCASGD, LARS, NAG, SGD, SGLD, Signum, Test, ccSGD
 from opgraft.optimizer._updater import Updater, get_updater
 
-__all__ = ["SGD", "AdaGrad", "Adam", "Optimizer", "Updater", "create", "get_updater", "register"]
+__all__ = [
+    "DCASGD",
+    "FTML",
+    "LAMB",
+    "LANS",
+    "LARS",
+    "NAG",
+    "SGD",
+    "SGLD",
+    "AdaBelief",
+    "AdaDelta",
+    "AdaGrad",
+    "Adam",
+    "AdamW",
+    "Adamax",
+    "Ftrl",
+    "Nadam",
+    "Optimizer",
+    "RMSProp",
+    "Signum",
+    "Test",
+    "Updater",
+    "ccSGD",
+    "create",
+    "get_updater",
+    "register",
+]
+
+for _built_in in Optimizer.opt_registry.values():
+    _built_in.__module__ = __name__

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, KindError, Method
 from opgraft._core.state import changed
 from opgraft._core.types import FLOAT16, FLOAT32, leaves
-from opgraft._frontend.classic.updates import gradient_numbers, step
+from opgraft._frontend.classic.update_rules import Rule, gradient_numbers, step
+from opgraft._frontend.dialect import dialect
 from opgraft._frontend.handle import wrap
 from opgraft._frontend.promotion import filled
 from opgraft._frontend.registry import Class, Registry
 from opgraft.optimizer._fused import FusedStep
 
+_STEPPING = "update", "step", "fused_step"
+
 
 class Optimizer:
-    """The base of all optimizers. A subclass defines `create_state` and `update`."""
+    """The base of all optimizers. A subclass defines `create_state`, and `update` or `step`."""
 
     __module__ = "opgraft.optimizer"
-    _default_rate: ClassVar[float] = 0.01
+    _default_rates: ClassVar = 0.01, 0.01  # In MXNet 1.9, and in 2.0.
+    _keeps_master_last: ClassVar = False  # Where MXNet 1.9 has it, in a multi-precision state.
     opt_registry: ClassVar[dict[str, type[Optimizer]]]
 
     def __init__(
@@ -39,10 +44,11 @@ class Optimizer:
         use_fused_step: bool | None = None,
     ) -> None:
         self.rescale_grad, self.wd, self.clip_gradient = rescale_grad, wd, clip_gradient
-        self.lr = self._default_rate if learning_rate is None else learning_rate
+        self.lr = self._default_rates[dialect.is_2] if learning_rate is None else learning_rate
         self.lr_scheduler, self.multi_precision = lr_scheduler, multi_precision
         if lr_scheduler is not None and learning_rate is not None:
             lr_scheduler.base_lr = learning_rate
+        self.aggregate_num, self.use_fused_step = aggregate_num or 1, bool(use_fused_step)
         self.begin_num_update = self.num_update = begin_num_update
         self.idx2name, self.param_dict = dict(param_idx2name or {}), dict(param_dict or {})
         self._index_update_count: dict[Any, int] = {}
@@ -93,23 +99,39 @@ class Optimizer:
         """Whatever `update` keeps for one weight between steps."""
 
     def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
-        """Change `weight` and `state` in place."""
-        raise NotImplementedError(f"{type(self).__name__} must define update")
+        """Change `weight` and `state` in place. In MXNet 2.0 each argument is a list."""
+        lists = _as_lists(index, weight, grad, state)
+        (self.fused_step if self.use_fused_step else self.step)(*lists)
+
+    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        """`update`, of lists."""
+        raise NotImplementedError(f"{type(self).__name__} must define update or step")
+
+    def fused_step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        """What takes the place of `step` with `use_fused_step`."""
+        self.step(indices, weights, grads, states)
 
     def create_state_multi_precision(self, index: Any, weight: Any) -> Any:
         """`create_state`; with `multi_precision`, after a float32 copy of a float16 weight."""
         if not self._has_master(weight):
             return self.create_state(index, weight)
         master = weight.astype(FLOAT32)
-        return master, self.create_state(index, master)
+        return self._in_order((master, self.create_state(index, master)))
+
+    def _in_order(self, pair: Any) -> Any:
+        return pair[::-1] if self._keeps_master_last and not dialect.is_2 else pair
 
     def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         """`update`, for a state from `create_state_multi_precision`."""
+        for call in zip(*_as_lists(index, weight, grad, state), strict=True):
+            self._update_one(*call)
+
+    def _update_one(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         if not self._has_master(weight):
-            self.update(index, weight, grad, state)
+            self.update(*_as_in_dialect(index, weight, grad, state))
             return
-        master, own_state = state
-        self.update(index, master, grad.astype(FLOAT32), own_state)
+        master, own_state = self._in_order(state)
+        self.update(*_as_in_dialect(index, master, grad.astype(FLOAT32), own_state))
         if self._is_lazy_for(grad):
             weight[grad.indices] = master[grad.indices]
         else:
@@ -131,7 +153,7 @@ class Optimizer:
 
         def update_each() -> None:
             for call in calls:
-                self.update_multi_precision(*call)
+                self.update_multi_precision(*_as_in_dialect(*call))
 
         return update_each
 
@@ -177,42 +199,42 @@ class RuleOptimizer(Optimizer):
     All weights are then updated by one compiled graph.
     """
 
-    lazy_update = True  # A row-sparse gradient changes only the rows that it stores.
-
-    def _state_count(self) -> int:
-        raise NotImplementedError
+    lazy_update = False  # Whether a row-sparse gradient changes only the rows that it stores.
+    _rule: Rule  # See `_frontend.classic.update_rules`.
+    _state_count: int
+    # Where the decay enters, in each dialect. See `gradient_numbers`.
+    _decay_in_1_9: ClassVar = "decay"
+    _decay_in_2: ClassVar = "decay"
 
     def _numbers(self, index: Any) -> dict[str, float]:
         """The keyword arguments of `_rule` for this step of this weight."""
         return {"lr": self._get_lr(index)}
 
-    @staticmethod
-    def _rule(weight: Array, grad: Array, *states: Array, **numbers: Any) -> Sequence[Array]:
-        """The new weight and states. See `_frontend.classic.updates`."""
-        raise NotImplementedError
-
     def create_state(self, index: Any, weight: Any) -> Any:
         like = weight._array
         zeros = (
-            filled(like.shape, 0, like.dtype, like.buffer.device)
-            for _ in range(self._state_count())
+            filled(like.shape, 0, like.dtype, like.buffer.device) for _ in range(self._state_count)
         )
         states = tuple(wrap(array, weight._is_numpy) for array in zeros)
         return states if len(states) > 1 else next(iter(states), None)
 
-    def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
         with changed(recording=False):
-            arrays, numbers = _arrays(weight, grad, state), self._all_numbers(index)
-            step(self._rule, arrays, numbers, lazy=self.lazy_update)
+            for index, *operands in zip(indices, weights, grads, states, strict=True):
+                numbers = self._all_numbers(index)
+                step(self._rule, _arrays(*operands), numbers, lazy=self.lazy_update)
+
+    def _overrides(self, *methods: str) -> bool:
+        return any(getattr(type(self), m) is not getattr(RuleOptimizer, m) for m in methods)
 
     def _is_lazy_for(self, grad: Any) -> bool:
-        is_own = type(self).update is RuleOptimizer.update
-        return is_own and self.lazy_update and grad.stype == "row_sparse"
+        return self.lazy_update and grad.stype == "row_sparse" and not self._overrides(*_STEPPING)
 
     def _all_numbers(self, index: Any) -> dict[str, float]:
         """`_numbers`, and those for preparing the gradient, less any that would do nothing."""
         self._update_count(index)
-        common = gradient_numbers(self.rescale_grad, self.clip_gradient, self._get_wd(index))
+        decay = self._get_wd(index), self._decay_in_2 if dialect.is_2 else self._decay_in_1_9
+        common = gradient_numbers(self.rescale_grad, self.clip_gradient, *decay)
         return {**self._numbers(index), **common}
 
     def _prepare(
@@ -222,9 +244,7 @@ class RuleOptimizer(Optimizer):
         grads: Sequence[Any],
         states: Sequence[Any],
     ) -> Callable[[], None]:
-        cls = type(self)
-        usual = RuleOptimizer.update, Optimizer.update_multi_precision
-        is_customised = (cls.update, cls.update_multi_precision) != usual
+        is_customised = self._overrides("update_multi_precision", *_STEPPING)
         singly, fused, groups = [], [], []
         for index, weight, grad, state in zip(indices, weights, grads, states, strict=True):
             if is_customised or self._has_master(weight) or grad.stype != "default":
@@ -232,11 +252,11 @@ class RuleOptimizer(Optimizer):
             else:
                 fused.append(index)
                 groups.append(_arrays(weight, grad, state))
-        step_together = FusedStep(cls._rule, groups)
+        step_together = FusedStep(self._rule, groups)
 
         def update_all() -> None:
             for call in singly:
-                self.update_multi_precision(*call)
+                self.update_multi_precision(*_as_in_dialect(*call))
             if fused:
                 step_together(list(map(self._all_numbers, fused)))
 
@@ -247,5 +267,34 @@ def _arrays(weight: Any, grad: Any, state: Any) -> list[Array]:
     return [
         weight._array,
         grad._array,
-        *(() if state is None else [each._array for each in leaves(state)]),
+        *(each._array for each in leaves(state) if each is not None),
     ]
+
+
+def _as_lists(*call: Any) -> Sequence[Any]:
+    """The index, weight, gradient and state of one update or of several, as four lists."""
+    return call if isinstance(call[0], list | tuple) else [[each] for each in call]
+
+
+def _as_in_dialect(*call: Any) -> Sequence[Any]:
+    return _as_lists(*call) if dialect.is_2 else call
+
+
+def by_dialect(given: Any, in_1_9: Any, in_2: Any) -> Any:
+    """An argument, or its default where the releases of MXNet disagree on that."""
+    return given if given is not None else in_2 if dialect.is_2 else in_1_9
+
+
+def rate_first_in_2(init: Method) -> Method:
+    """Decorate a constructor whose first parameter MXNet 2.0 changed to `learning_rate`."""
+
+    @functools.wraps(init)
+    def construct(self: Optimizer, *args: Any, **kwargs: Any) -> None:
+        if not (dialect.is_2 and args):
+            init(self, *args, **kwargs)
+        elif len(args) <= 2:
+            init(self, *args[1:], learning_rate=args[0], **kwargs)
+        else:
+            raise KindError(f"give {type(self).__name__} its arguments by keyword")
+
+    return cast("Method", construct)

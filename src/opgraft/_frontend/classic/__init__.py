@@ -21,6 +21,7 @@ from opgraft._frontend.classic import (  # noqa: F401  (They fill the table.)
     shapes,
     slicing,
     sparse,
+    update_variants,
     updates,
     writes,
 )

@@ -1,108 +1,23 @@
-"""The optimizers' update rules, and the operators that apply one step of each.
-
-A rule is a pure function from a weight, its gradient and its states to the new weight and states.
-It works element by element, so a lazy update is the same rule on only the rows that a row-sparse
-gradient stores. Its numbers are scalars or 0-d arrays.
-"""
+"""The operators that apply one step of an optimizer to one weight, as MXNet 1.9 defines them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
 from typing import Any
 
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import KindError
 from opgraft._core.state import changed
-from opgraft._core.storage import DENSE, stored_as
-from opgraft._core.write import update, write
+from opgraft._core.write import write
+from opgraft._frontend.classic import update_rules as rules
+from opgraft._frontend.classic.update_rules import Rule, gradient_numbers, step
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.table import Nested, classic
-from opgraft._ops.elementwise import astype, sqrt
-from opgraft._ops.gather import take
-from opgraft._ops.index import ALL, ARRAY, setitem
-from opgraft._ops.nn import clip
-from opgraft._ops.sparse.arithmetic import add_scaled
-from opgraft._ops.sparse.formats import stored_indices, stored_values
-
-Rule = Callable[..., Sequence[Array]]
+from opgraft._ops.elementwise import astype, isfinite, not_equal, where
+from opgraft._ops.shape import reshape
 
 
-def _clipped(grad: Array, numbers: dict[str, Any]) -> Array:
-    return clip(grad, -numbers["limit"], numbers["limit"]) if "limit" in numbers else grad
-
-
-def _decayed(grad: Array, weight: Array, numbers: dict[str, Any]) -> Array:
-    return grad + numbers["decay"] * weight if "decay" in numbers else grad
-
-
-# Each rule clips and decays in the order that MXNet 1.9's does.
-
-
-def sgd(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
-    grad = _decayed(_clipped(grad, n), weight, n)
-    if not states:
-        return [weight - n["lr"] * grad]
-    velocity = n["momentum"] * states[0] - n["lr"] * grad
-    return weight + velocity, velocity
-
-
-def adam(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
-    grad = _clipped(_decayed(grad, weight, n), n)
-    mean = states[0] + n["rate1"] * (grad - states[0])
-    square = states[1] + n["rate2"] * (grad * grad - states[1])
-    return weight - n["lr"] * mean / (sqrt(square) + n["epsilon"]), mean, square
-
-
-def adagrad(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
-    grad = _clipped(grad, n)
-    history = states[0] + grad * grad
-    return weight - n["lr"] * _decayed(grad / sqrt(history + n["epsilon"]), weight, n), history
-
-
-def gradient_numbers(rescale: float, limit: float | None, decay: float) -> dict[str, float]:
-    """The numbers that every rule takes, less any that would do nothing."""
-    numbers = {} if rescale == 1 else {"rescale": rescale}
-    if limit is not None and limit >= 0:
-        numbers["limit"] = limit
-    if decay:
-        numbers["decay"] = decay
-    return numbers
-
-
-def step(rule: Rule, arrays: Sequence[Array], numbers: dict[str, Any], *, lazy: bool) -> None:
-    """Update a weight and its states in place. `arrays` has the gradient after the weight."""
-    weight, grad, *states = arrays
-    if any(array.actual_shape != weight.actual_shape for array in arrays):
-        raise ArgumentError("the weight, its gradient and its states must have one shape")
-    if weight.dtype.kind not in "fc":
-        raise KindError(f"a weight of {weight.dtype} cannot be learnt; convert it with astype()")
-    targets = weight, *states
-    lazy = lazy and grad.stype == "row_sparse" and all(each.stype != "csr" for each in targets)
-    is_plain = rule is sgd and not states and numbers.keys().isdisjoint(("limit", "decay"))
-    if lazy and is_plain and weight.stype == DENSE:
-        scale = -float(numbers["lr"] * numbers.get("rescale", 1))
-        update(weight, add_scaled, astype(grad, weight.dtype), scale=scale)
-    elif lazy:
-        rows, key = stored_indices(grad, part="indices"), (ARRAY, *[ALL] * (weight.ndim - 1))
-        olds = [take(each, rows, axis=0) for each in targets]
-        for target, new in zip(targets, _ruled(rule, olds, stored_values(grad), numbers)):  # noqa: B905
-            update(target, setitem, new, rows, key=key)
-    else:
-        olds = [stored_as(each, DENSE) for each in targets]
-        for target, new in zip(targets, _ruled(rule, olds, stored_as(grad, DENSE), numbers)):  # noqa: B905
-            write(target, new)
-
-
-def _ruled(rule: Rule, olds: list[Array], grad: Array, numbers: dict[str, Any]) -> list[Array]:
-    weight, *states = (astype(each, olds[0].dtype) for each in olds)
-    grad = astype(grad, weight.dtype)
-    if "rescale" in numbers:
-        grad = grad * numbers["rescale"]
-    news = rule(weight, grad, *states, **numbers)
-    return [astype(new, old.dtype) for new, old in zip(news, olds, strict=True)]
-
-
-def _stepped(rule: Rule, arrays: list[Array], out: Any, lazy: bool, **numbers: float) -> Array:
+def _stepped(rule: Rule, arrays: list[Array], out: Any, lazy: bool, **numbers: Any) -> Array:
     """The new weight. It takes no copy of the old one if that is where it goes."""
     weight, *others = arrays
     if out is not None and type(out) is not Array:
@@ -131,7 +46,7 @@ def sgd_update(
     With `lazy_update`, a row-sparse gradient changes only the rows that it stores.
     """
     numbers = gradient_numbers(rescale_grad, clip_gradient, wd)
-    return _stepped(sgd, [weight, grad], out, lazy_update, lr=lr, **numbers)
+    return _stepped(rules.sgd, [weight, grad], out, lazy_update, lr=lr, **numbers)
 
 
 @classic(mutates=lambda _arguments: ["mom"])
@@ -149,7 +64,7 @@ def sgd_mom_update(
 ) -> Array:
     """`sgd_update` with a velocity, `mom`, which it changes in place."""
     numbers = {"lr": lr, "momentum": momentum, **gradient_numbers(rescale_grad, clip_gradient, wd)}
-    return _stepped(sgd, [weight, grad, mom], out, lazy_update, **numbers)
+    return _stepped(rules.sgd, [weight, grad, mom], out, lazy_update, **numbers)
 
 
 @classic(mutates=lambda _arguments: ["mean", "var"])
@@ -169,9 +84,9 @@ def adam_update(
     out: Nested = None,
 ) -> Array:
     """The weight after a step of Adam, without bias correction. It changes `mean` and `var`."""
-    numbers = {"lr": lr, "epsilon": epsilon, "rate1": 1 - beta1, "rate2": 1 - beta2}
-    numbers |= gradient_numbers(rescale_grad, clip_gradient, wd)
-    return _stepped(adam, [weight, grad, mean, var], out, lazy_update, **numbers)
+    numbers = {"lr": lr, **rules.moment_numbers(beta1, beta2, epsilon)}
+    numbers |= gradient_numbers(rescale_grad, clip_gradient, wd, "first_decay")
+    return _stepped(rules.adam, [weight, grad, mean, var], out, lazy_update, **numbers)
 
 
 @classic("_sparse_adagrad_update", also="nd.adagrad_update", mutates=lambda _arguments: ["history"])
@@ -187,5 +102,221 @@ def adagrad_update(
     out: Nested = None,
 ) -> Array:
     """The weight after a step of AdaGrad, which is always lazy. It changes `history`."""
-    numbers = {"lr": lr, "epsilon": epsilon, **gradient_numbers(rescale_grad, clip_gradient, wd)}
-    return _stepped(adagrad, [weight, grad, history], out, True, **numbers)
+    numbers = {"lr": lr, "inner_epsilon": epsilon}
+    numbers |= gradient_numbers(rescale_grad, clip_gradient, wd, "last_decay")
+    return _stepped(rules.adagrad, [weight, grad, history], out, True, **numbers)
+
+
+@classic(mutates=lambda _arguments: ["mom"])
+def nag_mom_update(
+    weight: Array,
+    grad: Array,
+    mom: Array,
+    lr: float,
+    momentum: float = 0.0,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    out: Nested = None,
+) -> Array:
+    """`sgd_mom_update`, with Nesterov's look ahead."""
+    numbers = {"lr": lr, "momentum": momentum, **gradient_numbers(rescale_grad, clip_gradient, wd)}
+    return _stepped(rules.nag, [weight, grad, mom], out, False, **numbers)
+
+
+@classic()
+def signsgd_update(
+    weight: Array,
+    grad: Array,
+    lr: float,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    out: Nested = None,
+) -> Array:
+    """`weight - lr * (sign(grad) + wd * weight)`."""
+    numbers = gradient_numbers(rescale_grad, clip_gradient, wd)
+    return _stepped(rules.signum, [weight, grad], out, False, lr=lr, **numbers)
+
+
+@classic(mutates=lambda _arguments: ["mom"])
+def signum_update(
+    weight: Array,
+    grad: Array,
+    mom: Array,
+    lr: float,
+    momentum: float = 0.0,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    wd_lh: float = 0.0,
+    out: Nested = None,
+) -> Array:
+    """The weight after a step along the sign of the velocity, `mom`, which it changes."""
+    numbers = {"lr": lr, "momentum": momentum, "wd_lh": wd_lh}
+    numbers |= gradient_numbers(rescale_grad, clip_gradient, wd)
+    return _stepped(rules.signum, [weight, grad, mom], out, False, **numbers)
+
+
+@classic(mutates=lambda _arguments: ["n"])
+def rmsprop_update(
+    weight: Array,
+    grad: Array,
+    n: Array,
+    lr: float,
+    gamma1: float = 0.95,
+    epsilon: float = 1e-8,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    clip_weights: float = -1.0,
+    out: Nested = None,
+) -> Array:
+    """The weight after a step of RMSProp. It changes `n`."""
+    numbers = {"lr": lr, "rate": 1 - gamma1, "inner_epsilon": epsilon}
+    numbers |= gradient_numbers(rescale_grad, clip_gradient, wd, "first_decay")
+    numbers |= rules.bounds(bound=clip_weights)
+    return _stepped(rules.rmsprop, [weight, grad, n], out, False, **numbers)
+
+
+@classic(mutates=lambda _arguments: ["n", "g", "delta"])
+def rmspropalex_update(
+    weight: Array,
+    grad: Array,
+    n: Array,
+    g: Array,
+    delta: Array,
+    lr: float,
+    gamma1: float = 0.95,
+    gamma2: float = 0.9,
+    epsilon: float = 1e-8,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    clip_weights: float = -1.0,
+    out: Nested = None,
+) -> Array:
+    """The weight after a step of centred RMSProp. It changes `n`, `g` and `delta`."""
+    numbers = {"lr": lr, "rate": 1 - gamma1, "momentum": gamma2, "inner_epsilon": epsilon}
+    numbers |= gradient_numbers(rescale_grad, clip_gradient, wd, "first_decay")
+    numbers |= rules.bounds(bound=clip_weights)
+    return _stepped(rules.rmsprop, [weight, grad, n, g, delta], out, False, **numbers)
+
+
+@classic(mutates=lambda _arguments: ["z", "n"])
+def ftrl_update(
+    weight: Array,
+    grad: Array,
+    z: Array,
+    n: Array,
+    lr: float,
+    lamda1: float = 0.01,
+    beta: float = 1.0,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    out: Nested = None,
+) -> Array:
+    """The weight after a step of FTRL, which is always lazy. It changes `z` and `n`."""
+    numbers = {"lr": lr, "lamda1": lamda1, "beta": beta}
+    numbers |= gradient_numbers(rescale_grad, clip_gradient, wd)
+    return _stepped(rules.ftrl, [weight, grad, z, n], out, True, **numbers)
+
+
+@classic(mutates=lambda _arguments: ["d", "v", "z"])
+def ftml_update(
+    weight: Array,
+    grad: Array,
+    d: Array,
+    v: Array,
+    z: Array,
+    lr: float,
+    beta1: float = 0.6,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+    t: int = 1,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_grad: float = -1.0,
+    out: Nested = None,
+) -> Array:
+    """The weight after step number `t` of FTML. It changes `d`, `v` and `z`."""
+    numbers = rules.moment_numbers(beta1, beta2, epsilon) | rules.unbiasing(beta1, beta2, t)
+    numbers |= gradient_numbers(rescale_grad, clip_grad, wd, "first_decay")
+    return _stepped(rules.ftml, [weight, grad, d, v, z], out, False, lr=lr, **numbers)
+
+
+@classic(mutates=lambda _arguments: ["mean", "var"])
+def lamb_update_phase1(
+    weight: Array,
+    grad: Array,
+    mean: Array,
+    var: Array,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-6,
+    t: int = 1,
+    bias_correction: bool = True,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    out: Nested = None,
+) -> Array:
+    """The direction of step number `t` of LAMB. It changes `mean` and `var`."""
+    numbers = rules.moment_numbers(beta1, beta2, epsilon)
+    numbers |= rules.unbiasing(beta1, beta2, t if bias_correction else math.inf)
+    numbers |= gradient_numbers(rescale_grad, clip_gradient, wd)
+    return _stepped(rules.lamb_direction, [weight, grad, mean, var], out, False, **numbers)
+
+
+@classic()
+def lamb_update_phase2(
+    weight: Array,
+    g: Array,
+    r1: Array,
+    r2: Array,
+    lr: float,
+    lower_bound: float = -1.0,
+    upper_bound: float = -1.0,
+    out: Nested = None,
+) -> Array:
+    """`weight - lr * r1 / r2 * g`, where `r1` is the norm of `weight`, and `r2` that of `g`."""
+    r1, r2 = (astype(reshape(norm, shape=()), weight.dtype) for norm in (r1, r2))
+    ratio = rules.trust_ratio(r1, r2, rules.bounds(lower=lower_bound, upper=upper_bound))
+    return _stepped(rules.sgd, [weight, g], out, False, lr=lr * ratio)
+
+
+def _adamw_unless_overflowed(weight: Array, grad: Array, *states: Array, **n: Any) -> list[Array]:
+    is_usable = isfinite(n["rescale"]) & not_equal(n["rescale"], 0)
+    pairs = zip(rules.adamw(weight, grad, *states, **n), (weight, *states), strict=True)
+    return [where(is_usable, new, old) for new, old in pairs]
+
+
+@classic(
+    "_adamw_update", also="nd.contrib.adamw_update", mutates=lambda _arguments: ["mean", "var"]
+)
+def adamw_update(
+    weight: Array,
+    grad: Array,
+    mean: Array,
+    var: Array,
+    rescale_grad: Array,
+    lr: float,
+    eta: float,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+    wd: float = 0.0,
+    clip_gradient: float = -1.0,
+    out: Nested = None,
+) -> Array:
+    """The weight after a step of AdamW, without bias correction. It changes `mean` and `var`.
+
+    A `rescale_grad` that is 0, infinite or NaN skips the step.
+    """
+    numbers = rules.moment_numbers(beta1, beta2, epsilon) | gradient_numbers(1, clip_gradient, wd)
+    rescale = astype(reshape(rescale_grad, shape=()), weight.dtype)
+    arrays = [weight, grad, mean, var]
+    return _stepped(
+        _adamw_unless_overflowed, arrays, out, False, lr=lr, eta=eta, rescale=rescale, **numbers
+    )

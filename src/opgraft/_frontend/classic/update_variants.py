@@ -1,0 +1,117 @@
+"""Update operators for a float32 master copy of a weight, and for several weights at once."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from opgraft._core.array import Array
+from opgraft._core.errors import ArgumentError
+from opgraft._core.state import changed
+from opgraft._core.storage import DENSE, stored_as
+from opgraft._core.types import FLOAT32
+from opgraft._core.write import write
+from opgraft._frontend.classic import update_rules as rules
+from opgraft._frontend.classic import updates
+from opgraft._frontend.numeric.creation import copied
+from opgraft._frontend.numeric.shapes import stack
+from opgraft._frontend.table import Nested, classic
+from opgraft._ops.elementwise import astype, sqrt
+
+Update = Callable[..., Array]
+
+
+def _with_master(name: str, plain: Update, *states: str, also: str = "") -> Update:
+    """Define `plain` for a weight of low precision, whose `weight32` follows the other arrays."""
+    parameters = list(inspect.signature(plain).parameters.values())
+    position = sum(p.annotation == "Array" and p.name != "rescale_grad" for p in parameters)
+    parameters.insert(position, parameters[0].replace(name="weight32"))
+    signature = inspect.Signature(parameters)
+
+    def mixed(*args: Any, **kwargs: Any) -> Array:
+        given = signature.bind(*args, **kwargs).arguments
+        weight, master, out = given.pop("weight"), given.pop("weight32"), given.pop("out", None)
+        if plain is updates.lamb_update_phase1:  # Its result is a direction, not a weight.
+            return plain(master, **given, out=out)
+        with changed(recording=False):
+            result = astype(plain(master, **given, out=master), weight.dtype)
+            if out is None:
+                return copied(result)
+            write(out, astype(result, out.dtype))
+        return out
+
+    vars(mixed)["__signature__"] = signature
+    mixed.__doc__ = f"`{plain.__name__}` of `weight32`, a copy of `weight` that it keeps current."
+    return classic(name, also=also, mutates=lambda _arguments: [*states, "weight32"])(mixed)
+
+
+_mp_sgd = _with_master("mp_sgd_update", updates.sgd_update)
+_mp_sgd_mom = _with_master("mp_sgd_mom_update", updates.sgd_mom_update, "mom")
+_with_master("mp_nag_mom_update", updates.nag_mom_update, "mom")
+_with_master("mp_lamb_update_phase1", updates.lamb_update_phase1, "mean", "var")
+_with_master("mp_lamb_update_phase2", updates.lamb_update_phase2)
+_with_master(
+    "_mp_adamw_update", updates.adamw_update, "mean", "var", also="nd.contrib.mp_adamw_update"
+)
+
+
+def _for_several(name: str, single: Update, width: int) -> None:
+    """Define `single` for a run of weights, each of which brings `width` arrays."""
+
+    def several(
+        *data: Array,
+        lrs: Sequence[float],
+        wds: Sequence[float],
+        num_weights: int = 1,
+        out: Nested = None,
+        **settings: float,
+    ) -> list[Array]:
+        outs = [out] if type(out) is Array else out or [None] * num_weights
+        if {len(data) / width, len(lrs), len(wds), len(outs)} != {num_weights}:
+            raise ArgumentError(
+                f"each of the {num_weights} weights needs {width} arrays, a rate and a decay"
+            )
+        return [
+            single(*data[i * width : (i + 1) * width], lr=lr, wd=wd, out=target, **settings)
+            for i, (lr, wd, target) in enumerate(zip(lrs, wds, outs, strict=True))
+        ]
+
+    def preloaded(
+        *data: Array, num_weights: int = 1, out: Nested = None, **settings: float
+    ) -> list[Array]:
+        lrs, wds = (each.read(f"preloaded_{name}").tolist() for each in data[-2:])
+        return several(*data[:-2], lrs=lrs, wds=wds, num_weights=num_weights, out=out, **settings)
+
+    several.__doc__ = f"`{name.removeprefix('multi_')}` of several weights, one after another."
+    preloaded.__doc__ = f"`{name}`, with the rates and the decays as two last arrays."
+    classic(name, outputs=lambda arguments: arguments["num_weights"])(several)
+    classic(f"preloaded_{name}", outputs=lambda arguments: arguments["num_weights"])(preloaded)
+
+
+_for_several("multi_sgd_update", updates.sgd_update, 2)
+_for_several("multi_sgd_mom_update", updates.sgd_mom_update, 3)
+_for_several("multi_mp_sgd_update", _mp_sgd, 3)
+_for_several("multi_mp_sgd_mom_update", _mp_sgd_mom, 4)
+
+
+@classic()
+def multi_sum_sq(*data: Array, num_arrays: int | None = None) -> Array:
+    """The sum of the squares of each array, as a vector of float32."""
+    sums = [astype(rules.sum_of_squares(stored_as(each, DENSE)), FLOAT32) for each in data]
+    return stack(sums)
+
+
+@classic()
+def multi_lars(
+    lrs: Array,
+    weights_sum_sq: Array,
+    grads_sum_sq: Array,
+    wds: Array,
+    eta: float,
+    eps: float,
+    rescale_grad: float = 1.0,
+) -> Array:
+    """Learning rates, each scaled as LARS does for a weight and a gradient of the given sizes."""
+    numbers = {"eta": eta, "epsilon": eps, "decay": wds}
+    return lrs * rules.lars_ratio(sqrt(weights_sum_sq), sqrt(grads_sum_sq) * rescale_grad, numbers)
