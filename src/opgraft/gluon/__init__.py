@@ -3,7 +3,7 @@
 from opgraft._frontend.arrays import NDArray as _NDArray
 from opgraft._frontend.arrays import ndarray as _ndarray
 from opgraft._frontend.symbol import Symbol as _Symbol
-from opgraft.gluon import block, contrib, loss, metric, nn, parameter, trainer, utils
+from opgraft.gluon import block, contrib, data, loss, metric, nn, parameter, trainer, utils
 from opgraft.gluon.block import Block, HybridBlock, SymbolBlock
 from opgraft.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from opgraft.gluon.trainer import Trainer
@@ -19,6 +19,7 @@ __all__ = [
     "Trainer",
     "block",
     "contrib",
+    "data",
     "loss",
     "metric",
     "nn",

@@ -1,0 +1,31 @@
+"""Datasets, samplers, and loading them in batches."""
+
+from opgraft.gluon.data import batchify, dataloader, dataset, sampler
+from opgraft.gluon.data.dataloader import DataLoader
+from opgraft.gluon.data.dataset import ArrayDataset, Dataset, RecordFileDataset, SimpleDataset
+from opgraft.gluon.data.sampler import (
+    BatchSampler,
+    FilterSampler,
+    IntervalSampler,
+    RandomSampler,
+    Sampler,
+    SequentialSampler,
+)
+
+__all__ = [
+    "ArrayDataset",
+    "BatchSampler",
+    "DataLoader",
+    "Dataset",
+    "FilterSampler",
+    "IntervalSampler",
+    "RandomSampler",
+    "RecordFileDataset",
+    "Sampler",
+    "SequentialSampler",
+    "SimpleDataset",
+    "batchify",
+    "dataloader",
+    "dataset",
+    "sampler",
+]

@@ -1,0 +1,209 @@
+"""RecordIO files, and the labelled images that are usually kept in them."""
+
+from __future__ import annotations
+
+import numbers
+import os
+import struct
+import threading
+from collections.abc import Callable
+from typing import Any, BinaryIO, NamedTuple, Self
+
+import numpy
+
+from opgraft._core.errors import ArgumentError
+from opgraft._formats import pictures, records
+from opgraft._frontend.host import values_of
+
+__all__ = [
+    "IRHeader",
+    "MXIndexedRecordIO",
+    "MXRecordIO",
+    "pack",
+    "pack_img",
+    "unpack",
+    "unpack_img",
+]
+
+_Path = str | os.PathLike[str]
+_HEADER = struct.Struct("<IfQQ")
+
+
+class MXRecordIO:
+    """Reads (`flag` "r") or writes ("w") records in turn. A reader can go to other processes."""
+
+    is_open = False
+
+    def __init__(self, uri: _Path, flag: str) -> None:
+        self.uri, self.flag = os.fspath(uri), flag
+        self.open()
+
+    def open(self) -> None:
+        """Open the file at its start; a writer empties it."""
+        if self.flag not in ("r", "w"):
+            raise ArgumentError(f"flag must be 'r' or 'w', not {self.flag!r}")
+        self.close()
+        self.writable = self.flag == "w"
+        # A writer has no buffer, which a forked process would write a second time.
+        self._file: BinaryIO = open(self.uri, "wb", 0) if self.writable else open(self.uri, "rb")  # noqa: SIM115
+        self._lock, self.pid, self.is_open = threading.RLock(), os.getpid(), True
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self._file.close()
+
+    def reset(self) -> None:
+        """Go back to the first record; a writer empties the file."""
+        self.open()
+
+    def write(self, buf: bytes) -> None:
+        """Append a record."""
+        self._prepare("w")
+        with self._lock:
+            records.write_record(self._file, memoryview(buf).tobytes())
+
+    def read(self) -> bytes | None:
+        """The next record, or None after the last."""
+        self._prepare("r")
+        with self._lock:
+            return records.read_record(self._file)
+
+    def _prepare(self, flag: str) -> None:
+        if not self.is_open or self.flag != flag:
+            raise ArgumentError(f"{self.uri} is not open with the flag {flag!r}")
+        if self.pid != os.getpid():  # A fork shares its parent's position in the file.
+            self._require_reader()
+            MXRecordIO.open(self)
+
+    def _require_reader(self) -> None:
+        if self.writable:
+            raise ArgumentError(f"only the process that opened {self.uri} can write to it")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.is_open:
+            self._require_reader()
+        return {name: each for name, each in vars(self).items() if name not in ("_file", "_lock")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, is_open=False)
+        if state["is_open"]:
+            MXRecordIO.open(self)
+
+
+class MXIndexedRecordIO(MXRecordIO):
+    """Records that are found by key, through a text file of keys and positions."""
+
+    def __init__(
+        self, idx_path: _Path, uri: _Path, flag: str, key_type: Callable[[Any], Any] = int
+    ) -> None:
+        self.idx_path, self.key_type = os.fspath(idx_path), key_type
+        self.fidx: Any = None
+        super().__init__(uri, flag)
+
+    def open(self) -> None:
+        super().open()
+        self.idx: dict[Any, int] = {}
+        self.keys: list[Any] = []
+        if self.writable:
+            self.fidx = open(self.idx_path, "w", 1, "utf-8", newline="\n")  # noqa: SIM115
+            return
+        with open(self.idx_path, encoding="utf-8-sig", errors="replace") as file:
+            for line in filter(str.strip, file):
+                try:
+                    key, position = line.split("\t")[:2]
+                    self._enter(self.key_type(key), int(position))
+                except ValueError:
+                    raise ArgumentError(
+                        f"{self.idx_path} must have a key, a tab and a position on each line, "
+                        f"not {line[:40]!r}"
+                    ) from None
+
+    def _enter(self, key: Any, position: int) -> None:
+        self.idx[key] = position
+        self.keys.append(key)
+
+    def close(self) -> None:
+        super().close()
+        if self.fidx is not None:
+            self.fidx.close()
+            self.fidx = None
+
+    def seek(self, idx: Any) -> None:
+        """Go to the record with the key `idx`."""
+        self._prepare("r")
+        self._file.seek(self.idx[idx])
+
+    def tell(self) -> int:
+        """The position at which the next record will be written."""
+        self._prepare("w")
+        return self._file.tell()
+
+    def read_idx(self, idx: Any) -> bytes:
+        """The record with the key `idx`."""
+        self._prepare("r")
+        with self._lock:
+            self.seek(idx)
+            record = self.read()
+        if record is None:
+            raise ArgumentError(f"{self.uri} ends before record {idx!r} of {self.idx_path}")
+        return record
+
+    def write_idx(self, idx: Any, buf: bytes) -> None:
+        """Append a record under the key `idx`."""
+        with self._lock:
+            key, position = self.key_type(idx), self.tell()
+            self.write(buf)
+            self.fidx.write(f"{key}\t{position}\n")
+            self._enter(key, position)
+
+
+class IRHeader(NamedTuple):
+    """What precedes an image. `flag` counts the labels if they are an array; `pack` sets it."""
+
+    flag: int
+    label: Any
+    id: int
+    id2: int
+
+
+def pack(header: Any, s: bytes) -> bytes:
+    """A record that holds an `IRHeader` and the bytes `s`."""
+    _, label, first_id, second_id = header
+    if isinstance(label, numbers.Number):
+        return _HEADER.pack(0, label, first_id, second_id) + s
+    labels = values_of(label).astype("<f4")
+    return _HEADER.pack(labels.size, 0, first_id, second_id) + labels.tobytes() + s
+
+
+def unpack(s: bytes) -> tuple[IRHeader, bytes]:
+    """The inverse of `pack`."""
+    end = _HEADER.size + 4 * int.from_bytes(s[:4], "little")
+    if len(s) < end:
+        raise ArgumentError(f"a record of {len(s)} bytes is too short for its header of {end}")
+    header = IRHeader(*_HEADER.unpack_from(s))
+    if header.flag:
+        header = header._replace(label=numpy.frombuffer(s, "<f4", header.flag, _HEADER.size).copy())
+    return header, s[end:]
+
+
+def pack_img(header: Any, img: Any, quality: int = 95, img_fmt: str = ".jpg") -> bytes:
+    """A record that holds an `IRHeader` and an image, whose channels are in OpenCV's BGR order."""
+    pixels = pictures.swap_red_and_blue(values_of(img))
+    return pack(header, pictures.encode(pixels, img_fmt, quality))
+
+
+def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, Any]:
+    """The inverse of `pack_img`. An `iscolor` of 1 forces colour, and one of 0 grey."""
+    header, encoded = unpack(s)
+    pixels = pictures.decode(encoded, None if iscolor < 0 else 3 if iscolor else 1)
+    return header, pixels[..., 0] if pixels.shape[2] == 1 else pictures.swap_red_and_blue(pixels)
