@@ -47,3 +47,13 @@ def test_mixed_precision_training_says_that_it_stays_in_full_precision():
     with mx.autograd.record(), mx.amp.scale_loss(x * 3, None) as scaled:
         scaled.backward()
     assert x.grad.asscalar() == 3
+
+
+def test_a_layer_may_be_labelled_with_an_initializer():
+    layer = mx.sym.relu(mx.sym.var("x"), attr={"__init__": mx.init.Xavier(), "__depth__": 3})
+    assert (layer.attr("__init__"), layer.attr("__depth__")) == (mx.init.Xavier().dumps(), "3")
+
+
+def test_zeros_and_ones_like_an_array_take_a_dtype():
+    for make in mx.nd.zeros_like, mx.nd.ones_like:
+        assert make(mx.nd.ones(2), dtype="int64").asnumpy().dtype == "int64"

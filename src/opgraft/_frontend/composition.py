@@ -101,7 +101,7 @@ def compose(
     """The symbol for a call of `operator`, by the public name `called`."""
     kwargs = dict(kwargs)
     name = scopes.names[-1].get(kwargs.pop("name", None), name_hint(operator.name, called, args))
-    attrs = _scoped(kwargs.pop("attr", None))
+    attrs = _scoped({key: _text(x) for key, x in (kwargs.pop("attr", None) or {}).items()})
     if kwargs.pop("out", None) is not None:
         raise ArgumentError("a symbol cannot be written to `out`; use the result instead")
     for key in [key for key in kwargs if key.startswith("__") or key in _SCOPE_ATTRIBUTES]:
@@ -152,6 +152,11 @@ _SCOPE_ATTRIBUTES = (
 def attribute_key(key: str) -> str:
     """The key under which an attribute is kept. MXNet's own go between underscores."""
     return f"__{key}__" if key in _SCOPE_ATTRIBUTES else key
+
+
+def _text(attribute: Any) -> str:
+    """An operator's attribute may be anything. GluonCV gives it initializers."""
+    return attribute.dumps() if hasattr(attribute, "dumps") else str(attribute)
 
 
 def _scoped(attrs: Mapping[str, str] | None) -> dict[str, str]:

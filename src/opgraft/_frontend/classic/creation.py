@@ -11,7 +11,7 @@ from opgraft._core.array import Array, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.storage import is_sparse
-from opgraft._core.types import FLOAT64, INT64, as_axis
+from opgraft._core.types import FLOAT64, INT64, as_axis, as_dtype
 from opgraft._frontend.classic.sparse import stored_zeros
 from opgraft._frontend.numeric import creation, shapes
 from opgraft._frontend.promotion import Numeric, as_array, as_shape
@@ -54,17 +54,18 @@ def full(
 
 
 @classic()
-def zeros_like(data: Array) -> Array:
-    """Zeros with the shape, dtype and storage type of `data`."""
+def zeros_like(data: Array, *, dtype: Any = None) -> Array:
+    """Zeros with the shape and storage type of `data`, and by default its dtype."""
+    dtype = data.dtype if dtype is None else as_dtype(dtype)
     if is_sparse(data):
-        return stored_zeros(data.stype, data.shape, data.dtype, data.buffer.device)
-    return creation.full_like(data, 0)
+        return stored_zeros(data.stype, data.shape, dtype, data.buffer.device)
+    return creation.full_like(data, 0, dtype)
 
 
 @classic()
-def ones_like(data: Array) -> Array:
-    """Ones with the shape and dtype of `data`."""
-    return creation.full_like(data, 1)
+def ones_like(data: Array, *, dtype: Any = None) -> Array:
+    """Ones with the shape of `data`, and by default its dtype."""
+    return creation.full_like(data, 1, dtype)
 
 
 @classic("_arange", "arange")
