@@ -43,7 +43,7 @@ REFERENCES = {
     "pinv": lambda a, cutoff, **_: [numpy.linalg.pinv(a, cutoff), numpy.linalg.svdvals(a)],
     "random_bits": random_bits,
     "recurrence": recurrence,
-    "relu": lambda x: x.clip(0),
+    "relu": lambda x: x * (x > 0),
     "scatter_add": scatter_add,
     "sigmoid": special.expit,
     "softmax": special.softmax,

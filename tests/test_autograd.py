@@ -18,6 +18,10 @@ def test_scopes_nest_and_restore():
             assert (autograd.is_recording(), autograd.is_training()) == (True, False)
         assert autograd.is_training()
     assert not autograd.is_recording()
+    scope = autograd.record()
+    with scope, scope:
+        pass
+    assert not autograd.is_recording()
 
 
 def test_write_overwrites_add_accumulates_and_null_has_no_gradient():

@@ -63,16 +63,17 @@ class changed:
 
     def __init__(self, **fields: Any) -> None:
         self.after = fields
+        self.before: list[dict[str, Any]] = []  # The same scope may be entered inside itself.
 
     def __enter__(self) -> None:
         fields = state.__dict__
-        self.before = fields.copy()
+        self.before.append(fields.copy())
         fields.update(self.after)
 
     def __exit__(self, _type: object, _error: object, _traceback: object) -> None:
-        fields = state.__dict__
+        fields, before = state.__dict__, self.before.pop()
         for name in self.after:
-            fields[name] = self.before[name]
+            fields[name] = before[name]
 
 
 def unobserved() -> changed:

@@ -6,12 +6,12 @@ from opgraft._core.op import composite
 from opgraft._core.types import FLOAT32, Tensor
 from opgraft._ops.elementwise import absolute, astype, exp, log, log1p, maximum, minimum, where
 from opgraft._ops.reduce import peak, sum_
-from opgraft._ops.samples import real
+from opgraft._ops.samples import mask, real
 
 
 @composite()
 def relu(x: Tensor) -> Tensor:
-    return maximum(x, 0)
+    return x if x.dtype.kind == "b" else maximum(x, 0)
 
 
 @composite()
@@ -29,6 +29,7 @@ sigmoid.derive(lambda g, out, _x: g * (out * (1 - out)))
 softplus.derive(lambda g, _out, x: g * sigmoid(x))
 for _activation in relu, sigmoid, softplus:
     _activation.sample(real(3, 21))
+relu.sample(mask(5))
 
 
 def clip(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
