@@ -313,7 +313,7 @@ def test_an_operator_may_write_to_its_input(reload):
 
 
 def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path):
-    block = Traced(lambda x: np.apply_along_axis(numpy.sort, 0, x))
+    block = Traced(numpy.emath.sqrt)
     with pytest.raises(mx.MXNetError, match=r"cannot (save|be exported)"):
         block.export(tmp_path / "model", inputs=np.ones((2, 2)))
     assert not list(tmp_path.iterdir())
