@@ -85,6 +85,17 @@ def test_a_sparse_linear_model_learns():
     assert_close(module.get_params()[0]["weight"], truth, 1e-3)
 
 
+def test_a_shape_that_comes_back_sees_new_parameters():
+    module = mx.mod.Module(
+        mx.sym.broadcast_mul(mx.sym.var("data"), mx.sym.var("w", shape=(1,))), label_names=None
+    )
+    module.bind([("data", (1,))], for_training=False)
+    for factor in 2, 3:
+        module.set_params({"w": mx.nd.array([factor])}, {})
+        for length in 1, 2, 3:
+            assert_close(module.predict(mx.nd.ones(length)), [factor] * length)
+
+
 def test_mistakes_are_named():
     module = mx.mod.Module(network(mx))
     with pytest.raises(mx.MXNetError, match="call bind"):

@@ -281,6 +281,21 @@ def chain(mx, folder):
     return [module.get_params(), module.score(data, "ce")]
 
 
+@case({"is_table": True}, {"is_table": False})
+def lazy_fit(mx, folder, is_table):
+    weight = mx.sym.var("weight", shape=(9, 4))
+    if is_table:
+        inputs = classes(8, 9)
+        x = mx.sym.Embedding(mx.sym.var("data"), weight, 9, 4, sparse_grad=True)
+    else:
+        inputs = mx.nd.array((draw(8, 9) - 0.6).clip(0)).tostype("csr")
+        x = mx.sym.sparse.dot(mx.sym.var("data", stype="csr"), weight)
+    data = mx.io.NDArrayIter(inputs, classes(8, 4), 4, last_batch_handle="discard")
+    module = mx.mod.Module(mx.sym.SoftmaxOutput(x, name="softmax"))
+    module.fit(data, optimizer_params=MOMENTUM, initializer=fixed(mx), num_epoch=2)
+    return module.get_params()
+
+
 if __name__ == "__main__":
     import mxnet
 

@@ -12,7 +12,14 @@ from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, describe
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import DType, TensorType, type_of
-from opgraft._frontend.composition import Port, SymbolBase, ordered, symbol_of, variables
+from opgraft._frontend.composition import (
+    Port,
+    SymbolBase,
+    SymbolNode,
+    ordered,
+    symbol_of,
+    variables,
+)
 from opgraft._frontend.evaluation import evaluate
 from opgraft._frontend.gate import assign
 from opgraft._frontend.handle import Handle, wrap
@@ -39,6 +46,8 @@ class Executor:
         args_grad: Arrays | None = None,
         grad_req: Requests = "write",
         aux_states: Arrays | None = None,
+        *,
+        _inferred: Inference | None = None,
     ) -> None:
         self._symbol, self._device = sym, usable_device(ctx)
         self._arguments, self._states = sym.list_arguments(), sym.list_auxiliary_states()
@@ -55,7 +64,7 @@ class Executor:
         for name, grad in grads.items():
             if self._requests[name] != "null":
                 _require_shape(f"the gradient of {name}", grad._array, self.arg_dict[name]._array)
-        self._inferred = self._infer(self.arg_dict | self.aux_dict)
+        self._inferred = _inferred or self._infer(self.arg_dict | self.aux_dict)
 
     @property
     def arg_arrays(self) -> list[Any]:
@@ -244,7 +253,7 @@ def allocate(
     arguments, states = variables(symbol)
     requests = _requests(grad_req, [node.name for node in arguments])
     is_numpy = symbol._is_numpy or mode.array
-    arrays, grads = {}, {}
+    arrays, grads, tables = {}, {}, _read_by_rows(found)
     for node in arguments + states:
         name, abstract = node.name, found.array(Port(node))
         if abstract is None:
@@ -253,8 +262,25 @@ def allocate(
         fits = name in shared and type_of(shared[name]._array.data) == kind
         arrays[name] = shared[name] if fits else _zeros(kind, device, is_numpy)
         if requests.get(name, "null") != "null":
-            grads[name] = _zeros(kind, device, is_numpy)
-    return Executor(symbol, device, arrays, grads, requests, arrays)
+            stype = "row_sparse" if node in tables else kind.stype
+            grads[name] = _zeros(kind._replace(stype=stype), device, is_numpy)
+    return Executor(symbol, device, arrays, grads, requests, arrays, _inferred=found)
+
+
+def _read_by_rows(found: Inference) -> set[SymbolNode]:
+    """The nodes of which each user reads only some rows, so that their gradients are sparse."""
+    sparsely, densely = set[SymbolNode](), set[SymbolNode]()
+    for node in found.nodes:
+        name, given = node.operator and node.operator.name, node.arguments
+        table = None
+        if name == "_contrib_SparseEmbedding" or (name == "Embedding" and given.get("sparse_grad")):
+            table = given["weight"]
+        elif name == "dot" and not (given.get("transpose_a") or given.get("transpose_b")):
+            left = found.array(given["lhs"])
+            table = given["rhs"] if left is not None and left.stype == "csr" else None
+        for port in node.inputs:
+            (sparsely if port is table else densely).add(port.node)
+    return sparsely - densely
 
 
 def _zeros(kind: TensorType, device: Device, is_numpy: bool) -> Any:

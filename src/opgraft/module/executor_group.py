@@ -18,6 +18,7 @@ from opgraft.io import DataDesc
 
 __all__ = ["DataParallelExecutorGroup"]
 
+_KEPT_SHAPES = 16  # Enough for an image pyramid, which would otherwise be bound for each frame.
 _Copies = list[list[Any]]  # For each name, an array on each device.
 
 
@@ -51,6 +52,7 @@ class DataParallelExecutorGroup:
         self.output_layouts = [DataDesc.get_batch_axis(layout) for layout in layouts]
         self.grad_req = self._requests(grad_req, [desc.name for desc in data_shapes])
         self._monitor: Any = None
+        self._recent: dict[Any, list[Executor]] = {}
         self.bind_exec(data_shapes, label_shapes, shared_group)
 
     def bind_exec(
@@ -68,10 +70,13 @@ class DataParallelExecutorGroup:
             raise ArgumentError(f"to be divided among devices, {descs} need one batch size")
         batch_size = sizes[0] if sizes else len(self.contexts)
         slices = _split_input_slice(batch_size, self.workload)
-        self.execs: list[Executor] = [
+        key = tuple((desc.name, tuple(desc.shape), desc.dtype, desc.layout) for desc in descs)
+        self.execs: list[Executor] = self._recent.pop(key, []) or [
             self._bound(device, descs, rows, source.execs[i] if source else None)
             for i, (device, rows) in enumerate(zip(self.contexts, slices, strict=True))
         ]
+        if not self.for_training and not self.state_names:  # Those hold residuals or old states.
+            self._recent = {**dict(list(self._recent.items())[1 - _KEPT_SHAPES :]), key: self.execs}
         self.batch_size, self.slices = batch_size, slices
         self.data_shapes, self.label_shapes = data_shapes, label_shapes
         self.data_names = [desc.name for desc in data_shapes]
