@@ -33,7 +33,6 @@ _SOURCE_FILES = {
     "gluon.data.vision": "datasets",
     "gluon.contrib.nn": "basic_layers",
     "gluon.contrib.rnn": "rnn_cell conv_rnn_cell",
-    "gluon.model_zoo.vision": "resnet vgg mobilenet",
 }
 
 # What programs import from a module of MXNet's only because that module imports it.

@@ -3,7 +3,18 @@
 from opgraft._frontend.arrays import NDArray as _NDArray
 from opgraft._frontend.arrays import ndarray as _ndarray
 from opgraft._frontend.symbol import Symbol as _Symbol
-from opgraft.gluon import block, contrib, data, loss, metric, nn, parameter, trainer, utils
+from opgraft.gluon import (
+    block,
+    contrib,
+    data,
+    loss,
+    metric,
+    model_zoo,
+    nn,
+    parameter,
+    trainer,
+    utils,
+)
 from opgraft.gluon.block import Block, HybridBlock, SymbolBlock
 from opgraft.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from opgraft.gluon.trainer import Trainer
@@ -22,6 +33,7 @@ __all__ = [
     "data",
     "loss",
     "metric",
+    "model_zoo",
     "nn",
     "parameter",
     "tensor_types",
