@@ -60,7 +60,24 @@ MATRIX, IMAGE, PAIR = fractions(2, 3), fractions(2, 2, 3, 3), fractions(2)
 FILTERS = fractions(2, 2, 2, 2), PAIR, {"kernel": (2, 2), "num_filter": 2, "no_bias": False}
 NORMALISED = (IMAGE, *(fractions(2, seed=seed) for seed in range(4)), {"fix_gamma": False})
 SPARSE = scipy.sparse.csr_matrix(MATRIX * (MATRIX > 0.5))
+BOXES = numpy.sort(fractions(1, 3, 4))
+REGIONS = IMAGE, positions([1, 0, 0, 2, 1]), (2, 2), 1.0
+OFFSETS = fractions(2, 8, 2, 2)
 SAMPLES = {
+    "BilinearSampler": (IMAGE, fractions(2, 2, 1, 2)),
+    "GridGenerator": (fractions(2, 6), "affine", (2, 3)),
+    "ROIPooling": REGIONS,
+    "SpatialTransformer": (IMAGE, fractions(2, 6), (2, 2)),
+    "_contrib_DeformableConvolution": (IMAGE, OFFSETS, *FILTERS),
+    "_contrib_ModulatedDeformableConvolution": (IMAGE, OFFSETS, fractions(2, 4, 2, 2), *FILTERS),
+    "_contrib_MultiBoxDetection": (fractions(1, 2, 3), fractions(1, 12), BOXES),
+    "_contrib_MultiBoxTarget": (BOXES, numpy.sort(fractions(1, 2, 5)), fractions(1, 2, 3)),
+    "_contrib_ROIAlign": REGIONS,
+    "_contrib_bipartite_matching": (MATRIX, {"threshold": 0.1}),
+    "_contrib_box_decode": (BOXES, BOXES),
+    "_contrib_box_encode": (fractions(1, 3), fractions(1, 3), BOXES, BOXES, *fractions(2, 4)),
+    "_contrib_box_iou": (BOXES, BOXES),
+    "_contrib_box_nms": (fractions(3, 6),),
     "BatchNorm": NORMALISED,
     "Convolution": (IMAGE, *FILTERS),
     "Deconvolution": (IMAGE, *FILTERS),
@@ -101,6 +118,7 @@ SAMPLES = {
 # Their gradient is, on purpose, not the derivative of their result.
 STEERING = re.compile(
     r"BlockGrad|MakeLoss|make_loss|.*Output|.*_ste|.*gradientmultiplier|_sample_.*|.*_update"
+    r"|_contrib_(box_(iou|..code)|MultiBox(Target|Detection))"
 )
 
 

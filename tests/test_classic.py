@@ -7,8 +7,8 @@ from recorded import classic_cases
 import opgraft as mx
 from opgraft import gluon
 
-CASES = classic_cases.cases()
-RECORDED = classic_cases.recorded()
+CASES = classic_cases.cases() + classic_cases.cases(classic_cases.DETECTION_CALLS)
+RECORDED = classic_cases.recorded() | classic_cases.recorded(classic_cases.DETECTION_RESULTS)
 
 
 def each(cases):
@@ -59,6 +59,8 @@ def test_replayed_in_a_hybridized_block(case):
 @each(
     first_calling("BatchNorm", "LayerNorm", "Convolution", "Pooling", "SoftmaxOutput", "split")
     + first_calling("SequenceMask", "gather_nd", "pad", "round", "LeakyReLU", "RNN")
+    + first_calling("contrib.box_nms", "contrib.MultiBoxTarget", "contrib.MultiBoxDetection")
+    + first_calling("ROIPooling", "contrib.ROIAlign", "contrib.DeformableConvolution")
 )
 def test_compiled(case, monkeypatch):
     monkeypatch.setenv("OPGRAFT_JIT", "always")

@@ -15,6 +15,8 @@ import numpy
 
 CALLS = Path(__file__).with_name("classic_calls.txt")
 RESULTS = Path(__file__).with_name("classic_results.json.gz")
+DETECTION_CALLS = CALLS.with_name("detection_calls.txt")
+DETECTION_RESULTS = CALLS.with_name("detection_results.json.gz")
 
 
 def spread(shape, seed, low, high):
@@ -28,6 +30,11 @@ def operand(kind, arguments, seed):
     ranges = {"x": (-2, 2), "positive": (0.5, 3), "unit": (-0.9, 0.9), "state": (0.5, 3)}
     if kind in ranges:
         return spread(arguments, seed, *ranges[kind]), kind != "state"
+    if kind == "boxes":  # Any columns before the corners are a class and then a score.
+        rows = spread(arguments, seed, 0, 1)
+        rows[..., -4:] = rows[..., -4:] / 2 + [0, 0, 0.5, 0.5]
+        rows[..., :-4][..., :1] = rows[..., :-4][..., :1].round()
+        return rows, True
     dtype = {"values": "float32", "fixed": "float32", "ints": "int32"}[kind]
     return numpy.array(*arguments, dtype), kind == "values"
 
@@ -42,7 +49,7 @@ class Case(ast.NodeTransformer):
 
     def visit_Call(self, node):
         kind = getattr(node.func, "id", None)
-        if kind not in ("x", "positive", "unit", "state", "values", "fixed", "ints"):
+        if kind not in ("x", "positive", "unit", "state", "boxes", "values", "fixed", "ints"):
             return self.generic_visit(node)
         arguments = [
             eval(ast.unparse(each), {"nan": math.nan, "inf": math.inf}) for each in node.args
@@ -98,24 +105,24 @@ class BlockCase(Case):
         ]
 
 
-def cases():
-    lines = [line for line in CALLS.read_text().splitlines() if line and not line.startswith("#")]
+def cases(calls=CALLS):
+    lines = [line for line in calls.read_text().splitlines() if line and not line.startswith("#")]
     return [(BlockCase if line.startswith(("nn.", "loss.")) else Case)(line) for line in lines]
 
 
-def recorded():
-    stored = json.loads(gzip.decompress(RESULTS.read_bytes()))
+def recorded(results=RESULTS):
+    stored = json.loads(gzip.decompress(results.read_bytes()))
     return {
         line: [numpy.array(values, dtype).reshape(shape) for dtype, shape, values in arrays]
         for line, arrays in stored.items()
     }
 
 
-def record():
+def record(calls, results):
     import mxnet
 
     stored = {}
-    for case in cases():
+    for case in cases(calls):
         try:
             arrays = case.results(mxnet)
         except mxnet.MXNetError as error:
@@ -124,8 +131,9 @@ def record():
         stored[case.line] = [
             (x.dtype.name, x.shape, [float(f"{value:.6g}") for value in x.flat]) for x in arrays
         ]
-    RESULTS.write_bytes(gzip.compress(json.dumps(stored).encode(), mtime=0))
+    results.write_bytes(gzip.compress(json.dumps(stored).encode(), mtime=0))
 
 
 if __name__ == "__main__":
-    record()
+    record(CALLS, RESULTS)
+    record(DETECTION_CALLS, DETECTION_RESULTS)

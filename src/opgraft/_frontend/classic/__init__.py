@@ -1,15 +1,18 @@
 """The operators of `mx.nd` and `mx.sym`, with MXNet's own conventions. `mx.npx` shares many."""
 
 from opgraft._frontend.classic import (  # noqa: F401  (They fill the table.)
+    boxes,
     convolution,
     creation,
     ctc,
     custom,
+    deformable,
     elementwise,
     images,
     layers,
     linalg,
     losses,
+    multibox,
     normalization,
     ordering,
     products,
@@ -21,6 +24,7 @@ from opgraft._frontend.classic import (  # noqa: F401  (They fill the table.)
     shapes,
     slicing,
     sparse,
+    spatial,
     update_variants,
     updates,
     writes,

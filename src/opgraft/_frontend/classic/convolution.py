@@ -33,7 +33,7 @@ def _channel_axis(layout: str | None, ndim: int) -> int:
     return ndim - 1 if layout == _LAYOUTS[ndim][1] else 1
 
 
-def _per_axis(name: str, given: Any, rank: int, lowest: int, required: bool = False) -> Steps:
+def per_axis(name: str, given: Any, rank: int, lowest: int, required: bool = False) -> Steps:
     """An attribute with a number for each axis, which by default is the lowest that it may be."""
     values = () if given is None else as_shape(given)
     if not values and not required:
@@ -43,11 +43,11 @@ def _per_axis(name: str, given: Any, rank: int, lowest: int, required: bool = Fa
     return tuple(map(int, values))
 
 
-def _sliding(rank: int, stride: Any, dilate: Any, pad: Any) -> dict[str, Any]:
+def sliding_attributes(rank: int, stride: Any, dilate: Any, pad: Any) -> dict[str, Any]:
     return {
-        "stride": _per_axis("stride", stride, rank, 1),
-        "dilate": _per_axis("dilate", dilate, rank, 1),
-        "pad": tuple((margin, margin) for margin in _per_axis("pad", pad, rank, 0)),
+        "stride": per_axis("stride", stride, rank, 1),
+        "dilate": per_axis("dilate", dilate, rank, 1),
+        "pad": tuple((margin, margin) for margin in per_axis("pad", pad, rank, 0)),
     }
 
 
@@ -61,12 +61,12 @@ def _weight_shape(
             f"{channels} channels and {filters} filters cannot be put in {groups} equal groups"
         )
     outer, inner = (channels, filters) if is_transposed else (filters, channels)
-    shape = [outer, *_per_axis("kernel", kernel, data.ndim - 2, 1, required=True)]
+    shape = [outer, *per_axis("kernel", kernel, data.ndim - 2, 1, required=True)]
     shape.insert(axis, inner // groups)
     return tuple(shape)
 
 
-def _parameter_shapes(is_transposed: bool) -> Callable[[Arguments], dict[str, Shape]]:
+def parameter_shapes(is_transposed: bool) -> Callable[[Arguments], dict[str, Shape]]:
     def refine(arguments: Arguments) -> dict[str, Shape]:
         given = [
             arguments[name] for name in ("data", "kernel", "num_filter", "num_group", "layout")
@@ -105,7 +105,7 @@ def _filtered(
     "Convolution_v1",
     also="npx.convolution",
     inputs=weight_and_bias,
-    refine=_parameter_shapes(is_transposed=False),
+    refine=parameter_shapes(is_transposed=False),
 )
 def convolution(
     data: Array,
@@ -125,7 +125,7 @@ def convolution(
 ) -> Array:
     """Each filter applied to each window. A weight is (filters, channels / groups, *kernel)."""
     expected = _weight_shape(data, kernel, num_filter, num_group, layout, is_transposed=False)
-    sliding = _sliding(data.ndim - 2, stride, dilate, pad)
+    sliding = sliding_attributes(data.ndim - 2, stride, dilate, pad)
 
     def compute(x: Array, filters: Array) -> Array:
         return conv(x, filters, groups=num_group, **sliding)
@@ -142,7 +142,7 @@ def _deconvolution_inputs(arguments: Arguments) -> list[str]:
     "Deconvolution",
     also="npx.deconvolution",
     inputs=_deconvolution_inputs,
-    refine=_parameter_shapes(is_transposed=True),
+    refine=parameter_shapes(is_transposed=True),
 )
 def deconvolution(
     data: Array,
@@ -168,8 +168,8 @@ def deconvolution(
     """
     expected = _weight_shape(data, kernel, num_filter, num_group, layout, is_transposed=True)
     rank = data.ndim - 2
-    sliding = _sliding(rank, stride, dilate, pad)
-    extras, goal = _per_axis("adj", adj, rank, 0), _per_axis("target_shape", target_shape, rank, 0)
+    sliding = sliding_attributes(rank, stride, dilate, pad)
+    extras, goal = per_axis("adj", adj, rank, 0), per_axis("target_shape", target_shape, rank, 0)
 
     def compute(x: Array, filters: Array) -> Array:
         space, margins = [], []
@@ -264,8 +264,8 @@ def pooling(
     if global_pool:
         pooled = _pool_all(x, pool_type)
     else:
-        size = _per_axis("kernel", kernel, rank, 1, required=True)
-        steps, padding = _per_axis("stride", stride, rank, 1), _per_axis("pad", pad, rank, 0)
+        size = per_axis("kernel", kernel, rank, 1, required=True)
+        steps, padding = per_axis("stride", stride, rank, 1), per_axis("pad", pad, rank, 0)
         over, counted = _overhang(pooling_convention, size, steps), count_include_pad != 0
         pooled = _pool_windows(x, pool_type, size, steps, padding, over, counted)
     pooled = _root(pooled, p_value) if pool_type == "lp" and p_value else pooled
@@ -279,8 +279,8 @@ def im2col(
 ) -> Array:
     """Each window as a column: (batch, channels * kernel elements, windows)."""
     rank = data.ndim - 2
-    size = _per_axis("kernel", kernel, rank, 1, required=True)
-    parts = unfold(data, kernel=size, **_sliding(rank, stride, dilate, pad))
+    size = per_axis("kernel", kernel, rank, 1, required=True)
+    parts = unfold(data, kernel=size, **sliding_attributes(rank, stride, dilate, pad))
     rows, columns = parts.shape[1 : data.ndim], parts.shape[data.ndim :]
     return reshape(parts, shape=(data.shape[0], math.prod(rows), math.prod(columns)))
 
@@ -296,8 +296,8 @@ def col2im(
 ) -> Array:
     """The transpose of `im2col`: the columns put back as windows, and added where they overlap."""
     space = tuple(map(int, as_shape(output_size)))
-    size = _per_axis("kernel", kernel, len(space), 1, required=True)
-    sliding = _sliding(len(space), stride, dilate, pad)
+    size = per_axis("kernel", kernel, len(space), 1, required=True)
+    sliding = sliding_attributes(len(space), stride, dilate, pad)
     counts = window_counts(space, size, **sliding)
     if data.ndim != 3 or data.actual_shape[2] != math.prod(counts):
         raise ArgumentError(f"the data must be (batch, rows, {math.prod(counts)} windows)")

@@ -23,7 +23,7 @@ from opgraft._ops.reduce import sum_
 from opgraft._ops.shape import along, broadcast_to, concatenate, reshape, transpose
 
 
-def _require_images(*arrays: Array) -> None:
+def require_images(*arrays: Array) -> None:
     if not arrays or any(x.ndim != 4 for x in arrays):
         raise ArgumentError("the data must be (batch, channels, height, width)")
 
@@ -62,7 +62,7 @@ def pad(data: Array, mode: str, pad_width: Any, constant_value: float = 0.0) -> 
 @classic()
 def depth_to_space(data: Array, block_size: int) -> Array:
     """Channels moved into square blocks of pixels."""
-    _require_images(data)
+    require_images(data)
     (batch, channels, height, width), side = data.shape, block_size
     blocks = reshape(data, shape=(batch, side, side, channels // side**2, height, width))
     moved = transpose(blocks, axes=(0, 3, 4, 1, 5, 2))
@@ -72,7 +72,7 @@ def depth_to_space(data: Array, block_size: int) -> Array:
 @classic()
 def space_to_depth(data: Array, block_size: int) -> Array:
     """Square blocks of pixels moved into channels; the inverse of `depth_to_space`."""
-    _require_images(data)
+    require_images(data)
     (batch, channels, height, width), side = data.shape, block_size
     blocks = reshape(data, shape=(batch, channels, height // side, side, width // side, side))
     moved = transpose(blocks, axes=(0, 3, 5, 1, 2, 4))
@@ -117,7 +117,7 @@ def upsampling(
     "nearest" brings any further inputs to the same size, then joins ("concat") or adds ("sum")
     them. "bilinear" takes a second input, a kernel for each channel; see `init.Bilinear`.
     """
-    _require_images(*inputs)
+    require_images(*inputs)
     if sample_type == "bilinear" and len(inputs) == 2:
         channels = int(inputs[0].shape[1])
         return deconvolution(
@@ -196,7 +196,7 @@ def bilinear_resize(
     align_corners: bool = True,
 ) -> Array:
     """Images interpolated to a size, by a scale, or in the mode "like" to the size of `like`."""
-    _require_images(data, *[like] if like is not None else [])
+    require_images(data, *[like] if like is not None else [])
     scales = scale_height, scale_height if scale_width is None else scale_width
     x = as_float(data)
     for axis, given, scale in zip((2, 3), (height, width), scales, strict=True):
@@ -226,7 +226,7 @@ def _averaged(x: Array, axis: int, cells: int) -> Array:
 @classic("_contrib_AdaptiveAvgPooling2D")
 def adaptive_average_pooling(data: Array, output_size: Any = 1) -> Array:
     """Each image averaged over a grid of `output_size` cells."""
-    _require_images(data)
+    require_images(data)
     size: Sequence[int] = as_shape(output_size or 1, lowest=1)
     x = as_float(data)
     for axis, cells in (2, size[0]), (3, size[-1]):
