@@ -55,4 +55,5 @@ REFERENCES = {
     "window": lambda x, *, offset, shape: x.flat[offset : offset + numpy.prod(shape)].reshape(
         shape
     ),
+    "unstack": lambda x, *, axis, count: list(numpy.moveaxis(x, axis, 0)),
 }
