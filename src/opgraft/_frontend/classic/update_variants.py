@@ -66,20 +66,19 @@ def _for_several(name: str, single: Update, width: int) -> None:
         num_weights: int = 1,
         out: Nested = None,
         **settings: float,
-    ) -> list[Array]:
+    ) -> Any:
         outs = [out] if type(out) is Array else out or [None] * num_weights
         if {len(data) / width, len(lrs), len(wds), len(outs)} != {num_weights}:
             raise ArgumentError(
                 f"each of the {num_weights} weights needs {width} arrays, a rate and a decay"
             )
-        return [
+        news = [
             single(*data[i * width : (i + 1) * width], lr=lr, wd=wd, out=target, **settings)
             for i, (lr, wd, target) in enumerate(zip(lrs, wds, outs, strict=True))
         ]
+        return news if num_weights > 1 else news[0]
 
-    def preloaded(
-        *data: Array, num_weights: int = 1, out: Nested = None, **settings: float
-    ) -> list[Array]:
+    def preloaded(*data: Array, num_weights: int = 1, out: Nested = None, **settings: float) -> Any:
         lrs, wds = (each.read(f"preloaded_{name}").tolist() for each in data[-2:])
         return several(*data[:-2], lrs=lrs, wds=wds, num_weights=num_weights, out=out, **settings)
 
