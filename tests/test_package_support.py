@@ -57,3 +57,17 @@ def test_a_layer_may_be_labelled_with_an_initializer():
 def test_zeros_and_ones_like_an_array_take_a_dtype():
     for make in mx.nd.zeros_like, mx.nd.ones_like:
         assert make(mx.nd.ones(2), dtype="int64").asnumpy().dtype == "int64"
+
+
+@pytest.mark.parametrize("kind", ["adamw_update", "mp_adamw_update"])
+def test_adamw_of_several_weights_is_adamw_of_each(kind):
+    def lists():
+        return [[mx.nd.full(2, n + 1), mx.nd.full(3, n + 2)] for n in range(4 + ("mp" in kind))]
+
+    together, apart, scale = lists(), lists(), mx.nd.array([0.5])
+    several = getattr(mx.nd.contrib, f"multi_{kind}")
+    several(*together, scale, [1, 2], [0.1, 0.2], [0.3, 0.6], out=together[0], beta1=0.5)
+    for n, arrays in enumerate(zip(*apart, strict=True), 1):
+        numbers = {"lr": n, "wd": 0.1 * n, "eta": 0.3 * n, "beta1": 0.5}
+        getattr(mx.nd.contrib, kind)(*arrays, scale, **numbers, out=arrays[0])
+    assert repr(together) == repr(apart) != repr(lists())

@@ -51,7 +51,7 @@ _mp_sgd_mom = _with_master("mp_sgd_mom_update", updates.sgd_mom_update, "mom")
 _with_master("mp_nag_mom_update", updates.nag_mom_update, "mom")
 _with_master("mp_lamb_update_phase1", updates.lamb_update_phase1, "mean", "var")
 _with_master("mp_lamb_update_phase2", updates.lamb_update_phase2)
-_with_master(
+_mp_adamw = _with_master(
     "_mp_adamw_update", updates.adamw_update, "mean", "var", also="nd.contrib.mp_adamw_update"
 )
 
@@ -92,6 +92,55 @@ _for_several("multi_sgd_update", updates.sgd_update, 2)
 _for_several("multi_sgd_mom_update", updates.sgd_mom_update, 3)
 _for_several("multi_mp_sgd_update", _mp_sgd, 3)
 _for_several("multi_mp_sgd_mom_update", _mp_sgd_mom, 4)
+
+
+@classic("_contrib_multi_adamw_update")
+def multi_adamw_update(
+    weights: Nested,
+    grads: Nested,
+    mean: Nested,
+    var: Nested,
+    rescale_grad: Array,
+    lrs: Sequence[float],
+    wds: Sequence[float],
+    etas: Sequence[float],
+    out: Nested = None,
+    size: int = 0,
+    **settings: float,
+) -> list[Array]:
+    """`adamw_update` of lists of weights, gradients and states."""
+    lists = weights, grads, mean, var, lrs, wds, etas
+    return _each_adamw(updates.adamw_update, lists, out, rescale_grad=rescale_grad, **settings)
+
+
+@classic("_contrib_multi_mp_adamw_update")
+def multi_mp_adamw_update(
+    weights: Nested,
+    grads: Nested,
+    mean: Nested,
+    var: Nested,
+    weights32: Nested,
+    rescale_grad: Array,
+    lrs: Sequence[float],
+    wds: Sequence[float],
+    etas: Sequence[float],
+    out: Nested = None,
+    size: int = 0,
+    **settings: float,
+) -> list[Array]:
+    """`mp_adamw_update` of lists of weights, gradients, states and master copies."""
+    lists = weights, grads, mean, var, weights32, lrs, wds, etas
+    return _each_adamw(_mp_adamw, lists, out, rescale_grad=rescale_grad, **settings)
+
+
+def _each_adamw(single: Update, lists: Sequence[Any], out: Any, **settings: Any) -> list[Array]:
+    outs = [out] if type(out) is Array else out or [None] * len(lists[0])
+    if any(len(each) != len(outs) for each in lists):
+        raise ArgumentError("every list must have one item for each weight")
+    return [
+        single(*arrays, lr=float(lr), wd=float(wd), eta=float(eta), out=target, **settings)
+        for *arrays, lr, wd, eta, target in zip(*lists, outs, strict=True)
+    ]
 
 
 @classic()

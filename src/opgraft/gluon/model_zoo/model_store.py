@@ -14,6 +14,7 @@ from opgraft.gluon._parameter import Devices
 __all__ = ["get_model_file"]
 
 _Model = TypeVar("_Model", bound=Block)
+_model_sha1: dict[str, str] = {}  # GluonNLP adds the digests of its models' files, by name.
 
 
 def get_model_file(name: str, root: Path | None = None) -> str:
@@ -23,8 +24,9 @@ def get_model_file(name: str, root: Path | None = None) -> str:
     """
     home = os.environ.get("MXNET_HOME", os.path.join("~", ".mxnet"))
     stem = os.path.join(os.path.expanduser(root or os.path.join(home, "models")), name)
-    if os.path.exists(f"{stem}.params"):
-        return f"{stem}.params"
+    for path in f"{stem}.params", f"{stem}-{_model_sha1.get(name, '')[:8]}.params":
+        if os.path.exists(path):
+            return path
     found = sorted(glob.glob(f"{glob.escape(stem)}-{'[0-9a-f]' * 8}.params"))
     if not found:
         raise MissingFileError(
