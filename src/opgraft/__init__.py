@@ -45,6 +45,7 @@ from opgraft._core.device import Device, cpu, cpu_pinned, current_device, gpu, n
 from opgraft._core.errors import MXNetError
 from opgraft._frontend.dialect import get_dialect, set_dialect
 from opgraft._frontend.naming import AttrScope
+from opgraft.module._feed_forward import FeedForward as _FeedForward
 from opgraft.operator import custom_op
 from opgraft.util import (
     is_np_array,
@@ -68,6 +69,7 @@ Context, current_context = Device, current_device
 vars(ndarray).update(np=numpy, numpy=numpy, npx=numpy_extension, numpy_extension=numpy_extension)
 _sys.modules["opgraft.ndarray.numpy"] = numpy
 _sys.modules["opgraft.ndarray.numpy._internal"] = numpy._internal
+vars(model).update(FeedForward=_FeedForward)  # It is built on `module`, which needs `model`.
 
 __all__ = [
     "AttrScope",

@@ -296,6 +296,18 @@ def lazy_fit(mx, folder, is_table):
     return module.get_params()
 
 
+@case()
+def feed_forward(mx, folder):
+    numpy.random.seed(1)
+    images, labels = draw(22, 2, 6, 6), classes(22, 4)
+    options = {"num_epoch": 3, "numpy_batch_size": 8, "initializer": fixed(mx), **MOMENTUM}
+    mx.model.FeedForward.create(network(mx), images, labels, **options).save(f"{folder}/old")
+    model = mx.model.FeedForward.load(f"{folder}/old", 3)
+    data = mx.io.NDArrayIter(images[:5], labels[:5], batch_size=3)
+    results = model.predict(images), model.predict(data, return_data=True), model.score(data, "ce")
+    return [model.arg_params, model.aux_params, results]
+
+
 if __name__ == "__main__":
     import mxnet
 
