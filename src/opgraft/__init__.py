@@ -16,6 +16,7 @@ from opgraft import (
     executor,
     executor_manager,
     gluon,
+    image,
     initializer,
     io,
     kvstore,
@@ -63,6 +64,7 @@ __version__ = "0.1.0"
 nd, np, npx, sym, init = ndarray, numpy, numpy_extension, symbol, initializer
 kv, mod, mon = kvstore, module, monitor
 rnd, viz = random, visualization
+img = image
 Context, current_context = Device, current_device
 
 # `hybrid_forward` reaches NumPy's operators through `F`, which is `nd` when it runs eagerly.
@@ -96,6 +98,8 @@ __all__ = [
     "get_dialect",
     "gluon",
     "gpu",
+    "image",
+    "img",
     "init",
     "initializer",
     "io",

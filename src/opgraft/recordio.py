@@ -207,3 +207,16 @@ def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, Any]:
     header, encoded = unpack(s)
     pixels = pictures.decode(encoded, None if iscolor < 0 else 3 if iscolor else 1)
     return header, pixels[..., 0] if pixels.shape[2] == 1 else pictures.swap_red_and_blue(pixels)
+
+
+class _Scanned(MXIndexedRecordIO):
+    """A reader for a file without an index, whose keys count its records."""
+
+    def open(self) -> None:
+        MXRecordIO.open(self)
+        self.idx = dict(enumerate(records.positions(self._file)))
+        self.keys = list(self.idx)
+
+
+def _indexed(uri: _Path, idx_path: _Path | None) -> MXIndexedRecordIO:
+    return MXIndexedRecordIO(idx_path, uri, "r") if idx_path else _Scanned(uri, uri, "r")

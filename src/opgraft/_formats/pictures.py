@@ -34,6 +34,8 @@ def decode(encoded: bytes, channels: int | None) -> Pixels:
 
     try:
         image = pillow.open(io.BytesIO(encoded))
+        if channels == 1:
+            image.draft("L", None)  # A JPEG holds its own grey, as its first component.
         if channels is not None:
             image = ImageOps.exif_transpose(image)
             if image.mode.startswith("I"):  # Converting would clip 16 bits, not scale them.

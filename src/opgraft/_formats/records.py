@@ -9,11 +9,13 @@ from __future__ import annotations
 
 import os
 import struct
-from typing import BinaryIO
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 
 import numpy
 
 from opgraft._core.errors import ArgumentError
+from opgraft._formats.files import FormatError, Path, reading
 
 _MAGIC = 0xCED7230A
 _HEADER = struct.Struct("<II")
@@ -36,24 +38,50 @@ def write_record(file: BinaryIO, record: bytes) -> None:
 
 def read_record(file: BinaryIO) -> bytes | None:
     """The record at the file's position, or None at its end."""
-    parts: list[bytes] = []
-    size = os.fstat(file.fileno()).st_size
-    while True:
-        position, header = file.tell(), file.read(_HEADER.size)
-        if not header and not parts:
-            return None
-        if len(header) < _HEADER.size:
-            raise ArgumentError(f"{file.name} is cut short in the record at byte {position}")
-        magic, word = _HEADER.unpack(header)
+    parts = [file.read(length) for length in _parts(file)]
+    return _MAGIC.to_bytes(4, "little").join(parts) if parts else None
+
+
+def positions(file: BinaryIO) -> Iterator[int]:
+    """Where each record starts."""
+    start = file.seek(0)
+    while list(_parts(file)):
+        yield start
+        start = file.tell()
+
+
+def _parts(file: BinaryIO) -> Iterator[int]:
+    """The length of each part of the next record, with the file at that part's bytes."""
+    size, position = os.fstat(file.fileno()).st_size, file.tell()
+    expected = _WHOLE, _FIRST
+    while position < size or _LAST in expected:
+        header = file.read(_HEADER.size)
+        magic, word = _HEADER.unpack(header.ljust(_HEADER.size, b"\0"))
         kind, length = divmod(word, 1 << _LENGTH_BITS)
-        if magic != _MAGIC or kind not in ((_MIDDLE, _LAST) if parts else (_WHOLE, _FIRST)):
-            raise ArgumentError(
+        if len(header) == _HEADER.size and (magic != _MAGIC or kind not in expected):
+            raise FormatError(
                 f"{file.name} has no record at byte {position}: it is damaged, is not a RecordIO "
                 "file, or does not match its index"
             )
         if position + _HEADER.size + length > size:
-            raise ArgumentError(f"{file.name} is cut short in the record at byte {position}")
-        parts.append(file.read(length))
-        file.read(-length % 4)
+            raise FormatError(f"{file.name} is cut short in the record at byte {position}")
+        yield length
+        position = file.seek(position + _HEADER.size + length + -length % 4)
         if kind in (_WHOLE, _LAST):
-            return _MAGIC.to_bytes(4, "little").join(parts)
+            return
+        expected = _MIDDLE, _LAST
+
+
+def read_image_list(path: Path) -> dict[int, tuple[Any, str]]:
+    """By key, the labels and file names in a `.lst` file."""
+    entries = {}
+    with reading(path) as file:
+        for line in filter(bytes.strip, file.read().splitlines()):
+            try:
+                key, *labels, name = line.decode("utf-8-sig").strip().split("\t")
+                entries[int(key)] = numpy.array(labels, "float64"), name
+            except ValueError:
+                raise FormatError(
+                    f"a line must be a key, labels and a file name, between tabs, not {line[:60]!r}"
+                ) from None
+    return entries

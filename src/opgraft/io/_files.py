@@ -12,13 +12,13 @@ import numpy
 from opgraft import ndarray as nd
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._formats.files import FormatError, Path, reading
+from opgraft._formats.mnist import read_idx
 from opgraft._frontend.sparse_creation import csr_matrix
 from opgraft.io._arrays import rows_of
 from opgraft.io._base import BatchIter, DataBatch, DataDesc
 
 _NO_FILE = "NULL"
 _TUNING = {"prefetch_buffer", "ctx", "device_id", "silent"}  # None of these changes a batch.
-_UNSIGNED_BYTES = b"\0\0\x08"  # How an IDX file of MNIST's kind begins.
 
 
 class _FileIter(BatchIter):
@@ -141,7 +141,7 @@ class MNISTIter(_FileIter):
         data_shape: Any = None,
         **options: Any,
     ) -> None:
-        images, labels = _read_idx(image, rank=3), _read_idx(label, rank=1)
+        images, labels = read_idx(image, rank=3), read_idx(label, rank=1)
         if len(images) != len(labels):
             raise FormatError(f"there are {len(images)} images but {len(labels)} labels")
         rows = numpy.arange(len(images))[_part(len(images), num_parts, part_index)]
@@ -206,14 +206,3 @@ def _read_libsvm(path: Path, shape: Any) -> tuple[Any, Any]:
         raise FormatError(f"cannot load {path}: its columns must lie from 0 to {width - 1}")
     matrix = csr_matrix((values, columns, ends), (len(labels), width), dtype="float32")
     return matrix, nd.array(labels)
-
-
-def _read_idx(path: Path, rank: int) -> Any:
-    with reading(path) as file:
-        magic, header, body = file.read(4), file.read(4 * rank), file.read()
-        if magic != _UNSIGNED_BYTES + bytes([rank]) or len(header) != 4 * rank:
-            raise FormatError(f"it is no MNIST file of {'images' if rank == 3 else 'labels'}")
-        shape = numpy.frombuffer(header, ">u4").tolist()
-        if len(body) != math.prod(shape):
-            raise FormatError("it is cut short or damaged")
-    return numpy.frombuffer(body, "uint8").reshape(shape)

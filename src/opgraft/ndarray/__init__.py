@@ -19,7 +19,7 @@ from opgraft.ndarray._cached_op import CachedOp  # noqa: F401
 
 __getattr__ = _namespace.publish(__name__, "nd")
 _namespace.submodule(__name__, "op", "nd")
-for _child in "contrib", "random", "linalg", "_internal":
+for _child in "contrib", "image", "random", "linalg", "_internal":
     _namespace.submodule(__name__, _child, f"nd.{_child}")
 
 to_dlpack_for_read = to_dlpack_for_write = NDArray.to_dlpack_for_write

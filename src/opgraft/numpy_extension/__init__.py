@@ -24,6 +24,7 @@ from opgraft._frontend.mode import (  # noqa: F401
 from opgraft._frontend.runtime import seed, waitall  # noqa: F401
 
 __getattr__ = _namespace.publish(__name__, "npx")
+_namespace.submodule(__name__, "image", "npx.image")
 _namespace.submodule(__name__, "random", "npx.random").seed = seed
 
 current_context = current_device

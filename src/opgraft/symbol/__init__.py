@@ -14,7 +14,7 @@ _CONSTANTS = """e euler_gamma inf nan newaxis pi dtype finfo iinfo bool_ complex
 
 __getattr__ = _namespace.publish(__name__, "nd", symbolic=True)
 _namespace.submodule(__name__, "op", "nd", symbolic=True)
-for _child in "contrib", "random", "linalg", "sparse", "_internal":
+for _child in "contrib", "image", "random", "linalg", "sparse", "_internal":
     _namespace.submodule(__name__, _child, f"nd.{_child}", symbolic=True)
 
 np = _namespace.submodule(__name__, "numpy", "np", symbolic=True)
@@ -23,6 +23,7 @@ vars(np).update({_name: getattr(_numpy, _name) for _name in _CONSTANTS.split()})
 for _child in "random", "linalg", "fft", "_internal":
     _namespace.submodule(np.__name__, _child, f"np.{_child}", symbolic=True)
 npx = _namespace.submodule(__name__, "numpy_extension", "npx", symbolic=True)
+_namespace.submodule(npx.__name__, "image", "npx.image", symbolic=True)
 _namespace.submodule(npx.__name__, "random", "npx.random", symbolic=True)
 
 Variable, fromjson = var, load_json

@@ -15,6 +15,7 @@ from opgraft._frontend.classic import (  # noqa: F401  (They fill the table.)
     multibox,
     normalization,
     ordering,
+    pixels,
     products,
     random,
     recurrent,

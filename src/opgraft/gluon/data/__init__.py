@@ -1,6 +1,6 @@
 """Datasets, samplers, and loading them in batches."""
 
-from opgraft.gluon.data import batchify, dataloader, dataset, sampler
+from opgraft.gluon.data import batchify, dataloader, dataset, sampler, vision
 from opgraft.gluon.data.dataloader import DataLoader
 from opgraft.gluon.data.dataset import ArrayDataset, Dataset, RecordFileDataset, SimpleDataset
 from opgraft.gluon.data.sampler import (
@@ -28,4 +28,5 @@ __all__ = [
     "dataloader",
     "dataset",
     "sampler",
+    "vision",
 ]

@@ -1,0 +1,220 @@
+"""Reading, resizing and cropping. An image is (height, width, channels); a size is (width, height).
+
+Random choices come from Python's `random`, as in MXNet.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import numpy
+
+from opgraft import ndarray as nd
+from opgraft._core.errors import ArgumentError, KindError
+from opgraft._formats import pictures
+from opgraft._formats.files import FormatError, Path, reading
+from opgraft._frontend.classic.resampling import AREA, CUBIC, LANCZOS, LINEAR, NEAREST
+from opgraft._frontend.host import adopted, values_of
+
+Size = Sequence[int]
+Box = tuple[int, int, int, int]  # Left, top, width and height.
+
+_BY_DIRECTION, _AT_RANDOM = 9, 10
+_BORDERS = {0: "constant", 1: "edge", 2: "symmetric", 3: "wrap", 4: "reflect"}  # OpenCV's codes.
+
+
+def _into(out: Any, result: Any) -> Any:
+    return result if out is None else result.copyto(out)
+
+
+def _like(src: Any, values: Any) -> Any:
+    """NumPy values in the class of `src`."""
+    array = nd.array(values, dtype=values.dtype)
+    return array.as_np_ndarray() if getattr(src, "_is_numpy", False) else array
+
+
+def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
+    """The uint8 image in a file's bytes: grey if `flag` is 0, else RGB, or without `to_rgb` BGR."""
+    if isinstance(buf, str):
+        raise KindError("imdecode takes a file's bytes; open it with 'rb', or use imread")
+    encoded = buf if isinstance(buf, bytes | bytearray) else values_of(buf).astype("uint8")
+    pixels = pictures.decode(bytes(encoded), None if flag < 0 else 3 if flag else 1)
+    return _into(out, adopted(pixels if to_rgb else pictures.swap_red_and_blue(pixels)))
+
+
+def imread(filename: Path, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
+    """`imdecode` for a file."""
+    with reading(os.fspath(filename)) as file:
+        try:
+            return imdecode(file.read(), flag, to_rgb, out)
+        except ArgumentError as error:
+            raise FormatError(str(error)) from None
+
+
+def _get_interp_method(interp: int, sizes: Sequence[int] = ()) -> int:
+    """One of the methods 0 to 4. For 10 it is random; for 9 it suits the (h, w, new h, new w)."""
+    if interp == _AT_RANDOM:
+        return random.randint(NEAREST, LANCZOS)
+    if interp == _BY_DIRECTION:
+        if not sizes:
+            return CUBIC
+        height, width, new_height, new_width = sizes
+        if new_height > height and new_width > width:
+            return CUBIC
+        return AREA if new_height < height and new_width < width else LINEAR
+    if interp not in range(LANCZOS + 1):
+        raise ArgumentError(f"interp must be from 0 to 4, or 9 or 10, not {interp}")
+    return interp
+
+
+def imresize(src: Any, w: int, h: int, interp: int = LINEAR, out: Any = None) -> Any:
+    """`src` resized. `interp` is 0 (nearest), 1 (linear), 2 (cubic), 3 (area), 4 (Lanczos)."""
+    method = _get_interp_method(interp, (*src.shape[:2], h, w))
+    return _into(out, nd.image.resize(src, (int(w), int(h)), interp=method))
+
+
+def resize_short(src: Any, size: int, interp: int = CUBIC) -> Any:
+    """`src` resized so that its shorter side is `size`."""
+    height, width = src.shape[:2]
+    shorter = min(height, width)
+    return imresize(src, size * width // shorter, size * height // shorter, interp)
+
+
+def scale_down(src_size: Size, size: Size) -> tuple[int, int]:
+    """`size`, reduced in proportion if it does not fit in `src_size`."""
+    width: float = size[0]
+    height: float = size[1]
+    if src_size[1] < height:
+        width, height = width * src_size[1] / height, src_size[1]
+    if src_size[0] < width:
+        width, height = src_size[0], height * src_size[0] / width
+    return int(width), int(height)
+
+
+def copyMakeBorder(
+    src: Any,
+    top: int,
+    bot: int,
+    left: int,
+    right: int,
+    type: int = 0,
+    value: float = 0,
+    values: Sequence[float] = (),
+    out: Any = None,
+) -> Any:
+    """`src` with margins of a `value`, of `values` by channel, or of one of OpenCV's `type`s."""
+    if type not in _BORDERS or min(top, bot, left, right) < 0:
+        raise ArgumentError("type must be from 0 to 4, and no margin can be negative")
+    pixels, mode = values_of(src), _BORDERS[type]
+    (height, width, channels), margins = pixels.shape, ((top, bot), (left, right), (0, 0))
+    padded = numpy.pad(pixels, margins, mode)  # type: ignore[call-overload]
+    if mode == "constant":
+        padded[...] = [*values, *[0] * channels][:channels] if len(values) else value
+        padded[top : top + height, left : left + width] = pixels
+    return _into(out, _like(src, padded))
+
+
+def fixed_crop(
+    src: Any, x0: int, y0: int, w: int, h: int, size: Size | None = None, interp: int = CUBIC
+) -> Any:
+    """The box of `w` by `h` at (`x0`, `y0`), resized to `size` if that is given."""
+    part = src[int(y0) : int(y0 + h), int(x0) : int(x0 + w)].copy()
+    return (
+        part if size is None or (w, h) == tuple(size) else imresize(part, size[0], size[1], interp)
+    )
+
+
+def _cropped(src: Any, box: Box, size: Size, interp: int) -> tuple[Any, Box]:
+    return fixed_crop(src, *box, size, interp), box
+
+
+def _random_box(src: Any, width: int, height: int) -> Box:
+    left = random.randint(0, src.shape[1] - width)
+    return left, random.randint(0, src.shape[0] - height), width, height
+
+
+def random_crop(src: Any, size: Size, interp: int = CUBIC) -> tuple[Any, Box]:
+    """A random part of `size`, enlarged if `src` is smaller, and its box."""
+    return _cropped(src, _random_box(src, *scale_down(src.shape[1::-1], size)), size, interp)
+
+
+def center_crop(src: Any, size: Size, interp: int = CUBIC) -> tuple[Any, Box]:
+    """The middle part of `size`, enlarged if `src` is smaller, and its box."""
+    width, height = scale_down(src.shape[1::-1], size)
+    box = (src.shape[1] - width) // 2, (src.shape[0] - height) // 2, width, height
+    return _cropped(src, box, size, interp)
+
+
+def random_size_crop(
+    src: Any,
+    size: Size,
+    area: Any,
+    ratio: Sequence[float],
+    interp: int = CUBIC,
+    *,
+    min_area: float | None = None,
+) -> tuple[Any, Box]:
+    """A part with a random share of the area and aspect ratio, resized to `size`, and its box.
+
+    `area` is a range, or its lower end. If ten tries find no such part, it is the middle.
+    """
+    area = area if min_area is None else min_area
+    least, most = (area, 1.0) if numpy.ndim(area) == 0 else area
+    for _ in range(10):
+        pixels = random.uniform(least, most) * src.shape[0] * src.shape[1]
+        aspect = math.exp(random.uniform(math.log(ratio[0]), math.log(ratio[1])))
+        width, height = round(math.sqrt(pixels * aspect)), round(math.sqrt(pixels / aspect))
+        if 0 < width <= src.shape[1] and 0 < height <= src.shape[0]:
+            return _cropped(src, _random_box(src, width, height), size, interp)
+    return center_crop(src, size, interp)
+
+
+def color_normalize(src: Any, mean: Any, std: Any = None) -> Any:
+    """`(src - mean) / std`, where either may be None."""
+    if numpy.dtype(src.dtype).kind != "f":
+        src = src.astype("float32")
+    centred = src if mean is None else src - mean
+    return centred if std is None else centred / std
+
+
+def imrotate(src: Any, rotation_degrees: Any, zoom_in: bool = False, zoom_out: bool = False) -> Any:
+    """A float32 image shaped (channels, height, width), or a batch with an angle for each, rotated.
+
+    `zoom_in` leaves no empty corners, and `zoom_out` keeps the whole image.
+    """
+    if zoom_in and zoom_out:
+        raise ArgumentError("give zoom_in or zoom_out, not both")
+    if src.dtype != numpy.float32:
+        raise KindError("only float32 images can be rotated; convert them first, as ToTensor does")
+    if src.ndim not in (3, 4):
+        raise ArgumentError(f"give one image, with 3 axes, or a batch, with 4, not {src.shape}")
+    if src.ndim == 3:
+        if not isinstance(rotation_degrees, numbers.Real):
+            raise KindError("one image needs one number as its angle")
+        return imrotate(src[None], rotation_degrees, zoom_in, zoom_out)[0]
+    count, _, height, width = src.shape
+    angles = numpy.radians(values_of(rotation_degrees).astype("float64"))
+    if angles.ndim and angles.size != count:
+        raise ArgumentError(f"there are {angles.size} angles for {count} images")
+    angles = numpy.broadcast_to(angles.reshape(-1, 1, 1), (count, 1, 1))
+    cos, sin = numpy.cos(angles), numpy.sin(angles)
+    growth = abs(cos) + abs(sin) * max(width / height, height / width)
+    zoom = growth if zoom_out else 1 / growth if zoom_in else 1
+    half_height, half_width = (height - 1) / 2, (width - 1) / 2
+    y, x = numpy.arange(height)[:, None] - half_height, numpy.arange(width) - half_width
+    across, down = (x * cos - y * sin) / (half_width or 1), (x * sin + y * cos) / (half_height or 1)
+    return nd.BilinearSampler(src, nd.array(numpy.stack([across * zoom, down * zoom], axis=1)))
+
+
+def random_rotate(
+    src: Any, angle_limits: Sequence[float], zoom_in: bool = False, zoom_out: bool = False
+) -> Any:
+    """`imrotate` by a random angle for each image."""
+    low, high = angle_limits
+    angles = numpy.random.uniform(low, high, None if src.ndim == 3 else src.shape[0])
+    return imrotate(src, angles, zoom_in, zoom_out)
