@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -59,9 +58,9 @@ def evaluate_node(node: SymbolNode, inputs: Mapping[Port, Array]) -> list[Array]
     assert node.operator is not None
     gate = Gate(node.operator, node.name, is_numpy=False, symbolic=False)
     try:
-        arguments, written = _filled(node, _with_open_lengths(node, inputs))
+        arguments, written = _filled(node, inputs)
         scopes.label(node.name, node.attrs)
-        result = gate.compute(*positional(node.operator, arguments))
+        result = gate.for_symbol(*positional(node.operator, arguments))
     except Exception as error:
         title = f"{node.operator.name} {node.name!r}"
         raise blame(error, title, inputs.values()) from error.__cause__
@@ -102,26 +101,3 @@ def _filled(node: SymbolNode, inputs: Mapping[Port, Array]) -> tuple[dict[str, A
         return inputs[part] if type(part) is Port else part
 
     return substituted(dict(node.arguments), value), list(written.values())
-
-
-def _with_open_lengths(node: SymbolNode, inputs: Mapping[Port, Array]) -> Mapping[Port, Array]:
-    """In MXNet 1.x, `zeros((2, 0, 8))` leaves a length to its user, as for an RNN's first state."""
-    open_ports = [port for port in inputs if _is_open(port.node)]
-    if not open_ports:
-        return inputs
-    shapes = refined(node, {p: array for p, array in inputs.items() if p not in open_ports})
-    inputs = dict(inputs)
-    for port in filter(shapes.__contains__, open_ports):
-        blank, own = copy.copy(port.node), port.node.arguments["shape"]
-        if len(own) == len(shapes[port]):
-            shape = tuple(n or wanted for n, wanted in zip(own, shapes[port], strict=True))
-            blank.arguments = {**blank.arguments, "shape": shape}
-            (inputs[port],) = evaluate_node(blank, {})
-    return inputs
-
-
-def _is_open(node: SymbolNode) -> bool:
-    if node.operator is None or node.operator.name not in ("_zeros", "_ones", "_full"):
-        return False
-    shape = node.arguments.get("shape")
-    return isinstance(shape, tuple | list) and any(type(n) is int and n == 0 for n in shape)

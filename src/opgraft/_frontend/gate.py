@@ -17,6 +17,7 @@ from opgraft._core.write import write
 from opgraft._frontend.composition import SymbolBase, compose
 from opgraft._frontend.handle import Handle, Symbolic, wrap, wrap_all
 from opgraft._frontend.naming import scopes
+from opgraft._frontend.open_lengths import settling
 from opgraft._frontend.promotion import as_array, floats_beside
 from opgraft._frontend.table import NO_VALUE, Converter, Operator, by_keyword
 from opgraft._ops.elementwise import astype
@@ -63,7 +64,7 @@ class Gate:
             args, kwargs = self.operator.restate(args, kwargs)
         try:
             if symbolic:
-                return compose(self.operator, args, kwargs, is_numpy, self.compute, self.name)
+                return compose(self.operator, args, kwargs, is_numpy, self.for_symbol, self.name)
             kwargs.pop("name", None)
             out = None if self.takes_out else kwargs.pop("out", None)
             result = self.compute(args, kwargs)
@@ -94,6 +95,12 @@ class Gate:
             named[name] = convert(value, floats) if convert else value
         result = self.operator.function(*inputs, **named)
         return self._other.compute(args, kwargs) if result is NotImplemented else result
+
+    def for_symbol(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """`compute` for a symbol's node, whose inputs may have left a length open."""
+        if scopes.recorder is not None and state.tracer is not None:
+            return scopes.recorder.call(self.operator, args, kwargs, self.for_symbol)
+        return settling(self.operator, args, kwargs, self.compute)
 
     def _fits(self, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
         if len(args) > len(self.positional) and not self.variadic:

@@ -12,6 +12,7 @@ from opgraft.gluon import (
     model_zoo,
     nn,
     parameter,
+    rnn,
     trainer,
     utils,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "model_zoo",
     "nn",
     "parameter",
+    "rnn",
     "tensor_types",
     "trainer",
     "utils",

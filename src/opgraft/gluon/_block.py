@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy
 
+from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError, warn_once
 from opgraft._core.state import state
 from opgraft._core.types import leaves, map_leaves
@@ -226,8 +227,15 @@ class Block:
         return {
             f"{path}{name}": parameter
             for path, block in self._walk(prefix and f"{prefix}.")
-            for name, parameter in block._reg_params.items()
+            for name, parameter in block._by_saved_name().items()
         }
+
+    def _by_saved_name(self) -> dict[str, Parameter]:
+        """Its own parameters, by the last part of their paths."""
+        return self._reg_params
+
+    def _adapt(self, arrays: dict[str, Array], path: str) -> None:
+        """Respell the `arrays` for the block at `path` that another release lays out otherwise."""
 
     def _walk(self, path: str = "") -> Iterator[tuple[str, Block]]:
         yield path, self
@@ -247,14 +255,17 @@ class Block:
     def share_parameters(self, shared: ParameterDict | Mapping[str, Parameter] | None) -> Self:
         """Use another block's parameters, given by `collect_params()` or by attribute path."""
         by_path = getattr(shared, "_by_path", None) or dict((shared or {}).items())
-        blocks = dict(self._walk())
-        if unknown := by_path.keys() - self._collect_params_with_prefix().keys():
+        owners = {
+            path + saved: (block, name)
+            for path, block in self._walk()
+            for saved, name in zip(block._by_saved_name(), block._reg_params, strict=True)
+        }
+        if unknown := by_path.keys() - owners.keys():
             raise ArgumentError(
                 f"{type(self).__name__} has no parameter at {', '.join(sorted(unknown))}"
             )
         for path, parameter in by_path.items():
-            name = path.rpartition(".")[2]
-            setattr(blocks[path.removesuffix(name)], name, parameter)
+            setattr(*owners[path], parameter)
         return self
 
     def initialize(
@@ -292,7 +303,7 @@ class Block:
         device: Devices = None,
     ) -> None:
         """`load_dict`, from a file of `save_parameters`, `ParameterDict.save` or `export`."""
-        arrays, origin = without_roles(load_named(filename)), as_path(filename)
+        arrays, origin = self._adapted(load_named(filename)), as_path(filename)
         flags = allow_missing, ignore_extra, cast_dtype, dtype_source
         load_into(self._named_like(arrays), arrays, origin, ctx or device, *flags)
 
@@ -311,9 +322,15 @@ class Block:
 
         `cast_dtype` allows other dtypes; `dtype_source="saved"` makes the parameters adopt them.
         """
-        arrays = without_roles(param_dict)
+        arrays = self._adapted(param_dict)
         flags = allow_missing, ignore_extra, cast_dtype, dtype_source
         load_into(self._named_like(arrays), arrays, "the dict", ctx or device, *flags)
+
+    def _adapted(self, given: Mapping[str, Any]) -> dict[str, Array]:
+        arrays = without_roles(given)
+        for path, block in self._walk():
+            block._adapt(arrays, path)
+        return arrays
 
     def _named_like(self, arrays: Mapping[str, Any]) -> dict[str, Parameter]:
         """The parameters, under whichever kind of name most of `arrays` have."""

@@ -24,7 +24,7 @@ from opgraft._ops.shape import concatenate, narrow, reshape, split, stack
 _GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
 
 
-class _Network(NamedTuple):
+class Network(NamedTuple):
     """The attributes that say how the flat parameters are laid out."""
 
     mode: str
@@ -131,12 +131,12 @@ def _shapes(arguments: Arguments) -> dict[str, Shape]:
     if not hasattr(arguments["data"], "shape"):
         return {}
     _, batch, features = arguments["data"].shape
-    network = _Network(*(arguments[name] for name in _Network._fields))
+    network = Network(*(arguments[name] for name in Network._fields))
     sizes = {"parameters": (network.size(features),), "sequence_length": (batch,)}
     return {**sizes, **network.state_shapes(batch)}
 
 
-def _first_states(network: _Network, data: Array, given: list[Array]) -> list[Array]:
+def _first_states(network: Network, data: Array, given: list[Array]) -> list[Array]:
     expected = network.state_shapes(data.actual_shape[1])
     if len(given) != len(expected):
         raise ArgumentError("an LSTM, and only an LSTM, takes state_cell")
@@ -179,7 +179,7 @@ def rnn(
         raise ArgumentError("give a state_size and num_layers, and a projection only to an LSTM")
     if mode != "lstm" and sequence_length is None and use_sequence_length:
         state_cell, sequence_length = None, state_cell  # It was given by position.
-    network = _Network(mode, state_size, num_layers, bidirectional, projection_size)
+    network = Network(mode, state_size, num_layers, bidirectional, projection_size)
     x, parameters, *given = promoted(
         data, parameters, state, *[state_cell] * (state_cell is not None)
     )

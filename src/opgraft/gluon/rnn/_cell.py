@@ -1,0 +1,136 @@
+"""The bases of all recurrent cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from opgraft import ndarray, numpy
+from opgraft._core.errors import ArgumentError
+from opgraft._core.types import FLOAT32, as_dtype
+from opgraft._frontend.composition import SymbolBase
+from opgraft._frontend.mode import mode
+from opgraft.gluon._block import Block
+from opgraft.gluon._hybrid_block import HybridBlock
+from opgraft.gluon._parameter_dict import ParameterDict
+from opgraft.gluon.rnn import _sequences as sequences
+
+StateInfo = list[dict[str, Any]]
+
+
+def new_states(
+    infos: StateInfo, names: Iterable[str], func: Callable[..., Any] | None, options: dict[str, Any]
+) -> list[Any]:
+    """`func(shape=..., **options)` for each state. Only opgraft's own functions take a name."""
+    func = func or (numpy.zeros if mode.array else ndarray.zeros)
+    takes_name = not str(getattr(func, "__module__", "")).startswith("opgraft.numpy")
+    states = []
+    for info, name in zip(infos, names, strict=False):
+        given = {key: value for key, value in (info or {}).items() if not key.startswith("__")}
+        states.append(func(**{"name": name} if takes_name else {}, **(given | options)))
+    return states
+
+
+class RecurrentCell(Block):
+    """One step of a recurrent network: `output, states = cell(input, states)`."""
+
+    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
+        super().__init__(prefix=prefix, params=params)
+        self._modified = False
+        self.reset()
+
+    def reset(self) -> None:
+        """Get ready for another sequence."""
+        # These only name symbols, so a change must not make a traced graph stale.
+        vars(self).update(_init_counter=-1, _counter=-1)
+        for child in self._children.values():
+            if isinstance(child, RecurrentCell):
+                child.reset()
+
+    def state_info(self, batch_size: int = 0) -> StateInfo:
+        """The shape and layout of each state."""
+        raise NotImplementedError(f"{type(self).__name__} must define state_info")
+
+    def begin_state(
+        self, batch_size: int = 0, func: Callable[..., Any] | None = None, **kwargs: Any
+    ) -> list[Any]:
+        """The first states: zeros, or `func(shape=..., **kwargs)`.
+
+        With a function of `mx.sym`, a batch size of 0 is settled by the cell's input.
+        """
+        self._require_unmodified()
+        infos = self.state_info(batch_size)
+        names = [f"{self.prefix}begin_state_{self._count('_init_counter')}" for _ in infos]
+        return new_states(infos, names, func, kwargs)
+
+    def unroll(
+        self,
+        length: int,
+        inputs: Any,
+        begin_state: list[Any] | None = None,
+        layout: str = "NTC",
+        merge_outputs: bool | None = None,
+        valid_length: Any = None,
+    ) -> tuple[Any, list[Any]]:
+        """The outputs for a whole sequence, and the last states.
+
+        `inputs` is an array in `layout` or a list of steps, and so by `merge_outputs` are the
+        outputs. `valid_length` has each sequence's length; outputs beyond it are zero.
+        """
+        self.reset()
+        axis = sequences.time_axis(layout)
+        steps = sequences.steps_of(inputs, length, axis)
+        states = self._first_states(begin_state, steps[0])
+        outputs: Any = []
+        history = []
+        for step in steps:
+            output, states = self(step, states)
+            outputs.append(output)
+            history.append(states)
+        if valid_length is not None:
+            last = sequences.operators_for(steps).SequenceLast
+            states = [
+                last(sequences.merged(each, 0), valid_length, use_sequence_length=True)
+                for each in zip(*history, strict=True)
+            ]
+            outputs = sequences.masked(outputs, valid_length, axis)
+        return sequences.arranged(outputs, length, axis, merge_outputs), states
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self._count("_counter")
+        return super().__call__(*args, **kwargs)
+
+    def _count(self, counter: str) -> int:
+        count: int = vars(self)[counter] + 1
+        vars(self)[counter] = count
+        return count
+
+    def _first_states(self, given: list[Any] | None, step: Any) -> list[Any]:
+        if given is not None:
+            return given
+        zeros = sequences.operators_for(step).zeros
+        if not isinstance(step, SymbolBase):
+            options = {"batch_size": step.shape[0], "ctx": step.context}
+            dtype = step.dtype
+        else:
+            options = {"batch_size": 0}
+            dtype = next((each.dtype for each in self.collect_params().values()), FLOAT32)
+        if as_dtype(dtype) != FLOAT32 and as_dtype(dtype).kind == "f":
+            options["dtype"] = dtype
+        return self.begin_state(func=zeros, **options)
+
+    def _require_unmodified(self) -> None:
+        if self._modified:
+            raise ArgumentError(
+                f"{self.name} is wrapped in a modifier such as ZoneoutCell; use that cell instead"
+            )
+
+    def _get_activation(self, F: Any, inputs: Any, activation: Any, **kwargs: Any) -> Any:
+        """Apply an activation, which is a name or a block."""
+        if isinstance(activation, str):
+            return F.Activation(inputs, act_type=activation, **kwargs)
+        return activation(inputs)
+
+
+class HybridRecurrentCell(RecurrentCell, HybridBlock):
+    """A cell that can be hybridized. Define `hybrid_forward(self, F, inputs, states, ...)`."""

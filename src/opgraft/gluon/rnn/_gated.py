@@ -1,0 +1,241 @@
+"""The cells that have weights."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from opgraft.gluon._parameter import Parameter
+from opgraft.gluon._parameter_dict import ParameterDict
+from opgraft.gluon.rnn._cell import HybridRecurrentCell, StateInfo
+from opgraft.gluon.rnn._sequences import pieces
+
+
+class GatedCell(HybridRecurrentCell):
+    """Maps its input and its first state to gates, from which a subclass makes the next states."""
+
+    i2h_weight: Parameter
+    _gates: ClassVar[int]
+    _state_count: ClassVar[int] = 1
+    _kind: ClassVar[str]
+    _channel_axis = 1
+    _activation: Any = "tanh"
+    _recurrent_activation: Any = "sigmoid"
+
+    def _alias(self) -> str:
+        return self._kind
+
+    def _declare(self, **parameters: tuple[tuple[int, ...], Any]) -> None:
+        """Make parameters from their shapes and initializers."""
+        for name, (shape, init) in parameters.items():
+            parameter = self.params.get(name, shape=shape, init=init, allow_deferred_init=True)
+            setattr(self, name, parameter)
+
+    def _declare_dense(self, hidden_size: int, input_size: int, *initializers: Any) -> None:
+        self._hidden_size, self._input_size = hidden_size, input_size
+        rows = self._gates * hidden_size
+        self._declare(
+            i2h_weight=((rows, input_size), initializers[0]),
+            h2h_weight=((rows, hidden_size), initializers[1]),
+            i2h_bias=((rows,), initializers[2]),
+            h2h_bias=((rows,), initializers[3]),
+        )
+
+    def state_info(self, batch_size: int = 0) -> StateInfo:
+        shape = batch_size, self._hidden_size
+        return [{"shape": shape, "__layout__": "NC"} for _ in range(self._state_count)]
+
+    def hybrid_forward(
+        self,
+        F: Any,
+        inputs: Any,
+        states: list[Any],
+        i2h_weight: Any,
+        h2h_weight: Any,
+        i2h_bias: Any,
+        h2h_bias: Any,
+    ) -> tuple[Any, list[Any]]:
+        given = self._mapped(F, inputs, i2h_weight, i2h_bias, "i2h")
+        kept = self._mapped(F, states[0], h2h_weight, h2h_bias, "h2h")
+        states = self._next_states(F, given, kept, states)
+        return states[0], states
+
+    def _mapped(self, F: Any, x: Any, weight: Any, bias: Any, role: str) -> Any:
+        rows = self._gates * self._hidden_size
+        return F.FullyConnected(x, weight, bias, num_hidden=rows, name=self._named(role))
+
+    def _next_states(self, F: Any, given: Any, kept: Any, states: list[Any]) -> list[Any]:
+        raise NotImplementedError
+
+    def _named(self, role: str) -> str:
+        return f"t{self._counter}_{role}"
+
+    def _sizes(self) -> str:
+        rows, features = self.i2h_weight.shape[:2]
+        return f"{features if features > 0 else None} -> {rows}"
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._sizes()})"
+
+
+# The steps use elementwise operators, through which MXNet too can infer a state's batch size.
+
+
+class PlainStep(GatedCell):
+    _gates, _kind = 1, "rnn"
+
+    def _next_states(self, F: Any, given: Any, kept: Any, states: list[Any]) -> list[Any]:
+        total = F.elemwise_add(given, kept)
+        return [self._get_activation(F, total, self._activation, name=self._named("out"))]
+
+
+class LongShortStep(GatedCell):
+    _gates, _kind, _state_count = 4, "lstm", 2
+    _hidden_name = "out"
+
+    def _next_states(self, F: Any, given: Any, kept: Any, states: list[Any]) -> list[Any]:
+        gates = pieces(F.elemwise_add(given, kept), 4, self._channel_axis)
+        admit, keep, emit = (
+            self._get_activation(F, gates[index], self._recurrent_activation) for index in (0, 1, 3)
+        )
+        new = self._get_activation(F, gates[2], self._activation)
+        memory = F.elemwise_add(
+            F.elemwise_mul(keep, states[1]), F.elemwise_mul(admit, new), name=self._named("state")
+        )
+        shown = self._get_activation(F, memory, self._activation)
+        return [F.elemwise_mul(emit, shown, name=self._named(self._hidden_name)), memory]
+
+
+class ResetUpdateStep(GatedCell):
+    _gates, _kind = 3, "gru"
+
+    def _next_states(self, F: Any, given: Any, kept: Any, states: list[Any]) -> list[Any]:
+        x, h = (pieces(each, 3, self._channel_axis) for each in (given, kept))
+        reset, update = (
+            self._get_activation(F, F.elemwise_add(x[index], h[index]), self._recurrent_activation)
+            for index in (0, 1)
+        )
+        total = F.elemwise_add(x[2], F.elemwise_mul(reset, h[2]))
+        new = self._get_activation(F, total, self._activation)
+        parts = F.elemwise_mul(1 - update, new), F.elemwise_mul(update, states[0])
+        return [F.elemwise_add(*parts, name=self._named("out"))]
+
+
+class RNNCell(PlainStep):
+    """An Elman cell: `activation(i2h(input) + h2h(state))`."""
+
+    def __init__(
+        self,
+        hidden_size: int,
+        activation: Any = "tanh",
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        input_size: int = 0,
+        prefix: str | None = None,
+        params: ParameterDict | None = None,
+    ) -> None:
+        super().__init__(prefix=prefix, params=params)
+        self._activation = activation
+        weights = i2h_weight_initializer, h2h_weight_initializer
+        biases = i2h_bias_initializer, h2h_bias_initializer
+        self._declare_dense(hidden_size, input_size, *weights, *biases)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._sizes()}, {self._activation})"
+
+
+class LSTMCell(LongShortStep):
+    """A long short-term memory cell. Its gates are in the order input, forget, new, output."""
+
+    def __init__(
+        self,
+        hidden_size: int,
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        input_size: int = 0,
+        prefix: str | None = None,
+        params: ParameterDict | None = None,
+        activation: Any = "tanh",
+        recurrent_activation: Any = "sigmoid",
+    ) -> None:
+        super().__init__(prefix=prefix, params=params)
+        self._activation, self._recurrent_activation = activation, recurrent_activation
+        weights = i2h_weight_initializer, h2h_weight_initializer
+        biases = i2h_bias_initializer, h2h_bias_initializer
+        self._declare_dense(hidden_size, input_size, *weights, *biases)
+
+
+class GRUCell(ResetUpdateStep):
+    """A gated recurrent unit, whose reset gate acts after the product with the state."""
+
+    def __init__(
+        self,
+        hidden_size: int,
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        input_size: int = 0,
+        prefix: str | None = None,
+        params: ParameterDict | None = None,
+        activation: Any = "tanh",
+        recurrent_activation: Any = "sigmoid",
+    ) -> None:
+        super().__init__(prefix=prefix, params=params)
+        self._activation, self._recurrent_activation = activation, recurrent_activation
+        weights = i2h_weight_initializer, h2h_weight_initializer
+        biases = i2h_bias_initializer, h2h_bias_initializer
+        self._declare_dense(hidden_size, input_size, *weights, *biases)
+
+
+class LSTMPCell(LongShortStep):
+    """An LSTM cell whose output, which is also its first state, is projected to a smaller size."""
+
+    _kind, _hidden_name = "lstmp", "hidden"
+
+    def __init__(
+        self,
+        hidden_size: int,
+        projection_size: int,
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        h2r_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        input_size: int = 0,
+        prefix: str | None = None,
+        params: ParameterDict | None = None,
+    ) -> None:
+        super().__init__(prefix=prefix, params=params)
+        self._hidden_size, self._input_size = hidden_size, input_size
+        self._projection_size, rows = projection_size, self._gates * hidden_size
+        self._declare(
+            i2h_weight=((rows, input_size), i2h_weight_initializer),
+            h2h_weight=((rows, projection_size), h2h_weight_initializer),
+            h2r_weight=((projection_size, hidden_size), h2r_weight_initializer),
+            i2h_bias=((rows,), i2h_bias_initializer),
+            h2h_bias=((rows,), h2h_bias_initializer),
+        )
+
+    def state_info(self, batch_size: int = 0) -> StateInfo:
+        sizes = self._projection_size, self._hidden_size
+        return [{"shape": (batch_size, size), "__layout__": "NC"} for size in sizes]
+
+    def hybrid_forward(  # type: ignore[override]
+        self, F: Any, inputs: Any, states: list[Any], h2r_weight: Any, **others: Any
+    ) -> tuple[Any, list[Any]]:
+        hidden, (_, memory) = super().hybrid_forward(F, inputs, states, **others)
+        output = F.FullyConnected(
+            hidden,
+            h2r_weight,
+            num_hidden=self._projection_size,
+            no_bias=True,
+            name=self._named("out"),
+        )
+        return output, [output, memory]
+
+    def _sizes(self) -> str:
+        return f"{super()._sizes()} -> {self._projection_size}"

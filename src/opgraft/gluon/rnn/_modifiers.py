@@ -1,0 +1,241 @@
+"""Cells that add dropout or a shortcut to others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from opgraft._core.errors import ArgumentError
+from opgraft._core.state import state
+from opgraft.gluon._parameter_dict import ParameterDict
+from opgraft.gluon.rnn import _sequences as sequences
+from opgraft.gluon.rnn._cell import HybridRecurrentCell, RecurrentCell, StateInfo
+from opgraft.gluon.rnn._containers import is_bidirectional
+
+
+class DropoutCell(HybridRecurrentCell):
+    """Dropout on the input, as a cell without states. Draws are shared along `axes`."""
+
+    def __init__(
+        self,
+        rate: float,
+        axes: Sequence[int] = (),
+        prefix: str | None = None,
+        params: ParameterDict | None = None,
+    ) -> None:
+        super().__init__(prefix=prefix, params=params)
+        self._rate, self._axes = rate, axes
+
+    def _alias(self) -> str:
+        return "dropout"
+
+    def state_info(self, batch_size: int = 0) -> StateInfo:
+        return []
+
+    def hybrid_forward(self, F: Any, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+        if self._rate > 0:
+            inputs = F.Dropout(inputs, p=self._rate, axes=self._axes, name=f"t{self._counter}_fwd")
+        return inputs, states
+
+    def unroll(
+        self,
+        length: int,
+        inputs: Any,
+        begin_state: list[Any] | None = None,
+        layout: str = "NTC",
+        merge_outputs: bool | None = None,
+        valid_length: Any = None,
+    ) -> tuple[Any, list[Any]]:
+        inputs = sequences.arranged(inputs, length, sequences.time_axis(layout), merge_outputs)
+        if sequences.is_merged(inputs):  # Then `axes` are those of the whole sequence.
+            return self.hybrid_forward(sequences.operators_for(inputs), inputs, begin_state or [])
+        return super().unroll(length, inputs, begin_state, layout, merge_outputs)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(rate={self._rate}, axes={self._axes})"
+
+
+class ModifierCell(HybridRecurrentCell):
+    """The base of cells that wrap another, and have its parameters and states."""
+
+    def __init__(self, base_cell: RecurrentCell) -> None:
+        base_cell._require_unmodified()
+        super().__init__(prefix=base_cell.prefix + self._alias())
+        base_cell._modified = True
+        self.base_cell = base_cell
+
+    @property
+    def params(self) -> ParameterDict:
+        return self.base_cell.params
+
+    def state_info(self, batch_size: int = 0) -> StateInfo:
+        return self.base_cell.state_info(batch_size)
+
+    def begin_state(
+        self, batch_size: int = 0, func: Callable[..., Any] | None = None, **kwargs: Any
+    ) -> list[Any]:
+        self._require_unmodified()
+        with self._unwrapped() as cell:
+            return cell.begin_state(batch_size=batch_size, func=func, **kwargs)
+
+    @contextmanager
+    def _unwrapped(self) -> Iterator[RecurrentCell]:
+        vars(self.base_cell)["_modified"] = False
+        try:
+            yield self.base_cell
+        finally:
+            vars(self.base_cell)["_modified"] = True
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.base_cell!r})"
+
+
+class _Remembering(ModifierCell):
+    """A modifier that keeps arrays from step to step, until `reset`.
+
+    One step is therefore no graph of its own, and only its base cell is compiled. A hybridized
+    block that unrolls it is a graph as usual.
+    """
+
+    _kept: dict[str, Any]
+
+    def reset(self) -> None:
+        super().reset()
+        vars(self).update(_kept={}, _reset_under=state.tracer)
+
+    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
+        self.base_cell.hybridize(active, **kwargs)
+
+    def _memory(self) -> dict[str, Any]:
+        if state.tracer not in (None, vars(self)["_reset_under"]):
+            state.tracer.abandon(f"{self.name} keeps arrays between calls, and was not reset()")
+        return self._kept
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_kept": {}, "_reset_under": None}
+
+
+def _dropout_mask(F: Any, like: Any, rate: float) -> Any:
+    return F.Dropout(F.ones_like(like), p=rate)
+
+
+class ZoneoutCell(_Remembering):
+    """In training, each element of the output and the states may keep its previous value."""
+
+    def __init__(
+        self, base_cell: RecurrentCell, zoneout_outputs: float = 0.0, zoneout_states: float = 0.0
+    ) -> None:
+        if is_bidirectional(base_cell):
+            raise ArgumentError("a BidirectionalCell takes no steps; wrap the cells inside it")
+        super().__init__(base_cell)
+        self.zoneout_outputs, self.zoneout_states = zoneout_outputs, zoneout_states
+
+    def _alias(self) -> str:
+        return "zoneout"
+
+    def hybrid_forward(self, F: Any, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+        output, new_states = self.base_cell(inputs, states)
+        if self.zoneout_outputs:
+            memory = self._memory()
+            previous = memory["output"] if memory else F.zeros_like(output)
+            is_new = _dropout_mask(F, output, self.zoneout_outputs)
+            output = memory["output"] = F.where(is_new, output, previous)
+        if self.zoneout_states:
+            new_states = [
+                F.where(_dropout_mask(F, new, self.zoneout_states), new, old)
+                for new, old in zip(new_states, states, strict=True)
+            ]
+        return output, new_states
+
+    def __repr__(self) -> str:
+        rates = f"p_out={self.zoneout_outputs}, p_state={self.zoneout_states}"
+        return f"{type(self).__name__}({rates}, {self.base_cell!r})"
+
+
+class ResidualCell(ModifierCell):
+    """Adds a cell's input to its output."""
+
+    def hybrid_forward(self, F: Any, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+        output, states = self.base_cell(inputs, states)
+        return F.elemwise_add(output, inputs, name=f"t{self._counter}_fwd"), states
+
+    def unroll(
+        self,
+        length: int,
+        inputs: Any,
+        begin_state: list[Any] | None = None,
+        layout: str = "NTC",
+        merge_outputs: bool | None = None,
+        valid_length: Any = None,
+    ) -> tuple[Any, list[Any]]:
+        self.reset()
+        with self._unwrapped() as cell:
+            outputs, states = cell.unroll(
+                length, inputs, begin_state, layout, merge_outputs, valid_length
+            )
+        axis, add = sequences.time_axis(layout), sequences.operators_for(inputs).elemwise_add
+        if valid_length is not None:
+            inputs = sequences.masked(inputs, valid_length, axis)
+        inputs = sequences.arranged(inputs, length, axis, sequences.is_merged(outputs))
+        if sequences.is_merged(outputs):
+            return add(outputs, inputs), states
+        return [add(*pair) for pair in zip(outputs, inputs, strict=True)], states
+
+
+class VariationalDropoutCell(_Remembering):
+    """Dropout on the input, the first state and the output, with the same draws at every step.
+
+    When stepping by hand, call `reset` after each sequence.
+    """
+
+    def __init__(
+        self,
+        base_cell: RecurrentCell,
+        drop_inputs: float = 0.0,
+        drop_states: float = 0.0,
+        drop_outputs: float = 0.0,
+    ) -> None:
+        if drop_states and is_bidirectional(base_cell):
+            raise ArgumentError("to drop the states of a BidirectionalCell, wrap the cells in it")
+        super().__init__(base_cell)
+        self.drop_inputs, self.drop_states = drop_inputs, drop_states
+        self.drop_outputs = drop_outputs
+
+    def _alias(self) -> str:
+        return "vardrop"
+
+    def hybrid_forward(self, F: Any, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+        def dropped(role: str, x: Any, rate: float) -> Any:
+            if not rate:
+                return x
+            masks = self._memory()
+            if role not in masks:
+                masks[role] = _dropout_mask(F, x, rate)
+            return F.elemwise_mul(x, masks[role])
+
+        states = [*(dropped("state", each, self.drop_states) for each in states[:1]), *states[1:]]
+        output, states = self.base_cell(dropped("input", inputs, self.drop_inputs), states)
+        return dropped("output", output, self.drop_outputs), states
+
+    def unroll(
+        self,
+        length: int,
+        inputs: Any,
+        begin_state: list[Any] | None = None,
+        layout: str = "NTC",
+        merge_outputs: bool | None = None,
+        valid_length: Any = None,
+    ) -> tuple[Any, list[Any]]:
+        if self.drop_states:
+            return super().unroll(length, inputs, begin_state, layout, merge_outputs, valid_length)
+        self.reset()
+        axis, dropout = sequences.time_axis(layout), sequences.operators_for(inputs).Dropout
+        inputs = dropout(sequences.merged(inputs, axis), p=self.drop_inputs, axes=(axis,))
+        with self._unwrapped() as cell:
+            outputs, states = cell.unroll(length, inputs, begin_state, layout, True, valid_length)
+        outputs = dropout(outputs, p=self.drop_outputs, axes=(axis,))
+        return sequences.arranged(outputs, length, axis, merge_outputs), states
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(p_out = {self.drop_outputs}, p_state = {self.drop_states})"
