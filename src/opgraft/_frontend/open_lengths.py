@@ -76,7 +76,8 @@ def _declared_lengths(operator: Operator, arguments: Arguments) -> Iterator[Any]
         return
     known = map_leaves(lambda x: None if _is_open(x) else x, dict(arguments))
     for name, shape in operator.refine(with_defaults(operator, known)).items():
-        if _is_open(given := arguments.get(name)) and len(shape) == given.ndim:
+        given: Any = arguments.get(name)
+        if _is_open(given) and len(shape) == given.ndim:
             yield shape[given.actual_shape.index(0)]
 
 

@@ -34,6 +34,8 @@ def new_states(
 class RecurrentCell(Block):
     """One step of a recurrent network: `output, states = cell(input, states)`."""
 
+    _counter: int  # The number of the present step.
+
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         super().__init__(prefix=prefix, params=params)
         self._modified = False
