@@ -10,6 +10,8 @@ from opgraft._formats.files import FormatError
 
 VERSION = 10901  # The MXNet release whose spelling is written.
 SUBGRAPH = "subgraph_sym_json"  # A library's node has its subgraph as this attribute.
+_SUBGRAPHS = "subgraphs"  # A node of control flow has the list of its own as this one.
+_CONTROL_FLOW = ("_foreach", "_while_loop", "_cond")
 _UNVERSIONED = 800
 _ATTRIBUTE_KEYS = ("param", "attr", "attrs")  # Oldest first.
 _NODE_KEYS = {"op", "name", "inputs", "subgraphs", "control_deps", "backward_source_id"}
@@ -61,6 +63,9 @@ def _entry(node: NodeEntry) -> dict[str, Any]:
     attrs: dict[str, Any] = {"attrs": plain} if plain else {}
     if SUBGRAPH in node.attrs:
         attrs["subgraphs"] = [json.loads(node.attrs[SUBGRAPH])]
+    if node.op in _CONTROL_FLOW:
+        attrs["subgraphs"] = json.loads(plain.pop(_SUBGRAPHS))
+        plain["num_args"] = str(len(node.inputs) + len(attrs["subgraphs"]))
     inputs = [[*reference, 0] for reference in node.inputs]
     return {"op": node.op or "null", "name": node.name, **attrs, "inputs": inputs}
 
@@ -98,14 +103,16 @@ def _node(entry: Any, position: int) -> NodeEntry:
     op, name = (_typed(entry.get(key), str, f"the {key} of {where}") for key in ("op", "name"))
     where = f"{where} ({name})"
     subgraphs = _typed(entry.get("subgraphs", []), list, f"the subgraphs of {where}")
-    if subgraphs and (len(subgraphs) > 1 or op in ("_foreach", "_CachedOp")):
+    if subgraphs and op not in _CONTROL_FLOW and (len(subgraphs) > 1 or op == "_CachedOp"):
         raise FormatError(f"{where} is a {op} with subgraphs, which opgraft cannot load")
     attrs = {
         key: _typed(value, str, f"the attribute {key} of {where}")
         for group in _ATTRIBUTE_KEYS
         for key, value in _typed(entry.get(group, {}), dict, f"the {group} of {where}").items()
     }
-    if subgraphs:
+    if op in _CONTROL_FLOW:
+        attrs[_SUBGRAPHS] = _text(subgraphs)
+    elif subgraphs:
         attrs[SUBGRAPH] = _text(subgraphs[0])
     inputs = _references(entry.get("inputs"), position, f"the inputs of {where}")
     if op == "null" and inputs:

@@ -6,6 +6,7 @@ from typing import Any as _Any
 
 from opgraft._core.device import Device as _Device
 from opgraft._core.storage import is_sparse as _is_sparse
+from opgraft._frontend import control as _control
 from opgraft._frontend import dlpack as _dlpack
 from opgraft._frontend import namespace as _namespace
 from opgraft._frontend.array_file import load, load_frombuffer, save  # noqa: F401
@@ -21,6 +22,7 @@ __getattr__ = _namespace.publish(__name__, "nd")
 _namespace.submodule(__name__, "op", "nd")
 for _child in "contrib", "image", "random", "linalg", "_internal":
     _namespace.submodule(__name__, _child, f"nd.{_child}")
+vars(globals()["contrib"]).update(_control.FUNCTIONS)
 
 to_dlpack_for_read = to_dlpack_for_write = NDArray.to_dlpack_for_write
 _array = _namespace.function_at("np.array")

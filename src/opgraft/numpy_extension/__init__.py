@@ -9,6 +9,7 @@ from opgraft._frontend import array_file as _array_file
 from opgraft._frontend import dlpack as _dlpack
 from opgraft._frontend import namespace as _namespace
 from opgraft._frontend.arrays import ndarray as _ndarray
+from opgraft._frontend.control import cond, foreach, while_loop  # noqa: F401
 from opgraft._frontend.mode import (  # noqa: F401
     is_np_array,
     is_np_default_dtype,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as _numpy
 
+from opgraft._frontend import control as _control
 from opgraft._frontend import namespace as _namespace
 from opgraft._frontend.symbol import NumpySymbol as _NumpySymbol
 from opgraft._frontend.symbol import Symbol, load, load_json, var  # noqa: F401
@@ -25,5 +26,7 @@ for _child in "random", "linalg", "fft", "_internal":
 npx = _namespace.submodule(__name__, "numpy_extension", "npx", symbolic=True)
 _namespace.submodule(npx.__name__, "image", "npx.image", symbolic=True)
 _namespace.submodule(npx.__name__, "random", "npx.random", symbolic=True)
+for _module in globals()["contrib"], npx:
+    vars(_module).update(_control.FUNCTIONS)
 
 Variable, fromjson = var, load_json
