@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from opgraft._core.array import Array
+from opgraft._core.op import Function
 from opgraft._core.types import Shape
 from opgraft._frontend.composition import Port, SymbolNode, ordered
 from opgraft._frontend.control import running
@@ -78,7 +79,7 @@ def _shapes(wiring_of: Callable[[Arguments], Wiring], arguments: Arguments) -> M
     return dict(found())
 
 
-def _node(name: str, wiring_of: Callable[[Arguments], Wiring]) -> Any:
+def _node(name: str, wiring_of: Callable[[Arguments], Wiring]) -> Callable[[Function], Function]:
     return classic(
         name,
         inputs=lambda arguments: {f"input{at}": x for at, x in enumerate(arguments["inputs"])},
