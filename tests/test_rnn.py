@@ -119,7 +119,8 @@ def test_zoneout_keeps_some_of_the_previous_output():
 @pytest.mark.parametrize("batch", [1, 5])
 def test_unrolled_symbol_infers_its_shapes_and_runs(batch):
     cell = rnn.LSTMCell(4, prefix="rnn_")
-    outputs = mx.sym.Group(cell.unroll(2, mx.sym.var("x"))[0])
+    states = cell.begin_state(func=mx.sym.zeros)
+    outputs = mx.sym.Group(cell.unroll(2, mx.sym.var("x"), states)[0])
     assert outputs.list_outputs() == ["rnn_t0_out_output", "rnn_t1_out_output"]
     assert outputs.infer_shape(x=(batch, 2, 3))[1] == [(batch, 4)] * 2
     cell.initialize()

@@ -16,7 +16,6 @@ from opgraft._core.errors import MXNetError
 from opgraft._core.state import unobserved
 from opgraft._core.types import leaves, map_leaves
 from opgraft._frontend.composition import Compute, named_arguments, positional, with_defaults
-from opgraft._frontend.mode import mode
 from opgraft._frontend.table import Arguments, Operator
 
 _FILLS = ("_zeros", "_ones", "_full")
@@ -45,7 +44,7 @@ def settling(
     if operator.refine is None:
         for actual, length in _neighbouring_lengths(arguments):
             # Broadcasting would let a batch of one pass for none.
-            if (actual == 1 and not mode.shape) or not _succeeds(compute, args, kwargs):
+            if actual == 1 or not _succeeds(compute, args, kwargs):
                 return made(length)
     result = compute(args, kwargs)
     for index, array in enumerate(leaves(result)):

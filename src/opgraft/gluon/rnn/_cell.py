@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from opgraft import ndarray, numpy
+from opgraft import ndarray, numpy, symbol
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT32, as_dtype
 from opgraft._frontend.composition import SymbolBase
@@ -29,6 +30,14 @@ def new_states(
         given = {key: value for key, value in (info or {}).items() if not key.startswith("__")}
         states.append(func(**{"name": name} if takes_name else {}, **(given | options)))
     return states
+
+
+def _zeros_for(step: Any, shape: Any, **options: Any) -> Any:
+    """A symbol of zeros, with the batch size of `step` where `shape` has 0."""
+    row = symbol.zeros(shape=tuple(n or 1 for n in shape), **options)
+    if 0 not in shape:
+        return row
+    return symbol.broadcast_like(row, step, lhs_axes=(shape.index(0),), rhs_axes=(0,))
 
 
 class RecurrentCell(Block):
@@ -110,12 +119,12 @@ class RecurrentCell(Block):
     def _first_states(self, given: list[Any] | None, step: Any) -> list[Any]:
         if given is not None:
             return given
-        zeros = sequences.operators_for(step).zeros
         if not isinstance(step, SymbolBase):
+            zeros = ndarray.zeros
             options = {"batch_size": step.shape[0], "ctx": step.context}
             dtype = step.dtype
         else:
-            options = {"batch_size": 0}
+            zeros, options = functools.partial(_zeros_for, step), {"batch_size": 0}
             dtype = next((each.dtype for each in self.collect_params().values()), FLOAT32)
         if as_dtype(dtype) != FLOAT32 and as_dtype(dtype).kind == "f":
             options["dtype"] = dtype

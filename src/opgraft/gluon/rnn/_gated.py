@@ -77,9 +77,6 @@ class GatedCell(HybridRecurrentCell):
         return f"{type(self).__name__}({self._sizes()})"
 
 
-# The steps use elementwise operators, through which MXNet too can infer a state's batch size.
-
-
 class PlainStep(GatedCell):
     _gates, _kind = 1, "rnn"
 
