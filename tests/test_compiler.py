@@ -100,7 +100,9 @@ def test_long_sums_keep_their_digits():
     assert_close(totals, [200_000] * 2, 2e-6)
 
 
-@pytest.mark.parametrize(("m", "k", "n"), [(2, 1, 2), (13, 200, 67), (101, 37, 150), (9, 0, 4)])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(2, 1, 2), (13, 200, 67), (101, 37, 150), (7, 300, 200), (9, 0, 4)]
+)
 def test_products_of_any_size_and_layout(m, k, n):
     def function(a, b, bias):
         return np.tanh(a @ b.T * 0.1) + (a @ (b.T * 0.1) + bias)

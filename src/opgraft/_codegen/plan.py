@@ -18,7 +18,7 @@ from opgraft._codegen.fusion import Fused, fuse
 from opgraft._codegen.kernels import Loop, Machine, Packing, can_fail
 from opgraft._codegen.loops import loop_task
 from opgraft._codegen.products import ProductWriter
-from opgraft._codegen.statements import ForeignCall, statements_of
+from opgraft._codegen.statements import ForeignCall, Multiplication, statements_of
 from opgraft._codegen.tasks import Task, operand_of
 from opgraft._core.dim import Size, is_at_least
 from opgraft._graph.ir import Graph, Value
@@ -97,8 +97,9 @@ def byte_size(value: Value) -> Size:
 
 
 def _tasks(region: Graph, machine: Machine) -> list[Task]:
-    tasks, products = [], ProductWriter(machine)
-    for group in fuse(statements_of(region), set(region.outputs)):
+    tasks, groups = [], fuse(statements_of(region), set(region.outputs))
+    products = ProductWriter(machine, (each for each in groups if isinstance(each, Multiplication)))
+    for group in groups:
         if isinstance(group, Fused):
             tasks.append(loop_task(group, machine))
         elif isinstance(group, ForeignCall):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
+from collections.abc import Iterable
 
 from opgraft._codegen.kernels import Machine, Packing, Product
 from opgraft._codegen.statements import Multiplication
 from opgraft._codegen.tasks import Arguments, Operand, Task, operand_of
-from opgraft._core.dim import Size
+from opgraft._core.dim import Size, is_static
 from opgraft._core.types import TensorType
 from opgraft._graph.ir import Node, placeholder
 from opgraft._passes.views import View
@@ -15,16 +17,51 @@ from opgraft._passes.views import View
 _ROW_TILES = 8  # Register tiles of rows that share one pass over the right operand.
 _FEW_ROWS = 64  # Up to here the right operand is read too few times for a copy to pay.
 _PACKING_COST = 24
+_LARGE_MATRIX = 1 << 17  # Bytes.
+_ROWS_FOR_A_PANEL = 128  # With more, sharing the rows costs less than each thread reading them all.
 
 
 class ProductWriter:
     """Remembers what it has packed, so that a weight which is used often is packed once."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, works: Iterable[Multiplication]) -> None:
         self.machine = machine
         self.packed: dict[View, View] = {}
+        self.uses = Counter(work.operands[1] for work in works)
 
     def tasks(self, work: Multiplication) -> list[Task]:
+        return [task for part in self._by_panels(work) for task in self._tasks(part)]
+
+    def _by_panels(self, work: Multiplication) -> list[Multiplication]:
+        """Few rows times a large matrix, as a batch with one product for each panel of columns.
+
+        Threads then share the columns, and each packs a panel just before it uses it. So the
+        matrix is read once, and its packed form never leaves the cache.
+        """
+        out, (a, b, *addend) = work.target, work.operands
+        if len(out.shape) > 2 or self.uses[b] > 1 or not is_static(*out.shape, *b.shape):
+            return [work]
+        (height, width), dtype = out.shape, out.storage.dtype
+        panel = self.machine.register_tile(dtype, width)[1]
+        is_large = math.prod(b.shape) * dtype.itemsize > _LARGE_MATRIX and width >= 2 * panel
+        if not is_large or height > _ROWS_FOR_A_PANEL:
+            return [work]
+        count, rest = divmod(width, panel)
+
+        def panels(x: View) -> View:
+            strides = (panel * x.strides[1], *x.strides)
+            return x._replace(shape=(count, x.shape[0], panel), strides=strides)
+
+        def last(x: View) -> View:
+            return x.narrow(1, width - rest, rest)
+
+        every = [a.broadcast_to((count, *a.shape)), *map(panels, (b, *addend))]
+        return [
+            Multiplication(work.nodes, panels(out), every),
+            *[Multiplication(work.nodes, last(out), [a, *map(last, (b, *addend))])] * (rest > 0),
+        ]
+
+    def _tasks(self, work: Multiplication) -> list[Task]:
         rank = len(work.target.shape)
         axes = (
             *(axis for axis in range(rank - 2) if work.target.shape[axis] != 1),
