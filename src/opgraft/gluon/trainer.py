@@ -138,9 +138,11 @@ def _sum_over_devices(parameter: Parameter) -> None:
 def _is_due(parameter: Parameter, ignore_stale_grad: bool) -> bool:
     if parameter._grad_req == "null":
         return False
-    fresh = [array.variable and array.variable.is_fresh for array in parameter._arrays.values()]
-    if ignore_stale_grad or (fresh and all(fresh)):
-        return any(fresh)
+    fresh = 0
+    for array in parameter._arrays.values():
+        fresh += array.variable is not None and array.variable.is_fresh
+    if ignore_stale_grad or 0 < fresh == len(parameter._arrays):
+        return fresh > 0
     parameter._array(parameter.list_ctx()[0])  # Raises if it has no values yet.
     raise _StaleGradientError(
         f"no backward has reached {parameter.name} since the last step. If the model does not "

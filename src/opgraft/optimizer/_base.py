@@ -162,7 +162,7 @@ class Optimizer:
 
     def _update_count(self, index: Any) -> None:
         counts = self._index_update_count
-        for each in index if isinstance(index, list | tuple) else (index,):
+        for each in index if isinstance(index, (list, tuple)) else (index,):
             counts[each] = counts.get(each, self.begin_num_update) + 1
             self.num_update = max(counts[each], self.num_update)
 
