@@ -71,3 +71,18 @@ def test_adamw_of_several_weights_is_adamw_of_each(kind):
         numbers = {"lr": n, "wd": 0.1 * n, "eta": 0.3 * n, "beta1": 0.5}
         getattr(mx.nd.contrib, kind)(*arrays, scale, **numbers, out=arrays[0])
     assert repr(together) == repr(apart) != repr(lists())
+
+
+def test_weights_are_saved_and_loaded_the_older_way(tmp_path):
+    saved, loaded = mx.gluon.nn.Dense(2, in_units=3), mx.gluon.nn.Dense(2)
+    saved.initialize()
+    saved.save_params(tmp_path / "old.params")
+    loaded.load_params(tmp_path / "old.params")
+    assert loaded.weight.data().tolist() == saved.weight.data().tolist()
+
+
+def test_a_program_can_ask_for_build_features():
+    features = mx.runtime.Features()
+    assert (features.is_enabled("mkldnn"), features["LAPACK"].enabled) == (False, True)
+    with pytest.raises(RuntimeError, match="no feature is named 'warp'"):
+        features.is_enabled("warp")

@@ -307,6 +307,12 @@ class Block:
         flags = allow_missing, ignore_extra, cast_dtype, dtype_source
         load_into(self._named_like(arrays), arrays, origin, ctx or device, *flags)
 
+    def save_params(self, filename: Path) -> None:
+        """The older way to save: under the parameters' names, less this block's prefix."""
+        self._collect_by_name().save(filename, strip_prefix=self.prefix)
+
+    load_params = load_parameters
+
     def load_dict(
         self,
         param_dict: Mapping[str, Any],
