@@ -5,7 +5,7 @@ import json
 import numpy
 import pytest
 from recorded import rnn_cases as cases
-from support import assert_close, draw
+from support import Traced, assert_close, draw
 
 import opgraft as mx
 from opgraft import autograd, gluon
@@ -105,6 +105,16 @@ def test_variational_dropout_draws_once_for_each_sequence(is_hybridized):
         )
     assert (first == first[0]).all()
     assert (first != second).any()
+
+
+def test_unrolled_dropout_is_traced_once_and_draws_on_every_call():
+    cell = rnn.VariationalDropoutCell(rnn.RNNCell(64, input_size=2), 0.1, 0.1, 0.5)
+    cell.initialize()
+    block = Traced(lambda x: cell.unroll(3, x, merge_outputs=True)[0], strict=True)
+    block.cell = cell
+    with autograd.train_mode():
+        dropped = {(block(mx.nd.ones((1, 3, 2))).asnumpy() == 0).tobytes() for _ in range(4)}
+    assert (len(dropped), len(block.runs)) == (4, 1)
 
 
 def test_zoneout_keeps_some_of_the_previous_output():

@@ -145,3 +145,12 @@ class RecurrentCell(Block):
 
 class HybridRecurrentCell(RecurrentCell, HybridBlock):
     """A cell that can be hybridized. Define `hybrid_forward(self, F, inputs, states, ...)`."""
+
+    _remembers = False  # It keeps arrays between steps, so one step is no graph of its own.
+
+    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
+        """Compile one step. A hybridized block that unrolls the cell compiles all of them."""
+        if any(getattr(block, "_remembers", False) for _, block in self._walk()):
+            Block.hybridize(self, active, **kwargs)
+        else:
+            super().hybridize(active, **kwargs)

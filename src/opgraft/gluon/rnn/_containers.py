@@ -98,10 +98,6 @@ class HybridSequentialRNNCell(_Stack, HybridRecurrentCell):
     def hybrid_forward(self, F: Any, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
         return self._step(inputs, states)
 
-    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
-        for cell in self._cells:  # Some keep arrays between steps, so each compiles on its own.
-            cell.hybridize(active, **kwargs)
-
 
 class BidirectionalCell(_Group, HybridRecurrentCell):
     """Unrolls one cell forward and another backward in time, and joins their outputs."""

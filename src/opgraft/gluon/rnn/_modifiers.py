@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -91,29 +92,37 @@ class ModifierCell(HybridRecurrentCell):
         return f"{type(self).__name__}({self.base_cell!r})"
 
 
+class _Memory:
+    """What a cell keeps from step to step. Changing it is no change to the cell's attributes."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._arrays: dict[str, Any] = {}
+        self._tracer = state.tracer and weakref.ref(state.tracer)
+
+    def arrays(self, owner: str) -> dict[str, Any]:
+        if state.tracer not in (None, self._tracer and self._tracer()):
+            state.tracer.abandon(f"{owner} keeps arrays between calls, and was not reset()")
+        return self._arrays
+
+    def __reduce__(self) -> Any:
+        return _Memory, ()
+
+
 class _Remembering(ModifierCell):
-    """A modifier that keeps arrays from step to step, until `reset`.
+    """A modifier that keeps arrays from step to step, until `reset`."""
 
-    One step is therefore no graph of its own, and only its base cell is compiled. A hybridized
-    block that unrolls it is a graph as usual.
-    """
+    _remembers = True
 
-    _kept: dict[str, Any]
+    def __init__(self, base_cell: RecurrentCell) -> None:
+        self._memory = _Memory()
+        super().__init__(base_cell)
 
     def reset(self) -> None:
         super().reset()
-        vars(self).update(_kept={}, _reset_under=state.tracer)
-
-    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
-        self.base_cell.hybridize(active, **kwargs)
-
-    def _memory(self) -> dict[str, Any]:
-        if state.tracer not in (None, vars(self)["_reset_under"]):
-            state.tracer.abandon(f"{self.name} keeps arrays between calls, and was not reset()")
-        return self._kept
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_kept": {}, "_reset_under": None}
+        self._memory.clear()
 
 
 def _dropout_mask(F: Any, like: Any, rate: float) -> Any:
@@ -137,7 +146,7 @@ class ZoneoutCell(_Remembering):
     def hybrid_forward(self, F: Any, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
         output, new_states = self.base_cell(inputs, states)
         if self.zoneout_outputs:
-            memory = self._memory()
+            memory = self._memory.arrays(self.name)
             previous = memory["output"] if memory else F.zeros_like(output)
             is_new = _dropout_mask(F, output, self.zoneout_outputs)
             output = memory["output"] = F.where(is_new, output, previous)
@@ -209,7 +218,7 @@ class VariationalDropoutCell(_Remembering):
         def dropped(role: str, x: Any, rate: float) -> Any:
             if not rate:
                 return x
-            masks = self._memory()
+            masks = self._memory.arrays(self.name)
             if role not in masks:
                 masks[role] = _dropout_mask(F, x, rate)
             return F.elemwise_mul(x, masks[role])
