@@ -86,3 +86,8 @@ def test_a_program_can_ask_for_build_features():
     assert (features.is_enabled("mkldnn"), features["LAPACK"].enabled) == (False, True)
     with pytest.raises(RuntimeError, match="no feature is named 'warp'"):
         features.is_enabled("warp")
+
+
+def test_moving_an_uninitialized_parameter_is_a_value_error():
+    with pytest.raises(ValueError, match="weight is not initialized"):
+        mx.gluon.Parameter("weight", shape=(2,)).reset_ctx(mx.cpu())

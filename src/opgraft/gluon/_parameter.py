@@ -201,6 +201,8 @@ class Parameter:
 
     def reset_ctx(self, ctx: Devices) -> None:
         """Move it to other devices."""
+        if not self._arrays and self._pending is None:  # GluonCV catches this as a ValueError.
+            raise ArgumentError(str(self._uninitialized()))
         first = self.list_ctx()[0]
         if self._pending is None:
             self._place(self._arrays[first], devices_of(ctx))
