@@ -188,3 +188,50 @@ def test_cifar_is_read_from_its_files_or_its_archive(tmp_path):
     with tarfile.open(tmp_path / "cifar-100-binary.tar.gz", "w:gz") as archive:
         archive.addfile(member, io.BytesIO(b"\5\x50" + planes))
     assert [vision.CIFAR100(tmp_path, fine)[0][1] for fine in (False, True)] == [5, 80]
+
+
+def test_a_record_iterator_normalizes_and_rounds_its_last_batch(five_records):
+    options = {"path_imgrec": five_records, "data_shape": (3, 8, 4), "batch_size": 2}
+    batches = mx.io.ImageRecordIter(**options, mean_g=10, std_b=2, preprocess_threads=4)
+    assert [(b.label[0].tolist(), b.pad) for b in batches] == [
+        ([0, 1], 0),
+        ([2, 3], 0),
+        ([4, 0], 1),
+    ]
+    batches.reset()
+    assert batches.next().data[0][:, :, 0, 0].tolist() == [[10, 0, 5], [20, 10, 10]]
+    varied = {"random_resized_crop": True, "min_random_area": 0.3, "brightness": 0.2, "pad": 1}
+    shuffled = mx.io.ImageRecordIter(**options, **varied, shuffle=True, seed_aug=1, resize=9)
+    assert {n for batch in shuffled for n in batch.label[0].tolist()} == set(range(5))
+    with pytest.raises(NotImplementedError, match="max_rotate_angle"):
+        mx.io.ImageRecordIter(**options, max_rotate_angle=10)
+
+
+@pytest.mark.parametrize(
+    "augment",
+    [image.DetRandomCropAug(), image.DetRandomPadAug(pad_val=0), image.DetHorizontalFlipAug(1)],
+)
+def test_a_box_follows_its_object(augment):
+    canvas = nd.zeros((20, 40, 3))
+    canvas[5:15, 4:20] = 1
+    for _ in range(20):
+        moved, label = augment(canvas, numpy.array([[3, 0.1, 0.25, 0.5, 0.75]]))
+        rows, columns = moved.asnumpy()[..., 0].nonzero()
+        box = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+        assert_allclose(label[0, 1:] * (moved.shape[1::-1] * 2), box, atol=1e-6)
+
+
+def test_labels_with_fewer_boxes_are_filled(tmp_path):
+    Image.fromarray(PIXELS).save(tmp_path / "a.png")
+    box = [1, 0, 0.25, 0.5, 1]
+    listed = [[[2, 5, *box], "a.png"], [[2, 5, *box, *box], "a.png"]]
+    batch = image.ImageDetIter(2, (3, 5, 7), imglist=listed, path_root=tmp_path).next()
+    assert batch.data[0].shape == (2, 3, 5, 7)
+    assert batch.label[0].tolist() == [[box, [-1] * 5], [box, box]]
+
+
+def test_a_quarter_turn_is_anticlockwise(picture):
+    square = nd.image.to_tensor(picture[:, :12])
+    assert_allclose(
+        transforms.Rotate(90)(square), numpy.rot90(square.asnumpy(), 1, (1, 2)), atol=1e-5
+    )

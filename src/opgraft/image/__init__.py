@@ -1,4 +1,6 @@
 """Reading, resizing and augmenting images, and iterating over them in batches."""
 
+from opgraft.image import detection as detection
 from opgraft.image import image as image
+from opgraft.image.detection import *  # noqa: F403
 from opgraft.image.image import *  # noqa: F403

@@ -18,13 +18,12 @@ from opgraft import ndarray as nd
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._formats import pictures
 from opgraft._formats.files import FormatError, Path, reading
-from opgraft._frontend.classic.resampling import AREA, CUBIC, LANCZOS, LINEAR, NEAREST
+from opgraft._frontend.classic.resampling import CUBIC, LINEAR, chosen_method
 from opgraft._frontend.host import adopted, values_of
 
 Size = Sequence[int]
 Box = tuple[int, int, int, int]  # Left, top, width and height.
 
-_BY_DIRECTION, _AT_RANDOM = 9, 10
 _BORDERS = {0: "constant", 1: "edge", 2: "symmetric", 3: "wrap", 4: "reflect"}  # OpenCV's codes.
 
 
@@ -56,25 +55,9 @@ def imread(filename: Path, flag: int = 1, to_rgb: bool = True, out: Any = None) 
             raise FormatError(str(error)) from None
 
 
-def _get_interp_method(interp: int, sizes: Sequence[int] = ()) -> int:
-    """One of the methods 0 to 4. For 10 it is random; for 9 it suits the (h, w, new h, new w)."""
-    if interp == _AT_RANDOM:
-        return random.randint(NEAREST, LANCZOS)
-    if interp == _BY_DIRECTION:
-        if not sizes:
-            return CUBIC
-        height, width, new_height, new_width = sizes
-        if new_height > height and new_width > width:
-            return CUBIC
-        return AREA if new_height < height and new_width < width else LINEAR
-    if interp not in range(LANCZOS + 1):
-        raise ArgumentError(f"interp must be from 0 to 4, or 9 or 10, not {interp}")
-    return interp
-
-
 def imresize(src: Any, w: int, h: int, interp: int = LINEAR, out: Any = None) -> Any:
     """`src` resized. `interp` is 0 (nearest), 1 (linear), 2 (cubic), 3 (area), 4 (Lanczos)."""
-    method = _get_interp_method(interp, (*src.shape[:2], h, w))
+    method = chosen_method(interp, (*src.shape[:2], h, w))
     return _into(out, nd.image.resize(src, (int(w), int(h)), interp=method))
 
 

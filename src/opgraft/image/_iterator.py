@@ -72,7 +72,9 @@ class ImageIter(DataIter):
         self.num_image, self.path_root, self.shuffle = len(self.seq), path_root, shuffle
         self.data_shape, self.label_width, self.dtype = tuple(data_shape), label_width, dtype
         self.last_batch_handle = last_batch_handle
-        self.auglist = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
+        self.auglist: Sequence[Any] = (
+            CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
+        )
         label_shape = (batch_size, label_width) if label_width > 1 else (batch_size,)
         self.provide_data = [DataDesc(data_name, (batch_size, *data_shape))]
         self.provide_label = [DataDesc(label_name, label_shape, numpy.dtype(dtype).type)]

@@ -1,5 +1,6 @@
 """Everything but detection, under the module name that MXNet gives it."""
 
+from opgraft._frontend.classic.resampling import chosen_method as _get_interp_method  # noqa: F401
 from opgraft.image._augmenters import (
     Augmenter,
     BrightnessJitterAug,
@@ -21,7 +22,6 @@ from opgraft.image._augmenters import (
     SaturationJitterAug,
     SequentialAug,
 )
-from opgraft.image._functions import _get_interp_method as _get_interp_method
 from opgraft.image._functions import (
     center_crop,
     color_normalize,

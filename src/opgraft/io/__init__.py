@@ -3,6 +3,7 @@
 from opgraft.io._arrays import NDArrayIter
 from opgraft.io._base import DataBatch, DataDesc, DataIter
 from opgraft.io._files import CSVIter, LibSVMIter, MNISTIter
+from opgraft.io._images import ImageRecordIter
 from opgraft.io._wrappers import PrefetchingIter, ResizeIter
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "DataBatch",
     "DataDesc",
     "DataIter",
+    "ImageRecordIter",
     "LibSVMIter",
     "MNISTIter",
     "NDArrayIter",

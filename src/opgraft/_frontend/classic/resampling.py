@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy
@@ -20,7 +21,24 @@ from opgraft._ops.gather import take
 from opgraft._ops.shape import along
 
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS = range(5)
+_BY_DIRECTION, _AT_RANDOM = 9, 10
 Taps = tuple[Any, Any]  # Positions and weights, both (taps, new length).
+
+
+def chosen_method(interp: int, sizes: Sequence[int] = ()) -> int:
+    """One of the methods 0 to 4. For 10 it is random; for 9 it suits the (h, w, new h, new w)."""
+    if interp == _AT_RANDOM:
+        return random.randint(NEAREST, LANCZOS)
+    if interp == _BY_DIRECTION:
+        if not sizes:
+            return CUBIC
+        height, width, new_height, new_width = sizes
+        if new_height > height and new_width > width:
+            return CUBIC
+        return AREA if new_height < height and new_width < width else LINEAR
+    if interp not in range(LANCZOS + 1):
+        raise ArgumentError(f"interp must be from 0 to 4, or 9 or 10, not {interp}")
+    return interp
 
 
 def resized(x: Array, height: int, width: int, method: int) -> Array:

@@ -1,5 +1,5 @@
 """Where MXNet 1.9 keeps some of its layers."""
 
-from opgraft.gluon.contrib import nn, rnn
+from opgraft.gluon.contrib import data, nn, rnn
 
-__all__ = ["nn", "rnn"]
+__all__ = ["data", "nn", "rnn"]
