@@ -1,7 +1,7 @@
 """Code for a matrix product, and for packing its right operand.
 
 A tile of the result stays in registers while a block of the right operand, one panel wide and
-small enough for the first cache, is multiplied by single elements of the left operand. The left
+small enough for the second cache, is multiplied by single elements of the left operand. The left
 operand is therefore read as it lies, whatever its strides.
 """
 
@@ -16,7 +16,7 @@ from opgraft._cpu.builder import Pointer, Register
 from opgraft._cpu.kernel_function import KernelFunction
 from opgraft._cpu.machine import Processor
 
-_BLOCK_BYTES = 24 * 1024
+_BLOCK_DEPTH = 1024  # Of the widest panel, that is 256 KB.
 Masks = Sequence[Register | None]  # One for each vector across a panel; None if it is full.
 
 
@@ -30,7 +30,7 @@ class _ProductEmitter:
         self.lanes = processor.lanes(product.dtype)
         self.tile_rows = processor.register_tile(product.dtype, product.panel)[0]
         self.depth = self.code.size(product.depth)
-        self.block = _BLOCK_BYTES // (product.panel * product.dtype.itemsize)
+        self.block = _BLOCK_DEPTH
         if isinstance(self.depth, int) and self.depth:  # Blocks of equal depth leave no stub.
             self.block = -(-self.depth // -(-self.depth // self.block))
 
