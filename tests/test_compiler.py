@@ -101,7 +101,8 @@ def test_long_sums_keep_their_digits():
 
 
 @pytest.mark.parametrize(
-    ("m", "k", "n"), [(2, 1, 2), (13, 200, 67), (101, 37, 150), (7, 300, 200), (9, 0, 4)]
+    ("m", "k", "n"),
+    [(2, 1, 2), (13, 200, 67), (101, 37, 150), (7, 300, 200), (9, 0, 4), (9, 2101, 70)],
 )
 def test_products_of_any_size_and_layout(m, k, n):
     def function(a, b, bias):
