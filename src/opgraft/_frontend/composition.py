@@ -349,7 +349,7 @@ def mutated_inputs(operator: Operator, arguments: Arguments) -> list[Any]:
     if operator.mutates is None:
         return []
     inputs = {**arguments, **named_inputs(operator, arguments)}
-    return [inputs[name] for name in operator.mutates(with_defaults(operator, arguments))]
+    return leaves([inputs[name] for name in operator.mutates(with_defaults(operator, arguments))])
 
 
 def rebuilt(ports: Sequence[Port], replacements: Mapping[SymbolNode, Port]) -> list[Port]:

@@ -30,17 +30,17 @@ Numbers = dict[str, Any]
 
 
 def gradient_numbers(
-    rescale: float, limit: float | None, decay: float, decay_name: str = "decay"
-) -> dict[str, float]:
+    rescale: float, limit: float | None, decay: float | Array, decay_name: str = "decay"
+) -> dict[str, Any]:
     """The numbers that every rule takes, less any that would do nothing.
 
     A "decay" joins the gradient after that is clipped. For some rules MXNet 1.9 has a
     "first_decay", before it is clipped, or a "last_decay", after the rule has scaled it.
     """
-    numbers = {} if rescale == 1 else {"rescale": rescale}
+    numbers: dict[str, Any] = {} if rescale == 1 else {"rescale": rescale}
     if limit is not None and limit >= 0:
         numbers["limit"] = limit
-    if decay:
+    if isinstance(decay, Array) or decay:
         numbers[decay_name] = decay
     return numbers
 

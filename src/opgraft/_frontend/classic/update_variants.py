@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,8 +17,10 @@ from opgraft._frontend.classic import update_rules as rules
 from opgraft._frontend.classic import updates
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.numeric.shapes import stack
-from opgraft._frontend.table import Nested, classic
+from opgraft._frontend.promotion import as_array
+from opgraft._frontend.table import Arguments, Nested, classic
 from opgraft._ops.elementwise import astype, sqrt
+from opgraft._ops.gather import take
 
 Update = Callable[..., Array]
 
@@ -56,8 +59,9 @@ _mp_adamw = _with_master(
 )
 
 
-def _for_several(name: str, single: Update, width: int) -> None:
-    """Define `single` for a run of weights, each of which brings `width` arrays."""
+def _for_several(name: str, single: Update, *states: str) -> None:
+    """Define `single` for a run of weights, each of which brings a gradient and `states`."""
+    width = 2 + len(states)
 
     def several(
         *data: Array,
@@ -79,22 +83,49 @@ def _for_several(name: str, single: Update, width: int) -> None:
         return news if num_weights > 1 else news[0]
 
     def preloaded(*data: Array, num_weights: int = 1, out: Nested = None, **settings: float) -> Any:
-        lrs, wds = (each.read(f"preloaded_{name}").tolist() for each in data[-2:])
+        lrs, wds = map(_elements, data[-2:])
         return several(*data[:-2], lrs=lrs, wds=wds, num_weights=num_weights, out=out, **settings)
 
     several.__doc__ = f"`{name.removeprefix('multi_')}` of several weights, one after another."
     preloaded.__doc__ = f"`{name}`, with the rates and the decays as two last arrays."
-    classic(name, outputs=lambda arguments: arguments["num_weights"])(several)
-    classic(f"preloaded_{name}", outputs=lambda arguments: arguments["num_weights"])(preloaded)
+    classic(name, **_declarations(states))(several)
+    classic(f"preloaded_{name}", **_declarations(states, "lrs", "wds"))(preloaded)
 
 
-_for_several("multi_sgd_update", updates.sgd_update, 2)
-_for_several("multi_sgd_mom_update", updates.sgd_mom_update, 3)
-_for_several("multi_mp_sgd_update", _mp_sgd, 3)
-_for_several("multi_mp_sgd_mom_update", _mp_sgd_mom, 4)
+def _elements(vector: Array) -> list[Any]:
+    """As arrays, since reading the numbers would keep the update out of a graph."""
+    if vector.ndim != 1:
+        raise ArgumentError("the rates and the decays must be vectors")
+    return [take(vector, as_array(i), axis=0) for i in range(vector.actual_shape[0])]
 
 
-@classic("_contrib_multi_adamw_update")
+def _declarations(states: Sequence[str], *last: str) -> dict[str, Any]:
+    """The inputs of an update of several weights, and the states among them that it writes to."""
+
+    def numbered(stems: Sequence[str], arguments: Arguments) -> list[str]:
+        return [f"{stem}_{i}" for i in range(arguments["num_weights"]) for stem in stems]
+
+    def inputs(arguments: Arguments) -> Arguments:
+        names = [*numbered(["weight", "grad", *states], arguments), *last]
+        given = arguments.get("data", ())
+        if len(given) != len(names):
+            raise ArgumentError(f"it needs the {len(names)} arrays {', '.join(names)}")
+        return dict(zip(names, given, strict=True))
+
+    return {
+        "inputs": inputs,
+        "mutates": functools.partial(numbered, states),
+        "outputs": lambda arguments: arguments["num_weights"],
+    }
+
+
+_for_several("multi_sgd_update", updates.sgd_update)
+_for_several("multi_sgd_mom_update", updates.sgd_mom_update, "mom")
+_for_several("multi_mp_sgd_update", _mp_sgd, "weight32")
+_for_several("multi_mp_sgd_mom_update", _mp_sgd_mom, "mom", "weight32")
+
+
+@classic("_contrib_multi_adamw_update", mutates=lambda _arguments: ["mean", "var"])
 def multi_adamw_update(
     weights: Nested,
     grads: Nested,
@@ -113,7 +144,7 @@ def multi_adamw_update(
     return _each_adamw(updates.adamw_update, lists, out, rescale_grad=rescale_grad, **settings)
 
 
-@classic("_contrib_multi_mp_adamw_update")
+@classic("_contrib_multi_mp_adamw_update", mutates=lambda _arguments: ["mean", "var", "weights32"])
 def multi_mp_adamw_update(
     weights: Nested,
     grads: Nested,
