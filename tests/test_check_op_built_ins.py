@@ -3,7 +3,9 @@
 Native code is left to `test_ops.py`, which compiles every op that these are made of.
 """
 
+import ast
 import itertools
+import json
 import re
 
 import numpy
@@ -11,6 +13,7 @@ import pytest
 import scipy.sparse
 from support import draw
 
+from opgraft import sym
 from opgraft._frontend.gate import public
 from opgraft._frontend.table import OPERATORS
 from opgraft.test_utils import check_op
@@ -28,6 +31,17 @@ def definite(seed):
 
 def positions(*values):
     return numpy.array(values, "int64")
+
+
+def matrices(count):
+    return [fractions(2, 3, seed=seed) for seed in range(count)]
+
+
+def control_flow(symbol, *inputs):
+    """`inputs`, and the attributes of the node that ends a graph."""
+    node = json.loads(symbol.tojson())["nodes"][-1]
+    attributes = {k: ast.literal_eval(v) for k, v in node["attrs"].items() if k != "num_args"}
+    return *inputs, attributes | {"subgraphs": json.dumps(node["subgraphs"])}
 
 
 # What is tried for the inputs of an operator, in this order. Each takes a seed.
@@ -63,7 +77,44 @@ SPARSE = scipy.sparse.csr_matrix(MATRIX * (MATRIX > 0.5))
 BOXES = numpy.sort(fractions(1, 3, 4))
 REGIONS = IMAGE, positions([1, 0, 0, 2, 1]), (2, 2), 1.0
 OFFSETS = fractions(2, 8, 2, 2)
+PICTURE, ONE = fractions(2, 2, 3), fractions(1)
+RATES = {"lrs": (0.1,), "wds": (0.2,)}
+ADAMW = {"lr": 0.1, "eta": 0.5}
+A, B = sym.var("a"), sym.var("b")
 SAMPLES = {
+    "_foreach": control_flow(
+        sym.contrib.foreach(lambda a, b: (a * b, a + b), A, B)[0], MATRIX, fractions(3)
+    ),
+    "_while_loop": control_flow(
+        sym.contrib.while_loop(lambda a: a.sum() > 0, lambda a: (a * B, [a + B]), [A], 2)[0][0],
+        *matrices(2),
+    ),
+    "_cond": control_flow(
+        sym.contrib.cond(A.sum() > 0, lambda: A * B, lambda: A + B), ONE, *matrices(2)
+    ),
+    "_image_adjust_lighting": (PICTURE, (0.1, 0.2, 0.3)),
+    "_image_crop": (PICTURE, 0, 1, 2, 1),
+    "_image_random_brightness": (PICTURE, 0.5, 1.5),
+    "_image_random_color_jitter": (PICTURE, 0.1, 0.2, 0.3, 0.1),
+    "_image_random_contrast": (PICTURE, 0.5, 1.5),
+    "_image_random_hue": (PICTURE, -0.1, 0.1),
+    "_image_random_lighting": (PICTURE,),
+    "_image_random_saturation": (PICTURE, 0.5, 1.5),
+    "_adamw_update": (*matrices(4), ONE, ADAMW),
+    "_mp_adamw_update": (*matrices(5), ONE, ADAMW),
+    "_contrib_multi_adamw_update": (*([x] for x in matrices(4)), ONE, RATES | {"etas": (0.5,)}),
+    "_contrib_multi_mp_adamw_update": (*([x] for x in matrices(5)), ONE, RATES | {"etas": (0.5,)}),
+    "lamb_update_phase2": (*matrices(2), ONE, ONE, 0.1),
+    "mp_lamb_update_phase2": (*matrices(2), ONE, ONE, MATRIX, 0.1),
+    "multi_lars": (*fractions(4, 3), 0.1, 1e-3),
+    "multi_sgd_update": (*matrices(2), RATES),
+    "multi_sgd_mom_update": (*matrices(3), RATES),
+    "multi_mp_sgd_update": (*matrices(3), RATES),
+    "multi_mp_sgd_mom_update": (*matrices(4), RATES),
+    "preloaded_multi_sgd_update": (*matrices(2), ONE, ONE),
+    "preloaded_multi_sgd_mom_update": (*matrices(3), ONE, ONE),
+    "preloaded_multi_mp_sgd_update": (*matrices(3), ONE, ONE),
+    "preloaded_multi_mp_sgd_mom_update": (*matrices(4), ONE, ONE),
     "BilinearSampler": (IMAGE, fractions(2, 2, 1, 2)),
     "GridGenerator": (fractions(2, 6), "affine", (2, 3)),
     "ROIPooling": REGIONS,
@@ -117,8 +168,8 @@ SAMPLES = {
 }
 # Their gradient is, on purpose, not the derivative of their result.
 STEERING = re.compile(
-    r"BlockGrad|MakeLoss|make_loss|.*Output|.*_ste|.*gradientmultiplier|_sample_.*|.*_update"
-    r"|_contrib_(box_(iou|..code)|MultiBox(Target|Detection))"
+    r"BlockGrad|MakeLoss|make_loss|.*Output|.*_ste|.*gradientmultiplier|_sample_.*"
+    r"|.*_update(_phase.)?|_contrib_(box_(iou|..code)|MultiBox(Target|Detection))"
 )
 
 
