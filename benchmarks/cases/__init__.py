@@ -1,0 +1,1 @@
+"""The work that is measured, written for each framework."""
