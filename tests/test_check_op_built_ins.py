@@ -80,6 +80,22 @@ OFFSETS = fractions(2, 8, 2, 2)
 PICTURE, ONE = fractions(2, 2, 3), fractions(1)
 RATES = {"lrs": (0.1,), "wds": (0.2,)}
 ADAMW = {"lr": 0.1, "eta": 0.5}
+DEFORMED = {
+    "spatial_scale": 1,
+    "output_dim": 2,
+    "group_size": 1,
+    "pooled_size": 2,
+    "trans_std": 0.1,
+}
+PROPOSED = IMAGE, fractions(2, 4, 3, 3), MATRIX * 90, {"scales": (2,), "ratios": (1,)}
+COUNTS = positions([0, 1, 3], [2, 0, 1])
+EVENTS = (
+    positions([0, 1, 0], [2, 0, 0]),
+    positions([1, 2], [1, 1]),
+    positions([0, 2], [1, 1]),
+    positions(2, 1),
+    positions(4, 3),
+)
 A, B = sym.var("a"), sym.var("b")
 SAMPLES = {
     "_foreach": control_flow(
@@ -124,6 +140,27 @@ SAMPLES = {
     "_contrib_MultiBoxDetection": (fractions(1, 2, 3), fractions(1, 12), BOXES),
     "_contrib_MultiBoxTarget": (BOXES, numpy.sort(fractions(1, 2, 5)), fractions(1, 2, 3)),
     "_contrib_ROIAlign": REGIONS,
+    "_contrib_RROIAlign": (IMAGE, positions([1, 1, 1, 3, 2, 30]), (2, 2), 1.0),
+    "_contrib_PSROIPooling": (*REGIONS[:2], 1.0, 2, 2, 1),
+    "_contrib_DeformablePSROIPooling": (*REGIONS[:2], fractions(1, 2, 2, 2), DEFORMED),
+    "_contrib_Proposal": PROPOSED,
+    "_contrib_MultiProposal": PROPOSED,
+    "Correlation": (IMAGE, fractions(2, 2, 3, 3, seed=1)),
+    "IdentityAttachKLSparseReg": (MATRIX, fractions(3)),
+    "_contrib_BatchNormWithReLU": NORMALISED,
+    "_contrib_count_sketch": (MATRIX, positions(1, 0, 1), positions(1, -1, 1), 2),
+    "_contrib_edge_id": (SPARSE, positions(0, 1), positions(2, 1)),
+    "_contrib_group_adagrad_update": (*matrices(2), fractions(2, 1), 0.1),
+    "_contrib_hawkesll": (MATRIX, *fractions(2, 3), *EVENTS),
+    "_contrib_multi_lamb_update": (*([x] for x in matrices(4)), RATES | {"step_count": (1,)}),
+    "_contrib_multi_mp_lamb_update": (*([x] for x in matrices(5)), RATES | {"step_count": (1,)}),
+    "_contrib_rand_zipfian": (PAIR, 3, 9),
+    "_sample_unique_zipfian": (9, (2, 3)),
+    "_random_pdf_uniform": (MATRIX, PAIR - 1, PAIR + 1),
+    "_random_pdf_poisson": (COUNTS, PAIR),
+    "_random_pdf_negative_binomial": (COUNTS, PAIR + 1, PAIR),
+    "_random_pdf_generalized_negative_binomial": (COUNTS, PAIR + 1, PAIR),
+    "_slice_assign": (MATRIX, fractions(1, 3), (0,), (1,)),
     "_contrib_bipartite_matching": (MATRIX, {"threshold": 0.1}),
     "_contrib_box_decode": (BOXES, BOXES),
     "_contrib_box_encode": (fractions(1, 3), fractions(1, 3), BOXES, BOXES, *fractions(2, 4)),
@@ -170,6 +207,7 @@ SAMPLES = {
 STEERING = re.compile(
     r"BlockGrad|MakeLoss|make_loss|.*Output|.*_ste|.*gradientmultiplier|_sample_.*"
     r"|.*_update(_phase.)?|_contrib_(box_(iou|..code)|MultiBox(Target|Detection))"
+    r"|.*Proposal|.*SparseReg|.*hawkesll|_histogram"
 )
 
 

@@ -85,11 +85,6 @@ for _own, _right, _left in (entry.split(":") for entry in _CLASSIC_ARITHMETIC.sp
     _plain = f"elemwise_{_own}" if _own in ("add", "sub", "mul", "div") else f"_{_own}"
     FOR_EQUAL_SHAPES[_plain] = _names[0]
     WRITERS[_names[0]] = WRITERS[_plain] = functools.partial(_write_arithmetic, *_names)
-    for _each in _right, _left:
-        _is_reflected = _each != _right and _each[1:] == _right
-        _camel = "R" * _is_reflected + _each[_is_reflected:].title().replace("_", "")
-        _ALIASES[f"_{_camel}Scalar"] = f"_{_each}_scalar"
-    _ALIASES[f"_{_right.title()}"] = _plain
 
 _NUMPY_ARITHMETIC = """add:add:add subtract:subtract:rsubtract multiply:multiply:multiply
     divide:true_divide:rtrue_divide remainder:mod:rmod power:power:rpower maximum:maximum:maximum
@@ -185,14 +180,11 @@ _renamed("_npi_trace", "_np_trace", "offset axis1 axis2")
 for _name in "det", "inv", "slogdet", "solve", "cholesky":
     _renamed(f"_npi_linalg_{_name}", f"_npi_{_name}")
 _ALIASES.update(
-    _add="broadcast_add",
-    _sub="broadcast_sub",
     _np_reshape="_npi_reshape",
     _npi_abs="_npi_absolute",
     _npi_gather_nd="gather_nd",
     _npi_slice="slice",
     _npi_rnn_param_concat="Concat",
-    _rnn_param_concat="Concat",
 )
 
 

@@ -159,6 +159,7 @@ def classic(*names: str, also: str = "", **fields: Any) -> Callable[[Function], 
         name, *aliases = names or [function.__name__.rstrip("_")]
         assert not {name, *aliases} & OPERATORS.keys(), f"{name} is defined twice"
         paths = [*map(classic_path, (name, *aliases)), *also.split()]
+        paths += [f"nd._internal.{name}"] * name.startswith("_random_")
         register(Operator(name, function, **fields), paths, aliases)
         return function
 

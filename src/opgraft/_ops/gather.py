@@ -153,3 +153,13 @@ def _check_mask(actual: Shape, expected: Shape) -> None:
 
 mask_positions.derive(ZERO)
 mask_positions.sample(mask(3, 7), shape=(3, 7))
+
+
+@primitive(infer=lambda _counts: TensorType((DYNAMIC,), INT64))
+def repeated_positions(counts: Tensor) -> Tensor:
+    """Each position of a vector, as many times as it says."""
+    return numpy.repeat(numpy.arange(len(counts), dtype=INT64), counts)
+
+
+repeated_positions.derive(ZERO)
+repeated_positions.sample(integers(7))

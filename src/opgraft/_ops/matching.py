@@ -21,16 +21,20 @@ def overlap(one: list[Tensor], other: list[Tensor]) -> Tensor:
 
 
 @primitive(infer=lambda _boxes, _classes, eligible, **_attrs: eligible)
-def unsuppressed(boxes: Tensor, classes: Tensor, eligible: Tensor, *, limit: float) -> Tensor:
+def unsuppressed(
+    boxes: Tensor, classes: Tensor, eligible: Tensor, *, limit: float, most: int | None = None
+) -> Tensor:
     """Which eligible boxes overlap no earlier survivor of their class by more than `limit`.
 
-    The boxes are (batch, count, 4) corners, and the rest (batch, count).
+    The boxes are (batch, count, 4) corners, and the rest (batch, count). A class keeps `most`.
     """
     survives = numpy.zeros(eligible.shape, bool)
     for image, (corners, kinds) in enumerate(zip(boxes, classes, strict=True)):
         for kind in numpy.unique(kinds[eligible[image]]):
             waiting = numpy.flatnonzero(eligible[image] & (kinds == kind))
-            while waiting.size:
+            for _ in range(waiting.size if most is None else most):
+                if not waiting.size:
+                    break
                 best, waiting = waiting[0], waiting[1:]
                 survives[image, best] = True
                 shares = overlap(list(corners[best, :, None]), list(corners[waiting].T))

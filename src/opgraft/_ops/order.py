@@ -51,3 +51,12 @@ def _(x: TensorType, *, equal_nan: bool) -> list[TensorType]:
 
 
 distinct.sample(integers(9), equal_nan=True)
+
+
+@primitive(infer=lambda _edges, x: TensorType(x.shape, INT64), gradient=ZERO_GRADIENT)
+def edges_reached(edges: Tensor, x: Tensor) -> Tensor:
+    """How many of the ascending `edges` are at most each element."""
+    return numpy.searchsorted(edges, x, "right")
+
+
+edges_reached.sample(real(1), real(3, 7))

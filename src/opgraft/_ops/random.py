@@ -12,7 +12,7 @@ import numpy
 from opgraft._core.array import Array, apply
 from opgraft._core.device import HOST, Device
 from opgraft._core.op import ZERO, ZERO_GRADIENT, composite, primitive
-from opgraft._core.types import FLOAT32, FLOAT64, UINT32, DType, Shape, Tensor, TensorType
+from opgraft._core.types import FLOAT32, FLOAT64, INT64, UINT32, DType, Shape, Tensor, TensorType
 from opgraft._ops.create import iota
 from opgraft._ops.elementwise import cast
 from opgraft._ops.samples import integers, positive
@@ -102,3 +102,26 @@ def random_bits(key: Tensor, *, shape: Shape) -> Tensor:
 
 random_bits.derive(ZERO)
 random_bits.sample(_A_KEY, shape=(3, 21))
+
+
+@primitive(multiple=True, gradient=ZERO_GRADIENT)
+def distinct_log_uniform(key: Tensor, *, shape: Shape, limit: int) -> list[Tensor]:
+    """Rows of distinct log-uniform integers below `limit`, and how many draws each row took."""
+    source, (rows, count) = generator(key), shape
+    found, trials = numpy.zeros(shape, INT64), numpy.zeros(rows, INT64)
+    for row in range(rows if count else 0):
+        draws = firsts = numpy.zeros(0, INT64)
+        while len(firsts) < count:
+            more = numpy.expm1(source.random(count + len(draws)) * math.log1p(limit))
+            draws = numpy.concatenate([draws, numpy.minimum(more.astype(INT64), limit - 1)])
+            firsts = numpy.sort(numpy.unique(draws, return_index=True)[1])[:count]
+        found[row], trials[row] = draws[firsts], firsts[-1] + 1
+    return [found, trials]
+
+
+@distinct_log_uniform.infers
+def _(_key: TensorType, *, shape: Shape, limit: int) -> list[TensorType]:
+    return [TensorType(shape, INT64), TensorType(shape[:1], INT64)]
+
+
+distinct_log_uniform.sample(_A_KEY, shape=(2, 5), limit=9)

@@ -29,17 +29,22 @@ def interpolate(x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
     The coordinates are (batch, points), and the result is (batch, channels, points).
     """
+    images = along(iota.beside(x, length=x.shape[0]), 0, 2)
+    return move_axis(interpolate_at(x, images, rows, columns), 2, 1)
+
+
+def interpolate_at(x: Tensor, images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """`interpolate` at points of any shape, each in its own image. The channels come last."""
     batch, channels, height, width = x.shape
     pixels = reshape(move_axis(x, 1, 3), shape=(batch * height * width, channels))
-    image = along(iota.beside(x, length=batch), 0, 2)
     total = 0
     for (row, has_row, down), (column, has_column, across) in itertools.product(
         _neighbours(rows, height), _neighbours(columns, width)
     ):
-        values = take(pixels, (image * height + row) * width + column, axis=0)
-        values = where(expand_dims(has_row & has_column, 2), values, 0)
-        total = total + values * expand_dims(down * across, 2)
-    return move_axis(total, 2, 1)
+        values = take(pixels, (images * height + row) * width + column, axis=0)
+        values = where(expand_dims(has_row & has_column, rows.ndim), values, 0)
+        total = total + values * expand_dims(down * across, rows.ndim)
+    return total
 
 
 def _neighbours(spots: Tensor, length: Any) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
@@ -56,16 +61,28 @@ def _occupied(images: Tensor, batch: int) -> Tensor:
     return numpy.flatnonzero(images >= 0)
 
 
-def _cells(first: Any, last: Any, count: int, length: int) -> list[tuple[int, int, int]]:
-    """The number, start and stop of each cell that has pixels, along one axis."""
+def _cells(first: Any, last: Any, count: int, length: int) -> tuple[Tensor, Tensor]:
+    """Along one axis, the pixels of each cell as (reach, count), and which cells have any.
+
+    A cell that is shorter than the longest repeats its last pixel.
+    """
     # In float32, as in MXNet, where rounding can move an edge by a pixel.
     step = numpy.float32(max(last - first + 1, 1)) / numpy.float32(count)
     edges = numpy.arange(count + 1, dtype="float32") * step
     starts, stops = (
-        numpy.clip(ends + first, 0, length).astype(INT64).tolist()
+        (ends + first).clip(0, length).astype(INT64)
         for ends in (numpy.floor(edges[:-1]), numpy.ceil(edges[1:]))
     )
-    return [cell for cell in zip(range(count), starts, stops, strict=True) if cell[1] < cell[2]]
+    reach = numpy.arange(max((stops - starts).max(), 1))
+    return numpy.minimum(starts + reach[:, None], stops - 1), starts < stops
+
+
+def _first_peak(values: Tensor, places: Tensor) -> Tensor:
+    """The least of the `places` that hold the maximum along the first axis, or a NaN."""
+    is_peak = (values == values.max(0)) | (values != values)
+    last = places.max()  # `argmax` would visit each short line on its own.
+    leads = (last - places).astype(numpy.min_scalar_type(last))
+    return last - (leads * is_peak).max(0)
 
 
 @primitive(infer=lambda x, i, _r, *, size: TensorType((*i.shape, x.shape[1], *size), INT64))
@@ -73,15 +90,16 @@ def region_peaks(x: Tensor, images: Tensor, regions: Tensor, *, size: Shape) -> 
     """The flat position of each cell's maximum, or -1. A region includes its last pixels."""
     batch, channels, height, width = x.shape
     peaks = numpy.full((len(images), channels, *size), -1, INT64)
+    pixels = numpy.moveaxis(x, 1, 3).reshape(batch, height * width, channels).copy()
+    planes = numpy.arange(batch * channels).reshape(batch, channels, 1, 1) * (height * width)
     for number in _occupied(images, batch):
         image, (left, top, right, bottom) = images[number], regions[number]
-        planes = (image * channels + numpy.arange(channels)) * height
-        for (i, y0, y1), (j, x0, x1) in itertools.product(
-            _cells(top, bottom, size[0], height), _cells(left, right, size[1], width)
-        ):
-            cell = x[image, :, y0:y1, x0:x1].reshape(channels, -1)
-            row, column = divmod(cell.argmax(1), x1 - x0)
-            peaks[number, :, i, j] = (planes + y0 + row) * width + x0 + column
+        rows, has_rows = _cells(top, bottom, size[0], height)
+        columns, has_columns = _cells(left, right, size[1], width)
+        if (is_filled := has_rows[:, None] & has_columns).any():
+            places = (rows[:, None, :, None] * width + columns[:, None]).reshape(-1, *size).clip(0)
+            best = _first_peak(pixels[image, places], places[..., None])
+            peaks[number] = numpy.where(is_filled, planes[image] + best.transpose(2, 0, 1), -1)
     return peaks
 
 

@@ -21,7 +21,7 @@ from opgraft._ops.elementwise import astype, floor_divide
 from opgraft._ops.shape import reshape
 
 
-@classic("_zeros", "zeros", "empty")
+@classic("_zeros", "zeros", "empty", "_zeros_without_dtype")
 def zeros(
     shape: Any, device: Device | None = None, dtype: Any = None, stype: str | None = None
 ) -> Array:

@@ -11,6 +11,8 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import BUILT_IN, Op
 from opgraft._core.types import BOOL, FLOAT32, as_dtype
+from opgraft._frontend.classic.reductions import widened
+from opgraft._frontend.gate import assign
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.numeric.elementwise import elementwise
 from opgraft._frontend.numeric.shapes import ravel
@@ -49,7 +51,7 @@ for _name in ["negative", "square", "sign", "floor", "ceil", "trunc"]:
     _unary(BUILT_IN[_name], _name, on_floats=False)
 _unary(ops.absolute, "abs", on_floats=False)
 _unary(nn.relu, "relu", also="npx.relu", on_floats=False)
-_unary(copied, "_copy", "identity", on_floats=False)
+_unary(copied, "_copy", "identity", "_copyto", on_floats=False)
 _unary(ops.stop_gradient, "BlockGrad", "stop_gradient", also="npx.stop_gradient", on_floats=False)
 
 
@@ -58,8 +60,8 @@ def _stepwise(compute: Compute) -> Compute:
     return lambda x: compute(ops.stop_gradient(x)) if x.dtype.kind == "f" else ops.stop_gradient(x)
 
 
-def _round(x: Array) -> Array:
-    """Halves go away from zero. Adding a half first would round up the float just below it."""
+def round_halves_away(x: Array) -> Array:
+    """Adding a half and cutting would round up the float just below a half."""
     whole = ops.trunc(x)
     return ops.where(ops.absolute(x - whole) >= 0.5, whole + ops.sign(x), whole)
 
@@ -77,10 +79,10 @@ def _test(op: Compute) -> Compute:
     return lambda x: ops.astype(op(x), x.dtype)
 
 
-_unary(_stepwise(_round), "round", on_floats=False)
+_unary(_stepwise(round_halves_away), "round", on_floats=False)
 _unary(_stepwise(_round_halves_down), "rint", on_floats=False)
 _unary(ops.trunc, "fix", on_floats=False)
-_unary(_straight_through(_round), "_contrib_round_ste", also="npx.round_ste")
+_unary(_straight_through(round_halves_away), "_contrib_round_ste", also="npx.round_ste")
 _unary(_straight_through(ops.sign), "_contrib_sign_ste", also="npx.sign_ste")
 _unary(lambda x: 1 / ops.sqrt(x), "rsqrt")
 _unary(lambda x: 1 / ops.cbrt(x), "rcbrt")
@@ -127,24 +129,26 @@ def _binary(compute: Compute, name: str, aliases: str, scalar: str, reflected: s
     def function(lhs: Numeric, rhs: Numeric) -> Array:
         return arithmetic(compute, lhs, rhs)
 
-    def with_scalar(data: Array, scalar: float, is_int: bool = False) -> Array:
+    def with_scalar(data: Array, scalar: float = 1, is_int: bool = False) -> Array:
         return arithmetic(compute, data, scalar)
 
-    def of_scalar(data: Array, scalar: float, is_int: bool = False) -> Array:
+    def of_scalar(data: Array, scalar: float = 1, is_int: bool = False) -> Array:
         return arithmetic(compute, scalar, data)
 
     function.__doc__ = f"`{name}` of each pair of elements, with broadcasting."
     # MXNet has a second operator for equal shapes, and libraries tell the two apart by name.
     plain = [alias for alias in aliases.split() if not alias.startswith("broadcast_")]
     classic(f"broadcast_{name}", *set(aliases.split()).difference(plain))(function)
-    classic(*sorted(plain, key=lambda alias: not alias.startswith(("elemwise_", "_"))))(function)
-    classic(f"_{scalar}_scalar")(with_scalar)
+    plain.sort(key=lambda alias: not alias.startswith(("elemwise_", "_")))
+    classic(*plain, f"_{scalar.title()}")(function)
+    oldest = f"{scalar.title().replace('_', '')}Scalar"
+    classic(f"_{scalar}_scalar", f"_{oldest}")(with_scalar)
     if reflected:
-        classic(f"_{reflected}_scalar")(of_scalar)
+        classic(f"_{reflected}_scalar", f"_R{oldest}")(of_scalar)
 
 
-_binary(ops.add, "add", "broadcast_plus elemwise_add add _plus", "plus")
-_binary(ops.subtract, "sub", "broadcast_minus elemwise_sub subtract _minus", "minus", "rminus")
+_binary(ops.add, "add", "broadcast_plus elemwise_add add _plus _add _grad_add", "plus")
+_binary(ops.subtract, "sub", "broadcast_minus elemwise_sub subtract _minus _sub", "minus", "rminus")
 _binary(ops.multiply, "mul", "elemwise_mul multiply _mul", "mul")
 _binary(_divide, "div", "elemwise_div divide true_divide _div", "div", "rdiv")
 _binary(ops.remainder, "mod", "modulo _mod", "mod", "rmod")
@@ -220,10 +224,42 @@ def amp_multicast(*data: Array, num_outputs: int, cast_narrow: bool = False) -> 
     return [amp_cast(x, floats[0] if floats else x.dtype) for x in data]
 
 
-@classic("multi_all_finite", "all_finite")
-def all_finite(*data: Array, num_arrays: int | None = None) -> Array:
-    """`[1]` if no element is infinite or NaN, and otherwise `[0]`."""
-    counts = (
-        reduce.sum_(as_positions(~ops.isfinite(ravel(x))), axes=(0,), keepdims=True) for x in data
-    )
-    return ops.astype(ops.equal(functools.reduce(ops.add, counts), 0), FLOAT32)
+def _holds_everywhere(*tests: Array) -> Array:
+    failures = (reduce.sum_(as_positions(~ravel(x)), axes=(0,), keepdims=False) for x in tests)
+    return ops.equal(functools.reduce(ops.add, failures), 0)
+
+
+@classic()
+def multi_all_finite(
+    *data: Array, num_arrays: int | None = None, init_output: bool = True, out: Array | None = None
+) -> Array:
+    """`[1]` if no element is infinite or NaN, and otherwise `[0]`.
+
+    Without `init_output`, a 0 that is already in `out` stays.
+    """
+    if not data or (out is None and not init_output):
+        raise ArgumentError("give one or more arrays, and without init_output also out")
+    earlier = [] if out is None or init_output else [ops.not_equal(out, 0)]
+    result = ops.astype(ravel(_holds_everywhere(*map(ops.isfinite, data), *earlier)), FLOAT32)
+    if out is not None:
+        assign(out, result)
+    return result if out is None else out
+
+
+@classic()
+def all_finite(data: Array, init_output: bool = True, out: Array | None = None) -> Array:
+    """`multi_all_finite` of one array."""
+    return multi_all_finite(data, init_output=init_output, out=out)
+
+
+@classic("_contrib_allclose")
+def allclose(
+    a: Array, b: Array, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = True
+) -> Array:
+    """A uint8 scalar: 1 if `abs(a - b) <= atol + rtol * abs(b)` everywhere, and otherwise 0."""
+    if a.actual_shape != b.actual_shape:
+        raise ArgumentError("the arrays must have one shape")
+    x, y = promoted(widened(a), widened(b))
+    is_near = ops.isfinite(y) & (ops.absolute(x - y) <= atol + rtol * ops.absolute(y))
+    is_same = ops.equal(x, y) | (ops.isnan(x) & ops.isnan(y) & bool(equal_nan))
+    return ops.astype(_holds_everywhere(is_near | is_same), as_dtype("uint8"))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
-from opgraft._core.array import Array
+import numpy
+
+from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import Function
 from opgraft._core.types import as_axis
@@ -15,10 +18,11 @@ from opgraft._frontend.numeric import linalg
 from opgraft._frontend.promotion import as_float, promoted
 from opgraft._frontend.table import classic
 from opgraft._ops import reduce
-from opgraft._ops.elementwise import log
+from opgraft._ops.elementwise import absolute, log, where
+from opgraft._ops.gather import scatter_add, take, take_along_axis
 from opgraft._ops.linalg import matmul
 from opgraft._ops.matrices import lower_triangle
-from opgraft._ops.shape import move_axis, swap_axes
+from opgraft._ops.shape import expand_dims, move_axis, reshape, swap_axes
 
 
 def _routine(**fields: Any) -> Callable[[Function], Function]:
@@ -122,6 +126,27 @@ def potri(A: Array, lower: bool = True) -> Array:
     return syrk(linalg.inv(_triangle(A, lower)), transpose=lower)
 
 
+@_routine(outputs=lambda _arguments: 2)
+def gelqf(A: Array) -> list[Array]:
+    """Orthonormal rows `Q` and a lower triangle `L` such that `A = L @ Q`."""
+    if _matrices(A).actual_shape[-2] > A.actual_shape[-1]:
+        raise ArgumentError("a matrix cannot have more rows than columns")
+    return [swap_axes(factor) for factor in linalg.qr(swap_axes(A))]
+
+
+@_routine(outputs=lambda _arguments: 2)
+def syevd(A: Array) -> list[Array]:
+    """The eigenvectors of a symmetric matrix as rows, and its ascending eigenvalues.
+
+    The element of each vector that is largest in size is positive.
+    """
+    linalg.check_square(A)
+    values, columns = linalg.eigh((A + swap_axes(A)) / 2)
+    rows, last = swap_axes(columns), A.ndim - 1
+    largest = expand_dims(reduce.argmax(absolute(rows), axis=last), last)
+    return [where(take_along_axis(rows, largest, axis=last) < 0, -rows, rows), values]
+
+
 @_routine()
 def inverse(A: Array) -> Array:
     """The inverse of each matrix."""
@@ -150,6 +175,40 @@ def extractdiag(A: Array, offset: int = 0) -> Array:
 def makediag(A: Array, offset: int = 0) -> Array:
     """For each vector along the last axis, a matrix with it on a diagonal."""
     return on_diagonal(A, offset)
+
+
+def _triangle_positions(side: int, offset: int, lower: bool, beside: Array) -> Array:
+    """Where a triangle is in a flattened matrix. An `offset` other than 0 says which one it is."""
+    rows, columns = numpy.tril_indices(side, -abs(offset))
+    if offset > 0 or (offset == 0 and not lower):
+        rows, columns = columns, rows
+    return from_host(rows * side + columns, device=beside.buffer.device)
+
+
+@_routine()
+def extracttrian(A: Array, offset: int = 0, lower: bool = True) -> Array:
+    """The triangle of each matrix that ends at a diagonal, as a vector.
+
+    A lower one is read by rows, and an upper one by columns.
+    """
+    linalg.check_square(A)
+    if abs(offset) >= (side := int(A.shape[-1])):
+        raise ArgumentError(f"a matrix of side {side} has no diagonal {offset}")
+    flat = reshape(A, shape=(*A.shape[:-2], side * side))
+    return take(flat, _triangle_positions(side, offset, lower, A), axis=A.ndim - 2)
+
+
+@_routine()
+def maketrian(A: Array, offset: int = 0, lower: bool = True) -> Array:
+    """The inverse of `extracttrian`, with zeros outside the triangle."""
+    count = int(A.shape[-1])
+    rows = math.isqrt(2 * count)
+    if rows * (rows + 1) != 2 * count:
+        raise ArgumentError(f"{count} elements do not make a triangle")
+    side = rows + abs(offset)
+    positions = _triangle_positions(side, offset, lower, A)
+    flat = scatter_add(A, positions, axis=A.ndim - 1, length=side * side)
+    return reshape(flat, shape=(*A.shape[:-1], side, side))
 
 
 @_routine()

@@ -11,7 +11,9 @@ from collections.abc import Callable
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
+from opgraft._core.state import changed, state
 from opgraft._core.types import Shape, with_axis
+from opgraft._core.write import write
 from opgraft._frontend.classic.reductions import never_0d
 from opgraft._frontend.classic.selection import one_hot, pick
 from opgraft._frontend.promotion import as_float, as_positions
@@ -160,6 +162,40 @@ def svm_output(
     shortfall = nn.relu(margin - side * x)
     slope = side * (sign(shortfall) if use_linear else 2 * shortfall) * -regularization_coefficient
     return reshape(nn.with_slope(x, x, slope, chained=False), shape=data.shape)
+
+
+def _average_shape(arguments: Arguments) -> dict[str, Shape]:
+    data = arguments["data"]
+    return {"moving_avg": (math.prod(data.shape[1:]),)} if hasattr(data, "shape") else {}
+
+
+@classic(
+    "IdentityAttachKLSparseReg",
+    mutates=lambda _arguments: ["moving_avg"],
+    refine=_average_shape,
+    initial={"moving_avg": '["zero", {}]'},
+)
+def with_sparseness_penalty(
+    data: Array,
+    moving_avg: Array,
+    sparseness_target: float = 0.1,
+    penalty: float = 0.001,
+    momentum: float = 0.9,
+) -> Array:
+    """`data`, whose gradient gains that of the divergence of each unit's mean from a target.
+
+    Training updates `moving_avg`, the running mean.
+    """
+    x = as_matrix(as_float(data), 1)
+    if moving_avg.actual_shape != x.actual_shape[1:]:
+        raise ArgumentError(f"moving_avg must have shape {x.actual_shape[1:]}")
+    if state.training:
+        with changed(recording=False):
+            present = astype(reduce.mean(x, axes=(0,), keepdims=False), moving_avg.dtype)
+            write(moving_avg, moving_avg * momentum + present * (1 - momentum))
+    level, nothing = astype(moving_avg.detached(), x.dtype), full_like(x, 0)
+    slope = penalty * ((1 - sparseness_target) / (1 - level) - sparseness_target / level)
+    return reshape(x + nn.with_slope(x, nothing, nothing + slope, chained=False), shape=data.shape)
 
 
 @classic(also="npx.smooth_l1")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import changed, state
 from opgraft._core.types import FLOAT16, FLOAT32, DType, Shape, as_axis
 from opgraft._core.write import write
@@ -16,6 +17,7 @@ from opgraft._frontend.promotion import inexact
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops import reduce
 from opgraft._ops.elementwise import astype, sqrt, square
+from opgraft._ops.nn import relu
 from opgraft._ops.pooling import sum_pool
 from opgraft._ops.shape import along, reshape
 
@@ -91,6 +93,8 @@ def batch_norm(
     Training uses the batch's statistics and updates the moving ones, which prediction uses.
     `output_mean_var` adds the mean and the reciprocal of the standard deviation to the result.
     """
+    if moving_mean.dtype.kind != "f" or moving_var.dtype.kind != "f":
+        raise KindError("the moving statistics must be floats; convert them with astype()")
     x, axis = widened(data), as_axis(axis, data.ndim)
     # Unlike a constant, a power gives a fixed gamma a gradient of zero, which optimizers expect.
     gamma, beta = _spread(x, axis, gamma=gamma**0 if fix_gamma else gamma, beta=beta)
@@ -110,6 +114,14 @@ def batch_norm(
     if not output_mean_var:
         return result
     return [result, *(reshape(each, shape=moving_mean.shape) for each in (mean, precision))]
+
+
+@classic("_contrib_BatchNormWithReLU", **_BATCH_NORM)
+@functools.wraps(batch_norm, assigned=())
+def batch_norm_with_relu(*args: Any, **kwargs: Any) -> Any:
+    """`BatchNorm`, and then `relu`."""
+    result = batch_norm(*args, **kwargs)
+    return relu(result) if type(result) is Array else [relu(result[0]), *result[1:]]
 
 
 @classic("_contrib_SyncBatchNorm", also="npx.sync_batch_norm", **_BATCH_NORM)

@@ -1,19 +1,22 @@
-"""Classic sorting. Equal values keep their order, in either direction."""
+"""Classic sorting and binning. Equal values keep their order, in either direction."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import as_axis
+from opgraft._core.types import FLOAT64, INT64, as_axis
 from opgraft._frontend.numeric.creation import dtype_or
 from opgraft._frontend.numeric.shapes import ravel
+from opgraft._frontend.promotion import inexact
 from opgraft._frontend.table import Arguments, classic
-from opgraft._ops import order
-from opgraft._ops.create import full_like
-from opgraft._ops.elementwise import astype
-from opgraft._ops.gather import scatter_along_axis, take_along_axis
+from opgraft._ops import order, reduce
+from opgraft._ops.create import full, full_like, iota
+from opgraft._ops.elementwise import astype, equal, stop_gradient, where
+from opgraft._ops.gather import scatter_add, scatter_along_axis, take_along_axis
 from opgraft._ops.index import slice_axis
 from opgraft._ops.shape import reshape
 
@@ -75,3 +78,53 @@ def topk(
         return astype(best, dtype_or(dtype))
     values = take_along_axis(x, best, axis=axis)
     return values if ret_typ == "value" else [values, astype(best, dtype_or(dtype))]
+
+
+def _even_edges(x: Array, count: int, limits: Any) -> Array:
+    if count < 1 or (limits is not None and (len(limits) != 2 or not limits[0] <= limits[1])):
+        raise ArgumentError("there must be at least one bin, and a range from low to high")
+    if limits is None:
+        ends = (op(x, axes=(0,), keepdims=True) for op in (reduce.min_, reduce.max_))
+    else:
+        ends = (full.beside(x, shape=(1,), value=end, dtype=FLOAT64) for end in limits)
+    low, high = ends
+    margin = astype(equal(low, high), FLOAT64) / 2
+    low, high, steps = low - margin, high + margin, iota.beside(x, length=count + 1)
+    return where(steps < count, low + astype(steps, FLOAT64) * ((high - low) / count), high)
+
+
+def _histogram_call(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """`histogram(a, bins, range)` as the operator has it, where a number of bins is `bin_cnt`."""
+    named = dict(zip(("data", "bins", "range"), args, strict=False)) | kwargs
+    if isinstance(named.get("bins"), Integral):
+        named["bin_cnt"] = int(named.pop("bins"))
+    return (), {"data" if name == "a" else name: value for name, value in named.items()}
+
+
+@classic(
+    "_histogram",
+    also="nd.histogram",
+    inputs=lambda arguments: ["data", *["bins"] * (arguments["bins"] is not None)],
+    outputs=lambda _arguments: 2,
+    restate=_histogram_call,
+)
+def histogram(
+    data: Array, bins: Array | None = None, bin_cnt: int | None = None, range: Any = None
+) -> list[Array]:
+    """The int64 count of each bin, and the edges. The last bin includes its upper edge.
+
+    `bins` are the edges, or a number of equal bins over `range`, by default that of the data.
+    """
+    x = astype(ravel(stop_gradient(data)), FLOAT64)
+    if bins is None:
+        edges = _even_edges(x, 10 if bin_cnt is None else bin_cnt, range)
+        # A value that equals an edge as it is returned belongs above it.
+        edges = astype(astype(edges, data.dtype), FLOAT64) if data.dtype.kind == "f" else edges
+    elif bins.ndim == 1 and bins.actual_shape[0] > 1 and bin_cnt is None:
+        edges = astype(stop_gradient(bins), FLOAT64)
+    else:
+        raise ArgumentError("bins must be a number, or a vector of at least two edges")
+    is_inside = (x >= slice_axis(edges, 0, 0)) & (x <= slice_axis(edges, 0, -1))
+    slots = order.edges_reached(slice_axis(edges, 0, slice(1, -1)), x)
+    counts = scatter_add(astype(is_inside, INT64), slots, axis=0, length=edges.shape[0] - 1)
+    return [counts, astype(edges, inexact(data.dtype) if bins is None else bins.dtype)]

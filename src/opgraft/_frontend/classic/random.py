@@ -22,7 +22,7 @@ from opgraft._frontend.numeric.creation import dtype_or
 from opgraft._frontend.promotion import Numeric, as_array, as_float, as_shape, inexact, result_type
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops import gather, nn, random, reduce
-from opgraft._ops.elementwise import astype, log
+from opgraft._ops.elementwise import astype, expm1, log, log1p, minimum
 from opgraft._ops.index import slice_axis
 from opgraft._ops.linalg import as_matrix
 from opgraft._ops.shape import expand_dims, reshape
@@ -88,7 +88,7 @@ def _draw(
     return out
 
 
-def _define(
+def with_parameters(
     compute: Callable[..., Array], doc: str, *groups: tuple[str, dict[str, Any]]
 ) -> Callable[..., Array]:
     """A function with the given parameters, by annotation, that hands them all to `compute`."""
@@ -110,7 +110,7 @@ def _define(
     return function
 
 
-_REQUIRED = inspect.Parameter.empty
+REQUIRED = inspect.Parameter.empty
 _SIZE = ("Any", {"shape": None, "dtype": None})
 _PLACE = ("Device | None", {"device": None}), ("Array | None", {"out": None})
 
@@ -126,16 +126,18 @@ def _family(name: str, sampler: Sampler, as_inputs: str = "", **defaults: float)
         return sampler(*parameters, data.shape, inexact(data.dtype), data.buffer.device)
 
     older = [f"random_{name}", *[name] * (name in ("uniform", "normal"))]
-    inputs = dict.fromkeys(as_inputs.split() or defaults, _REQUIRED)
+    inputs = dict.fromkeys(as_inputs.split() or defaults, REQUIRED)
     classic(f"_random_{name}", *older)(
-        _define(drawn, f"{doc}.", ("Numeric", defaults), _SIZE, *_PLACE)
+        with_parameters(drawn, f"{doc}.", ("Numeric", defaults), _SIZE, *_PLACE)
     )
     classic(f"_sample_{name}", f"sample_{name}")(
-        _define(drawn, f"{doc}, for each element of the parameters.", ("Array", inputs), _SIZE)
+        with_parameters(
+            drawn, f"{doc}, for each element of the parameters.", ("Array", inputs), _SIZE
+        )
     )
     classic(f"_random_{name}_like")(
-        _define(
-            like, f"{doc}, shaped as `data`.", ("Array", {"data": _REQUIRED}), ("float", defaults)
+        with_parameters(
+            like, f"{doc}, shaped as `data`.", ("Array", {"data": REQUIRED}), ("float", defaults)
         )
     )
 
@@ -224,6 +226,29 @@ def multinomial(data: Array, shape: Any = None, get_prob: bool = False, dtype: A
         results.append(log(gather.take_along_axis(rows, classes, axis=1)))
     results = [never_0d(reshape(x, shape=(*data.shape[:-1], *each))) for x in results]
     return results if get_prob else results[0]
+
+
+@classic("_contrib_rand_zipfian", outputs=lambda _arguments: 3)
+def rand_zipfian(
+    true_classes: Array, num_sampled: int, range_max: int, device: Device | None = None
+) -> list[Array]:
+    """Log-uniform classes below `range_max`, and how often the true ones and they are expected."""
+    if range_max < 1:
+        raise ArgumentError("range_max must be at least 1")
+    span = math.log1p(range_max)
+    spots = draws.standard("random", as_shape(num_sampled), FLOAT64, device)
+    classes = minimum(astype(expm1(spots * span), INT64), range_max - 1)
+    odds = (log1p(1 / (astype(x, FLOAT64) + 1)) / span for x in (true_classes, classes))
+    return [classes, *(each * num_sampled for each in odds)]
+
+
+@classic("_sample_unique_zipfian", outputs=lambda _arguments: 2)
+def unique_zipfian(range_max: int, shape: Any) -> Any:
+    """Rows of distinct log-uniform classes below `range_max`, and how many draws each row took."""
+    size = as_shape(shape)
+    if len(size) != 2 or size[1] > range_max:
+        raise ArgumentError(f"shape must be (rows, classes), with at most {range_max} classes")
+    return random.distinct_log_uniform(random.new_key(), shape=size, limit=range_max)
 
 
 @classic("_npi_bernoulli", also="npx.random.bernoulli")

@@ -143,6 +143,23 @@ def scatter_nd(data: Array, indices: Array, shape: Any) -> Array:
     return index_update(zeros(as_shape(shape), data), indices, data)
 
 
+@classic("_scatter_set_nd")
+def scatter_set_nd(lhs: Array, rhs: Array, indices: Array, shape: Any = None) -> Array:
+    """`scatter_nd` of `rhs` into a copy of `lhs`, which has `shape`."""
+    if shape is not None and as_shape(shape) != lhs.actual_shape:
+        raise ArgumentError(f"lhs does not have the shape {shape}")
+    return index_update(lhs, indices, rhs)
+
+
+@classic()
+def fill_element_0index(lhs: Array, mhs: Array, rhs: Array) -> Array:
+    """A copy of the matrix `lhs` with `mhs[i]` at `[i, rhs[i]]`."""
+    if lhs.ndim != 2 or not mhs.actual_shape == rhs.actual_shape == lhs.actual_shape[:1]:
+        raise ArgumentError("give a matrix, and then a value and a position for each of its rows")
+    rows = iota.beside(lhs, length=lhs.shape[0])
+    return index_update(lhs, stack([rows, as_positions(rhs)], 0), mhs)
+
+
 @classic("_contrib_index_copy")
 def index_copy(old_tensor: Array, index_vector: Array, new_tensor: Array) -> Array:
     """A copy of `old_tensor` with the rows of `new_tensor` in the given places."""

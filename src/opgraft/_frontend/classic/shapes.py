@@ -87,7 +87,7 @@ def transpose(data: Array, axes: Any = None) -> Array:
     return shapes.transpose(data, axes or None)
 
 
-@classic("Concat", "concat")
+@classic("Concat", "concat", "_rnn_param_concat")
 def concat(*data: Array, dim: int = 1, num_args: int | None = None) -> Array:
     """The arrays joined along axis `dim`."""
     return shapes.concatenate(data, dim)

@@ -15,6 +15,8 @@ from opgraft._frontend.promotion import as_size
 from opgraft._frontend.table import Arguments, classic
 from opgraft._graph.size import example_of
 from opgraft._ops import index, shape
+from opgraft._ops.create import full
+from opgraft._ops.elementwise import astype
 
 
 def _bounds(given: Any) -> list[Any]:
@@ -22,9 +24,7 @@ def _bounds(given: Any) -> list[Any]:
     return [None if item is None else as_size(item) for item in items]
 
 
-@classic("slice", "crop", also="npx.slice")
-def slice_(data: Array, begin: Any, end: Any, step: Any = None) -> Array:
-    """`data[begin[0]:end[0]:step[0], ...]` over the leading axes."""
+def _key(data: Array, begin: Any, end: Any, step: Any) -> index.Key:
     starts, stops = _bounds(begin), _bounds(end)
     steps = _bounds(step or [None] * len(starts))
     if not len(starts) == len(stops) == len(steps) <= data.ndim:
@@ -33,7 +33,28 @@ def slice_(data: Array, begin: Any, end: Any, step: Any = None) -> Array:
         slice(start, stop, None if by == 1 else by)
         for start, stop, by in zip(starts, stops, steps, strict=True)
     ]
-    return index.getitem(data, key=(*key, *[index.ALL] * (data.ndim - len(key))))
+    return (*key, *[index.ALL] * (data.ndim - len(key)))
+
+
+@classic("slice", "crop", also="npx.slice")
+def slice_(data: Array, begin: Any, end: Any, step: Any = None) -> Array:
+    """`data[begin[0]:end[0]:step[0], ...]` over the leading axes."""
+    return index.getitem(data, key=_key(data, begin, end, step))
+
+
+@classic("_slice_assign", "_crop_assign")
+def slice_assign(lhs: Array, rhs: Array, begin: Any, end: Any, step: Any = None) -> Array:
+    """A copy of `lhs` with `rhs` in place of a `slice`."""
+    return index.setitem(lhs, astype(rhs, lhs.dtype), key=_key(lhs, begin, end, step))
+
+
+@classic("_slice_assign_scalar", "_crop_assign_scalar")
+def slice_assign_scalar(
+    data: Array, scalar: float = 0.0, begin: Any = (), end: Any = (), step: Any = None
+) -> Array:
+    """A copy of `data` with `scalar` throughout a `slice`."""
+    filler = full.beside(data, shape=(), value=scalar, dtype=data.dtype)
+    return slice_assign(data, filler, begin, end, step)
 
 
 @classic()

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from opgraft._core.array import Array, apply
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.storage import DENSE, is_sparse
+from opgraft._core.storage import DENSE, is_sparse, stored_as
 from opgraft._core.types import INT64, DType, Shape, as_dtype
+from opgraft._frontend.classic.elementwise import arithmetic
 from opgraft._frontend.classic.reductions import classic_axes, never_0d
 from opgraft._frontend.numeric.selection import bounded
-from opgraft._frontend.promotion import as_positions, filled
+from opgraft._frontend.promotion import as_float, as_positions, filled, promoted
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops.create import full_like
-from opgraft._ops.elementwise import square
+from opgraft._ops.elementwise import add, square, subtract, where
 from opgraft._ops.gather import take
 from opgraft._ops.reduce import reduced_shape, sum_
 from opgraft._ops.sparse import formats
@@ -49,13 +51,54 @@ def stored_zeros(stype: str, shape: Shape, dtype: DType, device: Device = HOST) 
     return apply(formats.sparse_zeros, (), {"shape": shape, "dtype": dtype, "stype": stype}, device)
 
 
+def _stored_ones(data: Array) -> Array:
+    return formats.with_values(data, full_like(formats.stored_values(data), 1, INT64))
+
+
 @classic("_contrib_getnnz")
 def getnnz(data: Array, axis: int | None = None) -> Array:
     """How many elements a CSR matrix stores, in all or along an axis, as int64."""
     if data.stype != "csr":
         raise KindError("only a CSR array counts its elements; convert with tostype('csr')")
-    ones = formats.with_values(data, full_like(formats.stored_values(data), 1, INT64))
-    return never_0d(sum_(ones, axes=classic_axes(axis, 2), keepdims=False))
+    return never_0d(sum_(_stored_ones(data), axes=classic_axes(axis, 2), keepdims=False))
+
+
+@classic("_contrib_edge_id")
+def edge_id(data: Array, u: Array, v: Array) -> Array:
+    """`data[u[i], v[i]]` where a CSR matrix stores that element, and -1 where it does not."""
+    if data.stype != "csr":
+        raise KindError("the graph must be a CSR array; convert it with tostype('csr')")
+    if u.ndim != 1 or u.actual_shape != v.actual_shape:
+        raise ArgumentError("u and v must be vectors of one length")
+    ends = as_positions(u), as_positions(v)
+    is_stored = formats.pick_coordinates(_stored_ones(data), *ends) > 0
+    return where(is_stored, formats.pick_coordinates(data, *ends), -1)
+
+
+def _on_stored(name: str, compute: Callable[[Array, Any], Array]) -> None:
+    def function(data: Array, scalar: float = 1, is_int: bool = False) -> Array:
+        if not is_sparse(data):
+            return arithmetic(compute, data, scalar)
+        return formats.with_values(data, arithmetic(compute, formats.stored_values(data), scalar))
+
+    function.__doc__ = f"`data` {name} `scalar`, but only for the elements that it stores."
+    classic(f"_scatter_{name}_scalar")(function)
+
+
+_on_stored("plus", add)
+_on_stored("minus", subtract)
+
+
+@classic("_scatter_elemwise_div")
+def divide_stored(lhs: Array, rhs: Array) -> Array:
+    """`lhs / rhs`, but if `lhs` is row-sparse only for the rows that it stores."""
+    if lhs.actual_shape != rhs.actual_shape:
+        raise ArgumentError("the arrays must have one shape")
+    x, y = promoted(as_float(lhs), stored_as(rhs, DENSE))
+    if x.stype != "row_sparse":
+        return stored_as(x, DENSE) / y
+    rows = take(y, formats.stored_indices(x, part="indices"), axis=0)
+    return formats.with_values(x, formats.stored_values(x) / rows)
 
 
 @classic("_square_sum")
@@ -111,6 +154,7 @@ def sparse_embedding(
     output_dim: int | None = None,
     dtype: Any = None,
     deterministic: bool = False,
+    sparse_grad: bool = True,
 ) -> Array:
     """`Embedding` with `sparse_grad`, by its older name."""
     return embedding(data, weight, input_dim, output_dim, dtype, sparse_grad=True)

@@ -1,7 +1,8 @@
-"""Pooling over regions of interest, and sampling images on a grid."""
+"""Sampling images on a grid, and comparing them at displacements."""
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
@@ -9,69 +10,18 @@ import numpy
 
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import INT64, Shape
-from opgraft._frontend.classic.boxes import detached, sides
+from opgraft._core.types import Shape
 from opgraft._frontend.classic.convolution import per_axis
-from opgraft._frontend.classic.images import require_images
+from opgraft._frontend.classic.images import pad, require_images
 from opgraft._frontend.promotion import as_float, promoted
 from opgraft._frontend.table import Arguments, classic
-from opgraft._ops.elementwise import astype, maximum, sign, trunc, where
-from opgraft._ops.gather import take
+from opgraft._ops.elementwise import where
 from opgraft._ops.index import slice_axis, unstack
 from opgraft._ops.linalg import matmul
-from opgraft._ops.regions import interpolate, region_means, region_peaks
+from opgraft._ops.pooling import sum_pool
+from opgraft._ops.reduce import mean
+from opgraft._ops.regions import interpolate
 from opgraft._ops.shape import reshape, stack
-
-
-def _regions(data: Array, rois: Array, scale: float) -> tuple[Array, Array]:
-    """The image of each region, and its corners in the pixels of `data`."""
-    require_images(data)
-    if rois.actual_shape[1:] != (5,):
-        raise ArgumentError("rois must be (regions, 5): an image's number, then four corners")
-    (rois,) = detached(rois)
-    return astype(slice_axis(rois, 1, 0), INT64), slice_axis(rois, 1, slice(1, None)) * scale
-
-
-@classic("ROIPooling", also="npx.roi_pooling")
-def roi_pooling(data: Array, rois: Array, pooled_size: Any, spatial_scale: float) -> Array:
-    """The maximum of each cell of a grid over each region, which is rounded to whole pixels."""
-    images, corners = _regions(data, rois, spatial_scale)
-    size = per_axis("pooled_size", pooled_size, 2, 1, required=True)
-    peaks = region_peaks(data, images, trunc(corners + sign(corners) / 2), size=size)
-    pixels = reshape(data, shape=(math.prod(data.shape),))
-    return where(peaks >= 0, take(pixels, peaks, axis=0), 0)
-
-
-@classic("_contrib_ROIAlign")
-def roi_align(
-    data: Array,
-    rois: Array,
-    pooled_size: Any,
-    spatial_scale: float,
-    sample_ratio: int = -1,
-    position_sensitive: bool = False,
-    aligned: bool = False,
-) -> Array:
-    """The mean of interpolated points in each cell of a grid over each region.
-
-    With `position_sensitive`, each cell reads channels of its own.
-    """
-    images, corners = _regions(data, rois, spatial_scale)
-    size = per_axis("pooled_size", pooled_size, 2, 1, required=True)
-    if aligned:
-        corners = corners - 0.5
-    else:
-        left, top, right, bottom = sides(corners)
-        corners = stack([left, top, maximum(right, left + 1), maximum(bottom, top + 1)], 1)
-    means = region_means(as_float(data), images, corners, size=size, samples=max(sample_ratio, 0))
-    if not position_sensitive:
-        return means
-    cells = math.prod(size)
-    if data.actual_shape[1] % cells:
-        raise ArgumentError(f"the number of channels must be a multiple of the {cells} cells")
-    pairs = reshape(means, shape=(means.shape[0], data.shape[1] // cells, cells * cells))
-    own = slice_axis(pairs, 2, slice(None, None, cells + 1))
-    return reshape(own, shape=(*own.shape[:2], *size))
 
 
 def _transform_shape(arguments: Arguments) -> dict[str, Shape]:
@@ -129,3 +79,47 @@ def spatial_transformer(
     if (transform_type, sampler_type) != ("affine", "bilinear"):
         raise ArgumentError("transform_type must be 'affine' and sampler_type 'bilinear'")
     return bilinear_sampler(data, grid_generator(loc, "affine", target_shape))
+
+
+@classic("Correlation")
+def correlation(
+    data1: Array,
+    data2: Array,
+    kernel_size: int = 1,
+    max_displacement: int = 1,
+    stride1: int = 1,
+    stride2: int = 1,
+    pad_size: int = 0,
+    is_multiply: bool = True,
+) -> Array:
+    """FlowNet's comparison of patches of two images, with a channel for each displacement.
+
+    It is the mean of products, or else of absolute differences. Patches lie `stride1` apart and
+    displacements `stride2`.
+    """
+    require_images(data1, data2)
+    if data1.actual_shape != data2.actual_shape:
+        raise ArgumentError("the two batches of images must have one shape")
+    if kernel_size % 2 == 0 or min(kernel_size, stride1, stride2, max_displacement + 1) < 1:
+        raise ArgumentError("kernel_size must be odd, the strides positive, and no size negative")
+    if min(data1.actual_shape[2:]) + 2 * pad_size < 2 * max_displacement + kernel_size:
+        raise ArgumentError("a displaced patch does not fit in the images; increase pad_size")
+    margins = (0,) * 4 + (pad_size,) * 4
+    first, second = (pad(x, "constant", margins) for x in promoted(as_float(data1), data2))
+
+    def moved(x: Array, *shifts: int) -> Array:
+        for axis, shift in enumerate(shifts, 2):
+            x = slice_axis(
+                x, axis, slice(max_displacement + shift, shift - max_displacement or None)
+            )
+        return x
+
+    def compared(x: Array, y: Array) -> Array:
+        terms = x * y if is_multiply else where(x >= y, x - y, y - x)
+        return mean(terms, axes=(1,), keepdims=False)
+
+    reach, middle = max_displacement // stride2 * stride2, moved(first, 0, 0)
+    displacements = itertools.product(range(-reach, reach + 1, stride2), repeat=2)
+    maps = stack([compared(middle, moved(second, *shifts)) for shifts in displacements], 1)
+    patches = sum_pool(maps, kernel=(kernel_size,) * 2, stride=(stride1,) * 2, pad=((0, 0),) * 2)
+    return patches / kernel_size**2

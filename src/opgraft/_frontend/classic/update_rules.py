@@ -22,6 +22,7 @@ from opgraft._ops.gather import take
 from opgraft._ops.index import ALL, ARRAY, setitem
 from opgraft._ops.nn import clip, relu
 from opgraft._ops.reduce import sum_
+from opgraft._ops.shape import reshape
 from opgraft._ops.sparse.arithmetic import add_scaled
 from opgraft._ops.sparse.formats import stored_indices, stored_values
 
@@ -111,6 +112,14 @@ def adagrad(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Ar
     grad = _prepared(grad, weight, n)
     history = states[0] + grad * grad
     return weight - n["lr"] * _decayed(grad / _root(history, n), weight, n, "last_decay"), history
+
+
+def group_adagrad(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+    """Its state has one number for each row."""
+    grad = _clipped(grad, n)
+    squares = sum_(grad * grad, axes=(1,), keepdims=states[0].ndim == 2)
+    history = states[0] + squares / grad.shape[1]
+    return weight - n["lr"] * grad / reshape(_root(history, n), shape=(grad.shape[0], 1)), history
 
 
 def adadelta(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
@@ -259,7 +268,8 @@ def bounds(**limits: float | None) -> dict[str, float]:
 def step(rule: Rule, arrays: Sequence[Array], numbers: dict[str, Any], *, lazy: bool) -> None:
     """Update a weight and its states in place. `arrays` has the gradient after the weight."""
     weight, grad, *states = arrays
-    if any(array.actual_shape != weight.actual_shape for array in arrays):
+    alike = [grad] if rule is group_adagrad else arrays
+    if any(array.actual_shape != weight.actual_shape for array in alike):
         raise ArgumentError("the weight, its gradient and its states must have one shape")
     if weight.dtype.kind not in "fc":
         raise KindError(f"a weight of {weight.dtype} cannot be learnt; convert it with astype()")
@@ -270,10 +280,10 @@ def step(rule: Rule, arrays: Sequence[Array], numbers: dict[str, Any], *, lazy: 
         scale = -float(numbers["lr"] * numbers.get("rescale", 1))
         update(weight, add_scaled, astype(grad, weight.dtype), scale=scale)
     elif lazy:
-        rows, key = stored_indices(grad, part="indices"), (ARRAY, *[ALL] * (weight.ndim - 1))
+        rows = stored_indices(grad, part="indices")
         olds = [take(each, rows, axis=0) for each in targets]
         for target, new in zip(targets, _ruled(rule, olds, stored_values(grad), numbers)):  # noqa: B905
-            update(target, setitem, new, rows, key=key)
+            update(target, setitem, new, rows, key=(ARRAY, *[ALL] * (target.ndim - 1)))
     else:
         olds = [stored_as(each, DENSE) for each in targets]
         for target, new in zip(targets, _ruled(rule, olds, stored_as(grad, DENSE), numbers)):  # noqa: B905

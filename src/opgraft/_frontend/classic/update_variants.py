@@ -15,6 +15,7 @@ from opgraft._core.types import FLOAT32
 from opgraft._core.write import write
 from opgraft._frontend.classic import update_rules as rules
 from opgraft._frontend.classic import updates
+from opgraft._frontend.classic.creation import zeros_like
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.numeric.shapes import stack
 from opgraft._frontend.promotion import as_array
@@ -53,7 +54,7 @@ _mp_sgd = _with_master("mp_sgd_update", updates.sgd_update)
 _mp_sgd_mom = _with_master("mp_sgd_mom_update", updates.sgd_mom_update, "mom")
 _with_master("mp_nag_mom_update", updates.nag_mom_update, "mom")
 _with_master("mp_lamb_update_phase1", updates.lamb_update_phase1, "mean", "var")
-_with_master("mp_lamb_update_phase2", updates.lamb_update_phase2)
+_mp_lamb = _with_master("mp_lamb_update_phase2", updates.lamb_update_phase2)
 _mp_adamw = _with_master(
     "_mp_adamw_update", updates.adamw_update, "mean", "var", also="nd.contrib.mp_adamw_update"
 )
@@ -140,8 +141,8 @@ def multi_adamw_update(
     **settings: float,
 ) -> list[Array]:
     """`adamw_update` of lists of weights, gradients and states."""
-    lists = weights, grads, mean, var, lrs, wds, etas
-    return _each_adamw(updates.adamw_update, lists, out, rescale_grad=rescale_grad, **settings)
+    lists, each = (weights, grads, mean, var), {"lr": lrs, "wd": wds, "eta": etas}
+    return _for_each(updates.adamw_update, lists, each, out, rescale_grad=rescale_grad, **settings)
 
 
 @classic("_contrib_multi_mp_adamw_update", mutates=lambda _arguments: ["mean", "var", "weights32"])
@@ -160,18 +161,89 @@ def multi_mp_adamw_update(
     **settings: float,
 ) -> list[Array]:
     """`mp_adamw_update` of lists of weights, gradients, states and master copies."""
-    lists = weights, grads, mean, var, weights32, lrs, wds, etas
-    return _each_adamw(_mp_adamw, lists, out, rescale_grad=rescale_grad, **settings)
+    lists, each = (weights, grads, mean, var, weights32), {"lr": lrs, "wd": wds, "eta": etas}
+    return _for_each(_mp_adamw, lists, each, out, rescale_grad=rescale_grad, **settings)
 
 
-def _each_adamw(single: Update, lists: Sequence[Any], out: Any, **settings: Any) -> list[Array]:
+def _for_each(
+    single: Update, lists: Sequence[Any], numbers: Arguments, out: Any, **settings: Any
+) -> list[Array]:
+    """Update each weight. `lists` of arrays and `numbers`, by keyword, have an item for each."""
     outs = [out] if type(out) is Array else out or [None] * len(lists[0])
-    if any(len(each) != len(outs) for each in lists):
+    if any(len(each) != len(outs) for each in (*lists, *numbers.values())):
         raise ArgumentError("every list must have one item for each weight")
     return [
-        single(*arrays, lr=float(lr), wd=float(wd), eta=float(eta), out=target, **settings)
-        for *arrays, lr, wd, eta, target in zip(*lists, outs, strict=True)
+        single(*arrays, **{k: float(x[i]) for k, x in numbers.items()}, out=target, **settings)
+        for i, (*arrays, target) in enumerate(zip(*lists, outs, strict=True))
     ]
+
+
+def _lamb_update(
+    weight: Array,
+    grad: Array,
+    mean: Array,
+    var: Array,
+    master: Array | None = None,
+    *,
+    lr: float,
+    out: Array | None,
+    lower_bound: float = -1.0,
+    upper_bound: float = -1.0,
+    **settings: Any,
+) -> Array:
+    exact = weight if master is None else master
+    direction = updates.lamb_update_phase1(exact, grad, mean, var, **settings)
+    limits = lower_bound, upper_bound
+    r1, r2 = (sqrt(rules.sum_of_squares(x)) for x in (exact, direction))
+    if master is None:
+        return updates.lamb_update_phase2(weight, direction, r1, r2, lr, *limits, out=out)
+    return _mp_lamb(weight, direction, r1, r2, master, lr, *limits, out=out)
+
+
+@classic("_contrib_multi_lamb_update", mutates=lambda _arguments: ["mean", "var"])
+def multi_lamb_update(
+    weights: Nested,
+    grads: Nested,
+    mean: Nested,
+    var: Nested,
+    step_count: Sequence[int],
+    lrs: Sequence[float],
+    wds: Sequence[float],
+    out: Nested = None,
+    num_tensors: int = 0,
+    **settings: float,
+) -> list[Array]:
+    """Both phases of LAMB, for lists of weights, gradients and states."""
+    each = {"t": step_count, "lr": lrs, "wd": wds}
+    return _for_each(_lamb_update, (weights, grads, mean, var), each, out, **settings)
+
+
+@classic("_contrib_multi_mp_lamb_update", mutates=lambda _arguments: ["mean", "var", "weights32"])
+def multi_mp_lamb_update(
+    weights: Nested,
+    grads: Nested,
+    mean: Nested,
+    var: Nested,
+    weights32: Nested,
+    step_count: Sequence[int],
+    lrs: Sequence[float],
+    wds: Sequence[float],
+    out: Nested = None,
+    num_tensors: int = 0,
+    **settings: float,
+) -> list[Array]:
+    """`multi_lamb_update` of master copies, which it keeps current."""
+    each = {"t": step_count, "lr": lrs, "wd": wds}
+    return _for_each(_lamb_update, (weights, grads, mean, var, weights32), each, out, **settings)
+
+
+@classic(mutates=lambda _arguments: ["data"], outputs=lambda _arguments: 0)
+def reset_arrays(*data: Array, num_arrays: int | None = None) -> list[Array]:
+    """Set every element of the arrays to zero."""
+    with changed(recording=False):
+        for array in data:
+            write(array, zeros_like(array))
+    return []
 
 
 @classic()

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from opgraft._core.array import Array
-from opgraft._core.errors import KindError
+from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import changed
 from opgraft._core.write import write
 from opgraft._frontend.classic import update_rules as rules
@@ -105,6 +105,26 @@ def adagrad_update(
     numbers = {"lr": lr, "inner_epsilon": epsilon}
     numbers |= gradient_numbers(rescale_grad, clip_gradient, wd, "last_decay")
     return _stepped(rules.adagrad, [weight, grad, history], out, True, **numbers)
+
+
+@classic("_contrib_group_adagrad_update", mutates=lambda _arguments: ["history"])
+def group_adagrad_update(
+    weight: Array,
+    grad: Array,
+    history: Array,
+    lr: float,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    epsilon: float = 1e-5,
+    out: Nested = None,
+) -> Array:
+    """`adagrad_update` with one number of `history` for each row of a matrix."""
+    rows = weight.actual_shape[:1]
+    if weight.ndim != 2 or history.actual_shape not in (rows, (*rows, 1)):
+        raise ArgumentError("the weight must be a matrix, and history have a number for each row")
+    numbers = {"lr": lr, "inner_epsilon": epsilon}
+    numbers |= gradient_numbers(rescale_grad, clip_gradient, 0)
+    return _stepped(rules.group_adagrad, [weight, grad, history], out, True, **numbers)
 
 
 @classic(mutates=lambda _arguments: ["mom"])
