@@ -110,5 +110,5 @@ def test_installing_after_real_mxnet_was_imported_says_so(python, tmp_path):
 
 
 def test_a_wrong_dialect_in_the_environment_is_named(python):
-    said = python("-c", "import opgraft", status=1, OPGRAFT_DIALECT="3")
+    said = python("-c", "from opgraft import nd", status=1, OPGRAFT_DIALECT="3")
     assert "OPGRAFT_DIALECT must be '1.9' or '2.0', not '3'" in said

@@ -1,78 +1,110 @@
 """An array and deep-learning engine with MXNet's API, in which every operator is a built-in one."""
 
-import sys as _sys
+import importlib as _importlib
+import typing as _typing
 
-from opgraft import (
-    amp,
-    attribute,
-    autograd,
-    base,
-    callback,
-    compat,
-    context,
-    contrib,
-    device,
-    engine,
-    executor,
-    executor_manager,
-    gluon,
-    image,
-    initializer,
-    io,
-    kvstore,
-    library,
-    lr_scheduler,
-    metric,
-    model,
-    module,
-    monitor,
-    name,
-    ndarray,
-    numpy,
-    numpy_extension,
-    numpy_op_fallback,
-    operator,
-    optimizer,
-    profiler,
-    random,
-    recordio,
-    registry,
-    runtime,
-    symbol,
-    test_utils,
-    util,
-    visualization,
-)
 from opgraft._core.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus
 from opgraft._core.errors import MXNetError
-from opgraft._frontend.dialect import get_dialect, set_dialect
-from opgraft._frontend.naming import AttrScope
-from opgraft.module._feed_forward import FeedForward as _FeedForward
-from opgraft.operator import custom_op
-from opgraft.util import (
-    is_np_array,
-    is_np_shape,
-    np_array,
-    np_shape,
-    set_np_shape,
-    use_np,
-    use_np_array,
-    use_np_shape,
-)
+
+if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
+    from opgraft import (
+        amp,
+        attribute,
+        autograd,
+        base,
+        callback,
+        compat,
+        context,
+        contrib,
+        device,
+        engine,
+        executor,
+        executor_manager,
+        gluon,
+        image,
+        initializer,
+        io,
+        kvstore,
+        library,
+        lr_scheduler,
+        metric,
+        model,
+        module,
+        monitor,
+        name,
+        ndarray,
+        numpy,
+        numpy_extension,
+        numpy_op_fallback,
+        operator,
+        optimizer,
+        profiler,
+        random,
+        recordio,
+        registry,
+        runtime,
+        symbol,
+        test_utils,
+        util,
+        visualization,
+    )
+    from opgraft._frontend.dialect import get_dialect, set_dialect
+    from opgraft._frontend.naming import AttrScope
+    from opgraft.operator import custom_op
+    from opgraft.util import (
+        is_np_array,
+        is_np_shape,
+        np_array,
+        np_shape,
+        set_np_shape,
+        use_np,
+        use_np_array,
+        use_np_shape,
+    )
+
+    nd, np, npx, sym, init = ndarray, numpy, numpy_extension, symbol, initializer
+    img, kv, mod, mon, rnd, viz = image, kvstore, module, monitor, random, visualization
 
 __version__ = "0.1.0"
 
-nd, np, npx, sym, init = ndarray, numpy, numpy_extension, symbol, initializer
-kv, mod, mon = kvstore, module, monitor
-rnd, viz = random, visualization
-img = image
 Context, current_context = Device, current_device
 
-# `hybrid_forward` reaches NumPy's operators through `F`, which is `nd` when it runs eagerly.
-vars(ndarray).update(np=numpy, numpy=numpy, npx=numpy_extension, numpy_extension=numpy_extension)
-_sys.modules["opgraft.ndarray.numpy"] = numpy
-_sys.modules["opgraft.ndarray.numpy._internal"] = numpy._internal
-vars(model).update(FeedForward=_FeedForward)  # It is built on `module`, which needs `model`.
+# The other names in `__all__` are imported when they are first used. Each is the submodule of that
+# name, unless it is listed here.
+_SHORT_NAMES = {
+    "img": "image",
+    "init": "initializer",
+    "kv": "kvstore",
+    "mod": "module",
+    "mon": "monitor",
+    "nd": "ndarray",
+    "np": "numpy",
+    "npx": "numpy_extension",
+    "rnd": "random",
+    "sym": "symbol",
+    "viz": "visualization",
+}
+_DEFINED_IN = {
+    "AttrScope": "attribute",
+    "custom_op": "operator",
+    **dict.fromkeys(["get_dialect", "set_dialect"], "_frontend.dialect"),
+    **dict.fromkeys(["is_np_array", "is_np_shape", "np_array", "np_shape", "set_np_shape"], "util"),
+    **dict.fromkeys(["use_np", "use_np_array", "use_np_shape"], "util"),
+}
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'opgraft' has no attribute {name!r}")
+    home = _DEFINED_IN.get(name) or _SHORT_NAMES.get(name, name)
+    module = _importlib.import_module(f"opgraft.{home}")
+    found = globals()[name] = getattr(module, name) if name in _DEFINED_IN else module
+    return found
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "AttrScope",

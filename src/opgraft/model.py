@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,16 @@ __all__ = ["BatchEndParam", "load_checkpoint", "load_params", "save_checkpoint"]
 
 _Params = dict[str, Any]
 _Copies = Sequence[Sequence[Any]]  # For each parameter, an array on each device.
+
+
+def __getattr__(name: str) -> Any:
+    if name == "FeedForward":  # It is built on `module`, which needs this one.
+        return importlib.import_module("opgraft.module._feed_forward").FeedForward
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), "FeedForward"})
 
 
 class BatchEndParam(NamedTuple):

@@ -12,7 +12,7 @@ from opgraft._core.state import state
 from opgraft._core.storage import stored_as
 from opgraft._core.types import Shape, broadcasts_to
 from opgraft._core.write import write
-from opgraft._frontend.classic.custom import PROPS
+from opgraft._frontend.classic.custom import PROPS, all_props
 from opgraft._frontend.mode import mode
 from opgraft._frontend.promotion import as_array
 from opgraft._frontend.python.decorator import custom_op
@@ -192,7 +192,7 @@ def register(reg_name: str) -> Callable[[_Prop], _Prop]:
 
 def get_all_registered_operators() -> list[str]:
     """The names of the built-in operators and of those registered here."""
-    return sorted({*OPERATORS, *PROPS})
+    return sorted({*OPERATORS, *all_props()})
 
 
 class OperatorArguments(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import leaves
-from opgraft._frontend.classic.custom import PROPS
+from opgraft._frontend.classic.custom import PROPS, all_props
 from opgraft._frontend.gate import Gate
 from opgraft._frontend.handle import unwrap_all, wrap_all
 from opgraft._frontend.namespace import find
@@ -19,7 +19,7 @@ from opgraft._frontend.table import NAMESPACES, OPERATORS, Operator
 def call_by_name(name: str, args: list[Any], kwargs: dict[str, Any]) -> list[Array]:
     """The results of an operator of `nd`, one at a path such as "np.sum", or a `CustomOp`."""
     operator = _operator(name)
-    if operator is None and name in PROPS:
+    if operator is None and name in all_props():
         operator, kwargs = OPERATORS["Custom"], {**kwargs, "op_type": name}
     if operator is None:
         paths = (

@@ -11,6 +11,7 @@ from typing import Any
 import numpy
 
 from opgraft._frontend import classic, numeric  # noqa: F401  (They fill the table.)
+from opgraft._frontend.classic.custom import all_props
 from opgraft._frontend.gate import public
 from opgraft._frontend.official import (
     UFUNC_METHODS,
@@ -45,13 +46,20 @@ def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Call
     """
     contents = vars(sys.modules[module_name])
 
+    def complete() -> dict[str, Any]:
+        if namespace == "np._internal":
+            all_props()  # Registering them puts their functions here.
+        return contents
+
     def names() -> list[str]:
-        return sorted({*contents, *NAMESPACES[namespace], *official_names(namespace)})
+        return sorted({*complete(), *NAMESPACES[namespace], *official_names(namespace)})
 
     def attribute(name: str) -> Any:
         if name == "__all__":
             return [each for each in names() if not each.startswith("_") and each != "annotations"]
         if find(namespace, name) is None:
+            if not name.startswith("__") and name in complete():
+                return contents[name]
             if (constant := official_constant(namespace, name)) is not NotImplemented:
                 return constant
             nearest = "" if name.startswith("__") else _suggestion(name, names())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+import importlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -69,7 +69,7 @@ def is_name_taken(name: str) -> bool:
     return (
         name in OPERATORS
         or any(last in NAMESPACES[namespace] for namespace, _, last in places)
-        or any(name in vars(sys.modules[module]) for module in _MODULES)
+        or any(name in vars(importlib.import_module(module)) for module in _MODULES)
     )
 
 

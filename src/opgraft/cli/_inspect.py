@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from opgraft._core.errors import describe as describe_array
 from opgraft._formats.files import FormatError
 from opgraft._formats.symbol_json import NodeEntry
-from opgraft._frontend.classic.custom import PROPS
+from opgraft._frontend.classic.custom import all_props
 from opgraft._frontend.composition import symbol_of
 from opgraft._frontend.spelling import is_readable
 from opgraft._frontend.symbol_file import load_graph
@@ -50,7 +50,7 @@ def carry_out(options: argparse.Namespace) -> int:
 
 
 def _missing_operator(node: NodeEntry) -> str | None:
-    if node.op == "Custom" and (op_type := node.attrs.get("op_type")) not in PROPS:
+    if node.op == "Custom" and (op_type := node.attrs.get("op_type")) not in all_props():
         return f"Custom({op_type})"
     return None if is_readable(node.op or "") else node.op
 

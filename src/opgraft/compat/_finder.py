@@ -107,7 +107,7 @@ def _add_source_files() -> None:
                 vars(package).setdefault(file, _imported(f"opgraft.{path}.{file}") or package)
     for path, names in _REEXPORTS.items():
         for name in names.split():
-            vars(importlib.import_module(f"opgraft.{path}")).setdefault(name, vars(opgraft)[name])
+            vars(getattr(opgraft, path)).setdefault(name, getattr(opgraft, name))
 
 
 _REDIRECT = _Redirect()

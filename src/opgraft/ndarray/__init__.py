@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys as _sys
 from typing import Any as _Any
 
+from opgraft import numpy, numpy_extension
 from opgraft._core.device import Device as _Device
 from opgraft._core.storage import is_sparse as _is_sparse
 from opgraft._frontend import control as _control
@@ -23,6 +25,11 @@ _namespace.submodule(__name__, "op", "nd")
 for _child in "contrib", "image", "random", "linalg", "_internal":
     _namespace.submodule(__name__, _child, f"nd.{_child}")
 vars(globals()["contrib"]).update(_control.FUNCTIONS)
+
+# `hybrid_forward` reaches NumPy's operators through `F`, which is `nd` when it runs eagerly.
+np, npx = numpy, numpy_extension
+_sys.modules[f"{__name__}.numpy"] = numpy
+_sys.modules[f"{__name__}.numpy._internal"] = numpy._internal
 
 to_dlpack_for_read = to_dlpack_for_write = NDArray.to_dlpack_for_write
 _array = _namespace.function_at("np.array")

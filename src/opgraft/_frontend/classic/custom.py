@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import functools
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,10 +24,16 @@ from opgraft._graft.user_code import call_user
 PROPS: dict[str, tuple[type, bool]] = {}
 
 
+def all_props() -> dict[str, tuple[type, bool]]:
+    """`PROPS`, with those that MXNet's graphs name, which are written on the public API."""
+    importlib.import_module("opgraft.numpy_op_fallback")
+    return PROPS
+
+
 def _prepare(op_type: Any, options: Arguments) -> CustomCall:
     if op_type is None:
         raise ArgumentError("say which operator to call, as op_type='name'")
-    if op_type not in PROPS:
+    if op_type not in PROPS and op_type not in all_props():
         nearest = difflib.get_close_matches(str(op_type), PROPS)
         raise ArgumentError(
             f"no operator is registered as {op_type!r}"
