@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench peers
 
 demo: .venv/demo-installed
 	$(BIN)/python examples/digits.py
@@ -14,6 +14,13 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# For example: make bench ARGS="--checkpoint models/face"
+bench: .venv/demo-installed
+	$(BIN)/python -m benchmarks --chart docs/performance.svg $(ARGS)
+
+peers:
+	$(PYTHON) -m benchmarks.install_peers
 
 .venv/%-installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -8,13 +8,14 @@ The exit status is 1 if a contestant fails, or if two of them compute different 
 import argparse
 import os
 import sys
+from pathlib import Path
 
-from benchmarks import catalogue
+from benchmarks import catalogue, chart, setting
 from benchmarks.contestants import CONTESTANTS
-from benchmarks.parts import speed
+from benchmarks.parts import memory, speed, startup, threads
 from benchmarks.session import Session
 
-PARTS = ("models",)
+PARTS = ("workloads", "odd", "models", "startup", "memory", "threads")
 
 
 def _contestants(text):
@@ -41,6 +42,7 @@ def _parser():
     add("--tiny", action="store_true", help="tiny sizes, to check that everything runs")
     add("--checkpoint", metavar="PREFIX", type=os.path.abspath, help="also measure a saved model")
     add("--input", type=_shape, default="3,112,112", help="one sample's shape (%(default)s)")
+    add("--chart", metavar="FILE", type=Path, help="draw the workloads and models, as SVG")
     return parser
 
 
@@ -53,11 +55,32 @@ def _installed(names):
 
 
 def main():
-    options = _parser().parse_intermixed_args()
+    parser = _parser()
+    options = parser.parse_intermixed_args()
     rounds, seconds = (1, 0) if options.tiny else (1, 0.3) if options.quick else (3, 1)
     session = Session(options.names, _installed(options.only), rounds, seconds, options.tiny)
     saved = catalogue.checkpoint(options.checkpoint, options.input) if options.checkpoint else {}
-    speed.compare(session, "Models", catalogue.MODELS | saved)
+    known = [*catalogue.WORKLOADS, *catalogue.ODD_WORKLOADS, *catalogue.MODELS, *saved]
+    known += startup.OTHER_NAMES
+    for wanted in options.names:
+        if not any(wanted in name for name in known):
+            parser.error(f"{wanted!r} is not in any of: {', '.join(known)}")
+    parts = {
+        "workloads": lambda: speed.compare(session, "Workloads", catalogue.WORKLOADS),
+        "odd": lambda: speed.compare(session, "Sizes that fit no tile", catalogue.ODD_WORKLOADS),
+        "models": lambda: speed.compare(session, "Models", catalogue.MODELS | saved),
+        "startup": lambda: startup.measure(session),
+        "memory": lambda: memory.measure(session),
+        "threads": lambda: threads.measure(session),
+    }
+    print(setting.describe(session.contestants))
+    results = {name: part() for name, part in parts.items() if options.part in (name, "all")}
+    if options.chart:
+        groups = {name: results[name] for name in ("workloads", "models") if results.get(name)}
+        if groups:
+            options.chart.write_text(chart.draw(groups))
+        else:
+            session.fail(f"{options.chart} was not written: nothing was measured beside a peer")
     return 1 if session.faults else 0
 
 

@@ -36,5 +36,12 @@ class Session:
         try:
             return contestants.run(contestant, probe, entry, variables, **arguments)
         except contestants.ProbeError as error:
-            self.fail(f"{entry.function} {entry.options} failed on {contestant}: {error}")
+            self.fail(f"{entry.function} of {entry.options} failed on {contestant}: {error}")
             return None
+
+    def least(self, key, *probe, **arguments):
+        """The least of one figure of a probe over all rounds, or None."""
+        figures = []
+        while len(figures) < self.rounds and (result := self.run(*probe, **arguments)):
+            figures.append(result[key])
+        return min(figures, default=None)
