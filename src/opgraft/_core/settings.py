@@ -21,7 +21,10 @@ def thread_count() -> int:
     for name in "OPGRAFT_NUM_THREADS", "OMP_NUM_THREADS":
         if os.environ.get(name):
             return _number(name, lowest=1)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for name in "MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE":
+        if os.environ.get(name):  # Ranks share the launcher's cores; it may have bound each too.
+            return min(_cores(0), max(_cores(os.getppid()) // _number(name, lowest=1), 1))
+    return _cores(0)
 
 
 def cache_directory() -> Path:
@@ -35,6 +38,12 @@ def debug(level: int, text: Callable[[], str]) -> None:
     """Print `text()` if OPGRAFT_DEBUG is at least `level`."""
     if os.environ.get("OPGRAFT_DEBUG") and _number("OPGRAFT_DEBUG", lowest=0) >= level:
         print(f"opgraft: {text()}", file=sys.stderr)
+
+
+def _cores(pid: int) -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(pid))
+    return os.cpu_count() or 1
 
 
 def _number(name: str, lowest: int) -> int:
