@@ -41,6 +41,7 @@ class Parameter:
 
     __module__ = "opgraft.gluon.parameter"
     _hidden_prefix = ""  # In dialect 2.0 `name` lacks the block's prefix.
+    _on_first_values: Callable[[Parameter], None] | None = None  # Runs before they are used.
 
     def __init__(
         self,
@@ -228,7 +229,7 @@ class Parameter:
 
     def __getstate__(self) -> dict[str, Any]:
         arrays = {device: wrap(array, False) for device, array in self._arrays.items()}
-        return {**vars(self), "_arrays": arrays, "_variable": None}
+        return {**vars(self), "_arrays": arrays, "_variable": None, "_on_first_values": None}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         vars(self).update(stored)
@@ -322,6 +323,9 @@ class Parameter:
                 )
                 initializer.create(fallback)(name, values)
                 self._place(values._array, devices)
+                notify, self._on_first_values = self._on_first_values, None
+                if notify is not None:
+                    notify(self)
         return self._array(device)
 
     def _place(self, values: Array, devices: Sequence[Device]) -> None:
