@@ -10,6 +10,7 @@ from opgraft.gluon.data.sampler import (
     RandomSampler,
     Sampler,
     SequentialSampler,
+    ShardSampler,
 )
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "RecordFileDataset",
     "Sampler",
     "SequentialSampler",
+    "ShardSampler",
     "SimpleDataset",
     "batchify",
     "dataloader",

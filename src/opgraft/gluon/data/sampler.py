@@ -16,6 +16,7 @@ __all__ = [
     "RandomSampler",
     "Sampler",
     "SequentialSampler",
+    "ShardSampler",
 ]
 
 
@@ -53,6 +54,48 @@ class RandomSampler(Sampler):
 
     def __len__(self) -> int:
         return self._length
+
+
+class ShardSampler(Sampler):
+    """One worker's positions: every `num_parts`-th, from `part_index`, of an order that all share.
+
+    With `shuffle` that order follows from `seed` and `epoch`, which each pass raises by one.
+    Workers must take equally many steps, so if `num_parts` does not divide `length`, `remainder`
+    says to "pad" the order with its first positions or to "discard" its last. With "keep" each
+    position is visited once, as evaluation needs.
+    """
+
+    def __init__(
+        self,
+        length: int,
+        num_parts: int,
+        part_index: int,
+        shuffle: bool = False,
+        seed: int = 0,
+        remainder: str = "pad",
+    ) -> None:
+        if not 0 <= part_index < num_parts:
+            raise ArgumentError(f"there is no part {part_index} among {num_parts}")
+        ends = {
+            "pad": length + -length % num_parts,
+            "discard": length - length % num_parts,
+            "keep": length,
+        }
+        if remainder not in ends:
+            raise ArgumentError(f"remainder must be 'pad', 'discard' or 'keep', not {remainder!r}")
+        self._length, self._shuffle, self._seed = length, shuffle, seed
+        self._places = range(part_index, ends[remainder], num_parts)
+        self.epoch = 0
+
+    def __iter__(self) -> Iterator[int]:
+        order = numpy.arange(self._length)
+        if self._shuffle:
+            numpy.random.default_rng([self._seed, self.epoch]).shuffle(order)
+        self.epoch += 1
+        return iter(order.take(numpy.array(self._places, int), mode="wrap").tolist())
+
+    def __len__(self) -> int:
+        return len(self._places)
 
 
 class FilterSampler(Sampler):
