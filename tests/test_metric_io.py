@@ -111,8 +111,8 @@ def test_speedometer_logs_the_metric_and_starts_it_afresh(caplog):
 
 
 def test_a_store_says_what_it_cannot_do():
-    with pytest.raises(NotImplementedError, match="one process"):
-        mx.kv.create("dist_sync")
+    with pytest.raises(NotImplementedError, match=r"parameter servers.*dist_sync"):
+        mx.kv.create("dist_async")
     store = mx.kv.create()
     with pytest.raises(ValueError, match="call init"):
         store.push(1, mx.nd.ones(2))

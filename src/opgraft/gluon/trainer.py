@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opgraft import kvstore as _kvstore
 from opgraft import optimizer as _optimizer
@@ -16,6 +16,9 @@ from opgraft._frontend.handle import wrap
 from opgraft.gluon._parameter import Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 
+if TYPE_CHECKING:
+    from opgraft.gluon._exchange import Exchange
+
 __all__ = ["Trainer"]
 
 
@@ -24,8 +27,13 @@ class _StaleGradientError(MXNetError, UserWarning):
 
 
 class Trainer:
-    """Updates parameters from their gradients, with an optimizer given by name or as an object."""
+    """Updates parameters from their gradients, with an optimizer given by name or as an object.
 
+    With a distributed `kvstore`, every worker takes rank 0's parameters, and gradients are summed
+    over the workers. `update_on_kvstore` changes no result.
+    """
+
+    _exchange: Exchange | None = None  # What sums the gradients, unless that is only over devices.
     # The latest update, which serves again while it is of the same variables and states.
     _prepared: tuple[Sequence[Any], Any] = (), None
 
@@ -41,9 +49,8 @@ class Trainer:
         given = list(params.values() if isinstance(params, ParameterDict | Mapping) else params)
         if not all(isinstance(each, Parameter) for each in given):
             raise KindError("a Trainer takes parameters, such as those from net.collect_params()")
-        store = _kvstore.create(kvstore) if isinstance(kvstore, str) else kvstore
-        if (store and store.num_workers != 1) or compression_params:
-            raise UnsupportedError("gradients are summed within this process only, uncompressed")
+        if compression_params:
+            raise UnsupportedError("gradients are summed uncompressed; drop compression_params")
         if optimizer_params and not isinstance(optimizer, str):
             raise ArgumentError(
                 "optimizer_params goes with an optimizer's name, not with an instance"
@@ -53,6 +60,11 @@ class Trainer:
         self._optimizer.param_dict = dict(enumerate(self._params))
         self._scale = self._optimizer.rescale_grad
         self._updaters = [_optimizer.Updater(self._optimizer)]  # One serves every device.
+        self._kvstore = _kvstore.create(kvstore) if isinstance(kvstore, str) else kvstore
+        if self._kvstore and type(self._kvstore) is not _kvstore.KVStore:
+            from opgraft.gluon._exchange import exchange_through
+
+            self._exchange = exchange_through(self._kvstore, self._params, self._updaters[0])
 
     @property
     def optimizer(self) -> _optimizer.Optimizer:
@@ -66,24 +78,38 @@ class Trainer:
         self._optimizer.set_learning_rate(lr)
 
     def step(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
-        """Sum the gradients over devices, divide them by `batch_size`, and update.
+        """Sum the gradients over devices and workers, divide them by `batch_size`, and update.
 
         A gradient that no backward has reached since the last step is an error, or with
         `ignore_stale_grad` is left out.
         """
         due = self._due(ignore_stale_grad)
+        if self._exchange is not None:
+            self._exchange.require_unsummed()
+            self.allreduce_grads()
+            self.update(batch_size, ignore_stale_grad)
+            return
         for _, parameter in due:
             _sum_over_devices(parameter)
         self._update(due, batch_size)
 
     def allreduce_grads(self) -> None:
-        """Replace the gradient on each device with the sum over all devices."""
-        for _, parameter in self._due(ignore_stale_grad=True):
+        """Replace the gradient on each device with the sum over all devices and workers."""
+        due = self._due(ignore_stale_grad=True)
+        if self._exchange is not None:
+            self._exchange.sum(due)
+            return
+        for _, parameter in due:
             _sum_over_devices(parameter)
 
     def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
         """`step` without `allreduce_grads`."""
-        self._update(self._due(ignore_stale_grad), batch_size)
+        due = self._due(ignore_stale_grad)
+        if self._exchange is None:
+            self._update(due, batch_size)
+            return
+        with self._exchange.updating(batch_size) as common_size:
+            self._update(due, common_size)
 
     def save_states(self, fname: Path) -> None:
         """Write the optimizer's states, settings and schedule, so that training can resume."""

@@ -1,6 +1,11 @@
-"""Stores that sum arrays over devices, and can apply an optimizer to the sums."""
+"""Stores that sum arrays over devices and workers, and can apply an optimizer to the sums."""
 
+from opgraft.kvstore import _launcher
 from opgraft.kvstore._base import KVStoreBase
-from opgraft.kvstore._local import KVStore, create
+from opgraft.kvstore._create import create
+from opgraft.kvstore._local import KVStore, TestStore
 
-__all__ = ["KVStore", "KVStoreBase", "create"]
+__all__ = ["KVStore", "KVStoreBase", "TestStore", "create"]
+
+if _launcher.has_started_several():
+    _launcher.end_job_on_error(_launcher.terminate)

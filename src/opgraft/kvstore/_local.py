@@ -1,4 +1,4 @@
-"""The store within one process, and making a store by name."""
+"""The store within one process."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray as nd
-from opgraft._core.errors import ArgumentError, KindError, MXNetError, UnsupportedError
+from opgraft._core.errors import ArgumentError, KindError, MXNetError, UnsupportedError, warn_once
 from opgraft._core.state import changed
 from opgraft._formats.files import Path, reading, replacing
 from opgraft._frontend.handle import Handle
@@ -16,8 +16,6 @@ from opgraft.kvstore._base import KVStoreBase
 from opgraft.optimizer import Updater, get_updater
 
 Key = int | str
-_LOCAL = ("local", "device", "nccl")  # They differ in where MXNet sums, never in the result.
-_DISTRIBUTED = ("dist", "horovod", "byteps", "p3")
 
 
 class KVStore(KVStoreBase):
@@ -64,15 +62,17 @@ class KVStore(KVStoreBase):
         groups = _grouped(key, value)
         stored = [self._stored(name) for name in groups]
         with changed(recording=False):
-            sums = [_sum(*each) for each in zip(groups, groups.values(), stored, strict=True)]
+            sums = self._sums(groups)
             if isinstance(self._updater, Updater):
                 self._updater(list(groups), sums, stored)
                 return
             for name, total, old in zip(groups, sums, stored, strict=True):
-                if self._updater is None:
+                if self._updater is not None:
+                    self._updater(name, total, old)
+                elif total.dtype == old.dtype:
                     total.copyto(old)
                 else:
-                    self._updater(name, total, old)
+                    self._values[name] = total.copyto(old.astype(total.dtype))
 
     def pull(
         self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True
@@ -84,6 +84,11 @@ class KVStore(KVStoreBase):
                 for target in targets:
                     if target.stype == "default" or not ignore_sparse:
                         stored.copyto(target)
+                    else:
+                        warn_once(
+                            "pull leaves sparse arrays as they are; use row_sparse_pull, or pass "
+                            "ignore_sparse=False"
+                        )
 
     def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
         self.push(key, value)
@@ -132,8 +137,11 @@ class KVStore(KVStoreBase):
         with reading(fname) as file:
             self._optimizing().set_states(file.read())
 
-    def _barrier(self) -> None:
+    def _barrier(self, place: str = "a barrier") -> None:
         """Wait for the other workers, of which there are none."""
+
+    def _sums(self, groups: Mapping[Key, list[Any]]) -> list[Any]:
+        return [_sum(name, arrays, self._stored(name)) for name, arrays in groups.items()]
 
     def _optimizing(self) -> Updater:
         if not isinstance(self._updater, Updater):
@@ -146,18 +154,24 @@ class KVStore(KVStoreBase):
         return self._values[key]
 
 
-def create(name: str = "local") -> Any:
-    """A "local", "device" or "nccl" store, which are alike, or one of a registered class."""
-    if not isinstance(name, str):
-        raise KindError(f"a store's kind is a string, not {name!r}")
-    kind = name.lower()
-    if kind in KVStoreBase.kv_registry:
-        return KVStoreBase.kv_registry[kind]()
-    if kind.startswith(_DISTRIBUTED):
-        raise UnsupportedError(f"there is no {name!r} store: training is within one process")
-    if not kind.startswith(_LOCAL):
-        raise ArgumentError(f"no store is named {name!r}; there are {', '.join(_LOCAL)}")
-    return KVStore(kind)
+@KVStoreBase.register
+class TestStore(KVStoreBase):
+    """The least that a store can be: it copies and sums, and keeps nothing."""
+
+    __test__ = False
+    type, rank, num_workers = "teststore", 0, 1
+
+    def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
+        KVStore().broadcast(key, value, out)
+
+    def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
+        store = KVStore()
+        store.init(key, value)
+        store.pushpull(key, value, out)
+
+    @staticmethod
+    def is_capable(capability: str) -> bool:
+        return not KVStore().is_capable(capability)
 
 
 def _arrays(given: Any) -> list[Any]:

@@ -21,8 +21,12 @@ class Updates:
     ) -> None:
         self.kvstore, _ = _create_kvstore(kvstore or "local", len(group.execs), None)
         self.indices = {name: index for index, name in enumerate(group.param_names)}
-        workers = self.kvstore.num_workers if self.kvstore else 1
-        scale, names = 1 / (group.batch_size * workers), dict(enumerate(group.param_names))
+        self.is_distributed = hasattr(self.kvstore, "_replicas")
+        if self.is_distributed:
+            batch_size = self._join(group)
+        else:
+            batch_size = group.batch_size * (self.kvstore.num_workers if self.kvstore else 1)
+        scale, names = 1 / batch_size, dict(enumerate(group.param_names))
         if isinstance(optimizer, str):
             options = {"rescale_grad": scale, **dict(options or {})}
             optimizer = optimizers.create(
@@ -70,6 +74,13 @@ class Updates:
         self.updater.set_states(saved)
         keys: Any = {i: n for n, i in self.indices.items()} if self.is_in_store else self.indices
         self.updater.states = {keys.get(k, k): state for k, state in self.updater.states.items()}
+
+    def _join(self, group: DataParallelExecutorGroup) -> int:
+        """Take rank 0's parameters and states, and return the size of all the batches together."""
+        names, copies = group.param_names + group.aux_names, group.param_arrays + group.aux_arrays
+        replicas = self.kvstore._replicas
+        replicas.share({n: [x._array for x in xs] for n, xs in zip(names, copies, strict=True)})
+        return int(replicas.workers.tally([group.batch_size])[0])
 
     def _enter_store(self, group: DataParallelExecutorGroup) -> None:
         """Have the store hold the weights themselves, since copies would miss `set_params`."""

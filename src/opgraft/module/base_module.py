@@ -15,6 +15,7 @@ from opgraft._formats.files import Path
 from opgraft.base import _as_list as _as_list  # Programs import it from here.
 from opgraft.initializer import Uniform
 from opgraft.io import DataBatch, DataDesc
+from opgraft.kvstore import KVStore
 from opgraft.model import BatchEndParam, _multiple_callbacks, _read_params, _write_params
 
 __all__ = ["BaseModule"]
@@ -135,6 +136,8 @@ class BaseModule:
                     monitor.toc_print()
                 report = BatchEndParam(epoch, nbatch, eval_metric, locals())
                 _multiple_callbacks(batch_end_callback, report)
+            if isinstance(store := getattr(self, "_kvstore", None), KVStore):
+                store._barrier("the end of an epoch")  # Or a worker with fewer batches runs ahead.
             for name, value in eval_metric.get_global_name_value():
                 self.logger.info("Epoch[%d] Train-%s=%f", epoch, name, value)
             self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.time() - tic)

@@ -100,6 +100,7 @@ class BucketingModule(BaseModule):
     data_shapes = property(lambda self: self._curr_module.data_shapes)
     label_shapes = property(lambda self: self._curr_module.label_shapes)
     output_shapes = property(lambda self: self._curr_module.output_shapes)
+    _kvstore = property(lambda self: self._default._kvstore)
 
     def bind(
         self,

@@ -257,6 +257,7 @@ class Module(BaseModule):
         if self._is_repeated("init_optimizer", self.optimizer_initialized, force_init):
             return
         self._updates = Updates(self._exec_group, kvstore, optimizer, optimizer_params)
+        self._snapshot.is_stale |= self._updates.is_distributed
         self.optimizer_initialized = True
         if self._preload_opt_states is not None:
             self.load_optimizer_states(self._preload_opt_states)

@@ -37,6 +37,7 @@ class SequentialModule(BaseModule):
     data_shapes = property(lambda self: self._modules[0].data_shapes)
     label_shapes = property(lambda self: self._label_shapes)
     output_shapes = property(lambda self: self._modules[-1].output_shapes)
+    _kvstore = property(lambda self: self._modules[0]._kvstore)
 
     def bind(
         self,
