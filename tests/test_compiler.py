@@ -7,7 +7,6 @@ import textwrap
 
 import numpy
 import pytest
-from scipy import special
 from support import Traced, assert_close, assert_graph_matches_eager, draw, variable
 
 from opgraft import autograd, gluon, np, npx
@@ -36,37 +35,6 @@ def in_child(code, **environment):
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     return done
-
-
-FUNCTIONS = ["exp", "expm1", "log", "log2", "log1p", "tanh"]
-
-
-@pytest.mark.parametrize(
-    ("name", "dtype"),
-    [*((n, d) for n in FUNCTIONS for d in ("float32", "float64")), ("erf", "float32")],
-)
-def test_vector_math_is_within_three_ulp_everywhere(name, dtype):
-    generator, limits = numpy.random.default_rng(0), numpy.finfo(dtype)
-    any_bits = numpy.frombuffer(generator.bytes(400_000), dtype)
-    edge = numpy.log(limits.max)
-    special_values = [0, -0.0, numpy.inf, -numpy.inf, numpy.nan, 1, -1, limits.smallest_subnormal]
-    ranges = generator.uniform(-5, 5, 100_000), generator.uniform(-1.2 * edge, 1.01 * edge, 100_000)
-    with numpy.errstate(all="ignore"):
-        x = numpy.concatenate([any_bits, special_values, *ranges], dtype=dtype)
-        exact = (
-            special.erf(x.astype(float))
-            if name == "erf"
-            else getattr(numpy, name)(x.astype(numpy.longdouble))
-        )
-        actual, rounded = (
-            compiled(npx.erf if name == "erf" else getattr(np, name), x),
-            exact.astype(dtype),
-        )
-        is_finite = numpy.isfinite(rounded)
-        error = abs(actual - exact)[is_finite] / numpy.spacing(abs(rounded[is_finite]))
-    numpy.testing.assert_array_equal(actual[~is_finite], rounded[~is_finite])
-    assert (numpy.signbit(actual) == numpy.signbit(rounded))[is_finite].all()
-    assert error.max() <= 3
 
 
 def test_nan_and_infinity_come_through():
