@@ -9,6 +9,7 @@ from typing import Any
 
 from opgraft._core.errors import UnsupportedError
 from opgraft._core.types import FLOAT16, as_dtype
+from opgraft._frontend.dialect import dialect
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._parameter import Parameter
 
@@ -167,7 +168,8 @@ class InstanceNorm(_Normalization):
 class GroupNorm(_Normalization):
     """Standardises each group of a sample's channels.
 
-    The parameters have a value for each group, or given `in_channels` for each channel.
+    The parameters have a value for each group; in dialect 2.0 or given `in_channels`, for each
+    channel.
     """
 
     __module__ = "opgraft.gluon.nn"
@@ -183,7 +185,8 @@ class GroupNorm(_Normalization):
         in_channels: int = 0,
         **kwargs: Any,
     ) -> None:
-        options, length = {"num_groups": num_groups, "eps": epsilon}, in_channels or num_groups
+        options = {"num_groups": num_groups, "eps": epsilon}
+        length = in_channels if in_channels or dialect.is_2 else num_groups
         super().__init__(
             options, length, center, scale, beta_initializer, gamma_initializer, **kwargs
         )
