@@ -181,6 +181,8 @@ CLASSIC, NUMPY = sym.var("x"), sym.var("x").as_np_ndarray()
         (sym.concat(CLASSIC, CLASSIC, dim=0), "Concat", {"dim": "0", "num_args": "2"}),
         (sym.cast(CLASSIC, numpy.float16), "Cast", {"dtype": "float16"}),
         (sym.reshape(CLASSIC, [numpy.int64(3), -1]), "Reshape", {"shape": "(3, -1)"}),
+        (NUMPY.clip(0, 1), "_npi_clip", {"a_min": "0", "a_max": "1"}),
+        (sym.np.fmod(2, NUMPY), "_npi_rfmod_scalar", {"scalar": "2", "is_int": "True"}),
         (NUMPY / 2, "_npi_true_divide_scalar", {"scalar": "2", "is_int": "True"}),
         (NUMPY.sum(axis=1), "_np_sum", {"axis": "1", "keepdims": "False"}),
         (NUMPY.reshape(-1, 2), "_np_reshape", {"newshape": "(-1, 2)"}),
@@ -231,6 +233,9 @@ def test_the_oldest_json_is_upgraded():
     symbol = sym.load_json(graph(old, version=None))
     assert symbol.list_arguments() == ["x", "fc_weight", "fc_bias"]
     assert symbol.attr_dict()["fc_weight"] == {"__ctx_group__": "a", "__lr_mult__": "2"}
+    norm = sym.load_json(graph(node("BatchNorm", gamma_ctx_group="b"), version=None))
+    assert json.loads(norm.attr_dict()["y_moving_var"]["__init__"])[0] == "one"
+    assert norm.attr_dict()["y_gamma"] == {"__ctx_group__": "b"}
     assert sym.load_json(graph(node("argmax", axis="-1"), version=904)).infer_shape((2, 3))[1] == [
         (1,)
     ]

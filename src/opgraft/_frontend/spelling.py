@@ -29,8 +29,9 @@ from opgraft._formats.literal import (
     parts,
     spell,
 )
-from opgraft._frontend import official, synonyms
+from opgraft._frontend import official, second_release, synonyms
 from opgraft._frontend.composition import Port, in_order, named_inputs, output_names, with_defaults
+from opgraft._frontend.dialect import dialect
 from opgraft._frontend.table import OPERATORS, Arguments, Operator
 
 _ARGUMENTS, _OUTPUTS = "opgraft_arguments", "opgraft_outputs"
@@ -70,6 +71,7 @@ def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
         if not isinstance(arguments, dict):
             raise FormatError(f"{_ARGUMENTS} must be a dictionary")
         return operator_named(op.removeprefix(_OURS)), arguments, count
+    attrs = second_release.to_first(op, attrs)
     if (reader := synonyms.READERS.get(op)) is not None:
         op, inputs, values = reader(inputs, {key: _loose(text) for key, text in attrs.items()})
         attrs = _texts(values)
@@ -151,7 +153,14 @@ def _texts(attrs: Arguments) -> dict[str, str]:
 def _translated(operator: Operator, arguments: Arguments) -> list[Spelled] | None:
     wordings = synonyms.WRITERS[operator.name](arguments) or ()
     chain = [Spelled(op, inputs, _texts(attrs)) for op, inputs, attrs in wordings]
+    if dialect.is_2:
+        chain = list(map(_in_second_release, chain))
     return chain if chain and _read_back(chain[0]) else None
+
+
+def _in_second_release(node: Spelled) -> Spelled:
+    op, attrs = second_release.to_second(node.op, node.attrs)
+    return Spelled(op, node.inputs, attrs)
 
 
 def _plain(operator: Operator, arguments: Arguments) -> list[Spelled] | None:

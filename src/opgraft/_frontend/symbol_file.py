@@ -19,10 +19,11 @@ from opgraft._frontend.composition import (
 from opgraft._frontend.spelling import Spelled, read_call, write_call
 
 _LISTS_EVERY_INPUT = 900  # Earlier releases left auxiliary states out.
+_NAMES_INITIALIZERS = 904  # Earlier ones did not say how a state such as a variance starts.
 _HAS_AXIS_NONE = 905  # Earlier ones had axis=-1 for "all axes" in argmax and argmin.
 _MOST_OUTPUTS = 2**16
 _OUTPUT_COUNTS = ("num_outputs", "sections", "indices_or_sections")
-_PER_INPUT = ("lr_mult", "wd_mult")
+_PER_INPUT = ("lr_mult", "wd_mult", "ctx_group", "force_mirroring", "mirror_stage")
 
 
 def to_graph(ports: list[Port], is_np_shape: bool) -> GraphFile:
@@ -113,8 +114,12 @@ def _node(entry: NodeEntry, inputs: list[Port], version: int) -> SymbolNode:
     args, kwargs = positional(operator, arguments)
     operator.signature.bind(*args, **kwargs)
     for name, port in named_inputs(operator, arguments).items():
+        if type(port) is not Port or port.node.operator is not None:
+            continue
+        if version < _NAMES_INITIALIZERS and name in operator.initial:
+            port.node.attrs.setdefault("__init__", operator.initial[name])
         for key in _PER_INPUT:
-            if f"{name}_{key}" in for_inputs and port.node.operator is None:
+            if f"{name}_{key}" in for_inputs:
                 port.node.attrs[f"__{key}__"] = for_inputs[f"{name}_{key}"]
     count = count or len(output_names(operator, arguments))
     return SymbolNode(entry.name, labels, operator, arguments, count)

@@ -1,6 +1,6 @@
 """The calls that MXNet's files word differently from the table of operators.
 
-Writing follows MXNet 1.9. Reading also covers 2.0 and the names of older releases.
+Writing follows MXNet 1.9, which `second_release` translates. Reading also covers older releases.
 """
 
 from __future__ import annotations
@@ -30,6 +30,13 @@ def from_mxnet(name: str) -> Operator | None:
     if name.startswith("_npx_"):
         return NAMESPACES["npx"].get(name.removeprefix("_npx_"))
     return OPERATORS.get(_ALIASES.get(name) or name.removeprefix("_sparse_"))
+
+
+def _numpy(name: str) -> str:
+    """The operator for a function of `mx.np`, whether it is native or official NumPy's."""
+    namespace, _, short = f"np.{name}".rpartition(".")
+    native = NAMESPACES[namespace].get(short)
+    return f"numpy.{name}" if native is None else native.name
 
 
 def _is_number(value: Any) -> bool:
@@ -92,7 +99,11 @@ _NUMPY_ARITHMETIC = """add:add:add subtract:subtract:rsubtract multiply:multiply
     equal:equal:equal not_equal:not_equal:not_equal greater:greater:less less:less:greater
     greater_equal:greater_equal:less_equal less_equal:less_equal:greater_equal
     bitwise_and:bitwise_and:bitwise_and bitwise_or:bitwise_or:bitwise_or
-    bitwise_xor:bitwise_xor:bitwise_xor"""
+    bitwise_xor:bitwise_xor:bitwise_xor floor_divide:floor_divide:rfloor_divide fmod:fmod:rfmod
+    fmax:fmax:fmax fmin:fmin:fmin logaddexp:logaddexp:logaddexp logical_or:logical_or:logical_or
+    logical_and:logical_and:logical_and logical_xor:logical_xor:logical_xor
+    left_shift:bitwise_left_shift:rbitwise_left_shift
+    right_shift:bitwise_right_shift:rbitwise_right_shift"""
 for _own, _right, _left in (entry.split(":") for entry in _NUMPY_ARITHMETIC.split()):
     _own, _names = (
         f"_npi_{_own}",
@@ -154,7 +165,7 @@ for _name in "max", "min":
     _renamed(f"_npi_{_name}", f"_np_{_name}", "axis keepdims", reads=f"_np_a{_name}")
 for _name in "any", "all":
     _renamed(f"_npi_{_name}", f"_np_{_name}", "axis keepdims")
-for _name in "hstack", "vstack", "dstack":
+for _name in "hstack", "vstack", "dstack", "column_stack":
     _renamed(f"_npi_{_name}", f"_npi_{_name}", "num_args")
 _renamed("_npi_dot", "_np_dot")
 _renamed("_npi_copy", "_np_copy")
@@ -163,6 +174,7 @@ _renamed("_npi_squeeze", "_np_squeeze", "axis")
 _renamed("_npi_cumsum", "_np_cumsum", "axis dtype")
 _renamed("_npi_moveaxis", "_np_moveaxis", "source destination")
 _renamed("_npi_repeat", "_np_repeat", "repeats axis")
+_renamed("_npi_roll", "_np_roll", "shift axis")
 _renamed("_npi_swapaxes", "_npi_swapaxes", "dim1=axis1 dim2=axis2")
 _renamed("_npi_astype", "_npi_cast", "dtype")
 _renamed("_npi_round", "_npi_around", "decimals")
@@ -180,12 +192,34 @@ _renamed("_npi_trace", "_np_trace", "offset axis1 axis2")
 for _name in "det", "inv", "slogdet", "solve", "cholesky":
     _renamed(f"_npi_linalg_{_name}", f"_npi_{_name}")
 _ALIASES.update(
+    _npi_amax="_npi_max",
+    _npi_amin="_npi_min",
+    _npi_amp_cast="amp_cast",
+    _npi_amp_multicast="amp_multicast",
     _np_reshape="_npi_reshape",
     _npi_abs="_npi_absolute",
     _npi_gather_nd="gather_nd",
     _npi_slice="slice",
     _npi_rnn_param_concat="Concat",
 )
+
+
+def _read_as_numpy(name: str, leading: list[str], inputs: list[Any], attrs: Any) -> Wording:
+    """A node with NumPy's own keywords, of which those in `leading` are passed by position."""
+    arguments = [*inputs, *(attrs.pop(key) for key in leading)]
+    attrs.pop("ctx", None)
+    if name in _WINDOWS and attrs.get("dtype") == "float32":  # NumPy's have no such keyword.
+        del attrs["dtype"]
+    return _numpy(name), arguments, attrs
+
+
+_WINDOWS = ("blackman", "hamming", "hanning")
+_AS_IN_NUMPY = """diag diagflat diagonal fix gcd isneginf isposinf lcm ldexp rollaxis tri:N
+    linspace:start:stop logspace:start:stop blackman:M hamming:M hanning:M"""
+for _name, *_leading in (entry.split(":") for entry in _AS_IN_NUMPY.split()):
+    _reader = functools.partial(_read_as_numpy, _name, _leading)
+    READERS.update(dict.fromkeys((f"_np_{_name}", f"_npi_{_name}"), _reader))
+_ALIASES.update({f"_np_atleast_{rank}d": f"_npi_atleast_{rank}d" for rank in (1, 2, 3)})
 
 
 def _write_reshape(arguments: Arguments) -> list[Wording] | None:
@@ -205,11 +239,101 @@ def _write_where(arguments: Arguments) -> list[Wording] | None:
     ports, attrs = _split(arguments)
     if len(ports) == 3:
         return [("_npi_where", ports, {})]
+    if len(ports) == 1 and [type(attrs.get(side)) for side in "xy"] == [float, float]:
+        return [("_npi_where_scalar2", ports, attrs)]
     scalar = attrs.get("x", attrs.get("y"))
     if len(ports) != 2 or not _is_number(scalar):
         return None
     side = "l" if type(arguments["x"]) is not Port else "r"
     return [(f"_npi_where_{side}scalar", ports, {"scalar": scalar})]
+
+
+def _read_where_scalars(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    return "_npi_where", inputs, {side: float(attrs.get(side, 0)) for side in "xy"}
+
+
+def _write_clip(arguments: Arguments) -> list[Wording] | None:
+    ports, attrs = _split(arguments)
+    low, high = (attrs.get(f"a_{end}", attrs.get(end)) for end in ("min", "max"))
+    if len(ports) != 1 or not all(end is None or _is_number(end) for end in (low, high)):
+        return None
+    if low is not None and high is not None:
+        return [("_npi_clip", ports, {"a_min": low, "a_max": high})]
+    limit = {"x1": ports[0], "x2": high if low is None else low}
+    return WRITERS["_npi_minimum" if low is None else "_npi_maximum"](limit)
+
+
+def _write_full(arguments: Arguments) -> list[Wording] | None:
+    ports, attrs = _split(arguments)
+    return [("_full", ports, {"value" if key == "val" else key: x for key, x in attrs.items()})]
+
+
+def _write_norm(arguments: Arguments) -> list[Wording] | None:
+    ports, attrs = _split(arguments)
+    order, axis = attrs.pop("ord", None), attrs.get("axis")
+    if order is None or (order == "fro" and type(axis) is tuple and len(axis) == 2):
+        return [("_npi_norm", ports, {**attrs, "ord": 2, "flag": -2 if axis is None else 1})]
+    is_of_vectors = type(axis) is int and order in (1, 2)
+    return [("_npi_norm", ports, {**attrs, "ord": order, "flag": -1})] if is_of_vectors else None
+
+
+def _read_norm(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    """`flag` tells the norms apart that all have an `ord` of 2."""
+    order, axis = attrs.pop("ord", 2), attrs.pop("axis", None)
+    order = {-2: None, -1: order, 0: order, 1: None, 2: "nuc"}[attrs.pop("flag", -1)]
+    return "_npi_linalg_norm", inputs, {**attrs, "ord": order, "axis": _alone(axis)}
+
+
+def _alone(value: Any) -> Any:
+    """The number, where MXNet holds one number as a list."""
+    return value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
+
+
+def _write_pad(arguments: Arguments) -> list[Wording] | None:
+    ports, attrs = _split(arguments)
+    value, widths = attrs.pop("constant_values", 0), attrs.get("pad_width", ())
+    is_full = type(widths) is tuple and all(isinstance(pair, list | tuple) for pair in widths)
+    if len(ports) != 1 or not _is_number(value) or not is_full or len(widths) < 2:
+        return None
+    return [("_npi_pad", ports, attrs | ({"constant_value": value} if value else {}))]
+
+
+def _read_pad(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    if attrs.get("reflect_type") == "even":
+        del attrs["reflect_type"]
+    value = attrs.pop("constant_value", 0)
+    if value and attrs.get("mode", "constant") == "constant":
+        attrs["constant_values"] = value
+    return "_npi_pad", inputs, attrs
+
+
+def _read_repeats(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    return "_npi_repeat", inputs, {**attrs, "repeats": _alone(attrs["repeats"])}
+
+
+def _write_average(arguments: Arguments) -> list[Wording] | None:
+    ports, attrs = _split(arguments)
+    is_plain = attrs.keys() <= {"axis"}
+    return [("_npi_average", ports, {**attrs, "weighted": len(ports) == 2})] if is_plain else None
+
+
+def _read_average(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    attrs.pop("weighted", None)
+    return "_npi_average", inputs, attrs
+
+
+def _read_identity(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    if "shape" in attrs:
+        attrs["n"], _ = attrs.pop("shape")
+    return "_npi_identity", inputs, attrs
+
+
+def _read_percentile(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    scalar = attrs.pop("q_scalar", None)
+    attrs["method"] = attrs.pop("interpolation", "linear")
+    attrs["keepdims"] = bool(attrs.get("keepdims"))
+    attrs["axis"] = tuple(axis) if type(axis := attrs.get("axis")) is list else axis
+    return _numpy("percentile"), inputs if scalar is None else [*inputs, scalar], attrs
 
 
 def _write_ravel(arguments: Arguments) -> list[Wording] | None:
@@ -230,6 +354,17 @@ def _read_split(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
         sections, indices = attrs.pop("sections", 0), attrs.pop("indices", ())
         attrs = {"axis": 1, **attrs, "indices_or_sections": sections or tuple(indices[1:])}
     return "_npi_split", inputs, attrs
+
+
+def _write_split_as(name: str, fixed: Arguments, arguments: Arguments) -> list[Wording] | None:
+    chain = _write_split({**arguments, **fixed})
+    return chain and [(name, inputs, attrs) for _, inputs, attrs in chain]
+
+
+def _read_fixed_split(name: str, inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    attrs = _read_split(inputs, attrs)[2]
+    attrs.pop("axis", None)
+    return name, inputs, attrs
 
 
 def _read_tensordot(inputs: list[Any], attrs: dict[str, Any]) -> Wording:
@@ -295,6 +430,15 @@ _BOUNDS = {"begin": "start", "end": "stop", "step": "step"}
 WRITERS.update(
     _getitem=functools.partial(_write_index, "squeeze"),
     _npi_getitem=functools.partial(_write_index, "_np_squeeze"),
+    _full=_write_full,
+    _npi_array_split=functools.partial(_write_split_as, "_split_v2", {}),
+    _npi_dsplit=functools.partial(_write_split_as, "_npi_split", {"axis": 2}),
+    _npi_hsplit=functools.partial(_write_split_as, "_npi_hsplit", {"axis": 1}),
+    _npi_vsplit=functools.partial(_write_split_as, "_npi_split", {"axis": 0}),
+    _npi_average=_write_average,
+    _npi_clip=_write_clip,
+    _npi_linalg_norm=_write_norm,
+    _npi_pad=_write_pad,
     _npi_einsum=_write_einsum,
     _npi_tensordot=_write_tensordot,
     slice_axis=_write_slice_axis,
@@ -308,6 +452,15 @@ WRITERS.update(
 )
 READERS.update(
     _npi_split=_read_split,
+    _npi_hsplit=functools.partial(_read_fixed_split, "_npi_hsplit"),
+    _npi_dsplit=functools.partial(_read_fixed_split, "_npi_dsplit"),
+    _npi_average=_read_average,
+    _npi_identity=_read_identity,
+    _npi_norm=_read_norm,
+    _npi_pad=_read_pad,
+    _npi_percentile=_read_percentile,
+    _npi_repeats=_read_repeats,
+    _npi_where_scalar2=_read_where_scalars,
     _npi_einsum=_read_einsum,
     _npi_tensordot=_read_tensordot,
     _npi_tensordot_int_axes=_read_tensordot,

@@ -127,8 +127,8 @@ def split_from(
     data: Array, indices: Any = (), axis: int = 1, squeeze_axis: bool = False, sections: int = 0
 ) -> Any:
     """`split_v2` as model files hold it: `indices` are where the pieces start."""
-    if sections:
-        return split(data, sections, axis, squeeze_axis)
+    if sections:  # MXNet saves `np.array_split` in this way too.
+        return _pieces(shapes.array_split(data, sections, axis), axis, squeeze_axis)
     axis, ends = as_axis(axis, data.ndim), itertools.pairwise([*indices, None])
     return _pieces([index.slice_axis(data, axis, slice(*end)) for end in ends], axis, squeeze_axis)
 
