@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import os
+import re
 import stat
-import tempfile
 from pathlib import Path
 
 from opgraft._core import settings
 
 _MOST_FILES = 8192
 _CHECKSUM = hashlib.sha256().digest_size
+_NAME = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]+)?")  # Of an entry, or of one still being written.
+_FAILURES = OSError, RuntimeError  # The second is for a user who has no home.
 
 
 def key_of(*parts: str) -> str:
@@ -20,20 +23,24 @@ def key_of(*parts: str) -> str:
 
 
 def load(key: str) -> bytes | None:
-    with contextlib.suppress(OSError):
-        stored = (_directory() / key).read_bytes()
-        if stored[:_CHECKSUM] == _checksum(key, stored[_CHECKSUM:]):
-            return stored[_CHECKSUM:]
+    with contextlib.suppress(*_FAILURES), open(_directory() / key, "rb") as file:
+        _require_private(os.fstat(file.fileno()))  # The folder may have been swapped meanwhile.
+        checksum, code = file.read(_CHECKSUM), file.read()
+        if checksum == _checksum(key, code):
+            return code
     return None
 
 
 def store(key: str, code: bytes) -> None:
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(*_FAILURES):
         directory = _directory()
-        descriptor, temporary = tempfile.mkstemp(dir=directory)
-        with open(descriptor, "wb") as file:
-            file.write(_checksum(key, code) + code)
-        os.replace(temporary, directory / key)
+        temporary = directory / f"{key}.{os.urandom(8).hex()}"
+        try:
+            with open(temporary, "xb", opener=functools.partial(os.open, mode=0o600)) as file:
+                file.write(_checksum(key, code) + code)
+            os.replace(temporary, directory / key)
+        finally:
+            temporary.unlink(missing_ok=True)
         if key.endswith("00"):  # Now and then, since listing the files takes a while.
             _prune(directory)
 
@@ -45,14 +52,17 @@ def _checksum(key: str, code: bytes) -> bytes:
 def _directory() -> Path:
     directory = settings.cache_directory() / "kernels"
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-    status = directory.stat()
-    is_open = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
-    if hasattr(os, "getuid") and (status.st_uid != os.getuid() or is_open):
-        raise PermissionError("code that someone else could have written is not run")
+    _require_private(directory.stat())
     return directory
 
 
+def _require_private(status: os.stat_result) -> None:
+    is_open = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    if hasattr(os, "getuid") and (status.st_uid != os.getuid() or is_open):
+        raise PermissionError("code that someone else could have written is not run")
+
+
 def _prune(directory: Path) -> None:
-    files = sorted(directory.iterdir(), key=lambda file: file.stat().st_mtime)
-    for file in files[:-_MOST_FILES]:
-        file.unlink()
+    ours = (file for file in directory.iterdir() if _NAME.fullmatch(file.name))
+    for file in sorted(ours, key=lambda file: file.stat().st_mtime)[:-_MOST_FILES]:
+        file.unlink(missing_ok=True)
