@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 from opgraft import kvstore as _kvstore
 from opgraft._core.errors import KindError
-from opgraft._formats.files import FormatError, Path, as_path
+from opgraft._formats import checkpoint as _checkpoint
+from opgraft._formats.files import FormatError, Path
 from opgraft._frontend import array_file as _array_file
 from opgraft._frontend import symbol as _symbol
+from opgraft._frontend.mode import mode as _mode
 
 __all__ = ["BatchEndParam", "load_checkpoint", "load_params", "save_checkpoint"]
 
@@ -47,36 +49,32 @@ def save_checkpoint(
     remove_amp_cast: bool = True,
 ) -> None:
     """Write `prefix-symbol.json`, unless `symbol` is None, and `prefix-0007.params` for epoch 7."""
-    if symbol is not None:
-        symbol.save(_symbol_path(prefix))
-    path = _epoch_path(prefix, epoch, "params")
-    _write_params(path, arg_params, aux_params)
+    path = _checkpoint.epoch_path(prefix, epoch)
+    if symbol is None:
+        _write_params(path, arg_params, aux_params)
+    else:
+        with _checkpoint.saving(prefix, epoch, symbol.tojson()) as file:
+            _array_file.write_binary(file, _with_roles(arg_params, aux_params), _mode.shape)
     logging.info('Saved checkpoint to "%s"', path)
 
 
 def load_params(prefix: Path, epoch: int) -> tuple[_Params, _Params]:
     """The arguments and the auxiliary states of a checkpoint, each by name."""
-    return _read_params(_epoch_path(prefix, epoch, "params"))
+    return _read_params(_checkpoint.epoch_path(prefix, epoch))
 
 
 def load_checkpoint(prefix: Path, epoch: int) -> tuple[Any, _Params, _Params]:
     """The symbol of a checkpoint, and what `load_params` gives."""
-    return _symbol.load(_symbol_path(prefix)), *load_params(prefix, epoch)
-
-
-def _symbol_path(prefix: Path) -> str:
-    return f"{as_path(prefix)}-symbol.json"
-
-
-def _epoch_path(prefix: Path, epoch: int, extension: str) -> str:
-    return f"{as_path(prefix)}-{int(epoch):04d}.{extension}"
+    return _symbol.load(_checkpoint.symbol_path(prefix)), *load_params(prefix, epoch)
 
 
 def _write_params(path: Path, args: Mapping[str, Any], states: Mapping[str, Any]) -> None:
+    _array_file.save(path, _with_roles(args, states))
+
+
+def _with_roles(args: Mapping[str, Any], states: Mapping[str, Any]) -> _Params:
     groups = {"arg": args, "aux": states}
-    _array_file.save(
-        path, {f"{kind}:{n}": x for kind, group in groups.items() for n, x in group.items()}
-    )
+    return {f"{kind}:{name}": x for kind, group in groups.items() for name, x in group.items()}
 
 
 def _read_params(path: Path) -> tuple[_Params, _Params]:

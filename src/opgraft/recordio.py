@@ -121,6 +121,8 @@ class MXIndexedRecordIO(MXRecordIO):
             for line in filter(str.strip, file):
                 try:
                     key, position = line.split("\t")[:2]
+                    if not 0 <= int(position) < 2**44:  # File systems cannot seek much further.
+                        raise ValueError(position)
                     self._enter(self.key_type(key), int(position))
                 except ValueError:
                     raise ArgumentError(

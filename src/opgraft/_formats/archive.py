@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 from collections import defaultdict
 from collections.abc import Mapping
@@ -11,27 +12,31 @@ import numpy
 
 from opgraft._core.sparse import SparseData
 from opgraft._core.types import INT64, Tensor
-from opgraft._formats.files import FormatError
+from opgraft._formats.files import FormatError, at, require_modest
 from opgraft._formats.parts import from_bfloat16, native, sparse_from
 
 NPY_MAGIC, NPZ_MAGIC = b"\x93NUMPY", b"PK"
-_CHUNK = 2**24
+_CHUNK = 2**20
+_LONGEST_HEADER = 10_000  # NumPy's own limit.
 _LONGEST_FORMAT = 1024  # Bytes, of the member that names a sparse array's format.
 
 
-def read_npy(file: IO[bytes]) -> Any:
+def read_npy(file: IO[bytes], length: int) -> Any:
+    """The array in a file of `length` bytes."""
     shape, is_fortran, dtype = _header(file)
     is_bfloat16 = dtype.names == ("bfloat16",) and dtype.itemsize == 2
     if dtype.kind not in "biufc" and not is_bfloat16:
         raise FormatError(f"it holds an array of {dtype}; only numbers are loaded, never objects")
-    size, raw = math.prod(shape) * dtype.itemsize, bytearray()
-    while len(raw) < size:  # Memory grows with the bytes that exist, not with what a header claims.
-        chunk = file.read(min(_CHUNK, size - len(raw)))
-        if not chunk:
-            raise FormatError(f"it is cut short: an array has {len(raw)} of its {size} bytes")
-        raw += chunk
+    size, left = math.prod(shape) * dtype.itemsize, length - file.tell()
+    if size > left:
+        raise FormatError(f"it is cut short: an array has {left} of its {size} bytes")
+    raw = numpy.empty(size, "uint8")
+    for start in range(0, size, _CHUNK):  # A zip member copies whatever is asked of it at once.
+        chunk = raw[start : start + _CHUNK]
+        if file.readinto(chunk) != chunk.size:  # type: ignore[attr-defined]
+            raise FormatError(f"it is cut short: an array lacks some of its {size} bytes")
     stored = numpy.dtype("<u2") if is_bfloat16 else dtype
-    values = native(numpy.frombuffer(raw, "uint8"), stored, shape[::-1] if is_fortran else shape)
+    values = native(raw, stored, shape[::-1] if is_fortran else shape)
     values = values.T.copy() if is_fortran else values
     return from_bfloat16(values) if is_bfloat16 else values
 
@@ -40,7 +45,10 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, Any]:
     npy = numpy.lib.format
     try:
         is_first = npy.read_magic(file) == (1, 0)
-        header = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)
+        field = file.read(2 if is_first else 4)
+        text = file.read(min(int.from_bytes(field, "little"), _LONGEST_HEADER))
+        parse = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        header = parse(io.BytesIO(field + text))
     except Exception as error:  # NumPy lets the errors of Python's parser through.
         raise FormatError(f"an npy header is cut short or damaged ({error})") from None
     if min(header[0], default=0) < 0:
@@ -53,12 +61,29 @@ def read_npz(file: BinaryIO) -> dict[str, Tensor]:
     import zlib
 
     try:
+        length = file.seek(0, io.SEEK_END)
         with zipfile.ZipFile(file) as archive:
+            _require_plausible(archive.infolist(), length)
             return _members(archive)
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         if isinstance(error, FormatError):
             raise
         raise FormatError(f"it is a zip archive that is cut short or damaged ({error})") from None
+
+
+def _require_plausible(members: list[Any], length: int) -> None:
+    import zipfile
+
+    for member in members:
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise FormatError(f"{member.filename} is compressed in a way that npz does not use")
+        if member.compress_type == zipfile.ZIP_STORED and member.file_size > member.compress_size:
+            raise FormatError(f"it is damaged: {member.filename} has two sizes")
+    if sum(member.compress_size for member in members) > length:
+        raise FormatError("it is cut short or damaged: its members are larger than it is")
+    if len({member.filename for member in members}) < len(members):
+        raise FormatError("it is damaged: two of its members have the same name")
+    require_modest(sum(member.file_size for member in members), length)
 
 
 def _members(archive: Any) -> dict[str, Tensor]:
@@ -77,9 +102,10 @@ def _members(archive: Any) -> dict[str, Tensor]:
         if owner in formats and part == "format":
             arrays[owner] = None
             continue
-        with archive.open(name) as member:
-            values = read_npy(member)
-            member.read(1)  # The checksum is tested at the end.
+        with at(name), archive.open(name) as member:
+            values = read_npy(member, archive.getinfo(name).file_size)
+            if member.read(1):  # The checksum is tested at the end.
+                raise FormatError("it is damaged: an array is longer than its header says")
         if owner in formats:
             parts[owner][part] = values
         else:
@@ -88,7 +114,8 @@ def _members(archive: Any) -> dict[str, Tensor]:
         shape = parts[owner].get("shape", numpy.zeros(()))
         if shape.ndim != 1 or shape.dtype.kind not in "iu" or (shape < 0).any():
             raise FormatError(f"it is damaged: the sparse array {owner!r} has no shape")
-        arrays[owner] = sparse_from(stype, tuple(shape.tolist()), parts[owner])
+        with at(f"the sparse array {owner!r}"):
+            arrays[owner] = sparse_from(stype, tuple(shape.tolist()), parts[owner])
     return arrays
 
 

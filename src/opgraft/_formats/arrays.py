@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from typing import BinaryIO
 
 from opgraft._core.types import Tensor
@@ -11,11 +12,12 @@ from opgraft._formats.files import FormatError
 
 def read(file: BinaryIO) -> Tensor | list[Tensor] | dict[str, Tensor]:
     start = file.read(len(binary.MAGIC))
+    length = file.seek(0, io.SEEK_END)
     file.seek(0)
     if start.startswith(archive.NPZ_MAGIC):
         return archive.read_npz(file)
     if start.startswith(archive.NPY_MAGIC):
-        return archive.read_npy(file)
+        return archive.read_npy(file, length)
     if binary.MAGIC.startswith(start):
         return binary.read(file)
     if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):

@@ -12,7 +12,7 @@ import numpy
 
 from opgraft._core.sparse import SparseData
 from opgraft._core.types import DTYPE_CODES, INT64, STYPE_CODES, DType, Shape, Tensor
-from opgraft._formats.files import FormatError
+from opgraft._formats.files import FormatError, at
 from opgraft._formats.parts import from_bfloat16, native, sparse_from
 
 MAGIC = struct.pack("<Q", 0x112)
@@ -87,17 +87,27 @@ class _Reader:
         try:
             return self.file.read(self.claim(self.number("Q"))).decode()
         except UnicodeDecodeError:
-            raise FormatError("it is damaged: a name is not UTF-8") from None
+            raise FormatError(
+                f"it is damaged: the name before offset {self.file.tell()} is not UTF-8"
+            ) from None
 
 
 def read(file: BinaryIO) -> list[Tensor] | dict[str, Tensor]:
     reader = _Reader(file)
     _magic, _reserved, count = reader.numbers("Q", 3)
-    arrays = [reader.record() for _ in range(count)]
+    arrays = []
+    for position in range(count):
+        with at(f"array {position} of {count}, which starts at offset {file.tell()}"):
+            arrays.append(reader.record())
     named = reader.number("Q")
     if named not in (0, count):
         raise FormatError(f"it is damaged: it has {count} arrays and {named} names")
-    return {reader.name(): array for array in arrays} if named else arrays
+    if not named:
+        return arrays
+    by_name = {reader.name(): array for array in arrays}
+    if len(by_name) < count:
+        raise FormatError("it is damaged: two of its arrays have the same name")
+    return by_name
 
 
 def can_hold(dtype: DType) -> bool:

@@ -42,6 +42,8 @@ _LONG_SUFFIX = re.compile(r"(?<=\d)L\b")  # Python 2 wrote shapes as (3L, 3L).
 
 
 def _array(values: Any, dtype: str, shape: Any) -> Any:
+    if type(values) is not list or not all(isinstance(x, int | float | complex) for x in values):
+        raise TypeError("each element must be spelled out, so that the text limits the size")
     return numpy.array(values, as_dtype(dtype)).reshape(shape)
 
 

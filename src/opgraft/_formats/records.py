@@ -29,11 +29,13 @@ def write_record(file: BinaryIO, record: bytes) -> None:
     words = numpy.frombuffer(record, "<u4", len(record) // 4)
     cuts = (4 * numpy.flatnonzero(words == _MAGIC)).tolist()
     kinds = [_FIRST, *[_MIDDLE] * (len(cuts) - 1), _LAST] if cuts else [_WHOLE]
-    start = 0
+    start, parts = 0, list[bytes]()
     for kind, stop in zip(kinds, [*cuts, len(record)], strict=True):
-        file.write(_HEADER.pack(_MAGIC, kind << _LENGTH_BITS | stop - start) + record[start:stop])
+        parts += _HEADER.pack(_MAGIC, kind << _LENGTH_BITS | stop - start), record[start:stop]
         start = stop + 4
-    file.write(bytes(-len(record) % 4))
+    rest = memoryview(b"".join([*parts, bytes(-len(record) % 4)]))
+    while rest:  # Without a buffer, a file on a full disk takes what fits and raises only later.
+        rest = rest[file.write(rest) :]
 
 
 def read_record(file: BinaryIO) -> bytes | None:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import itertools
 import json
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
-from opgraft._formats.files import FormatError
+from opgraft._formats.files import FormatError, at
 
 VERSION = 10901  # The MXNet release whose spelling is written.
 SUBGRAPH = "subgraph_sym_json"  # A library's node has its subgraph as this attribute.
 _SUBGRAPHS = "subgraphs"  # A node of control flow has the list of its own as this one.
 _CONTROL_FLOW = ("_foreach", "_while_loop", "_cond")
+_UNREADABLE = ("_CachedOp", "_npx_foreach")
 _UNVERSIONED = 800
+_MOST_NODES, _DEEPEST = 1_000_000, 32
 _ATTRIBUTE_KEYS = ("param", "attr", "attrs")  # Oldest first.
 _NODE_KEYS = {"op", "name", "inputs", "subgraphs", "control_deps", "backward_source_id"}
 _GRAPH_KEYS = {"nodes", "heads", "arg_nodes", "node_row_ptr", "attrs"}
@@ -79,11 +82,25 @@ def loads(text: str | bytes) -> GraphFile:
         raise FormatError(f"it is {'cut short' if is_cut else 'not JSON'} ({error})") from None
     except (ValueError, RecursionError):
         raise FormatError("it is not JSON text; a symbol is in a file like *-symbol.json") from None
+    return _graph(graph, depth=0)
+
+
+def bodies(node: NodeEntry) -> list[GraphFile]:
+    """The subgraphs of a node of control flow."""
+    subgraphs = json.loads(node.attrs[_SUBGRAPHS]) if node.op in _CONTROL_FLOW else []
+    return [_graph(subgraph, depth=1) for subgraph in subgraphs]
+
+
+def _graph(graph: Any, depth: int) -> GraphFile:
+    if depth > _DEEPEST:
+        raise FormatError(f"its subgraphs are nested more than {_DEEPEST} deep")
     if not isinstance(graph, dict) or not {"nodes", "heads"} <= graph.keys():
         raise FormatError('it is JSON, but no symbol: it lacks "nodes" or "heads"')
     _require_known(graph, _GRAPH_KEYS, "the graph")
     entries = _typed(graph["nodes"], list, "nodes")
-    nodes = [_node(entry, position) for position, entry in enumerate(entries)]
+    if len(entries) > _MOST_NODES:
+        raise FormatError(f"it has {len(entries)} nodes, and the limit is {_MOST_NODES}")
+    nodes = [_node(entry, position, depth) for position, entry in enumerate(entries)]
     heads = _references(graph["heads"], len(nodes), "the graph's heads")
     if not heads:
         raise FormatError("the graph has no outputs")
@@ -97,19 +114,22 @@ def loads(text: str | bytes) -> GraphFile:
     )
 
 
-def _node(entry: Any, position: int) -> NodeEntry:
+def _node(entry: Any, position: int, depth: int) -> NodeEntry:
     where = f"node {position}"
     _require_known(_typed(entry, dict, where), {*_NODE_KEYS, *_ATTRIBUTE_KEYS}, where)
     op, name = (_typed(entry.get(key), str, f"the {key} of {where}") for key in ("op", "name"))
     where = f"{where} ({name})"
     subgraphs = _typed(entry.get("subgraphs", []), list, f"the subgraphs of {where}")
-    if subgraphs and op not in _CONTROL_FLOW and (len(subgraphs) > 1 or op == "_CachedOp"):
+    if subgraphs and op not in _CONTROL_FLOW and (len(subgraphs) > 1 or op in _UNREADABLE):
         raise FormatError(f"{where} is a {op} with subgraphs, which opgraft cannot load")
     attrs = {
         key: _typed(value, str, f"the attribute {key} of {where}")
         for group in _ATTRIBUTE_KEYS
         for key, value in _typed(entry.get(group, {}), dict, f"the {group} of {where}").items()
     }
+    for subgraph in subgraphs:
+        with at(where) if depth == 0 else nullcontext():
+            _graph(subgraph, depth + 1)
     if op in _CONTROL_FLOW:
         attrs[_SUBGRAPHS] = _text(subgraphs)
     elif subgraphs:

@@ -50,9 +50,9 @@ def read(file: BinaryIO, packers: Mapping[str, Callable[[Tensor], Any]]) -> Any:
         kind, content = outline
         if kind in _COLLECTIONS:
             return _COLLECTIONS[kind](map(value, content))
-        return packers[kind](arrays[content])
+        return packers[kind](arrays.pop(content))
 
     try:
-        return value(json.loads(bytes(arrays[_OUTLINE])))
-    except (KeyError, ValueError, TypeError, RecursionError):
+        return value(json.loads(arrays.pop(_OUTLINE).tobytes()))
+    except (AttributeError, KeyError, ValueError, TypeError, RecursionError):
         raise FormatError("its outline is missing or damaged") from None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
@@ -20,7 +20,8 @@ from opgraft._frontend.mode import mode
 
 def save(fname: Path, data: Any) -> None:
     """Write an array, a list of arrays or a dict of them by name, in MXNet's binary format."""
-    _save_binary(fname, data, mode.shape)
+    with replacing(fname) as file:
+        write_binary(file, data, mode.shape)
 
 
 def load(fname: Path) -> Any:
@@ -40,11 +41,11 @@ def load_frombuffer(buf: bytes) -> Any:
 def numpy_save(file: Path, arr: Any) -> None:
     """Like `nd.save`. One dense array is written as npy in dialect 2.0, or to a `.npy` name."""
     is_dense = isinstance(arr, Handle) and arr._array.stype == "default"
-    if is_dense and (dialect.is_2 or as_path(file).endswith(".npy")):
-        with replacing(file) as opened:
+    with replacing(file) as opened:
+        if is_dense and (dialect.is_2 or as_path(file).endswith(".npy")):
             archive.write_npy(opened, _raw(arr))
-    else:
-        _save_binary(file, arr, True)
+        else:
+            write_binary(opened, arr, True)
 
 
 def numpy_savez(file: Path, /, *args: Any, **kwds: Any) -> None:
@@ -64,13 +65,17 @@ def numpy_load(file: Path) -> Any:
 
 
 def save_named(path: Path, named: Mapping[str, Tensor], is_np_shape: bool) -> None:
+    with replacing(path) as file:
+        write_named(file, named, is_np_shape)
+
+
+def write_named(file: BinaryIO, named: Mapping[str, Tensor], is_np_shape: bool) -> None:
     """Write a model's raw data in the dialect's format, or as npz if a dtype needs that."""
     is_zipped = dialect.is_2 and mode.array
-    with replacing(path) as file:
-        if not is_zipped and all(binary.can_hold(data.dtype) for data in named.values()):
-            binary.write(file, list(named.values()), list(named), is_np_shape)
-        else:
-            archive.write_npz(file, named)
+    if not is_zipped and all(binary.can_hold(data.dtype) for data in named.values()):
+        binary.write(file, list(named.values()), list(named), is_np_shape)
+    else:
+        archive.write_npz(file, named)
 
 
 def load_named(path: Path) -> dict[str, Array]:
@@ -81,7 +86,7 @@ def load_named(path: Path) -> dict[str, Array]:
         return {name: Array(Buffer(data)) for name, data in dict(found).items()}
 
 
-def _save_binary(path: Path, data: Any, is_np_shape: bool) -> None:
+def write_binary(file: BinaryIO, data: Any, is_np_shape: bool) -> None:
     names = list(data) if isinstance(data, Mapping) else []
     if not all(isinstance(name, str) for name in names):
         raise KindError(f"arrays are saved under strings, not {names}")
@@ -95,8 +100,7 @@ def _save_binary(path: Path, data: Any, is_np_shape: bool) -> None:
     raw = [_raw(array) for array in given]
     if unheld := [each.dtype for each in raw if not binary.can_hold(each.dtype)]:
         raise KindError(f"MXNet's format has no {unheld[0]}; use npx.savez")
-    with replacing(path) as file:
-        binary.write(file, raw, names, is_np_shape)
+    binary.write(file, raw, names, is_np_shape)
 
 
 def _raw(array: Any) -> Tensor:

@@ -97,7 +97,7 @@ class Executor:
         """Compute the outputs, as new arrays. Keywords are first copied into `arg_dict`."""
         if state.tracer is not None:
             state.tracer.abandon("it runs an executor")
-        _copy_into(self.arg_dict, kwargs, "argument")
+        _copy_all(_matched(self.arg_dict, kwargs, "argument"))
         # Aliases have a place of their own on the tape, so the bound arrays keep theirs.
         arrays = {name: x._array.alias() for name, x in (self.arg_dict | self.aux_dict).items()}
         learned = {
@@ -153,12 +153,14 @@ class Executor:
         allow_extra_params: bool = False,
     ) -> None:
         """Copy arrays, by name, into `arg_dict` and `aux_dict`."""
+        pairs = []
         for bound, given, kind in (
             (self.arg_dict, arg_params, "argument"),
             (self.aux_dict, aux_params or {}, "auxiliary state"),
         ):
             wanted = {n: x for n, x in given.items() if n in bound or not allow_extra_params}
-            _copy_into(bound, wanted, kind)
+            pairs += _matched(bound, wanted, kind)
+        _copy_all(pairs)
 
     def reshape(
         self, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: Any
@@ -325,12 +327,20 @@ def _require_shape(what: str, given: Array, like: Array) -> None:
         )
 
 
-def _copy_into(bound: Mapping[str, Any], given: Mapping[str, Any], kind: str) -> None:
+def _matched(
+    bound: Mapping[str, Any], given: Mapping[str, Any], kind: str
+) -> list[tuple[Array, Array]]:
+    """Each given array after the bound one that it fits."""
     with unobserved():
         sources = {name: as_array(values) for name, values in given.items()}
         for name, source in sources.items():
             if name not in bound:
                 raise ArgumentError(f"there is no {kind} {name!r}; there are {', '.join(bound)}")
             _require_shape(name, source, bound[name]._array)
-        for name, source in sources.items():
-            assign(bound[name]._array, source)
+    return [(bound[name]._array, source) for name, source in sources.items()]
+
+
+def _copy_all(pairs: Sequence[tuple[Array, Array]]) -> None:
+    with unobserved():
+        for target, source in pairs:
+            assign(target, source)

@@ -38,6 +38,9 @@ _ARGUMENTS, _OUTPUTS = "opgraft_arguments", "opgraft_outputs"
 _OURS = "opgraft."  # Keeps MXNet from running a node whose arguments it would overlook.
 # Attributes that say where or how fast to compute, or repeat what the inputs say.
 _HINTS = {"ctx", "device", "num_args", "workspace", "cudnn_tune", "cudnn_off"}
+# Attributes that say how many inputs or outputs there are, and the most that a file may claim.
+_COUNTS = (_OUTPUTS, "num_outputs", "num_args", "num_weights", "sections", "indices_or_sections")
+_HIGHEST_COUNT = 2**16
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -70,6 +73,7 @@ def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
         arguments, count = from_slots(parse(attrs[_ARGUMENTS]), inputs), int(attrs[_OUTPUTS])
         if not isinstance(arguments, dict):
             raise FormatError(f"{_ARGUMENTS} must be a dictionary")
+        _require_few(op, {**arguments, _OUTPUTS: count})
         return operator_named(op.removeprefix(_OURS)), arguments, count
     attrs = second_release.to_first(op, attrs)
     if (reader := synonyms.READERS.get(op)) is not None:
@@ -77,7 +81,15 @@ def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
         attrs = _texts(values)
     operator = operator_named(op)
     values = _attributes(operator, attrs)
+    _require_few(op, values)
     return operator, in_order(operator, values | _inputs(operator, inputs, values)), None
+
+
+def _require_few(op: str, values: Arguments) -> None:
+    for value in map(values.get, _COUNTS):
+        claimed = len(value) if isinstance(value, range) else value
+        if isinstance(claimed, int) and not 0 <= claimed <= _HIGHEST_COUNT:
+            raise FormatError(f"{op} cannot have {claimed} inputs or outputs")
 
 
 def is_readable(op: str) -> bool:

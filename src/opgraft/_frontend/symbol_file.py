@@ -21,8 +21,9 @@ from opgraft._frontend.spelling import Spelled, read_call, write_call
 _LISTS_EVERY_INPUT = 900  # Earlier releases left auxiliary states out.
 _NAMES_INITIALIZERS = 904  # Earlier ones did not say how a state such as a variance starts.
 _HAS_AXIS_NONE = 905  # Earlier ones had axis=-1 for "all axes" in argmax and argmin.
-_MOST_OUTPUTS = 2**16
-_OUTPUT_COUNTS = ("num_outputs", "sections", "indices_or_sections")
+_MOST_OUTPUTS = 2**22  # Of all the nodes of a graph and its subgraphs.
+# What an operator's callbacks raise when an attribute is not the kind of value that they expect.
+_UNUSABLE = MXNetError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 _PER_INPUT = ("lr_mult", "wd_mult", "ctx_group", "force_mirroring", "mirror_stage")
 
 
@@ -75,6 +76,11 @@ def load_graph(path: Path) -> tuple[list[Port], GraphFile]:
 
 
 def from_graph(graph: GraphFile) -> list[Port]:
+    return _built(graph, _MOST_OUTPUTS)[0]
+
+
+def _built(graph: GraphFile, allowed: int) -> tuple[list[Port], int]:
+    """The graph's heads, and how many of the `allowed` outputs its nodes leave for others."""
     nodes: list[SymbolNode] = []
 
     def ports(references: list[Reference]) -> list[Port]:
@@ -86,10 +92,14 @@ def from_graph(graph: GraphFile) -> list[Port]:
     for entry in graph.nodes:
         try:
             nodes.append(_node(entry, ports(entry.inputs), graph.version))
-        except (MXNetError, TypeError, ValueError, KeyError) as error:
+            for body in symbol_json.bodies(entry):
+                allowed = _built(body, allowed)[1]
+        except _UNUSABLE as error:
             reason = f"it needs the attribute {error}" if type(error) is KeyError else error
             raise FormatError(f"at node {entry.name!r}, {reason}") from error
-    return ports(graph.heads)
+        if (allowed := allowed - nodes[-1].count) < 0:
+            raise FormatError(f"its nodes have more than {_MOST_OUTPUTS} outputs")
+    return ports(graph.heads), allowed
 
 
 def _node(entry: NodeEntry, inputs: list[Port], version: int) -> SymbolNode:
@@ -108,9 +118,6 @@ def _node(entry: NodeEntry, inputs: list[Port], version: int) -> SymbolNode:
         if version >= _LISTS_EVERY_INPUT:
             raise FormatError(f"{entry.op} lacks its input {missing[0]}")
         arguments = with_variables(operator, arguments, lambda each: _free(entry, each, labels))
-    for claimed in count, *map(arguments.get, _OUTPUT_COUNTS):
-        if isinstance(claimed, int) and not 0 <= claimed <= _MOST_OUTPUTS:
-            raise FormatError(f"{entry.op} cannot have {claimed} outputs")
     args, kwargs = positional(operator, arguments)
     operator.signature.bind(*args, **kwargs)
     for name, port in named_inputs(operator, arguments).items():

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from opgraft._core.errors import describe as describe_array
 from opgraft._formats.files import FormatError
-from opgraft._formats.symbol_json import NodeEntry
+from opgraft._formats.symbol_json import NodeEntry, bodies
 from opgraft._frontend.classic.custom import all_props
 from opgraft._frontend.composition import symbol_of
 from opgraft._frontend.spelling import is_readable
@@ -23,7 +23,7 @@ def carry_out(options: argparse.Namespace) -> int:
     """The status is 1 if the model cannot be run as it is."""
     model = load_model(options)
     layers = [node for node in model.graph.nodes if node.op is not None]
-    missing = Counter(filter(None, map(_missing_operator, layers)))
+    missing = Counter(filter(None, map(_missing_operator, _with_bodies(layers))))
     outputs, fault = [model.graph.nodes[position].name for position, _ in model.graph.heads], None
     try:
         outputs = symbol_of(load_graph(model.symbol_file)[0], False).list_outputs()
@@ -47,6 +47,13 @@ def carry_out(options: argparse.Namespace) -> int:
     if fault is not None and not missing:
         raise fault
     return int(bool(missing))
+
+
+def _with_bodies(nodes: Sequence[NodeEntry]) -> Iterator[NodeEntry]:
+    for node in nodes:
+        yield node
+        for body in bodies(node):
+            yield from _with_bodies([each for each in body.nodes if each.op is not None])
 
 
 def _missing_operator(node: NodeEntry) -> str | None:

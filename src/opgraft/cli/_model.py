@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import glob
 import os
 import re
 from typing import NamedTuple
@@ -11,13 +10,12 @@ from typing import NamedTuple
 from opgraft import library
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._formats import symbol_json
+from opgraft._formats import checkpoint, symbol_json
 from opgraft._formats.files import MissingFileError, reading
 from opgraft._frontend.array_file import load_named
 from opgraft.gluon._weights import without_roles
 
 _SYMBOL_END = re.compile(r"(-symbol)?\.json$")
-_PARAMS_END = re.compile(r"(?:-(\d+))?\.params$")
 
 
 class Model(NamedTuple):
@@ -76,10 +74,10 @@ def load_model(options: argparse.Namespace) -> Model:
 
 
 def _files(given: str, epoch: int | None) -> tuple[str, str | None]:
-    is_symbol, is_params = _SYMBOL_END.search(given), _PARAMS_END.search(given)
+    is_symbol, is_params = _SYMBOL_END.search(given), checkpoint.PARAMS_END.search(given)
     ending = is_symbol or is_params
     prefix = given[: ending.start()] if ending else given
-    candidates = [given] if is_symbol else [f"{prefix}-symbol.json", f"{prefix}.json"]
+    candidates = [given] if is_symbol else [checkpoint.symbol_path(prefix), f"{prefix}.json"]
     symbol_file = next(filter(os.path.exists, candidates), None)
     if symbol_file is None:
         raise MissingFileError(
@@ -91,13 +89,9 @@ def _files(given: str, epoch: int | None) -> tuple[str, str | None]:
     if is_params:
         return symbol_file, given
     if epoch is not None:
-        return symbol_file, f"{prefix}-{epoch:04d}.params"
-    checkpoints = {
-        int(found[1] or -1): path
-        for path in glob.glob(f"{glob.escape(prefix)}*.params")
-        if (found := _PARAMS_END.fullmatch(path, len(prefix)))
-    }
-    return symbol_file, checkpoints[max(checkpoints)] if checkpoints else None
+        return symbol_file, checkpoint.epoch_path(prefix, epoch)
+    saved = checkpoint.epochs(prefix)
+    return symbol_file, saved[max(saved)] if saved else None
 
 
 def _data_first(name: str) -> tuple[bool, int]:

@@ -14,10 +14,10 @@ from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, UnsupportedError, warn_once
 from opgraft._core.state import changed
 from opgraft._core.types import DYNAMIC, Tensor, leaves, map_leaves
-from opgraft._formats import symbol_json
-from opgraft._formats.files import FormatError, replacing
+from opgraft._formats import checkpoint, symbol_json
+from opgraft._formats.files import FormatError
 from opgraft._formats.literal import Slot, parse, parts, spell
-from opgraft._frontend.array_file import save_named
+from opgraft._frontend.array_file import write_named
 from opgraft._frontend.composition import (
     Port,
     SymbolBase,
@@ -97,13 +97,11 @@ class Model(NamedTuple):
         return symbol_of(self.ports, self.is_numpy), wrap_all(arrays, self.is_numpy)
 
     def save(self, prefix: str, epoch: int) -> tuple[str, str]:
-        paths = f"{prefix}-symbol.json", f"{prefix}-{epoch:04d}.params"
         graph = to_graph(self.ports, mode.shape or self.is_numpy)
         text = symbol_json.dumps(graph._replace(interface=self.interface.dumps()))
-        with replacing(paths[0]) as file:  # If the arrays cannot be written, the old graph stays.
-            file.write(text.encode())
-            save_named(paths[1], self._named(), graph.is_np_shape)
-        return paths
+        with checkpoint.saving(prefix, epoch, text) as file:
+            write_named(file, self._named(), graph.is_np_shape)
+        return checkpoint.symbol_path(prefix), checkpoint.epoch_path(prefix, epoch)
 
     def _named(self) -> dict[str, Tensor]:
         roles = zip(("arg", "aux"), variables(symbol_of(self.ports, False)), strict=True)

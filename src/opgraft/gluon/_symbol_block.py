@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import ArgumentError, KindError, MXNetError
 from opgraft._core.types import FLOAT32, leaves
 from opgraft._formats.files import FormatError, Path, as_path
 from opgraft._formats.literal import Slot, from_slots, parts, spell
@@ -72,7 +72,7 @@ class SymbolBlock(HybridBlock):
         try:
             interface = None if graph.interface is None else Interface.loads(graph.interface)
             block = cls(symbol, [var(name) for name in names])
-        except (FormatError, KindError) as error:
+        except (MXNetError, TypeError, ValueError) as error:
             raise FormatError(f"cannot load {as_path(symbol_file)}: {error}") from None
         declared = symbol.list_inputs() if interface is None else interface.names
         if unknown := set(names) - {*declared, *symbol.list_inputs()}:

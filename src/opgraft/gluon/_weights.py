@@ -6,9 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, MXNetError
+from opgraft._core.state import unobserved
 from opgraft._core.types import Tensor, as_dtype
+from opgraft._frontend.classic.sparse import cast_storage
 from opgraft._frontend.promotion import as_array
+from opgraft._ops.elementwise import astype
 from opgraft.gluon._parameter import Devices, Parameter, devices_of
 
 _LISTED = 8
@@ -56,8 +59,25 @@ def load_into(
     for parameter, name in found.items():
         _require_fit(parameter, arrays[name], f"{name} in {origin}", cast_dtype)
     places = None if devices is None else devices_of(devices)
-    for parameter, name in found.items():
-        parameter._load(arrays[name], places, keeps_dtype=dtype_source == "current")
+    keeps_dtype = dtype_source == "current"
+    ready = {
+        parameter: _converted(parameter, arrays[name], f"{name} in {origin}", keeps_dtype)
+        for parameter, name in found.items()
+    }
+    for parameter, array in ready.items():
+        parameter._load(array, places, keeps_dtype)
+
+
+def _converted(parameter: Parameter, array: Array, what: str, keeps_dtype: bool) -> Array:
+    """The array as the parameter stores it, so that nothing can fail once loading has begun."""
+    try:
+        with unobserved():
+            array = astype(array, as_dtype(parameter.dtype)) if keeps_dtype else array
+            return (
+                array if array.stype == parameter._stype else cast_storage(array, parameter._stype)
+            )
+    except (MXNetError, MemoryError, ValueError) as error:
+        raise ArgumentError(f"{what} cannot be stored in its parameter: {error}") from None
 
 
 def _require_fit(parameter: Parameter, array: Array, what: str, cast_dtype: bool) -> None:

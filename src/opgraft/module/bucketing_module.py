@@ -11,9 +11,10 @@ import numpy
 from opgraft import ndarray as _nd
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError
+from opgraft._formats.checkpoint import epoch_path
 from opgraft._formats.files import Path, as_path
 from opgraft._frontend import array_file
-from opgraft.model import _epoch_path, load_params
+from opgraft.model import load_params
 from opgraft.module.base_module import _INITIALIZER, _OPTIMIZER_PARAMS, BaseModule, _Params
 from opgraft.module.module import Module, _Snapshot
 from opgraft.name import NameManager
@@ -88,7 +89,7 @@ class BucketingModule(BaseModule):
 
     def save_checkpoint(self, prefix: Path, epoch: int, remove_amp_cast: bool = False) -> None:
         """Write the parameters, `prefix-KEY-symbol.json` for each bucket, and `prefix.buckets`."""
-        self.save_params(_epoch_path(prefix, epoch, "params"))
+        self.save_params(epoch_path(prefix, epoch, "params"))
         for key, module in self._buckets.items():
             module.symbol.save(f"{as_path(prefix)}-{key}-symbol.json")
         keys = _nd.array(numpy.array(list(self._buckets)), dtype="int32")

@@ -10,11 +10,12 @@ from typing import Any
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, MXNetError, UnsupportedError, warn_once
 from opgraft._core.state import unobserved
+from opgraft._formats.checkpoint import epoch_path
 from opgraft._formats.files import Path, reading, replacing
 from opgraft.base import _as_list
 from opgraft.initializer import InitDesc
 from opgraft.io import DataDesc
-from opgraft.model import _epoch_path, load_checkpoint, save_checkpoint
+from opgraft.model import load_checkpoint, save_checkpoint
 from opgraft.module._updates import Updates
 from opgraft.module.base_module import (
     _INITIALIZER,
@@ -91,7 +92,7 @@ class Module(BaseModule):
         module = Module(symbol, **kwargs)
         module._snapshot, module.params_initialized = _Snapshot(args, states), True
         if load_optimizer_states:
-            module._preload_opt_states = _epoch_path(prefix, epoch, "states")
+            module._preload_opt_states = epoch_path(prefix, epoch, "states")
         return module
 
     def save_checkpoint(
@@ -104,7 +105,7 @@ class Module(BaseModule):
         """`model.save_checkpoint`, and if asked, `prefix-0007.states` for the optimizer."""
         save_checkpoint(prefix, epoch, self._symbol, *self.get_params())
         if save_optimizer_states:
-            self.save_optimizer_states(_epoch_path(prefix, epoch, "states"))
+            self.save_optimizer_states(epoch_path(prefix, epoch, "states"))
 
     @property
     def data_names(self) -> list[str]:

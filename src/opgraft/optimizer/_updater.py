@@ -76,7 +76,7 @@ class Updater:
         self._read(io.BytesIO(states))
 
     def _write(self, file: BinaryIO, dump_optimizer: bool) -> None:
-        saved: dict[str, Any] = {"states": self.states}
+        saved: dict[str, Any] = {"states": self.states, "shapes": self._shapes()}
         if dump_optimizer:
             saved["optimizer"] = _described(self.optimizer)
             saved["schedule"] = _described(self.optimizer.lr_scheduler)
@@ -85,17 +85,34 @@ class Updater:
     def _read(self, file: BinaryIO) -> None:
         is_archive = file.read(len(archive.NPZ_MAGIC)) == archive.NPZ_MAGIC
         file.seek(0)
-        match tree.read(file, _PACKERS) if is_archive else None:
-            case {"states": dict(states), "optimizer": (kind, dict(settings)), "schedule": plan}:
-                self._restore(kind, settings, plan)
-            case {"states": dict(states)}:
-                pass
-            case _:
-                raise FormatError(
-                    "it holds no optimizer states of opgraft's; MXNet's are pickles, which are "
-                    "never loaded"
-                )
+        saved = tree.read(file, _PACKERS) if is_archive else None
+        if not isinstance(saved, dict) or not isinstance(states := saved.pop("states", None), dict):
+            raise FormatError(
+                "it holds no optimizer states of opgraft's; MXNet's are pickles, which are never "
+                "loaded"
+            )
+        self._require_shapes(saved.pop("shapes", {}))
+        match saved:
+            case {"optimizer": (str(kind), dict(settings)), "schedule": None | (str(), dict())}:
+                self._restore(kind, settings, saved["schedule"])
+            case _ if saved:
+                raise FormatError("its description of the optimizer is damaged")
         self.states, self.states_synced = states, dict.fromkeys(states, False)
+
+    def _shapes(self) -> dict[Any, tuple[int, ...]]:
+        """Those of a trainer's parameters, where they are settled."""
+        shapes = {key: getattr(x, "shape", None) for key, x in self.optimizer.param_dict.items()}
+        return {key: tuple(shape) for key, shape in shapes.items() if shape and min(shape) > 0}
+
+    def _require_shapes(self, saved: Any) -> None:
+        if not isinstance(saved, dict):
+            raise FormatError("its list of shapes is damaged")
+        for key, shape in self._shapes().items():
+            if saved.get(key, shape) != shape:
+                raise FormatError(
+                    f"the states are those of another model: its parameter {key} has the shape "
+                    f"{saved[key]}, not {shape}"
+                )
 
     def _restore(self, kind: str, settings: dict[str, Any], plan: Any) -> None:
         optimizer, schedule = self.optimizer, None
