@@ -143,6 +143,6 @@ def _public_class(error: Exception) -> type[MXNetError] | None:
         return LinAlgError
     if isinstance(error, IndexError):
         return AxisError if isinstance(error, ValueError) else OutOfRangeError
-    if isinstance(error, ValueError | OverflowError):
+    if isinstance(error, ValueError | OverflowError | ZeroDivisionError):
         return ArgumentError
     return KindError if isinstance(error, TypeError) else None

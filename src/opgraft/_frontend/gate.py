@@ -14,6 +14,7 @@ from opgraft._core.errors import ArgumentError, KindError, blame, calls_operator
 from opgraft._core.state import state
 from opgraft._core.types import leaves
 from opgraft._core.write import write
+from opgraft._formats.literal import parse
 from opgraft._frontend.composition import SymbolBase, compose
 from opgraft._frontend.handle import Handle, Symbolic, wrap, wrap_all
 from opgraft._frontend.naming import scopes
@@ -25,6 +26,9 @@ from opgraft._ops.shape import broadcast_to
 
 _PUBLIC = (Handle, Symbolic)
 _COMMON = ("out", "name", "attr")  # The keywords that every operator takes.
+
+_LITERAL_STARTS = frozenset("([+-.0123456789")
+_LITERAL_WORDS = frozenset(["None", "True", "False", "true", "false"])
 
 
 class Gate:
@@ -45,12 +49,14 @@ class Gate:
 
     @calls_operator
     def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        is_numpy, symbolic = self.is_numpy, self.symbolic
+        is_numpy, symbolic, has_text = self.is_numpy, self.symbolic, False
         for argument in (*args, *kwargs.values()):
             for item in argument if type(argument) in (list, tuple) else (argument,):
                 if isinstance(item, _PUBLIC):
                     is_numpy = is_numpy or item._is_numpy
                     symbolic = symbolic or isinstance(item, Symbolic)
+                elif type(item) is str:
+                    has_text = has_text or _spells_value(item)
                 elif type(item) is list and self.is_nested:
                     symbolic = symbolic or any(isinstance(x, Symbolic) for x in leaves(item))
         if self.takes_device and "ctx" in kwargs:
@@ -63,6 +69,8 @@ class Gate:
         if self.operator.restate is not None:
             args, kwargs = self.operator.restate(args, kwargs)
         try:
+            if has_text and self.operator.reads_text:
+                args, kwargs = self._parsed(args, kwargs)
             if symbolic:
                 return compose(self.operator, args, kwargs, is_numpy, self.for_symbol, self.name)
             kwargs.pop("name", None)
@@ -102,6 +110,21 @@ class Gate:
             return scopes.recorder.call(self.operator, args, kwargs, self.for_symbol)
         return settling(self.operator, args, kwargs, self.compute)
 
+    def _parsed(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """The call with a value for each attribute that is given as text and is no string."""
+        parameters = self.operator.signature.parameters
+
+        def value(name: str, given: Any) -> Any:
+            if type(given) is not str or name not in parameters or not _spells_value(given):
+                return given
+            kind = parameters[name].annotation
+            is_string = kind in ("str", "Nested") or (kind == "str | None" and given != "None")
+            return given if is_string else parse(given)
+
+        count = len(self.positional)
+        args = [*map(value, parameters, args[:count]), *args[count:]]
+        return args, {name: value(name, given) for name, given in kwargs.items()}
+
     def _fits(self, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
         if len(args) > len(self.positional) and not self.variadic:
             return False
@@ -116,6 +139,10 @@ class Gate:
         assert self.operator.otherwise is not None
         other = self.operator.otherwise()
         return Gate(other, self.name, is_numpy=self.is_numpy, symbolic=self.symbolic)
+
+
+def _spells_value(text: str) -> bool:
+    return text[:1] in _LITERAL_STARTS or text in _LITERAL_WORDS
 
 
 def _received(args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:

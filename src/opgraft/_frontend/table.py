@@ -78,6 +78,8 @@ class Operator:
     initial: Mapping[str, str] = field(default_factory=dict)
     # Its further keywords reach it as strings, so that a model file needs only their `str`.
     has_text_options: bool = False
+    # As in MXNet, an attribute may be given as its text, such as "(3, 3)" or "False".
+    reads_text: bool = False
     # Takes over the calls that `function` has no parameter for or answers with NotImplemented.
     otherwise: Callable[[], Operator] | None = None
     # The op that a call on one dense array of floats, and nothing else, comes to.
@@ -160,7 +162,8 @@ def classic(*names: str, also: str = "", **fields: Any) -> Callable[[Function], 
         assert not {name, *aliases} & OPERATORS.keys(), f"{name} is defined twice"
         paths = [*map(classic_path, (name, *aliases)), *also.split()]
         paths += [f"nd._internal.{name}"] * name.startswith("_random_")
-        register(Operator(name, function, **fields), paths, aliases)
+        function.__qualname__ = name  # For Python's own errors about arguments.
+        register(Operator(name, function, reads_text=True, **fields), paths, aliases)
         return function
 
     return define
