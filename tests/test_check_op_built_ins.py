@@ -160,6 +160,8 @@ SAMPLES = {
     "_random_pdf_poisson": (COUNTS, PAIR),
     "_random_pdf_negative_binomial": (COUNTS, PAIR + 1, PAIR),
     "_random_pdf_generalized_negative_binomial": (COUNTS, PAIR + 1, PAIR),
+    "_backward_gather_nd": (PAIR, positions([1, 1], [0, 0]), (2, 2)),
+    "_set_value": (0.5, PAIR),
     "_slice_assign": (MATRIX, fractions(1, 3), (0,), (1,)),
     "_contrib_bipartite_matching": (MATRIX, {"threshold": 0.1}),
     "_contrib_box_decode": (BOXES, BOXES),
@@ -207,7 +209,7 @@ SAMPLES = {
 STEERING = re.compile(
     r"BlockGrad|MakeLoss|make_loss|.*Output|.*_ste|.*gradientmultiplier|_sample_.*"
     r"|.*_update(_phase.)?|_contrib_(box_(iou|..code)|MultiBox(Target|Detection))"
-    r"|.*Proposal|.*SparseReg|.*hawkesll|_histogram"
+    r"|.*Proposal|.*SparseReg|.*hawkesll|_histogram|_linalg_(potrf|syevd)"
 )
 
 

@@ -18,6 +18,7 @@ _ARITHMETIC = {
     "modulo": "mod",
 }
 _ARITHMETIC |= {name: name for name in ("power", "maximum", "minimum")}
+_NAMED_AS_CALLED = ("_contrib_", "_np", "_linalg_", "_random_pdf_", "_copy", "_ravel", "_unravel")
 _ORDERED = ("minus", "div", "mod", "power")
 
 
@@ -27,7 +28,7 @@ def name_hint(operator: str, called: str, args: Sequence[Any]) -> str:
         stem, scalars = _ARITHMETIC[called], [isinstance(arg, Number) for arg in args]
         is_reflected = stem in _ORDERED and scalars[:1] == [True]
         return f"_{'r' * is_reflected}{stem}{'scalar' * any(scalars)}"
-    is_wrapped = operator.startswith("_") and not operator.startswith(("_contrib_", "_np"))
+    is_wrapped = operator.startswith("_") and not operator.startswith(_NAMED_AS_CALLED)
     return (operator if is_wrapped else called).lower()
 
 

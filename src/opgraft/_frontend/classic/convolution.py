@@ -266,6 +266,8 @@ def pooling(
     else:
         size = per_axis("kernel", kernel, rank, 1, required=True)
         steps, padding = per_axis("stride", stride, rank, 1), per_axis("pad", pad, rank, 0)
+        if pooling_convention == "same" and any(padding):
+            raise ArgumentError("the convention 'same' pads by itself, so pad must be 0")
         over, counted = _overhang(pooling_convention, size, steps), count_include_pad != 0
         pooled = _pool_windows(x, pool_type, size, steps, padding, over, counted)
     pooled = _root(pooled, p_value) if pool_type == "lp" and p_value else pooled

@@ -13,6 +13,7 @@ from opgraft._core.errors import ArgumentError
 from opgraft._core.storage import is_sparse
 from opgraft._core.types import FLOAT64, INT64, as_axis, as_dtype
 from opgraft._frontend.classic.sparse import stored_zeros
+from opgraft._frontend.gate import assign
 from opgraft._frontend.numeric import creation, shapes
 from opgraft._frontend.promotion import Numeric, as_array, as_shape
 from opgraft._frontend.table import classic
@@ -68,6 +69,13 @@ def ones_like(data: Array, *, dtype: Any = None) -> Array:
     return creation.full_like(data, 1, dtype)
 
 
+@classic("_set_value", mutates=lambda _arguments: ["out"])
+def set_value(src: float, out: Array) -> Array:
+    """Fill `out` with a number."""
+    assign(out, creation.full_like(out, src))
+    return out
+
+
 @classic("_arange", "arange")
 def arange(
     start: Any,
@@ -81,6 +89,8 @@ def arange(
     """Evenly spaced values from `start` up to, and without, `stop`, each `repeat` times."""
     if infer_range and stop is None:
         raise ArgumentError("the length cannot be inferred; give stop, or use contrib.arange_like")
+    if repeat < 1:
+        raise ArgumentError(f"repeat must be at least 1, not {repeat}")
     values = creation.arange(start, stop, step, dtype, device)
     return values if repeat == 1 else shapes.repeat(values, repeat)
 

@@ -11,6 +11,7 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import BUILT_IN, Op
 from opgraft._core.types import BOOL, FLOAT32, as_dtype
+from opgraft._frontend.classic.declarations import named_operands, one_shape
 from opgraft._frontend.classic.reductions import widened
 from opgraft._frontend.gate import assign
 from opgraft._frontend.numeric.creation import copied
@@ -71,8 +72,14 @@ def _round_halves_down(x: Array) -> Array:
     return ops.where(above - x >= 0.5, ops.floor(x), above)
 
 
-def _straight_through(compute: Compute) -> Compute:
-    return lambda x: nn.with_slope(x, compute(x), full_like(x, 1), chained=True)
+def _straight_through(step: Compute, name: str) -> None:
+    """Define a step function whose gradient passes as if through the identity."""
+
+    def compute(x: Array) -> Array:
+        return nn.with_slope(x, step(x), full_like(x, 1), chained=True)
+
+    also = f"npx.{name} nd.sparse._contrib_{name}"
+    _unary(compute, f"_contrib_{name}", also=also, on_floats=False)
 
 
 def _test(op: Compute) -> Compute:
@@ -82,8 +89,8 @@ def _test(op: Compute) -> Compute:
 _unary(_stepwise(round_halves_away), "round", on_floats=False)
 _unary(_stepwise(_round_halves_down), "rint", on_floats=False)
 _unary(ops.trunc, "fix", on_floats=False)
-_unary(_straight_through(round_halves_away), "_contrib_round_ste", also="npx.round_ste")
-_unary(_straight_through(ops.sign), "_contrib_sign_ste", also="npx.sign_ste")
+_straight_through(_stepwise(round_halves_away), "round_ste")
+_straight_through(ops.sign, "sign_ste")
 _unary(lambda x: 1 / ops.sqrt(x), "rsqrt")
 _unary(lambda x: 1 / ops.cbrt(x), "rcbrt")
 _unary(lambda x: x * (180 / math.pi), "degrees")
@@ -110,6 +117,11 @@ def _divide(x: Numeric, y: Numeric) -> Array:
 
 def _hypot(x: Numeric, y: Numeric) -> Array:
     return ops.hypot(*converted((x, y), inexact(result_type(x, y))))
+
+
+def _array_first(op: Compute) -> Compute:
+    """In a tie the first operand gets the gradient, which a scalar would waste."""
+    return lambda x, y: op(x, y) if type(x) is Array else op(y, x)
 
 
 def _truth(test: Compute) -> Compute:
@@ -154,8 +166,8 @@ _binary(_divide, "div", "elemwise_div divide true_divide _div", "div", "rdiv")
 _binary(ops.remainder, "mod", "modulo _mod", "mod", "rmod")
 _binary(ops.power, "power", "power pow _power", "power", "rpower")
 _binary(_hypot, "hypot", "hypot _hypot", "hypot")
-_binary(ops.maximum, "maximum", "maximum _maximum", "maximum")
-_binary(ops.minimum, "minimum", "minimum _minimum", "minimum")
+_binary(_array_first(ops.maximum), "maximum", "maximum _maximum", "maximum")
+_binary(_array_first(ops.minimum), "minimum", "minimum _minimum", "minimum")
 for _name, _op in {
     "equal": ops.equal,
     "not_equal": ops.not_equal,
@@ -170,6 +182,14 @@ for _name in "and", "or", "xor":
     _binary(_logic(BUILT_IN[f"bitwise_{_name}"]), _logical, f"{_logical} _{_logical}", _logical)
 
 
+@classic("_identity_with_attr_like_rhs", refine=one_shape)
+def identity_like(lhs: Array, rhs: Array) -> Array:
+    """`lhs`, whose shape in a symbol is inferred to be that of `rhs`."""
+    if lhs.actual_shape != rhs.actual_shape:
+        raise ArgumentError("the arrays must have one shape")
+    return copied(lhs)
+
+
 @classic("Cast", "cast", also="npx.cast")
 def cast(data: Array, dtype: Any) -> Array:
     """`data` converted to `dtype`."""
@@ -182,7 +202,7 @@ def clip(data: Array, a_min: float, a_max: float) -> Array:
     return arithmetic(ops.minimum, arithmetic(ops.maximum, data, a_min), a_max)
 
 
-@classic("add_n", "ElementWiseSum", also="npx.add_n")
+@classic("add_n", "ElementWiseSum", also="npx.add_n", restate=named_operands)
 def add_n(*args: Array, num_args: int | None = None) -> Array:
     """The sum of arrays of one shape."""
     if not args or any(x.actual_shape != args[0].actual_shape for x in args):
@@ -200,15 +220,14 @@ def hard_sigmoid(data: Array, alpha: float = 0.2, beta: float = 0.5) -> Array:
 @classic("_contrib_quadratic")
 def quadratic(data: Array, a: float = 0.0, b: float = 0.0, c: float = 0.0) -> Array:
     """`a * data ** 2 + b * data + c`."""
-    x = as_float(data)
-    return (x * a + b) * x + c
+    line = arithmetic(ops.add, arithmetic(ops.multiply, data, a), b)
+    return arithmetic(ops.add, arithmetic(ops.multiply, line, data), c)
 
 
 @classic("_contrib_gradientmultiplier")
 def gradient_multiplier(data: Array, scalar: float = 1.0, is_int: bool = False) -> Array:
     """`data`, whose gradient is multiplied by `scalar` on its way back."""
-    x = as_float(data)
-    return nn.with_slope(x, x, full_like(x, scalar), chained=True)
+    return nn.with_slope(data, data, full_like(data, scalar), chained=True)
 
 
 @classic()

@@ -12,6 +12,7 @@ from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape, with_axis
 from opgraft._frontend.classic.convolution import deconvolution
+from opgraft._frontend.classic.declarations import named_operands
 from opgraft._frontend.numeric import shapes
 from opgraft._frontend.promotion import as_float, as_shape, promoted
 from opgraft._frontend.table import Arguments, classic
@@ -59,10 +60,16 @@ def pad(data: Array, mode: str, pad_width: Any, constant_value: float = 0.0) -> 
     return result
 
 
+def _require_blocks(data: Array, block_size: int) -> None:
+    require_images(data)
+    if block_size < 1 or 0 in data.actual_shape[1:]:
+        raise ArgumentError("block_size must be positive, and the images cannot be empty")
+
+
 @classic()
 def depth_to_space(data: Array, block_size: int) -> Array:
     """Channels moved into square blocks of pixels."""
-    require_images(data)
+    _require_blocks(data, block_size)
     (batch, channels, height, width), side = data.shape, block_size
     blocks = reshape(data, shape=(batch, side, side, channels // side**2, height, width))
     moved = transpose(blocks, axes=(0, 3, 4, 1, 5, 2))
@@ -72,7 +79,7 @@ def depth_to_space(data: Array, block_size: int) -> Array:
 @classic()
 def space_to_depth(data: Array, block_size: int) -> Array:
     """Square blocks of pixels moved into channels; the inverse of `depth_to_space`."""
-    require_images(data)
+    _require_blocks(data, block_size)
     (batch, channels, height, width), side = data.shape, block_size
     blocks = reshape(data, shape=(batch, channels, height // side, side, width // side, side))
     moved = transpose(blocks, axes=(0, 3, 5, 1, 2, 4))
@@ -101,6 +108,7 @@ def _upsampling_shapes(arguments: Arguments) -> dict[str, Shape]:
     "UpSampling",
     inputs=_upsampling_inputs,
     refine=_upsampling_shapes,
+    restate=named_operands,
     initial={"weight": '["bilinear", {}]'},
 )
 def upsampling(

@@ -89,11 +89,12 @@ def _elu(x: Array, alpha: float) -> Array:
 
 
 def _learned_slopes(x: Array, gamma: Array | None) -> Array:
-    """`gamma`, shaped to broadcast against `x`. A vector has a slope for each channel."""
+    """`gamma`, shaped to broadcast against `x`. Up to two axes end at that of the channels."""
     if gamma is None:
         raise ArgumentError("'prelu' needs gamma, the slopes")
     slopes = astype(gamma, x.dtype)
-    slopes = along(slopes, 1, x.ndim) if slopes.ndim == 1 and x.ndim > 1 else slopes
+    if slopes.ndim <= 2 < x.ndim:
+        slopes = reshape(slopes, shape=(*slopes.shape, *[1] * (x.ndim - 2)))
     if not broadcasts_to(slopes.actual_shape, x.actual_shape):
         raise ArgumentError("gamma needs one slope, or one for each channel")
     return slopes
@@ -158,8 +159,12 @@ def _among(op: Callable[..., Array], x: Array, mask: Array, axis: int, outside: 
     return where(mask, op(where(mask, x, filler), axis=axis), outside)
 
 
-def _up_to(op: Callable[..., Array], x: Array, length: Array | None, axis: int) -> Array:
+def _up_to(
+    op: Callable[..., Array], x: Array, length: Array | None, is_used: bool, axis: int
+) -> Array:
     axis = as_axis(axis, x.ndim)
+    if is_used and length is None:
+        raise ArgumentError("use_length needs the lengths")
     if length is None:
         return op(x, axis=axis)
     if length.actual_shape != (with_axis(x.actual_shape, axis) or length.actual_shape[:1]):
@@ -173,7 +178,13 @@ def _softmax_inputs(arguments: Arguments) -> list[str]:
     return ["data", "length"] if arguments["use_length"] else ["data"]
 
 
-@classic(also="npx.softmax", inputs=_softmax_inputs)
+def _length_shape(arguments: Arguments) -> dict[str, Shape]:
+    if not hasattr(data := arguments["data"], "shape"):
+        return {}
+    return {"length": with_axis(data.shape, as_axis(arguments["axis"], data.ndim)) or (1,)}
+
+
+@classic(also="npx.softmax", inputs=_softmax_inputs, refine=_length_shape)
 def softmax(
     data: Array,
     length: Array | None = None,
@@ -183,7 +194,7 @@ def softmax(
     use_length: bool = False,
 ) -> Array:
     """The softmax along `axis`; with `length`, of only so many leading elements."""
-    return _up_to(nn.softmax, _logits(data, temperature, dtype), length, axis)
+    return _up_to(nn.softmax, _logits(data, temperature, dtype), length, use_length, axis)
 
 
 def _normaliser(op: Callable[..., Array], name: str) -> None:
@@ -195,10 +206,10 @@ def _normaliser(op: Callable[..., Array], name: str) -> None:
         use_length: bool = False,
         length: Array | None = None,
     ) -> Array:
-        return _up_to(op, _logits(data, temperature, dtype), length, axis)
+        return _up_to(op, _logits(data, temperature, dtype), length, use_length, axis)
 
     function.__doc__ = f"The {name} along `axis`; with `length`, of only so many leading elements."
-    classic(name, also=f"npx.{name}", inputs=_softmax_inputs)(function)
+    classic(name, also=f"npx.{name}", inputs=_softmax_inputs, refine=_length_shape)(function)
 
 
 _normaliser(nn.log_softmax, "log_softmax")

@@ -18,7 +18,7 @@ from opgraft._frontend.numeric import linalg
 from opgraft._frontend.promotion import as_float, promoted
 from opgraft._frontend.table import classic
 from opgraft._ops import reduce
-from opgraft._ops.elementwise import absolute, log, where
+from opgraft._ops.elementwise import absolute, log, overwrite, where
 from opgraft._ops.gather import scatter_add, take, take_along_axis
 from opgraft._ops.linalg import matmul
 from opgraft._ops.matrices import lower_triangle
@@ -39,6 +39,13 @@ def _triangle(A: Array, lower: bool, transpose: bool = False) -> Array:
     """One triangle of square matrices, with zeros in place of the other."""
     linalg.check_square(A)
     return _matrices(lower_triangle(_matrices(A, not lower)), bool(transpose) == bool(lower))
+
+
+def _symmetric(A: Array) -> Array:
+    """`A`, with its gradient shared between both triangles although only one is read."""
+    linalg.check_square(A)
+    x = as_float(A)
+    return overwrite((x + swap_axes(x)) / 2, x)
 
 
 def _scaled(x: Array, factor: float) -> Array:
@@ -117,7 +124,7 @@ def trsm(
 @_routine()
 def potrf(A: Array, lower: bool = True) -> Array:
     """The Cholesky factor of a symmetric, positive definite matrix."""
-    return linalg.cholesky(A, upper=not lower)
+    return linalg.cholesky(_symmetric(A), upper=not lower)
 
 
 @_routine()
@@ -140,8 +147,7 @@ def syevd(A: Array) -> list[Array]:
 
     The element of each vector that is largest in size is positive.
     """
-    linalg.check_square(A)
-    values, columns = linalg.eigh((A + swap_axes(A)) / 2)
+    values, columns = linalg.eigh(_symmetric(A))
     rows, last = swap_axes(columns), A.ndim - 1
     largest = expand_dims(reduce.argmax(absolute(rows), axis=last), last)
     return [where(take_along_axis(rows, largest, axis=last) < 0, -rows, rows), values]

@@ -53,7 +53,7 @@ def scaled_loss(
     return nn.with_slope(x, x, slope, chained=False)
 
 
-@classic()
+@classic(outputs=lambda _arguments: ["loss"])
 def make_loss(data: Array) -> Array:
     """`data` as a loss: its gradient is one."""
     return scaled_loss(data)

@@ -240,7 +240,7 @@ def l2_normalization(data: Array, eps: float = 1e-10, mode: str = "instance") ->
     choices = {"instance": range(1, data.ndim), "channel": [1], "spatial": range(2, data.ndim)}
     if mode not in choices:
         raise ArgumentError(f"mode must be one of {', '.join(choices)}, not {mode!r}")
-    if data.ndim < 2 + (mode == "spatial"):
+    if data.ndim <= list(choices).index(mode):
         raise ArgumentError(f"the data has too few dimensions for the mode {mode!r}")
     x = widened(data)
     total = reduce.sum_(square(x), axes=tuple(choices[mode]), keepdims=True)

@@ -15,6 +15,7 @@ from opgraft._core.array import Array
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT64, INT32, INT64, DType, Shape
+from opgraft._frontend.classic.declarations import one_shape
 from opgraft._frontend.classic.reductions import never_0d
 from opgraft._frontend.gate import assign
 from opgraft._frontend.numeric import random as draws
@@ -130,7 +131,7 @@ def _family(name: str, sampler: Sampler, as_inputs: str = "", **defaults: float)
     classic(f"_random_{name}", *older)(
         with_parameters(drawn, f"{doc}.", ("Numeric", defaults), _SIZE, *_PLACE)
     )
-    classic(f"_sample_{name}", f"sample_{name}")(
+    classic(f"_sample_{name}", f"sample_{name}", refine=one_shape)(
         with_parameters(
             drawn, f"{doc}, for each element of the parameters.", ("Array", inputs), _SIZE
         )
@@ -189,7 +190,9 @@ def randint(
     """Integers from `low` up to, and without, `high`. They are int32 by default."""
     if isinstance(dtype, Device):
         dtype, device = device, dtype
-    dtype = dtype_or(dtype, INT32 if out is None else out.dtype)
+    dtype = dtype_or(dtype, out.dtype if out is not None and out.dtype.kind in "iu" else INT32)
+    if dtype.kind not in "iu":
+        raise ArgumentError(f"dtype must be one of integers, not {dtype}")
     return _draw(draws.randint, [low, high], shape, dtype, device, out)
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import BOOL, Shape, as_axes, as_axis, with_axis
+from opgraft._core.types import BOOL, INT64, Shape, as_axes, as_axis, with_axis
 from opgraft._frontend import indexing
 from opgraft._frontend.classic.reductions import never_0d
 from opgraft._frontend.numeric.creation import dtype_or
 from opgraft._frontend.numeric.selection import bounded
 from opgraft._frontend.promotion import as_positions, as_shape, promoted
-from opgraft._frontend.table import Nested, classic
+from opgraft._frontend.table import Arguments, Nested, classic
 from opgraft._ops import gather
 from opgraft._ops import index as index_ops
 from opgraft._ops.create import full, iota, zeros
@@ -46,7 +46,14 @@ def boolean_mask(data: Array, index: Array, axis: int = 0) -> Array:
     return gather.take(data, kept, axis=axis)
 
 
-@classic("pick", "choose_element_0index", also="npx.pick")
+def _index_shape(arguments: Arguments) -> dict[str, Shape]:
+    data, axis = arguments["data"], -1 if arguments["axis"] is None else arguments["axis"]
+    if not hasattr(data, "shape"):
+        return {}
+    return {"index": with_axis(data.shape, as_axis(axis, data.ndim)) or (1,)}
+
+
+@classic("pick", "choose_element_0index", also="npx.pick", refine=_index_shape)
 def pick(
     data: Array, index: Array, axis: int | None = -1, keepdims: bool = False, mode: str = "clip"
 ) -> Array:
@@ -143,6 +150,12 @@ def scatter_nd(data: Array, indices: Array, shape: Any) -> Array:
     return index_update(zeros(as_shape(shape), data), indices, data)
 
 
+@classic("_backward_gather_nd")
+def scatter_add_nd(data: Array, indices: Array, shape: Any) -> Array:
+    """`scatter_nd`, with the sum of the elements that go to one place."""
+    return index_add(zeros(as_shape(shape), data), indices, data)
+
+
 @classic("_scatter_set_nd")
 def scatter_set_nd(lhs: Array, rhs: Array, indices: Array, shape: Any = None) -> Array:
     """`scatter_nd` of `rhs` into a copy of `lhs`, which has `shape`."""
@@ -169,10 +182,10 @@ def index_copy(old_tensor: Array, index_vector: Array, new_tensor: Array) -> Arr
 @classic("_contrib_index_array")
 def index_array(data: Array, axes: Any = None) -> Array:
     """The position of each element on the given axes, by default all, along a new last axis."""
-    ramps = (
-        along(iota.beside(data, length=data.shape[axis]), axis, data.ndim)
-        for axis in as_axes(axes, data.ndim)
-    )
+    named = range(data.ndim) if axes is None else as_shape(axes, lowest=-data.ndim)
+    if not (chosen := [as_axis(axis, data.ndim) for axis in named]):
+        return full.beside(data, shape=(*data.shape, 0), value=0, dtype=INT64)
+    ramps = (along(iota.beside(data, length=data.shape[i]), i, data.ndim) for i in chosen)
     return stack([broadcast_to(ramp, shape=data.shape) for ramp in ramps], data.ndim)
 
 
@@ -206,7 +219,8 @@ def unravel_index(data: Array, shape: Any) -> Array:
 def _diagonal_key(shape: Shape, k: int) -> slice:
     """Where the `k`th diagonal is in a flattened matrix."""
     rows, columns = map(int, shape)
-    count = max(min(rows + min(k, 0), columns - max(k, 0)), 0)
+    if (count := min(rows + min(k, 0), columns - max(k, 0))) < 0:
+        raise ArgumentError(f"a matrix of shape {rows, columns} has no diagonal {k}")
     start = k if k >= 0 else -k * columns
     return slice(start, start + count * (columns + 1), columns + 1)
 

@@ -9,6 +9,7 @@ from typing import Any
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape, as_axes, as_axis
+from opgraft._frontend.classic.declarations import named_operands
 from opgraft._frontend.classic.reductions import never_0d
 from opgraft._frontend.mode import mode
 from opgraft._frontend.numeric import shapes
@@ -87,7 +88,7 @@ def transpose(data: Array, axes: Any = None) -> Array:
     return shapes.transpose(data, axes or None)
 
 
-@classic("Concat", "concat", "_rnn_param_concat")
+@classic("Concat", "concat", "_rnn_param_concat", restate=named_operands)
 def concat(*data: Array, dim: int = 1, num_args: int | None = None) -> Array:
     """The arrays joined along axis `dim`."""
     return shapes.concatenate(data, dim)
@@ -168,7 +169,7 @@ def flip(data: Array, axis: Any) -> Array:
 @classic()
 def tile(data: Array, reps: Any) -> Array:
     """`data` repeated as a whole along each axis."""
-    return shapes.tile(data, reps)
+    return shapes.tile(data, as_shape(reps, lowest=0 if mode.shape else 1))
 
 
 @classic()
@@ -210,5 +211,6 @@ def broadcast_like(lhs: Array, rhs: Array, lhs_axes: Any = None, rhs_axes: Any =
         raise ArgumentError("give both lhs_axes and rhs_axes, or neither")
     if lhs_axes is None:
         return ops.broadcast_to(lhs, shape=rhs.shape)
-    sources = as_shape(rhs_axes, lowest=-rhs.ndim)
+    if not (sources := as_shape(rhs_axes, lowest=-rhs.ndim)):
+        raise ArgumentError("name at least one axis, or leave out lhs_axes and rhs_axes")
     return _grown(lhs, lhs_axes, [rhs.shape[as_axis(axis, rhs.ndim)] for axis in sources])

@@ -9,6 +9,7 @@ from typing import Any
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, OutOfRangeError
 from opgraft._core.types import as_axes, as_axis
+from opgraft._frontend.classic.declarations import named_operands
 from opgraft._frontend.classic.reductions import never_0d
 from opgraft._frontend.numeric import shapes
 from opgraft._frontend.promotion import as_size
@@ -133,7 +134,7 @@ def split_from(
     return _pieces([index.slice_axis(data, axis, slice(*end)) for end in ends], axis, squeeze_axis)
 
 
-@classic("Crop")
+@classic("Crop", restate=named_operands)
 def crop(
     *data: Array,
     offset: Any = (0, 0),

@@ -1,0 +1,141 @@
+"""Classic operators whose results MXNet cannot record: random, in place, or only on a GPU."""
+
+import numpy
+import pytest
+from support import assert_close, draw
+
+import opgraft as mx
+from opgraft import autograd, nd, sym
+
+
+def test_count_sketch_adds_signed_elements_that_share_a_slot():
+    sketch = nd.contrib.count_sketch(nd.array([[1, 2, 4]]), [[0, 3, 0]], [[1, -1, -1]], out_dim=4)
+    assert_close(sketch, [[-3, 0, 0, -2]])
+
+
+def test_fft_interleaves_its_parts_and_ifft_is_not_scaled():
+    signals = draw(2, 5)
+    spectrum = nd.contrib.fft(nd.array(signals))
+    assert_close(spectrum, numpy.fft.fft(signals).view("float32"))
+    assert_close(nd.contrib.ifft(spectrum), signals * 5)
+
+
+def test_roi_pooling_gives_a_tie_to_the_first_pixel_and_passes_on_a_nan():
+    images = nd.array([[[[0, 1], [1, 1]], [[0, 1], [numpy.nan, 2]]]])
+    images.attach_grad()
+    with autograd.record():
+        peaks = nd.ROIPooling(images, [[0, 0, 0, 1, 1]], (1, 1), 1)
+    peaks.backward()
+    numpy.testing.assert_array_equal(peaks.asnumpy().ravel(), [1, numpy.nan])
+    assert_close(images.grad, [[[[0, 1], [0, 0]], [[0, 0], [1, 0]]]])
+
+
+def test_zipfian_classes_come_as_often_as_expected():
+    mx.random.seed(0)
+    classes, of_true, of_drawn = nd.contrib.rand_zipfian(nd.arange(5), 20000, 5)
+    expected = numpy.diff(numpy.log(numpy.arange(1, 7))) / numpy.log(6) * 20000
+    assert_close(of_true, expected)
+    assert_close(of_drawn, expected[classes.asnumpy()])
+    numpy.testing.assert_allclose(numpy.bincount(classes.asnumpy()), expected, rtol=0.08)
+
+
+def test_unique_zipfian_classes_can_exhaust_their_range():
+    classes, trials = nd._internal._sample_unique_zipfian(30, shape=(3, 30))
+    assert (numpy.sort(classes.asnumpy()) == numpy.arange(30)).all()
+    assert (trials.asnumpy() > 30).all()
+
+
+def test_a_histogram_without_a_range_is_numpys():
+    values = draw(50)
+    for found, expected in zip(
+        nd.histogram(nd.array(values)), numpy.histogram(values), strict=True
+    ):
+        assert_close(found, expected)
+
+
+def test_the_sparseness_penalty_joins_the_gradient():
+    x, average = nd.array([[0.2], [0.6]]), nd.array([0.6])
+    x.attach_grad()
+    with autograd.record():
+        y = nd.IdentityAttachKLSparseReg(x, average, 0.1, penalty=2, momentum=0.5) * 3
+    y.backward()
+    assert_close(average, [0.5])
+    assert_close(x.grad, [[3 + 2 * (0.9 - 0.1) / 0.5]] * 2)
+
+
+@pytest.mark.parametrize("stype", ["default", "row_sparse"])
+@pytest.mark.parametrize("shape", [(2,), (2, 1)])
+def test_group_adagrad_keeps_one_number_for_each_row(stype, shape):
+    weight, history = nd.ones((2, 2)), nd.ones(shape) * 11
+    grad = nd.array([[0, 0], [1, 3]]).tostype(stype)
+    nd.contrib.group_adagrad_update(weight, grad, history, lr=2, epsilon=0, out=weight)
+    assert_close(history.reshape(-1), [11, 16])
+    assert_close(weight, [[1, 1], [0.5, -0.5]])
+
+
+def test_multi_lamb_update_takes_the_optimizers_step():
+    weight, grad = nd.array(draw(4)), nd.array(draw(4, seed=1))
+    expected, optimizer = weight.copy(), mx.optimizer.LAMB(learning_rate=0.1, wd=0.2)
+    optimizer.update(0, expected, grad, optimizer.create_state(0, expected))
+    states = [nd.zeros(4)], [nd.zeros(4)]
+    nd.contrib.multi_lamb_update([weight], [grad], *states, [1], [0.1], [0.2], out=[weight])
+    assert_close(weight, expected)
+
+
+def test_all_finite_can_keep_an_earlier_verdict():
+    verdict = nd.ones(1)
+    for values in [1, numpy.inf], [1, 2]:
+        nd.all_finite(nd.array(values), init_output=False, out=verdict)
+    assert verdict.asscalar() == 0
+
+
+def test_reset_arrays():
+    arrays = nd.array([numpy.nan]), nd.ones((2, 2), dtype="float16")
+    nd.reset_arrays(*arrays, num_arrays=2)
+    assert not any(x.asnumpy().any() for x in arrays)
+
+
+def test_operators_on_only_the_stored_elements():
+    matrix = nd.array([[0, 0], [4, 0]])
+    csr, rows = matrix.tostype("csr"), matrix.tostype("row_sparse")
+    assert_close(nd.contrib.edge_id(csr, [1, 1], [0, 1]), [4, -1])
+    assert_close(nd._internal._scatter_minus_scalar(csr, 1).asnumpy(), [[0, 0], [3, 0]])
+    quotient = nd._internal._scatter_elemwise_div(rows, [[0, 0], [2, 2]])
+    assert_close(quotient.asnumpy(), [[0, 0], [2, 0]])
+
+
+def test_inputs_of_any_number_may_be_named():
+    a, b = sym.var("a"), sym.var("b")
+    assert sym.Concat(arg1=b, arg0=a, num_args=2).list_arguments() == ["a", "b"]
+    assert sym.Crop(crop_like=b, data=a, num_args=2).list_arguments() == ["a", "b"]
+    enlarged = sym.UpSampling(weight=b, data=a, scale=2, sample_type="bilinear", num_filter=1)
+    assert enlarged.infer_shape(a=(1, 1, 2, 2))[0][1] == (1, 1, 4, 4)
+
+
+IMAGE, MATRIX, REGION = nd.ones((1, 4, 2, 2)), nd.ones((2, 3)), [[0, 0, 0, 1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: nd.contrib.Proposal(IMAGE, IMAGE, [[9, 9, 1]]), "12 anchors"),
+        (lambda: nd.contrib.PSROIPooling(IMAGE, REGION, 1, 2, 2), "8 channels"),
+        (lambda: nd.contrib.PSROIPooling(IMAGE, [[1, 0, 0, 1, 1]], 1, 1, 2), "out of bounds"),
+        (lambda: nd.contrib.RROIAlign(IMAGE, REGION, (1, 1), 1), "5 more"),
+        (lambda: nd.Correlation(IMAGE, IMAGE), "increase pad_size"),
+        (lambda: nd.linalg.gelqf(MATRIX.T), "more rows"),
+        (lambda: nd.linalg.maketrian(nd.ones(4)), "do not make a triangle"),
+        (lambda: nd.random_pdf_normal(MATRIX, nd.ones(3), nd.ones(3)), "one more axis"),
+        (lambda: nd.depth_to_space(IMAGE, 0), "positive"),
+        (lambda: nd.diag(MATRIX, k=5), "no diagonal"),
+        (lambda: nd.tile(MATRIX, (2, 0)), "tile"),
+        (lambda: nd.softmax(MATRIX, use_length=True), "needs the lengths"),
+        (lambda: nd.smooth_l1(MATRIX, scalar=0), "division by zero"),
+        (lambda: nd.sum(MATRIX, axis="(1,"), "not a value"),
+        (lambda: nd.Pooling(IMAGE, (1, 1), pad=(1, 1), pooling_convention="same"), "must be 0"),
+        (lambda: nd.BatchNorm(MATRIX, *nd.ones((4, 3), dtype="int32")), "must be floats"),
+    ],
+)
+def test_bad_input_is_explained(call, message):
+    with pytest.raises(mx.MXNetError, match=message):
+        call()
