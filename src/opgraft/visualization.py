@@ -9,8 +9,9 @@ from typing import Any
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 from opgraft._core.types import as_dtype
 from opgraft._frontend.composition import Port, SymbolNode, named_inputs, ordered, variables
-from opgraft._frontend.inference import Inference, as_partial, is_complete
+from opgraft._frontend.inference import Inference
 from opgraft._frontend.mode import mode
+from opgraft._frontend.partial import as_partial, is_complete
 from opgraft._frontend.symbol import Symbol
 from opgraft._frontend.symbol_file import attributes_of
 

@@ -25,7 +25,8 @@ def abstract_array(kind: TensorType) -> Array:
 class TypesOnly:
     """The `Tracer` under which an op gives its result's type instead of running."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, may_run: bool = True) -> None:
+        self.may_run = may_run  # Whether an op that has no type rule may be run on zeros.
         self.is_elementwise = True  # Every op so far was.
 
     def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any:
@@ -37,15 +38,22 @@ class TypesOnly:
         values = lift(data)
         # Official NumPy says only by running how its results are nested.
         is_official = op.opaque and not op.effects and op.infer is None
-        observed = _observe(op, data, attrs, device) if is_official else None
+        observed = self._observe(op, data, attrs, device) if is_official else None
         try:
             node = Node(op, values, attrs, observed=observed)
         except UnsupportedError:
             if op.opaque:  # A user's code must not be run on made-up values.
                 raise
-            node = Node(op, values, attrs, observed=_observe(op, data, attrs, device))
+            node = Node(op, values, attrs, observed=self._observe(op, data, attrs, device))
         arrays = [Array(Buffer(value, device)) for value in node.outputs]
         return arrays if op.multiple else arrays[0]
+
+    def _observe(
+        self, op: Op, data: Sequence[Any], attrs: Attrs, device: Device
+    ) -> list[TensorType]:
+        if not self.may_run:
+            raise UnsupportedError(f"{op} must run to give a shape")
+        return _types_on_zeros(op, data, attrs, device)
 
     def shape(self, array: Array) -> Shape:
         return array.actual_shape
@@ -63,7 +71,7 @@ class TypesOnly:
     def abandon(self, reason: str) -> None: ...
 
 
-def _observe(op: Op, data: Sequence[Any], attrs: Attrs, device: Device) -> list[TensorType]:
+def _types_on_zeros(op: Op, data: Sequence[Any], attrs: Attrs, device: Device) -> list[TensorType]:
     """The types that `op` gives for zeros. Its lengths count only if values cannot change them."""
     if not all(is_static(*x.shape) for x in data if type(x) is Value):
         raise UnsupportedError(f"{op} must run to give a shape, and its input's depends on values")

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, warn_once
 from opgraft._core.types import DType, as_dtype
 from opgraft._frontend.composition import Port, SymbolBase, variables
+from opgraft._frontend.dtype_inference import infer_dtypes
 from opgraft._frontend.executor import Arrays, Executor, Requests, allocate
-from opgraft._frontend.inference import (
-    Inference,
-    Partial,
-    as_partial,
-    infer_dtypes,
-    is_complete,
-    spelled,
-)
+from opgraft._frontend.inference import Inference
 from opgraft._frontend.mode import mode
+from opgraft._frontend.partial import Partial, as_partial, is_complete, spelled
 
 Answer = tuple[Any, Any, Any]  # A list each for the arguments, outputs and auxiliary states.
-_STAND_IN_LENGTHS = (240, 480)  # They have many divisors, for operators that split an axis.
 
 
 class BindingMethods(SymbolBase):
@@ -48,16 +41,7 @@ class BindingMethods(SymbolBase):
 
         In NumPy mode those are None and -1.
         """
-        shapes = self._shapes(args, kwargs)
-        found = Inference(self._ports, shapes, {})
-        gapped = {n: s for n in shapes if (s := found.shapes.get(n)) and not is_complete(s)}
-        if gapped:
-            with suppress(ArgumentError):  # A length is known if it stays when the gaps change.
-                one, other = (
-                    Inference(self._ports, shapes | _with_length(gapped, length), {})
-                    for length in _STAND_IN_LENGTHS
-                )
-                return self._answer(lambda p: spelled(_common(one.shape(p), other.shape(p))))
+        found = Inference(self._ports, self._shapes(args, kwargs), {})
         return self._answer(lambda port: spelled(found.shape(port)))
 
     def infer_type(self, *args: Any, **kwargs: Any) -> Answer:
@@ -157,15 +141,3 @@ class BindingMethods(SymbolBase):
 
 def _dtypes(given: Mapping[str, Any]) -> dict[str, DType]:
     return {name: as_dtype(dtype) for name, dtype in given.items() if dtype is not None}
-
-
-def _with_length(shapes: Mapping[str, Partial], length: int) -> dict[str, Partial | None]:
-    return {
-        name: tuple(length if n is None else n for n in shape) for name, shape in shapes.items()
-    }
-
-
-def _common(one: Partial | None, other: Partial | None) -> Partial | None:
-    if one is None or other is None or len(one) != len(other):
-        return None
-    return tuple(a if a == b else None for a, b in zip(one, other, strict=True))

@@ -24,9 +24,10 @@ from opgraft._frontend.evaluation import evaluate
 from opgraft._frontend.gate import assign
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.hybrid import Hybrid
-from opgraft._frontend.inference import Inference, Partial, as_partial, is_complete
+from opgraft._frontend.inference import Inference
 from opgraft._frontend.mode import mode
 from opgraft._frontend.numeric.creation import copied
+from opgraft._frontend.partial import Partial, as_partial, is_complete
 from opgraft._frontend.promotion import as_array
 
 Arrays = Sequence[Any] | Mapping[str, Any]  # In the symbol's order, or by name.

@@ -15,7 +15,8 @@ from opgraft._cpu.builder import POINTER, Function
 from opgraft._cpu.machine import host
 from opgraft._formats import symbol_json
 from opgraft._frontend.composition import symbol_of, variables
-from opgraft._frontend.inference import Inference, is_complete
+from opgraft._frontend.inference import Inference
+from opgraft._frontend.partial import is_complete
 from opgraft._frontend.symbol_file import from_graph
 from opgraft._frontend.synonyms import FOR_EQUAL_SHAPES
 from opgraft._graft.native import Contents

@@ -18,7 +18,7 @@ from opgraft._core.types import leaves, map_leaves
 from opgraft._frontend.composition import Compute, named_arguments, positional, with_defaults
 from opgraft._frontend.table import Arguments, Operator
 
-_FILLS = ("_zeros", "_ones", "_full")
+_FILLS = ("_zeros", "_ones", "_full", "_random_uniform", "_random_normal")
 _recipes: weakref.WeakKeyDictionary[Array, Callable[[Any], Array]] = weakref.WeakKeyDictionary()
 
 
@@ -26,14 +26,19 @@ def settling(
     operator: Operator, args: Sequence[Any], kwargs: dict[str, Any], compute: Compute
 ) -> Any:
     """`compute(args, kwargs)` for a symbol, with the open lengths that `operator` can settle."""
-    is_fill = operator.name in _FILLS
-    if not is_fill and not (_recipes and any(map(_is_open, leaves([args, kwargs])))):
+    is_fill, is_range = operator.name in _FILLS, operator.name == "_arange"
+    if not (is_fill or is_range) and not (_recipes and any(map(_is_open, leaves([args, kwargs])))):
         return compute(args, kwargs)
     arguments = named_arguments(operator, args, kwargs)
     if is_fill and sum(map(_is_gap, leaves(arguments.get("shape")))) != 1:
         return compute(args, kwargs)
 
+    if is_range and (not arguments.get("infer_range") or arguments.get("stop") is not None):
+        return compute(args, kwargs)
+
     def made(length: Any) -> Any:
+        if is_range:
+            return compute(*positional(operator, _with_stop(operator, arguments, length)))
         filled = map_leaves(lambda x: _recipes[x](length) if _is_open(x) else x, arguments)
         if is_fill:
             filled["shape"] = map_leaves(lambda n: length if _is_gap(n) else n, filled["shape"])
@@ -46,11 +51,19 @@ def settling(
             # Broadcasting would let a batch of one pass for none.
             if actual == 1 or not _succeeds(compute, args, kwargs):
                 return made(length)
-    result = compute(args, kwargs)
+    result = made(0) if is_range else compute(args, kwargs)
     for index, array in enumerate(leaves(result)):
         if type(array) is Array and 0 in array.actual_shape:
             _recipes[array] = functools.partial(lambda i, n: leaves(made(n))[i], index)
     return result
+
+
+def _with_stop(operator: Operator, arguments: Arguments, length: Any) -> Arguments:
+    """The arguments of an `arange` that has `length` elements."""
+    given = with_defaults(operator, arguments)
+    count = int(length) // given["repeat"]
+    # Half a step short, so that rounding cannot add an element.
+    return {**arguments, "stop": given["start"] + given["step"] * max(count - 0.5, 0)}
 
 
 def _succeeds(compute: Compute, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:

@@ -17,9 +17,10 @@ from opgraft._formats import symbol_json
 from opgraft._formats.symbol_json import GraphFile, NodeEntry
 from opgraft._frontend.composition import Port, SymbolBase, ordered, symbol_of, variables
 from opgraft._frontend.handle import wrap
-from opgraft._frontend.inference import Inference, Partial, as_partial, is_complete
+from opgraft._frontend.inference import Inference
 from opgraft._frontend.mode import mode
 from opgraft._frontend.native import backend_named
+from opgraft._frontend.partial import Partial, as_partial, is_complete
 from opgraft._frontend.promotion import as_array
 from opgraft._frontend.symbol_file import from_graph, to_graph
 from opgraft._frontend.synonyms import FOR_EQUAL_SHAPES

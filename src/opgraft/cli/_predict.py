@@ -16,8 +16,8 @@ from opgraft._core.types import FLOAT32, DType
 from opgraft._formats import archive, arrays
 from opgraft._formats.files import reading, replacing
 from opgraft._frontend.composition import ordered, symbol_of
+from opgraft._frontend.dtype_inference import declared_dtype
 from opgraft._frontend.evaluation import evaluate
-from opgraft._frontend.inference import declared_dtype
 from opgraft._frontend.mode import mode
 from opgraft._frontend.symbol_file import load_graph
 from opgraft._ops.elementwise import astype

@@ -15,10 +15,11 @@ from opgraft._formats.files import Path, as_path
 from opgraft._frontend.composition import SymbolBase, on_arrays, on_symbols, variable
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.hybrid import Hybrid, specimens_of
-from opgraft._frontend.inference import Inference, is_complete
+from opgraft._frontend.inference import Inference
 from opgraft._frontend.mode import mode
 from opgraft._frontend.naming import scopes
 from opgraft._frontend.native import backend_named
+from opgraft._frontend.partial import is_complete
 from opgraft._frontend.recorder import ExportError
 from opgraft.gluon._block import Block
 from opgraft.gluon._export import composed, recorded

@@ -10,9 +10,10 @@ from opgraft._core.types import FLOAT32, leaves
 from opgraft._formats.files import FormatError, Path, as_path
 from opgraft._formats.literal import Slot, from_slots, parts, spell
 from opgraft._frontend.composition import SymbolBase, SymbolNode, symbol_of, variables
+from opgraft._frontend.dtype_inference import declared_dtype
 from opgraft._frontend.evaluation import evaluate
 from opgraft._frontend.handle import Handle, wrap
-from opgraft._frontend.inference import Inference, declared_dtype, declared_shape, declared_stype
+from opgraft._frontend.inference import Inference, declared_shape, declared_stype
 from opgraft._frontend.mode import mode
 from opgraft._frontend.symbol import Symbol, group, var
 from opgraft._frontend.symbol_file import load_graph

@@ -16,8 +16,9 @@ from opgraft._core.types import Shape
 from opgraft._frontend.composition import Port, SymbolNode, ordered
 from opgraft._frontend.control import running
 from opgraft._frontend.evaluation import evaluate
-from opgraft._frontend.inference import Inference, is_complete
+from opgraft._frontend.inference import Inference
 from opgraft._frontend.mode import mode
+from opgraft._frontend.partial import is_complete
 from opgraft._frontend.symbol import load_json
 from opgraft._frontend.table import Arguments, classic
 from opgraft._graft.pullback import ArrayFunction

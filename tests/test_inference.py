@@ -1,0 +1,75 @@
+"""Shapes and dtypes that flow backward, or are known only in part."""
+
+import numpy
+import pytest
+
+import opgraft as mx
+from opgraft import nd, sym
+
+A, B, C = map(sym.var, "abc")
+
+
+def dense(weight):
+    return sym.FullyConnected(A, weight, num_hidden=7, no_bias=True)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "given", "found"),
+    [
+        (A + B, {"a": (0, 10), "b": (12, 0)}, {"a": (12, 10), "b": (12, 10)}),
+        (sym.FullyConnected(A, num_hidden=2) + C, {"a": (0, 9), "c": (5, 0)}, {"a": (5, 9)}),
+        (sym.split(A, 3)[1] + C, {"a": (0, 15, 0), "c": (3, 5, 2)}, {"a": (3, 15, 2)}),
+        (sym.concat(A, B) + C, {"a": (0, 4), "b": (0, 0), "c": (2, 9)}, {"b": (2, 5)}),
+        (sym.concat(A, B), {"a": (0, 1), "b": (2, 3)}, {"a": (2, 1)}),
+        (sym.dot(A, B), {"a": (4, 0), "b": (10, 3)}, {"a": (4, 10)}),
+        (dense(B * 2 + C), {"a": (3, 4)}, {"b": (7, 4), "c": (7, 4)}),
+        (dense(sym.softmax(sym.relu(B))), {"a": (3, 4)}, {"b": (7, 4)}),
+        (dense(sym.transpose(B)), {"a": (3, 4)}, {"b": (4, 7)}),
+        (dense(sym._internal._identity_with_attr_like_rhs(C, B) + B), {"a": (3, 4)}, {"c": (7, 4)}),
+        (sym.sample_normal(A, B, shape=2), {"b": (3,)}, {"a": (3,)}),
+        (sym.pick(A, B, axis=0), {"a": (2, 3)}, {"b": (3,)}),
+        (sym.softmax(A, B, use_length=True), {"a": (2, 3)}, {"b": (2,)}),
+    ],
+)
+def test_what_follows(symbol, given, found):
+    shapes = dict(zip(symbol.list_arguments(), symbol.infer_shape(**given)[0], strict=True))
+    assert {name: shapes[name] for name in found} == found
+
+
+@pytest.mark.parametrize(
+    ("symbol", "given", "first"),
+    [
+        (sym.flatten(A) + C, {"c": (7, 5)}, ()),
+        (sym.sum(A, axis=1) + C, {"c": (7, 5)}, (7, 0, 5)),
+        (sym.concat(A, B, dim=0) + C, {"a": (0, 2), "b": (0, 2), "c": (4, 2)}, (0, 2)),
+        (sym.broadcast_add(A, B), {"a": (0, 3), "b": (1, 3)}, (0, 3)),
+        (
+            sym.Pooling(A, kernel=(2, 2), stride=(2, 1)) + C,
+            {"a": (0, 0, 0, 0), "c": (5, 3, 4, 4)},
+            (5, 3, 0, 5),
+        ),
+    ],
+)
+def test_what_several_shapes_would_explain_stays_unknown(symbol, given, first):
+    assert symbol.infer_shape_partial(**given)[0][0] == first
+
+
+def test_a_length_that_a_short_input_would_change_is_not_reported():
+    assert sym.slice(A, (0,), (9,)).infer_shape_partial(a=(0, 4))[1] == [(0, 4)]
+
+
+def test_a_dtype_goes_back_to_the_start_of_a_branch():
+    total = A + sym.relu(B + 1)
+    assert total.infer_type(a="float64")[0] == [numpy.float64] * 2
+    bound = total.simple_bind(mx.cpu(), a=(2,), type_dict={"a": "float16"})
+    assert bound.arg_dict["b"].dtype == bound.forward()[0].dtype == numpy.float16
+
+
+def test_a_range_takes_its_length_from_its_use():
+    total = sym.arange(1, step=0.1, repeat=2, infer_range=True) + A
+    numpy.testing.assert_allclose(total.eval(a=nd.zeros(4))[0].asnumpy(), [1, 1, 1.1, 1.1])
+
+
+def test_random_draws_take_their_batch_from_their_use():
+    total = sym.random.uniform(shape=(0, 2)) + A
+    assert len(numpy.unique(total.eval(a=nd.zeros((3, 2)))[0].asnumpy())) == 6
