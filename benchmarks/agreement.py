@@ -5,7 +5,8 @@ import numpy
 SAMPLE = 256  # Elements compared of each array.
 RESULT_TOLERANCE = 1e-3
 # Rounding puts some inputs of a ReLU on the other side of 0, which changes gradients far more.
-UPDATE_TOLERANCE = 5e-2
+# On MobileNetV2, MXNet's updates differ from float64's by 2% for a typical weight and 6% at worst.
+TYPICAL_UPDATE_TOLERANCE, UPDATE_TOLERANCE = 0.05, 0.15
 # Some gradients are 0 but for rounding, so none counts as smaller than this share of the largest.
 FLOOR = 1e-2
 
@@ -43,7 +44,10 @@ def difference(ours, theirs):
     if not (error := _error(ours["result"], theirs["result"])) <= RESULT_TOLERANCE:  # Or is NaN.
         return f"the results differ by {error:.2%}"
     floor = FLOOR * max(map(_size, theirs["updates"]), default=0)
-    for index, pair in enumerate(zip(ours["updates"], theirs["updates"], strict=True)):
-        if not (error := _error(*pair, floor)) <= UPDATE_TOLERANCE:
+    errors = [_error(*pair, floor) for pair in zip(ours["updates"], theirs["updates"], strict=True)]
+    for index, error in enumerate(errors):
+        if not error <= UPDATE_TOLERANCE:
             return f"the updates of weight {index} differ by {error:.2%}"
+    if errors and (typical := numpy.median(errors)) > TYPICAL_UPDATE_TOLERANCE:
+        return f"the updates typically differ by {typical:.2%}"
     return None

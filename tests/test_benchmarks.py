@@ -35,6 +35,7 @@ def fingerprint(result=1.0, rates=(0.1, 0.1)):
         ({"result": numpy.nan}, "the results differ by nan%"),
         ({"rates": (0.1, 0)}, "the updates of weight 1 differ by 100.00%"),
         ({"rates": (-0.1, 0.1)}, "the updates of weight 0 differ by 200.00%"),
+        ({"rates": (0.11, 0.11)}, "the updates typically differ by 10.00%"),
         ({"rates": (0.1,)}, "the arrays differ in number or size"),
     ],
 )
