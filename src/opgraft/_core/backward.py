@@ -74,11 +74,18 @@ def gradients(
         entries = [array.origin() for array in arrays]
         found = _walk(heads, head_grads, {entry for entry in entries if entry}, retain_graph)
         return [
-            stored_as(_as_array(found[entry], array), _grad_stype(array))
+            _tied(stored_as(_as_array(found[entry], array), _grad_stype(array)), array)
             if entry in found
             else None
             for array, entry in zip(arrays, entries, strict=True)
         ]
+
+
+def _tied(grad: Array, array: Array) -> Array:
+    """A recorded gradient that is constant can still be differentiated, and gives zero."""
+    if not state.recording or grad.origin() is not None or is_sparse(grad) or is_sparse(array):
+        return grad
+    return BUILT_IN["overwrite"](BUILT_IN["stop_gradient"](array), grad)
 
 
 def _grad_stype(array: Array) -> str:
