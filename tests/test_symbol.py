@@ -181,7 +181,8 @@ def test_calling_a_symbol_replaces_variables_in_a_copy():
 def test_attributes_come_from_scopes_keywords_and_operators():
     with mx.AttrScope(ctx_group="left"):
         net = sym.FullyConnected(sym.var("x", lr_mult=2), num_hidden=3, name="fc", wd_mult=0)
-    assert net.list_attr() == {"num_hidden": "3", "__ctx_group__": "left", "__wd_mult__": "0"}
+    own = {"ctx_group": "left", "wd_mult": "0"}
+    assert net.list_attr() == {"num_hidden": "3", **own, **{f"__{k}__": own[k] for k in own}}
     assert net.attr("ctx_group") == net.attr_dict()["fc_weight"]["__ctx_group__"] == "left"
     assert net.get_children()[0].attr("__lr_mult__") == "2"
 
@@ -215,3 +216,75 @@ def test_a_first_state_takes_its_batch_size_from_the_rnn():
     state = sym.zeros((1, 0, 4))
     net = sym.RNN(sym.var("x"), state=state, state_size=4, num_layers=1, mode="gru")
     assert net.simple_bind(x=(5, 3, 2)).forward()[0].shape == (5, 3, 4)
+
+
+def gapped(name, *shape):
+    return sym.var(name, shape=shape)
+
+
+@pytest.mark.parametrize(
+    ("net", "expected"),
+    [
+        (gapped("a", 0, 10) + gapped("b", 0, 0) + gapped("c", 12, 0), [(12, 10)] * 3),
+        (
+            sym.FullyConnected(gapped("a", 0, 10), num_hidden=7) + gapped("c", 5, 0),
+            [(5, 10), (7, 10), (7,), (5, 7)],
+        ),
+        (
+            sym.Convolution(gapped("a", 0, 4, 0, 0), num_filter=2, kernel=(3, 3), no_bias=True)
+            + gapped("c", 5, 2, 8, 9),
+            [(5, 4, 10, 11), (2, 4, 3, 3), (5, 2, 8, 9)],
+        ),
+        (sym.split(gapped("a", 0, 0), 3)[1] + gapped("c", 2, 5), [(2, 15), (2, 5)]),
+        (
+            sym.concat(gapped("a", 0, 4), gapped("b", 0, 5)) + gapped("c", 2, 0),
+            [(2, 4), (2, 5), (2, 9)],
+        ),
+    ],
+)
+def test_an_open_length_follows_from_later_operands(net, expected):
+    assert net.infer_shape()[0] == expected
+    assert [x.shape for x in net.simple_bind(mx.cpu()).arg_arrays] == expected
+
+
+@pytest.mark.parametrize(
+    "net",
+    [
+        sym.Pooling(gapped("a", 1, 1, 0), kernel=(2,), stride=(2,)) + gapped("c", 1, 1, 4),
+        sym.concat(gapped("a", 2, 0), gapped("b", 2, 0)) + gapped("c", 2, 8),
+    ],
+)
+def test_a_length_that_could_have_several_values_stays_open(net):
+    assert 0 in net.infer_shape_partial()[0][0]
+
+
+def test_a_smaller_executor_shares_the_start_of_each_array():
+    executor = (sym.var("x") * 2).simple_bind(mx.cpu(), x=(3, 2))
+    executor.arg_dict["x"][:] = 1
+    smaller = executor.reshape(x=(2, 2))
+    assert smaller.forward(is_train=True)[0].tolist() == [[2, 2]] * 2
+    smaller.backward()
+    assert executor.grad_dict["x"].tolist() == [[2, 2], [2, 2], [0, 0]]
+
+
+def test_simple_bind_warns_of_a_shape_that_no_variable_takes():
+    with pytest.warns(UserWarning, match="no variable 'label'"):
+        assert list(sym.var("x").simple_bind(mx.cpu(), x=(2,), label=(2,)).arg_dict) == ["x"]
+
+
+def test_a_symbol_can_be_looked_at_and_composed_in_place():
+    net = sym.clip(sym.var("x"), 0, 1, name="limit")
+    net._compose(x=sym.var("y"))
+    assert net.get_inputs().list_outputs() == ["y"]
+    assert "Op:clip, Name=limit\nInputs:\n\targ[0]=y(0)\nAttrs:\n\ta_max=1" in net.debug_str()
+    for use in bool, sym.Symbol.asnumpy, sym.Symbol.backward:
+        with pytest.raises(mx.base.NotImplementedForSymbol):
+            use(net)
+
+
+def test_the_innermost_scopes_are_current():
+    with mx.AttrScope(a="1"), mx.AttrScope(b="2") as attrs, mx.name.Prefix("p_") as names:
+        assert mx.AttrScope.current is mx.attribute.current() is attrs
+        assert mx.name.NameManager.current is mx.name.current() is names
+        assert attrs.get(None) == {"a": "1", "b": "2"}
+    assert mx.attribute.current().get(None) == {}

@@ -2,4 +2,9 @@
 
 from opgraft._frontend.naming import AttrScope
 
-__all__ = ["AttrScope"]
+__all__ = ["AttrScope", "current"]
+
+
+def current() -> AttrScope:
+    """The innermost scope of this thread."""
+    return AttrScope.current

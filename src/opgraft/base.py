@@ -9,10 +9,12 @@ from typing import Any
 import numpy
 
 from opgraft._core.errors import MXNetError
+from opgraft._frontend.symbol import NotImplementedForSymbol
 
 __all__ = [
     "MXNetError",
     "NDArrayHandle",
+    "NotImplementedForSymbol",
     "data_dir",
     "integer_types",
     "mx_real_t",

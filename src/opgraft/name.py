@@ -2,4 +2,9 @@
 
 from opgraft._frontend.naming import NameManager, Prefix
 
-__all__ = ["NameManager", "Prefix"]
+__all__ = ["NameManager", "Prefix", "current"]
+
+
+def current() -> NameManager:
+    """The innermost scope of this thread."""
+    return NameManager.current

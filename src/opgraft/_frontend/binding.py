@@ -98,6 +98,9 @@ class BindingMethods(SymbolBase):
         if shared_exec is not None:
             names = shared_exec.arg_dict.keys() & (shared_arg_names or ())
             shared |= {name: shared_exec.arg_dict[name] for name in names} | shared_exec.aux_dict
+        if unused := kwargs.keys() - {node.name for nodes in variables(self) for node in nodes}:
+            warn_once(f"there is no variable {min(unused)!r}, so its shape is not used")
+            kwargs = {name: shape for name, shape in kwargs.items() if name not in unused}
         shapes, dtypes = self._shapes((), kwargs), _dtypes(type_dict or {})
         executor = allocate(self, ctx, grad_req, shapes, dtypes, stype_dict or {}, shared)
         if shared_exec is not None and shared_exec._symbol is self:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -166,7 +167,7 @@ class Executor:
     def reshape(
         self, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: Any
     ) -> Executor:
-        """An executor for other input shapes, which shares the arrays whose shapes stay.
+        """An executor for other input shapes, which shares the memory of arrays that do not grow.
 
         Only with `partial_shaping` may an array that is not named change shape.
         """
@@ -183,9 +184,7 @@ class Executor:
 
         def resized(arrays: Mapping[str, Any]) -> dict[str, Any]:
             return {
-                name: _zeros(type_of(x._array.data)._replace(shape=shape), x.device, x._is_numpy)
-                if (shape := changes.get(name)) is not None
-                else x
+                name: x if (shape := changes.get(name)) is None else _resized(x, shape)
                 for name, x in arrays.items()
                 if x is not None
             }
@@ -201,6 +200,10 @@ class Executor:
         With `monitor_all` it is called for the variables too. None ends the monitoring.
         """
         self._monitor = None if callback is None else (callback, monitor_all)
+
+    def debug_str(self) -> str:
+        """The symbol that it runs, as text."""
+        return self._symbol.debug_str()
 
     def get_optimized_symbol(self) -> Any:
         """The symbol that it runs. What the compiler makes of that is not a symbol."""
@@ -288,6 +291,16 @@ def _read_by_rows(found: Inference) -> set[SymbolNode]:
 
 def _zeros(kind: TensorType, device: Device, is_numpy: bool) -> Any:
     return wrap(Array(Buffer(zeros_of(kind), device)), is_numpy)
+
+
+def _resized(x: Any, shape: Any) -> Any:
+    """An array on the start of the memory of `x` if it fits there, and otherwise zeros."""
+    array, kind = x._array, type_of(x._array.data)
+    if kind.stype != "default" or math.prod(shape) > math.prod(kind.shape):
+        return _zeros(kind._replace(shape=shape), x.device, x._is_numpy)
+    view = array.alias()
+    view.window = array.offset, shape
+    return wrap(view, x._is_numpy)
 
 
 def _by_name(

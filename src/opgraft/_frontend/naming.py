@@ -17,7 +17,7 @@ _ARITHMETIC = {
     "divide": "div",
     "modulo": "mod",
 }
-_ARITHMETIC |= {name: name for name in ("power", "maximum", "minimum")}
+_ARITHMETIC |= {name: name for name in ("power", "maximum", "minimum", "hypot")} | {"pow": "power"}
 _NAMED_AS_CALLED = ("_contrib_", "_np", "_linalg_", "_random_pdf_", "_copy", "_ravel", "_unravel")
 _ORDERED = ("minus", "div", "mod", "power")
 
@@ -32,8 +32,24 @@ def name_hint(operator: str, called: str, args: Sequence[Any]) -> str:
     return (operator if is_wrapped else called).lower()
 
 
-class NameManager:
+class _Scope(type):
+    """A class of scopes, whose `current` is the innermost of this thread."""
+
+    _stack: str  # The list in `scopes`.
+
+    @property
+    def current(cls) -> Any:
+        return getattr(scopes, cls._stack)[-1]
+
+    @current.setter
+    def current(cls, scope: Any) -> None:
+        getattr(scopes, cls._stack)[-1] = scope
+
+
+class NameManager(metaclass=_Scope):
     """Numbers unnamed symbols by their operator: `dot0`, `dot1`."""
+
+    _stack = "names"
 
     def __init__(self) -> None:
         self._counter: Counter[str] = Counter()
@@ -64,20 +80,23 @@ class Prefix(NameManager):
         return self._prefix + super().get(name, hint)
 
 
-class AttrScope:
+class AttrScope(metaclass=_Scope):
     """Gives string attributes to every symbol made inside it."""
+
+    _stack = "attrs"
 
     def __init__(self, **attrs: str) -> None:
         if not all(isinstance(value, str) for value in attrs.values()):
             raise ArgumentError(f"attributes must be strings, not {attrs}")
-        self._attrs = attrs
+        self._own = self._attr = attrs  # Once entered, `_attr` has the outer scopes' too.
 
     def get(self, attrs: Mapping[str, str] | None) -> dict[str, str]:
         """This scope's attributes, overridden by `attrs`."""
-        return {**self._attrs, **(attrs or {})}
+        return {**self._attr, **(attrs or {})}
 
     def __enter__(self) -> Self:
-        scopes.attrs.append(AttrScope(**scopes.attrs[-1].get(self._attrs)))
+        self._attr = scopes.attrs[-1].get(self._own)
+        scopes.attrs.append(self)
         return self
 
     def __exit__(self, *_exception: object) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from opgraft._frontend.binding import BindingMethods
 from opgraft._frontend.composition import (
     SYMBOL_CLASSES,
     Port,
+    SymbolNode,
     attribute_key,
     on_arrays,
     ordered,
@@ -28,12 +30,28 @@ from opgraft._frontend.namespace import function_at
 from opgraft._frontend.symbol_file import attributes_of, from_graph, load_graph, to_graph
 
 
+class NotImplementedForSymbol(KindError):
+    """A symbol was asked for what only an array has."""
+
+    __module__ = "opgraft.base"
+
+
+def _for_arrays(name: str) -> Callable[..., Any]:
+    def refuse(*_args: Any, **_kwargs: Any) -> Any:
+        raise NotImplementedForSymbol(f"{name} needs an array, and a symbol has no values")
+
+    return refuse
+
+
 class Symbol(ClassicMethods, BindingMethods):
     """A computation on arrays that are not given yet."""
 
     __slots__ = ()
     __module__ = "opgraft.symbol"
     astype, reshape = function_at("nd.cast"), function_at("nd.reshape")
+    asnumpy, asscalar, wait_to_read = map(_for_arrays, ("asnumpy", "asscalar", "wait_to_read"))
+    backward, copy, detach = map(_for_arrays, ("backward", "copy", "detach"))
+    as_in_context = _for_arrays("as_in_context")
 
     @property
     def name(self) -> str | None:
@@ -48,11 +66,11 @@ class Symbol(ClassicMethods, BindingMethods):
 
     def list_attr(self) -> dict[str, str]:
         """The attributes of the node that computes it, as a model file spells them."""
-        return attributes_of(self._ports[0].node) if self.name is not None else {}
+        return _listed_attributes(self._ports[0].node) if self.name is not None else {}
 
     def attr_dict(self) -> dict[str, dict[str, str]]:
         """The attributes of every node that has any, by its name."""
-        return {n.name: attrs for n in ordered(self._ports) if (attrs := attributes_of(n))}
+        return {n.name: attrs for n in ordered(self._ports) if (attrs := _listed_attributes(n))}
 
     def _set_attr(self, **kwargs: str) -> None:
         if not all(isinstance(text, str) for text in kwargs.values()):
@@ -83,6 +101,27 @@ class Symbol(ClassicMethods, BindingMethods):
         nodes = dict.fromkeys(port.node for port in self._ports)
         ports = [port for node in nodes for port in node.inputs]
         return symbol_of(ports, False) if ports else None
+
+    def get_inputs(self) -> Any:
+        """A group of the variables."""
+        return symbol_of([Port(n) for n in ordered(self._ports) if n.operator is None], False)
+
+    def debug_str(self) -> str:
+        """The outputs, and each node with its inputs and attributes, as text."""
+
+        def lines(role: str, ports: Sequence[Port]) -> list[str]:
+            return [f"\t{role}[{i}]={p.node.name}({p.index})" for i, p in enumerate(ports)]
+
+        text = ["Symbol Outputs:", *lines("output", self._ports)]
+        for node in ordered(self._ports):
+            if node.operator is None:
+                text.append(f"Variable:{node.name}")
+                continue
+            text += ["-" * 20, f"Op:{node.operator.name}, Name={node.name}", "Inputs:"]
+            text += lines("arg", node.inputs)
+            if attrs := attributes_of(node):
+                text += ["Attrs:", *(f"\t{key}={value}" for key, value in sorted(attrs.items()))]
+        return "\n".join(text) + "\n"
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
         """The computation as JSON text, in MXNet's spelling."""
@@ -127,6 +166,10 @@ class Symbol(ClassicMethods, BindingMethods):
             ports[0].node.name = name
         return symbol_of(ports, self._is_numpy)
 
+    def _compose(self, *args: Any, **kwargs: Any) -> None:
+        """`__call__`, in place."""
+        self._ports, self._values = self(*args, **kwargs)._ports, None
+
     def __copy__(self) -> Any:
         return symbol_of(rebuilt(self._ports, {}), self._is_numpy, self._values)
 
@@ -163,7 +206,9 @@ class Symbol(ClassicMethods, BindingMethods):
         return (Symbol.__getitem__(self, index) for index in range(len(self._ports)))
 
     def __bool__(self) -> bool:
-        raise KindError("a symbol has no truth value; choose between results with `where`")
+        raise NotImplementedForSymbol(
+            "a symbol has no truth value; choose between results with `where`"
+        )
 
     def __hash__(self) -> int:
         return id(self) // 16
@@ -179,6 +224,11 @@ class NumpySymbol(NumpyMethods, Symbol):
     __slots__ = ()
     __hash__ = Symbol.__hash__
     _is_numpy = True
+    sort = function_at("np.sort")
+
+    @property
+    def num_outputs(self) -> int:
+        return len(self._ports)
 
 
 def _in_place(method: str) -> Callable[[Symbol, Any], Any]:
@@ -187,7 +237,7 @@ def _in_place(method: str) -> Callable[[Symbol, Any], Any]:
     def operate(self: Symbol, other: Any) -> Any:
         if self._values is None or getattr(other, "_values", ()) is None:
             return NotImplemented  # Python then computes `x = x + y`.
-        return on_arrays(lambda x, y: getattr(x, method)(y), (self, other), {})
+        return on_arrays(getattr(operator, method), (self, other), {})
 
     return operate
 
@@ -253,6 +303,13 @@ def load_json(json_str: str) -> Any:
 
 def _restored(json_str: str, is_numpy: bool) -> Any:
     return symbol_of(load_json(json_str)._ports, is_numpy)
+
+
+def _listed_attributes(node: SymbolNode) -> dict[str, str]:
+    """MXNet lists its own attributes, such as `__lr_mult__`, without the underscores too."""
+    attrs = attributes_of(node)
+    bare = {key.strip("_"): text for key, text in attrs.items()}
+    return attrs | {key: text for key, text in bare.items() if attribute_key(key) != key}
 
 
 def _output_name(port: Port) -> str:
