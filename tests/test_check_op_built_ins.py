@@ -57,7 +57,9 @@ INPUTS = [
 ATTRIBUTES = {
     **dict.fromkeys(["axis", "axis1", "begin", "low", "offset", "source", "start"], 0),
     **dict.fromkeys(["axis2", "destination", "heads"], 1),
-    **dict.fromkeys(["N", "block_size", "depth", "high", "lengths", "n", "num", "num_outputs"], 2),
+    **dict.fromkeys(
+        ["M", "N", "block_size", "depth", "high", "lengths", "n", "num", "num_outputs"], 2
+    ),
     **dict.fromkeys(["indices_or_sections", "repeats", "reps", "scale", "size", "stop"], 2),
     "a_min": 0.3,
     "a_max": 0.6,
@@ -98,6 +100,7 @@ EVENTS = (
 )
 A, B = sym.var("a"), sym.var("b")
 SAMPLES = {
+    "_npx_constraint_check": (numpy.ones(3, bool), {}),
     "_foreach": control_flow(
         sym.contrib.foreach(lambda a, b: (a * b, a + b), A, B)[0], MATRIX, fractions(3)
     ),
@@ -210,6 +213,8 @@ STEERING = re.compile(
     r"BlockGrad|MakeLoss|make_loss|.*Output|.*_ste|.*gradientmultiplier|_sample_.*"
     r"|.*_update(_phase.)?|_contrib_(box_(iou|..code)|MultiBox(Target|Detection))"
     r"|.*Proposal|.*SparseReg|.*hawkesll|_histogram|_linalg_(potrf|syevd)"
+    # The gradient of a quantile, which a rejection sampler does not keep; see test_numpy_random.
+    r"|_npi_random_(gamma|standard_gamma|chisquare)"
 )
 
 

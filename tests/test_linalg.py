@@ -26,7 +26,7 @@ def magnitudes(np, factors):
 
 def projectors(np, a):
     """What a complete factorization says without naming a basis."""
-    u, s, vh = np.linalg.svd(a)
+    u, s, vh = np.linalg.svd(a, full_matrices=True)
     rests = u[..., s.shape[-1] :], np.swapaxes(vh, -1, -2)[..., s.shape[-1] :]
     spans = [rest @ np.conjugate(np.swapaxes(rest, -1, -2)) for rest in rests]
     return [*spans, s, np.abs(u[..., 0]), np.abs(vh[..., 0, :])]

@@ -61,9 +61,49 @@ def test_draws_are_differentiable_in_their_last_parameter(name):
 
 def test_a_parameter_without_a_gradient_says_so():
     with autograd.record():
-        y = np.random.gamma(variable([2.0]))
+        y = np.random.beta(variable([2.0]), 1)
     with pytest.raises(NotImplementedError, match="no gradient"):
         y.backward()
+
+
+@pytest.mark.parametrize("alpha", [0.2, 2.5, 300])
+def test_a_gamma_draw_keeps_its_quantile_as_its_shape_changes(alpha):
+    from scipy import stats
+
+    shapes = variable(numpy.full(20, alpha, "float64"))
+    with autograd.record():
+        draws = np.random.gamma(shapes, 2)
+    draws.backward()
+    places = stats.gamma.cdf(draws.asnumpy(), alpha, scale=2)
+    above, below = (stats.gamma.ppf(places, alpha + step, scale=2) for step in (1e-5, -1e-5))
+    assert_close(shapes.grad, (above - below) / 2e-5)
+
+
+@pytest.mark.parametrize(
+    ("function", "outside"),
+    [
+        (lambda x: np.random.normal(0, x), -1),
+        (np.random.exponential, -1),
+        (np.random.rayleigh, -1),
+        (np.random.pareto, 0),
+        (np.random.power, 0),
+        (np.random.weibull, -1),
+        (np.random.chisquare, 0),
+        (mx.npx.random.bernoulli, 1.5),
+    ],
+)
+def test_a_parameter_outside_its_domain_is_refused(function, outside):
+    for parameter in outside, np.array([0.5, outside]):
+        with pytest.raises(ValueError, match=r"negative|positive|probability"):
+            function(parameter)
+
+
+def test_one_draw_is_not_repeated_to_fill_out():
+    out = np.zeros(5)
+    with pytest.raises(ValueError, match=r"out is float32\[5\]"):
+        np.random.normal(out=out)
+    assert np.random.normal(size=5, out=out).std() > 0
+    assert np.add(np.ones(1), 1, out=out).tolist() == [2] * 5
 
 
 def test_draws_from_vectors_of_probabilities():

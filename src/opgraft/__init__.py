@@ -36,6 +36,7 @@ if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
         numpy,
         numpy_extension,
         numpy_op_fallback,
+        numpy_op_signature,
         operator,
         optimizer,
         profiler,
@@ -53,12 +54,15 @@ if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
     from opgraft.operator import custom_op
     from opgraft.util import (
         is_np_array,
+        is_np_default_dtype,
         is_np_shape,
         np_array,
+        np_default_dtype,
         np_shape,
         set_np_shape,
         use_np,
         use_np_array,
+        use_np_default_dtype,
         use_np_shape,
     )
 
@@ -90,6 +94,7 @@ _DEFINED_IN = {
     **dict.fromkeys(["get_dialect", "set_dialect"], "_frontend.dialect"),
     **dict.fromkeys(["is_np_array", "is_np_shape", "np_array", "np_shape", "set_np_shape"], "util"),
     **dict.fromkeys(["use_np", "use_np_array", "use_np_shape"], "util"),
+    **dict.fromkeys(["is_np_default_dtype", "np_default_dtype", "use_np_default_dtype"], "util"),
 }
 
 
@@ -137,6 +142,7 @@ __all__ = [
     "initializer",
     "io",
     "is_np_array",
+    "is_np_default_dtype",
     "is_np_shape",
     "kv",
     "kvstore",
@@ -153,12 +159,14 @@ __all__ = [
     "ndarray",
     "np",
     "np_array",
+    "np_default_dtype",
     "np_shape",
     "npx",
     "num_gpus",
     "numpy",
     "numpy_extension",
     "numpy_op_fallback",
+    "numpy_op_signature",
     "operator",
     "optimizer",
     "profiler",
@@ -174,6 +182,7 @@ __all__ = [
     "test_utils",
     "use_np",
     "use_np_array",
+    "use_np_default_dtype",
     "use_np_shape",
     "util",
     "visualization",

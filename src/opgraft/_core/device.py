@@ -17,7 +17,18 @@ class _Scopes(threading.local):
 _scopes = _Scopes()
 
 
-class Device:
+class _WithDefault(type):
+    @property
+    def default_ctx(cls) -> Device:
+        """MXNet 1.9's way to read and set this thread's device."""
+        return current_device()
+
+    @default_ctx.setter
+    def default_ctx(cls, device: Device) -> None:
+        set_default(device)
+
+
+class Device(metaclass=_WithDefault):
     """Where an array lives. Use it in a `with` statement to make it the default."""
 
     devtype2str: ClassVar = {1: "cpu", 2: "gpu", 3: "cpu_pinned", 5: "cpu_shared"}
@@ -86,6 +97,11 @@ def gpu(device_id: int = 0) -> Device:
 def num_gpus() -> int:
     """How many GPUs arrays can be placed on."""
     return 0
+
+
+def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
+    """The free and the total bytes of a GPU."""
+    raise UnsupportedError(f"cannot ask {gpu(device_id)} for its memory: there is no GPU back end")
 
 
 def current_device() -> Device:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy
 
-from opgraft._core.errors import ArgumentError, blame
-from opgraft._core.types import FLOAT32, DType, as_dtype
+from opgraft._core.errors import ArgumentError, KindError, blame
+from opgraft._core.types import DType, as_dtype
 from opgraft._core.write import write
 from opgraft._frontend.base_array import BaseArray, with_in_place_operators
 from opgraft._frontend.classic.shapes import reshape
+from opgraft._frontend.dialect import dialect
 from opgraft._frontend.handle import ARRAY_CLASSES
 from opgraft._frontend.methods import ClassicMethods, NumpyMethods
+from opgraft._frontend.mode import mode
 from opgraft._frontend.namespace import function_at
 from opgraft._frontend.naming import scopes
 
@@ -38,25 +41,46 @@ class ndarray(NumpyMethods, BaseArray):
     def nbytes(self) -> int:
         return self.size * self.itemsize
 
-    def astype(self, dtype: Any, *args: Any, copy: bool = True, **kwargs: Any) -> Any:
+    def astype(
+        self,
+        dtype: Any,
+        order: str = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Any:
         """The array converted to `dtype`; without `copy`, itself if it has that dtype."""
-        is_same = not copy and as_dtype(dtype) == self.dtype
-        return self if is_same else super().astype(dtype, *args, **kwargs)
+        if casting != "unsafe" and not numpy.can_cast(self.dtype, as_dtype(dtype), casting):
+            raise KindError(f"casting={casting!r} does not allow {self.dtype} to {as_dtype(dtype)}")
+        return self if not copy and as_dtype(dtype) == self.dtype else super().astype(dtype)
 
     def fill(self, value: Any) -> None:
         """Set every element to `value`."""
         self[...] = value
 
-    def sort(self, axis: int = -1, kind: Any = None) -> None:
-        """Sort in place."""
-        write(self._array, _sort(self, axis, kind)._array)
+    def sort(self, axis: int | None = -1, *args: Any, **kwargs: Any) -> Any:
+        """Sort in place, as NumPy does. In dialect 2.0, give a sorted copy."""
+        result = _sort(self, axis, *args, **kwargs)
+        if dialect.is_2:
+            return result
+        if axis is None:
+            raise ArgumentError("sorting in place needs an axis; use np.sort for a flat copy")
+        write(self._array, result._array)
+        return None
+
+    def reshape_view(self, *lengths: Any, **options: Any) -> Any:
+        """A view of the same memory in another shape, as `NDArray.reshape` gives."""
+        return self.as_nd_ndarray().reshape(*lengths, **options).as_np_ndarray()
+
+    def __array_namespace__(self, api_version: str | None = None) -> Any:
+        return sys.modules[ndarray.__module__]
 
     def __repr__(self) -> str:
         data = self._array.dense("repr()")
         parts = [numpy.array2string(data, separator=", ", prefix="array(")]
         if data.size == 0 and data.ndim != 1:
             parts.append(f"shape={data.shape}")
-        if data.dtype != FLOAT32 and data.dtype.kind != "b":
+        if data.dtype != mode.floats and data.dtype.kind != "b":
             parts.append(f"dtype={data.dtype}")
         return f"array({', '.join(parts)})"
 
@@ -110,6 +134,27 @@ class NDArray(ClassicMethods, BaseArray):
         except Exception as error:
             raise blame(error, "reshape", [self]) from None
 
+    def expand_dims(self, axis: int, inplace: bool = False, **options: Any) -> Any:
+        """The array with a new axis of length 1: a copy, or with `inplace` a view."""
+        return self._viewed(_expand_dims(self, axis, **options), inplace)
+
+    def flatten(self, inplace: bool = False, **options: Any) -> Any:
+        """A matrix with the same first axis: a copy, or with `inplace` a view."""
+        return self._viewed(_flatten(self, **options), inplace)
+
+    def squeeze(self, axis: Any = None, inplace: bool = False, **options: Any) -> Any:
+        """The array without axes of length 1: a copy, or with `inplace` a view."""
+        return self._viewed(_squeeze(self, axis, **options), inplace)
+
+    def _viewed(self, reshaped: Any, inplace: bool) -> Any:
+        return self._of(reshaped._array.share(self._array, 0)) if inplace else reshaped
+
+    def _at(self, index: int) -> Any:
+        return self[index]
+
+    def _slice(self, start: int | None, stop: int | None) -> Any:
+        return self[start:stop]
+
     def __repr__(self) -> str:
         shape = "x".join(map(str, self._array.actual_shape))
         return f"\n{self._array.dense('repr()')}\n<{type(self).__name__} {shape} @{self.device}>"
@@ -117,4 +162,5 @@ class NDArray(ClassicMethods, BaseArray):
 
 _transpose, _cast = function_at("nd.transpose"), function_at("nd.cast")
 _reshape, _sort = function_at("nd.reshape"), function_at("np.sort")
+_expand_dims, _flatten, _squeeze = map(function_at, ("nd.expand_dims", "nd.flatten", "nd.squeeze"))
 ARRAY_CLASSES.update({(True, "default"): ndarray, (False, "default"): NDArray})

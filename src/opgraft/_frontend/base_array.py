@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -26,6 +27,10 @@ from opgraft._frontend.namespace import function_at
 from opgraft._frontend.naming import scopes
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.promotion import as_array
+
+
+class NotAScalarError(ArgumentError, TypeError):
+    """An array stands for one number. `bool` raises a `ValueError`, and `float` a `TypeError`."""
 
 
 class BaseArray(Handle):
@@ -55,6 +60,7 @@ class BaseArray(Handle):
         return self._array.buffer.device
 
     context = ctx = device
+    writable = True
 
     def __len__(self) -> int:
         if self.ndim == 0:
@@ -113,7 +119,7 @@ class BaseArray(Handle):
     def _only(self, how: str) -> Any:
         data = self._array.dense(how)
         if data.size != 1:
-            raise ArgumentError(
+            raise NotAScalarError(
                 f"{how} needs an array of one element, not {describe(data)}; reduce it first"
             )
         return data.flat[0]
@@ -133,6 +139,16 @@ class BaseArray(Handle):
                 write(self._array, _with_item(self, key, value)._array)
         except Exception as error:
             raise blame(error, "item assignment", (self, value)) from error.__cause__
+
+    def slice_assign(self, rhs: Any, begin: Any, end: Any, step: Any) -> Self:
+        """Write an array or a number to the slice with these bounds on each axis."""
+        steps = step or [None] * len(begin)
+        self[tuple(itertools.starmap(slice, zip(begin, end, steps, strict=True)))] = rhs
+        return self
+
+    def slice_assign_scalar(self, value: Any, begin: Any, end: Any, step: Any) -> Self:
+        """`slice_assign` of a number."""
+        return self.slice_assign(value, begin, end, step)
 
     def copyto(self, other: Any) -> Any:
         """Copy into an array of this shape, or to a device."""
@@ -157,7 +173,9 @@ class BaseArray(Handle):
         """`to_device`, by its older name."""
         return self.to_device(context)
 
-    as_in_ctx = as_in_context
+    def as_in_ctx(self, ctx: Device) -> Any:
+        """`to_device`, by the name that `mx.np` first gave it."""
+        return self.to_device(ctx)
 
     def as_np_ndarray(self) -> Any:
         """The same array, memory and gradient, with NumPy's semantics."""
@@ -211,6 +229,16 @@ class BaseArray(Handle):
             return None
         return wrap(variable.grad, self._is_numpy)
 
+    @property
+    def _fresh_grad(self) -> bool:
+        """Whether a backward has reached the gradient since an optimizer last used it."""
+        return self._array.variable is not None and self._array.variable.is_fresh
+
+    @_fresh_grad.setter
+    def _fresh_grad(self, is_fresh: bool) -> None:
+        if self._array.variable is not None:
+            self._array.variable.is_fresh = bool(is_fresh)
+
     def detach(self) -> Self:
         """An array on the same memory through which no gradient flows."""
         return self._of(self._array.detached())
@@ -250,6 +278,7 @@ def _in_place(method: str, name: str) -> Callable[[Any, Any], Any]:
 
 def with_in_place_operators(cls: Any) -> Any:
     for method, (name, _) in ARITHMETIC.items():
-        if hasattr(cls, f"__{method}__"):
+        # MXNet's `NDArray` has no `**=`, so there the line leaves the old array as it is.
+        if hasattr(cls, f"__{method}__") and (cls._is_numpy or method != "pow"):
             setattr(cls, f"__i{method}__", _in_place(method, name))
     return cls

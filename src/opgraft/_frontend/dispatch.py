@@ -22,6 +22,12 @@ def _gate(function: Callable[..., Any]) -> Gate:
     return Gate(operator_for(function), prefix + function.__name__, is_numpy=True, symbolic=False)
 
 
+def _with_matrices(a: Any, b: Any) -> tuple[Any, Any]:
+    """The operands of NumPy 2's `solve`, such that `mx.np`'s cannot take matrices for vectors."""
+    rank_a, rank_b = (0 if isinstance(x, Symbolic) else numpy.ndim(x) for x in (a, b))
+    return a, numpy.expand_dims(b, 0) if 1 < rank_b < rank_a else b
+
+
 class NumpyProtocols:
     """Each declines a call that involves another library's arrays, which then get their turn."""
 
@@ -31,6 +37,8 @@ class NumpyProtocols:
         for kind in types:
             if not issubclass(kind, _KNOWN):
                 return NotImplemented
+        if function is numpy.linalg.solve:
+            args, kwargs = _with_matrices(*args, **kwargs), {}
         return _gate(function)(args, dict(kwargs))
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from inspect import Parameter
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.array import Array, run
-from opgraft._core.errors import ArgumentError, KindError, blame, calls_operator
+from opgraft._core.errors import ArgumentError, KindError, blame, calls_operator, describe
 from opgraft._core.state import state
 from opgraft._core.types import leaves
 from opgraft._core.write import write
@@ -21,6 +22,7 @@ from opgraft._frontend.naming import scopes
 from opgraft._frontend.open_lengths import settling
 from opgraft._frontend.promotion import as_array, floats_beside
 from opgraft._frontend.table import NO_VALUE, Converter, Operator, by_keyword
+from opgraft._frontend.wordings import LEADING, by_position
 from opgraft._ops.elementwise import astype
 from opgraft._ops.shape import broadcast_to
 
@@ -46,6 +48,7 @@ class Gate:
         self.keywords = operator.parameter(Parameter.VAR_KEYWORD)
         self.is_nested = operator.restate is not None  # A fallback finds arrays at any depth.
         self.takes_device, self.takes_out = "device" in parameters, "out" in parameters
+        self.leading = LEADING.get(name)
 
     @calls_operator
     def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -59,6 +62,8 @@ class Gate:
                     has_text = has_text or _spells_value(item)
                 elif type(item) is list and self.is_nested:
                     symbolic = symbolic or any(isinstance(x, Symbolic) for x in leaves(item))
+        if kwargs and self.leading:
+            args = by_position(self.leading, args, kwargs)
         if self.takes_device and "ctx" in kwargs:
             kwargs["device"] = kwargs.pop("ctx")
         if self.operator.otherwise is not None and not self._fits(args, kwargs):
@@ -77,7 +82,7 @@ class Gate:
             out = None if self.takes_out else kwargs.pop("out", None)
             result = self.compute(args, kwargs)
             if out is not None:
-                return store(result, out, is_numpy)
+                return store(result, out, is_numpy, broadcasts=self._is_ufunc)
         except Exception as error:
             raise blame(error, self.name, _received(args, kwargs)) from error.__cause__
         return wrap(result, is_numpy) if type(result) is Array else wrap_all(result, is_numpy)
@@ -135,6 +140,12 @@ class Gate:
         )
 
     @functools.cached_property
+    def _is_ufunc(self) -> bool:
+        is_special = self.operator.name.startswith(("_special_", "scipy.special."))
+        is_numpys = self.name == "clip" or isinstance(vars(numpy).get(self.name), numpy.ufunc)
+        return is_special or (self.is_numpy and is_numpys and "random" not in self.operator.name)
+
+    @functools.cached_property
     def _other(self) -> Gate:
         assert self.operator.otherwise is not None
         other = self.operator.otherwise()
@@ -151,8 +162,11 @@ def _received(args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
     return leaves([x._values if isinstance(x, SymbolBase) else x for x in given])
 
 
-def store(result: Any, out: Any, is_numpy: bool) -> Any:
-    """Write an operator's results to the arrays given as `out`, and return those."""
+def store(result: Any, out: Any, is_numpy: bool, *, broadcasts: bool = False) -> Any:
+    """Write an operator's results to the arrays given as `out`, and return those.
+
+    Only an operator that `broadcasts` repeats a result to fill an array: one random draw must not.
+    """
     results = result if isinstance(result, list | tuple) else [result]
     targets = out if isinstance(out, list | tuple) else [out]
     if not all(isinstance(target, Handle | numpy.ndarray | None) for target in targets):
@@ -161,6 +175,9 @@ def store(result: Any, out: Any, is_numpy: bool) -> Any:
         raise ArgumentError(f"there are {len(results)} results and {len(targets)} arrays in out")
     stored = []
     for source, target in zip(map(as_array, results), targets, strict=True):
+        filled = getattr(target, "_array", target)
+        if filled is not None and not broadcasts and _size(filled) != _size(source):
+            raise ArgumentError(f"the result is {describe(source)}, but out is {describe(filled)}")
         if isinstance(target, Handle):
             assign(target._array, source, loosely=not is_numpy)
         elif target is not None:
@@ -169,6 +186,10 @@ def store(result: Any, out: Any, is_numpy: bool) -> Any:
     if results is not result or targets is not out:
         return stored[0]
     return type(out)(stored) if any(target is None for target in targets) else out
+
+
+def _size(array: Any) -> int:
+    return math.prod(array.actual_shape) if type(array) is Array else array.size
 
 
 def assign(target: Array, source: Array, *, loosely: bool = True) -> None:

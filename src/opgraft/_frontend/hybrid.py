@@ -99,7 +99,7 @@ class _Unkeyable(Exception):
 def _flattened(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Array], Hashable]:
     """A call's arrays, and a key for all else about it."""
     if not kwargs and all([isinstance(arg, Handle) for arg in args]):  # noqa: C419
-        return [arg._array for arg in args], (*map(type, args), mode.shape, mode.array)
+        return [arg._array for arg in args], (*map(type, args), mode.shape, mode.array, mode.floats)
     arrays = []
 
     def summary(leaf: Any) -> Any:
@@ -117,7 +117,7 @@ def _flattened(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Arra
         raise _Unkeyable(f"it is given a {type(leaf).__name__}, which may change between calls")
 
     summarised = map_leaves(summary, (args, kwargs))
-    return arrays, (frozen(summarised), mode.shape, mode.array)
+    return arrays, (frozen(summarised), mode.shape, mode.array, mode.floats)
 
 
 def _call(

@@ -18,7 +18,11 @@ from opgraft._ops import index
 from opgraft._ops.elementwise import floor_divide, remainder, where
 from opgraft._ops.gather import mask_positions, take
 from opgraft._ops.index import ALL, ARRAY, Key
-from opgraft._ops.shape import broadcast_to, reshape
+from opgraft._ops.shape import broadcast_to, expand_dims, reshape
+
+
+class NotAnIndexError(OutOfRangeError, ValueError):
+    """A key is of no kind that selects. NumPy raises an `IndexError`, and MXNet a `ValueError`."""
 
 
 class _Selection(NamedTuple):
@@ -28,7 +32,7 @@ class _Selection(NamedTuple):
 
 def getitem(x: Array, key: Any) -> Array:
     """A view of `x` if the selection is contiguous, otherwise a copy."""
-    items = _items(key, x.ndim)
+    x, items = _with_axes_for_booleans(x, _items(key, x.ndim))
     arrays = [(axis, item) for axis, item in enumerate(items) if type(item) is Array]
     if len(arrays) == 1 and all(item is arrays[0][1] or _is_all(item) for item in items):
         axis, chooser = arrays[0]
@@ -45,7 +49,7 @@ def getitem(x: Array, key: Any) -> Array:
 
 
 def setitem(x: Array, key: Any, value: Any) -> None:
-    items = [] if key is Ellipsis else _items(key, x.ndim)
+    x, items = _with_axes_for_booleans(x, [] if key is Ellipsis else _items(key, x.ndim))
     part = as_array(value, x.dtype)
     if all(map(_is_all, items)):
         if part.actual_shape != x.actual_shape:
@@ -91,7 +95,7 @@ def _item(item: Any) -> Any:
         array = as_array(item)
         return array if array.dtype == BOOL else as_positions(array)
     if not hasattr(item, "__index__"):
-        raise OutOfRangeError(
+        raise NotAnIndexError(
             f"{item!r} is not an index; use integers, slices, None, ... or arrays of them"
         )
     return as_size(item)
@@ -116,6 +120,15 @@ def _items(key: Any, ndim: int) -> list[Any]:
     return items
 
 
+def _with_axes_for_booleans(x: Array, items: list[Any]) -> tuple[Array, list[Any]]:
+    """A single boolean masks a new axis of length 1, which a view of `x` is given."""
+    for position, item in enumerate(items):
+        if type(item) is Array and item.ndim == 0 and item.dtype == BOOL:
+            x = expand_dims(x, sum(map(_axes_taken, items[:position]))).share(x, 0)
+            items[position] = expand_dims(item, 0)
+    return x, items
+
+
 def _selection(items: list[Any], x: Array) -> _Selection:
     """The items as the indexing ops take them, with positions in place of masks."""
     key, arrays, axis = [], [], 0
@@ -126,8 +139,6 @@ def _selection(items: list[Any], x: Array) -> _Selection:
         elif item.dtype != BOOL:
             key.append(ARRAY)
             arrays.append(item)
-        elif taken == 0:
-            raise OutOfRangeError("a single boolean can only be the whole index")
         else:
             key += [ARRAY] * taken
             arrays += nonzero(item, x.shape[axis : axis + taken])

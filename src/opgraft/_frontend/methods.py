@@ -8,6 +8,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.array import Array, run
+from opgraft._core.errors import KindError
 from opgraft._core.op import BUILT_IN
 from opgraft._core.state import state
 from opgraft._frontend.dispatch import NumpyProtocols
@@ -105,6 +106,8 @@ class NumpyMethods(NumpyProtocols):
     __neg__, __pos__ = _Fluent("np.negative"), _Fluent("np.positive")
     __abs__, __invert__ = _Fluent("np.absolute"), _Fluent("np.invert")
     __getitem__ = _Fluent("np._internal.getitem")
+    __round__, __trunc__ = _Fluent("np.round"), _Fluent("np.trunc")
+    __floor__, __ceil__ = _Fluent("np.floor"), _Fluent("np.ceil")
     flatten, conj = _Fluent("np.ravel"), _Fluent("np.conjugate")
     real, imag = property(function_at("np.real")), property(function_at("np.imag"))
     T = property(function_at("np.transpose"))
@@ -126,6 +129,8 @@ class NumpyMethods(NumpyProtocols):
 
     def reshape(self, *shape: Any, order: str = "C") -> Any:
         """The same elements in another shape, as a new array."""
+        if not shape:
+            raise KindError("reshape needs a shape; for a single element, give ()")
         return _reshape(self, _spread(shape), order)
 
     def transpose(self, *axes: Any) -> Any:
@@ -141,6 +146,8 @@ class NumpyMethods(NumpyProtocols):
         copy: bool = True,
     ) -> Any:
         """The array converted to `dtype`."""
+        if casting != "unsafe":
+            raise KindError("a symbol has no dtype to check casting against; leave it out")
         return _astype(self, dtype, copy=copy)
 
 
@@ -154,18 +161,18 @@ _reshape, _transpose, _astype = map(function_at, ("np.reshape", "np.transpose", 
 _install(
     NumpyMethods,
     "np",
-    """all any argmax argmin argpartition argsort choose clip conjugate copy cumprod cumsum diagonal
-    dot max mean min nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes
-    take trace var""",
+    """all any argmax argmin argpartition argsort broadcast_to choose clip conjugate copy cumprod
+    cumsum diagonal dot max mean min nonzero prod put ravel repeat round searchsorted squeeze std
+    sum swapaxes take tile trace var""",
 )
 _install(
     ClassicMethods,
     "nd",
     """abs arccos arccosh arcsin arcsinh arctan arctanh argmax argmax_channel argmin argsort
     broadcast_axes broadcast_like broadcast_to cbrt ceil clip cos cosh degrees depth_to_space
-    diag exp expand_dims expm1 fix flatten flip floor log log10 log1p log2 log_softmax max mean
-    min nanprod nansum norm one_hot ones_like pad pick prod radians rcbrt reciprocal relu repeat
-    reshape_like rint round rsqrt shape_array sigmoid sign sin sinh size_array slice slice_axis
-    slice_like softmax softmin sort space_to_depth split split_v2 sqrt square squeeze sum
-    swapaxes take tan tanh tile topk transpose trunc zeros_like""",
+    diag exp expand_dims expm1 fix flatten flip floor log log10 log1p log2 log_sigmoid
+    log_softmax max mean min mish nanprod nansum norm one_hot ones_like pad pick prod radians
+    rcbrt reciprocal relu repeat reshape_like rint round rsqrt shape_array sigmoid sign sin sinh
+    size_array slice slice_axis slice_like softmax softmin sort space_to_depth split split_v2
+    sqrt square squeeze sum swapaxes take tan tanh tile topk transpose trunc zeros_like""",
 )

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
-from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
+from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.types import FLOAT32, FLOAT64, DType
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
@@ -17,18 +18,21 @@ Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 class _Mode(threading.local):
     shape = False  # Classic operators may give 0-d results, and 0 is a real length.
     array = False  # Arrays that come from nowhere else, such as parameters, are `mx.np` ones.
+    floats: DType = FLOAT32  # The default dtype of `mx.np`.
 
 
 mode = _Mode()
 
 
 def set_np(shape: bool = True, array: bool = True, dtype: bool = False) -> None:
-    """Turn on NumPy mode in this thread: parameters and loaded arrays become `mx.np` arrays."""
+    """Turn on NumPy mode in this thread: parameters and loaded arrays become `mx.np` arrays.
+
+    With `dtype`, the default dtype is float64.
+    """
     if array and not shape:
         raise ArgumentError("NumPy arrays need NumPy shapes, so array=True needs shape=True")
-    if dtype:
-        raise UnsupportedError("the default dtype is always float32; pass dtype='float64' instead")
     mode.shape, mode.array = bool(shape), bool(array)
+    set_np_default_dtype(dtype)
 
 
 def set_default_mode(is_numpy: bool) -> None:
@@ -50,8 +54,14 @@ def is_np_array() -> bool:
 
 
 def is_np_default_dtype() -> bool:
-    """Whether the default dtype is NumPy's float64, which it never is."""
-    return False
+    """Whether the default dtype is NumPy's float64."""
+    return mode.floats is FLOAT64
+
+
+def set_np_default_dtype(is_np_default_dtype: bool = True) -> bool:
+    """Make float64 or float32 the default dtype in this thread, and say whether it was float64."""
+    before, mode.floats = mode.floats, FLOAT64 if is_np_default_dtype else FLOAT32
+    return before is FLOAT64
 
 
 def set_np_shape(active: bool) -> bool:
@@ -63,7 +73,7 @@ def set_np_shape(active: bool) -> bool:
 
 
 @contextmanager
-def _scope(**fields: bool) -> Iterator[None]:
+def _scope(**fields: Any) -> Iterator[None]:
     before = {name: getattr(mode, name) for name in fields}
     vars(mode).update(fields)
     try:
@@ -82,7 +92,12 @@ def np_array(active: bool = True) -> AbstractContextManager[None]:
     return _scope(array=bool(active))
 
 
-def _using(target: Any, **fields: bool) -> Any:
+def np_default_dtype(active: bool = True) -> AbstractContextManager[None]:
+    """A scope in which the default dtype is float64, or else float32."""
+    return _scope(floats=FLOAT64 if active else FLOAT32)
+
+
+def _using(target: Any, **fields: Any) -> Any:
     """A function that runs in a mode, or a class whose methods, inherited ones included, do."""
     if not callable(target):
         raise KindError(f"only a function or a class can be decorated, not {target!r}")
@@ -121,6 +136,11 @@ def use_np_shape(func: Decorated) -> Decorated:
 def use_np_array(func: Decorated) -> Decorated:
     """Run a function, or the methods of a class, with `mx.np` arrays."""
     return _using(func, array=True)
+
+
+def use_np_default_dtype(func: Decorated) -> Decorated:
+    """Run a function, or the methods of a class, with float64 as the default dtype."""
+    return _using(func, floats=FLOAT64)
 
 
 def use_np(func: Decorated) -> Decorated:

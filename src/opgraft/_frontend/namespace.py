@@ -23,12 +23,14 @@ from opgraft._frontend.official import (
     operator_for,
 )
 from opgraft._frontend.table import NAMESPACES, Operator
+from opgraft._frontend.wordings import FORMER_FUNCTIONS, worded
 
 fall_back_to_numpy()
 
 
 def find(namespace: str, name: str) -> Operator | None:
     """The operator at a public path; in `np`, one of official NumPy's if there is no other."""
+    name = FORMER_FUNCTIONS.get(name, name) if namespace == "np" else name
     return NAMESPACES[namespace].get(name) or official_operator(namespace, name)
 
 
@@ -36,7 +38,8 @@ def function_at(path: str, *, symbolic: bool = False) -> Callable[..., Any]:
     namespace, _, name = path.rpartition(".")
     operator = find(namespace, name)
     assert operator is not None, path
-    return public(operator, name, is_numpy=namespace.startswith("np"), symbolic=symbolic)
+    is_numpy = namespace.startswith("np")
+    return worded(path, public(operator, name, is_numpy=is_numpy, symbolic=symbolic))
 
 
 def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Callable[[str], Any]:

@@ -15,6 +15,7 @@ from opgraft._core.errors import KindError
 from opgraft._frontend.families import MEMBERS
 from opgraft._frontend.official_call import Fallback
 from opgraft._frontend.table import NAMESPACES, Arguments, Nested, Operator
+from opgraft._frontend.wordings import CONSTANTS
 
 MODULES = {
     "np": "numpy",
@@ -55,8 +56,8 @@ def official_names(namespace: str) -> list[str]:
 
 def official_constant(namespace: str, name: str) -> Any:
     """A class or constant of NumPy's, or NotImplemented."""
-    if namespace == "np" and name == "newaxis":
-        return None
+    if namespace == "np" and name in CONSTANTS:
+        return CONSTANTS[name]
     member = _member(namespace, name)
     if member is None or _is_function(member) or inspect.ismodule(member) or name in _INDEXERS:
         return NotImplemented

@@ -17,6 +17,7 @@ from opgraft._core.write import write
 from opgraft._frontend.families import MEMBERS, Known, on_core_arrays
 from opgraft._frontend.gate import Gate
 from opgraft._frontend.handle import Handle
+from opgraft._frontend.mode import is_np_default_dtype
 from opgraft._frontend.promotion import as_array, promoted
 from opgraft._frontend.table import NO_VALUE, Operator, by_keyword
 from opgraft._graft.fallback import Official, OfficialCall
@@ -123,6 +124,8 @@ class Fallback:
         if state.tracer is not None and any(callable(x) and not isinstance(x, type) for x in given):
             state.tracer.abandon(f"it gives {self.name} a Python function")
         operands = [leaf for leaf in given if type(leaf) in (Array, TracedSize)]
+        if is_np_default_dtype():
+            is_typed |= not any(type(x) is Array and x.dtype.kind in "fc" for x in operands)
         call = OfficialCall(self.official, args, kwargs, keeps_dtype=is_typed or self.mutates)
         is_fixed = self._has_fixed_shapes(named) and TracedSize not in map(type, operands)
         device = next((x.buffer.device for x in operands if type(x) is Array), device)

@@ -21,6 +21,7 @@ from opgraft._core.sparse import CSR
 from opgraft._core.state import state
 from opgraft._core.types import BOOL, FLOAT32, FLOAT64, INT64, DType, Shape, as_dtype, leaves
 from opgraft._frontend.handle import Handle
+from opgraft._frontend.mode import mode
 from opgraft._graph.size import TracedSize, as_plain
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype
@@ -78,7 +79,7 @@ def as_array(
 
 
 def _default(rank: int, floats: DType) -> DType:
-    return _DEFAULTS[rank] if rank < _RANKS["f"] else _join(_DEFAULTS[rank], floats)
+    return _DEFAULTS[rank] if rank < _RANKS["f"] else join(_DEFAULTS[rank], floats)
 
 
 def floats_beside(arguments: Iterable[Any]) -> DType:
@@ -88,7 +89,7 @@ def floats_beside(arguments: Iterable[Any]) -> DType:
             array = getattr(item, "_array", item)
             if type(array) is Array and array.buffer.data.dtype.char in "dD":
                 return FLOAT64
-    return FLOAT32
+    return mode.floats
 
 
 def is_scipy_sparse(value: Any) -> bool:
@@ -115,7 +116,8 @@ def filled(shape: Shape, value: Any, dtype: DType, device: Device = HOST) -> Arr
 
 
 @functools.cache
-def _join(left: DType, right: DType) -> DType:
+def join(left: DType, right: DType) -> DType:
+    """The dtype in which arrays of two dtypes meet."""
     low, high = sorted((left, right), key=lambda dtype: _RANKS[dtype.kind])
     return high if low.kind in "biu" and high.kind in "fc" else numpy.promote_types(low, high)
 
@@ -124,23 +126,23 @@ def result_type(*operands: Numeric) -> DType:
     dtype, rank = None, 0
     for operand in operands:
         if type(operand) is Array:
-            dtype = operand.dtype if dtype is None else _join(dtype, operand.dtype)
+            dtype = operand.dtype if dtype is None else join(dtype, operand.dtype)
         else:
             rank = max(rank, _SCALAR_RANKS[type(operand)])
     if dtype is None:
-        return _DEFAULTS[rank]
-    return dtype if rank <= _RANKS[dtype.kind] else _join(dtype, _DEFAULTS[rank])
+        return _default(rank, mode.floats)
+    return dtype if rank <= _RANKS[dtype.kind] else join(dtype, _default(rank, mode.floats))
 
 
 def inexact(dtype: DType) -> DType:
     """The dtype in which a function of real numbers takes operands of `dtype`."""
-    return dtype if dtype.kind in "fc" else FLOAT32
+    return dtype if dtype.kind in "fc" else mode.floats
 
 
 def promoted(*operands: Numeric, at_least: DType | None = None) -> list[Numeric]:
     """The operands with every array in their common dtype."""
     dtype = result_type(*operands)
-    return converted(operands, dtype if at_least is None else _join(dtype, at_least))
+    return converted(operands, dtype if at_least is None else join(dtype, at_least))
 
 
 def converted(operands: Iterable[Numeric], dtype: DType) -> list[Numeric]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+from opgraft._core.errors import ArgumentError
 from opgraft._core.state import state
 from opgraft._ops import random
 
@@ -13,9 +14,12 @@ def seed(
     seed_state: int | None = None, ctx: Any = "all", *, seed: int | None = None, device: Any = "all"
 ) -> None:
     """Make the random numbers that follow repeatable. All devices share one stream."""
+    number: Any = seed if seed_state is None else seed_state
+    if not hasattr(number, "__index__"):
+        raise ArgumentError(f"the seed must be an integer, not {number!r}")
     if state.tracer is not None:
         state.tracer.abandon("it seeds the random numbers")
-    random.seed(operator.index(seed if seed_state is None else seed_state))  # type: ignore[arg-type]
+    random.seed(operator.index(number))
 
 
 def waitall() -> None:

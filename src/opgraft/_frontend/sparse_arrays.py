@@ -17,6 +17,8 @@ from opgraft._frontend.mode import mode
 from opgraft._frontend.namespace import function_at
 from opgraft._frontend.promotion import is_scalar
 
+INDEX_PARTS = {"csr": ("indptr", "indices"), "row_sparse": ("indices",)}  # In MXNet's order.
+
 
 class BaseSparseNDArray(NDArray):
     """An array that stores only some of its elements. The others are zero."""
@@ -45,6 +47,23 @@ class BaseSparseNDArray(NDArray):
             return _part(self, name)
         # No op accepts a malformed array, but its owner must be able to see what is wrong.
         return wrap(from_host(getattr(data, "values" if name == "data" else name)))
+
+    def _data(self) -> Any:
+        return self.data
+
+    def _aux_data(self, position: int) -> Any:
+        return self._part(INDEX_PARTS[self.stype][position])
+
+    def _aux_type(self, position: int) -> Any:
+        return self._aux_types[position]
+
+    @property
+    def _aux_types(self) -> list[Any]:
+        return [numpy.int64] * self._num_aux
+
+    @property
+    def _num_aux(self) -> int:
+        return len(INDEX_PARTS[self.stype])
 
     def check_format(self, full_check: bool = True) -> None:
         """Raise an error if the parts that this array was built from were malformed."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any as _Any
 
-from opgraft._core.device import cpu, cpu_pinned, current_device, gpu, num_gpus  # noqa: F401
+from opgraft._core.device import cpu, cpu_pinned, current_device, gpu, gpu_memory_info, num_gpus  # noqa: F401
 from opgraft._frontend import array_file as _array_file
 from opgraft._frontend import dlpack as _dlpack
 from opgraft._frontend import namespace as _namespace
@@ -15,11 +15,14 @@ from opgraft._frontend.mode import (  # noqa: F401
     is_np_default_dtype,
     is_np_shape,
     np_array,
+    np_default_dtype,
     np_shape,
     reset_np,
     set_np,
+    set_np_default_dtype,
     use_np,
     use_np_array,
+    use_np_default_dtype,
     use_np_shape,
 )
 from opgraft._frontend.runtime import seed, waitall  # noqa: F401

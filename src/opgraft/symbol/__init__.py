@@ -6,11 +6,12 @@ import numpy as _numpy
 
 from opgraft._frontend import control as _control
 from opgraft._frontend import namespace as _namespace
+from opgraft._frontend import wordings as _wordings
 from opgraft._frontend.symbol import NumpySymbol as _NumpySymbol
 from opgraft._frontend.symbol import Symbol, load, load_json, var  # noqa: F401
 from opgraft._frontend.symbol import group as Group  # noqa: F401
 
-_CONSTANTS = """e euler_gamma inf nan newaxis pi dtype finfo iinfo bool_ complex64 complex128
+_CONSTANTS = """e euler_gamma inf nan pi dtype finfo iinfo bool bool_ complex64 complex128
     float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64"""
 
 __getattr__ = _namespace.publish(__name__, "nd", symbolic=True)
@@ -19,6 +20,7 @@ for _child in "contrib", "image", "random", "linalg", "sparse", "_internal":
     _namespace.submodule(__name__, _child, f"nd.{_child}", symbolic=True)
 
 np = _namespace.submodule(__name__, "numpy", "np", symbolic=True)
+vars(np).update(_wordings.CONSTANTS)
 np._Symbol = _NumpySymbol
 vars(np).update({_name: getattr(_numpy, _name) for _name in _CONSTANTS.split()})
 for _child in "random", "linalg", "fft", "_internal":

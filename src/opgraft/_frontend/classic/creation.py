@@ -28,14 +28,14 @@ def zeros(
 ) -> Array:
     """An array of zeros."""
     if stype is None:
-        return creation.zeros(shape, dtype, device=device)
+        return creation.zeros(shape, creation.dtype_or(dtype), device=device)
     return stored_zeros(stype, as_shape(shape), creation.dtype_or(dtype), usable_device(device))
 
 
 @classic("_ones", "ones")
 def ones(shape: Any, device: Device | None = None, dtype: Any = None) -> Array:
     """An array of ones."""
-    return creation.ones(shape, dtype, device=device)
+    return creation.ones(shape, creation.dtype_or(dtype), device=device)
 
 
 @classic("_full", "full")
@@ -91,7 +91,7 @@ def arange(
         raise ArgumentError("the length cannot be inferred; give stop, or use contrib.arange_like")
     if repeat < 1:
         raise ArgumentError(f"repeat must be at least 1, not {repeat}")
-    values = creation.arange(start, stop, step, dtype, device)
+    values = creation.arange(start, stop, step, creation.dtype_or(dtype), device)
     return values if repeat == 1 else shapes.repeat(values, repeat)
 
 
@@ -133,7 +133,7 @@ def linspace(
 @classic("_eye", "eye")
 def eye(N: int, M: int = 0, k: int = 0, device: Device | None = None, dtype: Any = None) -> Array:
     """A matrix with ones on its `k`th diagonal. It is square if `M` is 0."""
-    return creation.eye(N, M or N, k, dtype, device)
+    return creation.eye(N, M or N, k, creation.dtype_or(dtype), device)
 
 
 @classic(also="npx.shape_array")

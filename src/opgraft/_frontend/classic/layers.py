@@ -80,6 +80,18 @@ def activation(data: Array, act_type: str = "relu") -> Array:
     return activation_named(act_type)(data if act_type == "relu" else as_float(data))
 
 
+@classic()
+def log_sigmoid(data: Array) -> Array:
+    """The logarithm of the sigmoid of each element."""
+    return activation(data, "log_sigmoid")
+
+
+@classic()
+def mish(data: Array) -> Array:
+    """`data * tanh(softplus(data))`."""
+    return activation(data, "mish")
+
+
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 

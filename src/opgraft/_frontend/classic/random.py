@@ -19,6 +19,7 @@ from opgraft._frontend.classic.declarations import one_shape
 from opgraft._frontend.classic.reductions import never_0d
 from opgraft._frontend.gate import assign
 from opgraft._frontend.numeric import random as draws
+from opgraft._frontend.numeric.constraints import refusing
 from opgraft._frontend.numeric.creation import dtype_or
 from opgraft._frontend.promotion import Numeric, as_array, as_float, as_shape, inexact, result_type
 from opgraft._frontend.table import Arguments, classic
@@ -265,8 +266,8 @@ def bernoulli(
     """Ones with probability `prob`, or `sigmoid(logit)`, and otherwise zeros."""
     if (prob is None) == (logit is None):
         raise ArgumentError("give either prob or logit")
-    if type(prob) in (int, float) and not 0 <= prob <= 1:  # type: ignore[operator]
-        raise ArgumentError(f"prob is a probability, from 0 to 1, not {prob}")
+    if prob is not None:
+        prob = refusing(lambda p: (p < 0) | (p > 1), prob, "prob is a probability, from 0 to 1")
     chance = as_array(logit if prob is None else prob, FLOAT64)
     chance = nn.sigmoid(chance) if prob is None else chance
     spots = draws.standard("random", draws.shape_of_draws(size, chance), FLOAT64, device)

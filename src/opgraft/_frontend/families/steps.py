@@ -9,8 +9,8 @@ from opgraft._frontend.families.registry import Known, models
 
 @models(
     "step",
-    """allclose argpartition argwhere array_equal array_equiv bartlett bitwise_count blackman
-    diag_indices diag_indices_from digitize fix gcd hamming hanning indices isclose iscomplex isin
+    """allclose argpartition argwhere array_equal array_equiv bartlett bitwise_count
+    diag_indices diag_indices_from digitize fix gcd indices isclose iscomplex isin
     isneginf isposinf isreal ix_ lcm lexsort mgrid ogrid nanargmax nanargmin packbits
     ravel_multi_index searchsorted signbit spacing tri tril_indices tril_indices_from triu_indices
     triu_indices_from unpackbits unravel_index around round""",

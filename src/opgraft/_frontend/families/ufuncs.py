@@ -70,6 +70,20 @@ def i0(_: Known, x: Data) -> Any:
     return importlib.import_module("scipy.special").i0(x)
 
 
+def _continued(name: str, function: Any) -> None:
+    """Model a function of `numpy.emath`, which turns complex outside the real domain."""
+
+    def model(known: Known, *operands: Any) -> Any:
+        return function(*(data(x).astype(known.result.dtype) for x in operands))
+
+    models("elementwise", f"lib.scimath.{name}")(model)
+
+
+for _name in "arccos", "arcsin", "arctanh", "log", "log10", "log2", "power", "sqrt":
+    _continued(_name, getattr(numpy, _name))
+_continued("logn", lambda n, x: numpy.log(x) / numpy.log(n))
+
+
 @models("composition")
 def kaiser(known: Known, M: int, beta: Data) -> Any:
     heights = numpy.sqrt(1 - numpy.linspace(-1, 1, M) ** 2) if M > 1 else numpy.ones(max(M, 0))

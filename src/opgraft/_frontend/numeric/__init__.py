@@ -3,6 +3,7 @@
 from opgraft._frontend.numeric import (
     arranging,
     callbacks,
+    constraints,
     creation,
     distributions,
     einsum,
@@ -24,6 +25,7 @@ from opgraft._frontend.numeric import (
 __all__ = [
     "arranging",
     "callbacks",
+    "constraints",
     "creation",
     "distributions",
     "einsum",

@@ -9,8 +9,9 @@ import numpy
 from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import FLOAT32, DType, as_dtype
+from opgraft._core.types import FLOAT32, INT64, DType, as_dtype
 from opgraft._frontend.dialect import dialect
+from opgraft._frontend.mode import is_np_default_dtype, mode
 from opgraft._frontend.promotion import Numeric, as_array, as_shape, filled
 from opgraft._frontend.table import Nested, numeric
 from opgraft._graph.size import TracedSize
@@ -20,8 +21,8 @@ from opgraft._ops.shape import broadcast_to, reshape
 
 
 def dtype_or(dtype: Any, default: DType = FLOAT32) -> DType:
-    """The dtype asked for. As in MXNet, Python's `float` asks for the default float."""
-    return default if dtype is None else FLOAT32 if dtype is float else as_dtype(dtype)
+    """The dtype asked for, if any."""
+    return default if dtype is None else as_dtype(dtype)
 
 
 def copied(x: Array, device: Device | None = None) -> Array:
@@ -55,9 +56,9 @@ def array(
     _check_order(order)
     if not copy and not ndmin and type(object) is Array:
         return asarray(object, dtype, device=device)
-    result = as_array(object, None if dtype is None else as_dtype(dtype))
+    result = as_array(object, None if dtype is None else as_dtype(dtype), floats=mode.floats)
     if dtype is None and result.dtype.kind != "c" and not _has_dtype(object):
-        result = astype(result, FLOAT32)
+        result = astype(result, mode.floats)
     if result.ndim < ndmin:
         result = reshape(result, shape=(*[1] * (ndmin - result.ndim), *result.shape))
     return copied(result, device if type(object) is Array else usable_device(device))
@@ -106,20 +107,21 @@ def full(
     if type(fill_value) is Array:
         fill = astype(fill_value, dtype_or(dtype, fill_value.dtype))
         return copied(broadcast_to(fill, shape=as_shape(shape)), usable_device(device))
-    default = as_array(fill_value).dtype if isinstance(fill_value, bool | complex) else FLOAT32
+    is_typed = isinstance(fill_value, bool | complex) or (dialect.is_2 and type(fill_value) is int)
+    default = as_array(fill_value).dtype if is_typed else mode.floats
     return filled(as_shape(shape), fill_value, dtype_or(dtype, default), usable_device(device))
 
 
 @numeric("zeros", "empty")
 def zeros(shape: Any, dtype: Any = None, order: str = "C", device: Device | None = None) -> Array:
     """An array of zeros. `empty` gives zeros too, so that no array ever holds garbage."""
-    return full(shape, 0, dtype, order, device)
+    return full(shape, 0, dtype_or(dtype, mode.floats), order, device)
 
 
 @numeric()
 def ones(shape: Any, dtype: Any = None, order: str = "C", device: Device | None = None) -> Array:
     """An array of ones."""
-    return full(shape, 1, dtype, order, device)
+    return full(shape, 1, dtype_or(dtype, mode.floats), order, device)
 
 
 @numeric()
@@ -182,7 +184,9 @@ def arange(
 ) -> Array:
     """Evenly spaced values from `start` up to, and without, `stop`."""
     start, stop = (0, start) if stop is None else (start or 0, stop)
-    step, dtype, device = 1 if step is None else step, dtype_or(dtype), usable_device(device)
+    step, device = 1 if step is None else step, usable_device(device)
+    is_whole = is_np_default_dtype() and all(isinstance(n, int) for n in (start, stop, step))
+    dtype = dtype_or(dtype, INT64 if is_whole else mode.floats)
     if step == 0:
         raise ArgumentError("the step cannot be 0")
     if type(stop) is TracedSize and type(start) is int and start == 0 and step == 1:
@@ -196,10 +200,23 @@ def eye(
     N: int, M: int | None = None, k: int = 0, dtype: Any = None, device: Device | None = None
 ) -> Array:
     """A matrix with ones on its `k`th diagonal."""
-    return from_host(numpy.eye(N, M, k, dtype_or(dtype)), None, usable_device(device))
+    return from_host(numpy.eye(N, M, k, dtype_or(dtype, mode.floats)), None, usable_device(device))
 
 
 @numeric("identity")
 def identity_matrix(n: int, dtype: Any = None, device: Device | None = None) -> Array:
     """The identity matrix."""
     return eye(n, dtype=dtype, device=device)
+
+
+def _window(name: str) -> None:
+    def function(M: int, dtype: Any = None, device: Device | None = None) -> Array:
+        values = getattr(numpy, name)(M)
+        return from_host(values, dtype_or(dtype, mode.floats), usable_device(device))
+
+    function.__doc__ = f"`numpy.{name}`, a window of `M` points."
+    numeric(name)(function)
+
+
+for _name in "blackman", "hamming", "hanning":
+    _window(_name)

@@ -7,7 +7,6 @@ come from NumPy's generator, and backward raises if it reaches one of their para
 from __future__ import annotations
 
 import inspect
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +14,9 @@ from opgraft._core.array import Array
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT32, FLOAT64, INT64, DType, Shape
+from opgraft._frontend.numeric.constraints import not_negative, positive
 from opgraft._frontend.numeric.creation import dtype_or
+from opgraft._frontend.numeric.gamma_draws import standard_gamma
 from opgraft._frontend.numeric.random import randint, shape_of_draws, standard
 from opgraft._frontend.promotion import Numeric, as_array, inexact, result_type
 from opgraft._frontend.table import numeric
@@ -23,12 +24,14 @@ from opgraft._ops import random
 from opgraft._ops.elementwise import astype, exp, expm1, log, maximum, sqrt, where
 
 REQUIRED = inspect.Parameter.empty
+# Of the formulas' parameters, by name.
+_DOMAINS = {"scale": not_negative, "a": positive, "df": positive}
 
 
 class _Noise:
     """Draws of one shape and dtype."""
 
-    def __init__(self, shape: Shape, dtype: DType, device: Device | None) -> None:
+    def __init__(self, shape: Shape, dtype: DType, device: Device) -> None:
         self.shape, self.dtype, self.device = shape, dtype, device
 
     def standard(self, family: str) -> Array:
@@ -38,8 +41,12 @@ class _Noise:
         """Never 0, so that its logarithm is finite."""
         return maximum(self.standard("standard_exponential"), 1e-30)
 
+    def gamma(self, alpha: Array) -> Array:
+        key = random.new_key(self.device)
+        return standard_gamma(key, alpha, shape=self.shape, dtype=self.dtype)
+
     def sample(self, family: str, *parameters: Array) -> Array:
-        key = random.new_key(usable_device(self.device))
+        key = random.new_key(self.device)
         return random.sample(key, *parameters, family=family, shape=self.shape, dtype=self.dtype)
 
 
@@ -48,12 +55,11 @@ def _define(
     draw: Callable[..., Array] | None = None,
     *,
     counts: bool = False,
-    positive: str = "",
     **defaults: Any,
 ) -> None:
     """Define a distribution with the parameters `defaults`, by default as NumPy's generator has it.
 
-    `counts` says that its draws are integers. The parameter `positive` is never negative.
+    `counts` says that its draws are integers.
     """
     family = names.split()[0]
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
@@ -69,7 +75,7 @@ def _define(
         dtype = dtype_or(dtype, INT64 if counts else inexact(result_type(*given)))
         if not counts and dtype.kind != "f":
             raise ArgumentError(f"these draws are floats, so the dtype cannot be {dtype}")
-        shape = shape_of_draws(size, *given)
+        shape, device = shape_of_draws(size, *given), usable_device(device)
         if draw is None:
             exact = (
                 as_array(x, INT64 if type(x) is int else FLOAT64 if type(x) is float else None)
@@ -78,7 +84,7 @@ def _define(
             return _Noise(shape, dtype, device).sample(family, *exact)
         noise = _Noise(shape, FLOAT64 if dtype == FLOAT64 else FLOAT32, device)
         parameters = [
-            _not_negative(name, x, noise.dtype) if name == positive else as_array(x, noise.dtype)
+            as_array(_DOMAINS[name](name, x) if name in _DOMAINS else x, noise.dtype, device)
             for name, x in zip(defaults, given, strict=True)
         ]
         return astype(draw(noise, *parameters), dtype)
@@ -86,15 +92,6 @@ def _define(
     vars(function)["__signature__"] = signature
     function.__doc__ = f"Draws as from `numpy.random.{family}`, by default in float32 or int64."
     numeric(*(f"random.{name}" for name in names.split()))(function)
-
-
-def _not_negative(name: str, x: Numeric, dtype: DType) -> Array:
-    """A graph cannot raise for an array's values, so those that are negative give NaN."""
-    if type(x) is Array:
-        return where(x < 0, math.nan, astype(x, dtype))
-    if x < 0:
-        raise ArgumentError(f"{name} cannot be negative, as {x} is")
-    return as_array(x, dtype)
 
 
 def _triangular(noise: _Noise, left: Array, mode: Array, right: Array) -> Array:
@@ -105,21 +102,20 @@ def _triangular(noise: _Noise, left: Array, mode: Array, right: Array) -> Array:
 
 
 def _located(name: str, unit: Callable[[_Noise], Array]) -> None:
-    _define(name, lambda n, loc, scale: loc + scale * unit(n), positive="scale", loc=0.0, scale=1.0)
+    _define(name, lambda n, loc, scale: loc + scale * unit(n), loc=0.0, scale=1.0)
 
 
 _located("gumbel", lambda n: -log(n.exponential()))
 _located("laplace", lambda n: n.exponential() - n.exponential())
 _located("logistic", lambda n: log(n.exponential()) - log(n.exponential()))
-_define("rayleigh", lambda n, s: s * sqrt(2 * n.exponential()), positive="scale", scale=1.0)
-_define("weibull", lambda n, a: exp(log(n.exponential()) / a), positive="a", a=REQUIRED)
-_define("pareto", lambda n, a: expm1(n.exponential() / a), positive="a", a=REQUIRED)
-_define("power", lambda n, a: exp(-n.exponential() / a), positive="a", a=REQUIRED)
+_define("rayleigh", lambda n, s: s * sqrt(2 * n.exponential()), scale=1.0)
+_define("weibull", lambda n, a: exp(log(n.exponential()) / a), a=REQUIRED)
+_define("pareto", lambda n, a: expm1(n.exponential() / a), a=REQUIRED)
+_define("power", lambda n, a: exp(-n.exponential() / a), a=REQUIRED)
 _define("triangular", _triangular, left=REQUIRED, mode=REQUIRED, right=REQUIRED)
 _define(
     "gamma",
-    lambda n, shape, scale: scale * n.sample("standard_gamma", shape),
-    positive="scale",
+    lambda n, shape, scale: scale * n.gamma(shape),
     shape=REQUIRED,
     scale=1.0,
 )
@@ -127,10 +123,10 @@ _define("random random_sample ranf sample", lambda n: n.standard("random"))
 _define("standard_normal", lambda n: n.standard("standard_normal"))
 _define("standard_exponential", _Noise.exponential)
 _define("standard_cauchy")
-_define("standard_gamma", shape=REQUIRED)
+_define("standard_gamma", _Noise.gamma, shape=REQUIRED)
 _define("standard_t", df=REQUIRED)
 _define("beta", a=REQUIRED, b=REQUIRED)
-_define("chisquare", df=REQUIRED)
+_define("chisquare", lambda n, df: 2 * n.gamma(df / 2), df=REQUIRED)
 _define("f", dfnum=REQUIRED, dfden=REQUIRED)
 _define("noncentral_chisquare", df=REQUIRED, nonc=REQUIRED)
 _define("noncentral_f", dfnum=REQUIRED, dfden=REQUIRED, nonc=REQUIRED)

@@ -89,12 +89,12 @@ def _define(names: str, typing: Typing, compute: Callable[..., Array] | None = N
 
 def _function(ufunc: Any, compute: Callable[..., Array], typing: Typing) -> Callable[..., Any]:
     # With nothing but scalars the result is NumPy's, as in MXNet.
-    def unary(x: Numeric, /, *, dtype: Any = None) -> Any:
+    def unary(x: Numeric, *, dtype: Any = None) -> Any:
         if type(x) is not Array:
             return ufunc(x, dtype=dtype)
         return elementwise(compute, typing, x, dtype=dtype)
 
-    def binary(x1: Numeric, x2: Numeric, /, *, dtype: Any = None) -> Any:
+    def binary(x1: Numeric, x2: Numeric, *, dtype: Any = None) -> Any:
         if type(x1) is not Array and type(x2) is not Array:
             return ufunc(x1, x2, dtype=dtype)
         return elementwise(compute, typing, x1, x2, dtype=dtype)
@@ -161,6 +161,15 @@ def divmod_(x1: Numeric, x2: Numeric, /) -> tuple[Array, Array]:
         elementwise(op, _as_numbers, x1, x2) for op in (ops.floor_divide, ops.remainder)
     )
     return quotient, rest
+
+
+@numeric()
+def ldexp(x1: Numeric, x2: Numeric) -> Array:
+    """`x1 * 2 ** x2`. As in MXNet, the exponent may be a float."""
+    if result_type(x2).kind != "f":
+        return NotImplemented
+    mantissa, exponent = _as_arrays(x1, x2)
+    return mantissa * ops.exp2(exponent)
 
 
 @numeric()

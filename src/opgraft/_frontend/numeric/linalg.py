@@ -72,13 +72,16 @@ def inv(a: Array) -> Array:
 
 @numeric("linalg.solve")
 def solve(a: Array, b: Array) -> Array:
-    """The `x` for which `a @ x` is `b`, which is one vector or a stack of matrices."""
+    """The `x` for which `a @ x` is `b`, which is a stack of matrices or one vector.
+
+    As in MXNet and NumPy 1, a `b` of the shape `a.shape[:-1]` is a stack of vectors.
+    """
     check_square(a)
     if b.ndim == 0:
         raise ArgumentError("the right-hand side must be a vector or a matrix")
-    dtype = working_dtype(a, b)
-    x = solvers.solve(astype(a, dtype), astype(as_column(b) if b.ndim == 1 else b, dtype))
-    return rounded(reshape(x, shape=x.shape[:-1]) if b.ndim == 1 else x, a, b)
+    dtype, has_vectors = working_dtype(a, b), b.ndim == 1 or b.actual_shape == a.actual_shape[:-1]
+    x = solvers.solve(astype(a, dtype), astype(as_column(b) if has_vectors else b, dtype))
+    return rounded(reshape(x, shape=x.shape[:-1]) if has_vectors else x, a, b)
 
 
 @numeric("linalg.tensorinv")
@@ -99,7 +102,7 @@ def tensorsolve(a: Array, b: Array, axes: Any = None) -> Array:
         a = transpose(a, axes=(*(i for i in range(a.ndim) if i not in moved), *moved))
     rows, columns = a.shape[: b.ndim], a.shape[b.ndim :]
     x = solve(reshape(a, shape=(math.prod(rows), math.prod(columns))), ravel(b))
-    return reshape(x, shape=columns)
+    return reshape(x, shape=columns or a.shape)  # As NumPy has it, for one equation.
 
 
 @numeric("linalg.pinv")
@@ -260,12 +263,17 @@ def _svd_outputs(arguments: Arguments) -> int:
 
 @numeric("linalg.svd", outputs=_svd_outputs)
 def svd(
-    a: Array, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+    a: Array, full_matrices: bool | None = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
-    """`U`, the descending singular values `S`, and `Vh`, such that `a` is `U @ diag(S) @ Vh`."""
+    """`U`, the descending singular values `S`, and `Vh`, such that `a` is `U @ diag(S) @ Vh`.
+
+    With `full_matrices=None`, as `mx.np` has it, `U` is square and `Vh` has a row for each value.
+    """
     if not compute_uv:
         return rounded(_hermitian_svdvals(a), a) if hermitian else svdvals(a)
     x = as_matrices(a)
+    if full_matrices is None:
+        full_matrices = x.actual_shape[-2] > x.actual_shape[-1]
     factors = _hermitian_svd(x) if hermitian else spectra.svd(x, complete=bool(full_matrices))
     return _RESULTS.SVDResult(*rounded(factors, a))
 

@@ -30,6 +30,7 @@ from opgraft._ops.shape import reshape, transpose
 def norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
     """A vector norm over one axis or a matrix norm over two; by default Euclid's, over all."""
     axes = as_axes(axis, x.ndim)
+    ord = float(ord) if ord in ("inf", "-inf") else ord  # MXNet's spelling.
     if len(axes) == 1 or (axis is None and ord is None):
         return vector_norm(x, axis=axes, keepdims=keepdims, ord=2 if ord is None else ord)
     if len(axes) != 2:

@@ -9,6 +9,8 @@ from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT64, INT64, DType, Shape, broadcast_shapes
 from opgraft._core.write import write
+from opgraft._frontend.mode import mode
+from opgraft._frontend.numeric.constraints import not_negative
 from opgraft._frontend.numeric.creation import arange, dtype_or
 from opgraft._frontend.promotion import Numeric, as_array, as_shape, converted, inexact, result_type
 from opgraft._frontend.table import numeric
@@ -52,11 +54,6 @@ def _scaled(
     return [draws, *converted(parameters, dtype)]
 
 
-def _require_not_negative(scale: Numeric) -> None:
-    if type(scale) is not Array and scale < 0:
-        raise ArgumentError(f"the scale cannot be negative, as {scale} is")
-
-
 @numeric("random.uniform")
 def uniform(
     low: Numeric = 0.0,
@@ -79,7 +76,7 @@ def normal(
     device: Device | None = None,
 ) -> Array:
     """Normal draws with mean `loc` and standard deviation `scale`."""
-    _require_not_negative(scale)
+    scale = not_negative("scale", scale)
     draws, loc, scale = _scaled("standard_normal", size, dtype, device, loc, scale)
     return loc + draws * scale
 
@@ -101,7 +98,7 @@ def exponential(
     scale: Numeric = 1.0, size: Any = None, dtype: Any = None, device: Device | None = None
 ) -> Array:
     """Exponential draws with mean `scale`."""
-    _require_not_negative(scale)
+    scale = not_negative("scale", scale)
     draws, scale = _scaled("standard_exponential", size, dtype, device, scale)
     return draws * scale
 
@@ -109,13 +106,13 @@ def exponential(
 @numeric("random.rand")
 def rand(*size: Any, dtype: Any = None, device: Device | None = None) -> Array:
     """Draws spread evenly from 0 to 1."""
-    return standard("random", as_shape(size), dtype_or(dtype), device)
+    return standard("random", as_shape(size), dtype_or(dtype, mode.floats), device)
 
 
 @numeric("random.randn")
 def randn(*size: Any, dtype: Any = None, device: Device | None = None) -> Array:
     """Standard normal draws."""
-    return standard("standard_normal", as_shape(size), dtype_or(dtype), device)
+    return standard("standard_normal", as_shape(size), dtype_or(dtype, mode.floats), device)
 
 
 @numeric("random.randint")

@@ -11,7 +11,7 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import Op
 from opgraft._core.types import BOOL, FLOAT32, INT64, as_axes, as_axis, as_dtype
-from opgraft._frontend.numeric.shapes import ravel
+from opgraft._frontend.numeric.shapes import axis_for, ravel
 from opgraft._frontend.promotion import Numeric, as_array, as_float
 from opgraft._frontend.table import numeric
 from opgraft._ops import elementwise, reduce
@@ -29,7 +29,7 @@ def _accumulated(a: Array, dtype: Any) -> Array:
 
 
 def _over(op: Callable[..., Array], a: Array, axis: Any, keepdims: bool) -> Array:
-    return op(a, axes=as_axes(axis, a.ndim), keepdims=bool(keepdims))
+    return op(a, axes=as_axes(axis_for(a, axis), a.ndim), keepdims=bool(keepdims))
 
 
 def _only(a: Array, where: Array | None, neutral: Any) -> Array:
@@ -219,6 +219,7 @@ def all_(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
 
 
 def _position(op: Callable[..., Array], a: Array, axis: int | None, keepdims: bool) -> Array:
+    axis = axis_for(a, axis)
     result = op(ravel(a), axis=0) if axis is None else op(a, axis=as_axis(axis, a.ndim))
     if keepdims:
         return reshape(result, shape=reduce.reduced_shape(a.shape, as_axes(axis, a.ndim), True))

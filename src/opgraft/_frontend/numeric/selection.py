@@ -13,6 +13,7 @@ from opgraft._frontend.promotion import Numeric, as_array, as_positions, promote
 from opgraft._frontend.table import Arguments, Nested, Operator, numeric, register
 from opgraft._ops import elementwise, gather, nn, order, shape
 from opgraft._ops.elementwise import astype, remainder
+from opgraft._ops.index import flip
 
 
 def _getitem(data: Array, key: Nested) -> Array:
@@ -39,8 +40,7 @@ def where(condition: Array, x: Numeric | None = None, y: Numeric | None = None) 
 @numeric()
 def nonzero(a: Array) -> tuple[Array, ...]:
     """For each axis, the positions of the values that are not zero."""
-    if a.ndim == 0:
-        raise ArgumentError("a 0-d array has no positions; reshape it to one dimension")
+    a = a if a.ndim else ravel(a)  # As in MXNet and NumPy 1.
     return tuple(indexing.nonzero(astype(a, BOOL), a.shape))
 
 
@@ -77,17 +77,33 @@ def take_along_axis(arr: Array, indices: Array, axis: int | None = -1) -> Array:
 
 
 @numeric()
-def argsort(a: Array, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Array:
+def argsort(
+    a: Array,
+    axis: int | None = -1,
+    kind: Any = None,
+    *,
+    stable: Any = None,
+    descending: bool = False,
+) -> Array:
     """The positions that would sort `a`. Equal values keep their order."""
     a, axis = (ravel(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
-    return order.argsort(a, axis=axis)
+    if not descending:
+        return order.argsort(a, axis=axis)
+    return a.shape[axis] - 1 - flip(order.argsort(flip(a, axis), axis=axis), axis)
 
 
 @numeric()
-def sort(a: Array, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Array:
-    """The values in ascending order along an axis."""
+def sort(
+    a: Array,
+    axis: int | None = -1,
+    kind: Any = None,
+    *,
+    stable: Any = None,
+    descending: bool = False,
+) -> Array:
+    """The values in order along an axis."""
     a, axis = (ravel(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
-    return order.sort(a, axis)
+    return flip(order.sort(a, axis), axis) if descending else order.sort(a, axis)
 
 
 def _unique_outputs(arguments: Arguments) -> int:

@@ -70,7 +70,7 @@ def expand_dims(a: Array, axis: Any) -> Array:
 @numeric()
 def squeeze(a: Array, axis: Any = None) -> Array:
     """`a` without the given axes of length 1, by default all of them."""
-    shape = a.shape
+    shape, axis = a.shape, axis_for(a, axis)
     axes = [i for i in as_axes(axis, a.ndim) if axis is not None or shape[i] == 1]
     if any(a.actual_shape[i] != 1 for i in axes):
         raise ArgumentError(f"only an axis of length 1 can be squeezed out, not axis {axis}")
@@ -79,8 +79,11 @@ def squeeze(a: Array, axis: Any = None) -> Array:
 
 @numeric()
 def broadcast_to(array: Array, shape: Any) -> Array:
-    """`array` repeated to fill `shape`."""
-    return ops.broadcast_to(array, shape=as_shape(shape))
+    """`array` repeated to fill `shape`. As in MXNet, a length of -2 keeps the array's own."""
+    lengths = as_shape(shape, lowest=-2)
+    own = (*[-2] * (len(lengths) - array.ndim), *array.shape)
+    kept = [own[axis] if type(n) is int and n == -2 else n for axis, n in enumerate(lengths)]
+    return ops.broadcast_to(array, shape=as_shape(kept))
 
 
 @numeric()
@@ -117,6 +120,11 @@ def repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
         ops.expand_dims(a, axis + 1), shape=with_axis(shape, axis, length, count)
     )
     return ops.reshape(spread, shape=with_axis(shape, axis, length * count))
+
+
+def axis_for(a: Array, axis: Any) -> Any:
+    """NumPy lets a reduction or a squeeze of a 0-d array name the axis 0 or -1."""
+    return None if a.ndim == 0 and type(axis) is int and axis in (0, -1) else axis
 
 
 def at_least(a: Array, ndim: int) -> Array:

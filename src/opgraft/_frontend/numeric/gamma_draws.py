@@ -1,0 +1,36 @@
+"""Gamma draws, with a gradient in their shape parameter by implicit reparameterisation."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy
+
+from opgraft._core.op import Op
+from opgraft._core.types import FLOAT64, Tensor, TensorType
+from opgraft._ops import random
+
+_STEP = 1e-5  # Relative. It balances a central difference's error against rounding.
+
+
+def _slopes(draws: Tensor, alpha: Tensor) -> Tensor:
+    """How each draw moves with `alpha`, if it keeps its place in the distribution."""
+    from scipy import special
+
+    x, a = draws.astype(FLOAT64), alpha.astype(FLOAT64)
+    step = _STEP * numpy.minimum(a, numpy.sqrt(a))
+    # The nearer tail is the one whose digits are not lost beside 1.
+    lower = special.gammainc(a - step, x) - special.gammainc(a + step, x)
+    upper = special.gammaincc(a + step, x) - special.gammaincc(a - step, x)
+    density = numpy.exp(special.xlogy(a - 1, x) - x - special.gammaln(a))
+    slopes = numpy.where(x < a, lower, upper) / (2 * step * density)
+    return numpy.where(x == 0, 0, slopes).astype(draws.dtype)
+
+
+def _draw(key: Tensor, alpha: Tensor, **attrs: Any) -> Tensor:
+    return random.sample(key, alpha, family="standard_gamma", **attrs)
+
+
+_slope = Op("standard_gamma_slope", _slopes, lambda draws, _alpha: draws)
+standard_gamma = Op("standard_gamma", _draw, lambda *_, shape, dtype: TensorType(shape, dtype))
+standard_gamma.derive(None, lambda g, out, _key, alpha, **_attrs: g * _slope(out, alpha))
