@@ -208,11 +208,10 @@ def test_other_processors(processor, monkeypatch):
     else:
         plan = region.plan
 
-        def plan_for_both(graph):
-            for band in region.plan_region(graph, processor).bands:
-                for task in band.tasks:
-                    assert jit.object_code(jit.source_of(task.kernel, processor), processor)
-            return plan(graph)
+        def plan_for_both(graph, steady):
+            for task in region.plan_region(graph, processor, steady).tasks:
+                assert jit.object_code(jit.source_of(task.kernel, processor), processor)
+            return plan(graph, steady)
 
         monkeypatch.setattr(region, "plan", plan_for_both)
     assert_graph_matches_eager(mixed_program, MIXED_INPUTS, tolerance=1e-4)

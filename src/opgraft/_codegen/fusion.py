@@ -6,10 +6,11 @@ element. So a value is computed as late as it can be, and often never reaches me
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from opgraft._codegen.statements import ForeignCall, Multiplication, Statement, Work
+from opgraft._codegen.tasks import Task
+from opgraft._codegen.work import Multiplication, Statement, Work
 from opgraft._core.types import Shape
 from opgraft._graph.ir import Value
 from opgraft._passes.views import View
@@ -31,11 +32,23 @@ class Fused:
         return 0 not in self.reduced and self.statements[0].op != "scatter"
 
 
-Group = Fused | Multiplication | ForeignCall
+Group = Fused | Multiplication | Task
 
 
-def targets_of(work: Work) -> list[View]:
-    return list(work.targets) if isinstance(work, ForeignCall) else [work.target]
+def _written(work: Work) -> list[Value]:
+    if isinstance(work, Task):
+        return [operand.storage for operand in work.operands if operand.is_written]
+    return [work.target.storage]
+
+
+def _read(work: Work) -> list[tuple[Value, View | None]]:
+    """Each storage, with its view if the work reads that element for element."""
+    if isinstance(work, Task):
+        return [(operand.storage, None) for operand in work.operands if not operand.is_written]
+    skipped = (
+        int(work.op in ("gather", "window")) if isinstance(work, Statement) else len(work.operands)
+    )
+    return [(x.storage, x if i >= skipped else None) for i, x in enumerate(work.operands)]
 
 
 def fuse(works: list[Work], outputs: set[Value]) -> list[Group]:
@@ -43,10 +56,7 @@ def fuse(works: list[Work], outputs: set[Value]) -> list[Group]:
     groups: list[Group] = []  # Latest first, so that a larger position means an earlier group.
     # The later uses of each storage: a group's position, and the view if a statement reads it.
     uses: defaultdict[Value, list[tuple[int, View | None]]] = defaultdict(list)
-    writers: defaultdict[Value, int] = defaultdict(int)
-    for work in works:
-        for target in targets_of(work):
-            writers[target.storage] += 1
+    writers = Counter(storage for work in works for storage in _written(work))
 
     for work in reversed(works):
         position = len(groups)
@@ -64,11 +74,10 @@ def fuse(works: list[Work], outputs: set[Value]) -> list[Group]:
                 group.stored.add(work)
         else:
             groups.append(work)
-        for index, view in enumerate(work.operands):
-            is_in_step = isinstance(work, Statement) and (work.op, index) != ("gather", 0)
-            uses[view.storage].append((position, view if is_in_step else None))
-        for target in targets_of(work):
-            uses[target.storage].append((position, None))
+        for storage, view in _read(work):
+            uses[storage].append((position, view))
+        for storage in _written(work):
+            uses[storage].append((position, None))
     return groups[::-1]
 
 

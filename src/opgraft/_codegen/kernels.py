@@ -6,6 +6,8 @@ does not know how many rows there are, so one kernel serves every batch size.
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -35,6 +37,7 @@ class Access(NamedTuple):
     operand: int
     strides: Strides
     lookup: Lookup | None = None
+    fill: float | None = None  # What a load gives, without reading, where its argument is false.
 
 
 class Instruction(NamedTuple):
@@ -120,6 +123,109 @@ class Packing:
 
 
 @dataclass(frozen=True)
+class Transposition:
+    """Copies its second operand to its first, in squares that span the axis each lies along.
+
+    The rows are the steps along the first axis. The last square of an axis overlaps the one before.
+    """
+
+    dtype: DType
+    extents: tuple[Extent, ...]
+    target: Strides
+    source: Strides
+
+
+class Sweep(NamedTuple):
+    """An axis of an image. Tap `k` of window `i` is at `start + i * step + k * gap`."""
+
+    windows: Any
+    taps: int
+    step: int
+    gap: int
+    start: int
+    length: Any  # Of the image, or None if no tap falls outside it.
+    source: Any  # The stride of the image,
+    target: Any  # and of the array that has a pixel for each window.
+
+    @property
+    def is_plain(self) -> bool:
+        return self.taps == 1 and self.start == 0 and self.length is None
+
+    def map(self, convert: Callable[[Any], Any]) -> Sweep:
+        return Sweep._make(None if size is None else convert(size) for size in self)
+
+
+@dataclass(frozen=True)
+class Filtering:
+    """What a convolution and its adjoint in the weight have in common.
+
+    Pixels are numbered through the sweeps in turn. `channels` and `filters` are those of one group.
+    """
+
+    dtype: DType
+    sweeps: tuple[Sweep, ...]
+    groups: int
+    channels: int
+    filters: int
+    panel: int
+
+    @property
+    def panels(self) -> int:
+        """Of one group."""
+        return -(-self.filters // self.panel)
+
+    @property
+    def taps(self) -> int:
+        return math.prod(sweep.taps for sweep in self.sweeps)
+
+
+@dataclass(frozen=True)
+class Convolution(Filtering):
+    """Its operands are the result, the image and weights `[panel, *taps, channel, filter]`."""
+
+    weights: tuple[int, ...]  # The strides of a panel, and of each sweep that has several taps.
+    pixels: Extent  # In a row.
+    by_panels: bool  # A row is one panel of filters, for all pixels.
+
+
+@dataclass(frozen=True)
+class Correlation(Filtering):
+    """Sums one image's windows times another's pixels into `[part, group, tap, channel, filter]`.
+
+    A row is one tap of one panel, for one of the `parts` into which the pixels are cut.
+    """
+
+    parts: int
+    pixels: Extent
+
+
+Matrix = tuple[tuple[float, ...], ...]
+
+
+class Squares(NamedTuple):
+    """Where the squares of a `Transform` lie."""
+
+    strides: Strides  # For the batch, the two axes of squares, and the two within a square.
+    # In an image there is one every `side` pixels from `starts`, and some of it may be outside.
+    side: int
+    starts: tuple[int, ...]
+    lengths: tuple[int, ...] | None
+
+
+@dataclass(frozen=True)
+class Transform:
+    """`target = matrix @ source @ matrix.T` for each square and channel, in float32."""
+
+    matrix: Matrix
+    counts: tuple[int, ...]  # Of squares, down and across an image.
+    in_a_row: int
+    channels: int
+    target: Squares
+    source: Squares
+    must_be_finite: bool  # An infinity in a square spoils its neighbours, so the kernel fails.
+
+
+@dataclass(frozen=True)
 class Foreign:
     """A function that a library provides, with the bytes that it takes in place of sizes."""
 
@@ -127,13 +233,16 @@ class Foreign:
     descriptor: bytes
 
 
-Kernel = Loop | Product | Packing | Foreign
+Generated = Loop | Product | Packing | Transposition | Convolution | Correlation | Transform
+Kernel = Generated | Foreign
 
 
 def can_fail(kernel: Kernel) -> bool:
     """Whether the kernel checks something at run time, and so may return an error."""
     if not isinstance(kernel, Loop):
-        return isinstance(kernel, Foreign)
+        return isinstance(kernel, Foreign) or (
+            isinstance(kernel, Transform) and kernel.must_be_finite
+        )
     return (
         any(access.lookup for access in kernel.accesses)
         or any(each.op == "wrap_positions" for each in kernel.body)

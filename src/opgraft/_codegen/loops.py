@@ -9,8 +9,8 @@ import numpy
 
 from opgraft._codegen.fusion import Fused
 from opgraft._codegen.kernels import Access, Instruction, Lookup, Loop, Machine, Store, Strides
-from opgraft._codegen.statements import Statement, is_computed
 from opgraft._codegen.tasks import Arguments, Operand, Task, operand_of
+from opgraft._codegen.work import Padding, Statement, is_computed
 from opgraft._core.array import quietly
 from opgraft._core.dim import Size, is_static
 from opgraft._core.types import INT64
@@ -64,12 +64,25 @@ class _LoopWriter:
         if statement.op == "gather":
             access = self._access(statement.operands[0], statement)
             return self._add(Instruction("load", statement.dtype, detail=access))
+        if statement.padding is not None:
+            return self._window(*statement.operands, padding=statement.padding)
         if statement.op in ("identity", "scatter"):
             return self._read(statement.operands[0])
         arguments = tuple(map(self._read, statement.operands))
         length = statement.node.attrs.get("length")
         detail = None if length is None else self.arguments.extent(length)
         return self._add(Instruction(statement.op, statement.dtype, arguments, detail))
+
+    def _window(self, view: View, inside: View, *, padding: Padding) -> int:
+        image, dtype = padding.image, view.storage.dtype
+        is_batch = self.row_axis == 0 and image.shape[0] != 1  # No window leaves its image.
+        by_rows = self.row_axis is None or (is_batch and operand_of(image, 0).by_rows)
+        operand = Operand(view.storage, view.offset, False, by_rows)
+        access = Access(self.operands.setdefault(operand, len(self.operands)), self._strides(view))
+        if is_computed(inside.storage):
+            return self._add(Instruction("load", dtype, detail=access))
+        guarded = access._replace(fill=padding.fill)
+        return self._add(Instruction("load", dtype, (self._read(inside),), guarded))
 
     def _read(self, view: View) -> int:
         storage, extent = view.storage, self.arguments.extent

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -18,9 +18,10 @@ from opgraft._codegen.fusion import Fused, fuse
 from opgraft._codegen.kernels import Loop, Machine, Packing, can_fail
 from opgraft._codegen.loops import loop_task
 from opgraft._codegen.products import ProductWriter
-from opgraft._codegen.statements import ForeignCall, Multiplication, statements_of
-from opgraft._codegen.tasks import Task, operand_of
-from opgraft._core.dim import Size, is_at_least
+from opgraft._codegen.statements import agenda_of
+from opgraft._codegen.tasks import Task
+from opgraft._codegen.work import Agenda, Multiplication
+from opgraft._core.dim import Size, is_at_least, is_static
 from opgraft._graph.ir import Graph, Value
 
 _SMALL_PACKING = 1 << 17  # Bytes.
@@ -43,8 +44,16 @@ class Band:
 
 @dataclass
 class Plan:
+    inputs: Sequence[Value]
+    outputs: Sequence[Value]
     bands: list[Band]
     shared: Slots
+    nonempty: Sequence[Size] = ()  # It may run only if these are at least 1.
+    setup: Plan | None = None  # Computes some of the inputs, from others that seldom change.
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for band in self.bands for task in band.tasks]
 
     def can_overwrite(self, old: Value, new: Value) -> bool:
         """Whether `new` may share `old`'s memory: one loop reads each element, then writes it."""
@@ -61,7 +70,7 @@ class Plan:
     @cached_property
     def _users(self) -> dict[Value, list[Task]]:
         users: dict[Value, list[Task]] = {}
-        for task in (task for band in self.bands for task in band.tasks):
+        for task in self.tasks:
             for operand in task.operands:
                 users.setdefault(operand.storage, []).append(task)
         return users
@@ -69,12 +78,48 @@ class Plan:
     @cached_property
     def _can_fail(self) -> bool:
         """A region that fails is run again, which takes its inputs as they were."""
-        return any(can_fail(task.kernel) for band in self.bands for task in band.tasks)
+        return any(can_fail(task.kernel) for task in self.tasks)
 
 
-def plan_region(region: Graph, machine: Machine) -> Plan:
-    bands = _bands(_tasks(region, machine))
-    external = {*region.inputs, *region.outputs}
+def plan_region(region: Graph, machine: Machine, steady: Collection[Value] = ()) -> Plan:
+    """With `steady` inputs, the tasks that need nothing else make a plan of their own."""
+    steady = set(steady).intersection(region.inputs)
+    agenda = agenda_of(region, machine, steady)
+    tasks = _tasks(region, agenda)
+    early = _steady_tasks(tasks, set(region.inputs) - steady, region.outputs) if steady else {}
+    late = [task for task in tasks if task not in early]
+    written = {x.storage for task in early for x in task.operands if x.is_written}
+    kept = [value for value in _storages(late) if value in written]
+    plan = _plan(late, [*region.inputs, *kept], region.outputs)
+    plan.nonempty = [size for size in agenda.nonempty if not is_static(size)]
+    if kept:
+        plan.setup = _plan(list(early), [v for v in _storages(early) if v in steady], kept)
+    return plan
+
+
+def _storages(tasks: Iterable[Task]) -> Iterable[Value]:
+    return dict.fromkeys(operand.storage for task in tasks for operand in task.operands)
+
+
+def _steady_tasks(
+    tasks: Sequence[Task], varying: set[Value], outputs: Sequence[Value]
+) -> dict[Task, None]:
+    """The tasks that touch no memory whose contents vary, or belong to one run."""
+    varying, steady = varying.union(outputs), dict.fromkeys(tasks)
+    while True:  # A task that writes a part of some memory takes with it those that wrote the rest.
+        count = len(steady)
+        for task in list(steady):
+            storages = _storages([task])
+            is_fixed = is_static(task.rows, *task.sizes, *map(byte_size, storages))
+            if can_fail(task.kernel) or not is_fixed or not varying.isdisjoint(storages):
+                varying.update(operand.storage for operand in task.operands if operand.is_written)
+                del steady[task]
+        if len(steady) == count:
+            return steady
+
+
+def _plan(tasks: Sequence[Task], inputs: Sequence[Value], outputs: Sequence[Value]) -> Plan:
+    bands, external = _bands(tasks), {*inputs, *outputs}
     homes: dict[Value, Band | None] = {}  # The one band that uses a value, if it does so by rows.
     for band in bands:
         for operand in (operand for task in band.tasks for operand in task.operands):
@@ -82,32 +127,26 @@ def plan_region(region: Graph, machine: Machine) -> Plan:
             homes[operand.storage] = band if is_home else None
 
     def scratch(tasks: Iterable[Task], home: Band | None) -> list[Value]:
-        used = (operand.storage for task in tasks for operand in task.operands)
-        return [
-            value for value in dict.fromkeys(used) if value not in external and homes[value] is home
-        ]
+        return [v for v in _storages(tasks) if v not in external and homes[v] is home]
 
     for band in bands:
         band.private = _slots([scratch([task], band) for task in band.tasks], band.rows)
-    return Plan(bands, _slots([scratch(band.tasks, None) for band in bands], 1))
+    return Plan(inputs, outputs, bands, _slots([scratch(band.tasks, None) for band in bands], 1))
 
 
 def byte_size(value: Value) -> Size:
     return math.prod(value.shape) * value.dtype.itemsize
 
 
-def _tasks(region: Graph, machine: Machine) -> list[Task]:
-    tasks, groups = [], fuse(statements_of(region), set(region.outputs))
-    products = ProductWriter(machine, (each for each in groups if isinstance(each, Multiplication)))
+def _tasks(region: Graph, agenda: Agenda) -> list[Task]:
+    tasks, groups, machine = [], fuse(agenda.work, set(region.outputs)), agenda.machine
+    multiplications = (each for each in groups if isinstance(each, Multiplication))
+    products = ProductWriter(machine, multiplications, agenda.steady)
     for group in groups:
         if isinstance(group, Fused):
             tasks.append(loop_task(group, machine))
-        elif isinstance(group, ForeignCall):
-            operands = [operand_of(view, None) for view in group.operands]
-            operands += [operand_of(view, None, is_written=True) for view in group.targets]
-            tasks.append(Task(group.kernel, operands, [], 1, 0, [group.node]))
         else:
-            tasks += products.tasks(group)
+            tasks += [group] if isinstance(group, Task) else products.tasks(group)
     inputs = set(region.inputs)
 
     def can_wait(task: Task) -> bool:
@@ -124,9 +163,7 @@ def _bands(tasks: Sequence[Task]) -> list[Band]:
     """Put each task in the latest band with its rows, if its operands are ready there."""
     bands: list[Band] = []
     latest: dict[Size, int] = {}
-    written: defaultdict[Value, list[tuple[int, bool]]] = defaultdict(
-        list
-    )  # Where, and if by rows.
+    written = defaultdict[Value, list[tuple[int, bool]]](list)  # Where, and if by rows.
     for task in tasks:
         position = latest.get(task.rows)
         if position is None or not all(

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from opgraft._codegen.kernels import Machine, Packing, Product
-from opgraft._codegen.statements import Multiplication
-from opgraft._codegen.tasks import Arguments, Operand, Task, operand_of
+from opgraft._codegen.tasks import Arguments, Task, operand_of, whole
+from opgraft._codegen.work import Multiplication
 from opgraft._core.dim import Size, is_static
 from opgraft._core.types import TensorType
-from opgraft._graph.ir import Node, placeholder
+from opgraft._graph.ir import Node, Value, placeholder
 from opgraft._passes.views import View
 
 _ROW_TILES = 8  # Register tiles of rows that share one pass over the right operand.
@@ -24,8 +24,10 @@ _ROWS_FOR_A_PANEL = 128  # With more, sharing the rows costs less than each thre
 class ProductWriter:
     """Remembers what it has packed, so that a weight which is used often is packed once."""
 
-    def __init__(self, machine: Machine, works: Iterable[Multiplication]) -> None:
-        self.machine = machine
+    def __init__(
+        self, machine: Machine, works: Iterable[Multiplication], steady: Container[Value]
+    ) -> None:
+        self.machine, self.steady = machine, steady
         self.packed: dict[View, View] = {}
         self.uses = Counter(work.operands[1] for work in works)
 
@@ -118,13 +120,13 @@ class ProductWriter:
             task.granule, task.appetite = tile_rows, tile_rows * _ROW_TILES
         return [*tasks, task]
 
-    @staticmethod
-    def _is_readable(b: View, height: Size, panel: int) -> bool:
+    def _is_readable(self, b: View, height: Size, panel: int) -> bool:
         """Whether the product can read `b` as it lies, about as quickly as if it were packed."""
         step = b.strides[-2]
         is_close = isinstance(step, int) and abs(step) <= 2 * panel
+        is_seldom_read = isinstance(height, int) and height <= _FEW_ROWS
         return b.strides[-1] == 1 and (
-            is_close or (isinstance(height, int) and height <= _FEW_ROWS)
+            is_close or (is_seldom_read and b.storage not in self.steady)
         )
 
     def _pack(self, source: View, panel: int, node: Node) -> Task:
@@ -152,10 +154,7 @@ class ProductWriter:
         if axes:
             operands = [operand_of(out, axes[0], is_written=True), operand_of(source, axes[0])]
         else:
-            operands = [
-                Operand(out.storage, 0, True, False),
-                Operand(source.storage, source.offset, False, False),
-            ]
+            operands = [whole(out, is_written=True), whole(source)]
         rows, *inner = (*lengths, panels)
         cost = _PACKING_COST * math.prod(inner) * padded * panel
         return Task(kernel, operands, arguments.sizes, rows, cost, [node])

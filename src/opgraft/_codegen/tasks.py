@@ -50,6 +50,11 @@ class Arguments:
         return tuple(map(self.extent, sizes))
 
 
+def whole(view: View, *, is_written: bool = False) -> Operand:
+    """`view` as an operand of which each row of a task may use any part."""
+    return Operand(view.storage, view.offset, is_written, False)
+
+
 def operand_of(
     view: View, row_axis: int | None, *, is_written: bool = False, reach: Size = 0
 ) -> Operand:
@@ -70,6 +75,7 @@ def operand_of(
             rows * stride == math.prod(view.storage.shape)
             and all(is_at_least(step, 0) for _, step in inner)
             and is_at_least(reach, 0)
+            and is_at_least(view.offset, 0)
             and is_at_least(stride - 1, last)
         )
     return Operand(view.storage, view.offset, is_written, by_rows)

@@ -268,9 +268,8 @@ def _run_unusual(
 ) -> Any:
     """Run on sparse or abstract data, or on memory that another library may change later."""
     exposed = [i for i, x in enumerate(operands) if type(x) is Array and x.buffer.shared]
-    if is_recorded:
-        for i in exposed:
-            inputs[i] = inputs[i].copy()
+    for i in exposed:  # A new object, since the same one stands for the same contents.
+        inputs[i] = inputs[i].copy() if is_recorded else inputs[i].view()
     result = quietly(op, *inputs, **attrs)
 
     def private(data: Any) -> Any:

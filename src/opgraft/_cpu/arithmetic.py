@@ -90,6 +90,7 @@ _OPS: dict[str, tuple[str, Callable[..., Register]]] = {
     "not_equal": ("biuf", lambda x, y: x.differs(y)),
     "less": ("biuf", lambda x, y: x < y),
     "less_equal": ("biuf", lambda x, y: x <= y),
+    "is_below": ("i", lambda x, length: x.is_below(length)),
     "greater": ("biuf", lambda x, y: x > y),
     "greater_equal": ("biuf", lambda x, y: x >= y),
     "isnan": ("biuf", lambda x: x.differs(x)),

@@ -64,6 +64,7 @@ class Register:
     __gt__ = _binary("fcmp ogt", "icmp sgt", "icmp ugt")
     __ge__ = _binary("fcmp oge", "icmp sge", "icmp uge")
     equals, differs = _binary("fcmp oeq", "icmp eq"), _binary("fcmp une", "icmp ne")
+    is_below = _binary("", "icmp ult")  # From 0 up to a length.
 
     def __neg__(self) -> Register:
         return self.like(f"fneg {self}") if self.dtype.kind == "f" else 0 - self
@@ -142,6 +143,9 @@ class Pointer:
 
     def __setitem__(self, offset: Any, value: Any) -> None:
         (self + offset).store(value)
+
+    def unless(self, condition: Register, other: Pointer) -> Pointer:
+        return Pointer(condition.select(other.address, self.address), self.dtype)
 
     def load(self, lanes: int = 0, mask: Register | None = None) -> Register:
         """One element, or `lanes` of them. Lanes that `mask` leaves out are not touched."""
@@ -267,6 +271,22 @@ class Function:
     def variable(self, initial: Any, dtype: DType = INT64, lanes: int = 0) -> Variable:
         return Variable(self, self.operand(initial, dtype, lanes))
 
+    def stack(self, dtype: DType, count: int) -> Pointer:
+        """Uninitialised memory that lasts until the function returns."""
+        name = self.fresh("%slot")
+        self.slots.append(f"{name} = alloca [{count} x {_element(dtype)}], align 64")
+        return Pointer(Register(self, name, POINTER), dtype)
+
+    def constants(self, value: Any, dtype: DType, count: int) -> Pointer:
+        """Read-only memory that holds `value` so many times."""
+        element = self.operand(value, dtype)
+        contents = f"[{', '.join([str(element)] * count)}]" if value else "zeroinitializer"
+        name = f'@"{count} x {element}"'
+        self.declarations[
+            f"{name} = private constant [{count} x {element.type}] {contents}, align 64"
+        ] = None
+        return Pointer(Register(self, name, POINTER), dtype)
+
     def finish(self, status: Any) -> None:
         self.write(f"ret {self.operand(status, INT32)}")
         self.write(f"{self.fresh('after')}:")
@@ -293,6 +313,14 @@ class Function:
             index = counter.value
             yield index
             counter.value = index + step
+
+    def steps(self, count: Any, is_unrolled: bool) -> Iterator[Any]:
+        """The counter of a loop, or with `is_unrolled` each of its values."""
+        if is_unrolled:
+            yield from range(count)
+        else:
+            with self.loop(0, count) as index:
+                yield index
 
     def text(self) -> str:
         head = f"define i32 @{self.name}({', '.join(map(str, self.parameters))}) nounwind {{"

@@ -14,11 +14,12 @@ from opgraft._codegen.kernels import Access, Extent, Instruction, Loop, Store
 from opgraft._core.types import FLOAT64, INT64, DType
 from opgraft._cpu.arithmetic import cast, compute, neutral_element
 from opgraft._cpu.builder import Pointer, Register, Variable
-from opgraft._cpu.kernel_function import KernelFunction
+from opgraft._cpu.kernel_function import FAILED, KernelFunction
 from opgraft._cpu.machine import Processor
 
 _SUM_BLOCK = 128  # Steps after which a partial sum moves into a double-precision total.
-_FAILED = 1
+_MOST_UNROLLED = 9  # Steps of a reduction, such as the taps of a window.
+_LONGEST_UNROLLED = 256  # Instructions.
 
 
 class _Point(NamedTuple):
@@ -39,7 +40,7 @@ def emit_loop(loop: Loop, processor: Processor) -> KernelFunction:
     emitter = _Emitter(loop, processor)
     for extent in loop.required_extents:
         with emitter.code.when(emitter.code.size(extent).equals(0)):
-            emitter.code.finish(_FAILED)
+            emitter.code.finish(FAILED)
     emitter.enter(_Point((), {}))
     return emitter.code
 
@@ -95,6 +96,15 @@ class _Emitter:
         else:
             self._run_axis(point)
 
+    def _is_unrolled(self, axis: int) -> bool:
+        loop = self.loop
+        rest: list[Any] = list(loop.extents[axis:])
+        if axis < loop.kept or loop.vector_axis is None or loop.vector_axis >= loop.kept:
+            return False
+        most = min(_MOST_UNROLLED, _LONGEST_UNROLLED // len(loop.body))
+        is_plain = not any(each.total for each in self.sums)
+        return is_plain and all(isinstance(n, int) for n in rest) and math.prod(rest) <= most
+
     def _run_axis(self, point: _Point) -> None:
         code, axis = self.code, len(point.indices)
         extent = code.size(self.loop.extents[axis])
@@ -106,7 +116,10 @@ class _Emitter:
         def at(index: Any, mask: Register | None = point.mask) -> None:
             self.enter(_Point((*point.indices, index), point.values, mask))
 
-        if not (isinstance(whole, int) and whole == 0):
+        if self._is_unrolled(axis):
+            for number in range(extent):
+                at(number)
+        elif not (isinstance(whole, int) and whole == 0):
             with ExitStack() as block:
                 first, last = start, whole
                 if is_blocked:
@@ -176,7 +189,7 @@ class _Emitter:
             "constant": lambda: numpy.frombuffer(detail, dtype).item(),
             "size": lambda: code.size(detail),
             "index": lambda: self._offset(detail[1:], point, as_vector=True) + code.size(detail[0]),
-            "load": lambda: self._load(detail, dtype, point),
+            "load": lambda: self._load(detail, dtype, point, *operands),
             "cast": lambda: cast(operands[0], dtype),
             "wrap_positions": lambda: self._checked(operands[0], detail, point),
         }
@@ -207,9 +220,21 @@ class _Emitter:
         address = code.operand_at(access.operand, dtype) + offset + looked_up
         return address, self.lanes if stride != 0 or is_apart else 0
 
-    def _load(self, access: Access, dtype: DType, point: _Point) -> Register:
+    def _load(
+        self, access: Access, dtype: DType, point: _Point, is_inside: Register | None = None
+    ) -> Register:
         address, lanes = self._address(access, dtype, point)
-        return address.load(lanes, point.mask if lanes else None)
+        mask = point.mask if lanes else None
+        if is_inside is None:
+            return address.load(lanes, mask)
+        if not (is_inside.lanes or address.address.lanes):
+            fill = self.code.constants(access.fill, dtype, lanes or 1)
+            return address.unless(~is_inside, fill).load(lanes, mask)
+        if not lanes:  # The same address for every lane, though not every lane may use it.
+            address += self.code.operand(0, INT64, self.lanes)
+        is_inside = is_inside.spread(self.lanes)
+        mask = is_inside if point.mask is None else is_inside & point.mask
+        return is_inside.select(address.load(self.lanes, mask), access.fill)
 
     def _store(self, access: Access, value: Register, point: _Point) -> None:
         address, lanes = self._address(access, value.dtype, point)
@@ -224,5 +249,5 @@ class _Emitter:
         if position.lanes and point.mask is not None:
             is_outside &= point.mask
         with self.code.when(is_outside.folded(lambda one, other: one | other)):
-            self.code.finish(_FAILED)
+            self.code.finish(FAILED)
         return position

@@ -13,11 +13,12 @@ from typing import Any
 from opgraft._codegen.kernels import Extent, Packing, Product
 from opgraft._core.types import INT64
 from opgraft._cpu.builder import Pointer, Register
+from opgraft._cpu.emit_transposition import transposed
 from opgraft._cpu.kernel_function import KernelFunction
 from opgraft._cpu.machine import Processor
+from opgraft._cpu.tile import Masks, Tile, load_strided, masks_for
 
 _BLOCK_DEPTH = 1024  # Of the widest panel, that is 256 KB.
-Masks = Sequence[Register | None]  # One for each vector across a panel; None if it is full.
 
 
 def emit_product(product: Product, processor: Processor) -> KernelFunction:
@@ -49,7 +50,7 @@ class _ProductEmitter:
     def _panel(self, panel: Any, masks: Masks) -> None:
         code, (first, last) = self.code, self.rows
         # With a depth of 0 there is still one block, which writes the addend or zeros.
-        stop = code.operand(self.depth, INT64).intrinsic("smax", 1)
+        stop = code.larger(self.depth, 1)
         with code.loop(0, stop, self.block) as start:
             steps = start, code.smaller(start + self.block, self.depth)
             row = code.variable(first)
@@ -60,39 +61,26 @@ class _ProductEmitter:
 
     def _tile(self, row: Register, height: int, panel: Any, masks: Masks, steps: Any) -> None:
         product, code, lanes = self.product, self.code, self.lanes
-        cells = [(i, j) for i in range(height) for j in range(len(masks))]
-        sums = {cell: code.variable(0, product.dtype, lanes) for cell in cells}
-        start, stop = steps
+        tile, (start, stop) = Tile(code, product.dtype, lanes, height, masks), steps
         a_row = self.a + code.offset([row, start], product.a[-2:])
         b_panel = self.b + code.offset([start, panel], product.b[-2:])
         with code.loop(0, stop - start) as step:
-            a, b = (
-                a_row + code.offset([step], product.a[-1:]),
-                b_panel + code.offset([step], product.b[-2:]),
-            )
-            columns = [(b + j * lanes).load(lanes, mask) for j, mask in enumerate(masks)]
-            for i in range(height):
-                element = a[code.offset([i], product.a[-2:])].spread(lanes)
-                for j, column in enumerate(columns):
-                    sums[i, j].value = element.intrinsic("fmuladd", column, sums[i, j].value)
+            a = a_row + code.offset([step], product.a[-1:])
+            elements = [a + code.offset([i], product.a[-2:]) for i in range(height)]
+            tile.accumulate(elements, b_panel + code.offset([step], product.b[-2:]))
 
-        def places(matrix: Pointer, strides: Sequence[Extent]) -> dict[tuple[int, int], Pointer]:
+        def rows_of(matrix: Pointer, strides: Sequence[Extent]) -> list[Pointer]:
             corner = matrix + code.offset([row, panel * product.panel], strides[-2:])
-            return {(i, j): corner + code.offset([i, j * lanes], strides[-2:]) for i, j in cells}
+            return [corner + code.offset([i], strides[-2:]) for i in range(height)]
 
-        def add(matrix: dict[tuple[int, int], Pointer], stride: Extent) -> None:
-            for (i, j), place in matrix.items():
-                sums[i, j].value += _load_strided(code, place, stride, lanes, masks[j])
-
-        out = places(self.out, product.out)
+        out = rows_of(self.out, product.out)
         if product.addend is not None:
             with code.when(start.equals(0)):
-                add(places(self.addend[0], product.addend), product.addend[-1])
+                tile.add(rows_of(self.addend[0], product.addend), product.addend[-1])
         if not (isinstance(self.depth, int) and self.depth <= self.block):
             with code.when(start > 0):
-                add(out, 1)
-        for (i, j), place in out.items():
-            place.store(sums[i, j].value, masks[j])
+                tile.add(out)
+        tile.store(out)
 
 
 def _across(
@@ -108,23 +96,7 @@ def _across(
         with code.when(rest > 0):
             emit(whole, [code.first_lanes(rest - j, lanes) for j in range(0, panel, lanes)])
     elif rest:
-        emit(
-            whole,
-            [
-                None if rest - j >= lanes else code.first_lanes(rest - j, lanes)
-                for j in range(0, rest, lanes)
-            ],
-        )
-
-
-def _load_strided(
-    code: KernelFunction, first: Pointer, stride: Extent, lanes: int, mask: Register | None
-) -> Register:
-    if stride == 0:
-        return first.load().spread(lanes)
-    return (first if stride == 1 else first + code.lane_numbers(lanes) * code.size(stride)).load(
-        lanes, mask
-    )
+        emit(whole, masks_for(code, rest, lanes))
 
 
 def emit_packing(packing: Packing, processor: Processor) -> KernelFunction:
@@ -149,7 +121,7 @@ def emit_packing(packing: Packing, processor: Processor) -> KernelFunction:
                     for c in columns
                 ]
                 corner = out + (step * panel + j)
-                for lane, vector in enumerate(_transposed(square)):
+                for lane, vector in enumerate(transposed(square)):
                     (corner + lane * panel).store(vector)
         else:
             masks = [code.first_lanes(count - j, lanes) for j in range(0, panel, lanes)]
@@ -157,20 +129,6 @@ def emit_packing(packing: Packing, processor: Processor) -> KernelFunction:
                 for column, mask in zip(range(0, panel, lanes), masks, strict=True):
                     place = source + code.offset([step, start + column], packing.source[-2:])
                     (out + (step * panel + column)).store(
-                        _load_strided(code, place, column_stride, lanes, mask)
+                        load_strided(code, place, column_stride, lanes, mask)
                     )
     return code
-
-
-def _transposed(square: list[Register]) -> list[Register]:
-    """Swap the off-diagonal blocks, from the largest down to single elements."""
-    lanes = len(square)
-    size = lanes // 2
-    while size:
-        upper = [lane - size + lanes if lane & size else lane for lane in range(lanes)]
-        for row in (row for row in range(lanes) if not row & size):
-            one, other = square[row], square[row + size]
-            square[row] = one.shuffled(upper, other)
-            square[row + size] = one.shuffled([lane + size for lane in upper], other)
-        size //= 2
-    return square

@@ -14,15 +14,25 @@ from typing import Any
 import llvmlite
 from llvmlite import binding
 
-from opgraft._codegen import disk_cache
-from opgraft._codegen.kernels import Loop, Packing, Product
+from opgraft._codegen import disk_cache, kernels
 from opgraft._core import settings
 from opgraft._cpu.builder import Function, module_text
+from opgraft._cpu.emit_convolution import emit_convolution, emit_correlation
 from opgraft._cpu.emit_loop import emit_loop
 from opgraft._cpu.emit_product import emit_packing, emit_product
+from opgraft._cpu.emit_transform import emit_transform
+from opgraft._cpu.emit_transposition import emit_transposition
 from opgraft._cpu.machine import Processor, host
 
-_EMITTERS: dict[type, Any] = {Loop: emit_loop, Product: emit_product, Packing: emit_packing}
+_EMITTERS: dict[type, Any] = {
+    kernels.Loop: emit_loop,
+    kernels.Product: emit_product,
+    kernels.Packing: emit_packing,
+    kernels.Transposition: emit_transposition,
+    kernels.Convolution: emit_convolution,
+    kernels.Correlation: emit_correlation,
+    kernels.Transform: emit_transform,
+}
 _REMEMBERED_KERNELS = 1024  # Beyond these, code lives only as long as a region uses it.
 _serials = itertools.count()
 _lock = threading.RLock()
@@ -32,12 +42,12 @@ if hasattr(os, "register_at_fork"):  # A child must not inherit LLVM in the midd
     )
 
 
-def source_of(kernel: Loop | Product | Packing, processor: Processor) -> str:
+def source_of(kernel: kernels.Generated, processor: Processor) -> str:
     return module_text([_EMITTERS[type(kernel)](kernel, processor)])
 
 
 @functools.lru_cache(_REMEMBERED_KERNELS)
-def compiled(kernel: Loop | Product | Packing, processor: Processor) -> Any:
+def compiled(kernel: kernels.Generated, processor: Processor) -> Any:
     """The kernel's library. Index it by a function's name for the address, and keep it alive."""
     return link(
         [_EMITTERS[type(kernel)](kernel, processor)], type(kernel).__name__.lower(), processor

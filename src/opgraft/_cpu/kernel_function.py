@@ -11,6 +11,7 @@ from opgraft._core.types import INT64, DType
 from opgraft._cpu.builder import POINTER, Function, Pointer, Register
 
 NAME = "kernel"
+FAILED = 1
 
 
 class KernelFunction(Function):
@@ -47,6 +48,18 @@ class KernelFunction(Function):
         if isinstance(left, int) and isinstance(right, int):
             return min(left, right)
         return self.operand(left, INT64).intrinsic("smin", right)
+
+    def larger(self, left: Any, right: Any) -> Register:
+        return self.operand(left, INT64).intrinsic("smax", right)
+
+    def unravel(self, number: Register, lengths: Sequence[Any]) -> list[Register]:
+        """The indices of an element from its number. The first length does not matter."""
+        indices: list[Register] = []
+        for length in reversed(lengths[1:]):
+            divisor = self.operand(length, INT64, number.lanes)
+            quotient = number.like(f"udiv {number}, {divisor.name}")
+            number, indices = quotient, [number - quotient * divisor, *indices]
+        return [number, *indices]
 
     @contextmanager
     def batch(

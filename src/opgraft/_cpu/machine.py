@@ -37,8 +37,9 @@ class Processor:
         """Three quarters of the vector registers hold sums; the rest feed them."""
         lanes = self.lanes(dtype)
         most = 2 if self.is_x86 and self.vector_bytes < 64 else 4
-        vectors = max(1, min(most, -(-width // lanes))) if isinstance(width, int) else most
-        return (6 if vectors > 1 else 8), vectors * lanes
+        needed = max(1, -(-width // lanes)) if isinstance(width, int) else most
+        vectors = -(-needed // -(-needed // most))  # Panels of equal width leave no thin stub.
+        return (6 if vectors == most else 8), vectors * lanes
 
 
 @functools.cache

@@ -41,18 +41,18 @@ def maker(shape: Shape, dtype: DType) -> Callable[[], Any]:
     return make
 
 
-class _Scratch(threading.local):
+class Scratch(threading.local):
     """Each calling thread's scratch memory. Regions never nest, so all of them share it."""
 
     memory: Any = numpy.empty(0, _BYTE)
 
     def grown(self, size: int) -> Any:
-        self.memory = _Scratch.memory  # Free the old before asking for the new.
+        self.memory = Scratch.memory  # Free the old before asking for the new.
         self.memory = maker((max(size + size // 4, _WORTH_ALIGNING),), _BYTE)()
         return self.memory
 
 
-scratch = _Scratch()
+scratch = Scratch()
 
 
 class Workers:

@@ -30,6 +30,8 @@ Key = tuple[Any, ...]
 def slice_bounds(part: slice, length: Any) -> tuple[Size, Size]:
     """The first position and the number of positions that a slice selects."""
     step = 1 if part.step is None else part.step
+    if part.start is None and part.stop is None and step == 1:
+        return 0, length
     if is_static(length, part.start, part.stop):
         selected = range(*part.indices(length))
         return (selected.start if selected else 0), len(selected)

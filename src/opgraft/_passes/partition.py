@@ -10,6 +10,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from opgraft._graph.ir import Graph, Node, Value, schedule
+from opgraft._ops.shape import transpose
+from opgraft._passes.layout import channels_first
 from opgraft._passes.views import is_free
 
 
@@ -19,10 +21,12 @@ def partition(graph: Graph, is_native: Callable[[Node], bool]) -> list[Node | Gr
     stages: dict[Value, int] = {}
     members: defaultdict[int, list[Node]] = defaultdict(list)
     repeated: set[Node] = set()
+    # A result must be contiguous, and generated code transposes more quickly than NumPy.
+    reordered = {out.node for out in graph.outputs if out.node.op in (transpose, channels_first)}
     last_effect = 0
     for node in graph.nodes:
         stage = max((stages.get(value, 0) for value in node.needs), default=0)
-        if is_free(node) and is_native(node):
+        if is_free(node) and is_native(node) and node not in reordered:
             repeated.add(node)
         elif is_native(node):
             stage |= 1

@@ -22,6 +22,7 @@ from opgraft._ops.elementwise import cast, divide, multiply, power, reciprocal, 
 from opgraft._ops.index import ALL, getitem
 from opgraft._ops.reduce import sum_
 from opgraft._ops.shape import broadcast_to, concatenate, narrow, reshape, transpose
+from opgraft._passes.layout import with_channels_last
 
 _RULES: dict[Op, Callable[..., Value | None]] = {}
 
@@ -36,6 +37,8 @@ def simplify(node: Node) -> Sequence[Value] | None:
             return [simpler]
     if node.op.elementwise and all(type(filling(value)) in SCALARS for value in node.inputs):
         return _folded(node)
+    if (moved := with_channels_last(node)) is not None:
+        return [moved]
     parts = node.op.decompose(*node.inputs, **node.attrs) if node.op.decompose else NotImplemented
     if parts is NotImplemented:
         return None
@@ -73,10 +76,11 @@ def _(out: Value, x: Value, *, shape: Any) -> Value | None:
 
 
 @_rule(transpose)
-def _(_out: Value, x: Value, *, axes: tuple[int, ...]) -> Value | None:
+def _(out: Value, x: Value, *, axes: tuple[int, ...]) -> Value | None:
     if x.node.op is transpose:
         return transpose(x.node.inputs[0], axes=tuple(x.node.attrs["axes"][a] for a in axes))
-    return x if list(axes) == sorted(axes) else None
+    long = [axis for axis in axes if x.shape[axis] != 1]
+    return reshape(x, shape=out.shape) if long == sorted(long) else None
 
 
 @_rule(broadcast_to)

@@ -8,7 +8,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from opgraft._codegen.kernels import Foreign, Loop, Packing, Product
+from opgraft._codegen import kernels
 from opgraft._codegen.plan import Plan
 from opgraft._codegen.tasks import Task
 from opgraft._core.array import Array
@@ -21,7 +21,16 @@ from opgraft._passes.views import is_free
 from opgraft._runtime.program import Program
 from opgraft._runtime.trace import Trace
 
-_KINDS = {Loop: "loop", Product: "product", Packing: "packing for", Foreign: "library call"}
+_KINDS = {
+    kernels.Loop: "loop",
+    kernels.Product: "product",
+    kernels.Packing: "packing for",
+    kernels.Transposition: "reordering for",
+    kernels.Convolution: "convolution",
+    kernels.Correlation: "correlation",
+    kernels.Transform: "Winograd transform for",
+    kernels.Foreign: "library call",
+}
 _MOST_LINES = 3
 _QUOTE = "| "
 
@@ -67,7 +76,10 @@ def _program(title: str, program: Program) -> Iterator[str]:
         if isinstance(step, Graph):
             ops = sum(not is_free(node) for node in step.nodes)
             yield f"  Region {regions.index(step) + 1}: {_counted(ops, 'op')} in one native call"
-            yield from _bands(region.plan(step))
+            plan = region.plan(step, program.steady)
+            if plan.setup is not None:
+                yield f"    {_counted(len(plan.setup.tasks), 'kernel')} only when weights change"
+            yield from _bands(plan)
         else:
             results = (describe(out) for out in step.outputs if out.dtype.kind != "O")
             yield f"  Python: {step.op} -> {', '.join(results)}, because {_reason(step)}"
@@ -92,7 +104,7 @@ def _task(task: Task) -> str:
         initial_indent=" " * 6,
         subsequent_indent=" " * 10,
     )
-    nodes = () if isinstance(task.kernel, Packing) else task.nodes
+    nodes = () if isinstance(task.kernel, kernels.Packing) else task.nodes
     return "\n".join([text, *_sources(nodes, " " * 8)])
 
 

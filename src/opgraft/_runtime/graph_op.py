@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from opgraft._core.array import Array, apply, box, contiguous
@@ -26,8 +26,8 @@ Pattern = tuple[Any, ...]  # For each array: its gradient's storage type, `ZERO`
 class GraphOp:
     """Runs `source`, keeping it so that it can be differentiated before it is decomposed."""
 
-    def __init__(self, source: Graph, name: str) -> None:
-        self.source, self.name = source, name
+    def __init__(self, source: Graph, name: str, steady: Collection[Value] = ()) -> None:
+        self.source, self.name, self._steady = source, name, steady
         self.lock = threading.RLock()
         self._lowering = Rewriter(source.inputs, simplify)
         self._forward: Program | None = None
@@ -48,7 +48,8 @@ class GraphOp:
     def forward(self) -> Program:
         """Lowered on first use, since many a graph is traced and never called again."""
         with self.lock:
-            self._forward = self._forward or Program(self._lowering.graph(self.source), self.name)
+            if self._forward is None:
+                self._forward = Program(self._lowering.graph(self.source), self.name, self._steady)
             return self._forward
 
     def gradient(self, parents: Sequence[Any]) -> GraphGradient:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -30,8 +30,9 @@ Spent = tuple[tuple[int, int], ...]
 
 
 class Program:
-    def __init__(self, graph: Graph, name: str) -> None:
-        self.graph, self.name = graph, name
+    def __init__(self, graph: Graph, name: str, steady: Collection[Value] = ()) -> None:
+        """The `steady` inputs, such as weights in prediction, seldom change between runs."""
+        self.graph, self.name, self.steady = graph, name, steady
         self._calls, self._is_hot = 0, False
         self._overwriting: dict[Spent, list[tuple[Value, int]]] = {}
         self._fetch = fetcher(graph.outputs)
@@ -69,7 +70,10 @@ class Program:
         from opgraft._cpu.region import Region
 
         return self._with_lifetimes(
-            [Region(p, self.name) if isinstance(p, Graph) else KernelStep(p) for p in self.parts]
+            [
+                Region(p, self.name, self.steady) if isinstance(p, Graph) else KernelStep(p)
+                for p in self.parts
+            ]
         )
 
     @cached_property

@@ -36,8 +36,9 @@ class Trace:
         capture.guard_constants()
         positions = {array: position for position, array in enumerate(capture.inputs)}
         graph = Graph(tuple(capture.inputs.values()), tuple(results), tuple(capture.effects))
-        self.graph_op, self.layout = GraphOp(graph, name), layout
         self.captured = list(capture.inputs)[count:]
+        weights = {capture.inputs[array] for array in self.captured if array not in capture.updates}
+        self.graph_op, self.layout = GraphOp(graph, name, weights), layout
         self._guards = list(capture.guards.values())
         self._updates = [
             (positions[array], is_recorded) for array, is_recorded in capture.updates.items()

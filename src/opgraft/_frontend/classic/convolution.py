@@ -21,6 +21,7 @@ from opgraft._ops.gather import take_along_axis
 from opgraft._ops.pooling import max_pool, sum_pool
 from opgraft._ops.shape import along, move_axis, reshape
 from opgraft._ops.sliding import Margins, Steps, fold, unfold, window_counts
+from opgraft._runtime.hot import compiled_when_hot
 
 _LAYOUTS = {3: ("NCW", "NWC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
 
@@ -107,6 +108,7 @@ def _filtered(
     inputs=weight_and_bias,
     refine=parameter_shapes(is_transposed=False),
 )
+@compiled_when_hot
 def convolution(
     data: Array,
     weight: Array,
@@ -144,6 +146,7 @@ def _deconvolution_inputs(arguments: Arguments) -> list[str]:
     inputs=_deconvolution_inputs,
     refine=parameter_shapes(is_transposed=True),
 )
+@compiled_when_hot
 def deconvolution(
     data: Array,
     weight: Array,
@@ -237,6 +240,7 @@ def _pool_windows(
 
 
 @classic("Pooling", "Pooling_v1", also="npx.pooling")
+@compiled_when_hot
 def pooling(
     data: Array,
     kernel: Any = None,

@@ -20,6 +20,7 @@ from opgraft._ops.elementwise import astype, sqrt, square
 from opgraft._ops.nn import relu
 from opgraft._ops.pooling import sum_pool
 from opgraft._ops.shape import along, reshape
+from opgraft._runtime.hot import compiled_when_hot
 
 _STATISTICS = ("moving_mean", "moving_var")
 
@@ -72,6 +73,7 @@ _BATCH_NORM: dict[str, Any] = {
 
 
 @classic("BatchNorm", "BatchNorm_v1", "CuDNNBatchNorm", also="npx.batch_norm", **_BATCH_NORM)
+@compiled_when_hot
 def batch_norm(
     data: Array,
     gamma: Array,
@@ -152,6 +154,7 @@ def sync_batch_norm(
     outputs=_with_statistics("mean", "std"),
     refine=_one_per_position("gamma", "beta"),
 )
+@compiled_when_hot
 def layer_norm(
     data: Array,
     gamma: Array,

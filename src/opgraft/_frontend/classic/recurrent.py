@@ -20,6 +20,7 @@ from opgraft._ops.elementwise import isnan, tanh, where
 from opgraft._ops.index import slice_axis
 from opgraft._ops.linalg import as_matrix, linear
 from opgraft._ops.shape import concatenate, narrow, reshape, split, stack
+from opgraft._runtime.hot import compiled_when_hot
 
 _GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
 
@@ -151,6 +152,7 @@ def _first_states(network: Network, data: Array, given: list[Array]) -> list[Arr
 
 
 @classic("RNN", also="npx.rnn", inputs=_inputs, outputs=_outputs, refine=_shapes)
+@compiled_when_hot
 def rnn(
     data: Array,
     parameters: Array,

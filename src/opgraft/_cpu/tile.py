@@ -1,0 +1,76 @@
+"""The register tile that products and convolutions accumulate in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from opgraft._codegen.kernels import Extent
+from opgraft._core.types import DType
+from opgraft._cpu.builder import Pointer, Register, Variable
+from opgraft._cpu.kernel_function import KernelFunction
+
+Masks = Sequence[Register | None]  # One for each vector across a panel; None if it is full.
+
+
+class Tile:
+    """A few rows of one panel of sums, which start at 0."""
+
+    def __init__(
+        self, code: KernelFunction, dtype: DType, lanes: int, height: int, masks: Masks
+    ) -> None:
+        self.code, self.lanes, self.masks = code, lanes, masks
+        self.rows = [[code.variable(0, dtype, lanes) for _ in masks] for _ in range(height)]
+
+    def accumulate(
+        self, elements: Sequence[Pointer], columns: Pointer, *, is_padded: bool = False
+    ) -> None:
+        """Add the outer product of an element for each row and a panel's width of `columns`."""
+        vectors = [
+            (columns + j * self.lanes).load(self.lanes, None if is_padded else mask)
+            for j, mask in enumerate(self.masks)
+        ]
+        for place, row in zip(elements, self.rows, strict=True):
+            element = place.load().spread(self.lanes)
+            for vector, total in zip(vectors, row, strict=True):
+                total.value = element.intrinsic("fmuladd", vector, total.value)
+
+    def add(self, rows: Sequence[Pointer], stride: Extent = 1) -> None:
+        for total, place, mask in self._cells(rows, stride):
+            total.value += load_strided(self.code, place, stride, self.lanes, mask)
+
+    def store(self, rows: Sequence[Pointer]) -> None:
+        for total, place, mask in self._cells(rows, 1):
+            place.store(total.value, mask)
+
+    def _cells(
+        self, rows: Sequence[Pointer], stride: Extent
+    ) -> Iterator[tuple[Variable, Pointer, Register | None]]:
+        for first, row in zip(rows, self.rows, strict=True):
+            for j, (total, mask) in enumerate(zip(row, self.masks, strict=True)):
+                yield total, first + self.code.offset([j * self.lanes], [stride]), mask
+
+
+def masks_for(code: KernelFunction, width: int, lanes: int) -> Masks:
+    rests = range(width, 0, -lanes)
+    return [None if rest >= lanes else code.first_lanes(rest, lanes) for rest in rests]
+
+
+def in_panel(
+    code: KernelFunction, number: Register, width: int, panel: int, emit: Callable[[int], None]
+) -> None:
+    """Emit the work on one panel of a fixed width. `emit` gets how many columns that has."""
+    whole, rest = divmod(width, panel)
+    for condition, columns in (number < whole, whole and panel), (number >= whole, rest):
+        if columns:
+            with code.when(condition):
+                emit(columns)
+
+
+def load_strided(
+    code: KernelFunction, first: Pointer, stride: Extent, lanes: int, mask: Any
+) -> Register:
+    if stride == 0:
+        return first.load().spread(lanes)
+    places = first if stride == 1 else first + code.lane_numbers(lanes) * code.size(stride)
+    return places.load(lanes, mask)

@@ -1,0 +1,173 @@
+"""Generated convolution and pooling, against the NumPy kernels."""
+
+import os
+
+import numpy
+import pytest
+from support import Traced, assert_close, assert_graph_matches_eager, draw
+
+import opgraft as mx
+from opgraft import autograd, gluon
+
+SEEDS = range(int(os.environ.get("KERNEL_SEEDS", 12)))
+
+
+@pytest.fixture(autouse=True)
+def compiled_graphs_and_reference_eager_ops(monkeypatch):
+    monkeypatch.setenv("OPGRAFT_JIT", "always")
+    monkeypatch.setattr("opgraft._runtime.hot._WORTH_A_GRAPH", numpy.inf)
+
+
+def random_windows(generator):
+    """A space, and the attributes of windows that fit it."""
+    rank = int(generator.choice([1, 2, 2, 2, 3]))
+
+    def each(*choices):
+        return tuple(map(int, generator.choice(choices, rank)))
+
+    how = {"kernel": each(1, 2, 3, 3, 5), "stride": each(1, 1, 2, 3), "pad": each(0, 1, 1, 2)}
+    dilate = each(1, 1, 1, 2)
+    space = [k * d + generator.integers(0, 60 // rank**2) for k, d in zip(how["kernel"], dilate)]  # noqa: B905
+    return tuple(map(int, space)), how, dilate
+
+
+def batches(generator, sample, space, *rest, dtype):
+    """Inputs of one shape, or of so many that the batch and the space become variables."""
+    count = int(generator.choice([1, 1, 2, 9]))
+    growths = [(0, 0)] if generator.random() < 0.7 else [(0, 0), (1, 1), (2, 3), (3, 2), (1, 5)]
+    return [
+        [
+            draw(count + more, sample, *(n + longer for n in space), dtype=dtype),
+            *(draw(*shape, seed=more, dtype=dtype) for shape in rest),
+        ]
+        for more, longer in growths
+    ]
+
+
+def assert_native(function, inputs):
+    tolerance = 2e-4 if inputs[0][0].dtype == "float32" else 1e-10
+    block = assert_graph_matches_eager(function, *inputs, tolerance=tolerance, make=mx.nd.array)
+    assert "Python: " not in block.explain(*(mx.nd.array(x, dtype=x.dtype) for x in inputs[0]))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("name", ["Convolution", "Deconvolution"])
+def test_random_convolution(name, seed):
+    generator = numpy.random.default_rng(seed)
+    space, how, dilate = random_windows(generator)
+    channels, filters = (int(generator.choice([1, 3, 7, 16, 21, 70])) for _ in range(2))
+    groups = int(generator.choice([1, 1, 2]))
+    if generator.random() < 0.3:
+        groups, channels, filters = channels, 1, 1
+    sides = (groups * filters, channels) if name == "Convolution" else (groups * channels, filters)
+    if name == "Deconvolution":
+        space = tuple(n // 3 + 5 for n in space)
+        how["stride"] = tuple(min(n, 2) for n in how["stride"]) if len(space) > 2 else how["stride"]
+
+    def function(x, weight, bias):
+        options = {"num_filter": groups * filters, "num_group": groups, "no_bias": False}
+        return getattr(mx.nd, name)(x, weight, bias, dilate=dilate, **options, **how) * 0.1
+
+    rest = (*sides, *how["kernel"]), (groups * filters,)
+    dtype = generator.choice(["float32", "float64"])
+    assert_native(function, batches(generator, groups * channels, space, *rest, dtype=dtype))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("kind", ["max", "avg"])
+def test_random_pooling(kind, seed):
+    generator = numpy.random.default_rng(seed + 1000)
+    space, how, _ = random_windows(generator)
+    how["pad"] = tuple(min(n, size // 2) for n, size in zip(how["pad"], how["kernel"], strict=True))
+    convention = str(generator.choice(["valid", "full"]))
+
+    def function(x):  # Rounding makes ties, of which only the first gets the gradient.
+        tied = x + mx.nd.BlockGrad(mx.nd.floor(x * 3) - x) if kind == "max" else x
+        return mx.nd.Pooling(tied, pool_type=kind, pooling_convention=convention, **how)
+
+    channels = int(generator.choice([1, 3, 16, 37]))
+    assert_native(function, batches(generator, channels, space, dtype="float32"))
+
+
+def test_a_convolution_deeper_than_one_block():
+    def function(x, w):
+        return mx.nd.Convolution(x, w, kernel=(3, 3), pad=(1, 1), num_filter=260, no_bias=True) / 50
+
+    assert_native(function, [[draw(1, 300, 5, 4), draw(260, 300, 3, 3)]])
+
+
+def test_channels_stay_last_through_joins_slices_and_normalization():
+    def function(x, w):
+        y = mx.nd.Convolution(x, w, kernel=(3, 3), pad=(1, 1), num_filter=20, no_bias=True)
+        y = mx.nd.concat(y, mx.nd.tanh(y)[:, 2:9], x, dim=1)
+        y = (y - y.mean(axis=(0, 2, 3), keepdims=True)) * y.mean(axis=(2, 3), keepdims=True)
+        return mx.nd.Pooling(y, kernel=(2, 2), pool_type="avg").transpose((0, 2, 1, 3))
+
+    assert_native(function, [[draw(9, 5, 6, 7), draw(20, 5, 3, 3)]])
+
+
+def test_a_window_that_no_longer_fits_is_an_error():
+    block = Traced(lambda x: mx.nd.Pooling(x, kernel=(4, 4)))
+    for side in 5, 6, 7, 8:
+        block(mx.nd.ones((1, 2, side, side)))
+    for side in 3, 1:
+        with pytest.raises(mx.MXNetError, match="does not fit"):
+            block(mx.nd.ones((1, 2, side, side)))
+
+
+def layer(channels, filters, pad=1):
+    block = gluon.nn.Conv2D(filters, 3, padding=pad, in_channels=channels, use_bias=False)
+    block.initialize()
+    block.weight.set_data(mx.nd.array(draw(filters, channels, 3, 3)))
+    block.hybridize()
+    return block
+
+
+def exact(block, x):
+    weight = block.weight.data().astype("float64")
+    options = {"kernel": (3, 3), "pad": block._kwargs["pad"], "num_filter": len(weight)}
+    return mx.nd.Convolution(x.astype("float64"), weight, no_bias=True, **options).asnumpy()
+
+
+@pytest.mark.parametrize(
+    ("shape", "filters", "pad"),
+    [((1, 130, 29, 31), 70, 1), ((1, 256, 9, 10), 256, 0), ((8, 64, 28, 27), 64, 2)],
+)
+def test_winograd_error_is_below_a_hundred_thousandth_of_the_largest_result(shape, filters, pad):
+    block, x = layer(shape[1], filters, pad), mx.nd.array(draw(*shape))
+    assert "Winograd" in block.explain(x)
+    wanted = exact(block, x)
+    assert abs(block(x).asnumpy() - wanted).max() < 1e-5 * abs(wanted).max()
+    with autograd.record():
+        in_training = block.explain(x)
+    assert "Winograd" not in in_training
+
+
+@pytest.mark.parametrize("spoiler", [numpy.inf, numpy.nan])
+def test_winograd_keeps_an_infinity_to_the_windows_that_have_it(spoiler):
+    block, x = layer(64, 64), mx.nd.array(draw(1, 64, 24, 24))
+    assert "Winograd" in block.explain(x)
+    x[0, 3, 9, 9] = spoiler
+    assert_close(block(x), exact(block, x), 1e-4)
+
+
+def test_packed_weights_follow_every_kind_of_write():
+    block, x = layer(64, 64), mx.nd.array(draw(1, 64, 24, 24))
+    weight = block.weight.data()
+
+    def check():
+        for _ in range(2):
+            assert_close(block(x), exact(block, x), 1e-3)
+
+    check()
+    weight *= 2
+    check()
+    weight[3][5] = 1
+    check()
+    mx.nd.sgd_update(weight, weight * 0 + 1, lr=0.5, out=weight)
+    check()
+    outside = numpy.from_dlpack(weight)
+    for _ in range(4):  # By then it has stopped keeping them.
+        outside[0] += 1
+        check()
+    assert block.weight.data().asnumpy()[0].min() > 1
