@@ -50,6 +50,7 @@ REFERENCES = {
     "softplus": lambda x: numpy.logaddexp(x, 0),
     "splice": splice,
     "split": lambda x, *, axis, count: numpy.split(x, count, axis),
+    "standardize": lambda x, gain, shift, mean, by, axes: (x - mean) * by * gain + shift,
     "with_slope": lambda x, value, slope, *, chained: value,
     "take_rows": lambda table, positions: table[positions],
     "window": lambda x, *, offset, shape: x.flat[offset : offset + numpy.prod(shape)].reshape(

@@ -62,6 +62,12 @@ def test_integer_edge_cases_match_numpy(dtype):
     numpy.testing.assert_array_equal(compiled(function, edges[:, None], edges), expected)
 
 
+def test_casts_out_of_range_match_eager_code():
+    x = np.array([-1e30, -3.5, 1e19, 1e30, numpy.nan] * 8, dtype="float64")
+    block = Traced(lambda x: x.astype("uint64"))
+    assert [block(x).tolist() for _ in range(7)] == [x.astype("uint64").tolist()] * 7
+
+
 def test_long_sums_keep_their_digits():
     x = numpy.full((2_000_000, 2), 0.1, "float32")
     totals = compiled(lambda x: np.stack([x.sum(axis=0)[0], x.sum() / 2]), x)
@@ -123,7 +129,7 @@ def test_a_new_count_compiles_nothing():
 def test_tiers(monkeypatch):
     runs, call = [], region.Region.run
     monkeypatch.setattr(region.Region, "run", lambda *args: runs.append(call(*args)))
-    for mode, expected in ("never", 0), ("auto", 3), ("always", 5):
+    for mode, expected in ("never", 0), ("auto", 1), ("always", 5):
         monkeypatch.setenv("OPGRAFT_JIT", mode)
         runs.clear()
         block = Traced(lambda x: x + 1)
@@ -136,7 +142,7 @@ def test_tiers(monkeypatch):
 
 WORK = """
     block, x = Traced(lambda x: np.tanh(x @ x.T).sum(axis=0)), np.array(draw(301, 200))
-    results = [block(x).asnumpy() for _ in range(4)]
+    results = [block(x).asnumpy() for _ in range(6)]
     assert_close(results[-1], results[0], 1e-3)
     print(results[-1].tobytes().hex())
 """

@@ -1,5 +1,7 @@
 """MXNet's `CustomOp` protocol, in every way that an operator can be called."""
 
+import functools
+
 import numpy
 import pytest
 from custom_support import (
@@ -309,6 +311,29 @@ def test_higher_derivatives_of_a_backward_in_opgraft_ops(way, make):
 
 
 SHELF = []
+
+
+def test_a_float_kept_in_a_list_that_was_there_before_has_no_second_derivative():
+    class Square(mx.operator.CustomOp):
+        def __init__(self):
+            self.slopes = []
+
+        def forward(self, is_train, req, in_data, out_data, aux):
+            self.slopes.append(2 * in_data[0].asnumpy().item())
+            self.assign(out_data[0], req[0], in_data[0] ** 2)
+
+        def backward(self, req, out_grad, in_data, out_data, in_grad, aux):
+            self.assign(in_grad[0], req[0], out_grad[0] * self.slopes[-1])
+
+    @mx.operator.register("square_with_a_list")
+    class Prop(mx.operator.CustomOpProp):
+        def create_operator(self, ctx, shapes, dtypes):
+            return Square()
+
+    function = functools.partial(mx.nd.Custom, op_type="square_with_a_list")
+    assert_close(gradient(function, variable([3], mx.nd.array)), [6])
+    with pytest.raises(NotImplementedError, match="has no second derivative"):
+        gradient(function, variable([3], mx.nd.array), order=2)
 
 
 @pytest.mark.parametrize(

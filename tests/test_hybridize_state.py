@@ -199,3 +199,47 @@ def test_attribute_changed_in_place_from_outside():
     for value in 1, 2:
         block.schedule += 1
         assert block(np.ones(1)).item() == value
+
+
+TEMPERATURE = 1
+
+
+def test_a_number_that_the_code_changes_and_uses_is_not_frozen():
+    class WarmUp(gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.steps = 0
+
+        def forward(self, x):
+            self.steps += 1
+            return x * self.steps
+
+    block = WarmUp()
+    block.hybridize()
+    assert [block(mx.np.ones(1)).item() for _ in range(4)] == [1, 2, 3, 4]
+
+
+def test_globals_enclosed_variables_and_settings_in_lists_are_watched(monkeypatch):
+    shift, traces = 0, 0
+
+    class Scaled(gluon.HybridBlock):
+        def forward(self, x):
+            nonlocal traces
+            traces += 1
+            return x * self.scales[0] / TEMPERATURE + shift
+
+    block = Scaled()
+    block.scales = [8]
+    block.hybridize()
+
+    def twice():
+        return {block(mx.np.ones(1)).item() for _ in range(2)}
+
+    assert twice() == {8}
+    monkeypatch.setitem(globals(), "TEMPERATURE", 2)
+    assert twice() == {4}
+    shift = 1
+    assert twice() == {5}
+    block.scales[0] = 4
+    assert twice() == {3}
+    assert traces == 4

@@ -16,7 +16,7 @@ from opgraft._graph.ir import Node, lift, placeholder
 from opgraft._ops.samples import Stored
 
 # Ops whose gradient is, on purpose, not the derivative of their result.
-STEERING = {"stop_gradient", "detach", "overwrite", "with_slope"}
+STEERING = {"stop_gradient", "detach", "overwrite", "with_slope", "standardize"}
 SAMPLES = [
     pytest.param(op, operands, attrs, id=f"{name}-{number}")
     for name, op in BUILT_IN.items()

@@ -75,7 +75,9 @@ def conv_weight(
     task.appetite = pieces if parts > 1 else min(taps, pieces // 2)
     agenda.work.append(task)
 
-    total = agenda.folded("add", sums, [0]) if parts > 1 else sums
+    total = View.of(sums.storage, (parts, math.prod(out.shape)))
+    total = agenda.folded("add", total, [0]) if parts > 1 else total
+    total = View.of(total.storage, (1, *sums.shape[1:]))
     rank = len(kernel)
     order = (1, rank + 3, rank + 2, *range(2, rank + 2))
     agenda.assign(_grouped(out, groups), total.transpose(order))

@@ -9,7 +9,7 @@ other only between bands. This is what fuses a product with its epilogue, or the
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -40,6 +40,13 @@ class Band:
     rows: Size
     tasks: list[Task] = field(default_factory=list)
     private: Slots = field(default_factory=Slots)  # Each thread's own; the sizes are for one row.
+
+    @cached_property
+    def row_bytes(self) -> Size:
+        """How much of a row one task leaves in the cache for another."""
+        users = Counter(value for task in self.tasks for value in _storages([task], by_rows=True))
+        shared = (v for v, count in users.items() if count > 1 and v not in self.private.of)
+        return sum(self.private.sizes) + sum(byte_size(value) // self.rows for value in shared)
 
 
 @dataclass
@@ -97,8 +104,9 @@ def plan_region(region: Graph, machine: Machine, steady: Collection[Value] = ())
     return plan
 
 
-def _storages(tasks: Iterable[Task]) -> Iterable[Value]:
-    return dict.fromkeys(operand.storage for task in tasks for operand in task.operands)
+def _storages(tasks: Iterable[Task], *, by_rows: bool = False) -> Iterable[Value]:
+    operands = (operand for task in tasks for operand in task.operands)
+    return dict.fromkeys(each.storage for each in operands if each.by_rows or not by_rows)
 
 
 def _steady_tasks(

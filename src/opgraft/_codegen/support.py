@@ -11,6 +11,7 @@ from opgraft._core.types import Shape, broadcasts_to, with_axis
 from opgraft._graph.ir import Node, Value
 from opgraft._ops import gather, reduce
 from opgraft._ops.create import full, iota
+from opgraft._ops.elementwise import cast
 from opgraft._ops.index import setitem
 from opgraft._ops.linalg import matmul
 from opgraft._ops.shape import concatenate
@@ -31,6 +32,8 @@ def is_native(node: Node, machine: Machine) -> bool:
         return False
     if op is full or op is iota or is_view(node):
         return True
+    if op is cast and inputs[0].dtype.kind == "f" and out.dtype.name == "uint64":
+        return False  # Out of range, NumPy's result depends on the compiler that built it.
     if op.elementwise:
         fits = all(broadcasts_to(value.shape, out.shape) for value in inputs)
         return fits and machine.supports(op.name, inputs[-1].dtype)

@@ -12,7 +12,7 @@ from opgraft._graph.ir import Node
 from opgraft._passes.views import View
 
 _WORTH_SQUARES = 256  # Elements.
-_COST = 16
+_COST = 8  # Of an element.
 
 
 class _Axis(NamedTuple):
@@ -72,5 +72,5 @@ def transposing_task(target: View, source: View, node: Node, machine: Machine) -
         for view, own in zip((target, source), strides, strict=True)
     ]
     operands = [each._replace(by_rows=each.by_rows and is_batch) for each in operands]
-    cost = _COST * lanes ** (1 + is_batch) * math.prod(map(steps, rest))
+    cost = _COST * lanes**2 * math.prod(map(steps, rest))
     return Task(kernel, operands, arguments.sizes, steps(first), cost, [node])

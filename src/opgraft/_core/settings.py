@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from opgraft._core.errors import ArgumentError
+
+_CGROUP = Path("/sys/fs/cgroup")
 
 
 def jit_mode() -> str:
@@ -42,8 +45,18 @@ def debug(level: int, text: Callable[[], str]) -> None:
 
 def _cores(pid: int) -> int:
     if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(pid))
+        return min(len(os.sched_getaffinity(pid)), _quota())
     return os.cpu_count() or 1
+
+
+def _quota() -> int:
+    """How many cores' worth of time a container allows. More threads would only be throttled."""
+    for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
+        with contextlib.suppress(OSError, ValueError):
+            allowed, period = map(int, " ".join((_CGROUP / n).read_text() for n in names).split())
+            if allowed > 0:
+                return -(-allowed // period)
+    return sys.maxsize
 
 
 def _number(name: str, lowest: int) -> int:

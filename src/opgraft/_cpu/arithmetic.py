@@ -34,8 +34,6 @@ def cast(x: Register, dtype: DType) -> Register:
 def _truncated(x: Register, dtype: DType) -> Register:
     """A float as a signed integer that covers `dtype`. Out of range it is arbitrary, as in C."""
     whole = x.converted("fptosi", INT32 if numpy.can_cast(dtype, INT32) else INT64)
-    if dtype == numpy.dtype("uint64"):
-        whole = (x < 0).select(whole, x.converted("fptoui", INT64))
     return whole.like(f"freeze {whole}")
 
 

@@ -90,8 +90,9 @@ def _tiling(band: Band, rows: int, measure: Measure, available: int) -> tuple[in
     cost = max(1, sum(measure(task.cost) for task in band.tasks))
     threads = max(1, min(available, rows, cost * rows // _WORTH_A_THREAD))
     granule = max(task.granule for task in band.tasks)
-    row_bytes = sum(map(measure, band.private.sizes))
-    most = _PRIVATE_BYTES // row_bytes if row_bytes else rows // (threads * _TILES_PER_THREAD)
+    most = min(
+        _PRIVATE_BYTES // (measure(band.row_bytes) or 1), rows // (threads * _TILES_PER_THREAD)
+    )
     least = max(_WORTH_A_CALL * len(band.tasks) // cost, *(task.appetite for task in band.tasks))
     target = _round_up(max(most, least, 1), granule)
     share = -(-rows // threads)

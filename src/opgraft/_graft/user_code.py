@@ -79,8 +79,12 @@ class Invocation:
         self.handed = list(map(weakref.ref, arrays))
 
     def kept_numbers(self) -> bool:
-        """Whether forward left values on the object that no gradient can follow."""
-        new = [item for key, item in self.after.items() if item is not self.before.get(key)]
+        """Whether forward may have left values on the object that no gradient can follow."""
+        new = [
+            item
+            for key, item in self.after.items()
+            if item is not self.before.get(key) or isinstance(item, list | dict)
+        ]
         return any(isinstance(leaf, numpy.ndarray | numpy.inexact | float) for leaf in leaves(new))
 
 

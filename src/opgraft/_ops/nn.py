@@ -1,11 +1,14 @@
-"""Activations and softmax: composites whose own gradients are cheaper or steadier."""
+"""Activations, softmax and normalization: composites with cheaper or steadier gradients."""
 
 from __future__ import annotations
 
-from opgraft._core.op import composite
+from collections.abc import Sequence
+from typing import Any
+
+from opgraft._core.op import Call, Gradient, composite
 from opgraft._core.types import FLOAT32, Tensor
 from opgraft._ops.elementwise import absolute, astype, exp, log, log1p, maximum, minimum, where
-from opgraft._ops.reduce import peak, sum_
+from opgraft._ops.reduce import Axes, count, peak, sum_
 from opgraft._ops.samples import mask, real
 
 
@@ -65,6 +68,40 @@ log_softmax.derive(lambda g, out, _x, *, axis: g - exp(out) * _total(g, axis))
 for _normaliser in softmax, log_softmax:
     _normaliser.sample(real(3, 21), axis=1)
     _normaliser.sample(real(5, 2, 3), axis=0)
+
+
+@composite()
+def standardize(
+    x: Tensor, gain: Tensor, shift: Tensor, mean: Tensor, precision: Tensor, *, axes: Axes
+) -> Tensor:
+    """`mean` and `precision` are those of `x` over `axes`, along which nothing but `x` varies."""
+    return (x - mean) * (gain * precision) + shift
+
+
+class _ThroughMoments(Gradient):
+    """Gives `x` what would flow through its moments too, in two passes rather than four."""
+
+    def __init__(self) -> None:
+        pass
+
+    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        (g,), (x, gain, _, mean, precision), axes = grads, call.inputs, call.attrs["axes"]
+        deviation, to_x = x - mean, None
+        to_shift = sum_(g, axes=axes, keepdims=True)
+        to_gain = sum_(g * deviation, axes=axes, keepdims=True) * precision
+        if call.wanted[0]:
+            size = count(x.shape, axes)
+            to_x = (g - to_shift / size - deviation * (to_gain * precision / size)) * (
+                gain * precision
+            )
+        return to_x, to_gain, to_shift, None, None
+
+    def saves(self, position: int, wanted: Sequence[Any]) -> bool:
+        return position >= 0
+
+
+standardize.gradient = _ThroughMoments()
+standardize.sample(real(3, 21), *[real(1, 21)] * 4, axes=(0,))
 
 
 @composite(infer=lambda _x, value, _slope, *, chained: value)

@@ -10,9 +10,12 @@ import math
 from collections.abc import Iterable
 
 from opgraft._graph.ir import Graph, Value, schedule
+from opgraft._ops.linalg import matmul
+from opgraft._passes.layout import TWINS
 from opgraft._passes.views import is_free
 
 _LARGE = 1 << 16  # Elements. Anything smaller is likely to be in a cache still when it is read.
+_READ_FROM_MEMORY = {matmul, *TWINS.values()}
 
 
 def choose_residuals(
@@ -33,9 +36,12 @@ def choose_residuals(
 
     kept = {value: None for node in forward.effects for value in node.outputs}
     at_hand = {*forward.inputs, *forward.outputs, *kept}
+    stored = _stored_anyway(forward)
     derivable: set[Value] = set()  # From what is at hand and small values, by cheap ops alone.
     for node in forward.nodes:
-        is_cheap = is_free(node) or (node.op.elementwise and _is_large(node.output))
+        is_cheap = is_free(node) or (
+            node.op.elementwise and _is_large(node.output) and node.output not in stored
+        )
         sources = (
             value in at_hand or value in derivable or not _is_large(value) for value in node.needs
         )
@@ -51,6 +57,15 @@ def choose_residuals(
             else:
                 kept[value] = None
     return sorted(kept, key=lambda value: (value.node.serial, value.index))
+
+
+def _stored_anyway(forward: Graph) -> set[Value]:
+    """What products and convolutions read, since no loop can compute it for them in passing."""
+    stored: set[Value] = set()
+    for node in reversed(forward.nodes):
+        if node.op in _READ_FROM_MEMORY or (is_free(node) and node.output in stored):
+            stored.update(node.inputs)
+    return stored
 
 
 def _is_large(value: Value) -> bool:

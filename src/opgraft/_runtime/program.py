@@ -8,13 +8,17 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from opgraft._core import settings
+from opgraft._core.dim import Size
 from opgraft._graph.interpret import Environment, KernelStep, fetcher
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.printer import format_graph
+from opgraft._ops.linalg import matmul
+from opgraft._passes import layout
 from opgraft._passes.partition import partition
 
-_INTERPRETED_CALLS = 2
-_HEAVY = 1 << 26  # Elements computed in a run. From here on, one run outlasts compiling.
+_INTERPRETED_CALLS = 4
+_COMPILING_COST = 1 << 22  # Of a node, in the elements that NumPy computes meanwhile.
+_TERMS_PER_ELEMENT = 32  # How much quicker it is at the multiply-adds of a product.
 
 
 class Step(Protocol):
@@ -43,7 +47,8 @@ class Program:
         if not self._is_hot:
             self._calls += 1
             mode = settings.jit_mode()
-            has_earned = self._calls > _INTERPRETED_CALLS or self._work > _HEAVY
+            is_heavy = self._calls * self._work > _COMPILING_COST * len(self.graph.nodes)
+            has_earned = self._calls > _INTERPRETED_CALLS or is_heavy
             self._is_hot = mode == "always" or (mode == "auto" and has_earned)
         return self._is_hot
 
@@ -98,8 +103,7 @@ class Program:
 
     @cached_property
     def _work(self) -> int:
-        sizes = (math.prod(node.output.shape) for node in self.graph.nodes)
-        return sum(size for size in sizes if isinstance(size, int))
+        return sum(size for size in map(_work_of, self.graph.nodes) if isinstance(size, int))
 
     def _with_lifetimes(self, steps: Sequence[Step]) -> Steps:
         live = {*self.graph.inputs, *self.graph.outputs}
@@ -109,3 +113,12 @@ class Program:
             live.update(finished)
             paired.append((step, finished))
         return paired[::-1]
+
+
+def _work_of(node: Node) -> Size:
+    terms: Size = 0
+    if node.op is matmul:
+        terms = node.inputs[0].shape[-1]
+    elif node.op is layout.conv:
+        terms = math.prod(node.inputs[1].shape[1:])
+    return math.prod(node.output.shape) * (1 + terms // _TERMS_PER_ELEMENT)

@@ -4,59 +4,101 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import zip_longest
+from types import FunctionType
 from typing import Any
 
 from opgraft._core.state import Tracer
 from opgraft._core.types import leaves
 from opgraft._frontend.handle import Handle, Symbolic
 from opgraft.gluon._block import Block
+from opgraft.gluon._scalars import SCALARS, is_only_counted, outer_scalars
 
 
 @contextmanager
 def watching(root: Block, tracer: Tracer) -> Iterator[None]:
     """A scope for traced code, which may use any block under `root` without calling it.
 
-    Assignment tells a block of a new attribute, but nothing tells it of a new item in a list or a
-    dict, so the arrays in those are compared.
+    Assignment tells a block of a new attribute. Nothing tells it of a new item in a list or a dict,
+    or of a new value of a variable that its code reads, so those are compared.
     """
     attributes = [(block, dict(vars(block))) for _, block in root._walk()]
+    functions = {f: None for block, _ in attributes for f in _users_functions(block)}
+    variables = [(name, get, get()) for f in functions for name, get in outer_scalars(f)]
     containers = []
     for block, before in attributes:
         block._guard()
         containers += [
-            (name, value, _arrays_in(value))
+            (name, value, leaves(value), type(block))
             for name, value in before.items()
             if type(value) in (list, tuple, dict)
         ]
     yield
+
+    def is_a_count(name: str, old: Any, new: Any) -> bool:
+        """A count of calls is no change, or code that keeps one could never be compiled."""
+        return type(old) is type(new) is int and is_only_counted(name, functions)
+
     for block, before in attributes:
         # The next call may take another course, as after `self.is_initialized = True`.
-        if any(_has_changed(before.get(name), now) for name, now in list(vars(block).items())):
+        pairs = [(name, before.get(name), now) for name, now in vars(block).items()]
+        if any(_has_changed(*pair[1:]) and not is_a_count(*pair) for pair in pairs):
             block._revise()
-    for name, container, arrays in containers:
+    for name, get, old in variables:
+        if get() is old or not is_a_count(name, old, get()):
+            tracer.require(get, functools.partial(_still_is, get, old))
+    for name, container, items, cls in containers:
+        arrays = _arrays_among(items)
         if not _still_holds(container, arrays):
             tracer.storing(f"self.{name}")
         elif arrays:
             tracer.require(container, functools.partial(_still_holds, container, arrays))
+        elif _is_users(cls) and _are_settings(container, items):
+            tracer.require(container, functools.partial(_still_lists, container, items))
+
+
+def _is_users(thing: Any) -> bool:
+    return not (thing.__module__ or "").startswith("opgraft.")
+
+
+def _users_functions(block: Block) -> list[FunctionType]:
+    """Its methods that may run in a call, and the functions that it was given."""
+    scopes = [vars(block), *(vars(cls) for cls in type(block).__mro__ if _is_users(cls))]
+    members = (member for scope in scopes for name, member in scope.items() if name[:2] != "__")
+    return [member for member in members if type(member) is FunctionType and _is_users(member)]
 
 
 def _has_changed(old: Any, new: Any) -> bool:
-    """A count of calls is no change, or code that keeps one could never be compiled."""
-    if old is new or type(old) is type(new) is int:
-        return False
-    return any(
-        a is not b and not (type(a) is type(b) in (int, float, str) and a == b)
-        for a, b in zip_longest(leaves(old), leaves(new))
+    return old is not new and not all(
+        _is_same(*pair) for pair in zip_longest(leaves(old), leaves(new))
     )
 
 
-def _arrays_in(container: Any) -> list[Any]:
-    return [leaf for leaf in leaves(container) if isinstance(leaf, Handle | Symbolic)]
+def _is_same(old: Any, new: Any) -> bool:
+    return old is new or (type(old) is type(new) in SCALARS and old == new)
+
+
+def _still_is(get: Callable[[], Any], old: Any) -> bool:
+    return _is_same(old, get())
+
+
+def _are_settings(container: Any, items: list[Any]) -> bool:
+    """Whether it holds scalars that the call left alone, as a log of calls would not be."""
+    is_plain = bool(items) and all(type(item) in SCALARS for item in items)
+    return is_plain and type(container) is not tuple and _still_lists(container, items)
+
+
+def _still_lists(container: Any, items: list[Any]) -> bool:
+    present = leaves(container)
+    return len(present) == len(items) and all(map(_is_same, present, items))
+
+
+def _arrays_among(items: list[Any]) -> list[Any]:
+    return [item for item in items if isinstance(item, Handle | Symbolic)]
 
 
 def _still_holds(container: Any, arrays: list[Any]) -> bool:
-    present = _arrays_in(container)
+    present = _arrays_among(leaves(container))
     return len(present) == len(arrays) and all(map(operator.is_, present, arrays))

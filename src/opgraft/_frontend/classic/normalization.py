@@ -17,7 +17,7 @@ from opgraft._frontend.promotion import inexact
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops import reduce
 from opgraft._ops.elementwise import astype, sqrt, square
-from opgraft._ops.nn import relu
+from opgraft._ops.nn import relu, standardize
 from opgraft._ops.pooling import sum_pool
 from opgraft._ops.shape import along, reshape
 from opgraft._runtime.hot import compiled_when_hot
@@ -30,6 +30,17 @@ def _moments(x: Array, axes: Sequence[int]) -> tuple[Array, Array, Array]:
     mean = reduce.mean(x, axes=tuple(axes), keepdims=True)
     deviation = x - mean
     return mean, deviation, reduce.mean(square(deviation), axes=tuple(axes), keepdims=True)
+
+
+def _batch_moments(x: Array, axis: int) -> tuple[Array, Array]:
+    """The mean and variance of each channel. Each image is summed while it is in the cache."""
+    within = [each for each in range(1, x.ndim) if each != axis]
+    if axis == 0 or not within:
+        mean, _, variance = _moments(x, [each for each in range(x.ndim) if each != axis])
+        return mean, variance
+    means, _, variances = _moments(x, within)
+    mean, _, between = _moments(means, [0])
+    return mean, between + reduce.mean(variances, axes=(0,), keepdims=True)
 
 
 def _spread(x: Array, axis: int, **vectors: Array) -> list[Array]:
@@ -103,16 +114,18 @@ def batch_norm(
     mean, variance = _spread(
         x, axis, moving_mean=moving_mean.detached(), moving_var=moving_var.detached()
     )
-    if state.training and not use_global_stats:
-        mean, deviation, variance = _moments(x, [each for each in range(x.ndim) if each != axis])
+    is_of_batch = state.training and not use_global_stats
+    if is_of_batch:
+        mean, variance = _batch_moments(x, axis)
         with changed(recording=False):
             for moving, present in (moving_mean, mean), (moving_var, variance):
                 present = astype(reshape(present, shape=moving.shape), moving.dtype)
                 write(moving, moving * momentum + present * (1 - momentum))
-    else:
-        deviation = x - mean
     precision = 1 / sqrt(variance + eps)
-    result = _like(data, deviation * (gamma * precision) + beta)
+    others = tuple(each for each in range(x.ndim) if each != axis)
+    # Moments that are given are constants, which the op's gradient does not take them to be.
+    scaled = standardize if is_of_batch else standardize.kernel
+    result = _like(data, scaled(x, gamma, beta, mean, precision, axes=others))
     if not output_mean_var:
         return result
     return [result, *(reshape(each, shape=moving_mean.shape) for each in (mean, precision))]
@@ -179,8 +192,8 @@ def instance_norm(data: Array, gamma: Array, beta: Array, eps: float = 1e-3) -> 
         raise ArgumentError("the data needs a batch axis, a channel axis and at least one more")
     x = widened(data)
     gamma, beta = _spread(x, 1, gamma=gamma, beta=beta)
-    _, deviation, variance = _moments(x, range(2, x.ndim))
-    return _like(data, deviation * (gamma / sqrt(variance + eps)) + beta)
+    mean, _, variance = _moments(x, axes := tuple(range(2, x.ndim)))
+    return _like(data, standardize(x, gamma, beta, mean, 1 / sqrt(variance + eps), axes=axes))
 
 
 @classic(
