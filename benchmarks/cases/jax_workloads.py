@@ -96,6 +96,6 @@ def descent(kind, **sizes):
 
 def gradient(kind, compiled, **sizes):
     function, ((x,),), *_ = _prepared(kind, sizes)
-    differentiate = jax.grad(functools.partial(function, Ops(train=True), ()))
+    differentiate = jax.value_and_grad(functools.partial(function, Ops(train=True), ()))
     differentiate = jax.jit(differentiate) if compiled else differentiate
-    return Case(lambda _number=0: differentiate(x).block_until_ready())
+    return Case(lambda _number=0: jax.block_until_ready(differentiate(x))[1])
