@@ -25,6 +25,10 @@ class ArgumentError(MXNetError, ValueError):
     """An argument has the right type and an unusable value or shape."""
 
 
+class RequirementError(ArgumentError, AssertionError):
+    """An `ArgumentError` where MXNet has an `assert`, which programs catch as such."""
+
+
 class OutOfRangeError(MXNetError, IndexError):
     """An index lies outside its array."""
 
