@@ -6,19 +6,22 @@ import json
 import logging
 import math
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
 
 import numpy
 
 from opgraft import numpy as np
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, KindError
 from opgraft._frontend import array_file
+from opgraft._frontend.classic.recurrent import Network
 from opgraft._frontend.registry import Registry
+from opgraft._frontend.rnn_vector import features_of, gate_shapes, part_shapes, views
 
 __all__ = [
     "Bilinear",
     "Constant",
+    "FusedRNN",
     "InitDesc",
     "Initializer",
     "LSTMBias",
@@ -28,6 +31,7 @@ __all__ = [
     "Normal",
     "One",
     "Orthogonal",
+    "RNNFused",
     "Uniform",
     "Xavier",
     "Zero",
@@ -53,21 +57,32 @@ class InitDesc(str):
 class Initializer:
     """Fills an array as its name suggests. A subclass defines `_init_weight(name, array)`."""
 
+    _statistic: Callable[[Any], Any] | None = None  # What to log of each array that is filled.
+
     def __init__(self, **kwargs: Any) -> None:
         self._kwargs = kwargs
+
+    def set_verbosity(
+        self, verbose: bool = False, print_func: Callable[[Any], Any] | None = None
+    ) -> Self:
+        """Log `print_func` of each array that is filled, by default its root mean square."""
+        self._statistic = (print_func or _root_mean_square) if verbose else None
+        return self
 
     def dumps(self) -> str:
         """The class and its arguments as JSON, which `create` reads."""
         return json.dumps([type(self).__name__.lower(), self._kwargs])
 
     def __call__(self, desc: str, arr: Any) -> None:
+        if isinstance(desc, InitDesc) and desc.global_init is None:
+            desc.global_init = self
         if chosen := getattr(desc, "attrs", {}).get("__init__"):
             create(chosen)._init_weight(desc, arr)
-            return
-        method = next(
-            (name for suffix, name in _BY_SUFFIX.items() if desc.endswith(suffix)), "default"
-        )
-        getattr(self, f"_init_{method}")(desc, arr)
+        else:
+            methods = (name for suffix, name in _BY_SUFFIX.items() if desc.endswith(suffix))
+            getattr(self, f"_init_{next(methods, 'default')}")(desc, arr)
+        if self._statistic is not None:
+            logging.getLogger(__name__).info("Initialized %s: %s", desc, self._statistic(arr))
 
     def _init_weight(self, name: str, arr: Any) -> None:
         raise NotImplementedError(f"{type(self).__name__} must define _init_weight")
@@ -97,6 +112,8 @@ _BY_SUFFIX = {
     "moving_var": "one",
     "running_mean": "zero",
     "running_var": "one",
+    "moving_inv_var": "zero",
+    "moving_avg": "zero",
 }
 _registry = Registry(Initializer)
 register, create = _registry.register, _registry.create
@@ -231,6 +248,84 @@ class LSTMBias(Initializer):
         arr[units : 2 * units] = self.forget_bias
 
 
+@register
+class FusedRNN(Initializer):
+    """The vector of an `RNN` operator: each gate's part by `init`, or by the global initializer.
+
+    The biases of an LSTM's forget gate are `forget_bias`.
+    """
+
+    def __init__(
+        self,
+        init: Any,
+        num_hidden: int,
+        num_layers: int,
+        mode: str,
+        bidirectional: bool = False,
+        forget_bias: float = 1.0,
+    ) -> None:
+        self._init = None if init is None else create(init)
+        self._network = Network(mode, num_hidden, num_layers, bidirectional, None)
+        super().__init__(
+            init=self._init and self._init.dumps(),
+            num_hidden=num_hidden,
+            num_layers=num_layers,
+            mode=mode,
+            bidirectional=bidirectional,
+            forget_bias=forget_bias,
+        )
+
+    def _init_weight(self, name: str, arr: Any) -> None:
+        overall = getattr(name, "global_init", None)
+        if (init := self._init or overall) is None:
+            raise ArgumentError(f"FusedRNN has no init for {name}, and there is no global one")
+        shapes = gate_shapes(self._network, features_of(self._network, arr.size))
+        for gate, part in views(arr, shapes):
+            if gate.endswith("_f_bias"):
+                part[...] = self._kwargs["forget_bias"]
+            else:
+                init(InitDesc(gate, global_init=overall), part)
+
+
+@register
+class RNNFused(Initializer):
+    """The vector of an `RNN` operator, as if each matrix and bias were a parameter of its own.
+
+    `i2h_weight_initializer`, `h2h_bias_initializer` and the like override the global initializer.
+    """
+
+    def __init__(
+        self,
+        mode: str,
+        num_layers: int,
+        state_size: int,
+        bidirectional: bool = False,
+        projection_size: int | None = None,
+        **initializers: Any,
+    ) -> None:
+        self._network = Network(mode, state_size, num_layers, bidirectional, projection_size)
+        self._by_role = {
+            role: initializers.pop(f"{role}_initializer", None)
+            for role in ("i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias", "h2r_weight")
+        }
+        if initializers:
+            raise KindError(f"RNNFused has no argument {min(initializers)!r}")
+        super().__init__(**self._network._asdict())
+
+    def dumps(self) -> str:
+        chosen = {
+            f"{role}_initializer": x and create(x).dumps() for role, x in self._by_role.items()
+        }
+        return json.dumps(["rnnfused", self._kwargs | chosen])
+
+    def _init_weight(self, name: str, arr: Any) -> None:
+        overall = getattr(name, "global_init", None) or Uniform()
+        shapes = part_shapes(self._network, features_of(self._network, arr.size))
+        for part, values in views(arr, shapes):
+            chosen = self._by_role[part.partition("_")[2]]
+            overall(InitDesc(part, {"__init__": chosen}, overall), values)
+
+
 class _ByName(Initializer):
     """Chooses what to do by a parameter's whole name."""
 
@@ -293,6 +388,10 @@ def _require_matrix(initializer: Initializer, name: str, arr: Any) -> None:
             f"{type(initializer).__name__} needs at least two dimensions, and {name} has shape "
             f"{arr.shape}; give it an initializer of its own"
         )
+
+
+def _root_mean_square(arr: Any) -> float:
+    return float(numpy.sqrt(numpy.mean(numpy.square(arr.asnumpy(), dtype="float64"))))
 
 
 def _tent(length: int) -> Any:

@@ -4,9 +4,13 @@ Run this file with a Python that has MXNet to write training_results.json.gz aga
 """
 
 import gzip
+import importlib
 import json
+import os
+import random
 import struct
 import tempfile
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -306,6 +310,153 @@ def feed_forward(mx, folder):
     data = mx.io.NDArrayIter(images[:5], labels[:5], batch_size=3)
     results = model.predict(images), model.predict(data, return_data=True), model.score(data, "ce")
     return [model.arg_params, model.aux_params, results]
+
+
+def symbolic_cell(rnn, kind):
+    if kind == "stack":
+        stack = rnn.SequentialRNNCell()
+        stack.add(rnn.ResidualCell(rnn.GRUCell(4, prefix="a_")))
+        stack.add(rnn.DropoutCell(0.5))
+        stack.add(rnn.ZoneoutCell(rnn.LSTMCell(3, prefix="b_"), 0.5, 0.5))
+        return stack
+    if kind == "both":
+        return rnn.BidirectionalCell(rnn.LSTMCell(3, prefix="l_"), rnn.GRUCell(2, prefix="r_"))
+    if kind.startswith("fused"):
+        return rnn.FusedRNNCell(3, 2, kind[6:], bidirectional=True, get_next_state=True)
+    if kind.startswith("Conv"):
+        return getattr(rnn, kind)((2, 4, 5, 5), 2, i2h_pad=(0, 0), h2h_dilate=(2, 1))
+    return getattr(rnn, kind)(3)
+
+
+CELLS = (
+    "RNNCell LSTMCell GRUCell ConvRNNCell ConvLSTMCell ConvGRUCell stack both fused_lstm fused_gru"
+)
+
+
+@case(*({"kind": kind, "merge": merge} for kind in CELLS.split() for merge in (False, True)))
+def unrolled(mx, folder, kind, merge):
+    cell = symbolic_cell(mx.rnn, kind)
+    with warnings.catch_warnings(action="ignore"):  # MXNet advises against this layout.
+        outputs, states = cell.unroll(3, mx.sym.var("data"), merge_outputs=merge)
+    states = states[0] + states[1] if kind == "both" else states
+    net = mx.sym.Group([*outputs, *states])
+    names = net.list_arguments()
+    shapes = net.infer_shape(data=(2, 3, 4, 5, 5) if "Conv" in kind else (2, 3, 4))[0]
+    arrays = {n: mx.nd.array(draw(*shape, seed=len(n))) for n, shape in zip(names, shapes)}  # noqa: B905
+    unpacked = cell.unpack_weights(arrays)
+    results = net.bind(mx.cpu(), cell.pack_weights(unpacked)).forward()
+    is_named = not merge and (kind == "both" or kind.endswith("Cell"))
+    sums = {name: (x.shape, x.sum()) for name, x in unpacked.items()}
+    return [net.list_outputs() if is_named else None, cell.state_shape, sums, results]
+
+
+@case({"is_fused": False}, {"is_fused": True})
+def language_model(mx, folder, is_fused):
+    words = numpy.random.RandomState(0).choice(list("abcde"), (16, 5)).tolist()
+    coded, vocab = mx.rnn.encode_sentences(
+        [row[: 2 + i % 4] for i, row in enumerate(words)], invalid_label=0, start_label=0
+    )
+    random.seed(0)
+    numpy.random.seed(0)
+    data = mx.rnn.BucketSentenceIter(coded, 4, [3, 5], invalid_label=0, layout="TN")
+    fused = mx.rnn.FusedRNNCell(3, num_layers=2)
+    cell = fused if is_fused else fused.unfuse()
+
+    def generate(length):
+        x = mx.sym.Embedding(mx.sym.var("data"), input_dim=6, output_dim=2, name="embed")
+        x = cell.unroll(length, x, layout="TNC", merge_outputs=True)[0].reshape((-1, 3))
+        x = mx.sym.FullyConnected(x, num_hidden=6, name="scores")
+        label = mx.sym.var("softmax_label").reshape((-1,))
+        return mx.sym.SoftmaxOutput(x, label, name="softmax"), ["data"], ["softmax_label"]
+
+    module = mx.mod.BucketingModule(generate, data.default_bucket_key)
+    saving = mx.rnn.do_rnn_checkpoint(cell, f"{folder}/words")
+    options = {"initializer": mx.init.Constant(0.3), "optimizer_params": MOMENTUM, "num_epoch": 2}
+    module.fit(data, eval_metric=mx.metric.Perplexity(0), epoch_end_callback=saving, **options)
+    return [vocab, mx.rnn.load_rnn_checkpoint(fused, f"{folder}/words", 2)[1]]
+
+
+def settle(mx, block, *inputs):
+    """Give a block's parameters values that depend only on their paths and shapes."""
+    block.initialize()
+    block(*inputs)
+    for path, parameter in block._collect_params_with_prefix().items():
+        parameter.set_data(mx.nd.array(draw(*parameter.shape, seed=len(path))))
+    return block
+
+
+@case(*({"name": f"{kind}DeformableConvolution"} for kind in ("", "Modulated")))
+def deformable_layer(mx, folder, name):
+    x = mx.nd.array(draw(1, 2, 5, 5))
+    options = {"num_deformable_group": 2, "activation": "tanh", "prefix": "layer_"}
+    layer = settle(mx, getattr(mx.gluon.contrib.cnn, name)(2, 2, strides=2, **options), x)
+    eager = layer(x)
+    layer.hybridize()
+    return [sorted(layer.collect_params()), eager, layer(x)]
+
+
+@case({"layout": "TNC", "lengths": [1, 3, 2]}, {"layout": "NTC", "lengths": None})
+def dynamic_unroll(mx, folder, layout, lengths):
+    x, states = mx.nd.array(draw(3, 3, 2)), [mx.nd.array(draw(3, 2, seed=i)) for i in (1, 2)]
+    cell = settle(mx, mx.gluon.rnn.LSTMCell(2), x[0], states)
+    rnn = mx.gluon.contrib.rnn
+    options = {"layout": layout, "valid_length": lengths and mx.nd.array(lengths)}
+    return getattr(rnn, "rnn_cell", rnn).dynamic_unroll(cell, x, states, **options)
+
+
+@case({"stype": "default"}, {"stype": "row_sparse"})
+def group_adagrad(mx, folder, stype):
+    updater = mx.optimizer.get_updater(mx.optimizer.create("groupadagrad", clip_gradient=0.7))
+    weight = mx.nd.array(draw(3, 2)).tostype(stype)
+    for step in range(3):
+        grad = draw(3, 2, seed=step + 1) * (numpy.arange(3) != step)[:, None]
+        updater(0, mx.nd.array(grad).tostype(stype), weight)
+    return [weight, updater.states[0]]
+
+
+@case({"epochs": 3}, {"batches": 7})
+def estimator(mx, folder, **goal):
+    tools = importlib.import_module(f"{mx.__name__}.gluon.contrib.estimator")
+    x, place = mx.nd.array(draw(6, 2)), tempfile.mkdtemp(dir=folder)
+    data = mx.gluon.data.DataLoader(mx.gluon.data.ArrayDataset(x, classes(6, 3)), batch_size=2)
+    results = []
+    for factor in 1, 2:
+        net = settle(mx, mx.gluon.nn.Dense(3), x)
+        net.hybridize()
+        trainer = mx.gluon.Trainer(net.collect_params(), "sgd", dict(MOMENTUM))
+        model = tools.Estimator(net, mx.gluon.loss.SoftmaxCELoss(), trainer=trainer)
+        options = {"max_checkpoints": 2, "resume_from_checkpoint": True}
+        options |= {"batch_period": 2, "epoch_period": None} if "batches" in goal else {}
+        saving = tools.CheckpointHandler(
+            place, monitor=model.val_metrics[1], save_best=True, mode="min", **options
+        )
+        with warnings.catch_warnings(action="ignore"):  # At first there is no validation loss.
+            model.fit(data, data, event_handlers=saving, **{k: n * factor for k, n in goal.items()})
+        readings = [each.get() for each in model.train_metrics + model.val_metrics]
+        results.append([readings, sorted(os.listdir(place)), net.weight.data()])
+    return results
+
+
+@case()
+def embeddings(mx, folder):
+    text, path = importlib.import_module(f"{mx.__name__}.contrib.text"), f"{folder}/vectors.txt"
+    Path(path).write_text("b 1 2\nc 3 4\nz 5 6\n")
+    counts = text.utils.count_tokens_from_str(" A b c\nc B d  a b", to_lower=True)
+    vocab = text.vocab.Vocabulary(counts, 3, 2, reserved_tokens=["<pad>"])
+    whole = text.embedding.CustomEmbedding(path, init_unknown_vec=mx.nd.ones)
+    part = text.embedding.CustomEmbedding(path, vocabulary=vocab)
+    whole.update_token_vectors("c", mx.nd.array([7, 8]))
+    both = text.embedding.CompositeEmbedding(vocab, [whole, part])
+    found = both.get_vecs_by_tokens(["B", "q"], True), both.get_vecs_by_tokens("c")
+    tables = [(each.token_to_idx, each.idx_to_vec, each.vec_len) for each in (whole, part, both)]
+    return [dict(counts), vocab.to_indices(["a", "d"]), vocab.to_tokens([1, 2]), tables, found]
+
+
+@case()
+def loader_iterator(mx, folder):
+    loader = mx.gluon.data.DataLoader(mx.gluon.data.ArrayDataset(draw(5, 2), classes(5, 3)), 3)
+    batches = mx.contrib.io.DataLoaderIter(loader)
+    return [(b.pad, b.data[0].shape, b.data[0][: 3 - b.pad], b.label[0][:2]) for b in batches]
 
 
 if __name__ == "__main__":

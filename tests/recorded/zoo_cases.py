@@ -14,13 +14,17 @@ import numpy
 RESULTS = Path(__file__).with_name("zoo_results.json")
 MODELS = ["resnet18_v1", "resnet50_v1", "resnet18_v2", "resnet50_v2", "vgg11_bn"]
 MODELS += ["mobilenet0.25", "mobilenetv2_0.5"]
+SIDES = {"alexnet": 64, "squeezenet1.0": 224, "squeezenet1.1": 224}  # The others take 40 pixels.
+SIDES |= {"densenet121": 224, "inceptionv3": 299}
+MODELS += SIDES
 
 
 def results(mx, name):
     """A digest of the parameters' paths, names and shapes, and the scores of an image."""
     net = mx.gluon.model_zoo.vision.get_model(name, classes=3, prefix="net_")
     noise = numpy.random.RandomState(0).uniform(-1, 1, 100003).astype("float32")
-    image = mx.nd.array(noise[: 3 * 40 * 40].reshape(1, 3, 40, 40))
+    side = SIDES.get(name, 40)
+    image = mx.nd.array(numpy.resize(noise, (1, 3, side, side)))
     net.collect_params().setattr("init", mx.init.Zero())
     net.initialize()
     net(image)

@@ -13,30 +13,7 @@ import opgraft
 from opgraft._core.device import Device
 from opgraft._core.errors import MXNetError
 from opgraft._frontend.dialect import VERSIONS, get_dialect
-
-# MXNet spreads a package over these source files, and programs import from them directly. Here
-# the package itself stands for each.
-_SOURCE_FILES = {
-    "ndarray": "ndarray utils",
-    "symbol": "symbol",
-    "numpy": "multiarray",
-    "numpy_extension": "utils",
-    "optimizer": "optimizer contrib",
-    "io": "io utils",
-    "image": "image detection",
-    "kvstore": "kvstore base",
-    "module": "module base_module bucketing_module sequential_module",
-    "amp": "amp",
-    "gluon.nn": "basic_layers conv_layers activations",
-    "gluon.rnn": "rnn_cell rnn_layer",
-    "gluon.data": "dataset sampler dataloader",
-    "gluon.data.vision": "datasets",
-    "gluon.contrib.nn": "basic_layers",
-    "gluon.contrib.rnn": "rnn_cell conv_rnn_cell",
-}
-
-# What programs import from a module of MXNet's only because that module imports it.
-_REEXPORTS = {"metric": "ndarray"}
+from opgraft.compat._layout import imitate_mxnet
 
 
 class _Root(ModuleType):
@@ -73,7 +50,7 @@ class _Redirect(MetaPathFinder, Loader):
         # and not making it in `create_module`, leaves its name and spec alone.
         assert module.__spec__ is not None
         if isinstance(module, _Root):
-            _add_source_files()
+            imitate_mxnet()
             # GluonTS writes this class's name to its files, and reads back only MXNet's.
             Device.__module__, Device.__qualname__ = "mxnet.context", "Context"
         else:
@@ -97,17 +74,6 @@ def _imported(name: str) -> ModuleType | None:
         if f"{name}.".startswith(f"{error.name}."):
             return None
         raise
-
-
-def _add_source_files() -> None:
-    """Programs reach them as attributes too, as in `mx.ndarray.ndarray.NDArray`."""
-    for path, files in _SOURCE_FILES.items():
-        if (package := _imported(f"opgraft.{path}")) is not None:
-            for file in files.split():
-                vars(package).setdefault(file, _imported(f"opgraft.{path}.{file}") or package)
-    for path, names in _REEXPORTS.items():
-        for name in names.split():
-            vars(getattr(opgraft, path)).setdefault(name, getattr(opgraft, name))
 
 
 _REDIRECT = _Redirect()

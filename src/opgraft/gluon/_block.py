@@ -25,6 +25,7 @@ from opgraft._frontend.naming import NameManager, Prefix, scopes
 from opgraft._graph.size import TracedSize, as_plain
 from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
+from opgraft.gluon._structure import read_structure, write_structure
 from opgraft.gluon._summary import summarised
 from opgraft.gluon._weights import load_into, raw_values, without_roles
 
@@ -306,6 +307,27 @@ class Block:
         arrays, origin = self._adapted(load_named(filename)), as_path(filename)
         flags = allow_missing, ignore_extra, cast_dtype, dtype_source
         load_into(self._named_like(arrays), arrays, origin, ctx or device, *flags)
+
+    def save(self, prefix: Path) -> None:
+        """Write the parameters to `PREFIX-model.params`, and the tree to `PREFIX-model.json`."""
+        self.save_parameters(f"{as_path(prefix)}-model.params")
+        write_structure(self, f"{as_path(prefix)}-model.json")
+
+    def load(self, prefix: Path) -> None:
+        """Read what `save` wrote for a model built in the same order, and hybridize as it was.
+
+        The children may have other names than they had then.
+        """
+        blocks = read_structure(self, f"{as_path(prefix)}-model.json")
+        saved = without_roles(load_named(origin := f"{as_path(prefix)}-model.params"))
+        named: dict[str, Parameter] = {}
+        for block, path, _ in blocks:
+            block._adapt(saved, path)
+            named |= {path + name: each for name, each in block._by_saved_name().items()}
+        load_into(named, saved, origin, None, False, False, True, "saved")
+        for block, _, was_hybridized in blocks:
+            if was_hybridized:
+                block.hybridize()
 
     def save_params(self, filename: Path) -> None:
         """The older way to save: under the parameters' names, less this block's prefix."""

@@ -8,14 +8,15 @@ from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 from opgraft import ndarray, symbol
+from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.files import Path, as_path
-from opgraft._frontend.composition import SymbolBase, on_arrays, on_symbols, variable
+from opgraft._frontend.composition import Port, SymbolBase, on_arrays, on_symbols, ordered, variable
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.hybrid import Hybrid, specimens_of
-from opgraft._frontend.inference import Inference
+from opgraft._frontend.inference import Inference, infer_dtypes
 from opgraft._frontend.mode import mode
 from opgraft._frontend.naming import scopes
 from opgraft._frontend.native import backend_named
@@ -169,6 +170,15 @@ class HybridBlock(Block):
             with changed(recording=False, training=False, tracer=None):
                 self(*args)
 
+    def infer_type(self, *args: Any) -> None:
+        """Give each parameter whose dtype is None the one that these inputs imply."""
+        ports, inputs = self._on_blanks(args, {})
+        dtype_of = infer_dtypes(ports, {name: x.dtype for name, x in inputs.items()})
+        found = {n.name: dtype_of(Port(n, 0)) for n in ordered(ports) if n.operator is None}
+        for parameter in self._collect_by_name().values():
+            if parameter.dtype is None and (dtype := found.get(parameter._full_name)) is not None:
+                parameter.cast(dtype.type)
+
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Call `hybrid_forward`, compiled if the block is hybridized."""
         given = (
@@ -277,23 +287,26 @@ class HybridBlock(Block):
 
     def _inferred_shapes(self, *args: Any, **kwargs: Any) -> Mapping[str, Any]:
         """The shapes of parameters by name, as far as all of `hybrid_forward` determines them."""
-        shapes: dict[str, Any] = {}
-        dtypes: dict[str, Any] = {}
+        with suppress(Exception), unobserved():  # Not all code can run on symbols without values.
+            ports, inputs = self._on_blanks(args, kwargs)
+            shapes = {name: x.actual_shape for name, x in inputs.items()}
+            found = Inference(ports, shapes, {name: x.dtype for name, x in inputs.items()}).shapes
+            return {name: shape for name, shape in found.items() if is_complete(shape)}
+        return {}
+
+    def _on_blanks(self, args: Any, kwargs: Any) -> tuple[list[Port], dict[str, Array]]:
+        """The outputs for variables in place of the arrays, and the arrays by their names."""
+        inputs: dict[str, Array] = {}
 
         def blank(x: Any) -> Any:
             if not isinstance(x, Handle):
                 return x
-            name = f"data{len(shapes)}"
-            shapes[name], dtypes[name] = x._array.actual_shape, x._array.dtype
+            inputs[name := f"data{len(inputs)}"] = x._array
             return variable(name, x._is_numpy)
 
         args, kwargs = map_leaves(blank, (args, kwargs))
-        with suppress(Exception), unobserved():  # Not all code can run on symbols without values.
-            results = leaves(self._on_symbols(*args, **kwargs))
-            ports = [port for x in results if isinstance(x, SymbolBase) for port in x._ports]
-            found = Inference(ports, shapes, dtypes).shapes
-            return {name: shape for name, shape in found.items() if is_complete(shape)}
-        return {}
+        results = leaves(self._on_symbols(*args, **kwargs))
+        return [port for x in results if isinstance(x, SymbolBase) for port in x._ports], inputs
 
     def _has_deferred(self, args: tuple[Any, ...]) -> bool:
         """Whether a parameter lacks a shape even after the block's own `infer_shape`."""

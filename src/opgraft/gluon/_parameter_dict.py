@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
+from opgraft import initializer
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import as_dtype
@@ -92,6 +93,8 @@ class ParameterDict:
         device: Devices = None,
     ) -> None:
         """Initialize each parameter, with `init` unless it has an initializer of its own."""
+        if verbose:
+            init = initializer.create(init or "uniform").set_verbosity(True)
         for parameter in dict.fromkeys(self.values()):
             parameter.initialize(None, ctx or device, init, force_reinit)
 

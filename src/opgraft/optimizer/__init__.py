@@ -11,6 +11,7 @@ from opgraft.optimizer._adaptive import (
     Adamax,
     AdamW,
     Ftrl,
+    GroupAdaGrad,
     Nadam,
     RMSProp,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "AdamW",
     "Adamax",
     "Ftrl",
+    "GroupAdaGrad",
     "Nadam",
     "Optimizer",
     "RMSProp",

@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from opgraft._core.errors import RequirementError
 from opgraft._frontend.classic import update_rules as rules
 from opgraft._frontend.dialect import dialect
+from opgraft._frontend.handle import wrap
+from opgraft._frontend.promotion import filled
 from opgraft.optimizer._base import RuleOptimizer, by_dialect, rate_first_in_2, register
 
 
@@ -27,6 +30,29 @@ class AdaGrad(RuleOptimizer):
     def _numbers(self, index: Any) -> dict[str, float]:
         place = "epsilon" if dialect.is_2 else "inner_epsilon"
         return {"lr": self._get_lr(index), place: self.float_stable_eps}
+
+
+@register
+class GroupAdaGrad(AdaGrad):
+    """`AdaGrad` for a matrix, with one rate for each row. It allows no weight decay."""
+
+    _rule = staticmethod(rules.group_adagrad)
+
+    @rate_first_in_2
+    def __init__(self, eps: float | None = None, **kwargs: Any) -> None:
+        super().__init__(eps=by_dialect(eps, 1e-5, 1e-6), **kwargs)
+
+    def create_state(self, index: Any, weight: Any) -> Any:
+        if weight.ndim != 2:
+            raise RequirementError(f"GroupAdaGrad needs a matrix, not shape {weight.shape}")
+        return wrap(
+            filled((weight.shape[0], 1), 0, weight._array.dtype, weight.device), weight._is_numpy
+        )
+
+    def _numbers(self, index: Any) -> dict[str, float]:
+        if self._get_wd(index):
+            raise RequirementError("GroupAdaGrad allows no weight decay")
+        return super()._numbers(index)
 
 
 @register

@@ -21,11 +21,27 @@ from opgraft.test_utils._compare import (
     same,
     same_array,
 )
+from opgraft.test_utils._data import (
+    DummyIter,
+    download,
+    download_model,
+    get_bz2_data,
+    get_cifar10,
+    get_mnist,
+    get_mnist_iterator,
+    get_mnist_pkl,
+    get_mnist_ubyte,
+    get_zip_data,
+)
 from opgraft.test_utils._environment import (
     default_device,
     default_dtype,
     discard_stderr,
     environment,
+    has_tvm_ops,
+    is_aarch64_run,
+    is_cd_run,
+    is_op_runnable,
     list_gpus,
     retry,
     set_default_context,
@@ -51,6 +67,18 @@ from opgraft.test_utils._inputs import (
     random_sample,
     random_uniform_arrays,
 )
+from opgraft.test_utils._matrices import (
+    create_2d_np_tensor,
+    create_2d_tensor,
+    create_vector,
+    get_identity_mat,
+    get_identity_mat_batch,
+    new_matrix_with_real_eigvals_2d,
+    new_matrix_with_real_eigvals_nd,
+    new_orthonormal_matrix_2d,
+    new_sym_matrix_with_real_eigvals_2d,
+    new_sym_matrix_with_real_eigvals_nd,
+)
 from opgraft.test_utils._references import (
     assign_each,
     assign_each2,
@@ -70,11 +98,11 @@ from opgraft.test_utils._symbols import (
 from opgraft.test_utils._training import (
     check_gluon_hybridize_consistency,
     compare_optimizer,
+    compare_optimizer_noise_seeded,
 )
 
-default_context = default_device
-
 __all__ = [
+    "DummyIter",
     "almost_equal",
     "assert_allclose",
     "assert_almost_equal",
@@ -94,8 +122,12 @@ __all__ = [
     "collapse_sum_like",
     "compare_ndarray_tuple",
     "compare_optimizer",
+    "compare_optimizer_noise_seeded",
+    "create_2d_np_tensor",
+    "create_2d_tensor",
     "create_sparse_array",
     "create_sparse_array_zd",
+    "create_vector",
     "default_atols",
     "default_context",
     "default_device",
@@ -103,16 +135,36 @@ __all__ = [
     "default_numeric_eps",
     "default_rtols",
     "discard_stderr",
+    "download",
+    "download_model",
     "effective_dtype",
     "environment",
     "gen_buckets_probs_with_ppf",
     "get_atol",
+    "get_bz2_data",
+    "get_cifar10",
     "get_etol",
+    "get_identity_mat",
+    "get_identity_mat_batch",
+    "get_mnist",
+    "get_mnist_iterator",
+    "get_mnist_pkl",
+    "get_mnist_ubyte",
     "get_rtol",
     "get_tolerance",
     "get_tols",
+    "get_zip_data",
+    "has_tvm_ops",
+    "is_aarch64_run",
+    "is_cd_run",
+    "is_op_runnable",
     "list_gpus",
     "mean_check",
+    "new_matrix_with_real_eigvals_2d",
+    "new_matrix_with_real_eigvals_nd",
+    "new_orthonormal_matrix_2d",
+    "new_sym_matrix_with_real_eigvals_2d",
+    "new_sym_matrix_with_real_eigvals_nd",
     "np_reduce",
     "numeric_grad",
     "rand_coord_2d",
@@ -134,3 +186,5 @@ __all__ = [
     "var_check",
     "verify_generator",
 ]
+
+default_context = default_device

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import platform
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ import numpy
 
 from opgraft._core.device import Device, current_device, num_gpus, set_default
 from opgraft._core.errors import ArgumentError
+from opgraft.util import setenv
 
 
 def default_device() -> Device:
@@ -40,6 +42,25 @@ def list_gpus() -> range:
     return range(num_gpus())
 
 
+def is_cd_run() -> bool:
+    """Whether the variable CD_JOB says that a release is being tested."""
+    return os.environ.get("CD_JOB") == "1"
+
+
+def is_aarch64_run() -> bool:
+    return platform.machine() in ("aarch64", "arm64")
+
+
+def has_tvm_ops() -> bool:
+    """Whether any operator comes from TVM's compiler, which none does."""
+    return False
+
+
+def is_op_runnable() -> bool:
+    """Whether the comparisons of `np` run on the default device, which they do on every one."""
+    return True
+
+
 @contextmanager
 def environment(*args: Any) -> Iterator[None]:
     """A scope or decorator that sets variables: a name and a value, or a dict. None unsets."""
@@ -56,10 +77,7 @@ def environment(*args: Any) -> Iterator[None]:
 
 def _set_variables(values: Mapping[str, str | None]) -> None:
     for name, value in values.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
+        setenv(name, value)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opgraft import autograd
+from opgraft import autograd, random
 from opgraft._core.types import Shape
 from opgraft.test_utils._compare import assert_almost_equal, compare_ndarray_tuple
 from opgraft.test_utils._inputs import rand_ndarray
@@ -61,10 +61,12 @@ def compare_optimizer(
     ntensors: int = 1,
     *,
     shapes: Sequence[Shape] | None = None,
+    noise_seed: int | None = None,
 ) -> None:
     """Assert that two optimizers take the same step: `opt1` on dense arrays, `opt2` as stored.
 
-    `shape` may be a list of shapes, which MXNet 2.0 calls `shapes`.
+    `shape` may be a list of shapes, which MXNet 2.0 calls `shapes`. With `noise_seed`, both
+    draw the same random numbers.
     """
     given: Any = shapes or shape or ()
     is_several = all(isinstance(each, tuple | list) for each in given)
@@ -77,6 +79,15 @@ def compare_optimizer(
         outcomes = []
         for optimizer, (w, g) in (opt1, dense), (opt2, (weight, grad)):
             state = optimizer.create_state_multi_precision(index, w)
+            if noise_seed is not None:
+                random.seed(noise_seed)
             optimizer.update_multi_precision(index, w, g, state)
             outcomes.append((w, state if compare_states else None))
         compare_ndarray_tuple(outcomes[0], outcomes[1], rtol, atol)
+
+
+def compare_optimizer_noise_seeded(
+    opt1: Any, opt2: Any, shapes: Any, dtype: Any, noise_seed: int, *args: Any, **kwargs: Any
+) -> None:
+    """`compare_optimizer`, for optimizers that draw random numbers."""
+    compare_optimizer(opt1, opt2, shapes, dtype, *args, noise_seed=noise_seed, **kwargs)

@@ -1,5 +1,7 @@
-"""Where MXNet 1.9 keeps some of its layers."""
+"""Where MXNet 1.9 keeps some of its layers, and the estimator."""
 
-from opgraft.gluon.contrib import data, nn, rnn
+from opgraft._frontend.on_demand import on_demand as _on_demand
+from opgraft.gluon.contrib import cnn, data, nn, rnn
 
-__all__ = ["data", "nn", "rnn"]
+__all__ = ["cnn", "data", "nn", "rnn"]
+__getattr__ = _on_demand(__name__, "estimator")

@@ -12,6 +12,7 @@ from opgraft.gluon.rnn import (
     Conv3DRNNCell,
     LSTMPCell,
     VariationalDropoutCell,
+    dynamic_unroll,
 )
 
 __all__ = [
@@ -26,4 +27,5 @@ __all__ = [
     "Conv3DRNNCell",
     "LSTMPCell",
     "VariationalDropoutCell",
+    "dynamic_unroll",
 ]

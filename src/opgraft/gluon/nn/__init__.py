@@ -38,6 +38,7 @@ from opgraft.gluon.nn._convolution import (
     MaxPool3D,
     ReflectionPad2D,
 )
+from opgraft.gluon.nn._deformable import DeformableConvolution, ModulatedDeformableConvolution
 from opgraft.gluon.nn._embedding import Embedding
 from opgraft.gluon.nn._normalization import (
     BatchNorm,
@@ -67,6 +68,7 @@ __all__ = [
     "Conv2DTranspose",
     "Conv3D",
     "Conv3DTranspose",
+    "DeformableConvolution",
     "Dense",
     "Dropout",
     "Embedding",
@@ -90,6 +92,7 @@ __all__ = [
     "MaxPool1D",
     "MaxPool2D",
     "MaxPool3D",
+    "ModulatedDeformableConvolution",
     "PReLU",
     "PixelShuffle1D",
     "PixelShuffle2D",

@@ -17,6 +17,7 @@ from opgraft.gluon.rnn._convolutional import (
     Conv3DLSTMCell,
     Conv3DRNNCell,
 )
+from opgraft.gluon.rnn._dynamic import dynamic_unroll
 from opgraft.gluon.rnn._gated import GRUCell, LSTMCell, LSTMPCell, RNNCell
 from opgraft.gluon.rnn._layers import GRU, LSTM, RNN
 from opgraft.gluon.rnn._modifiers import (
@@ -54,4 +55,5 @@ __all__ = [
     "SequentialRNNCell",
     "VariationalDropoutCell",
     "ZoneoutCell",
+    "dynamic_unroll",
 ]

@@ -7,16 +7,18 @@ decides which a layer has, and it loads files of either.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
-from opgraft import initializer, ndarray
+from opgraft import initializer
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import unobserved
 from opgraft._core.types import Shape
 from opgraft._frontend.classic.recurrent import Network
 from opgraft._frontend.dialect import dialect
+from opgraft._frontend.handle import wrap
+from opgraft._frontend.rnn_vector import features_of, part_shapes, views
 from opgraft._ops.shape import concatenate, reshape
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._parameter import Parameter
@@ -24,44 +26,6 @@ from opgraft.gluon.rnn._cell import StateInfo, new_states
 
 _FLAT = "rnn_param"
 _ROLES = ("i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias", "h2r_weight")
-
-
-def _name(network: Network, cell: int, role: str) -> str:
-    layer, direction = divmod(cell, network.directions)
-    return f"{'lr'[direction]}{layer}_{role if role.endswith('bias') else f'{role}_weight'}"
-
-
-def _parts(network: Network, features: int) -> dict[str, Shape]:
-    """The shapes of the parameters, by names such as "l0_i2h_weight", in the vector's order."""
-    return {_name(network, cell, role): shape for cell, role, shape in network.shapes(features)}
-
-
-def _features(network: Network, size: int) -> int:
-    """The width of the input for which the vector has this size."""
-    return (size - network.size(0)) // (network.size(1) - network.size(0))
-
-
-class _ByPart(initializer.Initializer):
-    """Fills the vector as if each part were a parameter with an initializer of its own."""
-
-    def __init__(self, network: Network, by_role: Mapping[str, Any]) -> None:
-        super().__init__()
-        self._network, self._by_role = network, by_role
-
-    def dumps(self) -> str:
-        raise TypeError("the initializers of a vector's parts have no JSON")
-
-    def _init_weight(self, name: Any, arr: Any) -> None:
-        start = 0
-        for part, shape in _parts(self._network, _features(self._network, arr.size)).items():
-            values, chosen = (
-                ndarray.zeros(shape, dtype=arr.dtype),
-                self._by_role[part[part.index("_") + 1 :]],
-            )
-            fallback = name.global_init or initializer.Uniform()
-            fallback(initializer.InitDesc(part, {"__init__": chosen}, fallback), values)
-            arr[start : start + math.prod(shape)] = values.reshape(-1)
-            start += math.prod(shape)
 
 
 class _RNNLayer(HybridBlock):
@@ -86,11 +50,14 @@ class _RNNLayer(HybridBlock):
         self._dir, self._input_size = network.directions, input_size
         self._use_sequence_length = use_sequence_length
         self._clipping: dict[str, Any] = {}
-        by_role, parts = dict(zip(_ROLES, initializers, strict=False)), _parts(network, input_size)
+        by_role, parts = (
+            dict(zip(_ROLES, initializers, strict=False)),
+            part_shapes(network, input_size),
+        )
         if dialect.is_2:
-            self._declare(
-                _FLAT, (input_size and network.size(input_size),), _ByPart(network, by_role)
-            )
+            chosen = {f"{role}_initializer": init for role, init in by_role.items()}
+            vector = initializer.RNNFused(**network._asdict(), **chosen)
+            self._declare(_FLAT, (input_size and network.size(input_size),), vector)
             return
         for cell in dict.fromkeys(name.partition("_")[0] for name in parts):
             for role, init in by_role.items():
@@ -121,7 +88,7 @@ class _RNNLayer(HybridBlock):
         if args[0].ndim != 3:
             raise ArgumentError(f"the input must be {self._layout}, not of shape {args[0].shape}")
         features = args[0].shape[2]
-        shapes = {_FLAT: (self._network.size(features),), **_parts(self._network, features)}
+        shapes = {_FLAT: (self._network.size(features),), **part_shapes(self._network, features)}
         for name, parameter in self._reg_params.items():
             parameter.shape = shapes.get(name)
 
@@ -146,7 +113,7 @@ class _RNNLayer(HybridBlock):
         elif not isinstance(states, list | tuple):
             states = [states]
         if _FLAT not in parameters:
-            flat = (F.reshape(parameters[name], shape=(-1,)) for name in _parts(network, 0))
+            flat = (F.reshape(parameters[name], shape=(-1,)) for name in part_shapes(network, 0))
             parameters[_FLAT] = F.concat(*flat, dim=0)
         options = {key: value for key, value in network._asdict().items() if value is not None}
         if self._use_sequence_length:
@@ -166,7 +133,7 @@ class _RNNLayer(HybridBlock):
 
     def _saved_name(self, name: str) -> str:
         """1.9 saves a parameter under its path in the stack of cells that the layer once had."""
-        if name not in _parts(self._network, 0):
+        if name not in part_shapes(self._network, 0):
             return name
         cell, _, role = name.partition("_")
         side = f"{cell[0]}_cell." if self._network.bidirectional else ""
@@ -177,7 +144,7 @@ class _RNNLayer(HybridBlock):
 
     def _adapt(self, arrays: dict[str, Array], path: str) -> None:
         network, is_flat = self._network, _FLAT in self._reg_params
-        keys = {name: path + self._saved_name(name) for name in _parts(network, 0)}
+        keys = {name: path + self._saved_name(name) for name in part_shapes(network, 0)}
         if path:  # At the top, these are also the names that `strip_prefix` leaves.
             arrays |= {k: arrays.pop(path + n) for n, k in keys.items() if path + n in arrays}
         with unobserved():
@@ -186,14 +153,15 @@ class _RNNLayer(HybridBlock):
                 flat = (reshape(x, shape=(math.prod(x.shape),)) for x in parts)
                 arrays[path + _FLAT] = concatenate(*flat, axis=0)
             elif not is_flat and path + _FLAT in arrays:
-                vector = arrays.pop(path + _FLAT)
-                cells = network.unpacked(vector, max(_features(network, vector.shape[0]), 1))
-                for index, cell in enumerate(cells):
-                    arrays |= {keys[_name(network, index, role)]: x for role, x in cell.items()}
+                vector = wrap(arrays.pop(path + _FLAT))
+                shapes = part_shapes(network, features_of(network, vector.size))
+                arrays |= {keys[name]: part._array for name, part in views(vector, shapes)}
 
     def __repr__(self) -> str:
         first = next(iter(self._reg_params.values())).shape
-        features = first[1] if len(first) == 2 else _features(self._network, first[0])
+        features = first[-1]
+        if len(first) == 1 and features > 0:
+            features = features_of(self._network, features)
         details = [f"{features if features > 0 else None} -> {self._hidden_size}", self._layout]
         details += [f"num_layers={self._num_layers}"] * (self._num_layers != 1)
         details += [f"dropout={self._dropout}"] * (self._dropout != 0)

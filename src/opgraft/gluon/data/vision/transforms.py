@@ -21,6 +21,7 @@ __all__ = [
     "Compose",
     "CropResize",
     "HybridCompose",
+    "HybridRandomApply",
     "Normalize",
     "RandomApply",
     "RandomBrightness",
@@ -105,6 +106,19 @@ class RandomApply(Sequential):
         if random.random() <= self.p:
             return self.transforms(x, *args)
         return (x, *args) if args else x
+
+
+class HybridRandomApply(HybridSequential):
+    """`RandomApply`, for a transform that can be hybridized and that keeps the shape and dtype."""
+
+    def __init__(self, transforms: HybridBlock, p: float = 0.5) -> None:
+        super().__init__()
+        self.transforms, self.p = transforms, p
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+        is_chosen = F.random.uniform(shape=1) < self.p
+        result = F.contrib.cond(is_chosen, lambda: self.transforms(x), lambda: x)
+        return (result, *args) if args else result
 
 
 class Cast(HybridBlock):

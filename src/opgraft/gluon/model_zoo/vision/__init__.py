@@ -12,7 +12,10 @@ from types import ModuleType
 from typing import Any
 
 from opgraft._core.errors import ArgumentError
-from opgraft.gluon.model_zoo.vision import mobilenet, resnet, vgg
+from opgraft.gluon.model_zoo.vision import densenet, mobilenet, resnet, squeezenet, vgg
+from opgraft.gluon.model_zoo.vision.alexnet import AlexNet, alexnet
+from opgraft.gluon.model_zoo.vision.densenet import DenseNet
+from opgraft.gluon.model_zoo.vision.inception import Inception3, inception_v3
 from opgraft.gluon.model_zoo.vision.mobilenet import (
     MobileNet,
     MobileNetV2,
@@ -28,24 +31,31 @@ from opgraft.gluon.model_zoo.vision.resnet import (
     ResNetV2,
     get_resnet,
 )
+from opgraft.gluon.model_zoo.vision.squeezenet import SqueezeNet
 from opgraft.gluon.model_zoo.vision.vgg import VGG, get_vgg
 from opgraft.gluon.nn import HybridBlock
 
 __all__ = [
     "VGG",
+    "AlexNet",
     "BasicBlockV1",
     "BasicBlockV2",
     "BottleneckV1",
     "BottleneckV2",
+    "DenseNet",
+    "Inception3",
     "MobileNet",
     "MobileNetV2",
     "ResNetV1",
     "ResNetV2",
+    "SqueezeNet",
+    "alexnet",
     "get_mobilenet",
     "get_mobilenet_v2",
     "get_model",
     "get_resnet",
     "get_vgg",
+    "inception_v3",
 ]
 
 _MODELS: dict[str, Callable[..., HybridBlock]] = {}
@@ -74,3 +84,8 @@ for _depth in vgg.vgg_spec:
 for _width in 0.25, 0.5, 0.75, 1.0:
     _offer(mobilenet, f"mobilenet{_width}", partial(get_mobilenet, _width))
     _offer(mobilenet, f"mobilenetv2_{_width}", partial(get_mobilenet_v2, _width))
+for _depth in densenet.densenet_spec:
+    _offer(densenet, f"densenet{_depth}", partial(densenet.get_densenet, _depth))
+for _version in squeezenet.squeezenet_spec:
+    _offer(squeezenet, f"squeezenet{_version}", partial(squeezenet.get_squeezenet, _version))
+_MODELS.update(alexnet=alexnet, inceptionv3=inception_v3)

@@ -1,0 +1,101 @@
+"""The names that programs reach only because of how MXNet's source is laid out."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from opgraft._frontend.on_demand import on_demand
+
+# MXNet spreads a package over these source files, and programs import from them directly. Here
+# the package itself stands for each.
+_SOURCE_FILES = {
+    "ndarray": "ndarray utils",
+    "symbol": "symbol",
+    "numpy": "multiarray",
+    "numpy_extension": "utils",
+    "optimizer": "optimizer contrib updater adabelief adadelta adagrad adam adamW adamax dcasgd "
+    "ftml ftrl lamb lans lars nadam nag rmsprop sgd sgld signum",
+    "io": "io utils",
+    "image": "image detection",
+    "kvstore": "kvstore base",
+    "module": "module base_module bucketing_module sequential_module",
+    "amp": "amp",
+    "rnn": "rnn rnn_cell io",
+    "gluon.nn": "basic_layers conv_layers activations",
+    "gluon.rnn": "rnn_cell rnn_layer conv_rnn_cell",
+    "gluon.data": "dataset sampler dataloader",
+    "gluon.data.vision": "datasets",
+    "gluon.contrib.cnn": "conv_layers",
+    "gluon.contrib.estimator": "estimator event_handler batch_processor",
+    "gluon.contrib.nn": "basic_layers",
+    "gluon.contrib.rnn": "rnn_cell conv_rnn_cell",
+}
+
+
+def _each(module: str, names: str) -> dict[str, str]:
+    return {name: f"{module}:{name}" for name in names.split()}
+
+
+def _itself(modules: str) -> dict[str, str]:
+    return {name: name for name in modules.split()}
+
+
+_CODES = _each(
+    "opgraft.compat._c_api",
+    "_DTYPE_MX_TO_NP _DTYPE_NP_TO_MX _STORAGE_TYPE_ID_TO_STR _STORAGE_TYPE_STR_TO_ID",
+)
+_CONTEXTS = _each("opgraft", "Context current_context")
+_NDARRAY, _SYMBOL = _each("opgraft.ndarray", "NDArray"), _each("opgraft.symbol", "Symbol")
+
+# What a module of MXNet's has only because it imports it, or for its C API, and where that is.
+_BORROWED = {
+    "autograd": _NDARRAY | _SYMBOL,
+    "base": _each("opgraft.compat._c_api", "_LIB SymbolHandle c_array c_str check_call mx_uint"),
+    "gluon.block": _NDARRAY | _SYMBOL | _each("opgraft.gluon", "Parameter ParameterDict"),
+    "gluon.parameter": _each("opgraft.gluon", "tensor_types"),
+    "metric": {"ndarray": "opgraft.ndarray"},
+    "ndarray": _CODES,
+    "operator": _CODES | _NDARRAY,
+    "test_utils": {
+        **_itself("json logging numbers os sys time traceback"),
+        "mx": "mxnet",
+        "np": "numpy",
+        "npt": "numpy.testing",
+        "rnd": "numpy.random",
+        "ss": "scipy.stats",
+        "array": "opgraft.ndarray:array",
+        **_each("collections", "OrderedDict"),
+        **_each("opgraft.util", "getenv setenv use_np"),
+        **_each("opgraft.runtime", "Features"),
+        **_CONTEXTS,
+        **_SYMBOL,
+    },
+}
+
+
+def imitate_mxnet() -> None:
+    """Give opgraft's modules these names, and have them say of others that they are not there."""
+    for path, files in _SOURCE_FILES.items():
+        package = importlib.import_module(f"opgraft.{path}")
+        for file in files.split():  # As attributes, they serve `mx.ndarray.ndarray.NDArray` too.
+            vars(package).setdefault(file, package)
+    for path, borrowed in _BORROWED.items():
+        module = importlib.import_module(f"opgraft.{path}")
+        vars(module)["__getattr__"] = _lookup(module, borrowed)
+    test_utils = sys.modules["opgraft.test_utils"]  # Test suites get these by `import *`.
+    vars(test_utils)["__all__"] = sorted({*test_utils.__all__, *_BORROWED["test_utils"]})
+    for name, module in list(sys.modules.items()):
+        if name.startswith("opgraft.") and "._" not in name:
+            vars(module).setdefault("__getattr__", _lookup(module, {}))
+
+
+def _lookup(module: ModuleType, borrowed: dict[str, str]) -> Callable[[str], Any]:
+    otherwise = vars(module).get("__getattr__") or on_demand(module.__name__)
+    return lambda name: (
+        pkgutil.resolve_name(borrowed[name]) if name in borrowed else otherwise(name)
+    )

@@ -1,0 +1,62 @@
+"""The file of `Block.save` that describes a tree of blocks, laid out as MXNet 1.9 does."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from opgraft._core.errors import ArgumentError
+from opgraft._formats.files import FormatError, reading, replacing
+
+Entry = dict[str, Any]
+
+
+def write_structure(root: Any, path: str) -> None:
+    numbers = itertools.count()
+
+    def described(block: Any) -> Entry:
+        key = _key(block, numbers)
+        entry = {
+            "orig_name": block.name,
+            "hybridized": getattr(block, "_hybrid", None) is not None,
+            "children": {child.name: name for name, child in block._children.items()},
+        }
+        for child in block._children.values():
+            entry |= described(child)
+        return {key: entry}
+
+    with replacing(path) as file:
+        file.write(json.dumps(described(root)).encode())
+
+
+def read_structure(root: Any, path: str) -> list[tuple[Any, str, bool]]:
+    """Each block under `root`, the path that it was saved under, and whether it was hybridized."""
+    with reading(path) as file:
+        try:
+            saved = json.load(file)
+        except ValueError:
+            raise FormatError("it is not JSON") from None
+    numbers = itertools.count()
+
+    def entry_of(block: Any, outer: Entry) -> Entry:
+        key = _key(block, numbers)
+        if not isinstance(outer, dict) or "orig_name" not in outer.get(key, ()):
+            raise ArgumentError(f"{path} has no {key}; build the model as the saved one was built")
+        return outer[key]
+
+    def matched(block: Any, entry: Entry, where: str) -> Iterator[tuple[Any, str, bool]]:
+        yield block, where, bool(entry.get("hybridized"))
+        # Children of one name share an item there, so then their present keys must do.
+        is_complete = len(entry["children"]) == len(block._children)
+        for name, child in block._children.items():
+            own = entry_of(child, entry)
+            name = entry["children"][own["orig_name"]] if is_complete else name
+            yield from matched(child, own, f"{where}{name}.")
+
+    return list(matched(root, entry_of(root, saved), ""))
+
+
+def _key(block: Any, numbers: Iterator[int]) -> str:
+    return f"{type(block).__name__.lower()}{next(numbers)}"

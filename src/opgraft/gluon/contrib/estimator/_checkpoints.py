@@ -1,0 +1,106 @@
+"""The handler that saves a model as it trains, and resumes from what it saved."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from opgraft._core.errors import ArgumentError, RequirementError
+from opgraft._formats.files import Path
+from opgraft.gluon.contrib.estimator._events import Counting, is_due
+from opgraft.gluon.contrib.estimator._metrics import BestValue
+
+_KINDS = "params", "states"
+
+
+class CheckpointHandler(Counting):
+    """Writes `PREFIX-epoch3batch40.params` and `.states` after every so many epochs or batches.
+
+    Only the last `max_checkpoints` stay. With `save_best`, the one at which `monitor` was best is
+    kept as `PREFIX-best`. A hybridized network's `PREFIX-symbol.json` is written too.
+    """
+
+    def __init__(
+        self,
+        model_dir: Path,
+        model_prefix: str = "model",
+        monitor: Any = None,
+        verbose: int = 0,
+        save_best: bool = False,
+        mode: str = "auto",
+        epoch_period: int | None = 1,
+        batch_period: int | None = None,
+        max_checkpoints: int = 5,
+        resume_from_checkpoint: bool = False,
+    ) -> None:
+        self._best = BestValue(monitor, mode) if save_best else None
+        self.model_dir, self.model_prefix, self.monitor = model_dir, model_prefix, monitor
+        self.epoch_period, self.batch_period, self.verbose = epoch_period, batch_period, verbose
+        self.max_checkpoints, self.resume_from_checkpoint = max_checkpoints, resume_from_checkpoint
+        self.saved_checkpoints: list[str] = []
+        self._epochs_before = self._batches_before = 0  # Of the run that is resumed.
+        os.makedirs(model_dir, exist_ok=True)
+
+    def train_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+        super().train_begin(estimator)
+        if self._best is not None:
+            self._best.restart()
+        if self.resume_from_checkpoint:
+            self._resume(estimator)
+
+    def _after_batch(self, estimator: Any, count: int) -> None:
+        if count == 1 and getattr(estimator.net, "_hybrid", None) is not None:
+            estimator.net.export(None)[0].save(self._path("symbol", "json"))
+        if is_due(count, self.batch_period):
+            self._checkpoint(estimator)
+
+    def _after_epoch(self, estimator: Any, count: int) -> None:
+        if is_due(count, self.epoch_period):
+            self._checkpoint(estimator)
+
+    def _checkpoint(self, estimator: Any) -> None:
+        epoch = self._epochs_before + self.current_epoch
+        name = f"epoch{epoch}batch{self._batches_before + self.current_batch}"
+        self._save(estimator, name)
+        self.saved_checkpoints.append(name)
+        if len(self.saved_checkpoints) > self.max_checkpoints:
+            oldest = self.saved_checkpoints.pop(0)
+            for kind in _KINDS:
+                os.remove(self._path(oldest, kind))
+        if self._best is not None and self._best.improves():
+            self._save(estimator, "best")
+
+    def _save(self, estimator: Any, name: str) -> None:
+        estimator.net.save_parameters(self._path(name, "params"))
+        estimator.trainer.save_states(self._path(name, "states"))
+        if self.verbose:
+            estimator.logger.info("Saved the checkpoint %s", self._path(name, "params"))
+
+    def _resume(self, estimator: Any) -> None:
+        """Load the last checkpoint, and take what it has done off the estimator's goal."""
+        if self.batch_period if estimator.max_epoch else self.epoch_period:
+            raise RequirementError(
+                "to resume, save by the unit that fit counts in, and set the other period to None"
+            )
+        pattern = re.compile(rf"{re.escape(self.model_prefix)}-epoch(\d+)batch(\d+)\.params")
+        matches = filter(None, map(pattern.fullmatch, os.listdir(self.model_dir)))
+        last = max(((int(match[1]), int(match[2])) for match in matches), default=None)
+        if last is None:
+            estimator.logger.info("There is no checkpoint in %s to resume from", self.model_dir)
+            return
+        epoch, batch = last
+        name = f"epoch{epoch}batch{batch}"
+        # A checkpoint after a batch has its index, and one after an epoch the count of batches.
+        self._epochs_before, self._batches_before = epoch + 1, batch + (not estimator.max_epoch)
+        goal = "max_epoch" if estimator.max_epoch else "max_batch"
+        done = self._epochs_before if estimator.max_epoch else self._batches_before
+        if getattr(estimator, goal) <= done:
+            raise ArgumentError(f"{self._path(name, 'params')} has had all the training asked for")
+        setattr(estimator, goal, getattr(estimator, goal) - done)
+        estimator.net.load_parameters(self._path(name, "params"), ctx=estimator.context)
+        estimator.trainer.load_states(self._path(name, "states"))
+        estimator.logger.info("Resumed from %s", self._path(name, "params"))
+
+    def _path(self, name: str, extension: str) -> str:
+        return os.path.join(self.model_dir, f"{self.model_prefix}-{name}.{extension}")

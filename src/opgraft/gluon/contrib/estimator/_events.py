@@ -1,0 +1,79 @@
+"""The moments of training that a handler can attend. It derives from a class for each."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opgraft._core.errors import ArgumentError
+
+
+class EventHandler:
+    """Handlers are called in the order of their `priority`, the lowest first."""
+
+    priority: float = 0
+
+
+class TrainBegin(EventHandler):
+    def train_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+        """Before the first epoch."""
+
+
+class TrainEnd(EventHandler):
+    def train_end(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+        """After the last epoch."""
+
+
+class EpochBegin(EventHandler):
+    def epoch_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+        """Before each epoch."""
+
+
+class EpochEnd(EventHandler):
+    def epoch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> bool | None:
+        """After each epoch. A true result ends the training."""
+
+
+class BatchBegin(EventHandler):
+    def batch_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+        """Before each `batch`."""
+
+
+class BatchEnd(EventHandler):
+    def batch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> bool | None:
+        """After each `batch`, with its `pred`, `label` and `loss`. A true result ends the epoch."""
+
+
+class Counting(TrainBegin, BatchEnd, EpochEnd):
+    """Counts the batches and epochs that are complete."""
+
+    current_batch = current_epoch = 0
+
+    def train_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+        self.current_batch = self.current_epoch = 0
+
+    def batch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> bool | None:
+        stop = self._after_batch(estimator, self.current_batch + 1)
+        self.current_batch += 1
+        return stop
+
+    def epoch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> bool | None:
+        stop = self._after_epoch(estimator, self.current_epoch + 1)
+        self.current_epoch += 1
+        return stop
+
+    def _after_batch(self, estimator: Any, count: int) -> bool | None:
+        """The batch with the index `current_batch` has made it `count`."""
+
+    def _after_epoch(self, estimator: Any, count: int) -> bool | None:
+        """The epoch with the index `current_epoch` has made it `count`."""
+
+
+def is_due(count: int, period: int | None) -> bool:
+    return bool(period and count % period == 0)
+
+
+def as_handlers(given: Any) -> list[Any]:
+    handlers = [given] if isinstance(given, EventHandler) else given or []
+    if not isinstance(handlers, list) or not all(isinstance(h, EventHandler) for h in handlers):
+        raise ArgumentError(f"event_handlers must be a handler or a list of them, not {given!r}")
+    return list(handlers)

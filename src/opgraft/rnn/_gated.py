@@ -1,0 +1,210 @@
+"""The symbolic cells that have weights: three kinds of step, each dense or convolutional."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from opgraft import initializer, symbol
+from opgraft._core.errors import RequirementError
+from opgraft._frontend.rnn_vector import GATE_NAMES
+from opgraft._frontend.symbol import var
+from opgraft.gluon.rnn._cell import StateInfo
+from opgraft.rnn._base import BaseRNNCell, RNNParams
+
+_LEAKY = functools.partial(symbol.LeakyReLU, act_type="leaky", slope=0.2)
+
+
+class _Gated(BaseRNNCell):
+    """Maps its input and its first state to gates, from which a subclass makes the next states."""
+
+    _state_count, _channel_axis = 1, 1
+    _activation: Any = "tanh"
+
+    def _declare(self, num_hidden: int, **initializers: Any) -> None:
+        self._num_hidden = num_hidden
+        self._iW, self._iB, self._hW, self._hB = (
+            self.params.get(name, init=initializers.get(name))
+            for name in ("i2h_weight", "i2h_bias", "h2h_weight", "h2h_bias")
+        )
+
+    @property
+    def state_info(self) -> StateInfo:
+        return [self._one_state() for _ in range(self._state_count)]
+
+    def _one_state(self) -> dict[str, Any]:
+        return {"shape": (0, self._num_hidden), "__layout__": "NC"}
+
+    def __call__(self, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+        self._counter += 1
+        given = self._mapped(inputs, self._iW, self._iB, "i2h")
+        kept = self._mapped(states[0], self._hW, self._hB, "h2h")
+        states = self._next_states(given, kept, states)
+        return states[0], states
+
+    def _mapped(self, x: Any, weight: Any, bias: Any, role: str) -> Any:
+        rows = len(self._gate_names) * self._num_hidden
+        return symbol.FullyConnected(x, weight, bias, num_hidden=rows, name=self._named(role))
+
+    def _next_states(self, given: Any, kept: Any, states: list[Any]) -> list[Any]:
+        raise NotImplementedError(f"{type(self).__name__} must define __call__")
+
+    def _gates(self, x: Any, role: str) -> Any:
+        count, axis = len(self._gate_names), self._channel_axis
+        return symbol.split(x, num_outputs=count, axis=axis, name=self._named(role))
+
+    def _activated(self, x: Any, role: str, activation: Any = None) -> Any:
+        return self._get_activation(x, activation or self._activation, name=self._named(role))
+
+    def _named(self, role: str) -> str:
+        return f"{self._prefix}t{self._counter}_{role}"
+
+
+class _PlainStep(_Gated):
+    _gate_names = GATE_NAMES["rnn_tanh"]
+
+    def _next_states(self, given: Any, kept: Any, states: list[Any]) -> list[Any]:
+        return [self._activated(given + kept, "out")]
+
+
+class _LongShortStep(_Gated):
+    _gate_names, _state_count = GATE_NAMES["lstm"], 2
+
+    def _next_states(self, given: Any, kept: Any, states: list[Any]) -> list[Any]:
+        gates = dict(zip("ifco", self._gates(given + kept, "slice"), strict=True))
+        admit, keep, emit = (self._activated(gates[role], role, "sigmoid") for role in "ifo")
+        new = self._activated(gates["c"], "c")
+        memory = symbol.elemwise_add(keep * states[1], admit * new, name=self._named("state"))
+        shown = self._get_activation(memory, self._activation)
+        return [symbol.elemwise_mul(emit, shown, name=self._named("out")), memory]
+
+
+class _ResetUpdateStep(_Gated):
+    _gate_names = GATE_NAMES["gru"]
+
+    def _next_states(self, given: Any, kept: Any, states: list[Any]) -> list[Any]:
+        x, h = self._gates(given, "i2h_slice"), self._gates(kept, "h2h_slice")
+        reset = self._activated(x[0] + h[0], "r_act", "sigmoid")
+        update = self._activated(x[1] + h[1], "z_act", "sigmoid")
+        new = self._activated(x[2] + reset * h[2], "h_act")
+        parts = (1 - update) * new, update * states[0]
+        return [symbol.elemwise_add(*parts, name=self._named("out"))]
+
+
+class RNNCell(_PlainStep):
+    """An Elman cell: `activation(i2h(input) + h2h(state))`."""
+
+    def __init__(
+        self,
+        num_hidden: int,
+        activation: Any = "tanh",
+        prefix: str = "rnn_",
+        params: RNNParams | None = None,
+    ) -> None:
+        super().__init__(prefix, params)
+        self._activation = activation
+        self._declare(num_hidden)
+
+
+class LSTMCell(_LongShortStep):
+    """A long short-term memory cell, whose forget gate starts with the bias `forget_bias`."""
+
+    def __init__(
+        self,
+        num_hidden: int,
+        prefix: str = "lstm_",
+        params: RNNParams | None = None,
+        forget_bias: float = 1.0,
+    ) -> None:
+        super().__init__(prefix, params)
+        self._declare(num_hidden, i2h_bias=initializer.LSTMBias(forget_bias))
+
+
+class GRUCell(_ResetUpdateStep):
+    """A gated recurrent unit, whose reset gate acts after the product with the state."""
+
+    def __init__(
+        self, num_hidden: int, prefix: str = "gru_", params: RNNParams | None = None
+    ) -> None:
+        super().__init__(prefix, params)
+        self._declare(num_hidden)
+
+
+class BaseConvRNNCell(_Gated):
+    """A cell whose states are feature maps. `input_shape` is that of one step of a batch."""
+
+    _default_prefix = ""
+
+    def __init__(
+        self,
+        input_shape: Sequence[int],
+        num_hidden: int,
+        h2h_kernel: Sequence[int] = (3, 3),
+        h2h_dilate: Sequence[int] = (1, 1),
+        i2h_kernel: Sequence[int] = (3, 3),
+        i2h_stride: Sequence[int] = (1, 1),
+        i2h_pad: Sequence[int] = (1, 1),
+        i2h_dilate: Sequence[int] = (1, 1),
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        activation: Any = _LEAKY,
+        prefix: str | None = None,
+        params: RNNParams | None = None,
+        conv_layout: str = "NCHW",
+    ) -> None:
+        if not all(n % 2 for n in h2h_kernel):
+            raise RequirementError(f"h2h_kernel must be odd to keep a state's size: {h2h_kernel}")
+        super().__init__(self._default_prefix if prefix is None else prefix, params)
+        self._activation, self._input_shape = activation, input_shape
+        self._conv_layout, self._channel_axis = conv_layout, conv_layout.index("C")
+        h2h_pad = tuple(d * (k // 2) for k, d in zip(h2h_kernel, h2h_dilate, strict=True))
+        self._windows = {
+            "i2h": {
+                "kernel": i2h_kernel,
+                "stride": i2h_stride,
+                "pad": i2h_pad,
+                "dilate": i2h_dilate,
+            },
+            "h2h": {"kernel": h2h_kernel, "pad": h2h_pad, "dilate": h2h_dilate},
+        }
+        self._declare(
+            num_hidden,
+            i2h_weight=i2h_weight_initializer,
+            h2h_weight=h2h_weight_initializer,
+            i2h_bias=i2h_bias_initializer,
+            h2h_bias=h2h_bias_initializer,
+        )
+
+    def _one_state(self) -> dict[str, Any]:
+        like_state = self._convolved(var("data"), "i2h", num_filter=self._num_hidden)
+        _, (shape,), _ = like_state.infer_shape(data=self._input_shape)
+        return {"shape": (0, *shape[1:]), "__layout__": self._conv_layout}
+
+    def _mapped(self, x: Any, weight: Any, bias: Any, role: str) -> Any:
+        channels = len(self._gate_names) * self._num_hidden
+        return self._convolved(x, role, weight=weight, bias=bias, num_filter=channels)
+
+    def _convolved(self, x: Any, role: str, **others: Any) -> Any:
+        window, layout = self._windows[role], self._conv_layout
+        return symbol.Convolution(x, layout=layout, name=self._named(role), **window, **others)
+
+
+class ConvRNNCell(BaseConvRNNCell, _PlainStep):
+    """`RNNCell`, with convolutions."""
+
+    _default_prefix = "ConvRNN_"
+
+
+class ConvLSTMCell(BaseConvRNNCell, _LongShortStep):
+    """`LSTMCell`, with convolutions."""
+
+    _default_prefix = "ConvLSTM_"
+
+
+class ConvGRUCell(BaseConvRNNCell, _ResetUpdateStep):
+    """`GRUCell`, with convolutions."""
+
+    _default_prefix = "ConvGRU_"
