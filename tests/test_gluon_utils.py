@@ -6,6 +6,7 @@ import numpy
 import pytest
 
 import opgraft as mx
+from opgraft import gluon
 from opgraft.gluon import utils
 
 CONTENT = b"weights" * 100
@@ -85,3 +86,45 @@ def test_a_failed_download_leaves_nothing(server, tmp_path):
     with pytest.raises(OSError, match=f"digest is {DIGEST}"):
         utils.download(f"{address}/model", tmp_path, sha1_hash="0" * 40, retries=0)
     assert not list(tmp_path.iterdir())
+
+
+class Named(gluon.Block):
+    """Its children's keys differ from one instance to the next."""
+
+    def __init__(self, *widths):
+        super().__init__()
+        for width in widths:
+            layer = gluon.nn.Dense(width)
+            self.register_child(layer, layer.name)
+
+    def forward(self, x):
+        return sum(layer(x).sum() for layer in self._children.values())
+
+
+def test_save_and_load_match_children_by_order(tmp_path):
+    saved, loaded, x = Named(2, 3), Named(2, 3), mx.nd.ones((1, 2))
+    saved.initialize()
+    saved.hybridize()
+    expected = saved(x).asscalar()
+    saved.save(tmp_path / "net")
+    loaded.load(tmp_path / "net")
+    assert loaded(x).asscalar() == expected
+    assert all(layer._active for layer in loaded._children.values())
+    with pytest.raises(ValueError, match="has no dense3"):
+        Named(2, 3, 4).load(tmp_path / "net")
+
+
+def test_shapes_and_dtypes_are_inferred_before_initializing():
+    net = gluon.nn.HybridSequential()
+    net.add(gluon.nn.Conv2D(2, 1), gluon.nn.Dense(1, dtype=None))
+    net[0].cast("float64")
+    x = mx.nd.ones((1, 3, 2, 2), dtype="float64")
+    net.infer_type(x)
+    net.infer_shape(x)
+    assert [layer.weight.shape for layer in net] == [(2, 3, 1, 1), (1, 8)]
+    assert net[1].weight.dtype == x.dtype
+
+
+def test_pooling_takes_its_layout_and_rounding_in_either_order():
+    assert gluon.nn.MaxPool3D(2, None, 0, True)(mx.nd.ones((1, 1, 3, 3, 3))).shape[2:] == (2, 2, 2)
+    assert gluon.nn.AvgPool1D(2, None, 0, "NWC", True)(mx.nd.ones((1, 3, 5))).shape == (1, 2, 5)

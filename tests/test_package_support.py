@@ -3,6 +3,7 @@
 import pytest
 
 import opgraft as mx
+from opgraft import gluon
 from opgraft.gluon.block import _flatten, _regroup
 
 
@@ -91,3 +92,48 @@ def test_a_program_can_ask_for_build_features():
 def test_moving_an_uninitialized_parameter_is_a_value_error():
     with pytest.raises(ValueError, match="weight is not initialized"):
         mx.gluon.Parameter("weight", shape=(2,)).reset_ctx(mx.cpu())
+
+
+class Doubled(gluon.Parameter):
+    """Stands in for a parameter as GluonNLP's `WeightDropParameter` does."""
+
+    def __init__(self, original):
+        self._deferred_init = original._deferred_init
+        super().__init__(original.name, shape=original._shape, allow_deferred_init=True)
+        self._data, self._grad, self._ctx_list = original._data, original._grad, original._ctx_list
+
+    def data(self, ctx=None):
+        return self._check_and_get(self._data, ctx) * 2
+
+
+@pytest.mark.parametrize("is_hybrid", [False, True])
+@pytest.mark.parametrize("in_units", [0, 2])
+def test_a_parameter_that_overrides_data_decides_what_its_block_gets(is_hybrid, in_units):
+    layer = gluon.nn.Dense(1, use_bias=False, in_units=in_units)
+    layer.weight = Doubled(layer.weight)
+    layer.initialize("ones")
+    layer.hybridize(is_hybrid)
+    for _ in range(2):
+        with mx.autograd.record():
+            y = layer(mx.nd.array([[1, 2]]))
+        y.backward()
+        assert y.asscalar() == 6
+        assert layer.weight._grad[0].asnumpy().tolist() == [[2, 4]]
+
+
+def test_load_init_initializes():
+    parameter = gluon.Parameter("w", shape=(0,))
+    assert parameter._data is None
+    parameter._load_init(mx.nd.array([1, 2]), mx.cpu(1))
+    assert parameter._ctx_list == [mx.cpu(1)]
+    assert parameter._reduce().asnumpy().tolist() == [1, 2]
+
+
+def test_the_cached_graph_is_the_symbol_of_the_last_call():
+    layer = gluon.nn.Dense(1, prefix="d_")
+    layer.initialize()
+    layer.hybridize()
+    assert layer._cached_graph == ()
+    layer(mx.nd.ones((1, 2)))
+    inputs, graph = layer._cached_graph
+    assert ([x.name for x in inputs], graph.list_outputs()) == (["data"], ["d_fwd_output"])

@@ -63,6 +63,14 @@ with pytest.raises(ImportError, match="opgraft does not provide mxnet.gluon.abse
     import mxnet.gluon.absent
 with pytest.raises(AttributeError, match="opgraft does not provide mxnet.rtc"):
     mx.rtc
+with pytest.raises(AttributeError, match="does not provide 'LBSGD'"):
+    mx.optimizer.LBSGD
+from mxnet.base import _LIB
+with pytest.raises(NotImplementedError, match="C API"):
+    _LIB.MXNDArrayWaitAll()
+from mxnet.gluon.contrib.estimator.event_handler import EpochEnd
+from mxnet.test_utils import *
+assert np.__name__ == "numpy" and rnd is np.random and mx is mxnet
 """
 
 

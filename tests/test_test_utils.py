@@ -1,6 +1,8 @@
 """MXNet's checkers accept what is right and refuse what is wrong."""
 
+import bz2
 import os
+import struct
 import threading
 
 import numpy
@@ -250,3 +252,29 @@ def test_retry_and_discard_stderr(capfd):
         os.write(2, b"noise")
     os.write(2, b"signal")
     assert capfd.readouterr().err == "signal"
+
+
+def test_matrices_have_the_promised_eigenvalues():
+    general = mx.test_utils.new_matrix_with_real_eigvals_nd((2, 4, 4))
+    assert numpy.isrealobj(numpy.linalg.eigvals(general))
+    symmetric = mx.test_utils.new_sym_matrix_with_real_eigvals_2d(4)
+    assert numpy.array_equal(symmetric, symmetric.T)
+    assert mx.test_utils.create_2d_tensor(2, 2).asnumpy().tolist() == [[0, 0], [1, 1]]
+
+
+def test_data_is_fetched_and_unpacked(tmp_path):
+    (source := tmp_path / "source.bz2").write_bytes(bz2.compress(b"text"))
+    mx.test_utils.get_bz2_data(tmp_path / "data", "plain", source.as_uri(), "plain.bz2")
+    assert (tmp_path / "data" / "plain").read_bytes() == b"text"
+
+
+def test_mnist_comes_from_mxnets_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("MXNET_HOME", str(tmp_path))
+    (folder := tmp_path / "datasets" / "mnist").mkdir(parents=True)
+    for part in "train", "t10k":
+        images = struct.pack(">4i", 2051, 2, 1, 2) + bytes([0, 51, 255, 0])
+        (folder / f"{part}-images-idx3-ubyte").write_bytes(images)
+        (folder / f"{part}-labels-idx1-ubyte").write_bytes(struct.pack(">2i", 2049, 2) + b"\3\4")
+    batch = mx.test_utils.get_mnist_iterator(2, (2,))[1].next()
+    mx.test_utils.assert_almost_equal(batch.data[0], numpy.array([[0, 0.2], [1, 0]]))
+    assert batch.label[0].asnumpy().tolist() == [3, 4]

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy
 
 from opgraft import numpy as np
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._frontend import array_file
 from opgraft._frontend.classic.recurrent import Network
 from opgraft._frontend.registry import Registry
@@ -74,10 +74,16 @@ class Initializer:
         return json.dumps([type(self).__name__.lower(), self._kwargs])
 
     def __call__(self, desc: str, arr: Any) -> None:
+        if not isinstance(desc, str):
+            raise KindError(f"give the parameter's name first, not a {type(desc).__name__}")
         if isinstance(desc, InitDesc) and desc.global_init is None:
             desc.global_init = self
         if chosen := getattr(desc, "attrs", {}).get("__init__"):
             create(chosen)._init_weight(desc, arr)
+        elif not isinstance(desc, InitDesc) and desc.startswith("upsampling"):
+            Bilinear()._init_weight(desc, arr)
+        elif not isinstance(desc, InitDesc) and desc.startswith("stn_loc"):
+            arr[...] = [1, 0, 0, 0, 1, 0] if desc.endswith("bias") else 0  # The identity transform.
         else:
             methods = (name for suffix, name in _BY_SUFFIX.items() if desc.endswith(suffix))
             getattr(self, f"_init_{next(methods, 'default')}")(desc, arr)
@@ -344,7 +350,7 @@ class Mixed(_ByName):
 
     def __init__(self, patterns: Sequence[str], initializers: Sequence[Any]) -> None:
         if len(patterns) != len(initializers):
-            raise ArgumentError("there must be one initializer for each pattern")
+            raise RequirementError("there must be one initializer for each pattern")
         super().__init__()
         self.map = list(zip(map(re.compile, patterns), initializers, strict=True))
 
@@ -369,12 +375,12 @@ class Load(_ByName):
     def __call__(self, desc: str, arr: Any) -> None:
         if desc in self.param:
             if self.param[desc].shape != arr.shape:
-                raise ArgumentError(
+                raise RequirementError(
                     f"{desc} has shape {arr.shape}, and the stored one {self.param[desc].shape}"
                 )
             arr[...] = self.param[desc]
         elif self.default_init is None:
-            raise ArgumentError(f"there is no stored value for {desc}; give a default_init")
+            raise RequirementError(f"there is no stored value for {desc}; give a default_init")
         else:
             self._delegate(self.default_init, desc, arr)
         if self.verbose:

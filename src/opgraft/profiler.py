@@ -17,7 +17,7 @@ from types import FrameType
 from typing import Any, Self
 
 from opgraft._core import array, backward, write
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._formats.files import Path, replacing
 
 __all__ = [
@@ -118,7 +118,7 @@ def dumps(
 ) -> str:
     """The count and times in milliseconds under each name, as a "table" or as "json"."""
     if format not in ("table", "json") or sort_by not in _COLUMNS:
-        raise ArgumentError(f"format is table or json, and sort_by one of {', '.join(_COLUMNS)}")
+        raise RequirementError(f"format is table or json, and sort_by one of {', '.join(_COLUMNS)}")
     spans = defaultdict[tuple[str, str], list[float]](list)
     for event in _profile.events[_profile.first_counted :]:
         if "dur" in event:
@@ -145,8 +145,15 @@ def _statistics(times: list[float]) -> dict[str, float]:
     return dict(zip(_COLUMNS.values(), numbers, strict=True))
 
 
+class _Named:
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
 @dataclass
-class Domain:
+class Domain(_Named):
     """A heading for spans, counters and markers."""
 
     name: str
@@ -164,7 +171,7 @@ class Domain:
         return Marker(self, name)
 
 
-class Task:
+class Task(_Named):
     """A span of time, from `start` to `stop`."""
 
     def __init__(self, domain: Domain, name: str) -> None:
@@ -191,7 +198,7 @@ class Event(Task):
         super().__init__(Domain("event"), name)
 
 
-class Counter:
+class Counter(_Named):
     """A number that the trace plots over time."""
 
     def __init__(self, domain: Domain, name: str, value: int | None = None) -> None:

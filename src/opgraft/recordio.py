@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy
 
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._formats import pictures, records
 from opgraft._frontend.host import values_of
 
@@ -71,7 +71,7 @@ class MXRecordIO:
 
     def _prepare(self, flag: str) -> None:
         if not self.is_open or self.flag != flag:
-            raise ArgumentError(f"{self.uri} is not open with the flag {flag!r}")
+            raise RequirementError(f"{self.uri} is not open with the flag {flag!r}")
         if self.pid != os.getpid():  # A fork shares its parent's position in the file.
             self._require_reader()
             MXRecordIO.open(self)

@@ -350,6 +350,22 @@ def unrolled(mx, folder, kind, merge):
     return [net.list_outputs() if is_named else None, cell.state_shape, sums, results]
 
 
+@case()
+def module_states(mx, folder):
+    cell = mx.rnn.LSTMCell(2)
+    first = cell.begin_state(func=mx.sym.var)
+    last = mx.sym.Group(cell.unroll(2, mx.sym.var("data"), first)[1])
+    options = {"context": [mx.cpu(0), mx.cpu(1)], "state_names": [x.name for x in first]}
+    module = mx.mod.Module(last, label_names=None, **options)
+    module.bind([("data", (4, 2, 3))], for_training=False)
+    module.init_params(mx.init.Constant(0.3))
+    module.set_states(value=1)
+    for _ in range(2):
+        module.forward(mx.io.DataBatch([mx.nd.array(draw(4, 2, 3))]))
+        module.set_states(module.get_outputs(merge_multi_context=False))
+    return module.get_outputs()
+
+
 @case({"is_fused": False}, {"is_fused": True})
 def language_model(mx, folder, is_fused):
     words = numpy.random.RandomState(0).choice(list("abcde"), (16, 5)).tolist()
@@ -425,7 +441,7 @@ def estimator(mx, folder, **goal):
         net.hybridize()
         trainer = mx.gluon.Trainer(net.collect_params(), "sgd", dict(MOMENTUM))
         model = tools.Estimator(net, mx.gluon.loss.SoftmaxCELoss(), trainer=trainer)
-        options = {"max_checkpoints": 2, "resume_from_checkpoint": True}
+        options = {"max_checkpoints": 2, "resume_from_checkpoint": factor > 1}
         options |= {"batch_period": 2, "epoch_period": None} if "batches" in goal else {}
         saving = tools.CheckpointHandler(
             place, monitor=model.val_metrics[1], save_best=True, mode="min", **options

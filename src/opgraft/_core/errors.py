@@ -45,6 +45,10 @@ class KindError(MXNetError, TypeError):
     """An argument has an unusable type or dtype."""
 
 
+class WrongInputError(KindError, ValueError):
+    """A `KindError` where MXNet raises a `ValueError`."""
+
+
 class OutOfMemoryError(MXNetError, MemoryError):
     """An array could not fit in memory."""
 

@@ -116,6 +116,11 @@ class Block:
             )
         old = vars(self).get(name, self)
         if old is not self and old is not value and isinstance(old, Block | Parameter):
+            if not isinstance(value, Block | Parameter | None):
+                raise KindError(
+                    f"{name} is a {type(old).__name__}, which a {type(value).__name__} cannot "
+                    "replace; delete it first, or give a parameter new values with set_data"
+                )
             self._disown(name, old, value)
         if isinstance(value, Block):
             self.register_child(value, name)

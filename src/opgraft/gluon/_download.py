@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 
-from opgraft._core.errors import ArgumentError, MXNetError
+from opgraft._core.errors import ArgumentError, MXNetError, RequirementError
 from opgraft._formats.files import Path, as_path, replacing
 
 _CHUNK = 2**20
@@ -39,7 +39,7 @@ def download(
     from http.client import HTTPException
 
     if retries < 0:
-        raise ArgumentError(f"retries must not be negative, but is {retries}")
+        raise RequirementError(f"retries must not be negative, but is {retries}")
     target = os.path.expanduser(as_path(path or ""))
     if not target or os.path.isdir(target):
         name = url.rpartition("/")[2]

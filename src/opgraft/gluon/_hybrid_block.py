@@ -14,9 +14,10 @@ from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.files import Path, as_path
 from opgraft._frontend.composition import Port, SymbolBase, on_arrays, on_symbols, ordered, variable
+from opgraft._frontend.dtype_inference import infer_dtypes
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.hybrid import Hybrid, specimens_of
-from opgraft._frontend.inference import Inference, infer_dtypes
+from opgraft._frontend.inference import Inference
 from opgraft._frontend.mode import mode
 from opgraft._frontend.naming import scopes
 from opgraft._frontend.native import backend_named
@@ -26,6 +27,7 @@ from opgraft.gluon._block import Block
 from opgraft.gluon._export import composed, recorded
 from opgraft.gluon._nesting import nesting_of
 from opgraft.gluon._watch import watching
+from opgraft.gluon._weights import without_roles
 
 if TYPE_CHECKING:
     from opgraft.gluon._rewriting import Rewriting
@@ -166,9 +168,18 @@ class HybridBlock(Block):
 
         Override it to set `parameter.shape` where the operators that use a parameter cannot.
         """
-        if any(parameter._pending for parameter in self.collect_params().values()):
-            with changed(recording=False, training=False, tracer=None):
-                self(*args)
+        parameters = self._collect_by_name().values()
+        unsized = [each for each in parameters if not each._is_sized]
+        if all(each._arrays or each._pending for each in parameters):
+            if any(each._pending for each in parameters):
+                with changed(recording=False, training=False, tracer=None):
+                    self(*args)
+        elif unsized:  # It cannot be called yet.
+            shapes = self._inferred_shapes(*args)
+            if unknown := [each._full_name for each in unsized if each._full_name not in shapes]:
+                raise ArgumentError(f"the shape of {unknown[0]} does not follow; initialize first")
+            for each in unsized:
+                each.shape = shapes[each._full_name]
 
     def infer_type(self, *args: Any) -> None:
         """Give each parameter whose dtype is None the one that these inputs imply."""
@@ -198,7 +209,7 @@ class HybridBlock(Block):
         is_numpy = mode.array or (first is not None and first._is_numpy)
         device = None if first is None else first._array.buffer.device
         parameters = {
-            n: wrap(each._array(device), is_numpy) for n, each in self._reg_params.items()
+            n: wrap(each._as_input(device), is_numpy) for n, each in self._reg_params.items()
         }
         return self.hybrid_forward(ndarray, *args, **kwargs, **parameters)
 
@@ -208,6 +219,19 @@ class HybridBlock(Block):
 
     def _clear_cached_op(self) -> None:
         self._revise()
+
+    @property
+    def _active(self) -> bool:
+        return self._hybrid is not None
+
+    @property
+    def _cached_graph(self) -> tuple[Any, ...]:
+        """The input variables and the symbol of the last call, which programs save and draw."""
+        if self._hybrid is None or self._hybrid.last_call is None:
+            return ()
+        graph, arrays = self.export(None)
+        stored = without_roles(arrays)
+        return [graph.get_internals()[n] for n in graph.list_inputs() if n not in stored], graph
 
     @property
     def _in_format(self) -> Any:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
-from opgraft._core.errors import KindError
+from opgraft._core.errors import WrongInputError
 from opgraft._core.types import leaves
 from opgraft._frontend.composition import SymbolBase
 from opgraft._frontend.handle import Handle
@@ -27,7 +27,9 @@ def flatten(args: Any, inout_str: str) -> tuple[list[Any], Any]:
     flat = leaves(args)
     for leaf in flat:
         if not isinstance(leaf, Handle | SymbolBase | None):
-            raise KindError(f"the {inout_str} must be arrays in lists, not {type(leaf).__name__}")
+            raise WrongInputError(
+                f"the {inout_str} must be arrays in lists, not {type(leaf).__name__}"
+            )
     return flat, nesting_of(args)
 
 

@@ -12,7 +12,7 @@ from opgraft._core.array import Array, zeros_of
 from opgraft._core.backward import REQUESTS, mark_variable
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device, current_device, usable_device
-from opgraft._core.errors import ArgumentError, MXNetError, warn_once
+from opgraft._core.errors import ArgumentError, MXNetError, RequirementError, warn_once
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import FLOAT32, STYPE_CODES, Shape, TensorType, as_dtype
 from opgraft._frontend.classic.sparse import retain
@@ -25,6 +25,7 @@ from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.promotion import as_array
 from opgraft._frontend.symbol import var
 from opgraft._ops.elementwise import astype
+from opgraft.gluon._parameter_internals import ParameterInternals
 
 Devices = Device | Sequence[Device] | None
 _initializing = threading.RLock()  # Several threads may make a block's first call together.
@@ -36,7 +37,7 @@ class DeferredInitializationError(MXNetError):
     __module__ = "opgraft.gluon.parameter"
 
 
-class Parameter:
+class Parameter(ParameterInternals):
     """An array that a block learns. A length of 0 or -1 in `shape` is settled by the first call."""
 
     __module__ = "opgraft.gluon.parameter"
@@ -58,7 +59,7 @@ class Parameter:
         grad_stype: str = "default",
     ) -> None:
         if not {stype, grad_stype} <= STYPE_CODES.keys():
-            raise ArgumentError(f"a storage type must be one of {', '.join(STYPE_CODES)}")
+            raise RequirementError(f"a storage type must be one of {', '.join(STYPE_CODES)}")
         self.name, self.lr_mult, self.wd_mult, self.init = name, lr_mult, wd_mult, init
         self._arrays: dict[Device, Array] = {}
         self._pending: tuple[Any, Any, list[Device]] | None = None  # What `initialize` was given.
@@ -70,7 +71,7 @@ class Parameter:
         self.shape, self.grad_req = shape, grad_req
 
     def __repr__(self) -> str:
-        return f"Parameter {self.name} (shape={self.shape}, dtype={self.dtype})"
+        return f"{type(self).__name__} {self.name} (shape={self.shape}, dtype={self.dtype})"
 
     @property
     def shape(self) -> Any:
@@ -83,11 +84,11 @@ class Parameter:
     def shape(self, shape: Any) -> None:
         if shape is None:
             return
-        lengths = [int(n) for n in (shape if isinstance(shape, Sequence) else [shape])]
+        lengths = [int(n or 0) for n in (shape if isinstance(shape, Sequence) else [shape])]
         new = [n if n > 0 else None for n in lengths]
         old = new if self._shape is None else self._shape
         if len(old) != len(new) or any(a and b and a != b for a, b in zip(old, new, strict=True)):
-            raise ArgumentError(
+            raise RequirementError(
                 f"{self._full_name} has shape {self.shape}, which {tuple(lengths)} contradicts"
             )
         self._shape = tuple(a or b for a, b in zip(old, new, strict=True))
@@ -108,7 +109,9 @@ class Parameter:
     @grad_req.setter
     def grad_req(self, request: str) -> None:
         if request not in REQUESTS:
-            raise ArgumentError(f"grad_req must be one of {', '.join(REQUESTS)}, not {request!r}")
+            raise RequirementError(
+                f"grad_req must be one of {', '.join(REQUESTS)}, not {request!r}"
+            )
         request = request if self._differentiable else "null"
         if request != self._grad_req:
             self._grad_req = request
@@ -260,6 +263,12 @@ class Parameter:
             state.tracer.require(self, lambda: self._arrays is arrays)
         return arrays[device]
 
+    def _as_input(self, device: Device | None) -> Array:
+        """What `hybrid_forward` is given. A subclass that overrides `data` decides that."""
+        if type(self).data is Parameter.data:
+            return self._array(device)
+        return self.data(device)._array
+
     def _carried(
         self,
         is_numpy: bool,
@@ -274,10 +283,11 @@ class Parameter:
         def finish(shape: Shape | None) -> Array:
             if shape is None and not self._is_sized:
                 shape = infer().get(self._full_name)
-            return self._finish_deferred_init(shape, device)
+            self._finish_deferred_init(shape, device)
+            return self._as_input(device)
 
         is_deferred = self._pending is not None and not self._is_sized
-        value = Deferred(finish) if is_deferred else self._array(device)
+        value = Deferred(finish) if is_deferred else self._as_input(device)
         return variable(self._full_name, is_numpy, value=value)
 
     def _describe(self, name: str) -> Any:

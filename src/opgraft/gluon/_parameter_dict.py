@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
+import numpy
+
 from opgraft import initializer
 from opgraft._core.device import Device
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.types import as_dtype
 from opgraft._formats.files import Path, as_path
 from opgraft._frontend.array_file import load_named, save_named
 from opgraft._frontend.dialect import dialect
+from opgraft._frontend.host import values_of
 from opgraft._frontend.mode import mode
 from opgraft.gluon._parameter import Constant, Devices, Parameter
 from opgraft.gluon._weights import load_into, raw_values, without_roles
@@ -60,7 +63,10 @@ class ParameterDict:
             return self._added(Parameter(self._prefix + name, **kwargs))
         parameter.shape = kwargs.get("shape")
         if "dtype" in kwargs and as_dtype(kwargs["dtype"]) != as_dtype(parameter.dtype):
-            raise ArgumentError(f"{parameter} exists already, and is not {kwargs['dtype']}")
+            raise RequirementError(f"{parameter} exists already, and is not {kwargs['dtype']}")
+        for key in kwargs.keys() & {"grad_req", "lr_mult", "wd_mult"}:
+            if kwargs[key] not in (None, present := getattr(parameter, key)):
+                raise RequirementError(f"{parameter} exists already, with {key}={present!r}")
         if parameter.init is None:
             parameter.init = kwargs.get("init")
         return parameter
@@ -74,13 +80,20 @@ class ParameterDict:
                     f"there is no constant {self._prefix + name!r}; give a value to make it"
                 )
             parameter = self._added(Constant(self._prefix + name, value))
+        elif value is not None and not (
+            isinstance(parameter, Constant)
+            and numpy.array_equal(*map(values_of, (parameter.value, Constant(value).value)))
+        ):
+            raise RequirementError(f"{parameter} exists already, and is not that constant")
         return parameter
 
     def update(self, other: ParameterDict | Mapping[str, Parameter]) -> None:
         """Add the parameters of `other`."""
         for name, parameter in other.items():
             if self._params.get(name, parameter) is not parameter:
-                raise ArgumentError(f"two different parameters are named {name!r}; change a prefix")
+                raise RequirementError(
+                    f"two different parameters are named {name!r}; change a prefix"
+                )
         self._params.update(other.items())
 
     def initialize(

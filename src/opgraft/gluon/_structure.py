@@ -20,7 +20,7 @@ def write_structure(root: Any, path: str) -> None:
         key = _key(block, numbers)
         entry = {
             "orig_name": block.name,
-            "hybridized": getattr(block, "_hybrid", None) is not None,
+            "hybridized": getattr(block, "_active", False),
             "children": {child.name: name for name, child in block._children.items()},
         }
         for child in block._children.values():

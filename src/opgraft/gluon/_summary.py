@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from opgraft._core.errors import MXNetError
+from opgraft._core.errors import RequirementError
 from opgraft._core.state import changed
 from opgraft._core.types import leaves
 from opgraft._frontend.handle import Handle
@@ -17,10 +17,6 @@ if TYPE_CHECKING:
     from opgraft.gluon._parameter import Parameter
 
 _WIDTH = 80
-
-
-class _HybridizedError(MXNetError, AssertionError):
-    """MXNet asserts here, so programs may catch an `AssertionError`."""
 
 
 def summarised(root: Block, inputs: tuple[Any, ...]) -> str:
@@ -37,7 +33,7 @@ def summarised(root: Block, inputs: tuple[Any, ...]) -> str:
     with ExitStack() as hooks, changed(recording=False):
         for block in dict.fromkeys(block for _, block in root._walk()):
             if getattr(block, "_hybrid", None) is not None:
-                raise _HybridizedError(f"{block.name} is hybridized; call summary before that")
+                raise RequirementError(f"{block.name} is hybridized; call summary before that")
             if not isinstance(block, Sequential | HybridSequential):
                 hooks.enter_context(block.register_forward_hook(note))
         root(*inputs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from opgraft._core.errors import ArgumentError, KindError, MXNetError
+from opgraft._core.errors import ArgumentError, KindError, MXNetError, RequirementError
 from opgraft._core.types import FLOAT32, leaves
 from opgraft._formats.files import FormatError, Path, as_path
 from opgraft._formats.literal import Slot, from_slots, parts, spell
@@ -43,7 +43,7 @@ class SymbolBlock(HybridBlock):
         if not all(isinstance(each, Symbol) for each in given + heads):
             raise KindError("outputs and inputs must be symbols, or lists of them")
         if any(port.node.operator is not None for each in given for port in each._ports):
-            raise ArgumentError("each input must be a variable, not the output of an operator")
+            raise RequirementError("each input must be a variable, not the output of an operator")
         self._input_names = [port.node.name for each in given for port in each._ports]
         self._symbol = symbol_of(group(heads)._ports, heads[0]._is_numpy)
         shared, (arguments, states) = dict((params or {}).items()), variables(self._symbol)
@@ -119,6 +119,10 @@ class SymbolBlock(HybridBlock):
         finally:
             mode.shape = before
         return self._nested([wrap(output, is_numpy) for output in outputs])
+
+    def __repr__(self) -> str:
+        counts = f"{len(self._input_names)} -> {len(self._symbol._ports)}"
+        return f"{type(self).__name__}(\n{self._symbol} : {counts}\n)"
 
     def _has_deferred(self, args: tuple[Any, ...]) -> bool:
         return all(isinstance(leaf, Handle) for leaf in leaves(args)) and super()._has_deferred(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError, MXNetError
+from opgraft._core.errors import ArgumentError, MXNetError, RequirementError
 from opgraft._core.state import unobserved
 from opgraft._core.types import Tensor, as_dtype
 from opgraft._frontend.classic.sparse import cast_storage
@@ -47,12 +47,12 @@ def load_into(
     found = {each: name for name, each in parameters.items() if name in arrays}
     missing = [name for name, each in parameters.items() if each not in found]
     if missing and not allow_missing:
-        raise ArgumentError(
+        raise RequirementError(
             f"{origin} has no array for {listed(missing)}; it has {listed(arrays)}. To load just "
             "the others, pass allow_missing=True"
         )
     if (extra := [name for name in arrays if name not in parameters]) and not ignore_extra:
-        raise ArgumentError(
+        raise RequirementError(
             f"{origin} has {listed(extra)}, for which there is no parameter among "
             f"{listed(parameters)}. To skip them, pass ignore_extra=True"
         )
@@ -86,9 +86,9 @@ def _require_fit(parameter: Parameter, array: Array, what: str, cast_dtype: bool
         len(wanted) != len(shape)
         or any(n not in (None, m) for n, m in zip(wanted, shape, strict=True))
     ):
-        raise ArgumentError(f"{what} has shape {shape}, but the parameter has {parameter.shape}")
+        raise RequirementError(f"{what} has shape {shape}, but the parameter has {parameter.shape}")
     if array.dtype != as_dtype(parameter.dtype) and not cast_dtype:
-        raise ArgumentError(
+        raise RequirementError(
             f"{what} is {array.dtype}, but the parameter is {as_dtype(parameter.dtype)}; to "
             "convert it, pass cast_dtype=True"
         )

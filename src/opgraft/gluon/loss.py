@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft.gluon._hybrid_block import HybridBlock
 
 __all__ = [
@@ -301,7 +301,7 @@ class CTCLoss(Loss):
         **kwargs: Any,
     ) -> None:
         if layout not in ("NTC", "TNC") or label_layout not in ("NT", "TN"):
-            raise ArgumentError("layout must be 'NTC' or 'TNC', and label_layout 'NT' or 'TN'")
+            raise RequirementError("layout must be 'NTC' or 'TNC', and label_layout 'NT' or 'TN'")
         super().__init__(weight, label_layout.index("N"), **kwargs)
         self._layout = layout
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray as nd
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._frontend.classic.pixels import EIGENVALUES, EIGENVECTORS, LUMINANCE
 from opgraft._frontend.classic.resampling import CUBIC
 from opgraft._frontend.host import values_of
@@ -292,7 +292,7 @@ def CreateAugmenter(
     size = data_shape[2], data_shape[1]
     steps: list[Augmenter] = [ResizeAug(resize, inter_method)] if resize > 0 else []
     if rand_resize and not rand_crop:
-        raise ArgumentError("rand_resize needs rand_crop")
+        raise RequirementError("rand_resize needs rand_crop")
     if rand_resize:
         steps.append(RandomSizedCropAug(size, 0.08, (3 / 4, 4 / 3), inter_method))
     else:

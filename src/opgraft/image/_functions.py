@@ -15,7 +15,7 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray as nd
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import ArgumentError, KindError, WrongInputError
 from opgraft._formats import pictures
 from opgraft._formats.files import FormatError, Path, reading
 from opgraft._frontend.classic.resampling import CUBIC, LINEAR, chosen_method
@@ -40,7 +40,7 @@ def _like(src: Any, values: Any) -> Any:
 def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
     """The uint8 image in a file's bytes: grey if `flag` is 0, else RGB, or without `to_rgb` BGR."""
     if isinstance(buf, str):
-        raise KindError("imdecode takes a file's bytes; open it with 'rb', or use imread")
+        raise WrongInputError("imdecode takes a file's bytes; open it with 'rb', or use imread")
     encoded = buf if isinstance(buf, bytes | bytearray) else values_of(buf).astype("uint8")
     pixels = pictures.decode(bytes(encoded), None if flag < 0 else 3 if flag else 1)
     return _into(out, adopted(pixels if to_rgb else pictures.swap_red_and_blue(pixels)))

@@ -11,7 +11,7 @@ import numpy
 
 from opgraft import ndarray as nd
 from opgraft import recordio
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._formats.files import Path, reading
 from opgraft._formats.records import read_image_list
 from opgraft._frontend.host import adopted, values_of
@@ -50,7 +50,7 @@ class ImageIter(DataIter):
         super().__init__(batch_size)
         self.check_data_shape(data_shape)
         if not (path_imgrec or path_imglist or imglist is not None):
-            raise ArgumentError("give path_imgrec, path_imglist or imglist")
+            raise RequirementError("give path_imgrec, path_imglist or imglist")
         if last_batch_handle not in ("pad", "discard", "roll_over"):
             raise ArgumentError("last_batch_handle must be 'pad', 'discard' or 'roll_over'")
         if not 0 <= part_index < num_parts:

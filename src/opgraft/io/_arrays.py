@@ -8,7 +8,7 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray as nd
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._frontend.handle import Handle
 from opgraft.io._base import DataDesc, DataIter
 
@@ -41,7 +41,7 @@ class NDArrayIter(DataIter):
             )
         self.data, self.label = _named(data, data_name), _named(label, label_name)
         if not self.data or batch_size < 1:
-            raise ArgumentError("an iterator needs some data and a positive batch_size")
+            raise RequirementError("an iterator needs some data and a positive batch_size")
         self.data_list = [array for _, array in self.data + self.label]
         self.num_source, self.num_data = len(self.data_list), len(self.data_list[0])
         if any(len(array) < self.num_data for array in self.data_list):

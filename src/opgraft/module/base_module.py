@@ -10,7 +10,12 @@ from typing import Any
 
 from opgraft import metric as _metric
 from opgraft import ndarray as _nd
-from opgraft._core.errors import ArgumentError, KindError, MXNetError, warn_once
+from opgraft._core.errors import (
+    ArgumentError,
+    RequirementError,
+    WrongInputError,
+    warn_once,
+)
 from opgraft._formats.files import Path
 from opgraft.base import _as_list as _as_list  # Programs import it from here.
 from opgraft.initializer import Uniform
@@ -103,7 +108,7 @@ class BaseModule:
         `BatchEndParam`. Each may be a list of functions.
         """
         if num_epoch is None:
-            raise ArgumentError("say how long to train, with num_epoch")
+            raise RequirementError("say how long to train, with num_epoch")
         self.bind(
             data_shapes=train_data.provide_data,
             label_shapes=train_data.provide_label,
@@ -207,7 +212,7 @@ class BaseModule:
             self.forward(DataBatch([eval_data]), is_train=False)
             return self.get_outputs()[0].copy()
         if not hasattr(eval_data, "reset") and reset:
-            raise KindError(
+            raise WrongInputError(
                 f"predict takes an iterator or an array, not {type(eval_data).__name__}"
             )
         results = self.iter_predict(eval_data, num_batch, reset, sparse_row_id_fn)
@@ -372,17 +377,19 @@ class BaseModule:
 
     def _require_bound(self) -> None:
         if not self.binded:
-            raise MXNetError("the module has no shapes yet; call bind first")
+            raise RequirementError("the module has no shapes yet; call bind first")
 
     def _require_params(self) -> None:
         self._require_bound()
         if not self.params_initialized:
-            raise MXNetError("the module has no parameters yet; call init_params or set_params")
+            raise RequirementError(
+                "the module has no parameters yet; call init_params or set_params"
+            )
 
     def _require_optimizer(self) -> None:
         self._require_params()
         if not self.optimizer_initialized:
-            raise MXNetError("the module has no optimizer yet; call init_optimizer first")
+            raise RequirementError("the module has no optimizer yet; call init_optimizer first")
 
     def _is_repeated(self, step: str, is_done: bool, is_forced: bool) -> bool:
         if is_done and not is_forced:

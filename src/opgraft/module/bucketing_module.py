@@ -10,7 +10,7 @@ import numpy
 
 from opgraft import ndarray as _nd
 from opgraft._core.device import HOST, Device
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._formats.checkpoint import epoch_path
 from opgraft._formats.files import Path, as_path
 from opgraft._frontend import array_file
@@ -43,7 +43,7 @@ class BucketingModule(BaseModule):
     ) -> None:
         super().__init__(logger)
         if default_bucket_key is None:
-            raise ArgumentError("give a default_bucket_key, whose symbol has every parameter")
+            raise RequirementError("give a default_bucket_key, whose symbol has every parameter")
         self._sym_gen, self._default_bucket_key = sym_gen, default_bucket_key
         self._fixed_param_names, self._context = list(fixed_param_names or ()), context
         self._options: dict[str, Any] = {

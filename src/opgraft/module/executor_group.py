@@ -10,9 +10,11 @@ import numpy
 
 from opgraft import ndarray as _nd
 from opgraft._core.device import Device
-from opgraft._core.errors import ArgumentError, MXNetError
+from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.state import unobserved
+from opgraft._frontend.composition import variables
 from opgraft._frontend.executor import Executor, Requests
+from opgraft._frontend.inference import Partial, declared_shape
 from opgraft.executor_manager import _split_input_slice
 from opgraft.io import DataDesc
 
@@ -50,7 +52,8 @@ class DataParallelExecutorGroup:
         self.output_names = symbol.list_outputs()
         layouts = [output.attr("__layout__") for output in symbol.as_nd_ndarray()]
         self.output_layouts = [DataDesc.get_batch_axis(layout) for layout in layouts]
-        self.grad_req = self._requests(grad_req, [desc.name for desc in data_shapes])
+        self.grad_req = self._requests(grad_req, [name for name, _ in data_shapes])
+        self._state_shapes = _open_in_batch(symbol, self.state_names)
         self._monitor: Any = None
         self._recent: dict[Any, list[Executor]] = {}
         self.bind_exec(data_shapes, label_shapes, shared_group)
@@ -64,6 +67,8 @@ class DataParallelExecutorGroup:
     ) -> None:
         """Make the executors. An error leaves the old ones."""
         source = self if reshape else shared_group
+        data_shapes = _described(data_shapes)
+        label_shapes = label_shapes and _described(label_shapes)
         descs = [*data_shapes, *(label_shapes or ())]
         sizes = [desc.shape[axis] for desc in descs if (axis := _axis(desc)) >= 0 and desc.shape]
         if len(self.contexts) > 1 and len(set(sizes)) > 1:
@@ -89,6 +94,12 @@ class DataParallelExecutorGroup:
     ) -> None:
         if (data_shapes, label_shapes) != (self.data_shapes, self.label_shapes):
             self.bind_exec(data_shapes, label_shapes, reshape=True)
+
+    @property
+    def data_arrays(self) -> list[list[tuple[slice, Any]]]:
+        """For each input, every device's rows of a batch and the array that takes them."""
+        arrays = ([each.arg_dict[name] for each in self.execs] for name in self.data_names)
+        return [list(zip(self.slices, copies, strict=True)) for copies in arrays]
 
     @property
     def param_arrays(self) -> _Copies:
@@ -138,7 +149,7 @@ class DataParallelExecutorGroup:
 
     def backward(self, out_grads: Any = None) -> None:
         if not self.for_training:
-            raise MXNetError("backward needs a module that is bound with for_training=True")
+            raise RequirementError("backward needs a module that is bound with for_training=True")
         grads = [out_grads] if hasattr(out_grads, "shape") else out_grads or ()
         if grads and len(grads) != len(self.output_names):
             raise ArgumentError(f"out_grads needs an array for each of {self.output_names}")
@@ -158,7 +169,9 @@ class DataParallelExecutorGroup:
 
     def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
         if not self.inputs_need_grad:
-            raise MXNetError("bind with inputs_need_grad=True to get the gradients of the data")
+            raise RequirementError(
+                "bind with inputs_need_grad=True to get the gradients of the data"
+            )
         parts = [[each.grad_dict[name] for each in self.execs] for name in self.data_names]
         return _merged(parts, list(map(_axis, self.data_shapes))) if merge_multi_context else parts
 
@@ -168,7 +181,7 @@ class DataParallelExecutorGroup:
 
     def set_states(self, states: Any = None, value: Any = None) -> None:
         if (states is None) == (value is None):
-            raise ArgumentError("give either states or a value to fill them with")
+            raise RequirementError("give either states or a value to fill them with")
         sources = [value] * len(self.state_names) if states is None else states
         for source, targets in zip(sources, self.state_arrays, strict=False):
             for i, (target, rows) in enumerate(zip(targets, self.slices, strict=True)):
@@ -217,6 +230,8 @@ class DataParallelExecutorGroup:
                     shape[_axis(desc)] = rows.stop - rows.start
                 if numpy.dtype(desc.dtype) != numpy.float32:  # The default yields to the symbol.
                     dtypes[desc.name] = desc.dtype
+        for name, shape in self._state_shapes.items():
+            shapes.setdefault(name, [n or rows.stop - rows.start for n in shape])
         executor = self.symbol.simple_bind(
             device,
             self.grad_req,
@@ -239,6 +254,16 @@ class DataParallelExecutorGroup:
         if len(self.contexts) == 1 or axis < 0:
             return array
         return array[(*[slice(None)] * axis, rows) if axis else rows]
+
+
+def _described(shapes: Sequence[Any]) -> list[DataDesc]:
+    return [each if isinstance(each, DataDesc) else DataDesc(*each) for each in shapes]
+
+
+def _open_in_batch(symbol: Any, names: Sequence[str]) -> dict[str, Partial]:
+    """The declared shapes of those states that leave one length to the batch, as a cell's do."""
+    declared = {node.name: declared_shape(node) for node in variables(symbol)[0]}
+    return {n: shape for n in names if (shape := declared.get(n)) and shape.count(None) == 1}
 
 
 def _axis(desc: DataDesc) -> int:

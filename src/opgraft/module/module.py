@@ -8,7 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from opgraft._core.device import HOST, Device
-from opgraft._core.errors import ArgumentError, MXNetError, UnsupportedError, warn_once
+from opgraft._core.errors import (
+    ArgumentError,
+    MXNetError,
+    RequirementError,
+    UnsupportedError,
+    warn_once,
+)
 from opgraft._core.state import unobserved
 from opgraft._formats.checkpoint import epoch_path
 from opgraft._formats.files import Path, reading, replacing
@@ -65,7 +71,7 @@ class Module(BaseModule):
         self._symbol, self._context = symbol, list(_as_list(context))
         self._work_load_list = work_load_list or [1] * len(self._context)
         if len(self._work_load_list) != len(self._context):
-            raise ArgumentError("work_load_list needs a number for each device in context")
+            raise RequirementError("work_load_list needs a number for each device in context")
         self._data_names, self._label_names, self._state_names, self._fixed_param_names = (
             list(names or ()) for names in (data_names, label_names, state_names, fixed_param_names)
         )
@@ -159,7 +165,7 @@ class Module(BaseModule):
         if self._is_repeated("bind", self.binded, force_rebind):
             return
         if inputs_need_grad and not for_training:
-            raise ArgumentError("inputs_need_grad needs for_training=True")
+            raise RequirementError("inputs_need_grad needs for_training=True")
         if shared_module is not None:
             shared_module._require_params()
         elif self.params_initialized and self.binded:

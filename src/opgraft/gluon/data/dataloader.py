@@ -100,6 +100,14 @@ class DataLoader:
         device = cpu_pinned(self._pin_device_id)
         return (_as_in_context(batch, device) if self._pin_memory else batch for batch in batches)
 
+    def clean(self) -> None:
+        """Stop the workers. The next pass starts new ones, which see the dataset as it is then."""
+        if self._workers is not None:
+            self._workers.close()
+            self._workers = None
+
+    refresh = clean
+
     def _from_here(self, load: Callable[[Sequence[int]], Any]) -> Iterator[Any]:
         return (load(positions) for positions in self._batch_sampler)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from opgraft import recordio
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import KindError, RequirementError
 from opgraft._frontend.handle import Handle
 from opgraft.gluon.data.sampler import FilterSampler, Sampler
 
@@ -30,7 +30,7 @@ class Dataset:
     def shard(self, num_shards: int, index: int) -> Dataset:
         """One of `num_shards` stretches, of which the first few may be a sample longer."""
         if not 0 <= index < num_shards:
-            raise ArgumentError(f"there is no shard {index} among {num_shards}")
+            raise RequirementError(f"there is no shard {index} among {num_shards}")
         length, longer = divmod(len(self), num_shards)
         start = length * index + min(index, longer)
         return _SampledDataset(self, range(start, start + length + (index < longer)))
@@ -105,7 +105,7 @@ class ArrayDataset(Dataset):
     def __init__(self, *args: Any) -> None:
         lengths = [len(column) for column in args]
         if len(set(lengths)) != 1:
-            raise ArgumentError(f"ArrayDataset needs arrays of one length, not of {lengths}")
+            raise RequirementError(f"ArrayDataset needs arrays of one length, not of {lengths}")
         self._length = lengths[0]
         # An element of a classic vector has shape (1,), which would give a batch a second axis.
         self._data = [x.asnumpy() if isinstance(x, Handle) and x.ndim == 1 else x for x in args]  # type: ignore[attr-defined]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, RequirementError
 
 __all__ = [
     "BatchSampler",
@@ -116,7 +116,9 @@ class IntervalSampler(Sampler):
 
     def __init__(self, length: int, interval: int, rollover: bool = True) -> None:
         if not 0 < interval <= length:
-            raise ArgumentError(f"interval must be from 1 to the length {length}, not {interval}")
+            raise RequirementError(
+                f"interval must be from 1 to the length {length}, not {interval}"
+            )
         self._passes = [range(i, length, interval) for i in range(interval if rollover else 1)]
 
     def __iter__(self) -> Iterator[int]:

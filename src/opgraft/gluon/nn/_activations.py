@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from opgraft import initializer
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft.gluon._hybrid_block import HybridBlock
 
 
@@ -16,7 +16,7 @@ class LeakyReLU(HybridBlock):
 
     def __init__(self, alpha: float, **kwargs: Any) -> None:
         if alpha < 0:
-            raise ArgumentError(f"the slope alpha cannot be negative, as {alpha} is")
+            raise RequirementError(f"the slope alpha cannot be negative, as {alpha} is")
         super().__init__(**kwargs)
         self._alpha = alpha
 

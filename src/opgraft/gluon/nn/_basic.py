@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from opgraft import ndarray
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import RequirementError, WrongInputError
 from opgraft._frontend.classic.layers import activation_named
 from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock
@@ -127,10 +127,10 @@ def _named(function: Any) -> str:
     """The name of a function, or of an operator that must exist."""
     if not isinstance(function, str):
         if not callable(function):
-            raise KindError(f"give a function or an operator's name, not {function!r}")
+            raise WrongInputError(f"give a function or an operator's name, not {function!r}")
         return getattr(function, "__name__", type(function).__name__)
     if not hasattr(ndarray, function):
-        raise ArgumentError(f"mx.nd has no operator named {function!r}")
+        raise RequirementError(f"mx.nd has no operator named {function!r}")
     return function
 
 

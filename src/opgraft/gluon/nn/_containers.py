@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from opgraft import ndarray
+from opgraft._core.errors import warn_once
 from opgraft._frontend.composition import SymbolBase
 from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock
@@ -51,6 +52,15 @@ class Sequential(_Chain):
 
     def forward(self, x: Any, *args: Any) -> Any:
         return self._run(x, *args)
+
+    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
+        """Hybridize each of the blocks by itself."""
+        if active and len(self) and all(isinstance(block, HybridBlock) for block in self):
+            warn_once(
+                f"all the blocks of {self.name or 'this Sequential'} can be hybridized; a "
+                "HybridSequential would compile them as one graph"
+            )
+        super().hybridize(active, **kwargs)
 
 
 class HybridSequential(_Chain, HybridBlock):

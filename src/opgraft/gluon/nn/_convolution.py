@@ -5,12 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._frontend.promotion import as_shape
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon.nn._basic import Activation
 
 Sizes = int | Sequence[int]
+# For each attribute of an operator, the layer's name for it and the value at which it does nothing.
+_ARGUMENTS = {
+    "pad": ("padding", 0),
+    "adj": ("output_padding", 0),
+    "dilate": ("dilation", 1),
+    "num_group": ("groups", 1),
+    "pooling_convention": ("pooling_convention", "valid"),
+    "layout": ("layout", None),
+}
 
 
 class _Sliding(HybridBlock):
@@ -25,17 +34,27 @@ class _Sliding(HybridBlock):
             for name, each in given.items()
         }
         if any(len(each) != self._rank for each in sizes.values()):
-            raise ArgumentError(f"each size must be one number or {self._rank}, not as in {given}")
+            raise RequirementError(
+                f"each size must be one number or {self._rank}, not as in {given}"
+            )
         return sizes
 
     def _layout(self, layout: str | None) -> str:
         space = "DHW"[-self._rank :]
         if layout not in (None, f"NC{space}", f"N{space}C"):
-            raise ArgumentError(f"the layout must be 'NC{space}' or 'N{space}C', not {layout!r}")
+            raise RequirementError(f"the layout must be 'NC{space}' or 'N{space}C', not {layout!r}")
         return layout or f"NC{space}"
 
     def _described(self, *names: str) -> str:
-        return ", ".join(f"{name}={self._kwargs[name]}" for name in names if name in self._kwargs)
+        """The kernel, the stride, and any of these attributes that does something."""
+        shown = {"kernel": "kernel_size", "stride": "stride"}
+        for name in names:
+            argument, neutral = _ARGUMENTS[name]
+            if self._kwargs.get(name, neutral) not in (neutral, (neutral,) * self._rank):
+                shown[name] = argument
+        return ", ".join(
+            f"{shown[key]}={self._kwargs[key]}" for key in shown if key in self._kwargs
+        )
 
 
 class _Conv(_Sliding):
@@ -94,9 +113,10 @@ class _Conv(_Sliding):
     def __repr__(self) -> str:
         shape, axis = self.weight.shape, self._kwargs["layout"].index("C")
         _, inputs = self._weight_channels(shape[0], shape[axis] * self._kwargs["num_group"])
-        sizes = self._described("kernel", "stride", "pad", "dilate", "num_group")
+        sizes = self._described("pad", "adj", "dilate", "num_group")
+        others = [", bias=False"] * (self.bias is None) + [f", {self.act}"] * (self.act is not None)
         mapping = f"{inputs if inputs > 0 else None} -> {self._channels}"
-        return f"{type(self).__name__}({mapping}, {sizes}, {self.act or 'linear'})"
+        return f"{type(self).__name__}({mapping}, {sizes}{''.join(others)})"
 
 
 class _ConvTranspose(_Conv):
@@ -129,12 +149,14 @@ class _Pooling(_Sliding):
         return F.Pooling(x, pool_type=self._pool_type, name="fwd", **self._kwargs)
 
     def __repr__(self) -> str:
-        sizes = self._described("kernel", "stride", "pad", "pooling_convention", "layout")
+        sizes = self._described("pad", "pooling_convention", "layout")
         return f"{type(self).__name__}({sizes})"
 
     def _slide(
-        self, size: Sizes, strides: Sizes | None, padding: Sizes, layout: str | None, ceil: bool
+        self, size: Sizes, strides: Sizes | None, padding: Sizes, layout: Any, ceil: Any
     ) -> None:
+        if isinstance(layout, bool) or isinstance(ceil, str):  # MXNet's order varies with the rank.
+            layout, ceil = ceil or None, layout
         self._kwargs = self._sizes(kernel=size, stride=strides or size, pad=padding)
         self._kwargs.update(
             pooling_convention="full" if ceil else "valid", layout=self._layout(layout)

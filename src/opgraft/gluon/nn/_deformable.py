@@ -89,7 +89,7 @@ class DeformableConvolution(_Sliding):
         return F.contrib.DeformableConvolution(x, offsets, **options)
 
     def __repr__(self) -> str:
-        sizes = self._described("kernel", "stride", "pad", "dilate", "num_group")
+        sizes = self._described("pad", "dilate", "num_group")
         return f"{type(self).__name__}({self._channels}, {sizes}, {self.act or 'linear'})"
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from opgraft import ndarray, numpy, symbol
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import RequirementError
 from opgraft._core.types import FLOAT32, as_dtype
 from opgraft._frontend.composition import SymbolBase
 from opgraft._frontend.mode import mode
@@ -132,7 +132,7 @@ class RecurrentCell(Block):
 
     def _require_unmodified(self) -> None:
         if self._modified:
-            raise ArgumentError(
+            raise RequirementError(
                 f"{self.name} is wrapped in a modifier such as ZoneoutCell; use that cell instead"
             )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon.rnn._cell import StateInfo
 from opgraft.gluon.rnn._gated import GatedCell, LongShortStep, PlainStep, ResetUpdateStep
@@ -46,7 +46,9 @@ class _ConvolutionalCell(GatedCell):
         kernel, pad, dilate = map(self._per_axis, (i2h_kernel, i2h_pad, i2h_dilate))
         own_kernel, own_dilate = map(self._per_axis, (h2h_kernel, h2h_dilate))
         if not all(n % 2 for n in own_kernel):
-            raise ArgumentError(f"h2h_kernel must be odd to keep a state's size, not {h2h_kernel}")
+            raise RequirementError(
+                f"h2h_kernel must be odd to keep a state's size, not {h2h_kernel}"
+            )
         own_pad = tuple(d * (k // 2) for k, d in zip(own_kernel, own_dilate, strict=True))
         self._windows = {
             "i2h": {"kernel": kernel, "pad": pad, "dilate": dilate},

@@ -12,7 +12,7 @@ from typing import Any
 
 from opgraft import initializer
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.state import unobserved
 from opgraft._core.types import Shape
 from opgraft._frontend.classic.recurrent import Network
@@ -44,7 +44,7 @@ class _RNNLayer(HybridBlock):
     ) -> None:
         super().__init__(**kwargs)
         if layout not in ("TNC", "NTC"):
-            raise ArgumentError(f"layout must be 'TNC' or 'NTC', not {layout!r}")
+            raise RequirementError(f"layout must be 'TNC' or 'NTC', not {layout!r}")
         self._network, self._layout, self._dropout, self._dtype = network, layout, dropout, dtype
         self._mode, self._hidden_size, self._num_layers = network[:3]
         self._dir, self._input_size = network.directions, input_size

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.state import state
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon.rnn import _sequences as sequences
@@ -136,7 +136,7 @@ class ZoneoutCell(_Remembering):
         self, base_cell: RecurrentCell, zoneout_outputs: float = 0.0, zoneout_states: float = 0.0
     ) -> None:
         if is_bidirectional(base_cell):
-            raise ArgumentError("a BidirectionalCell takes no steps; wrap the cells inside it")
+            raise RequirementError("a BidirectionalCell takes no steps; wrap the cells inside it")
         super().__init__(base_cell)
         self.zoneout_outputs, self.zoneout_states = zoneout_outputs, zoneout_states
 

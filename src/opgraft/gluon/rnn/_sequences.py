@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from opgraft import ndarray, symbol
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._frontend.composition import SymbolBase
 from opgraft._frontend.handle import Handle
 
@@ -39,7 +39,7 @@ def steps_of(sequence: Any, length: int | None, axis: int) -> list[Any]:
     else:
         actual = length
     if length is not None and length != actual:
-        raise ArgumentError(f"the sequence has {actual} steps, not {length}")
+        raise RequirementError(f"the sequence has {actual} steps, not {length}")
     if not is_merged(sequence):
         return list(sequence)
     return pieces(sequence, actual, axis, squeeze_axis=True)

@@ -50,7 +50,7 @@ class CheckpointHandler(Counting):
             self._resume(estimator)
 
     def _after_batch(self, estimator: Any, count: int) -> None:
-        if count == 1 and getattr(estimator.net, "_hybrid", None) is not None:
+        if count == 1 and getattr(estimator.net, "_active", False):
             estimator.net.export(None)[0].save(self._path("symbol", "json"))
         if is_due(count, self.batch_period):
             self._checkpoint(estimator)

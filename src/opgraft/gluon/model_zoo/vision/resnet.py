@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._formats.files import Path
 from opgraft.gluon import nn
 from opgraft.gluon._parameter import Devices
@@ -203,7 +203,9 @@ def get_resnet(
 ) -> nn.HybridBlock:
     """A ResNet of version 1 or 2; if `pretrained`, with weights from the folder `root`."""
     if version not in (1, 2) or num_layers not in resnet_spec:
-        raise ArgumentError(f"a ResNet has version 1 or 2, and one of {list(resnet_spec)} layers")
+        raise RequirementError(
+            f"a ResNet has version 1 or 2, and one of {list(resnet_spec)} layers"
+        )
     kind, *sizes = resnet_spec[num_layers]
     model, block = resnet_net_versions[version - 1], resnet_block_versions[version - 1][str(kind)]
     name = f"resnet{num_layers}_v{version}"

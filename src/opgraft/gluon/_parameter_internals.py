@@ -1,0 +1,56 @@
+"""The private names of MXNet's `Parameter` that GluonCV and GluonNLP use."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opgraft._core.array import Array
+from opgraft._core.device import Device
+from opgraft._frontend.handle import wrap
+
+
+def _follows_from_data(_parameter: Any, _value: Any) -> None:
+    """A copy of a parameter is given this along with `_data`, whose arrays carry it here."""
+
+
+class ParameterInternals:
+    _arrays: dict[Device, Array]
+    _pending: Any
+    _ctx_map = _trainer = _var = None
+
+    @property
+    def _data(self) -> list[Any] | None:
+        return [wrap(array) for array in self._arrays.values()] or None
+
+    @_data.setter
+    def _data(self, arrays: list[Any] | None) -> None:
+        self._arrays = {x.device: x._array for x in arrays or ()}
+
+    @property
+    def _deferred_init(self) -> Any:
+        return self._pending or ()
+
+    @_deferred_init.setter
+    def _deferred_init(self, pending: Any) -> None:
+        self._pending = pending or None
+
+    def _gradients(self) -> list[Any] | None:
+        return [wrap(x.variable.grad) for x in self._arrays.values() if x.variable] or None
+
+    _grad = property(_gradients, _follows_from_data)
+    _ctx_list = property(lambda self: list(self._arrays) or None, _follows_from_data)
+
+    def _check_and_get(self: Any, _arrays: Any, ctx: Device | None) -> Any:
+        """The one of `_data` that is on `ctx`."""
+        return wrap(self._array(ctx))
+
+    def _reduce(self: Any) -> Any:
+        return wrap(self._array(self.list_ctx()[0])).copyto(Device("cpu"))
+
+    def _load_init(
+        self: Any, data: Any, ctx: Any, cast_dtype: bool = False, dtype_source: str = "current"
+    ) -> None:
+        from opgraft.gluon._weights import load_into  # It builds on `Parameter`.
+
+        flags = False, False, cast_dtype, dtype_source
+        load_into({self.name: self}, {self.name: data._array}, "the data", ctx, *flags)
