@@ -80,10 +80,7 @@ class ParameterDict:
                     f"there is no constant {self._prefix + name!r}; give a value to make it"
                 )
             parameter = self._added(Constant(self._prefix + name, value))
-        elif value is not None and not (
-            isinstance(parameter, Constant)
-            and numpy.array_equal(*map(values_of, (parameter.value, Constant(value).value)))
-        ):
+        elif value is not None and not _is_constant(parameter, value):
             raise RequirementError(f"{parameter} exists already, and is not that constant")
         return parameter
 
@@ -176,3 +173,10 @@ class ParameterDict:
         if name not in self._params and self._shared is not None and name in self._shared:
             self._params[name] = self._shared[name]
         return self._params.get(name)
+
+
+def _is_constant(parameter: Parameter, value: Any) -> bool:
+    if not isinstance(parameter, Constant):
+        return False
+    present = values_of(parameter.value)
+    return numpy.array_equal(present, values_of(value).astype(present.dtype))

@@ -148,7 +148,9 @@ class BaseModule:
             self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.time() - tic)
             arg_params, aux_params = self.get_params()
             self.set_params(arg_params, aux_params)  # Each device's statistics become their mean.
-            _multiple_callbacks(epoch_end_callback, epoch, self.symbol, arg_params, aux_params)
+            _multiple_callbacks(
+                epoch_end_callback, epoch, self._whole_symbol(), arg_params, aux_params
+            )
             if eval_data is not None:
                 for name, value in self.score(
                     eval_data,
@@ -374,6 +376,10 @@ class BaseModule:
         raise NotImplementedError
 
     # The order of the steps.
+
+    def _whole_symbol(self) -> Any:
+        """The symbol to save with the parameters."""
+        return self.symbol
 
     def _require_bound(self) -> None:
         if not self.binded:

@@ -87,6 +87,9 @@ class BucketingModule(BaseModule):
         module.params_initialized = module._default.params_initialized = True
         return module
 
+    def _whole_symbol(self) -> Any:
+        return self._buckets[self._default_bucket_key].symbol
+
     def save_checkpoint(self, prefix: Path, epoch: int, remove_amp_cast: bool = False) -> None:
         """Write the parameters, `prefix-KEY-symbol.json` for each bucket, and `prefix.buckets`."""
         self.save_params(epoch_path(prefix, epoch, "params"))

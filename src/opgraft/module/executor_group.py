@@ -14,7 +14,8 @@ from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.state import unobserved
 from opgraft._frontend.composition import variables
 from opgraft._frontend.executor import Executor, Requests
-from opgraft._frontend.inference import Partial, declared_shape
+from opgraft._frontend.inference import declared_shape
+from opgraft._frontend.partial import Partial
 from opgraft.executor_manager import _split_input_slice
 from opgraft.io import DataDesc
 
@@ -230,8 +231,8 @@ class DataParallelExecutorGroup:
                     shape[_axis(desc)] = rows.stop - rows.start
                 if numpy.dtype(desc.dtype) != numpy.float32:  # The default yields to the symbol.
                     dtypes[desc.name] = desc.dtype
-        for name, shape in self._state_shapes.items():
-            shapes.setdefault(name, [n or rows.stop - rows.start for n in shape])
+        for name, partial in self._state_shapes.items():
+            shapes.setdefault(name, [n or rows.stop - rows.start for n in partial])
         executor = self.symbol.simple_bind(
             device,
             self.grad_req,
