@@ -5,6 +5,7 @@ import pytest
 
 import opgraft as mx
 from opgraft import nd, sym
+from opgraft._frontend.abstract import TypesOnly
 
 A, B, C = map(sym.var, "abc")
 
@@ -27,6 +28,7 @@ def dense(weight):
         (dense(sym.transpose(B)), {"a": (3, 4)}, {"b": (4, 7)}),
         (dense(sym._internal._identity_with_attr_like_rhs(C, B) + B), {"a": (3, 4)}, {"c": (7, 4)}),
         (sym.sample_normal(A, B, shape=2), {"b": (3,)}, {"a": (3,)}),
+        (sym.random_pdf_normal(A, B, C), {"a": (2, 3), "b": (2,)}, {"c": (2,)}),
         (sym.pick(A, B, axis=0), {"a": (2, 3)}, {"b": (3,)}),
         (sym.softmax(A, B, use_length=True), {"a": (2, 3)}, {"b": (2,)}),
     ],
@@ -42,6 +44,7 @@ def test_what_follows(symbol, given, found):
         (sym.flatten(A) + C, {"c": (7, 5)}, ()),
         (sym.sum(A, axis=1) + C, {"c": (7, 5)}, (7, 0, 5)),
         (sym.concat(A, B, dim=0) + C, {"a": (0, 2), "b": (0, 2), "c": (4, 2)}, (0, 2)),
+        (sym.pick(A, B, axis=0, keepdims=True) + C, {"b": (1, 3), "c": (1, 3)}, (0, 3)),
         (sym.broadcast_add(A, B), {"a": (0, 3), "b": (1, 3)}, (0, 3)),
         (
             sym.Pooling(A, kernel=(2, 2), stride=(2, 1)) + C,
@@ -73,3 +76,11 @@ def test_a_range_takes_its_length_from_its_use():
 def test_random_draws_take_their_batch_from_their_use():
     total = sym.random.uniform(shape=(0, 2)) + A
     assert len(numpy.unique(total.eval(a=nd.zeros((3, 2)))[0].asnumpy())) == 6
+
+
+def test_an_unknown_number_of_steps_is_not_unrolled_at_length(monkeypatch):
+    calls, apply = [], TypesOnly.apply
+    monkeypatch.setattr(TypesOnly, "apply", lambda *call: calls.append(call[1]) or apply(*call))
+    states = sym.RNN(A, state_size=2, num_layers=2, mode="lstm", bidirectional=True)
+    assert states.infer_shape_partial(a=(0, 3, 5))[1] == [(0, 3, 4)]
+    assert len(calls) < 10_000

@@ -27,7 +27,7 @@ from opgraft._frontend.dtype_inference import declared_dtype, infer_dtypes, want
 from opgraft._frontend.evaluation import Results, evaluate_node, refined
 from opgraft._frontend.mode import mode
 from opgraft._frontend.partial import Partial, as_partial, is_complete, merged, spelled
-from opgraft._frontend.probing import Facts, Probe, alike, is_elementwise, lengths_of
+from opgraft._frontend.probing import Facts, Probe, alike, is_elementwise, lengths_of, probed
 from opgraft._frontend.synonyms import FOR_EQUAL_SHAPES
 
 _STYPES = {str(code): stype for stype, code in STYPE_CODES.items()}
@@ -46,7 +46,7 @@ def declared_stype(variable: SymbolNode) -> str:
 def _proven(node: SymbolNode, facts: Facts) -> Facts:
     if len(set(node.inputs)) == 1 and is_elementwise(node):
         return dict.fromkeys([*node.inputs, Port(node)], alike(node, facts)[node.inputs[0]])
-    return Probe(node, facts).consequences()
+    return probed(Probe.consequences, node, facts)
 
 
 def _of_one_shape(node: SymbolNode, facts: Facts) -> Facts:
@@ -56,7 +56,7 @@ def _of_one_shape(node: SymbolNode, facts: Facts) -> Facts:
 
 
 def _forced(node: SymbolNode, facts: Facts) -> Facts:
-    return Probe(node, facts).forced()
+    return probed(Probe.forced, node, facts)
 
 
 def _unbroadcast(node: SymbolNode, facts: Facts) -> Facts:

@@ -8,8 +8,10 @@ forced, and one that an output follows step for step can be solved for.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.dim import is_static
@@ -22,7 +24,9 @@ from opgraft._frontend.partial import Partial, common, merged
 
 Facts = dict[Port, Partial]
 Gap = tuple[Port, int]  # An input, and an axis whose length is not known.
-_SHORT, _LONG = 240, 480  # They have many divisors, for operators that split an axis.
+_LENGTHS = 240, 480  # They have many divisors, for operators that split an axis.
+_STEPS = 2, 4  # For an operator that is unrolled along an axis, which shows by its many ops.
+_MOST_OPS = 1000
 _RANKS = range(1, 7)
 _MOST_TRIALS = 64
 
@@ -46,11 +50,37 @@ def is_elementwise(node: SymbolNode) -> bool:
     return False
 
 
+class _Unrolled(BaseException):
+    """Ends a trial that takes too long. It is no `Exception`, which would count as a refusal."""
+
+
+class _Limited(TypesOnly):
+    def __init__(self, most_ops: float) -> None:
+        super().__init__(may_run=False)
+        self.ops_left = most_ops
+
+    def apply(self, *call: Any) -> Any:
+        self.ops_left -= 1
+        if self.ops_left < 0:
+            raise _Unrolled
+        return super().apply(*call)
+
+
+def probed(question: Callable[[Probe], Facts], node: SymbolNode, facts: Facts) -> Facts:
+    try:
+        return question(Probe(node, facts, _LENGTHS, _MOST_OPS))
+    except _Unrolled:
+        return question(Probe(node, facts, _STEPS, math.inf))
+
+
 class Probe:
     """Trials of one node, given `facts` about some of its inputs and outputs."""
 
-    def __init__(self, node: SymbolNode, facts: Facts) -> None:
-        self.node, self.facts = node, facts
+    def __init__(
+        self, node: SymbolNode, facts: Facts, lengths: tuple[int, int], most_ops: float
+    ) -> None:
+        self.node, self.facts, self.most_ops = node, facts, most_ops
+        self.short, self.long = self.lengths = lengths
         self.inputs = {port: facts[port] for port in node.inputs if port in facts}
         self.outputs = {port: shape for port, shape in facts.items() if port.node is node}
         self.gaps = [(p, i) for p, s in self.inputs.items() for i, n in enumerate(s) if n is None]
@@ -59,7 +89,9 @@ class Probe:
         """What follows for the node's inputs and outputs."""
         if not self.inputs.keys() >= set(self.node.inputs[:1]):
             return self._rank()
-        short, long, least = (self._trial(dict.fromkeys(self.gaps, n)) for n in (_SHORT, _LONG, 1))
+        short, long, least = (
+            self._trial(dict.fromkeys(self.gaps, n)) for n in (self.short, self.long, 1)
+        )
         trials = [trial for trial in (short, long, least) if trial]
         if not short or not long:
             return {}
@@ -68,7 +100,7 @@ class Probe:
 
     def forced(self) -> Facts:
         """The fewest lengths that, if copied from other shapes, make the inputs acceptable."""
-        base = dict.fromkeys(self.gaps, _SHORT)
+        base = dict.fromkeys(self.gaps, self.short)
         for lengths in itertools.islice(self._borrowings(), _MOST_TRIALS):
             if Port(self.node) in self._trial(base | lengths):
                 return self._filled(lengths)
@@ -93,7 +125,7 @@ class Probe:
     def _trial(self, lengths: Mapping[Gap, int]) -> Facts:
         """The shapes that these lengths lead to, for as far as the operator accepts them."""
         found, arrays = Facts(), {p: _made_up(s) for p, s in self._filled(lengths).items()}
-        with suppress(Exception), changed(tracer=TypesOnly(may_run=False)):
+        with suppress(Exception), changed(tracer=_Limited(self.most_ops)):
             found = {p: s for p, s in refined(self.node, arrays).items() if is_static(*s)}
             arrays = {port: _made_up(shape) for port, shape in found.items()} | arrays
             # A weight whose shape is given may disagree with a made-up length.
@@ -108,19 +140,25 @@ class Probe:
             return {}
         first, fitting = self.node.inputs[0], list[Partial]()
         for rank in _RANKS:
-            probe = Probe(self.node, self.facts | {first: (None,) * rank})
-            found = probe._trial(dict.fromkeys(probe.gaps, _SHORT))
+            probe = Probe(
+                self.node, self.facts | {first: (None,) * rank}, self.lengths, self.most_ops
+            )
+            found = probe._trial(dict.fromkeys(probe.gaps, self.short))
             if all(p in found and len(found[p]) == len(s) for p, s in self.outputs.items()):
                 fitting.append((None,) * rank)
         return {first: fitting[0]} if len(fitting) == 1 else {}
 
     def _solved(self, short: Facts) -> Facts:
         """The inputs, with each length that a known length of an output or a weight settles."""
-        base = dict.fromkeys(self.gaps, _SHORT)
-        varied = [(gaps, self._trial(base | dict.fromkeys(gaps, _LONG))) for gaps in self._groups()]
+        base = dict.fromkeys(self.gaps, self.short)
+        varied = [
+            (gaps, self._trial(base | dict.fromkeys(gaps, self.long))) for gaps in self._groups()
+        ]
         lengths: dict[Gap, int] = {}
         for port in self.facts.keys() & short.keys():
-            for axis, (wanted, low) in enumerate(zip(self.facts[port], short[port], strict=False)):
+            if len(self.facts[port]) != len(short[port]):
+                continue
+            for axis, (wanted, low) in enumerate(zip(self.facts[port], short[port], strict=True)):
                 causes = [
                     (gaps, high)
                     for gaps, long in varied
@@ -129,7 +167,9 @@ class Probe:
                 if wanted is None or low is None or len(causes) != 1:
                     continue
                 ((gaps, high),) = causes
-                length = _SHORT + (wanted - low) * (_LONG - _SHORT) // ((high or 0) - low)
+                length = self.short + (wanted - low) * (self.long - self.short) // (
+                    (high or 0) - low
+                )
                 around = (
                     self._trial(base | dict.fromkeys(gaps, length + step)) for step in (-1, 0, 1)
                 )
@@ -140,8 +180,8 @@ class Probe:
 
     def _groups(self) -> list[Sequence[Gap]]:
         """The gaps that can change alone, and by axis those that must change together."""
-        base = dict.fromkeys(self.gaps, _SHORT)
-        free = [gap for gap in self.gaps if Port(self.node) in self._trial(base | {gap: _LONG})]
+        base = dict.fromkeys(self.gaps, self.short)
+        free = [gap for gap in self.gaps if Port(self.node) in self._trial(base | {gap: self.long})]
         tied = [gap for gap in self.gaps if gap not in free]
         axes = dict.fromkeys(axis for _, axis in tied)
         return [*([gap] for gap in free), *([gap for gap in tied if gap[1] == n] for n in axes)]

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import INT32, DType, Shape
+from opgraft._frontend.classic.declarations import one_shape
 from opgraft._frontend.classic.random import REQUIRED, with_parameters
 from opgraft._frontend.classic.reductions import never_0d
 from opgraft._frontend.classic.selection import one_hot
@@ -26,6 +27,10 @@ from opgraft._ops.shape import concatenate, expand_dims
 
 def _total(x: Array, axis: int = -1) -> Array:
     return sum_(x, axes=(axis % x.ndim,), keepdims=False)
+
+
+def _parameter_shapes(arguments: Arguments) -> dict[str, Shape]:
+    return one_shape({name: x for name, x in arguments.items() if name != "sample"})
 
 
 def _density(event_axes: int = 0) -> Callable[[Callable[..., Array]], Callable[..., Array]]:
@@ -51,7 +56,7 @@ def _density(event_axes: int = 0) -> Callable[[Callable[..., Array]], Callable[.
         inputs = dict.fromkeys(code.co_varnames[: code.co_argcount], REQUIRED)
         doc = f"The {name.replace('_', ' ')} density at `sample`, or with `is_log` its logarithm."
         function = with_parameters(compute, doc, ("Array", inputs), ("bool", {"is_log": False}))
-        classic(f"_random_pdf_{name}", f"random_pdf_{name}")(function)
+        classic(f"_random_pdf_{name}", f"random_pdf_{name}", refine=_parameter_shapes)(function)
         return logarithm
 
     return define

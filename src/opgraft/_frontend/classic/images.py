@@ -156,7 +156,7 @@ def upsampling(
 
 def _interpolated(x: Array, axis: int, length: int, align_corners: bool) -> Array:
     old, new = int(x.shape[axis]), numpy.arange(length)
-    if align_corners:
+    if align_corners or length == 1:  # MXNet takes a single pixel from the start.
         spots = new * ((old - 1) / max(length - 1, 1))
     else:
         spots = numpy.clip((new + 0.5) * (old / length) - 0.5, 0, old - 1)

@@ -109,8 +109,8 @@ def softmax_output(
     target = astype(equal(along(iota.beside(x, length=classes), 1, 3), label), x.dtype)
     if smooth_alpha and not multi_output:
         target = target * (1 - smooth_alpha) + (1 - target) * smooth_alpha / (classes - 1)
-    is_valid = not_equal(label, int(ignore_label)) if use_ignore else equal(label, label)
-    slope = where(is_valid, (odds - target) * grad_scale, 0)
+    slope, is_valid = (odds - target) * grad_scale, not_equal(label, int(ignore_label))
+    slope = where(is_valid, slope, 0) if use_ignore else slope  # MXNet counts the valid either way.
     slope = _normalized(slope, normalization, lines.shape[0], is_valid)
     if multi_output and normalization != "valid":
         slope = slope / places
