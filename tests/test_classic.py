@@ -61,6 +61,7 @@ def test_replayed_in_a_hybridized_block(case):
     + first_calling("SequenceMask", "gather_nd", "pad", "round", "LeakyReLU", "RNN")
     + first_calling("contrib.box_nms", "contrib.MultiBoxTarget", "contrib.MultiBoxDetection")
     + first_calling("ROIPooling", "contrib.ROIAlign", "contrib.DeformableConvolution")
+    + first_calling("contrib.Proposal", "contrib.RROIAlign", "contrib.hawkesll")
 )
 def test_compiled(case, monkeypatch):
     monkeypatch.setenv("OPGRAFT_JIT", "always")

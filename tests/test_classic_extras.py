@@ -112,6 +112,27 @@ def test_inputs_of_any_number_may_be_named():
     assert enlarged.infer_shape(a=(1, 1, 2, 2))[0][1] == (1, 1, 4, 4)
 
 
+@pytest.mark.parametrize("F", [nd, sym])
+def test_two_numbers_give_a_number(F):
+    found = [F.divide(1, 2), F.power(2, -1), F.maximum(2, 3), F.hypot(3, 4), F.lesser(1, 2)]
+    assert found == [0.5, 0.5, 3, 5, 1]
+    assert all(type(number) in (int, float) for number in found)
+
+
+@pytest.mark.filterwarnings("ignore:.*works on a dense copy")
+@pytest.mark.parametrize("stype", ["csr", "row_sparse"])
+def test_markers_of_gradients_keep_the_storage(stype):
+    x = nd.array([[0, 1.6], [0, 0]]).tostype(stype)
+    like = nd._internal._identity_with_attr_like_rhs(nd.ones((2, 2)), x)
+    assert {y.stype for y in (nd.make_loss(x), nd.contrib.round_ste(x), like)} == {stype}
+    assert_close(nd.contrib.round_ste(x).asnumpy(), [[0, 2], [0, 0]])
+
+
+def test_tests_for_special_values_are_saved_as_operators_that_mxnet_has():
+    tests = sym.contrib.isnan, sym.contrib.isinf, sym.contrib.isfinite
+    assert "_contrib_" not in sym.Group([test(sym.var("x")) for test in tests]).tojson()
+
+
 IMAGE, MATRIX, REGION = nd.ones((1, 4, 2, 2)), nd.ones((2, 3)), [[0, 0, 0, 1, 1]]
 
 

@@ -47,3 +47,23 @@ def test_a_symbol_infers_the_parameters_of_a_deformable_convolution():
     )
     arguments, outputs, _ = net.infer_shape(x=(1, 2, 5, 5), offset=(1, 18, 3, 3))
     assert (arguments[2:], outputs) == ([(4, 2, 3, 3), (4,)], [(1, 4, 3, 3)])
+
+
+POOLED = {"spatial_scale": 1, "output_dim": 1, "pooled_size": 2, "group_size": 2}
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        lambda F, x, rois: F.contrib.PSROIPooling(x, rois, **POOLED),
+        lambda F, x, rois: F.contrib.DeformablePSROIPooling(x, rois, no_trans=True, **POOLED),
+        lambda F, x, rois: F.contrib.RROIAlign(x, F.concat(rois, rois.sum(1, True)), (2, 2), 1),
+    ],
+)
+def test_a_graph_follows_a_changing_number_of_regions(pool):
+    block = mx.gluon.nn.HybridLambda(pool)
+    block.hybridize(strict=True)
+    for count in 2, 3, 5, 1, 0:
+        images = nd.array(draw(1, 4, 5 + count, 6))
+        rois = nd.array(abs(draw(count, 5, seed=count)) * [0, 1, 1, 4, 4])
+        assert_close(block(images, rois), pool(nd, images, rois).asnumpy())

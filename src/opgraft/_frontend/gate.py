@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from inspect import Parameter
+from numbers import Number
 from typing import Any
 
 import numpy
@@ -52,11 +53,12 @@ class Gate:
 
     @calls_operator
     def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        is_numpy, symbolic, has_text = self.is_numpy, self.symbolic, False
+        is_numpy, symbolic = self.is_numpy, self.symbolic
+        has_array = has_text = False
         for argument in (*args, *kwargs.values()):
             for item in argument if type(argument) in (list, tuple) else (argument,):
                 if isinstance(item, _PUBLIC):
-                    is_numpy = is_numpy or item._is_numpy
+                    has_array, is_numpy = True, is_numpy or item._is_numpy
                     symbolic = symbolic or isinstance(item, Symbolic)
                 elif type(item) is str:
                     has_text = has_text or _spells_value(item)
@@ -64,6 +66,8 @@ class Gate:
                     symbolic = symbolic or any(isinstance(x, Symbolic) for x in leaves(item))
         if kwargs and self.leading:
             args = by_position(self.leading, args, kwargs)
+        if not has_array and self.operator.of_numbers and not kwargs and _are_two_numbers(args):
+            return self.operator.of_numbers(*args)
         if self.takes_device and "ctx" in kwargs:
             kwargs["device"] = kwargs.pop("ctx")
         if self.operator.otherwise is not None and not self._fits(args, kwargs):
@@ -150,6 +154,10 @@ class Gate:
         assert self.operator.otherwise is not None
         other = self.operator.otherwise()
         return Gate(other, self.name, is_numpy=self.is_numpy, symbolic=self.symbolic)
+
+
+def _are_two_numbers(args: Sequence[Any]) -> bool:
+    return len(args) == 2 and all(isinstance(x, Number) for x in args)
 
 
 def _spells_value(text: str) -> bool:

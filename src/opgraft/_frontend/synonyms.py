@@ -6,6 +6,7 @@ Writing follows MXNet 1.9, which `second_release` translates. Reading also cover
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -426,6 +427,14 @@ def _write_index(squeeze: str, arguments: Arguments) -> list[Wording] | None:
     return [(chain[0][0], [arguments["data"]], chain[0][2]), *chain[1:]] if chain else None
 
 
+def _write_size_test(comparison: str, arguments: Arguments) -> list[Wording]:
+    return [("abs", [arguments["data"]], {}), (comparison, [], {"scalar": math.inf})]
+
+
+def _write_isnan(arguments: Arguments) -> list[Wording]:
+    return [("_not_equal", [arguments["data"]] * 2, {})]
+
+
 _BOUNDS = {"begin": "start", "end": "stop", "step": "step"}
 WRITERS.update(
     _getitem=functools.partial(_write_index, "squeeze"),
@@ -439,6 +448,9 @@ WRITERS.update(
     _npi_clip=_write_clip,
     _npi_linalg_norm=_write_norm,
     _npi_pad=_write_pad,
+    _contrib_isfinite=functools.partial(_write_size_test, "_lesser_scalar"),
+    _contrib_isinf=functools.partial(_write_size_test, "_equal_scalar"),
+    _contrib_isnan=_write_isnan,
     _npi_einsum=_write_einsum,
     _npi_tensordot=_write_tensordot,
     slice_axis=_write_slice_axis,

@@ -127,7 +127,12 @@ def box_nms(
     return reshape(rows, shape=data.shape)
 
 
-@classic("_contrib_box_encode", also="npx.box_encode", outputs=lambda _arguments: 2)
+@classic(
+    "_contrib_box_encode",
+    also="npx.box_encode",
+    outputs=lambda _arguments: 2,
+    refine=lambda _arguments: {"means": (4,), "stds": (4,)},
+)
 def box_encode(
     samples: Array, matches: Array, anchors: Array, refs: Array, means: Array, stds: Array
 ) -> list[Array]:

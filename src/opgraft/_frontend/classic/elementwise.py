@@ -7,9 +7,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy
+
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import BUILT_IN, Op
+from opgraft._core.state import state
+from opgraft._core.storage import DENSE, stored_as
 from opgraft._core.types import BOOL, FLOAT32, as_dtype
 from opgraft._frontend.classic.declarations import named_operands, one_shape
 from opgraft._frontend.classic.reductions import widened
@@ -72,11 +76,16 @@ def _round_halves_down(x: Array) -> Array:
     return ops.where(above - x >= 0.5, ops.floor(x), above)
 
 
+def _as_identity(x: Array, result: Array) -> Array:
+    """`result`, with its gradient handed to `x` as it comes."""
+    return nn.with_slope(x, result, full_like(result, 1), chained=True)
+
+
 def _straight_through(step: Compute, name: str) -> None:
     """Define a step function whose gradient passes as if through the identity."""
 
     def compute(x: Array) -> Array:
-        return nn.with_slope(x, step(x), full_like(x, 1), chained=True)
+        return stored_as(_as_identity(x, step(x)), x.stype)
 
     also = f"npx.{name} nd.sparse._contrib_{name}"
     _unary(compute, f"_contrib_{name}", also=also, on_floats=False)
@@ -135,6 +144,10 @@ def _logic(op: Compute) -> Compute:
     return _truth(lambda x, y: op(truth(x), truth(y)))
 
 
+_NUMPY_NAMES = {"sub": "subtract", "mul": "multiply", "div": "divide"}
+_NUMPY_NAMES |= {"lesser": "less", "lesser_equal": "less_equal"}
+
+
 def _binary(compute: Compute, name: str, aliases: str, scalar: str, reflected: str = "") -> None:
     """Define an operation on two arrays, and MXNet's operators for it on an array and a scalar."""
 
@@ -147,12 +160,16 @@ def _binary(compute: Compute, name: str, aliases: str, scalar: str, reflected: s
     def of_scalar(data: Array, scalar: float = 1, is_int: bool = False) -> Array:
         return arithmetic(compute, scalar, data)
 
+    def of_numbers(x: Any, y: Any) -> Any:
+        result = getattr(numpy, _NUMPY_NAMES.get(name, name))(x, float(y) if name == "power" else y)
+        return int(result) if result.dtype == BOOL else result.item()
+
     function.__doc__ = f"`{name}` of each pair of elements, with broadcasting."
     # MXNet has a second operator for equal shapes, and libraries tell the two apart by name.
     plain = [alias for alias in aliases.split() if not alias.startswith("broadcast_")]
     classic(f"broadcast_{name}", *set(aliases.split()).difference(plain))(function)
     plain.sort(key=lambda alias: not alias.startswith(("elemwise_", "_")))
-    classic(*plain, f"_{scalar.title()}")(function)
+    classic(*plain, f"_{scalar.title()}", of_numbers=of_numbers)(function)
     oldest = f"{scalar.title().replace('_', '')}Scalar"
     classic(f"_{scalar}_scalar", f"_{oldest}")(with_scalar)
     if reflected:
@@ -184,16 +201,19 @@ for _name in "and", "or", "xor":
 
 @classic("_identity_with_attr_like_rhs", refine=one_shape)
 def identity_like(lhs: Array, rhs: Array) -> Array:
-    """`lhs`, whose shape in a symbol is inferred to be that of `rhs`."""
+    """`lhs`, stored as `rhs` is. In a symbol it also takes its shape from it."""
     if lhs.actual_shape != rhs.actual_shape:
         raise ArgumentError("the arrays must have one shape")
-    return copied(lhs)
+    return stored_as(copied(lhs), rhs.stype)
 
 
 @classic("Cast", "cast", also="npx.cast")
 def cast(data: Array, dtype: Any) -> Array:
-    """`data` converted to `dtype`."""
-    return ops.cast(data, dtype=as_dtype(dtype))
+    """`data` converted to `dtype`. As in MXNet, a gradient passes through integers too."""
+    result = ops.cast(data, dtype=as_dtype(dtype))
+    is_cut = data.dtype.kind == "f" and result.dtype.kind in "iu" and data.stype == DENSE
+    is_followed = state.recording or state.tracer is not None
+    return _as_identity(data, result) if is_cut and is_followed else result
 
 
 @classic()

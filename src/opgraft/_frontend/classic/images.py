@@ -126,6 +126,8 @@ def upsampling(
     them. "bilinear" takes a second input, a kernel for each channel; see `init.Bilinear`.
     """
     require_images(*inputs)
+    if scale < 1:
+        raise ArgumentError(f"scale must be at least 1, not {scale}")
     if sample_type == "bilinear" and len(inputs) == 2:
         channels = int(inputs[0].shape[1])
         return deconvolution(

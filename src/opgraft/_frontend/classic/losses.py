@@ -12,6 +12,7 @@ from collections.abc import Callable
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import changed, state
+from opgraft._core.storage import stored_as
 from opgraft._core.types import Shape, with_axis
 from opgraft._core.write import write
 from opgraft._frontend.classic.reductions import never_0d
@@ -56,7 +57,7 @@ def scaled_loss(
 @classic(outputs=lambda _arguments: ["loss"])
 def make_loss(data: Array) -> Array:
     """`data` as a loss: its gradient is one."""
-    return scaled_loss(data)
+    return stored_as(scaled_loss(data), data.stype)
 
 
 def _data_and_label(_arguments: Arguments) -> list[str]:

@@ -180,13 +180,14 @@ def repeat(data: Array, repeats: int, axis: int | None = None) -> Array:
 
 @classic()
 def broadcast_to(data: Array, shape: Any) -> Array:
-    """`data` repeated to fill `shape`, in which 0 keeps a length unless NumPy mode is on."""
+    """`data` repeated to fill `shape`, in which 0 keeps a length. In NumPy mode it empties a 1."""
     goal = as_shape(shape)
     present = ((1,) * len(goal) + data.shape)[data.ndim :]
-    if not mode.shape:
-        pairs = zip(goal, present, strict=True)
-        goal = tuple(old if type(new) is int and new == 0 else new for new, old in pairs)
-    return ops.broadcast_to(data, shape=goal)
+    lengths = (
+        old if type(new) is int and new == 0 and not (mode.shape and old == 1) else new
+        for new, old in zip(goal, present, strict=True)
+    )
+    return ops.broadcast_to(data, shape=tuple(lengths))
 
 
 def _grown(data: Array, axes: Any, lengths: Sequence[Any]) -> Array:
