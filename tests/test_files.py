@@ -232,10 +232,11 @@ def test_the_oldest_json_is_upgraded():
     old.update(attr={"weight_lr_mult": "2", "ctx_group": "a"}, backward_source_id=-1)
     symbol = sym.load_json(graph(old, version=None))
     assert symbol.list_arguments() == ["x", "fc_weight", "fc_bias"]
-    assert symbol.attr_dict()["fc_weight"] == {"__ctx_group__": "a", "__lr_mult__": "2"}
+    own = {"ctx_group": "a", "lr_mult": "2"}
+    assert symbol.attr_dict()["fc_weight"] == own | {f"__{key}__": own[key] for key in own}
     norm = sym.load_json(graph(node("BatchNorm", gamma_ctx_group="b"), version=None))
     assert json.loads(norm.attr_dict()["y_moving_var"]["__init__"])[0] == "one"
-    assert norm.attr_dict()["y_gamma"] == {"__ctx_group__": "b"}
+    assert norm.attr_dict()["y_gamma"] == {"__ctx_group__": "b", "ctx_group": "b"}
     assert sym.load_json(graph(node("argmax", axis="-1"), version=904)).infer_shape((2, 3))[1] == [
         (1,)
     ]
