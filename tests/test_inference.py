@@ -45,6 +45,7 @@ def test_what_follows(symbol, given, found):
         (sym.sum(A, axis=1) + C, {"c": (7, 5)}, (7, 0, 5)),
         (sym.concat(A, B, dim=0) + C, {"a": (0, 2), "b": (0, 2), "c": (4, 2)}, (0, 2)),
         (sym.pick(A, B, axis=0, keepdims=True) + C, {"b": (1, 3), "c": (1, 3)}, (0, 3)),
+        (sym.split(A, 7, axis=0), {"a": (0, 14)}, (0, 14)),
         (sym.broadcast_add(A, B), {"a": (0, 3), "b": (1, 3)}, (0, 3)),
         (
             sym.Pooling(A, kernel=(2, 2), stride=(2, 1)) + C,

@@ -11,6 +11,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from opgraft._core.array import Array
@@ -23,7 +24,7 @@ from opgraft._frontend.evaluation import evaluate_node, refined
 from opgraft._frontend.partial import Partial, common, merged
 
 Facts = dict[Port, Partial]
-Gap = tuple[Port, int]  # An input, and an axis whose length is not known.
+Gap = tuple[Port, int]  # An axis of an input or an output, usually one whose length is not known.
 _LENGTHS = 240, 480  # They have many divisors, for operators that split an axis.
 _STEPS = 2, 4  # For an operator that is unrolled along an axis, which shows by its many ops.
 _MOST_OPS = 1000
@@ -68,21 +69,24 @@ class _Limited(TypesOnly):
 
 def probed(question: Callable[[Probe], Facts], node: SymbolNode, facts: Facts) -> Facts:
     try:
-        return question(Probe(node, facts, _LENGTHS, _MOST_OPS))
+        return question(Probe(node, facts, *_LENGTHS, _MOST_OPS))
     except _Unrolled:
-        return question(Probe(node, facts, _STEPS, math.inf))
+        return question(Probe(node, facts, *_STEPS, math.inf))
 
 
+@dataclass
 class Probe:
     """Trials of one node, given `facts` about some of its inputs and outputs."""
 
-    def __init__(
-        self, node: SymbolNode, facts: Facts, lengths: tuple[int, int], most_ops: float
-    ) -> None:
-        self.node, self.facts, self.most_ops = node, facts, most_ops
-        self.short, self.long = self.lengths = lengths
-        self.inputs = {port: facts[port] for port in node.inputs if port in facts}
-        self.outputs = {port: shape for port, shape in facts.items() if port.node is node}
+    node: SymbolNode
+    facts: Facts
+    short: int  # The two lengths that stand in for unknown ones.
+    long: int
+    most_ops: float
+
+    def __post_init__(self) -> None:
+        self.inputs = {port: self.facts[port] for port in self.node.inputs if port in self.facts}
+        self.outputs = {port: shape for port, shape in self.facts.items() if port.node is self.node}
         self.gaps = [(p, i) for p, s in self.inputs.items() for i, n in enumerate(s) if n is None]
 
     def consequences(self) -> Facts:
@@ -92,19 +96,23 @@ class Probe:
         short, long, least = (
             self._trial(dict.fromkeys(self.gaps, n)) for n in (self.short, self.long, 1)
         )
-        trials = [trial for trial in (short, long, least) if trial]
         if not short or not long:
             return {}
-        agreed = {p: common(trial[p] for trial in trials if p in trial) for p in short}
+        agreed = {
+            p: common(trial[p] for trial in (short, long, least) if p in trial) for p in short
+        }
         return {p: shape for p, shape in agreed.items() if shape is not None} | self._solved(short)
 
     def forced(self) -> Facts:
-        """The fewest lengths that, if copied from other shapes, make the inputs acceptable."""
-        base = dict.fromkeys(self.gaps, self.short)
+        """The fewest lengths to copy from other shapes for the inputs to be accepted."""
         for lengths in itertools.islice(self._borrowings(), _MOST_TRIALS):
-            if Port(self.node) in self._trial(base | lengths):
-                return self._filled(lengths)
+            if self._accepts(lengths):
+                is_luck = self._accepts({gap: 2 * length for gap, length in lengths.items()})
+                return {} if is_luck else self._filled(lengths)
         return {}
+
+    def _accepts(self, lengths: Mapping[Gap, int]) -> bool:
+        return Port(self.node) in self._trial(lengths)
 
     def _borrowings(self) -> Iterator[dict[Gap, int]]:
         def lengths(axis: int) -> list[int]:
@@ -123,13 +131,13 @@ class Probe:
         }
 
     def _trial(self, lengths: Mapping[Gap, int]) -> Facts:
-        """The shapes that these lengths lead to, for as far as the operator accepts them."""
+        """The shapes that these lengths lead to, as far as they are accepted. Others are short."""
+        lengths = {**dict.fromkeys(self.gaps, self.short), **lengths}
         found, arrays = Facts(), {p: _made_up(s) for p, s in self._filled(lengths).items()}
         with suppress(Exception), changed(tracer=_Limited(self.most_ops)):
             found = {p: s for p, s in refined(self.node, arrays).items() if is_static(*s)}
-            arrays = {port: _made_up(shape) for port, shape in found.items()} | arrays
-            # A weight whose shape is given may disagree with a made-up length.
-            arrays |= {p: _made_up(shape) for p, shape in found.items() if p in self.inputs}
+            # Even a weight that is given must follow the made-up lengths.
+            arrays |= {port: _made_up(shape) for port, shape in found.items()}
             results = evaluate_node(self.node, arrays)
             found |= {Port(self.node, i): lengths_of(x) for i, x in enumerate(results)}
         return found
@@ -140,54 +148,49 @@ class Probe:
             return {}
         first, fitting = self.node.inputs[0], list[Partial]()
         for rank in _RANKS:
-            probe = Probe(
-                self.node, self.facts | {first: (None,) * rank}, self.lengths, self.most_ops
-            )
-            found = probe._trial(dict.fromkeys(probe.gaps, self.short))
+            found = replace(self, facts=self.facts | {first: (None,) * rank})._trial({})
             if all(p in found and len(found[p]) == len(s) for p, s in self.outputs.items()):
                 fitting.append((None,) * rank)
         return {first: fitting[0]} if len(fitting) == 1 else {}
 
     def _solved(self, short: Facts) -> Facts:
         """The inputs, with each length that a known length of an output or a weight settles."""
-        base = dict.fromkeys(self.gaps, self.short)
-        varied = [
-            (gaps, self._trial(base | dict.fromkeys(gaps, self.long))) for gaps in self._groups()
+        varied = [(gaps, self._trial(dict.fromkeys(gaps, self.long))) for gaps in self._groups()]
+        known = [
+            (port, axis)
+            for port, shape in self.facts.items()
+            for axis, length in enumerate(shape)
+            if length is not None and len(short.get(port, ())) == len(shape)
         ]
         lengths: dict[Gap, int] = {}
-        for port in self.facts.keys() & short.keys():
-            if len(self.facts[port]) != len(short[port]):
-                continue
-            for axis, (wanted, low) in enumerate(zip(self.facts[port], short[port], strict=True)):
-                causes = [
-                    (gaps, high)
-                    for gaps, long in varied
-                    if (high := _length(long, port, axis)) not in (None, low)
-                ]
-                if wanted is None or low is None or len(causes) != 1:
-                    continue
-                ((gaps, high),) = causes
-                length = self.short + (wanted - low) * (self.long - self.short) // (
-                    (high or 0) - low
-                )
-                around = (
-                    self._trial(base | dict.fromkeys(gaps, length + step)) for step in (-1, 0, 1)
-                )
-                if length > 0 and [_length(x, port, axis) == wanted for x in around] == [0, 1, 0]:
-                    lengths |= dict.fromkeys(gaps, length)
+        for place in known:
+            low = _length(short, place)
+            causes = [
+                (gaps, n) for gaps, long in varied if (n := _length(long, place)) and n != low
+            ]
+            if low is not None and len(causes) == 1:
+                lengths |= self._inverted(place, low, *causes[0])
         solved = self._filled(lengths)
         return {port: solved[port] for port, _ in lengths}
 
+    def _inverted(self, place: Gap, low: int, gaps: Sequence[Gap], high: int) -> dict[Gap, int]:
+        """The one length of `gaps` that gives `place` its own, which runs from `low` to `high`."""
+        wanted = _length(self.facts, place) or 0
+        length = self.short + (wanted - low) * (self.long - self.short) // (high - low)
+        nearby = range(max(length - 1, 1), length + 2)
+        fits = [n for n in nearby if _length(self._trial(dict.fromkeys(gaps, n)), place) == wanted]
+        return dict.fromkeys(gaps, length) if fits == [length] else {}
+
     def _groups(self) -> list[Sequence[Gap]]:
         """The gaps that can change alone, and by axis those that must change together."""
-        base = dict.fromkeys(self.gaps, self.short)
-        free = [gap for gap in self.gaps if Port(self.node) in self._trial(base | {gap: self.long})]
+        free = [gap for gap in self.gaps if self._accepts({gap: self.long})]
         tied = [gap for gap in self.gaps if gap not in free]
         axes = dict.fromkeys(axis for _, axis in tied)
         return [*([gap] for gap in free), *([gap for gap in tied if gap[1] == n] for n in axes)]
 
 
-def _length(facts: Facts, port: Port, axis: int) -> int | None:
+def _length(facts: Facts, place: Gap) -> int | None:
+    port, axis = place
     shape = facts.get(port, ())
     return shape[axis] if axis < len(shape) else None
 

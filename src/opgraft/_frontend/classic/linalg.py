@@ -207,7 +207,7 @@ def extracttrian(A: Array, offset: int = 0, lower: bool = True) -> Array:
 @_routine()
 def maketrian(A: Array, offset: int = 0, lower: bool = True) -> Array:
     """The inverse of `extracttrian`, with zeros outside the triangle."""
-    count = int(A.shape[-1])
+    count = int(A.shape[as_axis(-1, A.ndim)])
     rows = math.isqrt(2 * count)
     if rows * (rows + 1) != 2 * count:
         raise ArgumentError(f"{count} elements do not make a triangle")

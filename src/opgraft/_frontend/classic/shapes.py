@@ -79,7 +79,7 @@ def reshape(
 @classic("Flatten", "flatten", also="npx.batch_flatten")
 def flatten(data: Array) -> Array:
     """`data` with all axes but the first merged."""
-    return ops.reshape(data, shape=(data.shape[0], math.prod(data.shape[1:])))
+    return ops.reshape(data, shape=(math.prod(data.shape[:1]), math.prod(data.shape[1:])))
 
 
 @classic()
