@@ -85,3 +85,26 @@ def test_an_unknown_number_of_steps_is_not_unrolled_at_length(monkeypatch):
     states = sym.RNN(A, state_size=2, num_layers=2, mode="lstm", bidirectional=True)
     assert states.infer_shape_partial(a=(0, 3, 5))[1] == [(0, 3, 4)]
     assert len(calls) < 10_000
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_draws_without_a_shape_take_that_of_their_use(training):
+    noisy = sym.exp(sym.random.normal() * 2) + A
+    bound = noisy.simple_bind(mx.cpu(), a=(3, 2))
+    for _ in range(3):
+        assert len(numpy.unique(bound.forward(is_train=training)[0].asnumpy())) == 6
+
+
+def test_a_draw_without_a_shape_is_one_number_where_it_broadcasts():
+    block = mx.gluon.nn.HybridLambda(lambda F, x: F.random.normal() + x)
+    block.hybridize()
+    (stretched,) = sym.broadcast_add(sym.random.normal(), A).eval(a=nd.zeros(4))
+    for result in block(nd.zeros(4)), block(nd.zeros(4)), stretched:
+        assert len(numpy.unique(result.asnumpy())) == 1
+
+
+@pytest.mark.parametrize("shape", [None, (0, 2)])
+def test_all_users_of_open_draws_see_the_same(shape):
+    noise = sym.random.normal(shape=shape)
+    (difference,) = ((noise + A) - (noise + B)).eval(a=nd.zeros((3, 2)), b=nd.zeros((3, 2)))
+    assert not difference.asnumpy().any()

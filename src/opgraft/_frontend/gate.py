@@ -21,6 +21,7 @@ from opgraft._frontend.composition import SymbolBase, compose
 from opgraft._frontend.handle import Handle, Symbolic, wrap, wrap_all
 from opgraft._frontend.naming import scopes
 from opgraft._frontend.open_lengths import settling
+from opgraft._frontend.open_shapes import shaping
 from opgraft._frontend.promotion import as_array, floats_beside
 from opgraft._frontend.table import NO_VALUE, Converter, Operator, by_keyword
 from opgraft._frontend.wordings import LEADING, by_position
@@ -117,7 +118,8 @@ class Gate:
         """`compute` for a symbol's node, whose inputs may have left a length open."""
         if scopes.recorder is not None and state.tracer is not None:
             return scopes.recorder.call(self.operator, args, kwargs, self.for_symbol)
-        return settling(self.operator, args, kwargs, self.compute)
+        compute = functools.partial(shaping, self.operator, self.compute)
+        return settling(self.operator, args, kwargs, compute)
 
     def _parsed(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """The call with a value for each attribute that is given as text and is no string."""

@@ -16,6 +16,7 @@ from opgraft._core.errors import MXNetError
 from opgraft._core.state import unobserved
 from opgraft._core.types import leaves, map_leaves
 from opgraft._frontend.composition import Compute, named_arguments, positional, with_defaults
+from opgraft._frontend.open_shapes import once_for_each_size
 from opgraft._frontend.table import Arguments, Operator
 
 _FILLS = ("_zeros", "_ones", "_full", "_random_uniform", "_random_normal")
@@ -36,6 +37,7 @@ def settling(
     if is_range and (not arguments.get("infer_range") or arguments.get("stop") is not None):
         return compute(args, kwargs)
 
+    @once_for_each_size
     def made(length: Any) -> Any:
         if is_range:
             return compute(*positional(operator, _with_stop(operator, arguments, length)))

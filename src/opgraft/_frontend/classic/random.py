@@ -14,14 +14,14 @@ from typing import Any
 from opgraft._core.array import Array
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import FLOAT64, INT32, INT64, DType, Shape
+from opgraft._core.types import FLOAT32, FLOAT64, INT32, INT64, DType, Shape
 from opgraft._frontend.classic.declarations import one_shape
 from opgraft._frontend.classic.reductions import never_0d
 from opgraft._frontend.gate import assign
 from opgraft._frontend.numeric import random as draws
 from opgraft._frontend.numeric.constraints import refusing
 from opgraft._frontend.numeric.creation import dtype_or
-from opgraft._frontend.promotion import Numeric, as_array, as_float, as_shape, inexact, result_type
+from opgraft._frontend.promotion import Numeric, as_array, as_float, as_shape, inexact
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops import gather, nn, random, reduce
 from opgraft._ops.elementwise import astype, expm1, log, log1p, minimum
@@ -84,8 +84,7 @@ def _draw(
         ]
         each, device = (*arrays[0].shape, *each), device or arrays[0].buffer.device
     if out is None:
-        default = inexact(result_type(*arrays, 0.0))
-        return never_0d(sampler(*parameters, each, dtype_or(dtype, default), device))
+        return never_0d(sampler(*parameters, each, dtype_or(dtype, FLOAT32), device))
     assign(out, sampler(*parameters, each or out.shape, dtype_or(dtype, out.dtype), device))
     return out
 
