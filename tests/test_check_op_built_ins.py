@@ -100,6 +100,7 @@ EVENTS = (
 )
 A, B = sym.var("a"), sym.var("b")
 SAMPLES = {
+    "_sample_counts": (positions(3, 5), numpy.full((2, 2), 0.5, "float32"), {}),
     "_npx_constraint_check": (numpy.ones(3, bool), {}),
     "_foreach": control_flow(
         sym.contrib.foreach(lambda a, b: (a * b, a + b), A, B)[0], MATRIX, fractions(3)

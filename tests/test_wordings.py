@@ -9,6 +9,7 @@ from support import Traced, assert_close, assert_graph_matches_eager, draw, slop
 
 import opgraft as mx
 from opgraft import autograd, nd, np, npx
+from opgraft._frontend.dialect import dialect
 from opgraft.numpy_op_signature import _get_builtin_op
 
 MATRIX, STACK = draw(3, 4), draw(3, 3, 3) + 3 * numpy.eye(3, dtype="float32")
@@ -172,6 +173,38 @@ def test_activations_are_methods():
     x = nd.array(MATRIX)
     assert_close(x.log_sigmoid(), -numpy.log1p(numpy.exp(-MATRIX)))
     assert_close(x.mish(), MATRIX * numpy.tanh(numpy.log1p(numpy.exp(MATRIX))))
+
+
+def test_an_integer_variable_gets_its_gradient_through_a_diagonal():
+    x = variable(numpy.arange(3, dtype="int32"))
+    with autograd.record():
+        y = np.diag(x, -1)
+    y.backward()
+    assert (y.tolist(), x.grad.tolist()) == (numpy.diag([0, 1, 2], -1).tolist(), [1, 1, 1])
+
+
+def test_multinomial_gives_counts_in_dialect_2(monkeypatch):
+    trials, chances = nd.array([5, 3]), nd.array([[1, 0], [0, 1]])
+    assert nd.random.multinomial(chances).tolist() == [0, 1]
+    monkeypatch.setattr(dialect, "is_2", True)
+    assert nd.random.multinomial(trials, chances, 2).tolist() == [[[5, 0]] * 2, [[0, 3]] * 2]
+    assert nd.random.categorical(chances).tolist() == [0, 1]
+    assert nd.random.binomial(trials, chances[0], 2).tolist() == [[5, 5], [0, 0]]
+
+
+def test_a_mode_scope_can_be_entered_again():
+    scope = mx.np_shape()
+    for _ in range(2):
+        with scope, scope:
+            assert mx.is_np_shape()
+        assert not mx.is_np_shape()
+
+
+def test_a_capsule_is_used_once():
+    capsule = nd.to_dlpack_for_read(data=nd.ones(2))
+    assert nd.from_dlpack(capsule).tolist() == [1, 1]
+    with pytest.raises(mx.MXNetError, match="only once"):
+        nd.from_dlpack(capsule)
 
 
 def test_a_constant_gradient_has_the_gradient_zero():

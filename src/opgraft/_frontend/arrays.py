@@ -134,18 +134,6 @@ class NDArray(ClassicMethods, BaseArray):
         except Exception as error:
             raise blame(error, "reshape", [self]) from None
 
-    def expand_dims(self, axis: int, inplace: bool = False, **options: Any) -> Any:
-        """The array with a new axis of length 1: a copy, or with `inplace` a view."""
-        return self._viewed(_expand_dims(self, axis, **options), inplace)
-
-    def flatten(self, inplace: bool = False, **options: Any) -> Any:
-        """A matrix with the same first axis: a copy, or with `inplace` a view."""
-        return self._viewed(_flatten(self, **options), inplace)
-
-    def squeeze(self, axis: Any = None, inplace: bool = False, **options: Any) -> Any:
-        """The array without axes of length 1: a copy, or with `inplace` a view."""
-        return self._viewed(_squeeze(self, axis, **options), inplace)
-
     def _viewed(self, reshaped: Any, inplace: bool) -> Any:
         return self._of(reshaped._array.share(self._array, 0)) if inplace else reshaped
 
@@ -162,5 +150,4 @@ class NDArray(ClassicMethods, BaseArray):
 
 _transpose, _cast = function_at("nd.transpose"), function_at("nd.cast")
 _reshape, _sort = function_at("nd.reshape"), function_at("np.sort")
-_expand_dims, _flatten, _squeeze = map(function_at, ("nd.expand_dims", "nd.flatten", "nd.squeeze"))
 ARRAY_CLASSES.update({(True, "default"): ndarray, (False, "default"): NDArray})

@@ -8,7 +8,7 @@ import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._core.types import as_dtype
 
 HOST_DEVICE = (1, 0)  # DLPack's name for the CPU.
@@ -21,6 +21,11 @@ def exposed(array: Array) -> Any:
     data = array.buffer.writable()
     array.buffer.shared = True
     return array.within(data)
+
+
+def capsule_of(data: Any) -> Any:
+    """A DLPack capsule on an array's memory."""
+    return data.__dlpack__()
 
 
 def adopted(data: Any) -> Array:
@@ -44,6 +49,8 @@ def imported(source: Any) -> Array:
         raise KindError(
             f"expected a DLPack capsule or an object with __dlpack__, not {type(source)}"
         )
+    if "used_dltensor" in repr(source):
+        raise RequirementError("a DLPack capsule can be used only once; make another")
     return adopted(numpy.asarray(_Writable(numpy.from_dlpack(_Capsule(source)))))
 
 

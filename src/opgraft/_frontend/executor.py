@@ -93,7 +93,10 @@ class Executor:
 
     @property
     def output_dict(self) -> dict[str, Any]:
-        return dict(zip(self._symbol.list_outputs(), self.outputs, strict=False))
+        names = self._symbol.list_outputs()
+        if len(set(names)) < len(names):
+            raise ArgumentError(f"two outputs share a name, among {names}; use `outputs`")
+        return dict(zip(names, self.outputs, strict=False))
 
     def forward(self, is_train: bool = False, **kwargs: Any) -> list[Any]:
         """Compute the outputs, as new arrays. Keywords are first copied into `arg_dict`."""

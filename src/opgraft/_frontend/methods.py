@@ -156,8 +156,25 @@ class ClassicMethods:
     __array_priority__ = 1000.0
     __neg__, __abs__ = _Fluent("nd.negative"), _Fluent("nd.abs")
 
+    def expand_dims(self, axis: int, inplace: bool = False, **options: Any) -> Any:
+        """The array with a new axis of length 1: a copy, or with `inplace` a view."""
+        return self._viewed(_expand_dims(self, axis, **options), inplace)
+
+    def flatten(self, inplace: bool = False, **options: Any) -> Any:
+        """A matrix with the same first axis: a copy, or with `inplace` a view."""
+        return self._viewed(_flatten(self, **options), inplace)
+
+    def squeeze(self, axis: Any = None, inplace: bool = False, **options: Any) -> Any:
+        """The array without axes of length 1: a copy, or with `inplace` a view."""
+        return self._viewed(_squeeze(self, axis, **options), inplace)
+
+    def _viewed(self, reshaped: Any, inplace: bool) -> Any:
+        """A symbol has no memory to share."""
+        return reshaped
+
 
 _reshape, _transpose, _astype = map(function_at, ("np.reshape", "np.transpose", "np.astype"))
+_expand_dims, _flatten, _squeeze = map(function_at, ("nd.expand_dims", "nd.flatten", "nd.squeeze"))
 _install(
     NumpyMethods,
     "np",
@@ -170,9 +187,9 @@ _install(
     "nd",
     """abs arccos arccosh arcsin arcsinh arctan arctanh argmax argmax_channel argmin argsort
     broadcast_axes broadcast_like broadcast_to cbrt ceil clip cos cosh degrees depth_to_space
-    diag exp expand_dims expm1 fix flatten flip floor log log10 log1p log2 log_sigmoid
-    log_softmax max mean min mish nanprod nansum norm one_hot ones_like pad pick prod radians
-    rcbrt reciprocal relu repeat reshape_like rint round rsqrt shape_array sigmoid sign sin sinh
-    size_array slice slice_axis slice_like softmax softmin sort space_to_depth split split_v2
-    sqrt square squeeze sum swapaxes take tan tanh tile topk transpose trunc zeros_like""",
+    diag exp expm1 fix flip floor log log10 log1p log2 log_sigmoid log_softmax max mean min mish
+    nanprod nansum norm one_hot ones_like pad pick prod radians rcbrt reciprocal relu repeat
+    reshape_like rint round rsqrt shape_array sigmoid sign sin sinh size_array slice slice_axis
+    slice_like softmax softmin sort space_to_depth split split_v2 sqrt square sum swapaxes take
+    tan tanh tile topk transpose trunc zeros_like""",
 )

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from opgraft._core.errors import ArgumentError, KindError
@@ -72,29 +72,33 @@ def set_np_shape(active: bool) -> bool:
     return before
 
 
-@contextmanager
-def _scope(**fields: Any) -> Iterator[None]:
-    before = {name: getattr(mode, name) for name in fields}
-    vars(mode).update(fields)
-    try:
-        yield
-    finally:
-        vars(mode).update(before)
+class _Scope:
+    """Sets fields of the mode for the length of a `with` block, as often as it is entered."""
+
+    def __init__(self, **fields: Any) -> None:
+        self._fields, self._outer = fields, list[dict[str, Any]]()
+
+    def __enter__(self) -> None:
+        self._outer.append({name: getattr(mode, name) for name in self._fields})
+        vars(mode).update(self._fields)
+
+    def __exit__(self, *_exception: object) -> None:
+        vars(mode).update(self._outer.pop())
 
 
 def np_shape(active: bool = True) -> AbstractContextManager[None]:
     """A scope with NumPy's shapes on or off."""
-    return _scope(shape=bool(active))
+    return _Scope(shape=bool(active))
 
 
 def np_array(active: bool = True) -> AbstractContextManager[None]:
     """A scope in which parameters, loaded arrays and the like are `mx.np` arrays, or are not."""
-    return _scope(array=bool(active))
+    return _Scope(array=bool(active))
 
 
 def np_default_dtype(active: bool = True) -> AbstractContextManager[None]:
     """A scope in which the default dtype is float64, or else float32."""
-    return _scope(floats=FLOAT64 if active else FLOAT32)
+    return _Scope(floats=FLOAT64 if active else FLOAT32)
 
 
 def _using(target: Any, **fields: Any) -> Any:
@@ -105,7 +109,7 @@ def _using(target: Any, **fields: Any) -> Any:
 
         @functools.wraps(target)
         def function(*args: Any, **kwargs: Any) -> Any:
-            with _scope(**fields):
+            with _Scope(**fields):
                 return target(*args, **kwargs)
 
         return function

@@ -15,7 +15,7 @@ from opgraft._core.errors import KindError
 from opgraft._frontend.families import MEMBERS
 from opgraft._frontend.official_call import Fallback
 from opgraft._frontend.table import NAMESPACES, Arguments, Nested, Operator
-from opgraft._frontend.wordings import CONSTANTS
+from opgraft._frontend.wordings import CONSTANTS, FORMER_FUNCTIONS
 
 MODULES = {
     "np": "numpy",
@@ -51,7 +51,8 @@ def official_names(namespace: str) -> list[str]:
     """The functions, classes and constants that NumPy has in one of its namespaces."""
     names = importlib.import_module(MODULES[namespace]).__all__ if namespace in MODULES else ()
     members = ((name, _member(namespace, name)) for name in names)
-    return [name for name, each in members if each is not None and not inspect.ismodule(each)]
+    former = [*FORMER_FUNCTIONS, *CONSTANTS] if namespace == "np" else []
+    return former + [name for name, x in members if x is not None and not inspect.ismodule(x)]
 
 
 def official_constant(namespace: str, name: str) -> Any:

@@ -189,6 +189,9 @@ _renamed("_npi_random_normal", "_npi_normal", "loc scale size dtype")
 _renamed("_npi_take", "_npi_take", "axis! mode")
 _renamed("_npi_sort", "_npi_sort", "axis!", is_ascend=True)
 _renamed("_npi_argsort", "_npi_argsort", "axis!", is_ascend=True, dtype="int64")
+_renamed("_npi_diag", "_np_diag", "k")
+_renamed("_npi_diagflat", "_np_diagflat", "k")
+_renamed("_npi_diagonal", "_np_diagonal", "offset axis1 axis2")
 _renamed("_npi_trace", "_np_trace", "offset axis1 axis2")
 for _name in "det", "inv", "slogdet", "solve", "cholesky":
     _renamed(f"_npi_linalg_{_name}", f"_npi_{_name}")
@@ -199,6 +202,7 @@ _ALIASES.update(
     _npi_amp_multicast="amp_multicast",
     _np_reshape="_npi_reshape",
     _npi_abs="_npi_absolute",
+    _npi_linalg_matrix_transpose="_npi_matrix_transpose",
     _npi_gather_nd="gather_nd",
     _npi_slice="slice",
     _npi_rnn_param_concat="Concat",
@@ -209,14 +213,10 @@ def _read_as_numpy(name: str, leading: list[str], inputs: list[Any], attrs: Any)
     """A node with NumPy's own keywords, of which those in `leading` are passed by position."""
     arguments = [*inputs, *(attrs.pop(key) for key in leading)]
     attrs.pop("ctx", None)
-    if name in _WINDOWS and attrs.get("dtype") == "float32":  # NumPy's have no such keyword.
-        del attrs["dtype"]
     return _numpy(name), arguments, attrs
 
 
-_WINDOWS = ("blackman", "hamming", "hanning")
-_AS_IN_NUMPY = """diag diagflat diagonal fix gcd isneginf isposinf lcm ldexp rollaxis tri:N
-    linspace:start:stop logspace:start:stop blackman:M hamming:M hanning:M"""
+_AS_IN_NUMPY = """fix gcd isneginf isposinf lcm tri:N linspace:start:stop logspace:start:stop"""
 for _name, *_leading in (entry.split(":") for entry in _AS_IN_NUMPY.split()):
     _reader = functools.partial(_read_as_numpy, _name, _leading)
     READERS.update(dict.fromkeys((f"_np_{_name}", f"_npi_{_name}"), _reader))

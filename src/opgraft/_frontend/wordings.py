@@ -14,6 +14,7 @@ import numpy
 
 from opgraft._core.device import Device
 from opgraft._core.op import Function
+from opgraft._frontend.dialect import dialect
 from opgraft._frontend.promotion import join
 
 Call = Callable[..., Any]
@@ -31,7 +32,7 @@ _LEADING = {
     "M": "matrix_rank",
     "obj": "asarray",
     "seq": "concat concatenate",
-    "x": "around fully_connected pad ravel round round_",
+    "x": "around constraint_check fully_connected pad ravel round round_",
     "x gamma beta running_mean running_var": "batch_norm",
 }
 LEADING = {name: keys.split() for keys, names in _LEADING.items() for name in names.split()}
@@ -92,6 +93,16 @@ def _words(namespace: str, names: str) -> Callable[[Function], Function]:
         return wording
 
     return define
+
+
+@_words("nd", "sample_multinomial random.multinomial")
+def _multinomial(call: Call, *args: Any, **kwargs: Any) -> Any:
+    """MXNet 2.0 gave this name to counts, and calls the draws of classes `categorical`."""
+    if not dialect.is_2:
+        return call(*args, **kwargs)
+    from opgraft._frontend.namespace import function_at
+
+    return function_at("nd._internal._sample_counts")(*args, **kwargs)
 
 
 @_words("np", "percentile quantile nanpercentile nanquantile")

@@ -16,7 +16,7 @@ from opgraft._frontend.on_demand import on_demand
 _SOURCE_FILES = {
     "ndarray": "ndarray utils",
     "symbol": "symbol",
-    "numpy": "multiarray",
+    "numpy": "multiarray utils",
     "numpy_extension": "utils",
     "optimizer": "optimizer contrib updater adabelief adadelta adagrad adam adamW adamax dcasgd "
     "ftml ftrl lamb lans lars nadam nag rmsprop sgd sgld signum",
@@ -59,7 +59,7 @@ _BORROWED = {
     "gluon.block": _NDARRAY | _SYMBOL | _each("opgraft.gluon", "Parameter ParameterDict"),
     "gluon.parameter": _each("opgraft.gluon", "tensor_types"),
     "metric": {"ndarray": "opgraft.ndarray"},
-    "ndarray": _CODES,
+    "ndarray": _CODES | {"py_slice": "builtins:slice"},
     "operator": _CODES | _NDARRAY,
     "test_utils": {
         **_itself("json logging numbers os sys time traceback"),
@@ -70,10 +70,14 @@ _BORROWED = {
         "ss": "scipy.stats",
         "array": "opgraft.ndarray:array",
         **_each("collections", "OrderedDict"),
-        **_each("opgraft.util", "getenv setenv use_np"),
+        **_each("opgraft.util", "getenv setenv use_np use_np_default_dtype"),
         **_each("opgraft.runtime", "Features"),
         **_CONTEXTS,
         **_SYMBOL,
+    },
+    "util": {
+        "_NumpyArrayScope": "opgraft.util:np_array",
+        "_NumpyShapeScope": "opgraft.util:np_shape",
     },
 }
 
@@ -87,8 +91,9 @@ def imitate_mxnet() -> None:
     for path, borrowed in _BORROWED.items():
         module = importlib.import_module(f"opgraft.{path}")
         vars(module)["__getattr__"] = _lookup(module, borrowed)
-    test_utils = sys.modules["opgraft.test_utils"]  # Test suites get these by `import *`.
-    vars(test_utils)["__all__"] = sorted({*test_utils.__all__, *_BORROWED["test_utils"]})
+    for path in "autograd", "test_utils":  # Programs get these by `import *`.
+        module = sys.modules[f"opgraft.{path}"]
+        vars(module)["__all__"] = sorted({*module.__all__, *_BORROWED[path]})
     for name, module in list(sys.modules.items()):
         if name.startswith("opgraft.") and "._" not in name:
             vars(module).setdefault("__getattr__", _lookup(module, {}))

@@ -6,7 +6,6 @@ import sys as _sys
 from typing import Any as _Any
 
 from opgraft import numpy, numpy_extension
-from opgraft._core import types as _types
 from opgraft._core.device import Device as _Device
 from opgraft._core.storage import is_sparse as _is_sparse
 from opgraft._frontend import control as _control
@@ -32,15 +31,8 @@ np, npx = numpy, numpy_extension
 _sys.modules[f"{__name__}.numpy"] = numpy
 _sys.modules[f"{__name__}.numpy._internal"] = numpy._internal
 
-to_dlpack_for_read = to_dlpack_for_write = NDArray.to_dlpack_for_write
+to_dlpack_for_read = to_dlpack_for_write = _dlpack.capsule_of
 _array = _namespace.function_at("np.array")
-
-# Packages import these from MXNet's module.
-py_slice = slice
-_DTYPE_NP_TO_MX = {None: -1} | {dtype.type: code for dtype, code in _types.DTYPE_CODES.items()}
-_DTYPE_MX_TO_NP = {code: dtype for dtype, code in _DTYPE_NP_TO_MX.items()}
-_STORAGE_TYPE_STR_TO_ID = {"undefined": -1, **_types.STYPE_CODES}
-_STORAGE_TYPE_ID_TO_STR = {code: stype for stype, code in _STORAGE_TYPE_STR_TO_ID.items()}
 
 
 def array(

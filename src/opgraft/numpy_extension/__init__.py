@@ -33,7 +33,7 @@ _namespace.submodule(__name__, "random", "npx.random").seed = seed
 
 current_context = current_device
 save, savez, load = _array_file.numpy_save, _array_file.numpy_savez, _array_file.numpy_load
-to_dlpack_for_read = to_dlpack_for_write = _ndarray.to_dlpack_for_write
+to_dlpack_for_read = to_dlpack_for_write = _dlpack.capsule_of
 
 
 def from_dlpack(dlpack: _Any) -> _ndarray:

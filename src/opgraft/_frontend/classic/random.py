@@ -18,6 +18,7 @@ from opgraft._core.types import FLOAT32, FLOAT64, INT32, INT64, DType, Shape
 from opgraft._frontend.classic.declarations import one_shape
 from opgraft._frontend.classic.reductions import never_0d
 from opgraft._frontend.gate import assign
+from opgraft._frontend.numeric import multivariate
 from opgraft._frontend.numeric import random as draws
 from opgraft._frontend.numeric.constraints import refusing
 from opgraft._frontend.numeric.creation import dtype_or
@@ -49,6 +50,12 @@ def _gamma(alpha: Numeric, beta: Numeric, *like: Any) -> Array:
 
 def _poisson(lam: Numeric, *like: Any) -> Array:
     return _from_generator("poisson", lam, like=like)
+
+
+def _binomial(n: Numeric, p: Numeric, shape: Shape, dtype: DType, device: Any) -> Array:
+    key, trials = random.new_key(usable_device(device)), as_array(n, INT64)
+    parameters = trials, as_array(p, FLOAT64)
+    return random.sample(key, *parameters, family="binomial", shape=shape, dtype=dtype)
 
 
 def _negative_binomial(k: Numeric, p: Numeric, *like: Any) -> Array:
@@ -148,6 +155,7 @@ _family("normal", draws.normal, "mu sigma", loc=0, scale=1)
 _family("exponential", _exponential, lam=1)
 _family("gamma", _gamma, alpha=1, beta=1)
 _family("poisson", _poisson, lam=1)
+_family("binomial", _binomial, n=1, p=0.5)
 _family("negative_binomial", _negative_binomial, k=1, p=1)
 _family("generalized_negative_binomial", _generalized_negative_binomial, mu=1, alpha=1)
 
@@ -210,7 +218,8 @@ def _with_probability(arguments: Arguments) -> int:
     "_sample_multinomial",
     "sample_multinomial",
     "_sample_categorical",
-    also="nd.random.multinomial npx.random.categorical",
+    "sample_categorical",
+    also="nd.random.multinomial nd.random.categorical npx.random.categorical",
     outputs=_with_probability,
 )
 def multinomial(data: Array, shape: Any = None, get_prob: bool = False, dtype: Any = None) -> Any:
@@ -229,6 +238,20 @@ def multinomial(data: Array, shape: Any = None, get_prob: bool = False, dtype: A
         results.append(log(gather.take_along_axis(rows, classes, axis=1)))
     results = [never_0d(reshape(x, shape=(*data.shape[:-1], *each))) for x in results]
     return results if get_prob else results[0]
+
+
+@classic("_sample_counts")
+def counts(
+    n: Array, p: Array, shape: Any = None, dtype: Any = None, device: Device | None = None
+) -> Array:
+    """How often each class comes up in `n` trials, which MXNet 2.0 calls `multinomial`."""
+    if p.ndim == 0 or n.actual_shape != p.actual_shape[:-1]:
+        raise ArgumentError("there must be a row of probabilities for each number of trials")
+    each = () if shape is None else as_shape(shape)
+    spread = (*n.shape, *[1] * len(each))
+    n, p = reshape(n, shape=spread), reshape(p, shape=(*spread, p.shape[-1]))
+    size = (*spread[: len(spread) - len(each)], *each)
+    return astype(multivariate.multinomial(n, p, size, device), dtype_or(dtype))
 
 
 @classic("_contrib_rand_zipfian", outputs=lambda _arguments: 3)

@@ -10,14 +10,13 @@ import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import INT64, as_axes, as_axis, broadcast_shapes, leaves, with_axis
+from opgraft._core.types import as_axes, as_axis, broadcast_shapes, leaves, with_axis
 from opgraft._frontend.numeric import shapes
-from opgraft._frontend.numeric.creation import arange, copied, full
+from opgraft._frontend.numeric.creation import copied, full
 from opgraft._frontend.promotion import as_shape
 from opgraft._frontend.table import Nested, numeric
 from opgraft._ops import index
 from opgraft._ops import shape as ops
-from opgraft._ops.elementwise import where
 
 
 def _require_ndim(x: Array, ndim: int) -> None:
@@ -106,10 +105,17 @@ def broadcast_arrays(*args: Array) -> tuple[Array, ...]:
     return tuple(ops.broadcast_to(x, shape=common) for x in args)
 
 
-@numeric()
+@numeric("matrix_transpose", "linalg.matrix_transpose")
 def matrix_transpose(x: Array, /) -> Array:
     """`x` with its last two axes exchanged."""
     return shapes.swapaxes(x, -2, -1)
+
+
+@numeric()
+def rollaxis(a: Array, axis: int, start: int = 0) -> Array:
+    """`a` with an axis moved to lie before the axis `start`."""
+    axis, before = as_axis(axis, a.ndim), a.ndim if start == a.ndim else as_axis(start, a.ndim)
+    return copied(ops.move_axis(a, axis, before - (axis < before)))
 
 
 @numeric()
@@ -147,24 +153,6 @@ def roll(a: Array, shift: Nested, axis: Any = None) -> Array:
         tail = ops.narrow(a, axis=along, start=cut, length=length - cut)
         a = ops.concatenate(tail, head, axis=along)
     return copied(a)
-
-
-def _diagonal_numbers(m: Array) -> Array:
-    _require_ndim(m, 1)
-    rows, columns = (arange(n, dtype=INT64) for n in (m.shape * 2)[-2:])
-    return columns - ops.expand_dims(rows, 1)
-
-
-@numeric()
-def tril(m: Array, k: int = 0) -> Array:
-    """`m` with zeros above its `k`th diagonal."""
-    return where(_diagonal_numbers(m) <= int(k), m, full((), 0, m.dtype))
-
-
-@numeric()
-def triu(m: Array, k: int = 0) -> Array:
-    """`m` with zeros below its `k`th diagonal."""
-    return where(_diagonal_numbers(m) >= int(k), m, full((), 0, m.dtype))
 
 
 @numeric()

@@ -1,4 +1,4 @@
-"""NumPy's products beyond `dot` and `matmul`, and its convolutions and traces."""
+"""NumPy's products beyond `dot` and `matmul`, and its convolutions."""
 
 from __future__ import annotations
 
@@ -9,21 +9,20 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, LinAlgError
-from opgraft._core.types import INT64, as_axes, as_axis, with_axis
+from opgraft._core.types import INT64, as_axis, with_axis
 from opgraft._frontend.numeric import products
 from opgraft._frontend.numeric.einsum import einsum
-from opgraft._frontend.numeric.reductions import sum_
-from opgraft._frontend.numeric.shapes import ravel, swapaxes
+from opgraft._frontend.numeric.shapes import ravel
 from opgraft._frontend.promotion import promoted
 from opgraft._frontend.table import numeric
-from opgraft._ops import fourier, matrices
+from opgraft._ops import fourier
 from opgraft._ops.create import iota, zeros
 from opgraft._ops.elementwise import astype, equal, not_equal
 from opgraft._ops.gather import mask_positions, take
 from opgraft._ops.index import flip, slice_axis
 from opgraft._ops.matrices import conj
 from opgraft._ops.reduce import cumsum
-from opgraft._ops.shape import expand_dims, move_axis, narrow, reshape, stack, transpose
+from opgraft._ops.shape import expand_dims, move_axis, narrow, reshape, stack
 
 # Sums over one axis.
 
@@ -205,37 +204,3 @@ def _without_leading_zeros(p: Array) -> Array:
     is_last = equal(iota.beside(p, length=p.shape[0]), p.shape[0] - 1)
     has_begun = cumsum(astype(not_equal(p, 0) | is_last, INT64), axis=0) > 0
     return take(p, mask_positions(has_begun, shape=p.shape), axis=0)
-
-
-# Diagonals.
-
-
-@numeric("linalg.matrix_transpose")
-def matrix_transpose(x: Array, /) -> Array:
-    """Each matrix transposed."""
-    return swapaxes(x, -2, -1)
-
-
-@numeric("linalg.diagonal")
-def diagonal(x: Array, /, *, offset: int = 0) -> Array:
-    """A diagonal of each matrix, `offset` places above the main one."""
-    rows, columns = as_axes((-2, -1), x.ndim)
-    if offset:
-        x = slice_axis(x, columns if offset > 0 else rows, slice(abs(offset), None))
-    x = slice_axis(x, rows, slice(x.shape[columns]))
-    return matrices.diagonal(narrow(x, axis=columns, start=0, length=x.shape[rows]))
-
-
-@numeric()
-def trace(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Array:
-    """The sum along a diagonal of the matrices that two axes make."""
-    axes = as_axes((axis1, axis2), a.ndim)
-    order = (*(axis for axis in range(a.ndim) if axis not in axes), *axes)
-    a = a if list(order) == sorted(order) else transpose(a, axes=order)
-    return sum_(diagonal(a, offset=offset), -1, dtype)
-
-
-@numeric("linalg.trace")
-def trace_of_matrices(x: Array, /, *, offset: int = 0, dtype: Any = None) -> Array:
-    """The sum along a diagonal of each matrix."""
-    return trace(x, offset, -2, -1, dtype)
