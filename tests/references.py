@@ -47,6 +47,7 @@ REFERENCES = {
     "scatter_add": scatter_add,
     "sigmoid": special.expit,
     "softmax": special.softmax,
+    "cut": lambda x, axis, lengths: numpy.split(x, numpy.cumsum(lengths[:-1]), axis),
     "softplus": lambda x: numpy.logaddexp(x, 0),
     "splice": splice,
     "split": lambda x, *, axis, count: numpy.split(x, count, axis),

@@ -18,6 +18,7 @@ from opgraft._passes.views import View
 _ENOUGH_ROWS = 8  # For threads to share evenly.
 _PIXELS_FOR_A_PASS = 96  # Over the weights.
 _FEW_PIXELS = 256  # Up to here, threads share the filters instead, so each reads half the weights.
+_LARGE_WEIGHT = 1 << 16  # Elements.
 _MOST_PARTIAL_SUMS = 1 << 18  # Elements.
 
 
@@ -134,7 +135,8 @@ def _add_convolution(
     groups, panels, *taps, channels, panel = packed.shape
     dtype, filters, lengths = out.storage.dtype, out.shape[-1] // groups, out.shape[:-1]
     pixels, depth = math.prod(lengths), math.prod(taps) * channels
-    by_panels = isinstance(pixels, int) and pixels <= _FEW_PIXELS and groups * panels >= 4
+    is_large = groups * panels >= 4 and depth * out.shape[-1] >= _LARGE_WEIGHT
+    by_panels = is_large and isinstance(pixels, int) and pixels <= _FEW_PIXELS
     leading = next(
         (n for n in range(1, len(lengths)) if _is_enough(math.prod(lengths[:n]))), len(lengths)
     )
@@ -157,10 +159,11 @@ def _add_convolution(
         rows, cost = groups * panels, pixels * depth * panel
         agenda.work.append(Task(kernel, operands, arguments.sizes, rows, cost, [agenda.node]))
         return
-    if all(n == 1 for n in lengths[: leading - 1]):  # The rows run along one axis.
-        operands[0] = operand_of(out, leading - 1, is_written=True)
-        if leading == 1 or all(s == (s.length, 1, 1, s.gap, 0, s.length) for s in slides):
-            operands[1] = operand_of(x, leading - 1)
+    if (lines := out.merged(leading)) is not None:
+        operands[0] = operand_of(lines, 0, is_written=True)
+    is_pointwise = all(s == (s.length, 1, 1, s.gap, 0, s.length) for s in slides)
+    if (leading == 1 or is_pointwise) and (lines := x.merged(leading)) is not None:
+        operands[1] = operand_of(lines, 0)
     rows, cost = math.prod(lengths[:leading]), in_a_row * depth * out.shape[-1]
     task = Task(kernel, operands, arguments.sizes, rows, cost, [agenda.node])
     if isinstance(in_a_row, int):

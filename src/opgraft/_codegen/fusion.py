@@ -6,11 +6,15 @@ element. So a value is computed as late as it can be, and often never reaches me
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from opgraft._codegen.tasks import Task
 from opgraft._codegen.work import Multiplication, Statement, Work
+from opgraft._core.dim import Size
 from opgraft._core.types import Shape
 from opgraft._graph.ir import Value
 from opgraft._passes.views import View
@@ -30,6 +34,34 @@ class Fused:
     @property
     def goes_by_rows(self) -> bool:
         return 0 not in self.reduced and self.statements[0].op != "scatter"
+
+    def in_rows_like(self, rows: Mapping[Value, Size]) -> Fused:
+        """With leading axes merged into the rows of an operand's band, so as to join it."""
+        views = [view for each in self.statements for view in (each.target, *each.operands)]
+        wanted = {rows.get(view.storage) for view in views}
+        if not self.goes_by_rows or not self.shape or self.shape[0] in wanted:
+            return self
+        for count in range(2, min((*self.reduced, len(self.shape))) + 1):
+            merged = {view: view.merged(count) for view in views}
+            if math.prod(self.shape[:count]) in wanted and None not in merged.values():
+                return self._with_views(merged, count - 1)
+        return self
+
+    def _with_views(self, views: Mapping[View, Any], fewer: int) -> Fused:
+        """The same work through views that have `fewer` leading axes."""
+        copies = {
+            each: replace(
+                each,
+                target=views[each.target],
+                operands=[views[view] for view in each.operands],
+                reduced=tuple(axis - fewer for axis in each.reduced),
+            )
+            for each in self.statements
+        }
+        statements, reduced = list(copies.values()), tuple(axis - fewer for axis in self.reduced)
+        return Fused(
+            statements[0].target.shape, reduced, statements, {copies[s] for s in self.stored}
+        )
 
 
 Group = Fused | Multiplication | Task

@@ -75,7 +75,12 @@ class _LoopWriter:
 
     def _window(self, view: View, inside: View, *, padding: Padding) -> int:
         image, dtype = padding.image, view.storage.dtype
-        is_batch = self.row_axis == 0 and image.shape[0] != 1  # No window leaves its image.
+        # No window leaves its image.
+        is_batch = (
+            self.row_axis == 0
+            and (view.shape[0], view.strides[0]) == (image.shape[0], image.strides[0])
+            and image.shape[0] != 1
+        )
         by_rows = self.row_axis is None or (is_batch and operand_of(image, 0).by_rows)
         operand = Operand(view.storage, view.offset, False, by_rows)
         access = Access(self.operands.setdefault(operand, len(self.operands)), self._strides(view))

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -97,10 +97,11 @@ def plan_region(region: Graph, machine: Machine, steady: Collection[Value] = ())
     late = [task for task in tasks if task not in early]
     written = {x.storage for task in early for x in task.operands if x.is_written}
     kept = [value for value in _storages(late) if value in written]
-    plan = _plan(late, [*region.inputs, *kept], region.outputs)
+    plan = _plan(_bands(late, agenda.overwritten), [*region.inputs, *kept], region.outputs)
     plan.nonempty = [size for size in agenda.nonempty if not is_static(size)]
     if kept:
-        plan.setup = _plan(list(early), [v for v in _storages(early) if v in steady], kept)
+        sources = [value for value in _storages(early) if value in steady]
+        plan.setup = _plan(_bands(list(early), agenda.overwritten), sources, kept)
     return plan
 
 
@@ -126,8 +127,8 @@ def _steady_tasks(
             return steady
 
 
-def _plan(tasks: Sequence[Task], inputs: Sequence[Value], outputs: Sequence[Value]) -> Plan:
-    bands, external = _bands(tasks), {*inputs, *outputs}
+def _plan(bands: list[Band], inputs: Sequence[Value], outputs: Sequence[Value]) -> Plan:
+    external = {*inputs, *outputs}
     homes: dict[Value, Band | None] = {}  # The one band that uses a value, if it does so by rows.
     for band in bands:
         for operand in (operand for task in band.tasks for operand in task.operands):
@@ -150,11 +151,15 @@ def _tasks(region: Graph, agenda: Agenda) -> list[Task]:
     tasks, groups, machine = [], fuse(agenda.work, set(region.outputs)), agenda.machine
     multiplications = (each for each in groups if isinstance(each, Multiplication))
     products = ProductWriter(machine, multiplications, agenda.steady)
+    rows: dict[Value, Size] = {}  # In how many rows each storage was written.
     for group in groups:
         if isinstance(group, Fused):
-            tasks.append(loop_task(group, machine))
+            own = [loop_task(group.in_rows_like(rows), machine)]
         else:
-            tasks += [group] if isinstance(group, Task) else products.tasks(group)
+            own = [group] if isinstance(group, Task) else products.tasks(group)
+        for task in own:
+            rows.update((x.storage, task.rows) for x in task.operands if x.is_written and x.by_rows)
+        tasks += own
     inputs = set(region.inputs)
 
     def can_wait(task: Task) -> bool:
@@ -167,8 +172,11 @@ def _tasks(region: Graph, agenda: Agenda) -> list[Task]:
     return sorted((task for task in tasks if task.rows != 0), key=can_wait)
 
 
-def _bands(tasks: Sequence[Task]) -> list[Band]:
-    """Put each task in the latest band with its rows, if its operands are ready there."""
+def _bands(tasks: Sequence[Task], overwritten: Container[Value]) -> list[Band]:
+    """Put each task in the latest band with its rows, if its operands are ready there.
+
+    Tasks that write to one storage write separate parts of it, unless it is `overwritten`.
+    """
     bands: list[Band] = []
     latest: dict[Size, int] = {}
     written = defaultdict[Value, list[tuple[int, bool]]](list)  # Where, and if by rows.
@@ -177,6 +185,7 @@ def _bands(tasks: Sequence[Task]) -> list[Band]:
         if position is None or not all(
             where < position or (where == position and by_rows and operand.by_rows)
             for operand in task.operands
+            if operand.storage in overwritten or not operand.is_written
             for where, by_rows in written[operand.storage]
         ):
             position = latest[task.rows] = len(bands)

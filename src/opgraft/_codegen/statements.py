@@ -132,6 +132,7 @@ class _Writer(Agenda):
             start += part.shape[axis]
 
     def _setitem(self, target: View, x: View, part: View, *, key: Any) -> None:
+        self.overwritten.add(target.storage)
         self.emit("identity", target, [x])
         self.emit("identity", target.getitem(key), [part])
 
@@ -158,6 +159,7 @@ class _Writer(Agenda):
         self._scatter(target, updates, positions, axis, 1)
 
     def _scatter(self, target: View, updates: View, positions: View, axis: int, rank: int) -> None:
+        self.overwritten.add(target.storage)
         self.assign(target, filled(0, target.storage.dtype))
         indirection = Indirection(target.strides[axis], target.shape[axis])
         spread = _without(target, axis, rank).broadcast_to(updates.shape)

@@ -100,6 +100,7 @@ class Agenda:
         self.steady = set(steady)  # The values that seldom change between runs.
         self.work: list[Work] = []
         self.nonempty: list[Size] = []  # The work is right only if these are at least 1.
+        self.overwritten: set[Value] = set()  # Some of their elements are written twice.
         self._copies: dict[View, View] = {}
 
     def emit(self, op: str, target: View, operands: Sequence[View], **fields: Any) -> None:

@@ -54,24 +54,30 @@ class _ProductEmitter:
         with code.loop(0, stop, self.block) as start:
             steps = start, code.smaller(start + self.block, self.depth)
             row = code.variable(first)
-            for height in self.tile_rows, 2, 1:
-                with code.while_(lambda height=height: row.value + height <= last):  # type: ignore[misc]
-                    self._tile(row.value, height, panel, masks, steps)
+            for height, fewest in (self.tile_rows, self.tile_rows), (4, 3), (2, 1):
+                with code.while_(lambda fewest=fewest: row.value + fewest <= last):  # type: ignore[misc]
+                    # A short tile may repeat its last row, which saves code for odd heights.
+                    lowest = (
+                        height - 1
+                        if height == fewest
+                        else code.smaller(height, last - row.value) - 1
+                    )
+                    self._tile(row.value, [*range(height - 1), lowest], panel, masks, steps)
                     row.value += height
 
-    def _tile(self, row: Register, height: int, panel: Any, masks: Masks, steps: Any) -> None:
+    def _tile(self, row: Register, rows: list[Any], panel: Any, masks: Masks, steps: Any) -> None:
         product, code, lanes = self.product, self.code, self.lanes
-        tile, (start, stop) = Tile(code, product.dtype, lanes, height, masks), steps
+        tile, (start, stop) = Tile(code, product.dtype, lanes, len(rows), masks), steps
         a_row = self.a + code.offset([row, start], product.a[-2:])
         b_panel = self.b + code.offset([start, panel], product.b[-2:])
         with code.loop(0, stop - start) as step:
             a = a_row + code.offset([step], product.a[-1:])
-            elements = [a + code.offset([i], product.a[-2:]) for i in range(height)]
+            elements = [a + code.offset([i], product.a[-2:]) for i in rows]
             tile.accumulate(elements, b_panel + code.offset([step], product.b[-2:]))
 
         def rows_of(matrix: Pointer, strides: Sequence[Extent]) -> list[Pointer]:
             corner = matrix + code.offset([row, panel * product.panel], strides[-2:])
-            return [corner + code.offset([i], strides[-2:]) for i in range(height)]
+            return [corner + code.offset([i], strides[-2:]) for i in rows]
 
         out = rows_of(self.out, product.out)
         if product.addend is not None:

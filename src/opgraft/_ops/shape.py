@@ -159,13 +159,24 @@ def split(x: Tensor, *, axis: int, count: int) -> list[Tensor]:
     return [narrow(x, axis=axis, start=i * length, length=length) for i in range(count)]
 
 
+@composite(multiple=True)
+def cut(x: Tensor, *, axis: int, lengths: Shape) -> list[Tensor]:
+    """As `split`, into pieces of given lengths, which the caller knows to add up."""
+    starts = itertools.accumulate(lengths, initial=0)
+    return [
+        narrow(x, axis=axis, start=at, length=n) for at, n in zip(starts, lengths, strict=False)
+    ]
+
+
 def _join_gradients(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
     given = next(grad for grad in grads if grad is not None)
-    parts = (zeros(given.shape, given) if grad is None else grad for grad in grads)
+    pairs = zip(grads, call.outputs, strict=True)
+    parts = (zeros(out.shape, given) if grad is None else grad for grad, out in pairs)
     return [reshape(concatenate(*parts, axis=call.attrs["axis"]), shape=call.inputs[0].shape)]
 
 
-split.gradient = ShapesOnly(_join_gradients)
+split.gradient = cut.gradient = ShapesOnly(_join_gradients)
+cut.sample(real(3, 24), axis=1, lengths=(19, 0, 5))
 split.sample(real(3, 24), axis=1, count=3)
 
 

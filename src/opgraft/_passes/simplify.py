@@ -6,6 +6,7 @@ keeps every check that could fail at run time.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,7 +16,7 @@ import numpy
 from opgraft._core.array import quietly
 from opgraft._core.dim import is_static
 from opgraft._core.op import Op
-from opgraft._core.types import SCALARS, Attrs, broadcasts_to
+from opgraft._core.types import SCALARS, broadcasts_to, with_axis
 from opgraft._graph.ir import Node, Value
 from opgraft._ops.create import full, full_like
 from opgraft._ops.elementwise import cast, divide, multiply, power, reciprocal, sqrt, square
@@ -135,7 +136,13 @@ def _(_out: Value, x: Value, *_arrays: Value, key: Any) -> Value | None:
 
 
 @_rule(narrow)
-def _(out: Value, x: Value, **_attrs: Attrs) -> Value | None:
+def _(out: Value, x: Value, *, axis: int, start: Any, length: Any) -> Value | None:
+    if x.node.op is concatenate and x.node.attrs["axis"] == axis:
+        parts = x.node.inputs
+        starts = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
+        whole = (part for at, part in zip(starts, parts, strict=False) if at == start)
+        is_checked = all(with_axis(part.shape, axis) == with_axis(x.shape, axis) for part in parts)
+        return next((part for part in whole if part.shape == out.shape and is_checked), None)
     return x if out.shape == x.shape else None
 
 

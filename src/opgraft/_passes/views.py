@@ -61,6 +61,14 @@ class View(NamedTuple):
             offset += start * stride
         return View(self.storage, tuple(n for n, _ in kept), tuple(s for _, s in kept), offset)
 
+    def merged(self, count: int) -> View | None:
+        """With the first `count` axes as one, if they are evenly spaced."""
+        head = self._replace(shape=self.shape[:count], strides=self.strides[:count])
+        if (line := head.reshape((math.prod(head.shape),))) is None:
+            return None
+        shape, strides = (*line.shape, *self.shape[count:]), (*line.strides, *self.strides[count:])
+        return self._replace(shape=shape, strides=strides)
+
     def reshape(self, shape: Shape) -> View | None:
         """The same elements in `shape`, or None if no strides can express that."""
         if self.is_contiguous():

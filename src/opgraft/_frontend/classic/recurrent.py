@@ -19,7 +19,7 @@ from opgraft._ops.create import zeros
 from opgraft._ops.elementwise import isnan, tanh, where
 from opgraft._ops.index import slice_axis
 from opgraft._ops.linalg import as_matrix, linear
-from opgraft._ops.shape import concatenate, narrow, reshape, split, stack
+from opgraft._ops.shape import concatenate, cut, reshape, split, stack
 from opgraft._runtime.hot import compiled_when_hot
 
 _GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
@@ -73,10 +73,10 @@ class Network(NamedTuple):
         if parameters.actual_shape != (self.size(features),):
             raise ArgumentError(f"this network has a vector of {self.size(features)} parameters")
         cells: list[dict[str, Array]] = [{} for _ in range(self.num_layers * self.directions)]
-        start = 0
-        for cell, name, shape in self.shapes(features):
-            part = narrow(parameters, axis=0, start=start, length=math.prod(shape))
-            cells[cell][name], start = reshape(part, shape=shape), start + math.prod(shape)
+        layout = list(self.shapes(features))
+        parts = cut(parameters, axis=0, lengths=tuple(math.prod(shape) for *_, shape in layout))
+        for (cell, name, shape), part in zip(layout, parts, strict=True):
+            cells[cell][name] = reshape(part, shape=shape)
         return cells
 
 
@@ -104,11 +104,11 @@ def _unrolled(
 ) -> list[list[Array]]:
     """The states after each step."""
     history = []
-    inputs = linear(as_matrix(x, 2), cell["i2h"]) + cell["i2h_bias"]
-    for given in split(inputs, axis=0, count=int(x.shape[0])):
-        states = _step(
-            mode, given, linear(states[0], cell["h2h"]) + cell["h2h_bias"], states, limit
-        )
+    is_gated = mode == "gru"  # Otherwise both biases are added once, for all steps.
+    bias = cell["i2h_bias"] if is_gated else cell["i2h_bias"] + cell["h2h_bias"]
+    for given in split(linear(as_matrix(x, 2), cell["i2h"]) + bias, axis=0, count=int(x.shape[0])):
+        kept = linear(states[0], cell["h2h"])
+        states = _step(mode, given, kept + cell["h2h_bias"] if is_gated else kept, states, limit)
         if "h2r" in cell:
             states[0] = linear(states[0], cell["h2r"])
         history.append(states)
