@@ -33,6 +33,7 @@ from opgraft._frontend.promotion import as_array
 
 Arrays = Sequence[Any] | Mapping[str, Any]  # In the symbol's order, or by name.
 Requests = str | Sequence[str] | Mapping[str, str]
+_WEIGHTS = "weight", "bias", "gamma", "beta", "parameters"  # Only a name tells them from data.
 
 
 class Executor:
@@ -59,7 +60,9 @@ class Executor:
         self.grad_dict: dict[str, Any] = {name: grads.get(name) for name in self.arg_dict}
         self._requests = _requests(grad_req, self._arguments)
         self._is_numpy = sym._is_numpy or any(x._is_numpy for x in self.arg_dict.values())
-        self._hybrid = Hybrid(f"Executor({sym.name})")
+        names = enumerate(self.arg_dict | self.aux_dict)
+        weights = [i for i, name in names if name.endswith(_WEIGHTS) or name in self.aux_dict]
+        self._hybrid = Hybrid(f"Executor({sym.name})", weights=weights)
         self._outputs: list[Any] | None = None
         self._monitor: tuple[Callable[[str, Any], Any], bool] | None = None
         self._recorded: tuple[list[Array], dict[str, Array]] | None = None  # Heads, and leaves.

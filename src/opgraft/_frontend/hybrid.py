@@ -61,8 +61,8 @@ def specimens_of(call: Any, keeps_data: bool = False) -> Any:
 class Hybrid:
     """The compiled graphs of one function."""
 
-    def __init__(self, name: str, strict: bool = False) -> None:
-        self._cache = TraceCache(name, strict)
+    def __init__(self, name: str, strict: bool = False, weights: Sequence[int] = ()) -> None:
+        self._cache = TraceCache(name, strict, weights)
         self.last_call: Any = None  # The arguments that the graph last used was traced for.
         self.last_layout: Any = None  # Its result, with something in the place of each array.
 

@@ -57,10 +57,10 @@ class _Family:
 
 
 class TraceCache:
-    """The traces of one function."""
+    """The traces of one function. The arguments at the positions `weights` seldom change."""
 
-    def __init__(self, name: str, strict: bool = False) -> None:
-        self.name, self.strict = name, strict
+    def __init__(self, name: str, strict: bool = False, weights: Sequence[int] = ()) -> None:
+        self.name, self.strict, self.weights = name, strict, weights
         self._traces: dict[Hashable, Trace] = {}
         self._families: dict[Hashable, _Family] = {}
         self._lock = threading.Lock()
@@ -109,7 +109,7 @@ class TraceCache:
     ) -> tuple[list[Array], Any]:
         template = family.template(key[0])
         capture, outputs, layout = run_captured(function, arguments, template)
-        trace = Trace(capture, len(arguments), outputs, layout, self.name)
+        trace = Trace(capture, len(arguments), outputs, layout, self.name, self.weights)
         # Keeping an array once is how code fills a cache. Only doing so every time is state.
         family.refusal = capture.refusal or (capture.stores if family.has_stored else None)
         family.has_stored = capture.stores is not None

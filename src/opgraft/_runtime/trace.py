@@ -29,16 +29,24 @@ class Trace:
     """The graph of a call. Arrays that the call used or wrote to are its inputs and outputs too."""
 
     def __init__(
-        self, capture: Capture, count: int, outputs: Sequence[Array], layout: Any, name: str
+        self,
+        capture: Capture,
+        count: int,
+        outputs: Sequence[Array],
+        layout: Any,
+        name: str,
+        weights: Sequence[int],
     ) -> None:
         with changed(tracer=capture):
             results = [capture.value(array) for array in (*outputs, *capture.updates)]
         capture.guard_constants()
         positions = {array: position for position, array in enumerate(capture.inputs)}
         graph = Graph(tuple(capture.inputs.values()), tuple(results), tuple(capture.effects))
-        self.captured = list(capture.inputs)[count:]
-        weights = {capture.inputs[array] for array in self.captured if array not in capture.updates}
-        self.graph_op, self.layout = GraphOp(graph, name, weights), layout
+        arrays = list(capture.inputs)
+        self.captured = arrays[count:]
+        learnt = (*self.captured, *(arrays[position] for position in weights))
+        steady = {capture.inputs[array] for array in learnt if array not in capture.updates}
+        self.graph_op, self.layout = GraphOp(graph, name, steady), layout
         self._guards = list(capture.guards.values())
         self._updates = [
             (positions[array], is_recorded) for array, is_recorded in capture.updates.items()

@@ -1,0 +1,50 @@
+"""Runs generated code with every array, temporary ones too, against memory that faults."""
+
+import ctypes
+import itertools
+import mmap
+
+import numpy
+
+from opgraft._codegen import plan
+from opgraft._cpu import pool
+
+MARGIN = 64 * mmap.PAGESIZE
+NO_ACCESS = 0
+
+
+def fenced(array, at_start):
+    """A copy that starts where a fence ends, or else ends where one starts."""
+    inside = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = mmap.mmap(-1, inside + 2 * MARGIN)
+    protect = ctypes.CDLL(None).mprotect
+    protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    for offset in 0, MARGIN + inside:
+        assert protect(pool.address_of(memory) + offset, MARGIN, NO_ACCESS) == 0
+    offset = MARGIN if at_start else MARGIN + inside - array.nbytes
+    copy = numpy.ndarray(array.shape, array.dtype, memory, offset)
+    copy[...] = array
+    return copy
+
+
+def install(monkeypatch):
+    workers, make_plan = pool.workers(), plan._plan
+    run = workers.run
+
+    def without_scratch(bands, inputs, outputs):
+        used = plan._storages(itertools.chain(*(band.tasks for band in bands)))
+        extra = [value for value in used if value not in {*inputs, *outputs}]
+        return make_plan(bands, inputs, [*outputs, *extra])
+
+    def run_fenced(arguments):
+        table, scratch, *arrays = arguments
+        for at_start in True, False:
+            copies = {id(array): fenced(numpy.asarray(array), at_start) for array in arrays}
+            status = run((table, scratch, *(copies[id(array)] for array in arrays)))
+        for array in arrays:
+            if array.tobytes() != copies[id(array)].tobytes():
+                array[...] = copies[id(array)]
+        return status
+
+    monkeypatch.setattr(plan, "_plan", without_scratch)
+    monkeypatch.setattr(workers, "run", run_fenced)
