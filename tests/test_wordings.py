@@ -169,6 +169,18 @@ def test_a_device_can_follow_the_size_of_a_draw():
     assert np.random.gumbel(0, 1, 2, mx.cpu(1)).device == mx.cpu(1)
 
 
+def test_arguments_in_mxnets_order(monkeypatch):
+    x, total = np.array([[1, 2], [3, 4]]), np.zeros(())
+    assert np.trace(x, 0, 0, 1, total) is total and total == 5
+    assert x.take(np.array([2]), 0, "wrap").tolist() == [[1, 2]]
+    assert np.zeros_like(x, None, "C", mx.cpu(1)).device == mx.cpu(1)
+    assert mx.sym.ones(2, "int8").eval()[0].dtype is numpy.int8
+    assert len(mx.sym.np.unravel_index(mx.sym.var("i"), (2, 3, 4), "C")) == 3
+    monkeypatch.setattr(dialect, "is_2", True)
+    assert npx.pick(x, np.array([2, 3]), 1, "wrap").tolist() == [1, 4]
+    assert_close(npx.log_softmax(x, 0, None, 2), npx.log_softmax(x / 2, axis=0))
+
+
 def test_activations_are_methods():
     x = nd.array(MATRIX)
     assert_close(x.log_sigmoid(), -numpy.log1p(numpy.exp(-MATRIX)))

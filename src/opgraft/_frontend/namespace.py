@@ -39,7 +39,8 @@ def function_at(path: str, *, symbolic: bool = False) -> Callable[..., Any]:
     operator = find(namespace, name)
     assert operator is not None, path
     is_numpy = namespace.startswith("np")
-    return worded(path, public(operator, name, is_numpy=is_numpy, symbolic=symbolic))
+    function = public(operator, name, is_numpy=is_numpy, symbolic=symbolic)
+    return worded(path, function, symbolic=symbolic)
 
 
 def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Callable[[str], Any]:

@@ -142,7 +142,7 @@ def _fallback(function: Callable[..., Any], name: str) -> Operator:
     def outputs(arguments: Arguments) -> int:
         short, args = name.removeprefix("numpy."), arguments["args"]
         if short == "unravel_index":
-            shape = arguments.get("shape", args[-1] if args else ())
+            shape = arguments.get("shape", args[1] if len(args) > 1 else ())
             return len(shape) if isinstance(shape, Sequence) else 1
         if short in ("meshgrid", "ix_"):
             return len(args)

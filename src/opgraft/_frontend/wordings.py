@@ -13,8 +13,10 @@ from typing import Any
 import numpy
 
 from opgraft._core.device import Device
+from opgraft._core.errors import KindError
 from opgraft._core.op import Function
 from opgraft._frontend.dialect import dialect
+from opgraft._frontend.handle import Handle
 from opgraft._frontend.promotion import join
 
 Call = Callable[..., Any]
@@ -74,9 +76,9 @@ def by_position(names: Sequence[str], args: Sequence[Any], kwargs: dict[str, Any
     return args
 
 
-def worded(path: str, function: Call) -> Call:
+def worded(path: str, function: Call, *, symbolic: bool) -> Call:
     """The table's function for a public path, as MXNet words its calls."""
-    wording = _WORDINGS.get(path)
+    wording = _WORDINGS.get(path.replace("nd.", "sym.") if symbolic else path, _WORDINGS.get(path))
     if wording is None:
         return function
 
@@ -182,9 +184,59 @@ def _sort(call: Call, *args: Any, **kwargs: Any) -> Any:
     return call(*args, **kwargs)
 
 
-@_words("np.random", "exponential gumbel logistic pareto power rayleigh weibull")
-def _without_dtype(call: Call, *args: Any, **kwargs: Any) -> Any:
-    """MXNet's take no dtype, so that the device follows the size."""
-    if args and isinstance(args[-1], Device):
-        return call(*args[:-1], device=args[-1], **kwargs)
+@_words("np", "take")
+def _take(call: Call, *args: Any, **kwargs: Any) -> Any:
+    """MXNet has `mode` before `out`."""
+    if len(args) > 3 and isinstance(args[3], str):
+        return call(*args[:3], **_named("mode out", args[3:]), **kwargs)
     return call(*args, **kwargs)
+
+
+@_words("np", "trace")
+def _trace(call: Call, *args: Any, **kwargs: Any) -> Any:
+    """MXNet has `out` where NumPy has `dtype`."""
+    if len(args) == 5 and isinstance(args[4], Handle):
+        return call(*args[:4], out=args[4], **kwargs)
+    return call(*args, **kwargs)
+
+
+@_words("np", "asarray empty_like full_like indices linspace logspace ones_like tri zeros_like")
+@_words("np.random", "exponential f gumbel logistic pareto power rayleigh weibull")
+def _with_device(call: Call, *args: Any, **kwargs: Any) -> Any:
+    """MXNet has the device, and then `out`, where these have other parameters or none."""
+    for position, argument in enumerate(args):
+        if isinstance(argument, Device):
+            return call(*args[:position], **_named("device out", args[position:]), **kwargs)
+    return call(*args, **kwargs)
+
+
+def _reordered(names: str, applies: Callable[[], bool], call: Call, *args: Any, **kw: Any) -> Any:
+    return call(**_named(names, args), **kw) if applies() else call(*args, **kw)
+
+
+def _named(names: str, args: Sequence[Any]) -> dict[str, Any]:
+    if len(args) > len(names.split()):
+        raise KindError(f"too many arguments by position; the last can be {names.split()[-1]}")
+    return dict(zip(names.split(), args, strict=False))
+
+
+# Where MXNet's function has its parameters in another order than the operator.
+_ORDERS = {
+    "sym.zeros": "shape dtype",
+    "sym.ones": "shape dtype",
+    "sym.full": "shape val dtype",
+    "sym.eye": "N M k dtype",
+}
+_ORDERS_IN_2 = {
+    "npx.log_softmax": "data axis length temperature use_length dtype",
+    "npx.pick": "data index axis mode keepdims",
+    "npx.pooling": """data kernel stride pad pool_type pooling_convention global_pool cudnn_off
+        p_value count_include_pad layout""",
+    "npx.rnn": """data parameters state state_cell sequence_length mode state_size num_layers
+        bidirectional state_outputs p use_sequence_length projection_size lstm_state_clip_min
+        lstm_state_clip_max lstm_state_clip_nan""",
+    "npx.softmax": "data length axis temperature use_length dtype",
+}
+for _orders, _applies in (_ORDERS, lambda: True), (_ORDERS_IN_2, lambda: dialect.is_2):
+    for _path, _names in _orders.items():
+        _WORDINGS[_path] = functools.partial(_reordered, _names, _applies)
