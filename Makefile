@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench peers
+.PHONY: demo test lint check-install bench peers
 
 demo: .venv/demo-installed
 	$(BIN)/python examples/digits.py
@@ -14,6 +14,10 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-install:
+	$(PYTHON) tests/check_install.py --oldest
+	$(PYTHON) tests/check_install.py
 
 # For example: make bench ARGS="--checkpoint models/face"
 bench: .venv/demo-installed
