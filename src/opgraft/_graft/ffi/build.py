@@ -34,6 +34,10 @@ def tvm_ffi_directory() -> Path:
 
 
 def build(sources: Sequence[Path], flags: Sequence[str], cuda_flags: Sequence[str]) -> Path:
+    if sys.platform == "win32":
+        raise UnsupportedError(
+            "building needs Linux or macOS; compile the library yourself against include_dir()"
+        )
     if not sources:
         raise ArgumentError("there are no sources to build")
     for source in sources:
@@ -45,7 +49,7 @@ def build(sources: Sequence[Path], flags: Sequence[str], cuda_flags: Sequence[st
     directory = settings.cache_directory().absolute() / "libraries"
     library = directory / f"{compiler.digest()}.so"
     try:
-        directory.mkdir(parents=True, exist_ok=True)
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         _provide(library, compiler)
     except OSError as error:
         raise MXNetError(
