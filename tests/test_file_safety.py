@@ -103,9 +103,10 @@ def nested(depth, innermost):
         (nested(33, graph()), "nested more than 32 deep"),
         (nested(2, graph(node("exp") | {"inputs": [[1, 0]]})), r"cycle \(in node 1"),
         (nested(2, graph(node("unheard_of"))), "no operator 'unheard_of'"),
-        (graph(node("split_v2", indices_or_sections="range(9999999999)")), "cannot have"),
+        (graph(node("split_v2", indices_or_sections="9999999999")), "cannot have"),
+        (graph(node("_plus_scalar", scalar="range(9999999999)")), "not a value"),
         (graph(node("multi_sgd_update", num_weights="9999999999")), "cannot have"),
-        (graph(node("_plus_scalar", scalar="array(range(9999), 'int8', -1)")), "not a value"),
+        (graph(node("_plus_scalar", scalar="array(range(99), 'int8', -1)")), "not a value"),
         (
             graph(
                 *[
@@ -143,6 +144,12 @@ def test_inspect_finds_an_operator_that_a_subgraph_lacks(tmp_path, capsys):
     path.write_text(json.dumps(nested(2, graph(node("unheard_of")))))
     assert main(["inspect", str(path)]) == 1
     assert "unheard_of x1" in capsys.readouterr().out
+
+
+def test_the_command_line_tells_of_an_interrupted_save(tmp_path, capsys):
+    (tmp_path / "model-symbol.json.previous").touch()
+    assert main(["inspect", str(tmp_path / "model")]) == 1
+    assert "A save was interrupted" in capsys.readouterr().err
 
 
 def test_an_array_that_cannot_be_stored_changes_no_weight():

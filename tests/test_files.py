@@ -206,6 +206,7 @@ def test_calls_are_spelled_as_in_mxnet(symbol, op, attrs):
         NUMPY[..., None, ::-2],
         NUMPY[NUMPY > 0],
         NUMPY * True,
+        sym.np.take(sym.np.tile(NUMPY, 999), range(5000)),
         NUMPY + numpy.array([1, 2, numpy.inf]),
         sym.np.where(NUMPY > 0, 1, 2j),
         sym.np.take(NUMPY, [4]),
@@ -216,6 +217,12 @@ def test_calls_that_mxnet_cannot_spell_round_trip(symbol):
     x = np.array(draw(2, 3))
     loaded, expected = (each.eval(x=x)[0] for each in (sym.load_json(symbol.tojson()), symbol))
     numpy.testing.assert_array_equal(loaded.asnumpy(), expected.asnumpy(), strict=True)
+
+
+def test_a_dtype_that_mxnet_would_ignore_is_kept_from_it():
+    text = sym.np.exp(NUMPY, dtype="float64").tojson()
+    assert json.loads(text)["nodes"][-1]["op"] == "opgraft._npi_exp"
+    assert sym.load_json(text).eval(x=np.ones(1))[0].dtype == "float64"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -38,6 +38,7 @@ class Written(NamedTuple):
 _MEASURES = ("length", "sum", "product", "quotient", "larger", "smaller")
 _PYTHON_TYPES = {kind.__name__: kind for kind in (bool, int, float, complex)}
 _NAMES = {"true": True, "false": False, "inf": math.inf, "nan": math.nan}
+_LONGEST_RANGE = 4096  # A longer one is spelled out, so that text limits the size of every value.
 _LONG_SUFFIX = re.compile(r"(?<=\d)L\b")  # Python 2 wrote shapes as (3L, 3L).
 
 
@@ -45,6 +46,12 @@ def _array(values: Any, dtype: str, shape: Any) -> Any:
     if type(values) is not list or not all(isinstance(x, int | float | complex) for x in values):
         raise TypeError("each element must be spelled out, so that the text limits the size")
     return numpy.array(values, as_dtype(dtype)).reshape(shape)
+
+
+def _range(*bounds: int) -> range:
+    if len(numbers := range(*bounds)) > _LONGEST_RANGE:
+        raise ValueError(numbers)
+    return numbers
 
 
 def _measure(operation: str) -> Callable[[Any, Any], Measure]:
@@ -55,7 +62,7 @@ _CONSTRUCTORS: Mapping[str, Callable[..., Any]] = {
     "input": lambda position: Slot(position.__index__()),
     "written": Written,
     "slice": slice,
-    "range": range,
+    "range": _range,
     "complex": complex,
     "array": _array,
     "type": _PYTHON_TYPES.__getitem__,
@@ -90,6 +97,8 @@ def spell(value: Any) -> str:
             return f"[{', '.join(map(spell, value))}]"
         case dict():
             return f"{{{', '.join(f'{spell(k)}: {spell(item)}' for k, item in value.items())}}}"
+        case range() if len(value) > _LONGEST_RANGE:
+            return spell(list(value))
         case slice() | range():
             return _call(type(value).__name__, value.start, value.stop, value.step)
         case numpy.ndarray() if value.dtype.kind in "biufc":

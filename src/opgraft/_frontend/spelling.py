@@ -86,8 +86,7 @@ def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
 
 
 def _require_few(op: str, values: Arguments) -> None:
-    for value in map(values.get, _COUNTS):
-        claimed = len(value) if isinstance(value, range) else value
+    for claimed in map(values.get, _COUNTS):
         if isinstance(claimed, int) and not 0 <= claimed <= _HIGHEST_COUNT:
             raise FormatError(f"{op} cannot have {claimed} inputs or outputs")
 
@@ -181,11 +180,21 @@ def _plain(operator: Operator, arguments: Arguments) -> list[Spelled] | None:
 
     ports = _ports(dict(arguments))
     attrs = {key: value for key, value in arguments.items() if not _ports(value)}
+    if "dtype" in attrs and _has_only_optional_dtype(operator):
+        return None
     if _is_variadic(operator) and "num_args" in operator.signature.parameters:
         attrs["num_args"] = len(ports)
     node = Spelled(operator.name, ports, _texts(attrs))
     found = _read_back(node)
     return [node] if found is not None and outline(found) == outline(arguments) else None
+
+
+def _has_only_optional_dtype(operator: Operator) -> bool:
+    """MXNet's counterpart has no attributes, and so would ignore a `dtype` without a word."""
+    others = [
+        p for p in operator.signature.parameters.values() if p.name not in operator.converters
+    ]
+    return [(each.name, each.default) for each in others] == [("dtype", None)]
 
 
 def _read_back(node: Spelled) -> Arguments | None:

@@ -103,7 +103,7 @@ _NUMPY_ARITHMETIC = """add:add:add subtract:subtract:rsubtract multiply:multiply
     bitwise_xor:bitwise_xor:bitwise_xor floor_divide:floor_divide:rfloor_divide fmod:fmod:rfmod
     fmax:fmax:fmax fmin:fmin:fmin logaddexp:logaddexp:logaddexp logical_or:logical_or:logical_or
     logical_and:logical_and:logical_and logical_xor:logical_xor:logical_xor
-    left_shift:bitwise_left_shift:rbitwise_left_shift
+    ldexp:ldexp:rldexp left_shift:bitwise_left_shift:rbitwise_left_shift
     right_shift:bitwise_right_shift:rbitwise_right_shift"""
 for _own, _right, _left in (entry.split(":") for entry in _NUMPY_ARITHMETIC.split()):
     _own, _names = (
@@ -209,16 +209,16 @@ _ALIASES.update(
 )
 
 
-def _read_as_numpy(name: str, leading: list[str], inputs: list[Any], attrs: Any) -> Wording:
-    """A node with NumPy's own keywords, of which those in `leading` are passed by position."""
-    arguments = [*inputs, *(attrs.pop(key) for key in leading)]
+def _read_as_numpy(name: str, inputs: list[Any], attrs: dict[str, Any]) -> Wording:
+    """A node whose attributes are NumPy's own keywords."""
     attrs.pop("ctx", None)
-    return _numpy(name), arguments, attrs
+    return _numpy(name), inputs, attrs
 
 
-_AS_IN_NUMPY = """fix gcd isneginf isposinf lcm tri:N linspace:start:stop logspace:start:stop"""
-for _name, *_leading in (entry.split(":") for entry in _AS_IN_NUMPY.split()):
-    _reader = functools.partial(_read_as_numpy, _name, _leading)
+_AS_IN_NUMPY = """blackman diag diagflat diagonal fix gcd hamming hanning isneginf isposinf lcm
+    linspace logspace rollaxis tri"""
+for _name in _AS_IN_NUMPY.split():
+    _reader = functools.partial(_read_as_numpy, _name)
     READERS.update(dict.fromkeys((f"_np_{_name}", f"_npi_{_name}"), _reader))
 _ALIASES.update({f"_np_atleast_{rank}d": f"_npi_atleast_{rank}d" for rank in (1, 2, 3)})
 

@@ -11,7 +11,7 @@ from opgraft import library
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._formats import checkpoint, symbol_json
-from opgraft._formats.files import MissingFileError, reading
+from opgraft._formats.files import PREVIOUS, MissingFileError, reading
 from opgraft._frontend.array_file import load_named
 from opgraft.gluon._weights import without_roles
 
@@ -78,7 +78,7 @@ def _files(given: str, epoch: int | None) -> tuple[str, str | None]:
     ending = is_symbol or is_params
     prefix = given[: ending.start()] if ending else given
     candidates = [given] if is_symbol else [checkpoint.symbol_path(prefix), f"{prefix}.json"]
-    symbol_file = next(filter(os.path.exists, candidates), None)
+    symbol_file = next(filter(_is_or_was_there, candidates), None)
     if symbol_file is None:
         raise MissingFileError(
             f"there is no {candidates[0]}; a model is given as PREFIX, PREFIX-symbol.json or "
@@ -92,6 +92,11 @@ def _files(given: str, epoch: int | None) -> tuple[str, str | None]:
         return symbol_file, checkpoint.epoch_path(prefix, epoch)
     saved = checkpoint.epochs(prefix)
     return symbol_file, saved[max(saved)] if saved else None
+
+
+def _is_or_was_there(path: str) -> bool:
+    """Reading a file that an interrupted save has put aside says how to get it back."""
+    return os.path.exists(path) or os.path.exists(path + PREVIOUS)
 
 
 def _data_first(name: str) -> tuple[bool, int]:

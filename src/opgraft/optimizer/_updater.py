@@ -11,7 +11,7 @@ import numpy
 from opgraft import lr_scheduler
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import KindError
 from opgraft._core.state import changed
 from opgraft._core.types import Tensor, leaves, map_leaves
 from opgraft._formats import archive, tree
@@ -117,7 +117,7 @@ class Updater:
     def _restore(self, kind: str, settings: dict[str, Any], plan: Any) -> None:
         optimizer, schedule = self.optimizer, None
         if kind != type(optimizer).__name__:
-            raise ArgumentError(
+            raise FormatError(
                 f"the states are those of {kind}, so {type(optimizer).__name__} cannot use them"
             )
         if plan is not None:
@@ -147,7 +147,7 @@ def _schedule_of_kind(kind: str, current: Any) -> Any:
     if type(current).__name__ == kind:
         return current
     if kind not in lr_scheduler.__all__:
-        raise ArgumentError(f"the states go with a {kind}; give the optimizer one as lr_scheduler")
+        raise FormatError(f"the states go with a {kind}; give the optimizer one as lr_scheduler")
     return object.__new__(getattr(lr_scheduler, kind))
 
 
