@@ -215,8 +215,7 @@ def _read_as_numpy(name: str, inputs: list[Any], attrs: dict[str, Any]) -> Wordi
     return _numpy(name), inputs, attrs
 
 
-_AS_IN_NUMPY = """blackman diag diagflat diagonal fix gcd hamming hanning isneginf isposinf lcm
-    linspace logspace rollaxis tri"""
+_AS_IN_NUMPY = "fix gcd isneginf isposinf lcm linspace logspace tri"
 for _name in _AS_IN_NUMPY.split():
     _reader = functools.partial(_read_as_numpy, _name)
     READERS.update(dict.fromkeys((f"_np_{_name}", f"_npi_{_name}"), _reader))
