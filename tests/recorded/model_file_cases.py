@@ -37,12 +37,12 @@ BOTH_WAYS = {
     "around": lambda np, x: np.around(x, 1),
     "sort": lambda np, x: np.sort(x),
     "full": lambda np, x: x + np.full((6,), 2.5),
+    "diagonal": lambda np, x: np.diagonal(x, 0, 1, 2),
+    "diag": lambda np, x: np.diag(x.sum(axis=0), 1),
 }
 CASES = BOTH_WAYS | {
     "nuclear norm": lambda np, x: np.linalg.norm(x, "nuc", axis=(1, 2)),
     "spectral norm": lambda np, x: np.linalg.norm(x, 2, axis=(1, 2)),
-    "diagonal": lambda np, x: np.diagonal(x, 0, 1, 2),
-    "diag": lambda np, x: np.diag(x.sum(axis=0), 1),
     "linspace": lambda np, x: x + np.linspace(0, 1, 6, endpoint=False),
     "hanning": lambda np, x: x * np.hanning(6),
     "identity": lambda np, x: np.dot(x, np.identity(6)),

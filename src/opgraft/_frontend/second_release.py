@@ -8,7 +8,8 @@ from opgraft._formats.literal import parse, spell
 
 Attributes = dict[str, str]
 
-_MOVED = "all any copy cumsum dot max min moveaxis prod repeat roll squeeze sum trace transpose"
+_MOVED = """all any copy cumsum diag diagflat diagonal dot max min moveaxis prod repeat roll squeeze
+    sum trace transpose"""
 _NAMES = {f"_np_{name}": f"_npi_{name}" for name in _MOVED.split()}
 # By operator, from 1.9's name for an attribute to 2.0's.
 _KEYS = {"_npi_concatenate": {"axis": "dim"}, "_npi_pad": {"constant_value": "constant_values"}}
