@@ -2,6 +2,7 @@
 
 from opgraft._frontend.arrays import NDArray as _NDArray
 from opgraft._frontend.arrays import ndarray as _ndarray
+from opgraft._frontend.on_demand import on_demand as _on_demand
 from opgraft._frontend.symbol import Symbol as _Symbol
 from opgraft.gluon import (
     block,
@@ -44,3 +45,4 @@ __all__ = [
 ]
 
 tensor_types = (_Symbol, _NDArray, _ndarray)
+__getattr__ = _on_demand(__name__, "probability")

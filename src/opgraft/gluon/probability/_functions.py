@@ -1,0 +1,44 @@
+"""The special functions that densities share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opgraft import numpy as np
+from opgraft import numpy_extension as npx
+from opgraft.gluon.probability._distribution import as_real
+
+EULER = 0.5772156649015329
+
+
+def prob2logit(prob: Any, binary: bool = True) -> Any:
+    """The log-odds of a probability, or unless `binary` its logarithm."""
+    prob = as_real(prob)
+    return np.log(prob) - np.log1p(-prob) if binary else np.log(prob)
+
+
+def logit2prob(logit: Any, binary: bool = True) -> Any:
+    """The sigmoid, or unless `binary` the softmax along the last axis."""
+    return npx.sigmoid(as_real(logit)) if binary else npx.softmax(as_real(logit), axis=-1)
+
+
+def softplus(x: Any) -> Any:
+    return np.logaddexp(x, 0)
+
+
+def times(weight: Any, logarithm: Any) -> Any:
+    """Their product, which is 0 for a weight of 0 even if the logarithm is infinite."""
+    return weight * np.where((weight == 0) & np.isinf(logarithm), 0, logarithm)
+
+
+def times_log(weight: Any, x: Any) -> Any:
+    """`weight * log(x)`, which is 0 and has a finite gradient where both are 0."""
+    return weight * np.log(np.where((weight == 0) & (x == 0), 1, x))
+
+
+def log_beta(a: Any, b: Any) -> Any:
+    return npx.gammaln(a) + npx.gammaln(b) - npx.gammaln(a + b)
+
+
+def log_multivariate_beta(alpha: Any) -> Any:
+    return npx.gammaln(alpha).sum(-1) - npx.gammaln(alpha.sum(-1))
