@@ -14,6 +14,7 @@ import opgraft as mx
 from opgraft import image, nd, recordio
 from opgraft.gluon.data import DataLoader, vision
 from opgraft.gluon.data.vision import transforms
+from opgraft.io._augmentation import _shifted_in_hls
 
 PIXELS = numpy.random.default_rng(0).integers(0, 256, (12, 16, 3), "uint8")
 
@@ -203,8 +204,8 @@ def test_a_record_iterator_normalizes_and_rounds_its_last_batch(five_records):
     varied = {"random_resized_crop": True, "min_random_area": 0.3, "brightness": 0.2, "pad": 1}
     shuffled = mx.io.ImageRecordIter(**options, **varied, shuffle=True, seed_aug=1, resize=9)
     assert {n for batch in shuffled for n in batch.label[0].tolist()} == set(range(5))
-    with pytest.raises(NotImplementedError, match="max_rotate_angle"):
-        mx.io.ImageRecordIter(**options, max_rotate_angle=10)
+    with pytest.raises(NotImplementedError, match="mean_img"):
+        mx.io.ImageRecordIter(**options, mean_img="mean.bin")
 
 
 @pytest.mark.parametrize(
@@ -235,3 +236,12 @@ def test_a_quarter_turn_is_anticlockwise(picture):
     assert_allclose(
         transforms.Rotate(90)(square), numpy.rot90(square.asnumpy(), 1, (1, 2)), atol=1e-5
     )
+
+
+def test_a_shift_of_hue_lightness_and_saturation_is_that_of_colorsys():
+    pixels = numpy.random.default_rng(0).integers(256, size=(1, 40, 3), dtype="uint8")
+    pixels[0, :3] = [[0], [90], [255]]
+    for pixel, shifted in zip(pixels[0], _shifted_in_hls(pixels, (0.3, -0.1, 0.2))[0], strict=True):
+        hue, light, saturation = colorsys.rgb_to_hls(*pixel / 255)
+        expected = colorsys.hls_to_rgb(hue + 0.3, max(light - 0.1, 0), min(saturation + 0.2, 1))
+        assert_allclose(shifted, numpy.multiply(expected, 255), atol=0.51)

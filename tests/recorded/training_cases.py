@@ -11,6 +11,7 @@ import random
 import struct
 import tempfile
 import warnings
+import zlib
 from functools import partial
 from pathlib import Path
 
@@ -473,6 +474,30 @@ def loader_iterator(mx, folder):
     loader = mx.gluon.data.DataLoader(mx.gluon.data.ArrayDataset(draw(5, 2), classes(5, 3)), 3)
     batches = mx.contrib.io.DataLoaderIter(loader)
     return [(b.pad, b.data[0].shape, b.data[0][: 3 - b.pad], b.label[0][:2]) for b in batches]
+
+
+def grey_png(rows):
+    header = struct.pack(">2I5B", len(rows[0]), len(rows), 8, 0, 0, 0, 0)
+    data = zlib.compress(b"".join(bytes([0, *row]) for row in rows))
+    chunks = b"IHDR" + header, b"IDAT" + data, b"IEND"
+    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+@case(
+    {"rotate": 90},
+    {"rotate": 180, "min_random_scale": 2, "max_random_scale": 2},
+    {"min_aspect_ratio": 2, "max_aspect_ratio": 2, "max_img_size": 5},
+    {"min_crop_size": 2, "max_crop_size": 2},
+)
+def warped_record(mx, folder, **options):
+    """The pixels rise evenly, so that OpenCV interpolates them exactly."""
+    pixels = [[8 * x + 24 * y for x in range(6)] for y in range(6)]
+    writer = mx.recordio.MXRecordIO(f"{folder}/ramp.rec", "w")
+    writer.write(mx.recordio.pack((0, 0, 0, 0), grey_png(pixels)))
+    writer.close()
+    given = {"path_imgrec": f"{folder}/ramp.rec", "data_shape": (1, 4, 4), "batch_size": 1}
+    return mx.io.ImageRecordUInt8Iter(**given, **options).next().data[0]
 
 
 if __name__ == "__main__":

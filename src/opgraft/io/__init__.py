@@ -3,7 +3,7 @@
 from opgraft.io._arrays import NDArrayIter
 from opgraft.io._base import DataBatch, DataDesc, DataIter
 from opgraft.io._files import CSVIter, LibSVMIter, MNISTIter
-from opgraft.io._images import ImageRecordIter
+from opgraft.io._images import ImageRecordIter, ImageRecordUInt8Iter
 from opgraft.io._wrappers import PrefetchingIter, ResizeIter
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "DataDesc",
     "DataIter",
     "ImageRecordIter",
+    "ImageRecordUInt8Iter",
     "LibSVMIter",
     "MNISTIter",
     "NDArrayIter",

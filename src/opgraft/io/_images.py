@@ -2,101 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 import numpy
 
-from opgraft import ndarray as nd
 from opgraft import recordio
 from opgraft._core.errors import ArgumentError, UnsupportedError
 from opgraft._formats import pictures
 from opgraft._formats.files import Path
 from opgraft._formats.records import read_image_list
-from opgraft._frontend.classic.resampling import LINEAR, chosen_method
-from opgraft._frontend.host import adopted, values_of
+from opgraft._frontend.host import adopted
+from opgraft.io._augmentation import Augmentation
 from opgraft.io._base import BatchIter, DataBatch, DataDesc
 from opgraft.io._files import _TUNING, _part
 
 _IMAGE_TUNING = {"preprocess_threads", "verbose", "shuffle_chunk_size", "shuffle_chunk_seed"}
 # The augmentations that are not provided, and the values that turn them off.
-_ABSENT = {
-    "max_rotate_angle": 0, "max_shear_ratio": 0, "max_random_scale": 1, "min_random_scale": 1,
-    "max_crop_size": -1, "min_crop_size": -1, "max_img_size": 1e10, "min_img_size": 0,
-    "random_h": 0, "random_s": 0, "random_l": 0, "rotate": -1, "mean_img": "",
-    "max_random_contrast": 0, "max_random_illumination": 0,
-}  # fmt: skip
-
-
-@dataclass
-class _Augmentation:
-    """What happens to each image, in the order of these fields."""
-
-    resize: int = -1
-    inter_method: int = LINEAR
-    pad: int = 0
-    fill_value: int = 255
-    random_resized_crop: bool = False
-    min_random_area: float = 1.0
-    max_random_area: float = 1.0
-    min_aspect_ratio: float | None = None
-    max_aspect_ratio: float = 0.0
-    rand_crop: bool = False
-    brightness: float = 0.0
-    contrast: float = 0.0
-    saturation: float = 0.0
-    pca_noise: float = 0.0
-    mirror: bool = False
-    rand_mirror: bool = False
-
-    def __post_init__(self) -> None:
-        if self._aspects != (1, 1) and not self.random_resized_crop:
-            raise UnsupportedError("an aspect ratio is provided only with random_resized_crop")
-
-    @property
-    def _aspects(self) -> tuple[float, float]:
-        low, high = self.min_aspect_ratio, self.max_aspect_ratio
-        return (1 - high, 1 + high) if low is None else (low, high)
-
-    def __call__(self, pixels: Any, height: int, width: int, rng: Any) -> Any:
-        if self.resize > 0:
-            shorter = min(pixels.shape[:2])
-            pixels = self._resized(pixels, *(n * self.resize // shorter for n in pixels.shape[:2]))
-        if self.pad > 0:
-            margins = (self.pad, self.pad), (self.pad, self.pad), (0, 0)
-            pixels = numpy.pad(pixels, margins, constant_values=self.fill_value)
-        pixels = self._cropped(pixels, height, width, rng)
-        if self.brightness or self.contrast or self.saturation or self.pca_noise:
-            amounts = self.brightness, self.contrast, self.saturation
-            varied = nd.image.random_color_jitter(adopted(pixels), *amounts, 0)
-            pixels = values_of(nd.image.random_lighting(varied, self.pca_noise))
-        is_mirrored = self.mirror or (self.rand_mirror and rng.random() < 0.5)
-        return pixels[:, ::-1] if is_mirrored else pixels
-
-    def _cropped(self, pixels: Any, height: int, width: int, rng: Any) -> Any:
-        for _ in range(10 if self.random_resized_crop else 0):
-            share = rng.uniform(self.min_random_area, self.max_random_area)
-            area, aspect = share * math.prod(pixels.shape[:2]), rng.uniform(*self._aspects)
-            sides = rng.permutation([round(math.sqrt(area * r)) for r in (aspect, 1 / aspect)])
-            if (sides > 0).all() and (sides <= pixels.shape[:2]).all():
-                return self._resized(_part_of(pixels, sides[0], sides[1], rng), height, width)
-        for axis, length in enumerate((height, width)):
-            if (short := pixels.shape[axis]) < length:
-                pixels = self._resized(pixels, *(n * length // short for n in pixels.shape[:2]))
-        return _part_of(pixels, height, width, rng if self.rand_crop else None)
-
-    def _resized(self, pixels: Any, height: int, width: int) -> Any:
-        method = chosen_method(self.inter_method, (*pixels.shape[:2], height, width))
-        return values_of(nd.image.resize(adopted(pixels), (width, height), interp=method))
-
-
-def _part_of(pixels: Any, height: int, width: int, rng: Any) -> Any:
-    """A random part, or without `rng` the middle."""
-    slack = numpy.subtract(pixels.shape[:2], (height, width))
-    top, left = slack // 2 if rng is None else rng.integers(slack + 1)
-    return pixels[top : top + height, left : left + width]
+_ABSENT = {"mean_img": "", "max_random_contrast": 0, "max_random_illumination": 0}
 
 
 class ImageRecordIter(BatchIter):
@@ -134,8 +58,8 @@ class ImageRecordIter(BatchIter):
             numpy.array([options.pop(f"{name}_{c}", usual) for c in "rgba"][: data_shape[0]], "f")
             for name, usual in (("mean", 0), ("std", 1))
         )
-        known = options.keys() & {field.name for field in fields(_Augmentation)}
-        self._augment = _Augmentation(**{name: options.pop(name) for name in known})
+        known = options.keys() & {field.name for field in fields(Augmentation)}
+        self._augment = Augmentation(**{name: options.pop(name) for name in known})
         for name in sorted(options.keys() - _TUNING - _IMAGE_TUNING):
             if name not in _ABSENT or options[name] != _ABSENT[name]:
                 raise UnsupportedError(f"ImageRecordIter does not provide {name}={options[name]!r}")
@@ -193,3 +117,10 @@ class ImageRecordIter(BatchIter):
 
     def getlabel(self) -> Any:
         return self.current_batch.label[0]
+
+
+class ImageRecordUInt8Iter(ImageRecordIter):
+    """`ImageRecordIter`, whose pixels stay bytes."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(dtype="uint8", **options)
