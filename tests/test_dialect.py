@@ -120,3 +120,42 @@ def test_an_unknown_dialect_changes_nothing():
     with pytest.raises(ValueError, match=r"must be '1\.9' or '2\.0', not 2"):
         mx.set_dialect(2)
     assert mx.get_dialect() == "1.9"
+
+
+def test_losses_reduce_as_their_release_does(either):
+    loss, x = mx.gluon.loss, np.array([[1.0, 0, 0], [0, 2, 0]])
+    assert loss.KLDivLoss()(x, np.ones((2, 3)))[0].item() == pytest.approx(either(-1, -1 / 3))
+    assert loss.PoissonNLLLoss()(x, x).size == either(1, 2)
+    assert loss.CosineEmbeddingLoss()(x, x, np.ones(2)).shape == either((2, 1), (2,))
+    expected = 0.7 * numpy.log(0.7) + 0.3 * numpy.log(0.3) + numpy.log(2)
+    assert loss.SDMLLoss()(x * 0, x * 0)[0].item() == pytest.approx(expected / either(1, 2), 1e-5)
+
+
+def test_metrics_take_arguments_in_the_order_of_their_release(either):
+    assert mx.metric.Perplexity(*either([0], [1e-12, 0])).ignore_label == 0
+    f1 = mx.metric.F1(class_type="multiclass", average=None)
+    f1.update(np.array([0, 1, 1]), np.array([[1, 0], [1, 0], [0, 1]]))
+    assert f1.get()[1] == pytest.approx(either(2 / 3, [2 / 3, 2 / 3]))
+    assert numpy.ndim(f1.get()[1]) == either(0, 1)
+
+
+def test_a_hybrid_lambda_gets_f_only_in_dialect_1(either):
+    layer = nn.HybridLambda(either(lambda F, x: F.np.sum(x) + x, lambda x: np.sum(x) + x))
+    layer.hybridize(strict=True)
+    assert layer(np.ones(2)).tolist() == layer(np.ones(2)).tolist() == [3, 3]
+
+
+def test_cells_infer_their_shapes_as_in_2(either):
+    rnn = mx.gluon.rnn
+    stack = rnn.SequentialRNNCell()
+    stack.add(rnn.BidirectionalCell(rnn.GRUCell(2), rnn.LSTMPCell(4, 3)))
+    stack.add(rnn.DropoutCell(0.5))
+    stack.add(rnn.ZoneoutCell(rnn.RNNCell(6)))
+    stack.infer_shape(0, np.ones((1, 7)), False)
+    assert (stack[0]._cells[1].i2h_weight.shape, stack[2].base_cell.i2h_weight.shape) == (
+        (16, 7),
+        (6, 5),
+    )
+    later = rnn.LSTMCell(2)
+    later.infer_shape(1, np.ones((1, 7)), True)
+    assert later.i2h_weight.shape == (8, 4)

@@ -69,6 +69,10 @@ from mxnet.base import _LIB
 with pytest.raises(NotImplementedError, match="C API"):
     _LIB.MXNDArrayWaitAll()
 from mxnet.gluon.contrib.estimator.event_handler import EpochEnd
+from mxnet.gluon.probability.distributions import Normal
+from mxnet.ndarray.ndarray import _STORAGE_TYPE_STR_TO_ID
+with pytest.raises(AttributeError, match="does not provide 'scope'"):
+    mx.profiler.scope
 from mxnet.test_utils import *
 assert np.__name__ == "numpy" and rnd is np.random and mx is mxnet
 """

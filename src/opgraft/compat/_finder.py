@@ -13,7 +13,7 @@ import opgraft
 from opgraft._core.device import Device
 from opgraft._core.errors import MXNetError
 from opgraft._frontend.dialect import VERSIONS, get_dialect
-from opgraft.compat._layout import imitate_mxnet
+from opgraft.compat._layout import add_source_files, imitate_mxnet, name_what_is_missing
 
 
 class _Root(ModuleType):
@@ -23,9 +23,12 @@ class _Root(ModuleType):
         if name == "__version__":
             return VERSIONS[get_dialect()]
         try:
-            return getattr(opgraft, name)
+            found = getattr(opgraft, name)
         except AttributeError:
             raise AttributeError(f"opgraft does not provide mxnet.{name}") from None
+        if isinstance(found, ModuleType):
+            vars(self)[name] = name_what_is_missing(found)
+        return found
 
     def __dir__(self) -> list[str]:
         return dir(opgraft)
@@ -56,6 +59,7 @@ class _Redirect(MetaPathFinder, Loader):
         else:
             counterpart = sys.modules[module.__name__] = module.__spec__.loader_state
             vars(counterpart).setdefault("__path__", [])  # MXNet's may have been a package.
+            add_source_files(name_what_is_missing(counterpart))
 
 
 def _counterpart(name: str) -> ModuleType | None:

@@ -31,9 +31,14 @@ _SOURCE_FILES = {
     "gluon.data": "dataset sampler dataloader",
     "gluon.data.vision": "datasets",
     "gluon.contrib.cnn": "conv_layers",
-    "gluon.contrib.estimator": "estimator event_handler batch_processor",
     "gluon.contrib.nn": "basic_layers",
     "gluon.contrib.rnn": "rnn_cell conv_rnn_cell",
+}
+
+# The same, for packages that load only when a program imports them.
+_LATE_SOURCE_FILES = {
+    "gluon.contrib.estimator": "estimator event_handler batch_processor",
+    "gluon.probability": "block stochastic_block distributions divergence transformation utils",
 }
 
 
@@ -83,11 +88,9 @@ _BORROWED = {
 
 
 def imitate_mxnet() -> None:
-    """Give opgraft's modules these names, and have them say of others that they are not there."""
-    for path, files in _SOURCE_FILES.items():
-        package = importlib.import_module(f"opgraft.{path}")
-        for file in files.split():  # As attributes, they serve `mx.ndarray.ndarray.NDArray` too.
-            vars(package).setdefault(file, package)
+    """Give opgraft's modules these names."""
+    for path in _SOURCE_FILES:
+        add_source_files(importlib.import_module(f"opgraft.{path}"))
     for path, borrowed in _BORROWED.items():
         module = importlib.import_module(f"opgraft.{path}")
         vars(module)["__getattr__"] = _lookup(module, borrowed)
@@ -96,7 +99,20 @@ def imitate_mxnet() -> None:
         vars(module)["__all__"] = sorted({*module.__all__, *_BORROWED[path]})
     for name, module in list(sys.modules.items()):
         if name.startswith("opgraft.") and "._" not in name:
-            vars(module).setdefault("__getattr__", _lookup(module, {}))
+            name_what_is_missing(module)
+
+
+def name_what_is_missing(module: ModuleType) -> ModuleType:
+    """Have `module` say of an attribute that it lacks that it is not provided."""
+    vars(module).setdefault("__getattr__", on_demand(module.__name__))
+    return module
+
+
+def add_source_files(package: ModuleType) -> None:
+    """Programs reach them as attributes too, as in `mx.ndarray.ndarray.NDArray`."""
+    path = package.__name__.removeprefix("opgraft.")
+    for file in (_SOURCE_FILES | _LATE_SOURCE_FILES).get(path, "").split():
+        vars(package).setdefault(file, package)
 
 
 def _lookup(module: ModuleType, borrowed: dict[str, str]) -> Callable[[str], Any]:

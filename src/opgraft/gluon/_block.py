@@ -12,7 +12,13 @@ from typing import Any, Self
 import numpy
 
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError, KindError, UnsupportedError, warn_once
+from opgraft._core.errors import (
+    ArgumentError,
+    KindError,
+    UnsupportedError,
+    WrongInputError,
+    warn_once,
+)
 from opgraft._core.state import state
 from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.files import Path, as_path
@@ -260,6 +266,8 @@ class Block:
 
     def share_parameters(self, shared: ParameterDict | Mapping[str, Parameter] | None) -> Self:
         """Use another block's parameters, given by `collect_params()` or by attribute path."""
+        if not isinstance(shared, ParameterDict | Mapping | None):
+            raise WrongInputError(f"give the result of collect_params(), not {shared!r}")
         by_path = getattr(shared, "_by_path", None) or dict((shared or {}).items())
         owners = {
             path + saved: (block, name)

@@ -264,6 +264,10 @@ class HybridBlock(Block):
     def _is_symbolic(self) -> bool:
         return type(self).hybrid_forward is not HybridBlock.hybrid_forward
 
+    @property
+    def _has_own_inference(self) -> bool:
+        return type(self).infer_shape is not HybridBlock.infer_shape
+
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._is_symbolic:  # Only `hybrid_forward` is traced; a `forward` around it is Python.
             return self.forward(*args, **kwargs)
@@ -336,7 +340,7 @@ class HybridBlock(Block):
         """Whether a parameter lacks a shape even after the block's own `infer_shape`."""
         if not any(each._pending for each in self._reg_params.values()):
             return False
-        if type(self).infer_shape is not HybridBlock.infer_shape:
+        if self._has_own_inference:
             with unobserved():
                 self.infer_shape(*args)
         return not all(each._is_sized for each in self._reg_params.values())

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from opgraft._core.errors import ArgumentError, RequirementError
+from opgraft._frontend.dialect import dialect
 from opgraft.gluon._hybrid_block import HybridBlock
 
 __all__ = [
@@ -180,7 +181,10 @@ class LogisticLoss(Loss):
 
 
 class KLDivLoss(Loss):
-    """The sum of `label * (log(label) - pred)`. Without `from_logits`, `pred` is normalised."""
+    """The sum of `label * (log(label) - pred)`, or in dialect 2.0 its mean.
+
+    Without `from_logits`, `pred` is normalised.
+    """
 
     def __init__(
         self,
@@ -198,7 +202,7 @@ class KLDivLoss(Loss):
         terms = _apply_weighting(
             F, label * (F.log(label + _TINY) - logs), self._weight, sample_weight
         )
-        return F.sum(terms, axis=self._batch_axis, exclude=True)  # MXNet 2.0 takes the mean.
+        return (F.mean if dialect.is_2 else F.sum)(terms, axis=self._batch_axis, exclude=True)
 
 
 class _MarginLoss(Loss):
@@ -254,12 +258,14 @@ class CosineEmbeddingLoss(Loss):
         cosine = F.reshape(F.sum(input1 * input2, axis=-1) / F.maximum(norms, _TINY), (-1, 1))
         is_alike = F.equal(_reshape_like(F, label, cosine), 1)
         loss = F.where(is_alike, 1 - cosine, F.relu(cosine - self._margin))
-        return _apply_weighting(F, loss, self._weight, sample_weight)
+        loss = _apply_weighting(F, loss, self._weight, sample_weight)
+        return F.mean(loss, axis=self._batch_axis, exclude=True) if dialect.is_2 else loss
 
 
 class PoissonNLLLoss(Loss):
-    """The negative log-likelihood of counts at the rate `exp(pred)`, as one mean over the batch.
+    """The negative log-likelihood of counts at the rate `exp(pred)`.
 
+    In dialect 1.9 it is one mean over the whole batch.
     Without `from_logits`, `pred` is the rate. `compute_full` adds Stirling's `log(target!)`.
     """
 
@@ -284,7 +290,8 @@ class PoissonNLLLoss(Loss):
             count = F.maximum(target, 1)
             stirling = count * F.log(count) - count + 0.5 * F.log(2 * math.pi * count)
             loss = loss + stirling * F.greater(target, 1)
-        return F.mean(_apply_weighting(F, loss, self._weight, sample_weight))
+        loss = _apply_weighting(F, loss, self._weight, sample_weight)
+        return F.mean(loss, axis=self._batch_axis, exclude=True) if dialect.is_2 else F.mean(loss)
 
 
 class CTCLoss(Loss):
@@ -349,5 +356,6 @@ class SDMLLoss(Loss):
         is_other = F.broadcast_not_equal(F.expand_dims(rows, 1), F.expand_dims(rows, 0))
         shares = F.broadcast_div(is_other, F.maximum(F.sum(is_other, axis=1, keepdims=True), 1))
         label = (1 - is_other) * (1 - self.smoothing_parameter) + shares * self.smoothing_parameter
-        divergence = F.sum(label * (F.log(label + _TINY) - log_odds), axis=1)
+        terms = label * (F.log(label + _TINY) - log_odds)
+        divergence = (F.mean if dialect.is_2 else F.sum)(terms, axis=1)
         return _apply_weighting(F, divergence, self._weight)

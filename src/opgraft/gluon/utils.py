@@ -15,8 +15,10 @@ from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import changed
 from opgraft._core.types import FLOAT32
+from opgraft._frontend.classic.recurrent import Network
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.mode import mode
+from opgraft._frontend.rnn_vector import part_shapes, views
 from opgraft.gluon._block import HookHandle
 from opgraft.gluon._download import check_sha1, download
 
@@ -29,6 +31,7 @@ __all__ = [
     "shape_is_known",
     "split_and_load",
     "split_data",
+    "split_rnn_params",
 ]
 
 _REPOSITORY = "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com/"
@@ -97,6 +100,23 @@ def _sum_of_squares(array: Any) -> Any:
     # Half precision would overflow at a norm of 256.
     values = values.astype(numpy.promote_types(values.dtype, FLOAT32), copy=False)
     return (values * values).sum().reshape((1,))
+
+
+def split_rnn_params(
+    param: Any,
+    mode: str,
+    num_layers: int,
+    input_size: int,
+    hidden_size: int,
+    bidirectional: bool = False,
+    projection_size: int | None = None,
+) -> dict[str, Any]:
+    """The matrices and biases in a recurrent layer's vector, by names such as "l0_i2h_weight"."""
+    network = Network(mode, hidden_size, num_layers, bidirectional, projection_size)
+    if param.shape != (network.size(input_size),):
+        raise ArgumentError(f"this network has {network.size(input_size)} parameters")
+    parts = views(param, part_shapes(network, input_size))
+    return {name: wrap(part._array, param._is_numpy) for name, part in parts}
 
 
 def shape_is_known(shape: Sequence[int] | None) -> bool:

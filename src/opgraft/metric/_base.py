@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy
 
-from opgraft._core.errors import ArgumentError, OutOfRangeError
+from opgraft._core.errors import ArgumentError, Method, OutOfRangeError
+from opgraft._frontend.dialect import dialect
 from opgraft._frontend.registry import Registry
 
 Host = numpy.ndarray[Any, Any]
@@ -169,6 +171,22 @@ class Pooled(BuiltIn):
 
     def _joined(self, old: Host | None, new: Host) -> Host:
         return new if old is None else self._merged(old, new)
+
+
+def ordered_in_2(*names: str) -> Callable[[Method], Method]:
+    """Decorate a constructor whose arguments MXNet 2.0 takes in this other order."""
+
+    def decorate(init: Method) -> Method:
+        @functools.wraps(init)
+        def construct(self: Any, *args: Any, **kwargs: Any) -> None:
+            if dialect.is_2 and len(args) <= len(names):
+                init(self, **dict(zip(names, args, strict=False)), **kwargs)
+            else:
+                init(self, *args, **kwargs)
+
+        return cast("Method", construct)
+
+    return decorate
 
 
 def is_macro(average: str) -> bool:

@@ -18,11 +18,21 @@ from opgraft.metric._base import (
     check_label_shapes,
     is_macro,
     on_host,
+    ordered_in_2,
     pairs,
     register,
 )
 
 _LEAST_PROBABILITY = 1e-10
+_CROSS_ENTROPY_IN_2 = (
+    "eps",
+    "ignore_label",
+    "axis",
+    "from_logits",
+    "name",
+    "output_names",
+    "label_names",
+)
 
 
 @alias("acc")
@@ -100,17 +110,19 @@ class F1(Pooled):
     """The harmonic mean of precision and recall.
 
     The "macro" average is over batches for the "binary" `class_type`, and over classes for
-    "multiclass" and "multilabel". The "micro" average pools everything.
+    "multiclass" and "multilabel". The "micro" average pools everything. In dialect 2.0, None
+    gives an array with the score of each class.
     """
 
     beta = 1.0
 
+    @ordered_in_2("name", "output_names", "label_names", "class_type", "threshold", "average")
     def __init__(
         self,
         name: str = "f1",
         output_names: Names = None,
         label_names: Names = None,
-        average: str | None = None,
+        average: str | None = "",
         *,
         class_type: str = "binary",
         threshold: Any = 0.5,
@@ -120,9 +132,10 @@ class F1(Pooled):
                 f"class_type must be 'binary', 'multiclass' or 'multilabel', not {class_type!r}"
             )
         by_batch = class_type == "binary" and not dialect.is_2
-        self.average = average or ("macro" if by_batch else "micro")
+        kind = average or ("macro" if by_batch else "micro")
+        self.average = None if average is None and dialect.is_2 else kind
         self.class_type, self.threshold = class_type, threshold
-        self._is_per_batch = is_macro(self.average) and by_batch
+        self._is_per_batch = is_macro(kind) and by_batch
         options = {"average": self.average, "class_type": class_type, "threshold": threshold}
         super().__init__(name, output_names, label_names, **options)
 
@@ -139,11 +152,12 @@ class F1(Pooled):
             actual, chosen = (x.reshape(-1, 1) == classes for x in _classes(label, pred, -1))
         return numpy.stack([actual & chosen, chosen & ~actual, actual & ~chosen]).sum(1)
 
-    def _score(self, summary: Host) -> float:
-        hits, alarms, misses = summary if self.average == "macro" else summary.sum(1)
+    def _score(self, summary: Host) -> Any:
+        hits, alarms, misses = summary.sum(1) if self.average == "micro" else summary
         weighted = (1 + self.beta**2) * hits
         whole = weighted + self.beta**2 * misses + alarms
-        return float(numpy.mean(weighted / numpy.where(whole == 0, 1, whole)))
+        scores = weighted / numpy.where(whole == 0, 1, whole)
+        return scores if self.average is None and scores.size > 1 else float(scores.mean())
 
 
 @register
@@ -160,9 +174,8 @@ class Fbeta(F1):
         threshold: Any = 0.5,
         average: str = "micro",
     ) -> None:
-        super().__init__(
-            name, output_names, label_names, average, class_type=class_type, threshold=threshold
-        )
+        names = name, output_names, label_names
+        super().__init__(*names, average=average, class_type=class_type, threshold=threshold)
         self.beta = self._kwargs["beta"] = beta
         self._is_per_batch = False
 
@@ -218,6 +231,7 @@ class PCC(Pooled):
 class CrossEntropy(BuiltIn):
     """The mean of `-log(p + eps)`, where `p` is the probability that the label was given."""
 
+    @ordered_in_2(*_CROSS_ENTROPY_IN_2)
     def __init__(
         self,
         eps: float = 1e-12,
@@ -262,13 +276,15 @@ class NegativeLogLikelihood(CrossEntropy):
         label_names: Names = None,
         **options: Any,
     ) -> None:
-        super().__init__(eps, name, output_names, label_names, **options)
+        names: Any = {"output_names": output_names, "label_names": label_names}
+        super().__init__(eps, name=name, **names, **options)
 
 
 @register
 class Perplexity(CrossEntropy):
     """The exponential of the cross-entropy, over the labels other than `ignore_label`."""
 
+    @ordered_in_2(*_CROSS_ENTROPY_IN_2)
     def __init__(
         self,
         ignore_label: int | None = None,
@@ -280,8 +296,9 @@ class Perplexity(CrossEntropy):
         eps: float = _LEAST_PROBABILITY,
         from_logits: bool = False,
     ) -> None:
-        names = name, output_names, label_names
-        super().__init__(eps, *names, ignore_label=ignore_label, axis=axis, from_logits=from_logits)
+        options: Any = {"ignore_label": ignore_label, "axis": axis, "from_logits": from_logits}
+        names: Any = {"name": name, "output_names": output_names, "label_names": label_names}
+        super().__init__(eps, **names, **options)
 
     def _floored(self, chances: Host) -> Host:
         return numpy.maximum(chances, self.eps)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from operator import attrgetter
 from typing import Any
 
 from opgraft._core.errors import RequirementError
@@ -13,12 +14,18 @@ from opgraft._frontend.promotion import filled
 from opgraft.optimizer._base import RuleOptimizer, by_dialect, rate_first_in_2, register
 
 
+def _same_as(attribute: str) -> Any:
+    """MXNet 2.0's name for a setting."""
+    return property(attrgetter(attribute), lambda self, value: setattr(self, attribute, value))
+
+
 @register
 class AdaGrad(RuleOptimizer):
     """Steps scaled by the sum of the squared gradients so far. `epsilon` also means `eps`."""
 
     _rule, _state_count, _decay_in_1_9 = staticmethod(rules.adagrad), 1, "last_decay"
     lazy_update = True
+    epsilon = _same_as("float_stable_eps")
 
     @rate_first_in_2
     def __init__(
@@ -102,6 +109,8 @@ class RMSProp(RuleOptimizer):
         self.gamma2 = gamma2 if momentum is None else momentum
         self.epsilon, self.centered, self.clip_weights = epsilon, centered, clip_weights
         self._state_count = 3 if centered else 1
+
+    rho, momentum = _same_as("gamma1"), _same_as("gamma2")
 
     def create_state(self, index: Any, weight: Any) -> Any:
         state = super().create_state(index, weight)

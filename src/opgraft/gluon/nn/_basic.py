@@ -8,6 +8,8 @@ from typing import Any
 from opgraft import ndarray
 from opgraft._core.errors import RequirementError, WrongInputError
 from opgraft._frontend.classic.layers import activation_named
+from opgraft._frontend.composition import on_arrays
+from opgraft._frontend.dialect import dialect
 from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock
 
@@ -123,19 +125,26 @@ class Identity(HybridBlock):
         return x
 
 
+def _operator_named(F: Any, name: str) -> Any:
+    """One of the classic operators, or in dialect 2.0 first one of `np` or `npx`."""
+    for namespace in (F.np, F.npx, F) if dialect.is_2 else (F,):
+        if hasattr(namespace, name):
+            return getattr(namespace, name)
+    raise RequirementError(f"there is no operator named {name!r}")
+
+
 def _named(function: Any) -> str:
     """The name of a function, or of an operator that must exist."""
     if not isinstance(function, str):
         if not callable(function):
             raise WrongInputError(f"give a function or an operator's name, not {function!r}")
         return getattr(function, "__name__", type(function).__name__)
-    if not hasattr(ndarray, function):
-        raise RequirementError(f"mx.nd has no operator named {function!r}")
+    _operator_named(ndarray, function)
     return function
 
 
 class Lambda(Block):
-    """A function of arrays, or an operator of `mx.nd` by name, as a block."""
+    """A function of arrays, or an operator by name, as a block."""
 
     __module__ = "opgraft.gluon.nn"
 
@@ -145,14 +154,17 @@ class Lambda(Block):
 
     def forward(self, *args: Any) -> Any:
         is_named = isinstance(self._function, str)
-        return (getattr(ndarray, self._function) if is_named else self._function)(*args)
+        return (_operator_named(ndarray, self._function) if is_named else self._function)(*args)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._function_name})"
 
 
 class HybridLambda(HybridBlock):
-    """A function `(F, x, ...)`, or an operator of `mx.nd` by name, as a block that compiles."""
+    """A function `(F, x, ...)`, or an operator by name, as a block that compiles.
+
+    In dialect 2.0 the function takes no `F`.
+    """
 
     __module__ = "opgraft.gluon.nn"
 
@@ -162,7 +174,9 @@ class HybridLambda(HybridBlock):
 
     def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
         if isinstance(self._function, str):
-            return getattr(F, self._function)(x, *args)
+            return _operator_named(F, self._function)(x, *args)
+        if dialect.is_2:
+            return on_arrays(self._function, (x, *args), {})
         return self._function(F, x, *args)
 
     def __repr__(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -107,6 +108,25 @@ class RecurrentCell(Block):
             outputs = sequences.masked(outputs, valid_length, axis)
         return sequences.arranged(outputs, length, axis, merge_outputs), states
 
+    def infer_shape(self, *args: Any) -> None:
+        """Settle deferred shapes from `(inputs, states)`, or as in MXNet 2.0 `(i, x, is_bidirect)`.
+
+        The first cell of a stack, whose `i` is 0, takes `x`. Any other takes outputs like its own.
+        """
+        if not isinstance(args[0], int):
+            if isinstance(self, HybridBlock):
+                HybridBlock.infer_shape(self, *args)
+            else:
+                self._settle_input(math.prod(args[0].shape[1:]))
+            return
+        index, x, is_bidirect = args
+        self._settle_input(self._settle_input(0) * (1 + is_bidirect) if index else x.shape[-1])
+
+    def _settle_input(self, width: int) -> int:
+        """Learn the width of the input, unless it is 0, and give that of the output."""
+        cells = (each for each in self._children.values() if isinstance(each, RecurrentCell))
+        return sum(cell._settle_input(width) for cell in cells) or width
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self._count("_counter")
         return super().__call__(*args, **kwargs)
@@ -154,3 +174,7 @@ class HybridRecurrentCell(RecurrentCell, HybridBlock):
             Block.hybridize(self, active, **kwargs)
         else:
             super().hybridize(active, **kwargs)
+
+    @property
+    def _has_own_inference(self) -> bool:
+        return type(self).infer_shape is not RecurrentCell.infer_shape

@@ -51,6 +51,11 @@ class _Stack(_Group):
     def __bool__(self) -> bool:
         return True
 
+    def _settle_input(self, width: int) -> int:
+        for cell in self._cells:
+            width = cell._settle_input(width)
+        return width
+
     def _step(self, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
         new_states = []
         for cell, own in self._shares(states):

@@ -59,6 +59,11 @@ class GatedCell(HybridRecurrentCell):
         states = self._next_states(F, given, kept, states)
         return states[0], states
 
+    def _settle_input(self, width: int) -> int:
+        if not self.i2h_weight._is_sized:
+            self.i2h_weight.shape = 0, width
+        return self.state_info()[0]["shape"][-1]
+
     def _mapped(self, F: Any, x: Any, weight: Any, bias: Any, role: str) -> Any:
         rows = self._gates * self._hidden_size
         return F.FullyConnected(x, weight, bias, num_hidden=rows, name=self._named(role))

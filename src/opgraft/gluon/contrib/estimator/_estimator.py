@@ -57,8 +57,9 @@ class BatchProcessor:
 class Estimator:
     """Trains `net` to reduce `loss`.
 
-    The metrics get "training" or "validation" before their names, and one for the loss beside
-    them. Validation uses copies of the training metrics, `net` and `loss` unless it has its own.
+    The metrics are by default the loss, and for a classifier the accuracy. They get "training" or
+    "validation" before their names. Validation uses copies of the training metrics, `net` and
+    `loss` unless it has its own.
     """
 
     def __init__(
@@ -94,9 +95,8 @@ class Estimator:
         self.trainer = _checked("trainer", trainer, Trainer)
 
     def _choose_metrics(self, training: list[Any], validation: list[Any]) -> None:
-        if not training and isinstance(self.loss, SoftmaxCrossEntropyLoss):
-            training = [metric.Accuracy()]
-        if not any(isinstance(each, metric.Loss) for each in training):
+        if not training:
+            training = [metric.Accuracy()] if isinstance(self.loss, SoftmaxCrossEntropyLoss) else []
             training.append(metric.Loss(self.loss._alias()))
         self.train_metrics, self.val_metrics = training, validation or copy.deepcopy(training)
         for stage, metrics in ("training", self.train_metrics), ("validation", self.val_metrics):
@@ -150,7 +150,7 @@ class Estimator:
         defaults = [GradientUpdateHandler(), MetricHandler(self.train_metrics)]
         if val_data is not None:
             defaults.append(ValidationHandler(val_data, self.evaluate))
-        given = [StoppingHandler(), *as_handlers(event_handlers)]
+        given = [*as_handlers(event_handlers), StoppingHandler()]
         return self._completed(given, *defaults, LoggingHandler(metrics=self.train_metrics))
 
     def _completed(self, given: list[Any], *defaults: Any) -> list[Any]:

@@ -158,7 +158,7 @@ class LoggingHandler(TrainBegin, TrainEnd, EpochBegin, EpochEnd, BatchBegin, Bat
         self._log(estimator, f"Train finished using total {seconds:.0f}s with {epochs} epochs.")
 
     def epoch_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
-        self._epoch_start, self._interval_time, self.batch_index = time.monotonic(), 0.0, 0
+        self._epoch_start, self._interval_time = time.monotonic(), 0.0
         if any(metric in estimator.train_metrics for metric in self.metrics):
             message = "[Epoch %d] Begin, current learning rate: %.4f"
             estimator.logger.info(message, self.current_epoch, estimator.trainer.learning_rate)
@@ -168,7 +168,7 @@ class LoggingHandler(TrainBegin, TrainEnd, EpochBegin, EpochEnd, BatchBegin, Bat
     def epoch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
         seconds = time.monotonic() - self._epoch_start
         self._log(estimator, f"[Epoch {self.current_epoch}] Finished in {seconds:.3f}s,")
-        self.current_epoch += 1
+        self.current_epoch, self.batch_index = self.current_epoch + 1, 0
 
     def batch_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
         self._batch_start = time.monotonic()

@@ -11,7 +11,7 @@ import numpy
 from opgraft import image
 from opgraft._core.errors import ArgumentError
 from opgraft._frontend.classic.resampling import LINEAR
-from opgraft._frontend.host import values_of
+from opgraft._frontend.host import adopted, values_of
 from opgraft.gluon.block import Block, HybridBlock
 from opgraft.gluon.nn import HybridSequential, Sequential
 
@@ -30,6 +30,7 @@ __all__ = [
     "RandomCrop",
     "RandomFlipLeftRight",
     "RandomFlipTopBottom",
+    "RandomGray",
     "RandomHue",
     "RandomLighting",
     "RandomResizedCrop",
@@ -39,6 +40,8 @@ __all__ = [
     "Rotate",
     "ToTensor",
 ]
+
+_TO_GREY = numpy.repeat(numpy.array([[0.2989], [0.587], [0.114]], "float32"), 3, axis=1)
 
 
 class _Transform(Block):
@@ -210,6 +213,18 @@ class RandomLighting(_Operator):
 
     def __init__(self, alpha: float) -> None:
         super().__init__("random_lighting", alpha)
+
+
+class RandomGray(_Transform):
+    """Turns an image grey with probability `p`. Either way the result is of floats."""
+
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__()
+        self.p = p
+
+    def _change(self, x: Any) -> Any:
+        x = x.astype("float32")
+        return x.dot(adopted(_TO_GREY)) if random.random() < self.p else x
 
 
 class CropResize(_Operator):
