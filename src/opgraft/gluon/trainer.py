@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from opgraft import kvstore as _kvstore
 from opgraft import optimizer as _optimizer
-from opgraft._core.errors import ArgumentError, KindError, MXNetError, UnsupportedError
+from opgraft._core.errors import ArgumentError, MXNetError, UnsupportedError, WrongInputError
 from opgraft._core.state import changed
 from opgraft._core.write import write
 from opgraft._formats.files import Path, reading, replacing
@@ -46,9 +46,12 @@ class Trainer:
         compression_params: Any = None,
         update_on_kvstore: bool | None = None,
     ) -> None:
-        given = list(params.values() if isinstance(params, ParameterDict | Mapping) else params)
+        params = params.values() if isinstance(params, ParameterDict | Mapping) else params
+        given: list[Any] = list(params) if isinstance(params, Iterable) else [None]
         if not all(isinstance(each, Parameter) for each in given):
-            raise KindError("a Trainer takes parameters, such as those from net.collect_params()")
+            raise WrongInputError(
+                "a Trainer takes parameters, such as those from net.collect_params()"
+            )
         if compression_params:
             raise UnsupportedError("gradients are summed uncompressed; drop compression_params")
         if optimizer_params and not isinstance(optimizer, str):
