@@ -27,6 +27,8 @@ def load_into(block):
         (lambda: twice({}, {"lr_mult": 2}), AssertionError, "with lr_mult=1.0"),
         (lambda: twice({"value": [1]}, {"value": [2]}, "get_constant"), AssertionError, "that con"),
         (lambda: setattr(nn.Dense(2), "weight", nd.ones(2)), TypeError, "set_data"),
+        (lambda: gluon.Trainer(3, "sgd"), ValueError, "takes parameters"),
+        (lambda: mx.metric.create("f0"), AssertionError, "is named"),
         (lambda: nn.Lambda(3), ValueError, "a function"),
         (
             lambda: mx.mod.Module(mx.sym.var("data"), label_names=None).init_params(),

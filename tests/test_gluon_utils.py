@@ -1,4 +1,5 @@
 import hashlib
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -112,6 +113,16 @@ def test_save_and_load_match_children_by_order(tmp_path):
     assert all(layer._active for layer in loaded._children.values())
     with pytest.raises(ValueError, match="has no dense3"):
         Named(2, 3, 4).load(tmp_path / "net")
+
+
+def test_load_reads_the_tree_of_mxnet_2(tmp_path):
+    tree = {"sequential0": {"params": {}, "dense1": {"params": {"weight": "62fb"}}}}
+    (tmp_path / "net-model.json").write_text(json.dumps(tree))
+    mx.nd.save(tmp_path / "net-model.params", {"0.weight": mx.nd.ones((1, 3))})
+    net = gluon.nn.Sequential()
+    net.add(gluon.nn.Dense(1, use_bias=False))
+    net.load(tmp_path / "net")
+    assert net(mx.nd.ones((1, 3))).asscalar() == 3
 
 
 def test_shapes_and_dtypes_are_inferred_before_initializing():

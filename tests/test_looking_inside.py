@@ -69,3 +69,9 @@ def test_bulk_execution_restores_its_size():
     with mx.engine.bulk(8):
         assert mx.engine.set_bulk_size(8) == 8
     assert mx.engine.set_bulk_size(0) == 0
+
+
+def test_a_drawing_warns_of_a_name_that_two_nodes_have():
+    twice = mx.sym.relu(mx.sym.relu(mx.sym.var("data"), name="layer"), name="layer")
+    with pytest.warns(RuntimeWarning, match="same name: layer"):
+        mx.viz.plot_network(twice)

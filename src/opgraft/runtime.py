@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from opgraft._core.device import num_gpus
 from opgraft._core.errors import ArgumentError
@@ -35,6 +35,12 @@ def feature_list() -> list[Feature]:
 
 class Features(dict[str, Feature]):
     """`feature_list`, by name."""
+
+    instance: ClassVar[Features | None] = None
+
+    def __new__(cls) -> Features:  # There is only one, as in MXNet.
+        Features.instance = Features.instance or super().__new__(cls)
+        return Features.instance
 
     def __init__(self) -> None:
         super().__init__((feature.name, feature) for feature in feature_list())

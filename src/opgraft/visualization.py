@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -78,6 +80,10 @@ def plot_network(
         raise UnsupportedError("drawing needs graphviz: pip install 'opgraft[viz]'") from None
     network, drawing = _Network(symbol, shape, dtype), Digraph(title, format=save_format)
     hidden = network.weights if hide_weights else set()
+    names = Counter(node.name for node in network.nodes)
+    if repeated := sorted(name for name, count in names.items() if count > 1):
+        message = f"There are multiple variables with the same name: {', '.join(repeated)}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     ids = {node: f"n{index}" for index, node in enumerate(network.nodes) if node not in hidden}
     for node, node_id in ids.items():
         attrs = attributes_of(node)

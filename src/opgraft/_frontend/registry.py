@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import KindError, RequirementError
 
 Base = TypeVar("Base")
 Class = TypeVar("Class", bound=type)
@@ -49,7 +49,7 @@ class Registry(Generic[Base]):
         if name.startswith("["):
             name, kwargs = json.loads(name)
         if name.lower() not in self.classes:
-            raise ArgumentError(
+            raise RequirementError(
                 f"no {kind} is named {name!r}; there are {', '.join(sorted(self.classes))}"
             )
         return self.classes[name.lower()](*args, **kwargs)

@@ -42,14 +42,14 @@ def read_structure(root: Any, path: str) -> list[tuple[Any, str, bool]]:
 
     def entry_of(block: Any, outer: Entry) -> Entry:
         key = _key(block, numbers)
-        if not isinstance(outer, dict) or "orig_name" not in outer.get(key, ()):
+        if not isinstance(outer, dict) or not isinstance(outer.get(key), dict):
             raise ArgumentError(f"{path} has no {key}; build the model as the saved one was built")
         return outer[key]
 
     def matched(block: Any, entry: Entry, where: str) -> Iterator[tuple[Any, str, bool]]:
         yield block, where, bool(entry.get("hybridized"))
-        # Children of one name share an item there, so then their present keys must do.
-        is_complete = len(entry["children"]) == len(block._children)
+        # MXNet 2.0 lists no children, and 1.9 only one of each name. Then the present keys must do.
+        is_complete = len(entry.get("children", ())) == len(block._children)
         for name, child in block._children.items():
             own = entry_of(child, entry)
             name = entry["children"][own["orig_name"]] if is_complete else name
