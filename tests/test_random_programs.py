@@ -134,7 +134,51 @@ def writing(choose, x, earlier):
     return step
 
 
+def windows(choose, x):
+    rank = x.ndim - 2
+    kernel = [min(choose.choice([1, 2, 3, 3]), n) for n in x.shape[2:]]
+    return {
+        "kernel": kernel,
+        "stride": [choose.choice([1, 1, 2]) for _ in range(rank)],
+        "pad": [choose.randint(0, n // 2) for n in kernel],
+    }
+
+
+def convolving(choose, x, earlier):
+    if x.ndim not in (3, 4):
+        return None
+    how, channels = windows(choose, x), x.shape[1]
+    groups, filters = choose.choice([(1, channels), (1, 19), (channels, channels)])
+    weight = np.random.normal(size=(filters, channels // groups, *how["kernel"]), dtype="float64")
+    how |= {"num_filter": filters, "num_group": groups, "no_bias": True}
+    return lambda x, earlier: npx.convolution(x, np.tanh(weight) * 0.2, **how)
+
+
+def pooling(choose, x, earlier):
+    if x.ndim not in (3, 4):
+        return None
+    how = windows(choose, x)
+    return lambda x, earlier: npx.pooling(x, pool_type="avg", **how)
+
+
+def standardising(choose, x, earlier):
+    axis = choose.randrange(x.ndim)
+    gain = np.random.normal(size=x.shape[axis], dtype="float64")
+
+    def step(x, earlier):
+        moving = np.zeros_like(gain), np.ones_like(gain)
+        return npx.batch_norm(x, gain, gain, *moving, axis=axis, fix_gamma=False, eps=0.1)
+
+    return step
+
+
+SIZED = normalisation, gathering, convolving, pooling, standardising  # They need fixed lengths.
 KINDS = [
+    convolving,
+    convolving,
+    convolving,
+    pooling,
+    standardising,
     unary,
     binary,
     binary,
@@ -157,6 +201,8 @@ def generate(seed):
     """A function of two arrays, and their shapes."""
     choose = random.Random(seed)
     shape = [choose.choice(LENGTHS) for _ in range(choose.randint(1, 3))]
+    if choose.random() < 0.4:
+        shape = [choose.choice([1, 2, 3, 5, 9, 18]) for _ in range(4)]
     while math.prod(shape) > LARGEST:
         shape.pop()
     shapes = shape, [choose.choice([1, n]) for n in shape]
@@ -170,7 +216,7 @@ def generate(seed):
         visible = [
             y if i == source or not (alone or is_masked[i]) else None for i, y in enumerate(values)
         ]
-        if x.ndim == 0 or x.size == 0 or (alone and kind in (normalisation, gathering)):
+        if x.ndim == 0 or x.size == 0 or (alone and kind in SIZED):
             continue
         if (step := kind(choose, x, visible)) and (result := step(x, values)).size <= LARGEST:
             steps.append((source, step))
@@ -189,6 +235,7 @@ def generate(seed):
 @pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_native_code_agrees_with_eager(seed, monkeypatch):
     monkeypatch.setenv("OPGRAFT_JIT", "always")
+    monkeypatch.setattr("opgraft._runtime.hot._WORTH_A_GRAPH", math.inf)
     program, shapes = generate(seed)
     block, generator = Traced(program, strict=True), numpy.random.default_rng(seed)
     for _ in range(3):
@@ -197,3 +244,6 @@ def test_native_code_agrees_with_eager(seed, monkeypatch):
         for actual, wanted in zip(value_and_gradients(block, *inputs), expected, strict=True):
             assert_close(actual, wanted, 1e-9)
     assert len(block.runs) == 1
+    for _ in range(3):  # Unrecorded, what follows from the captured arrays alone is kept.
+        inputs = [np.array(generator.normal(size=shape), dtype="float64") for shape in shapes]
+        assert_close(block(*inputs), program(*inputs), 1e-9)
