@@ -10,10 +10,11 @@ from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT16, FLOAT32, FLOAT64, as_axes, as_dtype
 from opgraft._frontend.mode import mode
 from opgraft._frontend.numeric import reductions
+from opgraft._frontend.numeric.norms import euclidean
 from opgraft._frontend.promotion import as_float, inexact
 from opgraft._frontend.table import classic
 from opgraft._ops import reduce
-from opgraft._ops.elementwise import absolute, astype, isnan, sqrt, square, where
+from opgraft._ops.elementwise import absolute, astype, isnan, where
 from opgraft._ops.shape import reshape
 
 
@@ -66,9 +67,9 @@ def norm(
     """The L1 or L2 norm of the elements along `axis`, by default of all."""
     if ord not in (1, 2):
         raise ArgumentError(f"ord must be 1 or 2, not {ord}; np.linalg.norm has the others")
-    over = {"axes": classic_axes(axis, data.ndim), "keepdims": bool(keepdims)}
+    over: dict[str, Any] = {"axes": classic_axes(axis, data.ndim), "keepdims": bool(keepdims)}
     x = widened(data)
-    total = reduce.sum_(absolute(x), **over) if ord == 1 else sqrt(reduce.sum_(square(x), **over))
+    total = reduce.sum_(absolute(x), **over) if ord == 1 else euclidean(x, **over)
     return never_0d(
         astype(total, inexact(data.dtype) if out_dtype is None else as_dtype(out_dtype))
     )

@@ -7,14 +7,18 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, LinAlgError
-from opgraft._core.types import as_axes
+from opgraft._core.types import FLOAT64, as_axes
 from opgraft._frontend.numeric.linalg import as_matrices, check_square, rounded, working_dtype
+from opgraft._frontend.promotion import filled
 from opgraft._frontend.table import numeric
 from opgraft._ops import matrices, solvers, spectra
 from opgraft._ops.elementwise import (
     absolute,
     astype,
+    detach,
     equal,
+    greater,
+    less,
     not_equal,
     real_part,
     sqrt,
@@ -24,6 +28,20 @@ from opgraft._ops.elementwise import (
 from opgraft._ops.index import slice_axis
 from opgraft._ops.reduce import Axes, count, max_, min_, reduced_shape, sum_
 from opgraft._ops.shape import reshape, transpose
+
+_RESCALING = 2.0**600  # Brings the square of any float64 within range. A power of two is exact.
+
+
+def euclidean(x: Array, axes: Axes, keepdims: bool, root: Any = sqrt) -> Array:
+    """The root of the sum of real squares, which may themselves be too large or small to hold."""
+    if x.dtype != FLOAT64:
+        squares = sum_(square(astype(x, FLOAT64)), axes=axes, keepdims=keepdims)
+        return astype(root(squares), x.dtype)
+    rough = _total(square(detach(x)), axes)
+    scale = where(less(rough, 1 / _RESCALING), _RESCALING, filled((), 1, FLOAT64, x.buffer.device))
+    scale = where(greater(rough, _RESCALING), 1 / _RESCALING, scale)
+    norms = root(_total(square(x * scale), axes)) / scale
+    return reshape(norms, shape=reduced_shape(x.shape, axes, keepdims))
 
 
 @numeric("linalg.norm")
@@ -70,13 +88,13 @@ def _of_vectors(x: Array, order: Any, axes: Axes) -> Array:
         if order > 0 and type(length) is int and length == 0:
             return _total(absolute(x), axes)
         return (max_ if order > 0 else min_)(absolute(x), axes=axes, keepdims=True)
-    if order != 2:
-        powers = absolute(x) ** order
-    else:
-        powers = real_part(x * matrices.conj(x)) if x.dtype.kind == "c" else square(x)
-    total = _total(powers, axes)
-    if order < 0:
-        return total ** (1 / order)
+    if order == 2 and x.dtype.kind != "c":
+        return euclidean(x, axes, True, _root)
+    total = _total(real_part(x * matrices.conj(x)) if order == 2 else absolute(x) ** order, axes)
+    return total ** (1 / order) if order < 0 else _root(total, order)
+
+
+def _root(total: Array, order: float = 2) -> Array:
     is_zero = equal(total, 0)
     total = where(is_zero, 1, total)
     return where(is_zero, 0, sqrt(total) if order == 2 else total ** (1 / order))
