@@ -2,7 +2,7 @@
 
 import numpy
 import pytest
-from support import assert_close, draw
+from support import Traced, assert_close, draw
 
 import opgraft as mx
 from opgraft import autograd, nd, sym
@@ -160,3 +160,27 @@ IMAGE, MATRIX, REGION = nd.ones((1, 4, 2, 2)), nd.ones((2, 3)), [[0, 0, 0, 1, 1]
 def test_bad_input_is_explained(call, message):
     with pytest.raises(mx.MXNetError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("unit", "dtype"), [(1e20, "f4"), (1e-30, "f4"), (1e200, "f8"), (1e-200, "f8"), (1, "f8")]
+)
+def test_a_norm_survives_squares_that_are_out_of_range(unit, dtype, tier):
+    values = numpy.array([[3 * unit, 4 * unit], [6, 8]], dtype)
+    for norm in lambda x: nd.norm(x, axis=1), lambda x: mx.np.linalg.norm(x, axis=1):
+        for function in norm, Traced(norm):
+            x = nd.array(values, dtype=dtype)
+            x.attach_grad()
+            with mx.autograd.record():
+                y = function(x)
+            y.backward()
+            assert_close(y.asnumpy() / [unit, 1], [5, 10])
+            assert_close(x.grad, [[0.6, 0.8]] * 2)
+
+
+def test_sync_batch_norm_warns_under_several_ranks(monkeypatch):
+    monkeypatch.setenv("PMI_SIZE", "2")
+    with pytest.warns(UserWarning, match="does not share statistics"):
+        mx.gluon.nn.SyncBatchNorm()
+    with pytest.warns(UserWarning, match="does not share statistics"), mx.autograd.train_mode():
+        nd.contrib.SyncBatchNorm(nd.ones((2, 1)), *(nd.ones(1) for _ in range(4)), key="k")

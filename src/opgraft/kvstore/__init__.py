@@ -1,5 +1,6 @@
 """Stores that sum arrays over devices and workers, and can apply an optimizer to the sums."""
 
+from opgraft._frontend import job as _job
 from opgraft.kvstore import _launcher
 from opgraft.kvstore._base import KVStoreBase
 from opgraft.kvstore._create import create
@@ -7,5 +8,5 @@ from opgraft.kvstore._local import KVStore, TestStore
 
 __all__ = ["KVStore", "KVStoreBase", "TestStore", "create"]
 
-if _launcher.has_started_several():
+if _job.has_started_several():
     _launcher.end_job_on_error(_launcher.terminate)

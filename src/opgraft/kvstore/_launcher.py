@@ -11,19 +11,15 @@ from contextlib import suppress
 from typing import Any, TextIO
 
 from opgraft._core.errors import MXNetError
+from opgraft._frontend.job import MPI_SIZES, is_several
 
-_MPI_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
 _OTHER_SIZES = ("SLURM_STEP_NUM_TASKS", "DMLC_NUM_WORKER")  # The second is MXNet's launcher's.
 _DELIVERY_TIME = 3  # Seconds.
 
 
-def has_started_several() -> bool:
-    return any(map(_is_several, _MPI_SIZES))
-
-
 def require_alone() -> None:
     """Under a launcher that MPI does not recognise, each process would train by itself."""
-    for name in filter(_is_several, _MPI_SIZES + _OTHER_SIZES):
+    for name in filter(is_several, MPI_SIZES + _OTHER_SIZES):
         raise MXNetError(
             f"{name} is {os.environ[name]}, but MPI finds no other process. Start the job with "
             "the mpiexec of the MPI library that mpi4py loads"
@@ -66,7 +62,3 @@ def _deliver(stream: TextIO) -> None:
         deadline = time.monotonic() + _DELIVERY_TIME
         while any(ioctl(stream, FIONREAD, bytes(4))) and time.monotonic() < deadline:
             time.sleep(0.01)
-
-
-def _is_several(name: str) -> bool:
-    return os.environ.get(name, "") not in ("", "0", "1")

@@ -13,6 +13,7 @@ from opgraft._core.state import changed, state
 from opgraft._core.types import FLOAT16, FLOAT32, DType, Shape, as_axis
 from opgraft._core.write import write
 from opgraft._frontend.classic.reductions import widened
+from opgraft._frontend.job import warn_of_unshared_statistics
 from opgraft._frontend.promotion import inexact
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops import reduce
@@ -157,6 +158,8 @@ def sync_batch_norm(
     """`BatchNorm`, for models that were written for several devices and now run on one."""
     if ndev != 1 and state.training and not use_global_stats:
         raise ArgumentError(f"statistics cannot be shared among {ndev} devices; train on one")
+    if state.training and not use_global_stats:
+        warn_of_unshared_statistics()
     flags = fix_gamma, use_global_stats, output_mean_var
     return batch_norm(data, gamma, beta, moving_mean, moving_var, eps, momentum, *flags)
 

@@ -10,6 +10,7 @@ from typing import Any
 from opgraft._core.errors import UnsupportedError
 from opgraft._core.types import FLOAT16, as_dtype
 from opgraft._frontend.dialect import dialect
+from opgraft._frontend.job import warn_of_unshared_statistics
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._parameter import Parameter
 
@@ -101,6 +102,8 @@ class SyncBatchNorm(BatchNorm):
                 "SyncBatchNorm cannot span devices; put the whole batch on one, with num_devices=1"
             )
         super().__init__(1, *args, in_channels=in_channels, **kwargs)  # type: ignore[misc]
+        if not self._kwargs["use_global_stats"]:
+            warn_of_unshared_statistics()
 
 
 class BatchNormReLU(BatchNorm):
