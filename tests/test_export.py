@@ -7,6 +7,7 @@ from support import Traced, assert_close, draw
 
 import opgraft as mx
 from opgraft import autograd, gluon, nd, np, sym
+from opgraft._frontend.dialect import dialect
 from opgraft.gluon import nn
 
 
@@ -317,3 +318,69 @@ def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path):
     with pytest.raises(mx.MXNetError, match=r"cannot (save|be exported)"):
         block.export(tmp_path / "model", inputs=np.ones((2, 2)))
     assert not list(tmp_path.iterdir())
+
+
+def integers(x):
+    return (x * 5).astype("int32")
+
+
+# What MXNet lacks or miscomputes, and the operators that it gets instead.
+EXPANDED = {
+    "integers and a float": (lambda x: integers(x) * 0.5, "cast multiply_scalar"),
+    "comparing": (lambda x: integers(x) + 2**24 > 2.0**24, "cast greater_scalar"),
+    "no axis": (lambda x: np.concatenate([x, x], axis=None), "reshape reshape concatenate"),
+    "append": (lambda x: np.append(x, x, axis=1), "concatenate"),
+    "outer": (lambda x: np.outer(x, x), "reshape reshape multiply"),
+    "inner": (lambda x: np.inner(x, x), "tensordot"),
+    "vdot": (lambda x: np.vdot(x, x), "reshape reshape dot"),
+    "flip": (np.flip, "reshape flip reshape_like"),
+    "where": (lambda x: np.where(x > 0, 1, -2), "where_scalar2 cast"),
+    "largest": (lambda x: np.linalg.norm(x, "inf", 1), "absolute max"),
+    "ellipsis": (lambda x: x[1:, ..., None, -1], "squeeze expand_dims transpose"),
+    "positions": (lambda x: x[:, [3, -1, 0]], "take"),
+    "mask": (lambda x: x[x > 0], "reshape boolean_mask"),
+    "linspace": (lambda x: x + np.linspace(0, 1, 4), "add"),
+}
+
+
+@pytest.mark.parametrize(("function", "last"), EXPANDED.values(), ids=EXPANDED)
+def test_a_call_that_mxnet_lacks_is_written_as_others(reload, tmp_path, function, last):
+    block, x = Traced(function), np.array(draw(5, 4))
+    block(np.array(draw(2, 4)))
+    actual, expected = reload(block)(x), function(x)
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    assert_close(actual, expected)
+    names = operators(tmp_path / "model-symbol.json")
+    assert not any("." in name for name in names)
+    assert all(map(str.endswith, names[::-1], last.split()[::-1]))
+
+
+def test_integers_meet_a_float_in_the_dialects_dtype(reload, monkeypatch):
+    monkeypatch.setattr(dialect, "is_2", True)
+    block, x = Traced(lambda x: integers(x) * 0.1), np.ones(2)
+    assert block(x).dtype == reload(block)(x).dtype == "float64"
+
+
+def test_an_ellipsis_still_stands_for_any_number_of_axes(reload):
+    block, x = Traced(lambda x: x[..., 1:3]), np.array(draw(2, 3, 4))
+    block(np.array(draw(2, 4)))
+    assert_close(reload(block)(x), x[..., 1:3])
+
+
+def test_a_variance_is_exported_without_moments(reload, tmp_path):
+    block, x = Traced(lambda x: nd.moments(x, axes=(1,))[1]), draw(5, 4)
+    block(nd.ones((2, 4)))
+    assert_close(reload(block)(nd.array(x)), x.var(1))
+    assert "moments" not in operators(tmp_path / "model-symbol.json")
+
+
+def test_a_shapeless_draw_is_saved_as_one_for_each_element():
+    noisy = sym.load_json((2 * sym.random.normal() + sym.var("x")).tojson())
+    assert len(set(noisy.eval(x=nd.zeros(6))[0].tolist())) == 6
+
+
+def test_a_blocks_single_draw_stays_one_in_its_model(reload):
+    block = nn.HybridLambda(lambda F, x: F.random.normal() + x)
+    block.hybridize()
+    for model in lambda: block, lambda: reload(block):
+        assert len(set(model()(nd.zeros(6)).tolist())) == 1

@@ -13,10 +13,11 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.types import Shape, leaves, map_leaves
-from opgraft._frontend.composition import Compute, named_arguments, positional
+from opgraft._frontend.composition import Compute, SymbolNode, named_arguments, positional
+from opgraft._frontend.mode import mode
 from opgraft._frontend.naming import scopes
 from opgraft._frontend.synonyms import FOR_EQUAL_SHAPES
-from opgraft._frontend.table import Operator
+from opgraft._frontend.table import Arguments, Operator
 from opgraft._graph.size import example_of
 
 _recipes: weakref.WeakKeyDictionary[Array, Callable[[Shape], Array]] = weakref.WeakKeyDictionary()
@@ -35,11 +36,36 @@ def once_for_each_size(recipe: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return remembered
 
 
+def has_recipe(array: Array) -> bool:
+    return array in _recipes
+
+
+def _is_draw(operator: Operator) -> bool:
+    return operator.name.startswith("_random_") and "shape" in operator.signature.parameters
+
+
+def is_shapeless_draw(operator: Operator, arguments: Arguments) -> bool:
+    shape = arguments.get("shape") if _is_draw(operator) else 1
+    return shape is None or (shape == () and not mode.shape)
+
+
+def open_nodes(nodes: Sequence[SymbolNode]) -> set[SymbolNode]:
+    """Those of `nodes`, which are in order, whose results may have a recipe."""
+    found = set[SymbolNode]()
+    for node in nodes:
+        if node.operator is not None:
+            sources = {port.node for port in node.inputs}
+            follows = sources and sources <= found and "shape" not in node.arguments
+            if follows or is_shapeless_draw(node.operator, node.arguments):
+                found.add(node)
+    return found
+
+
 def shaping(
     operator: Operator, compute: Compute, args: Sequence[Any], kwargs: dict[str, Any]
 ) -> Any:
     """`compute(args, kwargs)` for a symbol, with the open shapes that `operator` can settle."""
-    is_draw = operator.name.startswith("_random_") and "shape" in operator.signature.parameters
+    is_draw = _is_draw(operator)
     if scopes.evaluating or not (is_draw or _recipes):
         return compute(args, kwargs)
     arguments = named_arguments(operator, args, kwargs)
@@ -56,9 +82,7 @@ def shaping(
     if len(arrays) > len(settled) > 0 and operator.name in FOR_EQUAL_SHAPES:
         return made(settled[0].shape)
     result = compute(args, kwargs)
-    is_open = (
-        arguments.get("shape") in (None, ()) if is_draw else arrays and "shape" not in arguments
-    )
+    is_open = is_shapeless_draw(operator, arguments) or (arrays and "shape" not in arguments)
     if is_open and not settled and type(result) is Array and result.actual_shape in ((), (1,)):
         _recipes[result] = made
     return result

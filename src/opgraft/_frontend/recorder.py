@@ -24,8 +24,10 @@ from opgraft._core.op import Op
 from opgraft._core.types import UINT32, Attrs, Shape, Tensor, leaves, map_leaves, type_of
 from opgraft._formats.literal import Measure, Written
 from opgraft._frontend.composition import Port, SymbolNode, mutated_inputs, named_arguments
+from opgraft._frontend.expansions import EXPANSIONS
 from opgraft._frontend.handle import unwrap_all
 from opgraft._frontend.naming import NameManager, scopes
+from opgraft._frontend.open_shapes import has_recipe, is_shapeless_draw
 from opgraft._frontend.promotion import as_array
 from opgraft._frontend.symbol import var
 from opgraft._frontend.table import OPERATORS, Arguments, Operator
@@ -51,6 +53,8 @@ _EQUIVALENTS = {
     "window": "_window",
     "splice": "_splice",
 }
+# Constants that MXNet has no operator for, or words otherwise, and so gets with the parameters.
+_STORED = {"numpy.linspace", "numpy.logspace", "numpy.tri", "_npi_identity"}
 _FIXED_KEY = dataclasses.replace(draw_key, kernel=lambda: numpy.arange(4, dtype=UINT32))
 
 
@@ -102,6 +106,8 @@ class Recorder(Capture):
         """`compute(args, kwargs)`, which is a call of `operator`, noted as a node."""
         label, self.label = self.label, None
         arguments = _with_arrays(operator, named_arguments(operator, args, kwargs))
+        if (result := self._expanded(operator, arguments, label)) is not None:
+            return result
         ports = {x: self.port(x) for x in leaves(arguments) if type(x) is Array}
         result, is_tied = self._inside(lambda: compute(args, kwargs))
         is_tied |= any(port.node in self._specialised for port in ports.values())
@@ -112,7 +118,11 @@ class Recorder(Capture):
             self.is_specialised |= is_tied
             self.has_seen_shapes |= bool(ports)
         is_free = not ports and TracedSize not in map(type, leaves(arguments))
-        if label is None and is_free and all(map(self._holds_constant, outputs)):
+        if (
+            (label is None or operator.name in _STORED)
+            and is_free
+            and all(map(self._holds_constant, outputs))
+        ):
             return result  # It is stored if it is used.
 
         states, written = self._sort_writes(operator, arguments, ports)
@@ -201,6 +211,15 @@ class Recorder(Capture):
     def _is_outside(self) -> bool:
         return scopes.recorder is self
 
+    def _expanded(self, operator: Operator, arguments: Arguments, label: Any) -> Any:
+        """The call's result by other operators, of which the last takes its label; or None."""
+        expansion = EXPANSIONS.get(operator.name)
+        result = None if expansion is None else expansion(**arguments)
+        if label is not None and type(result) is Array and result in self._ports:
+            node = self._ports[result][0].node
+            node.name, node.attrs = label
+        return result
+
     def _inside(self, compute: Callable[[], Any]) -> tuple[Any, bool]:
         """An operator's result, and whether it read a variable length.
 
@@ -260,7 +279,12 @@ class Recorder(Capture):
     def _portable(
         self, operator: Operator, arguments: Arguments, outputs: list[Array]
     ) -> Arguments:
-        """A reshape to one variable length is one to -1, which MXNet can load."""
+        """A reshape to one variable length is one to -1, which MXNet can load.
+
+        A single draw says that it is one, or its users in the model would choose its shape.
+        """
+        if is_shapeless_draw(operator, arguments) and not has_recipe(outputs[0]):
+            return {**arguments, "shape": outputs[0].actual_shape}
         key = "newshape" if arguments.get("newshape") is not None else "shape"
         is_traced = TracedSize in map(type, leaves(arguments.get(key)))
         if is_traced and operator.name in ("Reshape", "_npi_reshape") and self.refusal is None:

@@ -16,7 +16,9 @@ from opgraft._frontend.composition import (
     positional,
     with_variables,
 )
+from opgraft._frontend.open_shapes import open_nodes
 from opgraft._frontend.spelling import Spelled, read_call, write_call
+from opgraft._frontend.synonyms import FOR_EQUAL_SHAPES
 
 _LISTS_EVERY_INPUT = 900  # Earlier releases left auxiliary states out.
 _NAMES_INITIALIZERS = 904  # Earlier ones did not say how a state such as a variance starts.
@@ -34,11 +36,16 @@ def to_graph(ports: list[Port], is_np_shape: bool) -> GraphFile:
     def references(ports: list[Port]) -> list[Reference]:
         return [(positions[port.node], port.index) for port in ports]
 
-    for node in ordered(ports):
+    nodes = ordered(ports)
+    shapeless = open_nodes(nodes)
+    for node in nodes:
         if node.operator is None:
             entries.append(NodeEntry(None, node.name, dict(node.attrs), []))
         else:
             chain, labels = _spelled(node), {_dunder(k): text for k, text in node.attrs.items()}
+            settles = any(port.node in shapeless for port in node.inputs)
+            if settles and chain[0].op == FOR_EQUAL_SHAPES.get(node.operator.name):
+                chain = [chain[0]._replace(op=node.operator.name)]  # Broadcasting repeats one draw.
             for step, (op, inputs, attrs) in enumerate(chain, 1):
                 sources = references(inputs) if step == 1 else [(len(entries) - 1, 0)]
                 name = node.name if step == len(chain) else f"{node.name}_{op.strip('_')}{step}"
