@@ -9,12 +9,13 @@ import numpy
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from support import assert_close
 
 import opgraft as mx
 from opgraft import image, nd, recordio
 from opgraft.gluon.data import DataLoader, vision
 from opgraft.gluon.data.vision import transforms
-from opgraft.io._augmentation import _shifted_in_hls
+from opgraft.io._augmentation import shifted_in_hls
 
 PIXELS = numpy.random.default_rng(0).integers(0, 256, (12, 16, 3), "uint8")
 
@@ -241,7 +242,61 @@ def test_a_quarter_turn_is_anticlockwise(picture):
 def test_a_shift_of_hue_lightness_and_saturation_is_that_of_colorsys():
     pixels = numpy.random.default_rng(0).integers(256, size=(1, 40, 3), dtype="uint8")
     pixels[0, :3] = [[0], [90], [255]]
-    for pixel, shifted in zip(pixels[0], _shifted_in_hls(pixels, (0.3, -0.1, 0.2))[0], strict=True):
+    for pixel, shifted in zip(pixels[0], shifted_in_hls(pixels, (0.3, -0.1, 0.2))[0], strict=True):
         hue, light, saturation = colorsys.rgb_to_hls(*pixel / 255)
         expected = colorsys.hls_to_rgb(hue + 0.3, max(light - 0.1, 0), min(saturation + 0.2, 1))
         assert_allclose(shifted, numpy.multiply(expected, 255), atol=0.51)
+
+
+def records_of(path, examples):
+    writer = mx.recordio.MXRecordIO(str(path), "w")
+    for number, (pixels, label) in enumerate(examples):
+        header = mx.recordio.IRHeader(0, label, number, 0)
+        writer.write(mx.recordio.pack_img(header, pixels, img_fmt=".png"))
+    writer.close()
+    return path
+
+
+def test_a_shear_slants_columns_about_the_centre_and_keeps_rows(tmp_path):
+    cross = numpy.zeros((21, 21, 3), "uint8")
+    cross[10, :, 0] = cross[:, 10, 1] = 255
+    path = records_of(tmp_path / "a.rec", [(cross[..., ::-1], 0)] * 20)
+    options = {"data_shape": (3, 21, 21), "batch_size": 20, "max_shear_ratio": 0.5}
+    images = mx.io.ImageRecordIter(path_imgrec=path, fill_value=0, **options).next().data[0]
+    red, green = images.asnumpy()[:, 0], images.asnumpy()[:, 1]
+    assert (red[:, :, [6, 14]].argmax(1) == 10).all()
+    top, bottom = green[:, [2, 18]].argmax(2).T - 10
+    assert abs(top + bottom).max() <= 1
+    assert -4 <= top.min() <= -2 and 2 <= top.max() <= 4
+
+
+def test_detection_labels_are_framed_and_padded_as_in_mxnet(tmp_path):
+    box = [0, 0.1, 0.2, 0.5, 0.9]
+    examples = [(numpy.full((4, 8, 3), 9, "uint8"), [2, 5, *box * n]) for n in (1, 2)]
+    options = {"path_imgrec": records_of(tmp_path / "a.rec", examples), "data_shape": (3, 4, 4)}
+    chosen = {"batch_size": 2, "rand_mirror_prob": 1, "resize_mode": "fit", "std_r": 0}
+    batch = mx.io.ImageDetRecordIter(**options, **chosen).next()
+    assert_close(batch.label[0][0], [3, 2, 4, 7, 2, 5, 0, 0.5, 0.2, 0.9, 0.9, *[-1] * 5])
+    assert batch.data[0][0, 0, :, 0].tolist() == [9, 9, 0, 0]
+    with pytest.raises(ValueError, match="a label has 12"):
+        mx.io.ImageDetRecordIter(**options, batch_size=2, label_pad_width=8)
+    with pytest.raises(ValueError, match="would not move boxes"):
+        mx.io.ImageDetRecordIter(**options, batch_size=2, rand_mirror=True)
+
+
+def test_a_box_follows_its_object_through_padding_and_cropping(tmp_path):
+    pixels = numpy.zeros((40, 60, 3), "uint8")
+    pixels[8:28, 6:30] = 255
+    path = records_of(tmp_path / "a.rec", [(pixels, [2, 5, 0, 0.1, 0.2, 0.5, 0.7])] * 30)
+    batch = mx.io.ImageDetRecordIter(
+        path_imgrec=path, data_shape=(3, 50, 50), batch_size=30, fill_value=0,
+        rand_mirror_prob=0.5, rand_pad_prob=0.5, max_pad_scale=2, rand_crop_prob=1,
+        num_crop_sampler=2, min_crop_scales=[0.4, 0.6], min_crop_object_coverages=0.5,
+        random_contrast_prob=1, max_random_contrast=0.05,
+    ).next()  # fmt: skip
+    boxes = batch.label[0].asnumpy()[:, 7:] * 50
+    assert len(numpy.unique(boxes, axis=0)) > 20
+    for picture, box in zip(batch.data[0].asnumpy(), boxes, strict=True):
+        rows, columns = (picture[0] > 120).nonzero()
+        seen = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
+        assert abs(box - seen).max() <= 1

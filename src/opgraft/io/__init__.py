@@ -2,6 +2,7 @@
 
 from opgraft.io._arrays import NDArrayIter
 from opgraft.io._base import DataBatch, DataDesc, DataIter
+from opgraft.io._detection import ImageDetRecordIter
 from opgraft.io._files import CSVIter, LibSVMIter, MNISTIter
 from opgraft.io._images import ImageRecordIter, ImageRecordUInt8Iter
 from opgraft.io._wrappers import PrefetchingIter, ResizeIter
@@ -11,6 +12,7 @@ __all__ = [
     "DataBatch",
     "DataDesc",
     "DataIter",
+    "ImageDetRecordIter",
     "ImageRecordIter",
     "ImageRecordUInt8Iter",
     "LibSVMIter",

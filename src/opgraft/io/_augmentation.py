@@ -73,7 +73,7 @@ class Augmentation:
             pixels = values_of(nd.image.random_color_jitter(adopted(pixels), *amounts, 0))
         if any(limits := (self.random_h, self.random_l, self.random_s)) and pixels.shape[2] == 3:
             # The hue counts in steps of two degrees, and the others are bytes.
-            pixels = _shifted_in_hls(pixels, rng.uniform(-1, 1, 3) * limits / (180, 255, 255))
+            pixels = shifted_in_hls(pixels, rng.uniform(-1, 1, 3) * limits / (180, 255, 255))
         if self.pca_noise:
             pixels = values_of(nd.image.random_lighting(adopted(pixels), self.pca_noise))
         is_mirrored = self.mirror or (self.rand_mirror and rng.random() < 0.5)
@@ -122,15 +122,19 @@ class Augmentation:
         return _part_of(pixels, height, width, rng if self.rand_crop else None)
 
     def _resized(self, pixels: Any, height: int, width: int) -> Any:
-        method = chosen_method(self.inter_method, (*pixels.shape[:2], height, width))
-        return values_of(nd.image.resize(adopted(pixels), (width, height), interp=method))
+        return resized(pixels, self.inter_method, height, width)
+
+
+def resized(pixels: Any, inter_method: int, height: int, width: int) -> Any:
+    method = chosen_method(inter_method, (*pixels.shape[:2], height, width))
+    return values_of(nd.image.resize(adopted(pixels), (width, height), interp=method))
 
 
 def _between(rng: Any, low: float, high: float) -> float:
     return low if low == high else rng.uniform(low, high)
 
 
-def _shifted_in_hls(pixels: Any, shifts: Any) -> Any:
+def shifted_in_hls(pixels: Any, shifts: Any) -> Any:
     """With these added to its hue, lightness and saturation, which all run from 0 to 1."""
     rgb = pixels / 255
     top, spread = rgb.max(2), numpy.ptp(rgb, axis=2)

@@ -97,20 +97,23 @@ class ImageRecordIter(BatchIter):
         self.current_batch = DataBatch([data], [label], max(self._position - count, 0), ids)
         return True
 
-    def _example(self, key: int) -> tuple[Any, Any, int]:
+    def _record(self, key: int) -> tuple[bytes, Any, int]:
+        """The encoded image, its label and its number."""
         header, encoded = recordio.unpack(self._records.read_idx(key))
         label = numpy.ravel(header.label if self._labels is None else self._labels[header.id][0])
+        return encoded, label, header.id
+
+    def _rng_for(self, key: int) -> Any:
+        seed = self._seed_aug
+        return self._rng if seed is None else numpy.random.default_rng([seed, key])
+
+    def _example(self, key: int) -> tuple[Any, Any, int]:
+        encoded, label, number = self._record(key)
         if label.size != self._label_width:
             raise ArgumentError(f"label_width is {self._label_width}, but a label is {label}")
         _, channels, height, width = self.provide_data[0].shape
-        rng = (
-            self._rng if self._seed_aug is None else numpy.random.default_rng([self._seed_aug, key])
-        )
-        return (
-            self._augment(pictures.decode(encoded, channels), height, width, rng),
-            label,
-            header.id,
-        )
+        pixels = pictures.decode(encoded, channels)
+        return self._augment(pixels, height, width, self._rng_for(key)), label, number
 
     def getdata(self) -> Any:
         return self.current_batch.data[0]
