@@ -80,6 +80,7 @@ BOXES = numpy.sort(fractions(1, 3, 4))
 REGIONS = IMAGE, positions([1, 0, 0, 2, 1]), (2, 2), 1.0
 OFFSETS = fractions(2, 8, 2, 2)
 PICTURE, ONE = fractions(2, 2, 3), fractions(1)
+LAMB = {"learning_rates": (0.1,), "wds": (0.2,), "step_count": (1,)}
 RATES = {"lrs": (0.1,), "wds": (0.2,)}
 ADAMW = {"lr": 0.1, "eta": 0.5}
 DEFORMED = {
@@ -124,6 +125,10 @@ SAMPLES = {
     "_mp_adamw_update": (*matrices(5), ONE, ADAMW),
     "_contrib_multi_adamw_update": (*([x] for x in matrices(4)), ONE, RATES | {"etas": (0.5,)}),
     "_contrib_multi_mp_adamw_update": (*([x] for x in matrices(5)), ONE, RATES | {"etas": (0.5,)}),
+    "_multi_adamw_update": (*matrices(4), ONE, RATES | {"etas": (0.5,)}),
+    "_multi_mp_adamw_update": (*matrices(5), ONE, RATES | {"etas": (0.5,)}),
+    "_multi_lamb_update": (*matrices(4), LAMB),
+    "_multi_mp_lamb_update": (*matrices(5), LAMB),
     "lamb_update_phase2": (*matrices(2), ONE, ONE, 0.1),
     "mp_lamb_update_phase2": (*matrices(2), ONE, ONE, MATRIX, 0.1),
     "multi_lars": (*fractions(4, 3), 0.1, 1e-3),

@@ -82,6 +82,21 @@ def test_multi_lamb_update_takes_the_optimizers_step():
     assert_close(weight, expected)
 
 
+def test_flat_updates_take_each_weights_arrays_in_turn():
+    def arrays():
+        return [nd.array(draw(3, seed=seed)) ** 2 for seed in range(8)]
+
+    flat, listed, one, rates, decays = arrays(), arrays(), nd.ones(1), (0.1, 0.2), (0.3, 0)
+    lists, shared = [listed[start::4] for start in range(4)], {"wds": decays, "out": flat[::4]}
+    nd._internal._multi_adamw_update(*flat, one, lrs=rates, etas=rates, num_weights=2, **shared)
+    nd.contrib.multi_adamw_update(*lists, one, rates, decays, rates, out=lists[0])
+    steps = {"learning_rates": rates, "step_count": (1, 2), "num_tensors": 2}
+    nd._internal._multi_lamb_update(*flat, **steps, **shared)
+    nd.contrib.multi_lamb_update(*lists, (1, 2), rates, decays, out=lists[0])
+    assert_close(nd.stack(*flat), nd.stack(*listed))
+    assert flat[4].tolist() != arrays()[4].tolist()
+
+
 def test_all_finite_can_keep_an_earlier_verdict():
     verdict = nd.ones(1)
     for values in [1, numpy.inf], [1, 2]:

@@ -87,3 +87,22 @@ def test_an_optimizer_written_for_mxnet_2_gets_lists(follow, method):
     weight, optimizer = mx.np.ones(2), type("Halving", (mx.optimizer.SGD,), {method: halve})(0.5)
     mx.optimizer.get_updater(optimizer)(0, mx.np.zeros(2), weight)
     assert weight.tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("options", "in_mxnet"),
+    [
+        ({}, -0.83588),
+        ({"batch_scale": 2}, -0.73175),
+        ({"batch_scale": 2, "momentum": 0.9, "warmup_strategy": "sqrt"}, -2.16472),
+        ({"batch_scale": 3, "begin_epoch": 1, "warmup_strategy": "power2"}, -0.43324),
+        ({"batch_scale": 2, "momentum": 0.5, "warmup_strategy": "lars"}, 0.3486),
+    ],
+)
+def test_lbsgd_accumulates_and_warms_up(options, in_mxnet):
+    rates = {"learning_rate": 0.1, "wd": 0.1, "rescale_grad": 0.5}
+    optimizer = mx.optimizer.LBSGD(warmup_epochs=3, updates_per_epoch=2, **rates, **options)
+    update, weight = mx.optimizer.get_updater(optimizer), mx.nd.array([1, 2])
+    for step in range(8):
+        update(0, mx.nd.array([step + 1, -1]), weight)
+    assert weight[0].asscalar() == pytest.approx(in_mxnet, abs=1e-5)

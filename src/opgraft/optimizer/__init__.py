@@ -16,7 +16,7 @@ from opgraft.optimizer._adaptive import (
     RMSProp,
 )
 from opgraft.optimizer._base import Optimizer, create, register
-from opgraft.optimizer._descent import DCASGD, LARS, NAG, SGD, SGLD, Signum, Test, ccSGD
+from opgraft.optimizer._descent import DCASGD, LARS, LBSGD, NAG, SGD, SGLD, Signum, Test, ccSGD
 from opgraft.optimizer._updater import Updater, get_updater
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "LAMB",
     "LANS",
     "LARS",
+    "LBSGD",
     "NAG",
     "SGD",
     "SGLD",

@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from opgraft._core.errors import ArgumentError
 from opgraft._frontend.classic import update_rules as rules
 from opgraft._frontend.dialect import dialect
 from opgraft.optimizer._base import Optimizer, RuleOptimizer, by_dialect, rate_first_in_2, register
+
+_WARMUP_POWERS = {"linear": 1, "power2": 2, "sqrt": 0.5}
 
 
 class _WithMomentum(RuleOptimizer):
@@ -144,6 +147,64 @@ class LARS(_WithMomentum):
         if not str(self.idx2name.get(index, index)).endswith(("gamma", "beta", "bias")):
             numbers.update(eta=self.eta, epsilon=self.eps)
         return numbers
+
+
+@register
+class LBSGD(SGD):
+    """`SGD` on the mean of every `batch_scale` gradients, for large batches.
+
+    Over `warmup_epochs` the rate grows to `batch_scale` times its own, along a "linear", "power2"
+    or "sqrt" curve. The `warmup_strategy` "lars" scales it by each weight's norm instead.
+    """
+
+    def __init__(
+        self,
+        momentum: float = 0.0,
+        multi_precision: bool = False,
+        warmup_strategy: str = "linear",
+        warmup_epochs: int = 5,
+        batch_scale: int = 1,
+        updates_per_epoch: int = 32,
+        begin_epoch: int = 0,
+        num_epochs: int = 60,
+        **kwargs: Any,
+    ) -> None:
+        if warmup_strategy not in (*_WARMUP_POWERS, "lars") or batch_scale < 1:
+            raise ArgumentError(
+                "warmup_strategy is linear, power2, sqrt or lars, and batch_scale is at least 1"
+            )
+        super().__init__(momentum=momentum, multi_precision=multi_precision, **kwargs)
+        self.warmup_strategy, self.warmup_epochs = warmup_strategy, warmup_epochs
+        self.batch_scale, self.updates_per_epoch = batch_scale, updates_per_epoch
+        self.init_updates, self.num_epochs = begin_epoch * updates_per_epoch, num_epochs
+        self._sums: dict[Any, Any] = {}
+        self._factor = 1.0
+
+    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        for index, weight, grad, state in zip(indices, weights, grads, states, strict=True):
+            seen = self._index_update_count.get(index, self.begin_num_update) + 1
+            count = self.init_updates + seen - self.begin_num_update
+            total = self._sums.pop(index) + grad if index in self._sums else grad.copy()
+            if count % self.batch_scale:
+                self._sums[index] = total
+                self._update_count(index)
+                continue
+            mean = total / self.batch_scale
+            is_lars = self.warmup_strategy == "lars"
+            self._factor = self._trust(index, weight, mean) if is_lars else self._warmed(count)
+            super().step([index], [weight], [mean], [state])
+
+    def _warmed(self, count: int) -> float:
+        length = self.warmup_epochs * self.updates_per_epoch
+        progress = 1 if count >= length else count / length
+        return 1 + (self.batch_scale - 1) * progress ** _WARMUP_POWERS[self.warmup_strategy]
+
+    def _trust(self, index: Any, weight: Any, grad: Any) -> float:
+        size, slope = (rules.sum_of_squares(x._array).read("LBSGD").item() for x in (weight, grad))
+        return min(max(math.sqrt(size / (slope + self._get_wd(index) * size + 1e-18)), 0.01), 100)
+
+    def _numbers(self, index: Any) -> dict[str, float]:
+        return {**super()._numbers(index), "lr": self._get_lr(index) * self._factor}
 
 
 @register

@@ -100,11 +100,11 @@ def _elements(vector: Array) -> list[Any]:
     return [take(vector, as_array(i), axis=0) for i in range(vector.actual_shape[0])]
 
 
-def _declarations(states: Sequence[str], *last: str) -> dict[str, Any]:
+def _declarations(states: Sequence[str], *last: str, count: str = "num_weights") -> dict[str, Any]:
     """The inputs of an update of several weights, and the states among them that it writes to."""
 
     def numbered(stems: Sequence[str], arguments: Arguments) -> list[str]:
-        return [f"{stem}_{i}" for i in range(arguments["num_weights"]) for stem in stems]
+        return [f"{stem}_{i}" for i in range(arguments[count]) for stem in stems]
 
     def inputs(arguments: Arguments) -> Arguments:
         names = [*numbered(["weight", "grad", *states], arguments), *last]
@@ -116,7 +116,7 @@ def _declarations(states: Sequence[str], *last: str) -> dict[str, Any]:
     return {
         "inputs": inputs,
         "mutates": functools.partial(numbered, states),
-        "outputs": lambda arguments: arguments["num_weights"],
+        "outputs": lambda arguments: arguments[count],
     }
 
 
@@ -235,6 +235,49 @@ def multi_mp_lamb_update(
     """`multi_lamb_update` of master copies, which it keeps current."""
     each = {"t": step_count, "lr": lrs, "wd": wds}
     return _for_each(_lamb_update, (weights, grads, mean, var, weights32), each, out, **settings)
+
+
+def _flat(kind: str, adamw: Callable[..., Any], lamb: Callable[..., Any], *states: str) -> None:
+    """Define both for one run of arrays, in which each weight brings a gradient and `states`."""
+    width = 2 + len(states)
+
+    def as_lists(data: Sequence[Array], count: int) -> list[Sequence[Array]]:
+        if len(data) != width * count:
+            raise ArgumentError(f"each of the {count} weights needs {width} arrays")
+        return [data[start::width] for start in range(width)]
+
+    def flat_adamw(
+        *data: Array,
+        lrs: Sequence[float],
+        wds: Sequence[float],
+        etas: Sequence[float],
+        num_weights: int = 1,
+        out: Nested = None,
+        **settings: float,
+    ) -> Any:
+        """AdamW's update of several weights. The last array rescales the gradients."""
+        news = adamw(*as_lists(data[:-1], num_weights), data[-1], lrs, wds, etas, out, **settings)
+        return news if num_weights > 1 else news[0]
+
+    def flat_lamb(
+        *data: Array,
+        learning_rates: Sequence[float],
+        wds: Sequence[float],
+        step_count: Sequence[int],
+        num_tensors: int = 1,
+        out: Nested = None,
+        **settings: float,
+    ) -> Any:
+        """LAMB's update of several weights."""
+        news = lamb(*as_lists(data, num_tensors), step_count, learning_rates, wds, out, **settings)
+        return news if num_tensors > 1 else news[0]
+
+    classic(f"_{kind}_adamw_update", **_declarations(states, "rescale_grad"))(flat_adamw)
+    classic(f"_{kind}_lamb_update", **_declarations(states, count="num_tensors"))(flat_lamb)
+
+
+_flat("multi", multi_adamw_update, multi_lamb_update, "mean", "var")
+_flat("multi_mp", multi_mp_adamw_update, multi_mp_lamb_update, "mean", "var", "weight32")
 
 
 @classic(mutates=lambda _arguments: ["data"], outputs=lambda _arguments: 0)
