@@ -2,6 +2,7 @@ import math
 
 import numpy
 import pytest
+from support import Traced
 
 import opgraft as mx
 from opgraft import gluon
@@ -67,5 +68,34 @@ def test_a_summary_lists_layers_and_counts_shared_parameters_once(capsys):
     with pytest.raises(AssertionError, match="call summary before"):
         net.summary(mx.nd.ones((2, 4)))
     assert net(mx.nd.ones((2, 4))).shape == (2, 3)  # A hook left behind would stop the trace.
-    with pytest.raises(NotImplementedError, match="register_forward_hook"):
-        net.register_op_hook(print)
+
+
+def test_an_op_hook_sees_each_operator_and_changes_no_gradient(tmp_path):
+    net, seen, x = nn.Dense(2, "relu", prefix="d_"), [], mx.nd.array([[1, -2], [-3, 4]])
+    net.initialize()
+    net.hybridize()
+
+    def gradient():
+        with mx.autograd.record():
+            y = net(x)
+        y.backward()
+        return y.tolist(), net.weight.grad().tolist()
+
+    expected = gradient()
+    net.register_op_hook(lambda *call: seen.append(call), monitor_all=True)
+    assert gradient() == expected
+    assert [name for name, _, _ in seen] == [
+        "d_fwd_data", "d_fwd_weight", "d_fwd_bias", "d_fwd_output",
+        "d_relu_fwd_input0", "d_relu_fwd_output",
+    ]  # fmt: skip
+    assert (seen[-1][1], seen[-1][2].tolist()) == ("Activation", expected[0])
+    net.export(tmp_path / "model")
+    net.register_op_hook(None)
+    assert (gradient(), len(seen)) == (expected, 6)
+
+
+def test_an_op_hook_sees_a_forward_on_arrays():
+    block, seen = Traced(lambda x: mx.np.exp(x[1:] * 0).reshape(-1)), []
+    block.register_op_hook(lambda _name, operator, array: seen.append((operator, array.tolist())))
+    block(mx.np.ones(2))
+    assert seen[1:3] == [("_npi_multiply", [0]), ("_npi_exp", [1])]

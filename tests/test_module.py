@@ -134,6 +134,18 @@ def test_a_monitor_sees_inner_values_and_changes_nothing():
     assert seen == [(8, 3, 4, 4), (3,)] * 2
 
 
+def test_monitor_all_names_inputs_as_mxnet_does():
+    x, seen = mx.sym.var("x"), []
+    hidden = mx.sym.FullyConnected(x, num_hidden=2, no_bias=True, name="fc")
+    total = mx.sym.elemwise_add(mx.sym.Activation(hidden, "relu", name="act"), x, name="sum")
+    executor = total.simple_bind(x=(2, 2))
+    executor.set_monitor_callback(lambda name, _array: seen.append(name), monitor_all=True)
+    executor.forward()
+    assert " ".join(seen) == (
+        "x fc_data fc_weight fc_weight fc_output act_input0 act_output sum_lhs x sum_rhs sum_output"
+    )
+
+
 def test_a_monitor_reports_the_root_mean_square():
     executor = mx.sym.relu(mx.sym.var("x"), name="y").simple_bind(x=(4,))
     monitor = mx.mon.Monitor(1, sort=True)

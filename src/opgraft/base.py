@@ -30,8 +30,9 @@ mx_real_t = numpy.float32
 NDArrayHandle = ctypes.c_void_p  # Packages import the type. No array here has such a handle.
 
 
-def py_str(text: bytes) -> str:
-    return text.decode()
+def py_str(text: bytes | str) -> str:
+    """Callbacks get strings where MXNet 1.9 gives them bytes, so either will do."""
+    return text if isinstance(text, str) else text.decode()
 
 
 def data_dir() -> str:

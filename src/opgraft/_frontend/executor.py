@@ -30,6 +30,7 @@ from opgraft._frontend.mode import mode
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.partial import Partial, as_partial, is_complete
 from opgraft._frontend.promotion import as_array
+from opgraft._frontend.watching import input_labels
 
 Arrays = Sequence[Any] | Mapping[str, Any]  # In the symbol's order, or by name.
 Requests = str | Sequence[str] | Mapping[str, str]
@@ -203,7 +204,8 @@ class Executor:
     ) -> None:
         """Have `forward` call `callback(name, array)` for every operator's results, uncompiled.
 
-        With `monitor_all` it is called for the variables too. None ends the monitoring.
+        With `monitor_all` it gets each operator's inputs too, and a variable also under its own
+        name. None ends the monitoring.
         """
         self._monitor = None if callback is None else (callback, monitor_all)
 
@@ -230,16 +232,23 @@ class Executor:
         return [wrap(array, False) for array in evaluate(self._symbol, arrays)]
 
     def _monitored(
-        self, arrays: Mapping[str, Array], callback: Callable[[str, Any], Any], with_variables: bool
+        self, arrays: Mapping[str, Array], callback: Callable[[str, Any], Any], with_inputs: bool
     ) -> list[Array]:
         nodes = ordered(self._symbol._ports)
         ports = [Port(node, index) for node in nodes for index in range(node.count)]
         everything = symbol_of(ports, False)
         values = dict(zip(ports, evaluate(everything, arrays), strict=True))
         with unobserved():
-            for name, (port, value) in zip(everything.list_outputs(), values.items(), strict=True):
-                if with_variables or port.node.operator is not None:
-                    callback(name, wrap(copied(value), self._is_numpy))
+            for name, port in zip(everything.list_outputs(), ports, strict=True):
+                if (node := port.node).operator is None:
+                    continue
+                shown = []
+                if with_inputs and port.index == 0:
+                    for role, source in input_labels(node.operator, node.arguments, Port).items():
+                        shown += [(source.node.name, source)] * (source.node.operator is None)
+                        shown.append((f"{node.name}_{role}", source))
+                for label, source in (*shown, (name, port)):
+                    callback(label, wrap(copied(values[source]), self._is_numpy))
         return [values[port] for port in self._symbol._ports]
 
     def _keep(self, heads: Sequence[Array]) -> None:

@@ -108,7 +108,7 @@ class _Scopes(threading.local):
         self.names, self.attrs = [NameManager()], [AttrScope()]
         # A `hybrid_forward` is being traced, so each symbol is computed as it is made.
         self.evaluating = False
-        self.recorder: Any = None  # The `Recorder` of an export, unless an operator is running.
+        self.recorder: Any = None  # A `Recorder` or a `Watcher`, unless an operator is running.
 
     def label(self, name: str, attrs: Mapping[str, str]) -> None:
         """Name the node that an export makes of the next operator call."""

@@ -65,6 +65,8 @@ class ExportError(UnsupportedError):
 class Recorder(Capture):
     """The `Tracer` of an export. `scopes.recorder` is this one, except inside an operator."""
 
+    is_export = True
+
     def __init__(self, name: str, variables: Mapping[Array, SymbolNode]) -> None:
         super().__init__()
         self.stored: dict[SymbolNode, Tensor] = {}  # The data of each variable that is no input.

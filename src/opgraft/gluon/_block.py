@@ -15,7 +15,6 @@ from opgraft._core.array import Array
 from opgraft._core.errors import (
     ArgumentError,
     KindError,
-    UnsupportedError,
     WrongInputError,
     warn_once,
 )
@@ -28,6 +27,7 @@ from opgraft._frontend.dialect import dialect
 from opgraft._frontend.handle import Handle, Symbolic
 from opgraft._frontend.mode import mode
 from opgraft._frontend.naming import NameManager, Prefix, scopes
+from opgraft._frontend.watching import Watcher
 from opgraft._graph.size import TracedSize, as_plain
 from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
@@ -66,6 +66,7 @@ class Block:
 
     __module__ = "opgraft.gluon.block"
     _names: NameManager
+    _op_hook: tuple[Callable[..., Any], bool] | None = None
     _revision = 0  # Counts changes of attributes, which a graph traced through it may depend on.
 
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
@@ -178,11 +179,11 @@ class Block:
         return HookHandle(self, self._forward_hooks, hook)
 
     def register_op_hook(self, callback: Any, monitor_all: bool = False) -> None:
-        """Not provided: compiled operators are fused, so the arrays between them never exist."""
-        raise UnsupportedError(
-            "operators cannot be hooked, since they are fused; use register_forward_hook on the "
-            "blocks to watch"
-        )
+        """Call `callback(name, operator, array)` for each operator's results. None removes it.
+
+        With `monitor_all` it gets their inputs too. Meanwhile the block runs uncompiled.
+        """
+        self._op_hook = None if callback is None else (callback, monitor_all)
 
     def summary(self, *inputs: Any) -> None:
         """Call the block, and print each layer's output shapes and number of parameters.
@@ -411,7 +412,11 @@ class Block:
                 state.tracer.abandon(f"{self.name} has a hook")
         for hook in self._forward_pre_hooks.values():
             on_arrays(hook, (self, args), {})
-        output = self._call(args, kwargs)
+        if self._op_hook is None or scopes.recorder is not None:
+            output = self._call(args, kwargs)
+        else:
+            is_numpy = any(x._is_numpy for x in leaves(args) if isinstance(x, Handle))
+            output = Watcher(*self._op_hook, is_numpy).run(lambda: self._call(args, kwargs))
         for hook in self._forward_hooks.values():
             on_arrays(hook, (self, args, output), {})
         return output

@@ -193,12 +193,12 @@ def _unique(name: str) -> str:
 
 def _require_no_export(name: str) -> None:
     """An export that fails so tries again on plain symbols, whose nodes can hold subgraphs."""
-    if scopes.recorder is not None:
+    if scopes.recorder is not None and scopes.recorder.is_export:
         raise UnsupportedError(
             f"to export {name}, every block must define hybrid_forward, and export gets no inputs="
         )
 
 
 def _refuse_export(name: str) -> None:
-    if scopes.recorder is not None:
+    if scopes.recorder is not None and scopes.recorder.is_export:
         scopes.recorder.refuse(f"it uses {name} outside a hybrid_forward")
