@@ -108,3 +108,8 @@ def test_all_users_of_open_draws_see_the_same(shape):
     noise = sym.random.normal(shape=shape)
     (difference,) = ((noise + A) - (noise + B)).eval(a=nd.zeros((3, 2)), b=nd.zeros((3, 2)))
     assert not difference.asnumpy().any()
+
+
+def test_a_dtype_flows_back_through_a_layer():
+    net = mx.sym.FullyConnected(mx.sym.var("x"), num_hidden=2) + mx.sym.var("y")
+    assert net.infer_type(y="float64") == ([numpy.float64] * 4, [numpy.float64], [])

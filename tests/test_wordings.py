@@ -228,6 +228,20 @@ def test_a_constant_gradient_has_the_gradient_zero():
     assert (constant.tolist(), x.grad.tolist()) == ([-1, -1], [0, 0])
 
 
+@pytest.mark.parametrize(
+    "like", [nd.zeros_like, nd.ones_like, np.zeros_like, lambda x: np.ones_like(x, "i4")]
+)
+def test_a_recorded_constant_has_the_gradient_zero(like, tier):
+    x = variable([1.0, 2.0])
+    block = Traced(like)
+    for function in like, block, block, block:
+        x.grad[:] = 5
+        with autograd.record():
+            y = function(x)
+        y.backward()
+        assert (y.tolist(), x.grad.tolist()) == (function(x).tolist(), [0, 0])
+
+
 def test_the_default_context_belongs_to_its_thread():
     found = []
 

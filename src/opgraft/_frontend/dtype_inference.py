@@ -47,11 +47,12 @@ def wanted_dtypes(node: SymbolNode, known: Mapping[Port, DType]) -> dict[Port, D
 
 
 def _hand_back(port: Port, dtype: DType, dtypes: dict[str, DType]) -> None:
-    """Give `dtype` to the variable that `port` comes from, through operators that keep it."""
+    """Give `dtype` to the variable that `port` comes from, through first inputs that keep it."""
     while (node := port.node).operator is not None:
-        if len(set(node.inputs)) != 1 or "dtype" in node.arguments:
+        if not node.inputs or "dtype" in node.arguments:
             return
-        if _output_dtypes(node, {node.inputs[0]: dtype})[port.index] != dtype:
+        first = {node.inputs[0]: dtype}
+        if _output_dtypes(node, first | wanted_dtypes(node, first))[port.index] != dtype:
             return
         port = node.inputs[0]
     dtypes.setdefault(node.name, dtype)

@@ -60,13 +60,13 @@ def zeros_like(data: Array, *, dtype: Any = None) -> Array:
     dtype = data.dtype if dtype is None else as_dtype(dtype)
     if is_sparse(data):
         return stored_zeros(data.stype, data.shape, dtype, data.buffer.device)
-    return creation.full_like(data, 0, dtype)
+    return creation.recorded_from(data, creation.full_like(data, 0, dtype))
 
 
 @classic()
 def ones_like(data: Array, *, dtype: Any = None) -> Array:
     """Ones with the shape of `data`, and by default its dtype."""
-    return creation.full_like(data, 1, dtype)
+    return creation.recorded_from(data, creation.full_like(data, 1, dtype))
 
 
 @classic("_set_value", mutates=lambda _arguments: ["out"])

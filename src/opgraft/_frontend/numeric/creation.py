@@ -9,6 +9,8 @@ import numpy
 from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
+from opgraft._core.state import state
+from opgraft._core.storage import is_sparse
 from opgraft._core.types import FLOAT32, INT64, DType, as_dtype
 from opgraft._frontend.dialect import dialect
 from opgraft._frontend.mode import is_np_default_dtype, mode
@@ -16,7 +18,7 @@ from opgraft._frontend.promotion import Numeric, as_array, as_shape, filled
 from opgraft._frontend.table import Nested, numeric
 from opgraft._graph.size import TracedSize
 from opgraft._ops.create import iota
-from opgraft._ops.elementwise import astype, identity
+from opgraft._ops.elementwise import astype, identity, overwrite, stop_gradient
 from opgraft._ops.shape import broadcast_to, reshape
 
 
@@ -140,6 +142,12 @@ def full_like(
     return full(shape, fill_value, dtype_or(dtype, a.dtype), order, device or a.buffer.device)
 
 
+def recorded_from(source: Array, constant: Array) -> Array:
+    """`constant`, from which a backward reaches the dense `source` with zeros, as in MXNet."""
+    is_reached = state.recording and source.origin() is not None and not is_sparse(source)
+    return overwrite(stop_gradient(source), constant) if is_reached else constant
+
+
 def _filled_like(value: int, *names: str) -> None:
     def function(
         a: Array,
@@ -150,7 +158,8 @@ def _filled_like(value: int, *names: str) -> None:
         *,
         device: Device | None = None,
     ) -> Array:
-        return full_like(a, value, dtype, order, subok, shape, device=device)
+        result = full_like(a, value, dtype, order, subok, shape, device=device)
+        return recorded_from(a, result) if shape is None else result
 
     function.__doc__ = f"An array of {value}s, by default with the shape and dtype of `a`."
     numeric(*names)(function)
