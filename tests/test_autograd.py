@@ -219,3 +219,20 @@ def test_threads_that_add_to_one_gradient_lose_nothing():
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(400)))
     assert (x.grad == 800).all()
+
+
+@pytest.mark.parametrize("length", [2, 1000])
+def test_get_symbol_repeats_what_was_recorded(length):
+    def function(x, y):
+        return (mx.nd.exp(x * 2) + y * x).mean()
+
+    x, y = mx.nd.ones(length), mx.nd.ones(length)
+    x.attach_grad()
+    with autograd.record():
+        symbol = autograd.get_symbol(function(x, y))
+    assert symbol.list_arguments() == ["var0", "var1"]
+    assert_close(symbol.eval(var0=x / 3, var1=y * 5)[0], function(x / 3, y * 5))
+    with pytest.raises(mx.MXNetError):
+        symbol.eval(var0=mx.nd.ones(3), var1=mx.nd.ones(3))
+    with pytest.raises(ValueError, match="not computed inside"):
+        autograd.get_symbol(y)

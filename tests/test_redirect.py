@@ -63,16 +63,16 @@ with pytest.raises(ImportError, match="opgraft does not provide mxnet.gluon.abse
     import mxnet.gluon.absent
 with pytest.raises(AttributeError, match="opgraft does not provide mxnet.rtc"):
     mx.rtc
-with pytest.raises(AttributeError, match="does not provide 'LBSGD'"):
-    mx.optimizer.LBSGD
+with pytest.raises(AttributeError, match="does not provide 'Nesterov'"):
+    mx.optimizer.Nesterov
 from mxnet.base import _LIB
 with pytest.raises(NotImplementedError, match="C API"):
     _LIB.MXNDArrayWaitAll()
 from mxnet.gluon.contrib.estimator.event_handler import EpochEnd
 from mxnet.gluon.probability.distributions import Normal
 from mxnet.ndarray.ndarray import _STORAGE_TYPE_STR_TO_ID
-with pytest.raises(AttributeError, match="does not provide 'scope'"):
-    mx.profiler.scope
+with pytest.raises(AttributeError, match="does not provide 'timeline'"):
+    mx.profiler.timeline
 from mxnet.test_utils import *
 assert np.__name__ == "numpy" and rnd is np.random and mx is mxnet
 """

@@ -4,9 +4,11 @@ import bz2
 import os
 import struct
 import threading
+import zipfile
 
 import numpy
 import pytest
+import scipy.sparse
 import scipy.stats
 from custom_support import register
 from support import assert_close, draw
@@ -278,3 +280,75 @@ def test_mnist_comes_from_mxnets_folder(tmp_path, monkeypatch):
     batch = mx.test_utils.get_mnist_iterator(2, (2,))[1].next()
     mx.test_utils.assert_almost_equal(batch.data[0], numpy.array([[0, 0.2], [1, 0]]))
     assert batch.label[0].asnumpy().tolist() == [3, 4]
+
+
+def test_data_sets_come_from_the_files_that_are_there(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("opgraft.gluon._download._fetch", lambda *_: pytest.fail("it fetched"))
+    (folder := tmp_path / "data").mkdir()
+    names = [f"cifar/{part}.{kind}" for part in ("train", "test") for kind in ("rec", "lst")]
+    with zipfile.ZipFile(folder / "cifar10.zip", "w") as archive:
+        for name in names:
+            archive.writestr(name, name)
+    tu.get_cifar10()
+    (folder / "cifar10.zip").unlink()
+    tu.get_cifar10()
+    assert [(folder / name).read_text() for name in names] == names
+    for suffix in "symbol.json", "0000.params":
+        (folder / f"imagenet1k-resnet-18-{suffix}").touch()
+    prefix = os.path.join("data", "imagenet1k-resnet-18")
+    assert tu.download_model("imagenet1k-resnet-18", "data") == (prefix, 0)
+
+
+def test_a_model_is_fetched_from_its_addresses(tmp_path):
+    for name in "symbol", "params":
+        (tmp_path / name).write_text(name)
+    known = {"net": {name: (tmp_path / name).as_uri() for name in ("symbol", "params")}}
+    assert tu.download_model("other", tmp_path, known) == (None, 0)
+    assert tu.download_model("net", tmp_path / "new", known) == (str(tmp_path / "new" / "net"), 0)
+    assert (tmp_path / "new" / "net-0000.params").read_text() == "params"
+
+
+def test_columns_are_shuffled_within_their_rows():
+    matrix = scipy.sparse.csr_matrix(numpy.tri(9))
+    before = matrix.indices.tolist()
+    tu.shuffle_csr_column_indices(matrix)
+    assert matrix.indices.tolist() != before
+    assert_close(matrix.toarray(), numpy.tri(9))
+
+
+def test_a_wrapped_ufunc_takes_only_default_options():
+    add = mx.util.wrap_np_binary_func(lambda a, b, out: (a + b, out))
+    assert add(1, 2, 3, order="K") == (3, 3)
+    assert mx.util.wrap_np_unary_func(lambda a, out: -a)(1, where=True) == -1
+    with pytest.raises(NotImplementedError, match="order=C"):
+        add(1, 2, order="C")
+    for wrong in {"casting": "C"}, {"other": 1}:
+        with pytest.raises(TypeError):
+            add(1, 2, **wrong)
+
+
+def test_decorators_reword_keywords_and_convert_arrays():
+    util = mx.util
+    assert util.wrap_ctx_to_device_func(dict)(ctx=2) == {"device": 2}
+    assert util.wrap_data_api_linalg_func(dict)(UPLO="L", rcond=2) == {"upper": False, "rtol": 2}
+    assert util.wrap_sort_functions(dict)(kind="stable", order=None) == {"stable": True}
+    doubled, kind = util.numpy_fallback(lambda x: (x * 2, type(x)))(mx.np.ones(1, "int8"))
+    assert (type(doubled), doubled.dtype, kind) == (mx.np.ndarray, "int8", numpy.ndarray)
+    dtypes = [util.dtype_from_number(n).__name__ for n in (1, 2**63, 1.5, 1e30)]
+    assert dtypes == ["int64", "uint64", "float32", "float64"]
+
+
+def test_profiler_scopes_nest():
+    mx.profiler.set_state("run")
+    with mx.profiler.scope("outer"), mx.profiler.scope("inner"):
+        x = mx.sym.var("x")
+    mx.profiler.set_state("stop")
+    assert x.attr("__profiler_scope__") == "outer:inner:"
+    assert "outer:inner:" in mx.profiler.dumps(reset=True)
+
+
+def test_a_distributed_store_is_a_feature_if_mpi4py_is_there(monkeypatch):
+    for found in None, "a spec":
+        monkeypatch.setattr("opgraft.runtime.find_spec", {"mpi4py": found}.get)
+        assert mx.runtime.Features().is_enabled("DIST_KVSTORE") == bool(found)

@@ -10,13 +10,16 @@ from opgraft._core import backward as _backward
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, describe
 from opgraft._core.state import changed, state
+from opgraft._frontend.composition import symbol_of
 from opgraft._frontend.function import Function
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.promotion import as_array
+from opgraft._frontend.tape_symbol import port_of
 
 __all__ = [
     "Function",
     "backward",
+    "get_symbol",
     "grad",
     "is_recording",
     "is_training",
@@ -118,6 +121,15 @@ def grad(
             )
         results.append(wrap(result, handle._is_numpy))
     return results
+
+
+def get_symbol(x: Any) -> Any:
+    """The recorded computation of `x`, as a symbol of primitive operators, which cannot be saved.
+
+    Each array that went into it is a variable of fixed shape: `var0`, `var1`, in the order of use.
+    """
+    (array,) = _arrays(x, "x")
+    return symbol_of([port_of(array)], x._is_numpy)
 
 
 def _listed(given: Any) -> list[Any]:

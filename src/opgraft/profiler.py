@@ -12,6 +12,8 @@ import sys
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Self
@@ -19,6 +21,7 @@ from typing import Any, Self
 from opgraft._core import array, backward, write
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._formats.files import Path, replacing
+from opgraft._frontend.naming import AttrScope
 
 __all__ = [
     "Counter",
@@ -31,6 +34,7 @@ __all__ = [
     "dumps",
     "pause",
     "resume",
+    "scope",
     "set_config",
     "set_state",
 ]
@@ -40,6 +44,7 @@ _FLAGS = {
     *(f"profile_{part}" for part in ("all", "api", "imperative", "memory", "process", "symbolic")),
     *("aggregate_stats", "continuous_dump", "dump_period", "gpu_memory_profile_filename_prefix"),
 }
+_SCOPE = "__profiler_scope__"
 _COLUMNS = {"count": "Count", "total": "Total", "min": "Min", "max": "Max", "avg": "Avg"}
 
 
@@ -103,6 +108,21 @@ def pause(profile_process: str = "worker") -> None:
 
 def resume(profile_process: str = "worker") -> None:
     set_state("run")
+
+
+@contextmanager
+def scope(name: str = "<unk>:", append_mode: bool = True) -> Iterator[None]:
+    """Time a span, and name it in the `__profiler_scope__` of the symbols made inside.
+
+    With `append_mode` the name follows those of the scopes around it, as in "outer:inner:".
+    """
+    outer = AttrScope.current.get(None).get(_SCOPE, "") if append_mode else ""
+    whole, start = f"{outer}{name.removesuffix(':')}:", _now()
+    try:
+        with AttrScope(**{_SCOPE: whole}):
+            yield
+    finally:
+        _profile.add_span("scope", whole, start)
 
 
 def dump(finished: bool = True, profile_process: str = "worker") -> None:

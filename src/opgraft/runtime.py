@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
 from typing import ClassVar, NamedTuple
 
 from opgraft._core.device import num_gpus
@@ -12,7 +13,7 @@ __all__ = ["Feature", "Features", "feature_list"]
 _PRESENT = "INT64_TENSOR_SIZE LAPACK PROFILER"
 _ABSENT = (
     "BLAS_APPLE BLAS_ATLAS BLAS_MKL BLAS_OPEN CAFFE CPU_AVX CPU_AVX2 CPU_SSE CPU_SSE2 CPU_SSE3 "
-    "CPU_SSE4A CPU_SSE4_1 CPU_SSE4_2 CUDA_RTC CUDNN CUTENSOR CXX14 DEBUG DIST_KVSTORE F16C "
+    "CPU_SSE4A CPU_SSE4_1 CPU_SSE4_2 CUDA_RTC CUDNN CUTENSOR CXX14 DEBUG F16C "
     "JEMALLOC MKLDNN NCCL ONEDNN OPENCV OPENMP SIGNAL_HANDLER SSE TENSORRT TVM_OP"
 )
 
@@ -28,6 +29,7 @@ class Feature(NamedTuple):
 def feature_list() -> list[Feature]:
     return [
         Feature("CUDA", num_gpus() > 0),
+        Feature("DIST_KVSTORE", find_spec("mpi4py") is not None),
         *(Feature(name, True) for name in _PRESENT.split()),
         *(Feature(name, False) for name in _ABSENT.split()),
     ]

@@ -4,11 +4,24 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
+
+import numpy
 
 from opgraft._core.device import Device, gpu_memory_info
 from opgraft._core.device import num_gpus as get_gpu_count
+from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 from opgraft._core.op import Function
+from opgraft._frontend.decorators import (
+    np_ufunc_legal_option,
+    numpy_fallback,
+    wrap_ctx_to_device_func,
+    wrap_data_api_linalg_func,
+    wrap_data_api_statical_func,
+    wrap_np_binary_func,
+    wrap_np_unary_func,
+    wrap_sort_functions,
+)
 from opgraft._frontend.handle import Handle
 from opgraft._frontend.mode import (
     is_np_array,
@@ -30,8 +43,12 @@ from opgraft._frontend.namespace import function_at
 
 __all__ = [
     "default_array",
+    "dtype_from_number",
+    "get_cuda_compute_capability",
     "get_gpu_count",
     "get_gpu_memory",
+    "get_max_supported_compute_capability",
+    "get_rtc_compile_opts",
     "getenv",
     "is_np_array",
     "is_np_default_dtype",
@@ -39,7 +56,10 @@ __all__ = [
     "np_array",
     "np_default_dtype",
     "np_shape",
+    "np_ufunc_legal_option",
+    "numpy_fallback",
     "reset_np",
+    "set_flush_denorms",
     "set_module",
     "set_np",
     "set_np_default_dtype",
@@ -49,12 +69,52 @@ __all__ = [
     "use_np_array",
     "use_np_default_dtype",
     "use_np_shape",
+    "wrap_ctx_to_device_func",
+    "wrap_data_api_linalg_func",
+    "wrap_data_api_statical_func",
+    "wrap_np_binary_func",
+    "wrap_np_unary_func",
+    "wrap_sort_functions",
 ]
 
 
 def get_gpu_memory(gpu_dev_id: int) -> tuple[int, int]:
     """The free and the total bytes of a GPU."""
     return gpu_memory_info(gpu_dev_id)
+
+
+def get_cuda_compute_capability(device: Device) -> NoReturn:
+    """Raise, since no device here is a CUDA GPU."""
+    if device.device_type != "gpu":
+        raise ArgumentError(f"only a GPU has a compute capability, not {device}")
+    _without_cuda()
+
+
+def _without_cuda(*_args: Any) -> NoReturn:
+    raise UnsupportedError("opgraft does not compile for CUDA GPUs")
+
+
+get_max_supported_compute_capability = get_rtc_compile_opts = _without_cuda
+
+
+def set_flush_denorms(value: bool) -> bool:
+    """Return whether subnormal numbers were flushed to zero. They never are, and cannot be."""
+    if value:
+        raise UnsupportedError("subnormal numbers are always kept")
+    return False
+
+
+def dtype_from_number(number: Any) -> Any:
+    """The dtype of an array for a number. Floats beyond float32's exact integers are float64."""
+    if isinstance(number, numpy.generic):
+        return number.dtype
+    if isinstance(number, int):
+        if not -(2**63) <= number < 2**64:
+            raise OverflowError(f"{number} does not fit in 64 bits")
+        return numpy.int64 if number < 2**63 else numpy.uint64
+    if not isinstance(number, float):
+        raise KindError(f"expected a number, not {type(number).__name__}")
+    return numpy.float64 if abs(number) > 2**24 or is_np_default_dtype() else numpy.float32
 
 
 def getenv(name: str) -> str | None:

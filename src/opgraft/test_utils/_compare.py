@@ -179,6 +179,18 @@ def assert_exception(f: Callable[..., Any], exception_type: Any, *args: Any, **k
     raise AssertionError(f"{getattr(f, '__name__', f)} did not raise {exception_type}")
 
 
+def checkShapes(a: Any, b: Any) -> None:
+    """Assert that two arrays have one shape."""
+    if a.shape != b.shape:
+        raise AssertionError(f"the shapes differ: {a.shape} and {b.shape}")
+
+
+def locationError(a: Any, b: Any, index: Any, names: Sequence[str], maxError: bool = False) -> str:
+    """A line that gives both arrays' values at `index`."""
+    kind = "maximum error" if maxError else "error"
+    return f"Location of {kind}: {index}, {names[0]}={a[index]:.8f}, {names[1]}={b[index]:.8f}"
+
+
 def _comparable(a: Any, b: Any, use_broadcast: bool) -> Sequence[Any]:
     a, b = on_host(a), on_host(b)
     if a.shape == b.shape or use_broadcast:

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
-from typing import Any, NoReturn
+from collections.abc import Mapping
+from typing import Any
 
-from opgraft._core.errors import UnsupportedError
 from opgraft._formats.files import Path, replacing
 from opgraft.gluon import utils
 from opgraft.gluon.data.vision import MNIST
 from opgraft.io import DataIter, NDArrayIter
 from opgraft.io._files import _part
+
+_SERVER = "http://data.mxnet.io"
+_MODELS = (  # A pattern for the name, the place on the server, and the epoch there.
+    (r"imagenet1k-inception-bn", r"imagenet/inception-bn/Inception-BN", 126),
+    (r"imagenet1k-((resnet|resnext)-(\d+)(-64x4d)?)", r"imagenet/\2/\3-layers/\1", 0),
+    (r"imagenet11k-(resnet-152)", r"imagenet-11k/\1/\1", 0),
+    (r"imagenet11k-place365ch-(resnet-\d+)", r"imagenet-11k-place365-ch/\1", 0),
+)
 
 
 def download(
@@ -69,14 +78,58 @@ def get_mnist_iterator(
     return batches("train"), batches("test")
 
 
-def _from_closed_server(*_args: Any, **_kwargs: Any) -> NoReturn:
-    raise UnsupportedError(
-        "fetching from MXNet's own data server is not provided; use gluon.data.vision, or download"
-    )
+def get_mnist_pkl() -> None:
+    """Make sure of `data/mnist.pkl.gz`."""
+    download("http://deeplearning.net/data/mnist/mnist.pkl.gz", dirname="data")
 
 
-# They are here so that a module that imports them still loads.
-download_model = get_cifar10 = get_mnist_pkl = get_mnist_ubyte = _from_closed_server
+def get_mnist_ubyte() -> None:
+    """Make sure of MNIST's four files in `data`, from `mnist.zip` if need be."""
+    kinds = "images-idx3", "labels-idx1"
+    _unpack("mnist.zip", [f"{part}-{kind}-ubyte" for part in ("train", "t10k") for kind in kinds])
+
+
+def get_cifar10() -> None:
+    """Make sure of CIFAR-10's records in `data/cifar`, from `data/cifar10.zip` if need be."""
+    parts = "train", "test"
+    _unpack("cifar10.zip", [f"cifar/{part}.{kind}" for part in parts for kind in ("rec", "lst")])
+
+
+def _unpack(archive: str, files: list[str]) -> None:
+    if not all(os.path.exists(os.path.join("data", file)) for file in files):
+        get_zip_data("data", f"{_SERVER}/mxnet/data/{archive}", archive)
+
+
+def download_model(
+    model_name: str, dst_dir: Path = "./", meta_info: Mapping[str, Any] | None = None
+) -> tuple[str | None, int]:
+    """Make sure of a checkpoint in `dst_dir`. Returns its prefix and epoch, or None and 0.
+
+    `meta_info` has the addresses of each model's "symbol" and "params". The default is MXNet's.
+    """
+    addresses = _model_addresses(model_name) if meta_info is None else meta_info.get(model_name)
+    if addresses is None:
+        return None, 0
+    prefix = os.path.join(dst_dir, model_name)
+    download(addresses["symbol"], f"{prefix}-symbol.json")
+    download(addresses["params"], f"{prefix}-0000.params")
+    return prefix, 0
+
+
+def _model_addresses(name: str) -> dict[str, str] | None:
+    for pattern, place, epoch in _MODELS:
+        if found := re.fullmatch(pattern, name):
+            stem = f"{_SERVER}/models/{found.expand(place)}"
+            return {"symbol": f"{stem}-symbol.json", "params": f"{stem}-{epoch:04}.params"}
+    return None
+
+
+def get_im2rec_path(home_env: str = "MXNET_HOME") -> str:
+    """The script `tools/im2rec.py` of the copy of MXNet that an environment variable names."""
+    path = os.path.join(os.environ.get(home_env, ""), "tools", "im2rec.py")
+    if home_env not in os.environ or not os.path.isfile(path):
+        raise FileNotFoundError(f"opgraft has no im2rec.py; set {home_env} to MXNet's source")
+    return path
 
 
 class DummyIter(DataIter):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,8 +11,9 @@ import numpy
 
 from opgraft import ndarray
 from opgraft._core.device import Device
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import Shape
+from opgraft._frontend.promotion import is_scipy_sparse
 from opgraft._frontend.sparse_creation import csr_matrix, row_sparse_array
 from opgraft.test_utils._references import assign_each
 
@@ -117,6 +119,15 @@ def rand_sparse_ndarray(
     rows, columns = (_uneven if distribution == "powerlaw" else _even)(shape, count)
     matrix = csr_matrix((values(len(rows)), (rows, columns)), shape, ctx)
     return matrix, (matrix.indptr, matrix.indices, matrix.data)
+
+
+def shuffle_csr_column_indices(csr: Any) -> None:
+    """Shuffle the column indices within each row of a SciPy CSR matrix, leaving its values."""
+    if not is_scipy_sparse(csr):
+        raise KindError("only a SciPy matrix can be shuffled; opgraft keeps its indices sorted")
+    for start, stop in itertools.pairwise(csr.indptr):
+        numpy.random.shuffle(csr.indices[start:stop])
+    csr.has_sorted_indices = False
 
 
 def _even(shape: Shape, count: int) -> tuple[Any, Any]:
