@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy
+from numpy import ndarray
 
 from opgraft._core.errors import ArgumentError, KindError, MissingGradientError
 from opgraft._core.state import state
@@ -62,13 +63,13 @@ class CustomOp:
 
     def assign(self, dst: Any, req: str, src: Any) -> None:
         """Write `src` to `dst`, add it, or do nothing, as `req` says."""
-        if req == "write" and type(src) is numpy.ndarray and _took_copy(dst, src):
+        if req == "write" and type(src) is ndarray and _took_copy(dst, src):
             return
         if req not in ("null", "write", "inplace", "add"):
             raise ArgumentError(f"req must be 'null', 'write', 'inplace' or 'add', not {req!r}")
         if req == "null":
             return
-        if isinstance(dst, numpy.ndarray):
+        if isinstance(dst, ndarray):
             dst[...] = dst + src if req == "add" else src
             return
         target = dst._array
@@ -89,14 +90,12 @@ class CustomOp:
 
 def _took_copy(dst: Any, values: Any) -> bool:
     """The usual `assign`, of NumPy's result as it is, while nothing is watching."""
-    if type(dst) is numpy.ndarray or dst._array.window or state.recording or state.tracer:
+    if type(dst) is ndarray or (array := dst._array).window or state.recording or state.tracer:
         return False
-    buffer = dst._array.buffer
-    if type(data := buffer.data) is not numpy.ndarray:
+    data = array.buffer.data
+    if type(data) is not ndarray or values.shape != data.shape or values.dtype is not data.dtype:
         return False
-    if values.shape != data.shape or values.dtype != data.dtype:
-        return False
-    buffer.replace(values.copy())
+    array.buffer.replace(values.copy())
     return True
 
 

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Self
 
-from opgraft._core import array, backward, write
+from opgraft._core import array, backward, shortcuts, write
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._formats.files import Path, replacing
 from opgraft._frontend.naming import AttrScope
@@ -39,7 +39,8 @@ __all__ = [
     "set_state",
 ]
 
-_WATCHED = {each.__code__ for each in (array.run, write.update, backward.backward)}
+_SHORTCUTS = shortcuts.run_unary, shortcuts.run_binary, shortcuts.run_graph
+_WATCHED = {each.__code__ for each in (array.run, *_SHORTCUTS, write.update, backward.backward)}
 _FLAGS = {
     *(f"profile_{part}" for part in ("all", "api", "imperative", "memory", "process", "symbolic")),
     *("aggregate_stats", "continuous_dump", "dump_period", "gpu_memory_profile_filename_prefix"),
@@ -64,7 +65,7 @@ class _Profile:
     def add_span(self, category: str, name: str, start: float) -> None:
         self.add("X", category, name, ts=start, dur=_now() - start)
 
-    def watch(self, frame: FrameType, event: str, _argument: Any) -> None:
+    def watch(self, frame: FrameType, event: str, result: Any) -> None:
         if frame.f_code not in _WATCHED:
             return
         if not self.is_running:  # Only a thread itself can remove its hook.
@@ -73,7 +74,8 @@ class _Profile:
             self.starts[frame] = _now()
         elif event == "return" and (start := self.starts.pop(frame, None)) is not None:
             op = frame.f_locals.get("op")
-            self.add_span("operator", frame.f_code.co_name if op is None else op.name, start)
+            if result is not NotImplemented:
+                self.add_span("operator", frame.f_code.co_name if op is None else op.name, start)
 
 
 _profile = _Profile()

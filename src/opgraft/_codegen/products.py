@@ -16,9 +16,22 @@ from opgraft._passes.views import View
 
 _ROW_TILES = 8  # Register tiles of rows that share one pass over the right operand.
 _FEW_ROWS = 64  # Up to here the right operand is read too few times for a copy to pay.
+_CACHE_WAY = 256  # Elements. Rows a multiple of this apart compete for a few sets of the cache.
 _PACKING_COST = 24
 _LARGE_MATRIX = 1 << 17  # Bytes.
 _ROWS_FOR_A_PANEL = 128  # With more, sharing the rows costs less than each thread reading them all.
+
+
+def is_quicker_transposed(machine: Machine, a: View, b: View, *addend: View) -> bool:
+    """Whether `b.T @ a.T` is, since it reads a large `b` as it lies and packs a small `a`."""
+    if len(a.shape) > 2 or not is_static(*a.shape, *b.shape) or b.strides[0] != 1:
+        return False
+    (height, depth), width, dtype = a.shape, b.shape[1], a.storage.dtype
+    if any(x.strides[0] != 0 for x in addend) or depth * width * dtype.itemsize <= _LARGE_MATRIX:
+        return False
+    padding = -height % machine.lanes(dtype) * width * depth
+    # Every thread reads all of what is packed, and the result has to be turned back.
+    return padding + _PACKING_COST * height * (2 * depth + width) < _PACKING_COST * depth * width
 
 
 class ProductWriter:
@@ -125,6 +138,8 @@ class ProductWriter:
         step = b.strides[-2]
         is_close = isinstance(step, int) and abs(step) <= 2 * panel
         is_seldom_read = isinstance(height, int) and height <= _FEW_ROWS
+        if isinstance(step, int) and step % _CACHE_WAY and isinstance(b.shape[-2], int):
+            is_close |= b.shape[-2] <= _FEW_ROWS  # A panel of it fits the first cache.
         return b.strides[-1] == 1 and (
             is_close or (is_seldom_read and b.storage not in self.steady)
         )

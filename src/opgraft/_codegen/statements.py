@@ -12,9 +12,17 @@ from typing import Any
 
 from opgraft._codegen import convolutions, windows
 from opgraft._codegen.kernels import Foreign, Machine
+from opgraft._codegen.products import is_quicker_transposed
 from opgraft._codegen.support import foreign_kernel
 from opgraft._codegen.tasks import Task, operand_of
-from opgraft._codegen.work import Agenda, Indirection, Multiplication, filled, is_computed
+from opgraft._codegen.work import (
+    Agenda,
+    Indirection,
+    Multiplication,
+    filled,
+    is_computed,
+    temporary,
+)
 from opgraft._core.dim import Size
 from opgraft._core.op import Op
 from opgraft._core.types import Shape, with_axis
@@ -55,7 +63,9 @@ class _Writer(Agenda):
         super().__init__(machine, steady)
         self.views = {value: View.of(value) for value in region.inputs}
         self.outputs = set(region.outputs)
-        uses = Counter([*region.outputs, *(v for node in region.nodes for v in node.needs)])
+        self.uses = uses = Counter(
+            [*region.outputs, *(v for node in region.nodes for v in node.needs)]
+        )
         self.absorbed: dict[Node, Node] = {}  # Each addition that takes in a product, with it.
         for node in region.nodes:
             products = [
@@ -123,7 +133,14 @@ class _Writer(Agenda):
             return
         factors = [self.stored(x).broadcast_to((*batch, *x.shape[-2:])) for x in (a, b)]
         rest = [self.stored(x).broadcast_to(target.shape) for x in addend]
-        self.work.append(Multiplication(nodes, target, [*factors, *rest]))
+        is_shared = self.uses[nodes[0].inputs[1]] > 1 or b.storage in self.steady
+        if not is_shared and is_quicker_transposed(self.machine, *factors, *rest):
+            a, b, *rest = (x.transpose((1, 0)) for x in (*factors, *rest))
+            turned = temporary(target.shape[::-1], target.storage.dtype)
+            self.work.append(Multiplication(nodes, turned, [b, a, *rest]))
+            self.assign(target, turned.transpose((1, 0)))
+        else:
+            self.work.append(Multiplication(nodes, target, [*factors, *rest]))
 
     def _concatenate(self, target: View, *parts: View, axis: int) -> None:
         start: Size = 0

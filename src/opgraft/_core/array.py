@@ -22,8 +22,8 @@ from opgraft._core.types import OBJECT, Attrs, DType, Shape, Tensor, TensorType,
 SAVED_REGARDLESS = 1024  # Bytes. Keeping less costs less than asking if the gradient needs it.
 
 # `numpy.errstate` costs more than a small kernel; entering a ready-made context does not.
-_QUIET = contextvars.Context()
-_QUIET.run(numpy.seterr, all="ignore")
+QUIET = contextvars.Context()
+QUIET.run(numpy.seterr, all="ignore")
 
 
 class Array(Operand):
@@ -191,7 +191,7 @@ def box(thing: Any) -> Any:
 
 def quietly(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Call `function` with NumPy's floating-point warnings off."""
-    return _QUIET.copy().run(function, *args, **kwargs)
+    return QUIET.copy().run(function, *args, **kwargs)
 
 
 def contiguous(data: Any) -> Any:
@@ -214,27 +214,25 @@ def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any
     recording = state.recording
     inputs: list[Any] = []
     parents: list[Entry | None] = []
-    is_recorded, is_plain, is_small = False, True, True
+    is_recorded, is_plain = False, True
     for operand in operands:
         entry = None
         if type(operand) is Array:
+            buffer = operand.buffer
+            data = buffer.data if operand.window is None else operand.data
             if recording:
                 if operand.base is not None:
                     operand.refresh()
-                entry = operand.entry
-                if type(entry) is tuple and not entry[0].outputs:
-                    entry = operand.origin()
-                if entry is not None:
-                    is_recorded = True
-            buffer = operand.buffer
-            operand = buffer.data if operand.window is None else operand.data
-            if type(operand) is not ndarray or buffer.shared:
-                is_plain = is_small = False
-            elif recording and operand.nbytes > SAVED_REGARDLESS:
-                is_small = False
-        elif isinstance(operand, Operand):
-            is_plain = False
-        inputs.append(operand)
+                if (entry := operand.entry) is not None:
+                    if type(entry) is tuple and not entry[0].outputs:
+                        entry = operand.origin()
+                    is_recorded = is_recorded or entry is not None
+            if type(data) is not ndarray or buffer.shared:
+                is_plain = False
+            inputs.append(data)
+        else:
+            is_plain = is_plain and not isinstance(operand, Operand)
+            inputs.append(operand)
         parents.append(entry)
 
     if is_recorded and op.for_recording is not None:
@@ -243,9 +241,9 @@ def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any
         if not is_plain:
             result = _run_unusual(op, operands, inputs, attrs, is_recorded)
         elif attrs:
-            result = _QUIET.copy().run(op.kernel, *inputs, **attrs)
+            result = QUIET.copy().run(op.kernel, *inputs, **attrs)
         else:
-            result = _QUIET.copy().run(op.kernel, *inputs)
+            result = QUIET.copy().run(op.kernel, *inputs)
     except Exception as error:
         raise explain(error, op, inputs, attrs) from error.__cause__
 
@@ -253,14 +251,13 @@ def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any
         outputs = list(map(contiguous, result))
         if not is_recorded:
             return [Array(Buffer(data, device)) for data in outputs]
-        record = _record(op, attrs, parents, inputs, outputs)
+        record = lean_record(op, attrs, parents, inputs, outputs)
         return [Array(Buffer(data, device), (record, i)) for i, data in enumerate(outputs)]
     if type(result) is not ndarray or not result.flags.c_contiguous:
         result = contiguous(result)
     if not is_recorded:
         return Array(Buffer(result, device))
-    keep = Record if is_small and result.nbytes <= SAVED_REGARDLESS else _record
-    return Array(Buffer(result, device), (keep(op, attrs, parents, inputs, [result]), 0))
+    return Array(Buffer(result, device), (lean_record(op, attrs, parents, inputs, [result]), 0))
 
 
 def _run_unusual(
@@ -280,15 +277,16 @@ def _run_unusual(
     return [private(data) for data in result] if op.multiple else private(result)
 
 
-def _record(
-    op: Op, attrs: Attrs, parents: list[Entry | None], inputs: list[Any], outputs: list[Any]
+def lean_record(
+    op: Op, attrs: Attrs, parents: Sequence[Entry | None], inputs: list[Any], outputs: list[Any]
 ) -> Record:
     """A record that holds only the values which the gradient needs."""
     if type(op.gradient).saves is Gradient.saves:
         return Record(op, attrs, parents, inputs, outputs)
     for position, data in enumerate(inputs):
-        is_large = getattr(data, "nbytes", 0) > SAVED_REGARDLESS
-        if is_large and not op.gradient.saves(position, parents):
+        if getattr(data, "nbytes", 0) > SAVED_REGARDLESS and not op.gradient.saves(
+            position, parents
+        ):
             inputs[position] = type_of(data)
     if outputs[0].nbytes > SAVED_REGARDLESS and not op.gradient.saves(-1, parents):
         outputs = [type_of(data) for data in outputs]

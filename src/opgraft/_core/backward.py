@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy
+from numpy import ndarray
 
-from opgraft._core.array import Array, contiguous, zeros_of
+from opgraft._core.array import QUIET, Array, contiguous, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, MXNetError, describe
 from opgraft._core.op import BUILT_IN, ZERO
@@ -111,8 +112,7 @@ def _walk(
     visited: list[Record] = []
     # Unless the walk is itself recorded, the rules run on raw data, at NumPy's own speed.
     saved = as_recorded if state.recording else None
-    with numpy.errstate(all="ignore"):
-        found = propagate(seeds, targets=targets, saved=saved, visited=visited)
+    found = QUIET.copy().run(propagate, seeds, targets=targets, saved=saved, visited=visited)
     if not retain_graph:
         for record in visited:
             record.release()
@@ -178,17 +178,12 @@ def _as_array(grad: Tensor, like: Array) -> Array:
 
 def _deliver(variable: Variable, grad: Tensor) -> None:
     target, variable.is_fresh = variable.grad, True
+    if type(grad) is ndarray and variable.request == "write" and target.window is None:
+        data = target.buffer.data  # The usual case, for which `write` is too slow.
+        if type(data) is ndarray and grad.dtype is data.dtype and grad.dtype.kind == "f":
+            target.buffer.replace(grad if grad.flags.c_contiguous else grad.copy())
+            return
     if grad is ZERO and variable.request == "add":
-        return
-    data = target.buffer.data
-    is_dense = type(grad) is type(data) is numpy.ndarray and target.window is None
-    if (
-        is_dense
-        and variable.request == "write"
-        and grad.dtype is data.dtype
-        and grad.dtype.kind == "f"
-    ):
-        target.buffer.replace(contiguous(grad))  # The usual case, for which `write` is too slow.
         return
     source = _as_array(grad, target)
     if source.dtype != target.dtype:

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, ClassVar, Final, NamedTuple, TypeVar
+from typing import Any, ClassVar, Final, TypeVar
 
 from opgraft._core.errors import MissingGradientError
 from opgraft._core.types import Attrs, Tensor
@@ -24,7 +24,8 @@ ZERO: Final = _Zero.ZERO
 Rule = Callable[..., Tensor] | _Zero | None
 
 
-class Call(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Call:
     """One application of an op, as its gradient sees it.
 
     An input or output that the gradient did not ask to save has only `shape`, `ndim` and `dtype`.
@@ -39,22 +40,25 @@ class Call(NamedTuple):
 class Gradient:
     """How an op turns the gradients of its outputs into those of its inputs.
 
-    `function(grads, call)` gets None for each unused output and returns one gradient per input.
-    Each may be None, `ZERO`, or still broadcast and of another dtype; the reverse walk fits it.
+    Give it a function to be its `pull`, or override that in a subclass.
     """
 
-    def __init__(self, function: Callable[[Sequence[Tensor], Call], Sequence[Tensor]]) -> None:
-        self.function = function
+    def __init__(self, pull: Callable[[Sequence[Tensor], Call], Sequence[Tensor]]) -> None:
+        vars(self)["pull"] = pull
 
-    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
-        return self.function(grads, call)
+    def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        """One gradient for each input. That of an unused output is None.
+
+        Each may be None, `ZERO`, or still broadcast and of another dtype; the reverse walk fits it.
+        """
+        raise NotImplementedError
 
     def saves(self, position: int, wanted: Sequence[Any]) -> bool:
         """Whether the values of an input, or with -1 of the outputs, are needed."""
         return True
 
     def given(self, grads: Sequence[Tensor]) -> Sequence[Tensor]:
-        """The output gradients as `function` takes them: a zero one is as good as unused."""
+        """The output gradients as `pull` takes them: a zero one is as good as unused."""
         return [None if grad is ZERO else grad for grad in grads]
 
     def of_zero(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
@@ -77,7 +81,9 @@ class Rules(Gradient):
     """
 
     def __init__(self, rules: Sequence[Rule]) -> None:
+        super().__init__({1: self._apply_one, 2: self._apply_two}.get(len(rules), self._apply))
         self.rules = rules
+        self._functions = [rule if callable(rule) else _always(rule) for rule in rules]
         self.reads = [self._reads(rule) if callable(rule) else set() for rule in rules]
 
     def _reads(self, rule: Callable[..., Tensor]) -> set[int]:
@@ -85,22 +91,34 @@ class Rules(Gradient):
         names = code.co_varnames[1 : code.co_argcount]
         return {position for position, name in enumerate(names, -1) if not name.startswith("_")}
 
-    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
-        inputs, outputs, attrs, wanted = call
-        operands = (grads[0], outputs[0], *inputs)
-        results: list[Tensor] = []
-        for rule, is_wanted in zip(self.rules, wanted):  # noqa: B905
-            if not is_wanted or rule is None or rule is ZERO:
-                results.append(rule if is_wanted else None)
-            else:
-                results.append(rule(*operands, **attrs) if attrs else rule(*operands))
-        return results
+    def _apply(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        operands, attrs = (grads[0], call.outputs[0], *call.inputs), call.attrs
+        pairs = zip(self._functions, call.wanted)  # noqa: B905
+        return [rule(*operands, **attrs) if is_wanted else None for rule, is_wanted in pairs]
+
+    # Eager code spends much of its backward here, so the usual cases are written out.
+
+    def _apply_one(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        if call.attrs or len(call.inputs) != 1 or not call.wanted[0]:
+            return self._apply(grads, call)
+        return (self._functions[0](grads[0], call.outputs[0], call.inputs[0]),)
+
+    def _apply_two(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        if call.attrs or len(call.inputs) != 2:
+            return self._apply(grads, call)
+        (g,), (out,), (x, y), (to_x, to_y) = grads, call.outputs, call.inputs, self._functions
+        wants_x, wants_y = call.wanted
+        return to_x(g, out, x, y) if wants_x else None, to_y(g, out, x, y) if wants_y else None
 
     def of_zero(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         return [None if rule is None else ZERO for rule in self.rules]
 
     def saves(self, position: int, wanted: Sequence[Any]) -> bool:
         return any(want and position in reads for want, reads in zip(wanted, self.reads))  # noqa: B905
+
+
+def _always(result: _Zero | None) -> Callable[..., Tensor]:
+    return lambda *_operands, **_attrs: result
 
 
 def missing_gradient(name: str, advice: str) -> Gradient:
@@ -149,6 +167,7 @@ class Op:
     elementwise: bool = False
     # Without a type rule: the result's shapes follow from the operands' shapes, not their values.
     fixed_shapes: bool = False
+    keeps_types: bool = False  # Though opaque, its kernel checks its results against `infer`.
     # Native code that a compiled region can call. From static dense operand types and attributes
     # it gives `(address, descriptor)`, or None to stay in Python. The address is of a C function
     # `int32_t f(void** data, const int64_t* descriptor, int64_t begin, int64_t end)`, where `data`

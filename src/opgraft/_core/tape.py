@@ -18,10 +18,10 @@ from opgraft._core.types import Attrs, Tensor, TensorType
 _serials = itertools.count(0, -1)  # Descending, so that a heap yields the latest record first.
 
 
-class Record:
+class Record(Call):
     """One application of an op, with what its gradient needs."""
 
-    __slots__ = ("attrs", "inputs", "op", "outputs", "parents", "serial", "watchers")
+    __slots__ = ("op", "serial", "watchers")
 
     def __init__(
         self,
@@ -32,12 +32,17 @@ class Record:
         outputs: Sequence[Tensor],
     ) -> None:
         self.op, self.attrs, self.serial = op, attrs, next(_serials)
-        self.parents, self.inputs, self.outputs = parents, inputs, outputs
+        self.wanted, self.inputs, self.outputs = parents, inputs, outputs
         self.watchers: tuple[tuple[int, Variable], ...] = ()  # Who wants an output's gradient.
+
+    @property
+    def parents(self) -> Sequence[Entry | None]:
+        """Where each input came from. Whichever came from somewhere wants a gradient."""
+        return self.wanted
 
     def release(self) -> None:
         """Let go of the saved values. What is computed from here on sees a constant."""
-        self.parents = self.inputs = self.outputs = ()
+        self.wanted = self.inputs = self.outputs = ()
 
 
 class Variable:
@@ -72,57 +77,64 @@ def propagate(
     pending: dict[Record, list[Tensor]] = {}
     queue: list[tuple[int, Record]] = []
 
-    def send(entry: Entry, grad: Tensor) -> None:
-        if type(entry) is not tuple:
-            found[entry] = _accumulate(found.get(entry), grad)
-            return
-        record, index = entry
-        if record in pending:
-            grads = pending[record]
-            grads[index] = _accumulate(grads[index], grad)
-        elif record.outputs:
-            grads = pending[record] = [None] * len(record.outputs)
-            grads[index] = grad
-            heappush(queue, (record.serial, record))
-        else:
-            raise MXNetError(
-                f"backward reached {record.op}, whose saved values an earlier backward released; "
-                "pass retain_graph=True to that earlier call"
-            )
+    def send(
+        entries: Iterable[Entry | None], operands: Iterable[Any], grads: Iterable[Any]
+    ) -> None:
+        for entry, operand, grad in zip(entries, operands, grads):  # noqa: B905
+            if entry is None or grad is None:
+                continue
+            if grad is not ZERO and (
+                grad.dtype is not operand.dtype or grad.shape != operand.shape
+            ):
+                grad = _fit(grad, operand)
+            if type(entry) is not tuple:
+                found[entry] = _accumulate(found[entry], grad) if entry in found else grad
+                continue
+            record, index = entry
+            if record in pending:
+                totals = pending[record]
+                totals[index] = _accumulate(totals[index], grad)
+            elif count := len(record.outputs):
+                totals = pending[record] = [None] * count
+                totals[index] = grad
+                heappush(queue, (record.serial, record))
+            else:
+                raise MXNetError(
+                    f"backward reached {record.op}, whose saved values an earlier backward "
+                    "released; pass retain_graph=True to that earlier call"
+                )
 
     for entry, grad in heads:
-        send(entry, grad)
+        send([entry], [grad], [grad])
     while queue:
         record = heappop(queue)[1]
-        grads, wanted, gradient = pending.pop(record), record.parents, record.op.gradient
+        call: Call = record
+        grads = pending.pop(record)
         if targets is not None and useful is not None:
             here = (((record, i), grad) for i, grad in enumerate(grads) if grad is not None)
             found.update(item for item in here if item[0] in targets)
-            wanted = [p if p in targets or _record_of(p) in useful else None for p in wanted]
+            wanted = [
+                p if p in targets or _record_of(p) in useful else None for p in record.parents
+            ]
             if not any(wanted):
                 continue
+            call = Call(record.inputs, record.outputs, record.attrs, wanted)
         elif record.watchers:
             found.update((v, grads[i]) for i, v in record.watchers if grads[i] is not None)
         if visited is not None:
             visited.append(record)
-        inputs, outputs = saved(record) if saved else (record.inputs, record.outputs)
-        call = tuple.__new__(Call, (inputs, outputs, record.attrs, wanted))  # Skips a Python call.
+        if saved is not None:
+            call = Call(*saved(record), record.attrs, call.wanted)
         try:
             if len(grads) == 1 and grads[0] is not ZERO:
-                results = gradient(grads, call)
+                results = record.op.gradient.pull(grads, call)
             else:
-                results = _differentiate(gradient, grads, call)
+                results = _differentiate(record.op.gradient, grads, call)
         except MissingGradientError:
-            if not are_blocked(wanted, targets or ()):
+            if not are_blocked(call.wanted, targets or ()):
                 raise
-            results = [ZERO] * len(wanted)
-        for parent, operand, grad in zip(wanted, inputs, results):  # noqa: B905
-            if parent is not None and grad is not None:
-                if grad is not ZERO and (
-                    grad.shape != operand.shape or grad.dtype != operand.dtype
-                ):
-                    grad = _fit(grad, operand)
-                send(parent, grad)
+            results = [ZERO] * len(call.wanted)
+        send(call.wanted, call.inputs, results)
     return found
 
 
@@ -144,7 +156,7 @@ def are_blocked(entries: Iterable[Entry | None], targets: Collection[Entry] = ()
 def _differentiate(gradient: Gradient, grads: list[Tensor], call: Call) -> Sequence[Tensor]:
     if all(grad is None or grad is ZERO for grad in grads):
         return gradient.of_zero(grads, call)
-    return gradient(gradient.given(grads), call)
+    return gradient.pull(gradient.given(grads), call)
 
 
 def _accumulate(total: Tensor, grad: Tensor) -> Tensor:

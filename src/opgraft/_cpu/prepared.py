@@ -25,7 +25,7 @@ _lock = threading.Lock()
 
 class Prepared:
     def __init__(
-        self, weights: Sequence[Value], results: Sequence[Value], run: Callable[[Environment], bool]
+        self, weights: Sequence[Value], results: Sequence[Value], run: Callable[[Environment], None]
     ) -> None:
         self._weights, self._fetch, self._results, self._run = (
             weights,

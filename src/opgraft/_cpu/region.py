@@ -18,8 +18,9 @@ from opgraft._core.types import leaves
 from opgraft._cpu import jit, kernel_function, pool
 from opgraft._cpu.driver import UNUSABLE_ARRAY
 from opgraft._cpu.machine import host
+from opgraft._cpu.pool import scratch
 from opgraft._cpu.prepared import Prepared
-from opgraft._cpu.table import Table, tabulate
+from opgraft._cpu.table import tabulate
 from opgraft._graph.interpret import Environment, KernelStep, fetcher
 from opgraft._graph.ir import Graph, Node, Value, axes_in
 
@@ -34,92 +35,94 @@ def plan(graph: Graph, steady: Collection[Value] = ()) -> Plan:
     return plan_region(graph, host(), steady)
 
 
-class Region:
-    """A step that runs a graph of native nodes, with the GIL released.
+def compiled(graph: Graph, name: str, steady: Collection[Value] = ()) -> Region | WeightedRegion:
+    """A step for a graph of native nodes, whose `steady` inputs seldom change."""
+    planned = plan(graph, steady)
+    counts = f"{len(graph.nodes)} ops in {len(planned.tasks)} kernels"
+    settings.debug(1, lambda: f"{name}: a region of {counts}")
+    region = Region(planned, graph.nodes)
+    return region if planned.setup is None else WeightedRegion(graph, region, planned.setup)
 
-    An output that the environment has already is computed in that array; see `Plan.can_overwrite`.
-    What follows from the `steady` inputs alone is kept for as long as those are the same arrays.
-    """
 
-    def __init__(self, graph: Graph, name: str, steady: Collection[Value] = ()) -> None:
-        self.graph, self.name, self.needs, self.outputs = graph, name, graph.inputs, graph.outputs
-        self._compile(steady)
+class WeightedRegion:
+    """A region that keeps what follows from its weights, for as long as those are the same."""
 
-    @property
-    def plan(self) -> Plan:
-        return self._code[0].plan
+    def __init__(self, graph: Graph, region: Region, setup: Plan) -> None:
+        self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
+        prepared = Prepared(setup.inputs, setup.outputs, Region(setup, is_one_off=True).run)
+        self._parts: tuple[Prepared | None, Region] = prepared, region
 
     def run(self, environment: Environment) -> None:
-        code, prepared = self._code
+        prepared, region = self._parts
         if prepared is not None and not prepared.supply(environment):
-            self._compile(steady=())  # The weights change too often for any preparation to pay.
-            code, _ = self._code
-        if not code.run(environment):
-            environment.update(zip(self.outputs, self._interpret(dict(environment)), strict=True))
-
-    def _compile(self, steady: Collection[Value]) -> None:
-        graph, planned = self.graph, plan(self.graph, steady)
-        settings.debug(
-            1,
-            lambda: (
-                f"{self.name}: a region of {len(graph.nodes)} ops in {len(planned.tasks)} kernels"
-            ),
-        )
-        values = [*graph.inputs, *(node.output for node in graph.nodes)]
-        sizes = [[value.shape for value in values], [node.attrs for node in graph.nodes]]
-        prepared = None
-        if (setup := planned.setup) is not None:
-            prepared = Prepared(setup.inputs, setup.outputs, _Code(setup, is_one_off=True).run)
-        self._code = _Code(planned, leaves(sizes)), prepared
-
-    def _interpret(self, environment: Environment) -> list[Any]:
-        """A kernel only knows that it failed. The nodes themselves raise what eager code would."""
-        for node in self.graph.nodes:
-            KernelStep(node).run(environment)
-        return [environment[value] for value in self.outputs]
+            region = Region(plan(self.graph), self.graph.nodes)  # They change too often to pay.
+            self._parts = None, region
+        region.run(environment)
 
 
 class _Launch(NamedTuple):
-    table: Table
+    words: Any
+    scratch_bytes: int
+    is_threaded: bool
     makers: list[tuple[Value, Callable[[], Any]]]  # Of the outputs.
 
 
-class _Code:
-    """A plan's kernels, compiled."""
+class Region:
+    """A step that runs the plan for some nodes, with the GIL released.
 
-    def __init__(self, plan: Plan, sizes: Sequence[Any] = (), *, is_one_off: bool = False) -> None:
-        self.plan, self._workers, self._is_one_off = plan, pool.workers(), is_one_off
+    An output that the environment has already is computed in that array; see `Plan.can_overwrite`.
+    """
+
+    def __init__(self, plan: Plan, nodes: Sequence[Node] = (), *, is_one_off: bool = False) -> None:
+        self.plan, self.needs, self.outputs = plan, tuple(plan.inputs), tuple(plan.outputs)
+        self._nodes, self._workers, self._is_one_off = nodes, pool.workers(), is_one_off
         # A sparse input is there only for its lengths.
         self._arrays = [*(value for value in plan.inputs if not is_sparse(value)), *plan.outputs]
         self._fetch = fetcher(self._arrays)
         self._libraries: list[Any] = []
         self._addresses = {task: self._address(task) for task in plan.tasks}
-        self._axes = axes_in([*sizes, *(size for task in plan.tasks for size in task.sizes)])
+        shapes = [value.shape for value in (*plan.inputs, *(node.output for node in nodes))]
+        sizes = [shapes, [node.attrs for node in nodes], [list(task.sizes) for task in plan.tasks]]
+        self._axes = axes_in(leaves(sizes))
         self._launch = functools.lru_cache(_REMEMBERED_SIZES)(self._prepare)
         self._fixed = None if self._axes else self._prepare()
 
-    def run(self, environment: Environment) -> bool:
-        """Add the outputs to the environment, and say whether they are right."""
+    def run(self, environment: Environment) -> None:
         launch = self._fixed or self._launch(
-            *[environment[value].shape[axis] for value, axis in self._axes]
+            *[environment[x].shape[axis] for x, axis in self._axes]
         )
         if launch is None:
-            return False
-        (words, scratch_bytes, is_threaded), makers = launch
+            self._interpret(environment)
+            return
+        words, _, is_threaded, makers = launch
         if is_threaded and not self._workers.is_started:
             self._workers.start()
         for value, make in makers:
             if value not in environment:
                 environment[value] = make()
-        scratch = pool.scratch.memory
-        if len(scratch) < scratch_bytes:
-            scratch = (pool.Scratch() if self._is_one_off else pool.scratch).grown(scratch_bytes)
-        arrays = self._fetch(environment)
-        status = self._workers.run((words, scratch, *arrays))
-        if status == UNUSABLE_ARRAY:  # A NumPy kernel gave a scalar or a strided view.
-            status = self._workers.run((words, scratch, *map(contiguous, arrays)))
+        if status := self._workers.run((words, scratch.memory, *self._fetch(environment))):
+            self._recover(status, launch, environment)
+
+    def _recover(self, status: int, launch: _Launch, environment: Environment) -> None:
+        # The scratch memory may be too small, or a NumPy kernel gave a scalar or a strided view.
+        if status == UNUSABLE_ARRAY:
+            memory = scratch.memory
+            if len(memory) < launch.scratch_bytes:
+                memory = (pool.Scratch() if self._is_one_off else scratch).grown(
+                    launch.scratch_bytes
+                )
+            arrays = map(contiguous, self._fetch(environment))
+            status = self._workers.run((launch.words, memory, *arrays))
             assert status != UNUSABLE_ARRAY, "an array is smaller than its type says"
-        return not status
+        if status:
+            self._interpret(environment)
+
+    def _interpret(self, environment: Environment) -> None:
+        """A kernel only knows that it failed. The nodes themselves raise what eager code would."""
+        own = dict(environment)
+        for node in self._nodes:
+            KernelStep(node).run(own)
+        environment.update((value, own[value]) for value in self.outputs)
 
     def _address(self, task: Task) -> int:
         if isinstance(task.kernel, Foreign):
@@ -134,4 +137,4 @@ class _Code:
             return None
         table = tabulate(self.plan, self._arrays, self._addresses, measure, self._workers)
         shapes = ((value, tuple(map(measure, value.shape))) for value in self.plan.outputs)
-        return _Launch(table, [(v, pool.maker(shape, v.dtype)) for v, shape in shapes])
+        return _Launch(*table, [(v, pool.maker(shape, v.dtype)) for v, shape in shapes])

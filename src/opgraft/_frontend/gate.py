@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.array import Array, run
+from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, blame, calls_operator, describe
+from opgraft._core.shortcuts import run_unary
 from opgraft._core.state import state
 from opgraft._core.types import leaves
 from opgraft._core.write import write
@@ -224,11 +225,10 @@ def public(
 
     @functools.wraps(operator.function)
     def function(*args: Any, **kwargs: Any) -> Any:
-        if op is not None and len(args) == 1 and not kwargs and isinstance(args[0], Handle):
-            x = args[0]._array
-            data = x.buffer.data
-            if type(data) is numpy.ndarray and data.dtype.kind == "f" and state.tracer is None:
-                return wrap(run(op, (x,), {}, x.buffer.device), is_numpy or args[0]._is_numpy)
+        if op and len(args) == 1 and not kwargs and isinstance(args[0], Handle):
+            array = NotImplemented if state.tracer else run_unary(op, args[0]._array)
+            if array is not NotImplemented:
+                return wrap(array, is_numpy or args[0]._is_numpy)
         return gate(args, kwargs)
 
     function.__name__ = function.__qualname__ = name

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.array import Array, run
 from opgraft._core.errors import KindError
 from opgraft._core.op import BUILT_IN
+from opgraft._core.shortcuts import run_binary
 from opgraft._core.state import state
 from opgraft._frontend.dispatch import NumpyProtocols
 from opgraft._frontend.handle import Handle, Symbolic
 from opgraft._frontend.namespace import function_at
 
 _OPERANDS = (Handle, Symbolic, int, float, complex, numpy.generic, numpy.ndarray, list, tuple)
-_NO_ATTRS: dict[str, Any] = {}
+_new = object.__new__
 
 
 class _Fluent:
@@ -39,15 +39,13 @@ def _binary(path: str, *, reflected: bool = False, shortcut: str = "") -> Callab
 
     def method(self: Any, other: Any) -> Any:
         kind, own = type(other), type(self)
-        if op is not None and isinstance(self, Handle) and state.tracer is None:
-            x: Array = self._array
-            y = other._array if kind is own else other
-            data = x.buffer.data
-            is_plain = type(data) is numpy.ndarray and data.dtype.kind == "f"
-            if is_plain and (
-                kind is float or kind is int or (kind is own and y.dtype == data.dtype)
-            ):
-                return own._of(run(op, (y, x) if reflected else (x, y), _NO_ATTRS, x.buffer.device))
+        is_alike = kind is own or kind is float or kind is int
+        if is_alike and op is not None and isinstance(self, Handle) and state.tracer is None:
+            array = run_binary(op, self._array, other._array if kind is own else other, reflected)
+            if array is not NotImplemented:
+                handle = _new(own)
+                handle._array = array
+                return handle
         if not isinstance(other, _OPERANDS):
             return NotImplemented
         chosen = as_numpy if getattr(other, "_is_numpy", False) else function

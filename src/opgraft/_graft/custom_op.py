@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import functools
 import weakref
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple, Protocol
 
-from opgraft._core.array import Array, apply, box, contiguous, zeros_of
+from opgraft._core.array import Array, apply, box, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, MissingGradientError, describe
@@ -28,7 +29,7 @@ from opgraft._graft.sizes import has_lengths
 from opgraft._graft.user_code import (
     Invocation,
     backward_op,
-    call_user,
+    note,
     require_unchanged,
     settled_data,
 )
@@ -37,6 +38,10 @@ from opgraft._ops.elementwise import astype
 
 UNSIZED: weakref.WeakSet[Array] = weakref.WeakSet()
 """Outputs whose shape depends on values. `CustomOp.assign` replaces one instead of filling it."""
+
+# A replayed graph comes here for every operator, and `map` with these runs no Python.
+_KIND = attrgetter("__class__", "shape", "dtype")
+_ARRAY, _VERSION = attrgetter("_array"), attrgetter("buffer.version")
 
 
 class _Undeclared(Operand):
@@ -54,18 +59,46 @@ class _Undeclared(Operand):
         return self.dense()
 
 
+class Front(Protocol):
+    """How the user's code sees arrays."""
+
+    def wrap(self, arrays: Sequence[Array]) -> list[Any]: ...
+
+    def wrap_data(self, data: Sequence[Any], device: Device) -> list[Any]: ...
+
+    def unwrap(self, handle: Any) -> Array: ...
+
+
+class _Signature:
+    """What is the same for every call on arrays of some types.
+
+    The zeros that results start as are shared by all those calls, since a write copies them first.
+    """
+
+    def __init__(self, declared: Declarations, data: Sequence[Any]) -> None:
+        self.kinds = list(map(_KIND, data))
+        self.given = [type_of(each) for each in data[: len(data) - len(declared.states)]]
+        self.inputs = self.given[: len(declared.arguments)]
+        self.outputs: list[TensorType] = declared.result_types(self.given)  # type: ignore[assignment]
+        self.unsized = [i for i, kind in enumerate(self.outputs) if DYNAMIC in kind.shape]
+        self.zeros = list(map(_blank, self.outputs))
+
+    @functools.cached_property
+    def input_zeros(self) -> list[Any]:
+        return list(map(_blank, self.inputs))
+
+
+class _Invocation(Invocation):
+    signature: _Signature
+
+
 class CustomCall(Gradient):
     """One use of a custom operator, and its gradient."""
 
-    def __init__(
-        self,
-        name: str,
-        prop: Any,
-        wrap: Callable[[Sequence[Array]], list[Any]],
-        unwrap: Callable[[Any], Array],
-    ) -> None:
-        self.name, self.prop, self.wrap, self.unwrap = name, prop, wrap, unwrap
+    def __init__(self, name: str, prop: Any, front: Front) -> None:
+        self.name, self.prop, self.front = name, prop, front
         self.declared, self.device = Declarations(name, prop), HOST
+        self._latest: _Signature | None = None
 
     def apply(self, arrays: Sequence[Array]) -> list[Array]:
         count, outputs = len(self.declared.arguments), len(self.declared.outputs)
@@ -73,7 +106,7 @@ class CustomCall(Gradient):
         types = self.declared.result_types([type_of(array.data) for array in arrays])
         kernel = functools.partial(call_unobserved, self._forward)
         op = Op(self.name, kernel, self._infer, self, multiple=True, effects=True)
-        op.opaque = "it is Python code"
+        op.opaque, op.keeps_types = "it is Python code", types is not None
         op.fixed_shapes = types is not None and all(DYNAMIC not in each.shape for each in types)
         results = apply(op, [*arrays, *map(reference, states)], {}, self.device)
         with changed(recording=False):
@@ -83,41 +116,47 @@ class CustomCall(Gradient):
 
     def _infer(self, *operands: TensorType) -> Any:
         given = operands[: len(operands) - len(self.declared.states)]
+        self._latest = None  # The prop may keep what it is told now.
         if (types := self.declared.result_types(given)) is None:
             return NotImplemented
         return [*types, *given[len(self.declared.arguments) :], TensorType((), OBJECT)]
 
     def _forward(self, *data: Any) -> list[Any]:
-        declared, wrap, device = self.declared, self.wrap, self.device
-        count, total = len(declared.arguments), len(data) - len(declared.states)
-        given, arrays = [], []
-        for each in data[:total]:
-            given.append(type_of(each))
-            arrays.append(Array(Buffer(contiguous(each), device)))
-        types = declared.result_types(given)
-        assert types is not None
-        outputs = _blanks(types, device)
-        inputs, handles = arrays[:count], wrap(arrays + outputs)
+        declared, signature = self.declared, self._latest
+        if signature is None or signature.kinds != list(map(_KIND, data)):
+            signature = self._latest = _Signature(declared, data)
+        count, total = len(signature.inputs), len(signature.given)
+        handles = self.front.wrap_data([*data[:total], *signature.zeros], self.device)
+        arrays = list(map(_ARRAY, handles))
         out_data, aux = handles[total:], handles[count:total]
-        operator = declared.create_operator(device, given)
-        invocation = Invocation(operator, given[:count])
-        call_user(
-            self.name,
-            operator.forward,
-            is_train=int(state.training),
-            req=["write"] * len(types),
-            in_data=handles[:count],
-            out_data=out_data,
-            aux=aux,
-        )
-        outputs = self._checked(out_data, outputs, types, declared.outputs)
+        for position in signature.unsized:
+            UNSIZED.add(arrays[total + position])
+        operator = declared.create_operator(self.device, signature.given)
+        invocation = _Invocation(operator, signature.inputs)
+        invocation.signature = signature
+        try:
+            operator.forward(
+                is_train=int(state.training),
+                req=["write"] * len(out_data),
+                in_data=handles[:count],
+                out_data=out_data,
+                aux=aux,
+            )
+        except Exception as error:
+            note(error, self.name, operator.forward)
+            raise
+        inputs = arrays[:count]
+        outputs = self._checked(out_data, arrays[total:], signature.outputs, declared.outputs)
         if total > count:
-            states = self._checked(aux, arrays[count:], given[count:], declared.states)
+            states = self._checked(
+                aux, arrays[count:total], signature.given[count:], declared.states
+            )
             pairs = zip(states, data[count:total], strict=True)
             invocation.wrote_states = [new.data is not old for new, old in pairs]
             invocation.states = [each.item() for each in data[total:]]
             outputs += states
-        require_unchanged(self.name, inputs, data)
+        if any(map(_VERSION, inputs)):
+            require_unchanged(self.name, inputs, data)
         invocation.finish(inputs + outputs)
         return [*map(settled_data, outputs), box(invocation)]
 
@@ -129,13 +168,16 @@ class CustomCall(Gradient):
         names: Sequence[str],
     ) -> list[Array]:
         """The arrays in a list that the user's code was handed, and may have put others in."""
-        if [getattr(handle, "_array", None) for handle in handles] == handed:
-            return handed
+        try:
+            if list(map(_ARRAY, handles)) == handed:
+                return handed
+        except AttributeError:
+            pass
         if len(handles) != len(types):
             raise ArgumentError(f"{self.name} changed the length of a list of arrays")
         arrays = []
         for handle, kind, name in zip(handles, types, names, strict=True):
-            array = self.unwrap(handle)
+            array = self.front.unwrap(handle)
             if not has_lengths(array.actual_shape, kind.shape):
                 raise ArgumentError(
                     f"{self.name} declares {name} as {describe(kind)}, not {describe(array)}"
@@ -150,9 +192,9 @@ class CustomCall(Gradient):
         """A loss needs no output gradient, so as in MXNet a `BlockGrad` after it stops nothing."""
         if self.declared.dependencies.heads:
             return super().of_zero(grads, call)
-        return self([None] * len(grads), call)
+        return self.pull([None] * len(grads), call)
 
-    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+    def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         declared, kept = self.declared, call.outputs[-1]
         needed = declared.dependencies
         inputs, outputs = (
@@ -177,39 +219,63 @@ class CustomCall(Gradient):
         backward = functools.partial(self._backward, plan)
         is_complex = any(x.dtype.kind == "c" for x in (*inputs, *outputs))
         op = backward_op(self.name, backward, len(heads), places, is_complex)
+        if not is_complex:
+            op.kernel = functools.partial(self._backward_kernel, plan)
+        op.keeps_types = True
         types = [(inputs[i].shape, inputs[i].dtype, stypes[i]) for i in wanted]
         results = dict(zip(wanted, op(kept, *heads, *saved, types=types), strict=True))
         return [results.get(position) for position in range(len(call.inputs))]
 
     def _backward(
-        self, plan: _Plan, invocation: Invocation, heads: list[Array], saved: list[Array]
+        self, plan: _Plan, invocation: Any, heads: list[Array], saved: list[Array]
     ) -> list[Array]:
-        wrap, types, count = self.wrap, invocation.inputs, len(invocation.inputs)
+        blanks = self.front.wrap_data(_gradient_zeros(plan, invocation.signature), self.device)
+        return self._call_backward(plan, invocation, self.front.wrap(heads + saved) + blanks)
+
+    def _backward_kernel(self, plan: _Plan, kept: Any, *data: Any, types: Any) -> list[Any]:
+        """`_backward` on raw data, by the shortest way."""
+        invocation = kept.item()
+        data += (*_gradient_zeros(plan, invocation.signature),)
+        handles = self.front.wrap_data(data, self.device)
+        return list(
+            map(settled_data, call_unobserved(self._call_backward, plan, invocation, handles))
+        )
+
+    def _call_backward(
+        self, plan: _Plan, invocation: _Invocation, handles: list[Any]
+    ) -> list[Array]:
+        """`handles` are the output gradients, the saved arrays, and zeros for the results."""
+        types, wrap, states = invocation.signature.inputs, self.front.wrap, invocation.states
+        count, heads = len(types), len(self.declared.outputs)
+        out_grad, saved, in_grad = (
+            handles[:heads],
+            handles[heads : -count or None],
+            handles[len(handles) - count :],
+        )
+        grads = list(map(_ARRAY, in_grad))
         if plan.changes_storage:
             types = [x._replace(stype=s) for x, s in zip(types, plan.stypes, strict=True)]
-        grads = _blanks(types, self.device)
-        if len(saved) < count + len(heads):
-            declared, likes = dict(zip(plan.places, saved, strict=True)), [*grads, *heads]
-            saved = [
-                declared.get(i) or Array(Buffer(_Undeclared(x.dtype))) for i, x in enumerate(likes)
-            ]
-        handles, states = wrap(grads + saved + heads), invocation.states
-        in_grad, end = handles[:count], count + len(saved)
+        if len(saved) < count + heads:
+            declared, likes = (
+                dict(zip(plan.places, saved, strict=True)),
+                map(_ARRAY, in_grad + out_grad),
+            )
+            stubs = wrap([Array(Buffer(_Undeclared(x.dtype))) for x in likes])
+            saved = [declared.get(i, stub) for i, stub in enumerate(stubs)]
         if states:  # Backward runs again for a second derivative, and that is not a second step.
             states = [array_of(x.data) if state.recording else x.alias() for x in states]
         try:
-            call_user(
-                self.name,
-                invocation.owner.backward,
+            invocation.owner.backward(
                 req=plan.requests[:],
-                out_grad=handles[end:],
-                in_data=handles[count : 2 * count],
-                out_data=handles[2 * count : end],
+                out_grad=out_grad,
+                in_data=saved[:count],
+                out_data=saved[count:],
                 in_grad=in_grad,
                 aux=wrap(states) if states else [],
             )
-        except MissingGradientError:
-            if not plan.is_blocked:
+        except Exception as error:
+            if not (plan.is_blocked and isinstance(error, MissingGradientError)):
+                note(error, self.name, invocation.owner.backward)
                 raise
         if states and state.recording:
             pairs = zip(states, invocation.wrote_states, strict=True)
@@ -229,17 +295,15 @@ class _Plan(NamedTuple):
     is_blocked: bool  # No gradient would get through, so the operator need not have a backward.
 
 
-def _blanks(types: Sequence[TensorType], device: Device) -> list[Array]:
-    """Zeros, so that an output which is never written is never garbage."""
-    arrays = []
-    for kind in types:
-        if DYNAMIC not in kind.shape:
-            arrays.append(Array(Buffer(zeros_of(kind), device)))
-        else:
-            empty = kind._replace(shape=tuple(0 if n is DYNAMIC else n for n in kind.shape))
-            arrays.append(Array(Buffer(zeros_of(empty), device)))
-            UNSIZED.add(arrays[-1])
-    return arrays
+def _blank(kind: TensorType) -> Any:
+    """Zeros, so that a result which is never written is never garbage."""
+    return zeros_of(kind._replace(shape=tuple(0 if n is DYNAMIC else n for n in kind.shape)))
+
+
+def _gradient_zeros(plan: _Plan, signature: _Signature) -> list[Any]:
+    if not plan.changes_storage:
+        return signature.input_zeros
+    return [_blank(x._replace(stype=s)) for x, s in zip(signature.inputs, plan.stypes, strict=True)]
 
 
 def reference(array: Array) -> Array:

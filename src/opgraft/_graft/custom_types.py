@@ -21,7 +21,7 @@ from opgraft._core.types import (
     as_dtype,
 )
 from opgraft._graft.sizes import as_lengths, follow_sizes, has_lengths
-from opgraft._graft.user_code import call_user
+from opgraft._graft.user_code import call_user, note
 
 
 class Dependencies(NamedTuple):
@@ -78,7 +78,11 @@ class Declarations:
         for shape, dtype, _ in given:
             shapes.append(list(shape))
             codes.append(DTYPE_CODES.get(dtype, dtype))
-        operator = call_user(self.name, self.prop.create_operator, device, shapes, codes)
+        try:
+            operator = self.prop.create_operator(device, shapes, codes)
+        except Exception as error:
+            note(error, self.name, self.prop.create_operator)
+            raise
         if not hasattr(operator, "forward"):
             raise KindError(
                 f"create_operator of {self.name} must return a CustomOp, not {operator!r}"

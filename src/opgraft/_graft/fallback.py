@@ -132,7 +132,7 @@ class OfficialCall(Gradient):
             for x in quietly(self._run, *samples)
         ]
 
-    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+    def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         """Integers and booleans are steps, so no gradient passes through them."""
         grads = [g if _is_inexact(y) else None for g, y in zip(grads, call.outputs, strict=True)]
         wanted = [bool(w) and _is_inexact(x) for w, x in zip(call.wanted, call.inputs, strict=True)]
@@ -142,7 +142,7 @@ class OfficialCall(Gradient):
             raise no_gradient(self.official.name)
         known = [detach(output) for output in call.outputs]
         extended = Call([*call.inputs, *known], call.outputs, {}, wanted)
-        results = gradient_through(self._modelled, self.official.name)(grads, extended)
+        results = gradient_through(self._modelled, self.official.name).pull(grads, extended)
         return [ZERO if grad is None else grad for grad in results[: len(wanted)]]
 
     def _modelled(self, *arrays: Array) -> list[Array]:

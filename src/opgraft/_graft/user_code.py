@@ -24,8 +24,12 @@ def call_user(name: str, method: Callable[..., Any], /, *args: Any, **kwargs: An
     try:
         return method(*args, **kwargs)
     except Exception as error:
-        settle(error, f"in {getattr(method, '__name__', 'a method')} of the operator {name!r}")
+        note(error, name, method)
         raise
+
+
+def note(error: Exception, name: str, method: Callable[..., Any]) -> None:
+    settle(error, f"in {getattr(method, '__name__', 'a method')} of the operator {name!r}")
 
 
 class noted:

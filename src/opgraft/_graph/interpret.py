@@ -9,7 +9,7 @@ from typing import Any
 from numpy import ndarray
 
 from opgraft._core.array import contiguous, explain
-from opgraft._core.dim import Dim, substitute
+from opgraft._core.dim import Dim, is_static, substitute
 from opgraft._core.errors import MXNetError, describe, settle
 from opgraft._core.op import Operand
 from opgraft._core.storage import is_sparse, kernel_for
@@ -45,10 +45,12 @@ class KernelStep:
         self._gives_dense = not any(map(is_sparse, node.outputs))
         is_dense = all(value.stype == "default" for value in node.inputs)
         self._kernel = node.op.kernel if is_dense else _sparse_kernel(node)
+        is_fixed = is_static(*(length for value in node.outputs for length in value.shape))
+        self._is_checked = bool(node.op.opaque) and not (node.op.keeps_types and is_fixed)
 
     def run(self, environment: Environment) -> None:
-        node = self.node
-        inputs, attrs = self._fetch(environment), node.attrs
+        node, inputs = self.node, self._fetch(environment)
+        attrs = node.attrs
         if self._has_dims:
             attrs = map_leaves(lambda leaf: evaluate(leaf, environment), attrs)
         try:
@@ -57,7 +59,7 @@ class KernelStep:
             failure = explain(error, node.op, inputs, attrs)
             raise settle(failure, f"in a graph, traced at {node.location}") from error.__cause__
         results = result if node.op.multiple else (result,)
-        if node.op.opaque and not self._is_as_usual(results):
+        if self._is_checked and not self._is_as_usual(results):
             results = list(map(contiguous, results))
             self._check(results)
         environment.update(zip(node.outputs, results))  # noqa: B905

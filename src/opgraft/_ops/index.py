@@ -72,7 +72,7 @@ class _ByPositions(Gradient):
     def __init__(self, linear: int, function: Any) -> None:
         self.linear, self.rule = linear, function
 
-    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+    def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         data, arrays = call.inputs[: self.linear], call.inputs[self.linear :]
         return [*self.rule(grads[0], data, arrays, call), *[ZERO] * len(arrays)]
 

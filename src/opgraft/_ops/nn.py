@@ -84,7 +84,7 @@ class _ThroughMoments(Gradient):
     def __init__(self) -> None:
         pass
 
-    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+    def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         (g,), (x, gain, _, mean, precision), axes = grads, call.inputs, call.attrs["axes"]
         deviation, to_x = x - mean, None
         to_shift = sum_(g, axes=axes, keepdims=True)

@@ -11,6 +11,8 @@ from opgraft._core.buffer import Buffer
 from opgraft._core.device import current_device
 from opgraft._core.errors import MissingGradientError
 from opgraft._core.op import ZERO, Call, Gradient, Op
+from opgraft._core.shortcuts import run_graph
+from opgraft._core.state import state
 from opgraft._core.storage import DENSE, any_storage, stype_of
 from opgraft._core.types import Tensor, TensorType
 from opgraft._graph.ir import Graph, Node, Value, placeholder, schedule
@@ -42,7 +44,10 @@ class GraphOp:
 
     def __call__(self, arrays: Sequence[Array], **attrs: Any) -> list[Array]:
         device = arrays[0].buffer.device if arrays else current_device()
-        return apply(self._op, arrays, attrs, device)[: len(self.source.outputs)]
+        results = NotImplemented if state.tracer else run_graph(self._op, arrays, attrs, device)
+        if results is NotImplemented:
+            results = apply(self._op, arrays, attrs, device)
+        return results[: len(self.source.outputs)]
 
     @property
     def forward(self) -> Program:
@@ -54,7 +59,7 @@ class GraphOp:
 
     def gradient(self, parents: Sequence[Any]) -> GraphGradient:
         """The programs for differentiating the inputs that have a parent."""
-        wanted = tuple([bool(parent) for parent in parents])
+        wanted = tuple(map(bool, parents))
         if wanted not in self._gradients:
             with self.lock:
                 self._gradients[wanted] = GraphGradient(self, wanted)
@@ -119,9 +124,9 @@ class GraphGradient(Gradient):
         return grads
 
     def of_zero(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
-        return self(grads, call)
+        return self.pull(grads, call)
 
-    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+    def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         *outputs, kept = call.outputs
         pattern = tuple([g if g is None or g is ZERO else stype_of(g) for g in grads[:-1]])
         heads = [contiguous(g) for g in grads[:-1] if g is not None and g is not ZERO]
@@ -191,7 +196,7 @@ def _recalling(node: Node) -> Op:
 
     def gradient(grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         own = Call(call.inputs[:count], call.outputs, node.attrs, call.wanted[:count])
-        return node.op.gradient(grads, own)
+        return node.op.gradient.pull(grads, own)
 
     return Op(
         node.op.name,

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 from opgraft._core import settings
@@ -17,6 +17,7 @@ from opgraft._passes import layout
 from opgraft._passes.partition import partition
 
 _INTERPRETED_CALLS = 4
+_NOT_WORTH_FREEING = 1 << 11  # Elements, before the run ends.
 _COMPILING_COST = 1 << 22  # Of a node, in the elements that NumPy computes meanwhile.
 _TERMS_PER_ELEMENT = 32  # How much quicker it is at the multiply-adds of a product.
 
@@ -28,7 +29,7 @@ class Step(Protocol):
     def run(self, environment: Environment) -> None: ...
 
 
-Steps = list[tuple[Step, list[Value]]]  # Each with the values that nothing needs after it.
+Action = Callable[[Environment], None]
 # The positions of outputs, each with that of an input which it replaces and nothing else refers to.
 Spent = tuple[tuple[int, int], ...]
 
@@ -57,10 +58,8 @@ class Program:
         if spent and is_native:
             for output, position in self._overwrites(spent):
                 environment[output] = inputs[position]
-        for step, finished in self._native if is_native else self._interpreted:
-            step.run(environment)
-            for value in finished:
-                del environment[value]
+        for act in self._native if is_native else self._interpreted:
+            act(environment)
         return self._fetch(environment)
 
     @cached_property
@@ -71,27 +70,29 @@ class Program:
         return partition(self.graph, region.is_native)
 
     @cached_property
-    def _native(self) -> Steps:
-        from opgraft._cpu.region import Region
+    def _compiled(self) -> list[Step]:
+        from opgraft._cpu.region import compiled
 
-        return self._with_lifetimes(
-            [
-                Region(p, self.name, self.steady) if isinstance(p, Graph) else KernelStep(p)
-                for p in self.parts
-            ]
-        )
+        return [
+            compiled(part, self.name, self.steady) if isinstance(part, Graph) else KernelStep(part)
+            for part in self.parts
+        ]
 
     @cached_property
-    def _interpreted(self) -> Steps:
-        return self._with_lifetimes([KernelStep(node) for node in self.graph.nodes])
+    def _native(self) -> list[Action]:
+        return self._actions(self._compiled)
+
+    @cached_property
+    def _interpreted(self) -> list[Action]:
+        return self._actions([KernelStep(node) for node in self.graph.nodes])
 
     def _overwrites(self, spent: Spent) -> list[tuple[Value, int]]:
         """The outputs that can be computed in the memory of an input, each with its position."""
         if spent not in self._overwriting:
             inputs, outputs = self.graph.inputs, self.graph.outputs
             # With a second step, something else might read the input or fail afterwards.
-            is_one_region = len(self.parts) == 1 and isinstance(self.parts[0], Graph)
-            region: Any = self._native[0][0] if is_one_region else None
+            region: Any = self._compiled[0] if len(self.parts) == 1 else None
+            is_one_region = hasattr(region, "plan")
             self._overwriting[spent] = [
                 (outputs[result], position)
                 for result, position in spent
@@ -105,14 +106,27 @@ class Program:
     def _work(self) -> int:
         return sum(size for size in map(_work_of, self.graph.nodes) if isinstance(size, int))
 
-    def _with_lifetimes(self, steps: Sequence[Step]) -> Steps:
+    def _actions(self, steps: Sequence[Step]) -> list[Action]:
+        """The steps, each followed by freeing the large values that it is the last to need."""
         live = {*self.graph.inputs, *self.graph.outputs}
-        paired: Steps = []
+        actions: list[Action] = []
         for step in reversed(steps):
-            finished = list({*step.needs, *step.outputs} - live)
+            finished = {*step.needs, *step.outputs} - live
             live.update(finished)
-            paired.append((step, finished))
-        return paired[::-1]
+            if large := [value for value in finished if not _is_small(value)]:
+                actions.append(partial(_release, large))
+            actions.append(step.run)
+        return actions[::-1]
+
+
+def _is_small(value: Value) -> bool:
+    size = math.prod(value.shape)
+    return isinstance(size, int) and size <= _NOT_WORTH_FREEING
+
+
+def _release(values: Sequence[Value], environment: Environment) -> None:
+    for value in values:
+        del environment[value]
 
 
 def _work_of(node: Node) -> Size:

@@ -49,10 +49,13 @@ class Trace:
         self.graph_op, self.layout = GraphOp(graph, name, steady), layout
         self._guards = list(capture.guards.values())
         self._updates = [
-            (positions[array], is_recorded) for array, is_recorded in capture.updates.items()
+            (result, positions[array], is_recorded)
+            for result, (array, is_recorded) in enumerate(capture.updates.items(), len(outputs))
         ]
         self._devices = [array.buffer.device for array in outputs]
-        self._references = {positions[r]: positions.get(a) for r, a in capture.references.items()}
+        self._references = [
+            (positions[r], positions[a]) for r, a in capture.references.items() if a in positions
+        ]
 
     def holds(self) -> bool:
         for guard in self._guards:  # noqa: SIM110  (This is on every call's path.)
@@ -68,36 +71,32 @@ class Trace:
         if sum([buffer.shared for buffer in buffers]) > 1:  # Two may be on the same memory.
             return False
         return len(set(buffers)) == len(buffers) or all(
-            buffers.count(buffers[position]) == 1 for position, _ in self._updates
+            buffers.count(buffers[position]) == 1 for _, position, _ in self._updates
         )
 
     def replay(self, arguments: Sequence[Array]) -> list[Array]:
-        outputs = self._run([*arguments, *self.captured])
+        inputs = [*arguments, *self.captured]
+        for position, target in self._references:
+            inputs[position] = Array(Buffer(box(inputs[target])))
+        outputs = self._run_and_write(inputs) if self._updates else self.graph_op(inputs)
         for array, device in zip(outputs, self._devices):  # noqa: B905
             array.buffer.device = device
         return outputs
 
-    def _run(self, inputs: list[Array]) -> list[Array]:
-        for position, target in self._references.items():
-            if target is not None:
-                inputs[position] = Array(Buffer(box(inputs[target])))
-        if not self._updates:
-            return self.graph_op(inputs)
-        count = len(self.graph_op.source.outputs) - len(self._updates)
+    def _run_and_write(self, inputs: list[Array]) -> list[Array]:
+        count, updates = len(self._devices), self._updates
         if state.recording:
             results = self.graph_op(inputs)
         else:
-            spent = tuple(
-                [(r, i) for r, (i, _) in enumerate(self._updates, count) if _is_spent(inputs[i])]
-            )
-            results = self.graph_op(inputs, spent=spent)
-        for (position, is_recorded), result in zip(self._updates, results[count:], strict=True):
+            spent = [(result, i) for result, i, _ in updates if _is_spent(inputs[i])]
+            results = self.graph_op(inputs, spent=tuple(spent))
+        for result, position, is_recorded in updates:
             buffer = inputs[position].buffer
-            if result.buffer.data is buffer.data and not is_recorded:
+            if results[result].buffer.data is buffer.data and not is_recorded:
                 buffer.version += 1  # It was computed in place.
             else:
                 with changed(recording=is_recorded):
-                    write(inputs[position], result)
+                    write(inputs[position], results[result])
         return results[:count]
 
 

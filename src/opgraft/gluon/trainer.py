@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from opgraft import kvstore as _kvstore
 from opgraft import optimizer as _optimizer
 from opgraft._core.errors import ArgumentError, MXNetError, UnsupportedError, WrongInputError
-from opgraft._core.state import changed
+from opgraft._core.state import call_unobserved, changed, state
 from opgraft._core.write import write
 from opgraft._formats.files import Path, reading, replacing
 from opgraft._frontend.handle import wrap
@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from opgraft.gluon._exchange import Exchange
 
 __all__ = ["Trainer"]
+
+# Every step looks at every parameter, and `map` with these runs no Python.
+_SETTINGS = operator.attrgetter("_grad_req", "_arrays")
+_VARIABLE, _IS_FRESH = operator.attrgetter("variable"), operator.attrgetter("is_fresh")
 
 
 class _StaleGradientError(MXNetError, UserWarning):
@@ -34,8 +38,7 @@ class Trainer:
     """
 
     _exchange: Exchange | None = None  # What sums the gradients, unless that is only over devices.
-    # The latest update, which serves again while it is of the same variables and states.
-    _prepared: tuple[Sequence[Any], Any] = (), None
+    _latest: _Update | None = None
 
     def __init__(
         self,
@@ -86,6 +89,13 @@ class Trainer:
         A gradient that no backward has reached since the last step is an error, or with
         `ignore_stale_grad` is left out.
         """
+        if (
+            (latest := self._latest)
+            and not self._exchange
+            and latest.is_the_whole_step(self._params)
+        ):
+            self._apply(latest, batch_size)
+            return
         due = self._due(ignore_stale_grad)
         if self._exchange is not None:
             self._exchange.require_unsummed()
@@ -128,26 +138,61 @@ class Trainer:
         return [(i, p) for i, p in enumerate(self._params) if _is_due(p, ignore_stale_grad)]
 
     def _update(self, due: list[tuple[int, Parameter]], batch_size: float) -> None:
+        if self._latest is None or not self._latest.is_of(due):
+            self._latest = call_unobserved(_Update, self._updaters[0], due, self._params)
+        self._apply(self._latest, batch_size)
+
+    def _apply(self, update: _Update, batch_size: float) -> None:
         self._optimizer.rescale_grad = self._scale / float(batch_size)
-        updater = self._updaters[0]
-        variables: list[Any] = [a.variable for _, each in due for a in each._arrays.values()]
-        with changed(recording=False):
-            held, update = self._prepared
-            if not _are_same(held, [updater.optimizer, *variables, *updater.states.values()]):
-                firsts: list[Any] = [next(iter(each._arrays.values())) for _, each in due]
-                grads = [wrap(array.variable.grad) for array in firsts]
-                update = updater._prepare([i for i, _ in due], grads, list(map(wrap, firsts)))
-                self._prepared = [updater.optimizer, *variables, *updater.states.values()], update
-            update()
-            if len(variables) > len(due):
-                for first, *copies in (parameter._arrays.values() for _, parameter in due):
-                    for copy in copies:
-                        write(copy, first)
-        for variable in variables:
-            variable.is_fresh = False
+        recording, state.recording = state.recording, False
+        try:
+            update.run()
+        finally:
+            state.recording = recording
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_prepared"}
+        return {name: value for name, value in vars(self).items() if name != "_latest"}
+
+
+class _Update:
+    """The update of some parameters, which serves again for the same variables and states."""
+
+    def __init__(
+        self, updater: _optimizer.Updater, due: list[tuple[int, Parameter]], params: list[Parameter]
+    ) -> None:
+        self._updater, self._copies = updater, [list(each._arrays.values()) for _, each in due]
+        self._arrays = [array for copies in self._copies for array in copies]
+        self._variables: list[Any] = list(map(_VARIABLE, self._arrays))
+        firsts: list[Any] = [copies[0] for copies in self._copies]
+        grads = [wrap(array.variable.grad) for array in firsts]
+        self._step = updater._prepare([i for i, _ in due], grads, list(map(wrap, firsts)))
+        self._states = [updater.optimizer, *updater.states.values()]
+        is_whole = len(self._arrays) == len(due) == sum(p._grad_req != "null" for p in params)
+        self._settings = is_whole and [(p._grad_req, dict(p._arrays)) for p in params]
+
+    def is_of(self, due: list[tuple[int, Parameter]]) -> bool:
+        arrays = [array for _, each in due for array in each._arrays.values()]
+        return arrays == self._arrays and self._is_current()
+
+    def is_the_whole_step(self, params: list[Parameter]) -> bool:
+        """Whether these are all the parameters that learn, each on one device and reached."""
+        is_unchanged = self._settings == list(map(_SETTINGS, params)) and self._is_current()
+        return is_unchanged and all(map(_IS_FRESH, self._variables))
+
+    def run(self) -> None:
+        self._step()
+        if len(self._arrays) > len(self._copies):
+            for first, *others in self._copies:
+                for copy in others:
+                    write(copy, first)
+        for variable in self._variables:
+            variable.is_fresh = False
+
+    def _is_current(self) -> bool:
+        states = [self._updater.optimizer, *self._updater.states.values()]
+        return list(map(_VARIABLE, self._arrays)) == self._variables and _are_same(
+            states, self._states
+        )
 
 
 def _are_same(these: Sequence[Any], those: Sequence[Any]) -> bool:

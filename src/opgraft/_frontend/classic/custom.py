@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import difflib
-import functools
 import importlib
 from collections.abc import Sequence
 from typing import Any
 
-import numpy
+from numpy import ndarray
 
-from opgraft._core.array import Array
+from opgraft._core.array import Array, contiguous
+from opgraft._core.buffer import Buffer
+from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import DYNAMIC, DType, Shape
 from opgraft._frontend.composition import Deferred, Port
-from opgraft._frontend.handle import ARRAY_CLASSES, Symbolic
+from opgraft._frontend.handle import ARRAY_CLASSES, Symbolic, wrap
 from opgraft._frontend.promotion import as_array
 from opgraft._frontend.table import Arguments, Nested, classic
 from opgraft._graft.custom_op import CustomCall
@@ -22,6 +23,7 @@ from opgraft._graft.user_code import call_user
 
 # Each `CustomOpProp` class, and whether its operators get `mx.np` arrays.
 PROPS: dict[str, tuple[type, bool]] = {}
+_new = object.__new__
 
 
 def all_props() -> dict[str, tuple[type, bool]]:
@@ -43,17 +45,28 @@ def _prepare(op_type: Any, options: Arguments) -> CustomCall:
         )
     prop_class, is_numpy = PROPS[op_type]
     prop = call_user(op_type, prop_class, **{key: str(value) for key, value in options.items()})
-    return CustomCall(op_type, prop, functools.partial(_handles, is_numpy), as_array)
+    return CustomCall(op_type, prop, _Front(is_numpy))
 
 
-def _handles(is_numpy: bool, arrays: Sequence[Array]) -> list[Any]:
-    """`wrap` of each array, in one call, since a replayed graph comes here for every operator."""
-    handles = []
-    for array in arrays:
-        stype = "default" if type(array.buffer.data) is numpy.ndarray else array.stype
-        handles.append(handle := object.__new__(ARRAY_CLASSES[is_numpy, stype]))
-        handle._array = array
-    return handles
+class _Front:
+    unwrap = staticmethod(as_array)
+
+    def __init__(self, is_numpy: bool) -> None:
+        self.is_numpy, self.dense = is_numpy, ARRAY_CLASSES[is_numpy, "default"]
+
+    def wrap(self, arrays: Sequence[Array]) -> list[Any]:
+        return [wrap(array, self.is_numpy) for array in arrays]
+
+    def wrap_data(self, data: Sequence[Any], device: Device) -> list[Any]:
+        handles = []
+        for each in data:
+            if type(each) is ndarray and each.flags.c_contiguous:
+                handle = _new(self.dense)
+                handle._array = Array(Buffer(each, device))
+            else:
+                handle = wrap(Array(Buffer(contiguous(each), device)), self.is_numpy)
+            handles.append(handle)
+        return handles
 
 
 def _bound(arguments: Arguments) -> tuple[CustomCall, dict[str, Any]]:

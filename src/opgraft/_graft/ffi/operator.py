@@ -168,7 +168,7 @@ class HeaderCall(Gradient):
 
     # Backward. Its operands are the inputs, the outputs, their gradients, the key and the state.
 
-    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+    def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         inputs, key = call.inputs[: self.input_count], call.inputs[self.input_count :]
         outputs, wanted = call.outputs[: self.output_count], call.wanted[: self.input_count]
         if not any(wanted):

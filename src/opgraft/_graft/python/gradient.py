@@ -59,7 +59,7 @@ class UserGradient(Gradient):
     def saves(self, position: int, wanted: Sequence[Any]) -> bool:
         return position >= 0 or self.reads_outputs
 
-    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+    def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         template = call.attrs["arguments"]
         inputs = call.inputs[: len(owners(template))]
         outputs = call.outputs[: call.attrs["results"].count]

@@ -181,7 +181,7 @@ class LibraryCall(Gradient):
 
     # Backward. Its tensors are the output gradients, the inputs and the outputs.
 
-    def __call__(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+    def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         inputs, outputs = list(call.inputs[: self.input_count]), call.outputs[: self.output_count]
         for position, contents in zip(self.mutated, call.outputs[len(outputs) :], strict=False):
             inputs[position] = contents

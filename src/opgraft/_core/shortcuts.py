@@ -1,0 +1,99 @@
+"""`run` without its loop over operands, for dense arrays that no trace is watching.
+
+Python's operators and replayed graphs come here first. For anything out of the ordinary each
+returns NotImplemented, and has done nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+from numpy import ndarray
+
+from opgraft._core.array import QUIET, SAVED_REGARDLESS, Array, contiguous, lean_record
+from opgraft._core.buffer import Buffer
+from opgraft._core.device import Device
+from opgraft._core.op import Op
+from opgraft._core.state import state
+from opgraft._core.tape import Record
+from opgraft._core.types import Attrs
+
+_NO_ATTRS: Attrs = {}
+# A graph may have hundreds of operands, and `map` with these runs no Python.
+_WINDOW, _ENTRY = attrgetter("window"), attrgetter("entry")
+_DATA, _IS_SHARED = attrgetter("buffer.data"), attrgetter("buffer.shared")
+
+
+def run_unary(op: Op, x: Array) -> Any:
+    buffer, entry = x.buffer, x.entry
+    data = buffer.data
+    if type(data) is not ndarray or x.window or buffer.shared or data.dtype.kind != "f":
+        return NotImplemented
+    result = QUIET.copy().run(op.kernel, data)
+    if type(result) is not ndarray:
+        return NotImplemented
+    if type(entry) is tuple and not entry[0].outputs:
+        entry = x.origin()
+    if entry is None or not state.recording:
+        return Array(Buffer(result, buffer.device))
+    keep = Record if data.nbytes <= SAVED_REGARDLESS else lean_record
+    return Array(
+        Buffer(result, buffer.device), (keep(op, _NO_ATTRS, (entry,), [data], [result]), 0)
+    )
+
+
+def run_binary(op: Op, x: Array, y: Array | float, is_reflected: bool) -> Any:
+    buffer, first, second = x.buffer, x.entry, None
+    left, right = buffer.data, y
+    if type(left) is not ndarray or x.window or buffer.shared or left.dtype.kind != "f":
+        return NotImplemented
+    if type(y) is Array:
+        right, second = y.buffer.data, y.entry
+        if (
+            type(right) is not ndarray
+            or y.window
+            or y.buffer.shared
+            or right.dtype is not left.dtype
+        ):
+            return NotImplemented
+        if type(second) is tuple and not second[0].outputs:
+            second = y.origin()
+    if type(first) is tuple and not first[0].outputs:
+        first = x.origin()
+    if is_reflected:
+        left, right, first, second = right, left, second, first
+    try:
+        result = QUIET.copy().run(op.kernel, left, right)
+    except (ValueError, OverflowError):
+        return NotImplemented
+    if type(result) is not ndarray:
+        return NotImplemented
+    if (first is None and second is None) or not state.recording:
+        return Array(Buffer(result, buffer.device))
+    keep = Record if result.nbytes <= SAVED_REGARDLESS else lean_record
+    record = keep(op, _NO_ATTRS, (first, second), [left, right], [result])
+    return Array(Buffer(result, buffer.device), (record, 0))
+
+
+def run_graph(op: Op, arrays: Sequence[Array], attrs: Attrs, device: Device) -> Any:
+    """For an op that has several results, saves everything, and words its own errors."""
+    inputs, parents = list(map(_DATA, arrays)), None
+    if (
+        any(map(_WINDOW, arrays))
+        or any(map(_IS_SHARED, arrays))
+        or {*map(type, inputs)} != {ndarray}
+    ):
+        return NotImplemented
+    if state.recording:
+        parents = list(map(_ENTRY, arrays))
+        if tuple in map(type, parents):
+            parents = [array.origin() for array in arrays]
+    if parents and any(parents):
+        op = op.for_recording(parents)  # type: ignore[misc]
+        outputs = list(map(contiguous, QUIET.copy().run(op.kernel, *inputs)))
+        record = Record(op, attrs, parents, inputs, outputs)
+        return [Array(Buffer(data, device), (record, i)) for i, data in enumerate(outputs)]
+    results = QUIET.copy().run(op.kernel, *inputs, **attrs)
+    return [Array(Buffer(contiguous(data), device)) for data in results]
