@@ -4,10 +4,12 @@ import os
 
 import numpy
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from support import Traced, assert_close, assert_graph_matches_eager, draw
 
 import opgraft as mx
 from opgraft import autograd, gluon
+from opgraft._cpu import region
 
 SEEDS = range(int(os.environ.get("KERNEL_SEEDS", 12)))
 
@@ -167,7 +169,44 @@ def test_packed_weights_follow_every_kind_of_write():
     mx.nd.sgd_update(weight, weight * 0 + 1, lr=0.5, out=weight)
     check()
     outside = numpy.from_dlpack(weight)
-    for _ in range(4):  # By then it has stopped keeping them.
+    for _ in range(5):  # By then it has stopped keeping them.
         outside[0] += 1
         check()
     assert block.weight.data().asnumpy()[0].min() > 1
+
+
+def test_a_deconvolution_with_no_room_left_is_an_error():
+    def function(x, w):
+        return mx.nd.Deconvolution(x, w, kernel=(2, 2), pad=(3, 3), num_filter=2)
+
+    block, weight = Traced(function), mx.nd.ones((2, 2, 2, 2))
+    for side in 7, 8, 9, 10:
+        block(mx.nd.ones((1, 2, side, side)), weight)
+    for side in 5, 3:
+        with pytest.raises(mx.MXNetError):
+            block(mx.nd.ones((1, 2, side, side)), weight)
+
+
+def test_results_of_different_ranks_broadcast_as_they_do_eagerly():
+    def function(line, plane):
+        return mx.nd.broadcast_add(mx.nd.Pooling(line, (1,)), mx.nd.Pooling(plane, (1, 1)))
+
+    assert_native(function, [[draw(4, 4, 4), draw(4, 4, 4, 4)]])
+
+
+def test_winograd_can_be_turned_off(monkeypatch):
+    monkeypatch.setenv("OPGRAFT_WINOGRAD", "0")
+    report = layer(64, 64).explain(mx.nd.ones((1, 64, 24, 24)))
+    assert "convolution: conv" in report
+
+
+@pytest.mark.parametrize("kernel", [tuple, list, numpy.array])
+def test_eager_layers_become_graphs_and_keep_their_results(kernel, monkeypatch):
+    monkeypatch.setattr("opgraft._runtime.hot._WORTH_A_GRAPH", 0)
+    runs, run = [], region.Region.run
+    monkeypatch.setattr(region.Region, "run", lambda *args: runs.append(run(*args)))
+    x = draw(2, 3, 9, 8 + (kernel is list))
+    for side in [2] * 5 + [3] * 5:
+        wanted = sliding_window_view(x, (side, side), (2, 3)).max((4, 5))
+        assert_close(mx.nd.Pooling(mx.nd.array(x), kernel=kernel([side, side])), wanted)
+    assert bool(runs) == (kernel is not numpy.array)

@@ -204,25 +204,41 @@ def test_attribute_changed_in_place_from_outside():
 TEMPERATURE = 1
 
 
-def test_a_number_that_the_code_changes_and_uses_is_not_frozen():
-    class WarmUp(gluon.HybridBlock):
-        def __init__(self):
-            super().__init__()
-            self.steps = 0
+class WarmUp(gluon.HybridBlock):
+    def __init__(self):
+        super().__init__()
+        self.reset()
+        self.hybridize()
 
-        def forward(self, x):
-            self.steps += 1
-            return x * self.steps
+    def reset(self):
+        self.steps = 0
 
-    block = WarmUp()
-    block.hybridize()
-    assert [block(mx.np.ones(1)).item() for _ in range(4)] == [1, 2, 3, 4]
+    @property
+    def progress(self):
+        return self.steps
+
+    def forward(self, x):
+        self.steps += 1
+        return x * self.progress
+
+
+class Counting(WarmUp):
+    def forward(self, x):
+        self.steps += 1
+        return x
+
+
+def test_a_number_that_the_code_changes_is_frozen_only_if_nothing_uses_it():
+    used, counted = WarmUp(), Counting()
+    assert [used(counted(mx.np.ones(1))).item() for _ in range(4)] == [1, 2, 3, 4]
+    assert counted.progress == 1
 
 
 def test_globals_enclosed_variables_and_settings_in_lists_are_watched(monkeypatch):
     shift, traces = 0, 0
 
     class Scaled(gluon.HybridBlock):
+        @mx.util.use_np
         def forward(self, x):
             nonlocal traces
             traces += 1

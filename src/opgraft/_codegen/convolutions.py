@@ -161,7 +161,7 @@ def _add_convolution(
         return
     if (lines := out.merged(leading)) is not None:
         operands[0] = operand_of(lines, 0, is_written=True)
-    is_pointwise = all(s == (s.length, 1, 1, s.gap, 0, s.length) for s in slides)
+    is_pointwise = all(slide.is_pointwise for slide in slides)
     if (leading == 1 or is_pointwise) and (lines := x.merged(leading)) is not None:
         operands[1] = operand_of(lines, 0)
     rows, cost = math.prod(lengths[:leading]), in_a_row * depth * out.shape[-1]
@@ -191,7 +191,10 @@ def _sweeps(
         if sweep.is_plain:
             sweep = sweep._replace(step=1, gap=0, source=source * sweep.step)
             outer = sweeps[-1] if sweeps and sweeps[-1].is_plain else None
-            if outer and outer[-2:] == (sweep.source * sweep.windows, target * sweep.windows):
+            if outer and (outer.source, outer.target) == (
+                sweep.source * sweep.windows,
+                target * sweep.windows,
+            ):
                 sweep = sweep._replace(windows=sweeps.pop().windows * sweep.windows)
         sweeps.append(sweep)
     first, *rest = [s for s in sweeps if not (s.is_plain and s.windows == 1)] or sweeps[:1]

@@ -33,7 +33,7 @@ class Fused:
 
     @property
     def goes_by_rows(self) -> bool:
-        return 0 not in self.reduced and self.statements[0].op != "scatter"
+        return 0 not in self.reduced and all(each.op != "scatter" for each in self.statements)
 
     def in_rows_like(self, rows: Mapping[Value, Size]) -> Fused:
         """With leading axes merged into the rows of an operand's band, so as to join it."""

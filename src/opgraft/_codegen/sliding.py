@@ -24,6 +24,10 @@ class Slide(NamedTuple):
     length: Size  # What lies beyond is padding.
 
     @property
+    def is_pointwise(self) -> bool:
+        return (self.windows, self.taps, self.step, self.start) == (self.length, 1, 1, 0)
+
+    @property
     def stays_inside(self) -> bool:
         reach = (self.taps - 1) * self.gap
         last = self.start + (self.windows - 1) * self.step + max(reach, 0)

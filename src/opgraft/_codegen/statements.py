@@ -105,7 +105,7 @@ class _Writer(Agenda):
         elif op is matmul:
             self._multiply([node], *operands)
         elif op in _SLIDING:
-            self.nonempty += target.shape[1:-1]
+            self.nonempty += (n for view in (target, *operands) for n in view.shape[1:-1])
             _SLIDING[op](self, target, *operands, **node.attrs)
         elif not is_computed(node.output):
             getattr(self, f"_{op.name}")(target, *operands, **node.attrs)

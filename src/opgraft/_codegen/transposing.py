@@ -20,6 +20,10 @@ class _Axis(NamedTuple):
     target: Any  # Strides.
     source: Any
 
+    @property
+    def is_in_squares(self) -> bool:
+        return 1 in (self.target, self.source)
+
 
 def _axes(target: View, source: View) -> list[_Axis]:
     """The axes in the order of the target's memory. Those that both run through are merged."""
@@ -54,11 +58,11 @@ def transposing_task(target: View, source: View, node: Node, machine: Machine) -
     lanes = machine.lanes(target.storage.dtype)
 
     def steps(axis: _Axis) -> Size:
-        return (axis.length + lanes - 1) // lanes if 1 in axis[1:] else axis.length
+        return (axis.length + lanes - 1) // lanes if axis.is_in_squares else axis.length
 
     # The first axis is the one that threads share, so it should take more than one step.
     first, *rest = axes = sorted(_axes(target, source), key=lambda axis: steps(axis) == 1)
-    is_batch = 1 not in first[1:]
+    is_batch = not first.is_in_squares
     arguments = Arguments()
     kernel = Transposition(
         target.storage.dtype,

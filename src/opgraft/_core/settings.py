@@ -20,6 +20,10 @@ def jit_mode() -> str:
     return mode
 
 
+def allows_winograd() -> bool:
+    return not os.environ.get("OPGRAFT_WINOGRAD") or _number("OPGRAFT_WINOGRAD", lowest=0) > 0
+
+
 def thread_count() -> int:
     for name in "OPGRAFT_NUM_THREADS", "OMP_NUM_THREADS":
         if os.environ.get(name):

@@ -17,7 +17,7 @@ from opgraft._graph.interpret import Environment, fetcher
 from opgraft._graph.ir import Value
 
 _SHARE_OF_MEMORY = 16  # All that is kept may fill one part in so many.
-_MOST_MISSES = 4  # In a row.
+_MOST_MISSES = 5  # In a row.
 
 _holders: weakref.WeakKeyDictionary[Prepared, int] = weakref.WeakKeyDictionary()  # Oldest first.
 _lock = threading.Lock()
@@ -37,12 +37,12 @@ class Prepared:
         self._misses = 0
 
     def supply(self, environment: Environment) -> bool:
-        """Add the results to the environment, unless the weights change in every run."""
+        """Add the results to the environment, unless they have to be made anew in every run."""
         weights, kept = self._fetch(environment), self._kept
         if kept is not None and all(map(operator.is_, weights, kept[0])):
             self._misses = 0
         else:
-            self._misses += kept is not None
+            self._misses += 1  # Being pushed out by others counts too.
             if self._misses > _MOST_MISSES:
                 return False
             self._kept = None  # Free the old before making the new.

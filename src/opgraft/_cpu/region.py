@@ -133,7 +133,8 @@ class Region:
     def _prepare(self, *lengths: int) -> _Launch | None:
         known: dict[Axis, int] = dict(zip(self._axes, lengths, strict=True))
         measure = functools.cache(lambda size: substitute(size, known.__getitem__))
-        if any(measure(size) < 1 for size in self.plan.nonempty):
+        lengths_fit = all(measure(n) >= 0 for value in self._arrays for n in value.shape)
+        if not lengths_fit or any(measure(size) < 1 for size in self.plan.nonempty):
             return None
         table = tabulate(self.plan, self._arrays, self._addresses, measure, self._workers)
         shapes = ((value, tuple(map(measure, value.shape))) for value in self.plan.outputs)

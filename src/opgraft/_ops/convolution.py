@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._core.errors import ArgumentError
 from opgraft._core.op import primitive
 from opgraft._core.types import FLOAT16, FLOAT32, Shape, Tensor, TensorType
 from opgraft._ops.samples import real
@@ -110,6 +111,8 @@ def conv_transposed(
 ) -> Tensor:
     """The adjoint of `conv` in its input, which has axes of the lengths `space`."""
     kernel, counts, channels = weight.shape[2:], y.shape[2:], weight.shape[1] * groups
+    if min(space) < 1:
+        raise ArgumentError(f"the result would have the lengths {space}; pad less")
     reaches = [gap * (size - 1) for gap, size in zip(dilate, kernel, strict=True)]
     rest = tuple((n - before, n - after) for n, (before, after) in zip(reaches, pad, strict=True))
     if max(stride) == 1 and min(map(min, rest)) >= 0 and len(weight) <= 2 * channels:

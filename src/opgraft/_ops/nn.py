@@ -70,12 +70,14 @@ for _normaliser in softmax, log_softmax:
     _normaliser.sample(real(5, 2, 3), axis=0)
 
 
-@composite()
-def standardize(
-    x: Tensor, gain: Tensor, shift: Tensor, mean: Tensor, precision: Tensor, *, axes: Axes
-) -> Tensor:
-    """`mean` and `precision` are those of `x` over `axes`, along which nothing but `x` varies."""
+def rescale(x: Tensor, gain: Tensor, shift: Tensor, mean: Tensor, precision: Tensor) -> Tensor:
     return (x - mean) * (gain * precision) + shift
+
+
+@composite()
+def standardize(x: Tensor, *numbers: Tensor, axes: Axes) -> Tensor:
+    """`rescale` by the moments of `x` itself over `axes`, along which nothing else varies."""
+    return rescale(x, *numbers)
 
 
 class _ThroughMoments(Gradient):

@@ -99,7 +99,7 @@ def with_channels_last(node: Node) -> Value | None:
         return _first(getitem(_last(*inputs), key=tuple(key[axis] for axis in _to_last(ndim))))
     fits = op.elementwise and all(broadcasts_to(x.shape, out.shape) for x in inputs)
     if fits and any(x.shape == out.shape for x in moved):
-        lifted = (reshape(x, shape=(*[1] * (ndim - x.ndim), *x.shape)) for x in inputs)
+        lifted = (reshape(x, shape=(*[1] * (out.ndim - x.ndim), *x.shape)) for x in inputs)
         return _first(op(*map(_last, lifted), **attrs))
     return None
 

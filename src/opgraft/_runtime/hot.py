@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -11,6 +12,7 @@ from numpy import ndarray
 from opgraft._core import settings
 from opgraft._core.array import Array
 from opgraft._core.state import state
+from opgraft._core.types import leaves
 from opgraft._graph.rewrite import frozen
 from opgraft._runtime.cache import TraceCache
 
@@ -18,27 +20,37 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _WORTH_A_GRAPH = 1 << 14  # Bytes of operands.
 _PLAIN_CALLS = 2
-_REMEMBERED_CALLS = 1024
+_COUNTED_CALLS = 4096
+_CONSTANTS = {bool, int, float, str, type(None)}
 
 
-def compiled_when_hot(function: Function) -> Function:
-    """Decorate a function of arrays and constants that returns an array or a list of them."""
-    seen: dict[Hashable, int | TraceCache] = {}
+def compiled_when_hot(function: Function, most_graphs: int = 512) -> Function:
+    """Decorate a function of arrays and constants that returns an array or a list of them.
+
+    No graph is ever dropped for another, since calls that take turns would then only be traced.
+    """
+    counts: Counter[Hashable] = Counter()
+    graphs: dict[Hashable, TraceCache] = {}
+
+    def graph_for(key: Hashable) -> TraceCache | None:
+        if key not in graphs and len(graphs) < most_graphs:
+            if len(counts) > _COUNTED_CALLS:
+                counts.clear()
+            counts[key] += 1
+            if counts[key] > _PLAIN_CALLS:
+                graphs[key] = TraceCache(function.__name__)
+        return graphs.get(key)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         given = [*args, *kwargs.values()]
         arrays = [each for each in given if type(each) is Array]
-        if state.tracer is not None or not _are_heavy(arrays) or settings.jit_mode() == "never":
+        if state.tracer is not None or not _suit_a_graph(arrays) or settings.jit_mode() == "never":
             return function(*args, **kwargs)
-        key = (*kwargs, *(x.actual_shape if type(x) is Array else frozen(x) for x in given))
-        if isinstance(traces := seen.get(key, 0), int):
-            if len(seen) > _REMEMBERED_CALLS:
-                seen.clear()
-            if traces < _PLAIN_CALLS:
-                seen[key] = traces + 1
-                return function(*args, **kwargs)
-            traces = seen[key] = TraceCache(function.__name__)
+        summary = [each.actual_shape if type(each) is Array else each for each in given]
+        is_keyable = _CONSTANTS.issuperset(map(type, leaves(summary)))
+        if not is_keyable or (graph := graph_for((*kwargs, frozen(summary)))) is None:
+            return function(*args, **kwargs)
 
         def traceable(stand_ins: Sequence[Array]) -> tuple[list[Array], bool]:
             supply = iter(stand_ins)
@@ -46,12 +58,15 @@ def compiled_when_hot(function: Function) -> Function:
             result = function(*own[: len(args)], **dict(zip(kwargs, own[len(args) :], strict=True)))
             return (result, True) if isinstance(result, list) else ([result], False)
 
-        outputs, is_list = traces(traceable, arrays, None)
+        outputs, is_list = graph(traceable, arrays, tuple(type(each) is Array for each in given))
         return outputs if is_list else outputs[0]
 
     return cast("Function", call)
 
 
-def _are_heavy(arrays: Sequence[Array]) -> bool:
+def _suit_a_graph(arrays: Sequence[Array]) -> bool:
+    """Dense, large and separate. The first is of floats, so that no default dtype comes into it."""
     data = [array.data for array in arrays]
-    return all(type(x) is ndarray for x in data) and sum(x.nbytes for x in data) >= _WORTH_A_GRAPH
+    if {*map(type, data)} != {ndarray} or len({array.buffer for array in arrays}) < len(arrays):
+        return False
+    return data[0].dtype.kind == "f" and sum(each.nbytes for each in data) >= _WORTH_A_GRAPH

@@ -7,14 +7,13 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import zip_longest
-from types import FunctionType
 from typing import Any
 
 from opgraft._core.state import Tracer
 from opgraft._core.types import leaves
 from opgraft._frontend.handle import Handle, Symbolic
 from opgraft.gluon._block import Block
-from opgraft.gluon._scalars import SCALARS, is_only_counted, outer_scalars
+from opgraft.gluon._scalars import SCALARS, is_users, names_used, outer_scalars, reachable_functions
 
 
 @contextmanager
@@ -25,8 +24,9 @@ def watching(root: Block, tracer: Tracer) -> Iterator[None]:
     or of a new value of a variable that its code reads, so those are compared.
     """
     attributes = [(block, dict(vars(block))) for _, block in root._walk()]
-    functions = {f: None for block, _ in attributes for f in _users_functions(block)}
-    variables = [(name, get, get()) for f in functions for name, get in outer_scalars(f)]
+    functions = {f: None for block, _ in attributes for f in reachable_functions(block)}
+    for get in (get for function in functions for get in outer_scalars(function)):
+        tracer.require(get, functools.partial(_still_is, get, get()))
     containers = []
     for block, before in attributes:
         block._guard()
@@ -39,35 +39,21 @@ def watching(root: Block, tracer: Tracer) -> Iterator[None]:
 
     def is_a_count(name: str, old: Any, new: Any) -> bool:
         """A count of calls is no change, or code that keeps one could never be compiled."""
-        return type(old) is type(new) is int and is_only_counted(name, functions)
+        return type(old) is type(new) is int and name not in names_used(functions)
 
     for block, before in attributes:
         # The next call may take another course, as after `self.is_initialized = True`.
         pairs = [(name, before.get(name), now) for name, now in vars(block).items()]
         if any(_has_changed(*pair[1:]) and not is_a_count(*pair) for pair in pairs):
             block._revise()
-    for name, get, old in variables:
-        if get() is old or not is_a_count(name, old, get()):
-            tracer.require(get, functools.partial(_still_is, get, old))
     for name, container, items, cls in containers:
         arrays = _arrays_among(items)
         if not _still_holds(container, arrays):
             tracer.storing(f"self.{name}")
         elif arrays:
             tracer.require(container, functools.partial(_still_holds, container, arrays))
-        elif _is_users(cls) and _are_settings(container, items):
+        elif is_users(cls) and _are_settings(container, items):
             tracer.require(container, functools.partial(_still_lists, container, items))
-
-
-def _is_users(thing: Any) -> bool:
-    return not (thing.__module__ or "").startswith("opgraft.")
-
-
-def _users_functions(block: Block) -> list[FunctionType]:
-    """Its methods that may run in a call, and the functions that it was given."""
-    scopes = [vars(block), *(vars(cls) for cls in type(block).__mro__ if _is_users(cls))]
-    members = (member for scope in scopes for name, member in scope.items() if name[:2] != "__")
-    return [member for member in members if type(member) is FunctionType and _is_users(member)]
 
 
 def _has_changed(old: Any, new: Any) -> bool:

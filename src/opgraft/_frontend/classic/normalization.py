@@ -18,7 +18,7 @@ from opgraft._frontend.promotion import inexact
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops import reduce
 from opgraft._ops.elementwise import astype, sqrt, square
-from opgraft._ops.nn import relu, standardize
+from opgraft._ops.nn import relu, rescale, standardize
 from opgraft._ops.pooling import sum_pool
 from opgraft._ops.shape import along, reshape
 from opgraft._runtime.hot import compiled_when_hot
@@ -124,9 +124,8 @@ def batch_norm(
                 write(moving, moving * momentum + present * (1 - momentum))
     precision = 1 / sqrt(variance + eps)
     others = tuple(each for each in range(x.ndim) if each != axis)
-    # Moments that are given are constants, which the op's gradient does not take them to be.
-    scaled = standardize if is_of_batch else standardize.kernel
-    result = _like(data, scaled(x, gamma, beta, mean, precision, axes=others))
+    operands = x, gamma, beta, mean, precision
+    result = _like(data, standardize(*operands, axes=others) if is_of_batch else rescale(*operands))
     if not output_mean_var:
         return result
     return [result, *(reshape(each, shape=moving_mean.shape) for each in (mean, precision))]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -152,7 +153,7 @@ def _first_states(network: Network, data: Array, given: list[Array]) -> list[Arr
 
 
 @classic("RNN", also="npx.rnn", inputs=_inputs, outputs=_outputs, refine=_shapes)
-@compiled_when_hot
+@functools.partial(compiled_when_hot, most_graphs=32)  # Each length of sequence takes one.
 def rnn(
     data: Array,
     parameters: Array,
