@@ -204,7 +204,7 @@ def test_attribute_changed_in_place_from_outside():
 TEMPERATURE = 1
 
 
-class WarmUp(gluon.HybridBlock):
+class Stepping(gluon.HybridBlock):
     def __init__(self):
         super().__init__()
         self.reset()
@@ -217,12 +217,14 @@ class WarmUp(gluon.HybridBlock):
     def progress(self):
         return self.steps
 
+
+class WarmUp(Stepping):
     def forward(self, x):
         self.steps += 1
         return x * self.progress
 
 
-class Counting(WarmUp):
+class Counting(Stepping):
     def forward(self, x):
         self.steps += 1
         return x
