@@ -334,6 +334,10 @@ EXPANDED = {
     "inner": (lambda x: np.inner(x, x), "tensordot"),
     "vdot": (lambda x: np.vdot(x, x), "reshape reshape dot"),
     "flip": (np.flip, "reshape flip reshape_like"),
+    "triu": (lambda x: np.triu(x, 1), "swapaxes tril swapaxes"),
+    "and": (lambda x: np.logical_and(x > 0, x < 0.5), "multiply not_equal_scalar"),
+    "or": (lambda x: np.logical_or(x > 0.5, x < 0), "add not_equal_scalar"),
+    "xor": (lambda x: np.logical_xor(integers(x), x > 0), "subtract not_equal_scalar"),
     "where": (lambda x: np.where(x > 0, 1, -2), "where_scalar2 cast"),
     "largest": (lambda x: np.linalg.norm(x, "inf", 1), "absolute max"),
     "ellipsis": (lambda x: x[1:, ..., None, -1], "squeeze expand_dims transpose"),
@@ -372,6 +376,15 @@ def test_a_variance_is_exported_without_moments(reload, tmp_path):
     block(nd.ones((2, 4)))
     assert_close(reload(block)(nd.array(x)), x.var(1))
     assert "moments" not in operators(tmp_path / "model-symbol.json")
+
+
+def test_a_symbol_that_mxnet_would_miscompute_is_saved_for_opgraft_alone():
+    x, values = sym.var("x"), draw(2, 3)
+    moments, flat = sym.moments(x, axes=(1,)), sym.np.concatenate([x.as_np_ndarray()], axis=None)
+    assert "opgraft." not in moments.tojson()
+    for symbol, expected in (moments[1], values.var(1)), (flat, values.ravel()):
+        assert "opgraft." in symbol.tojson()
+        assert_close(sym.load_json(symbol.tojson()).eval(x=nd.array(values))[0], expected)
 
 
 def test_a_shapeless_draw_is_saved_as_one_for_each_element():

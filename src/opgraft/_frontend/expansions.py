@@ -16,6 +16,7 @@ from opgraft._core.array import Array
 from opgraft._core.op import Function
 from opgraft._core.state import unobserved
 from opgraft._core.types import FLOAT64
+from opgraft._frontend.dialect import dialect
 from opgraft._frontend.gate import Gate
 from opgraft._frontend.promotion import as_array, result_type
 from opgraft._frontend.table import OPERATORS
@@ -108,6 +109,26 @@ def _vdot(a: Any, b: Any) -> Any:
 @_expands("_npi_flip")
 def _flip(m: Any, axis: Any = None) -> Any:
     return _call("reshape_like", _np("flip", _np("ravel", m), 0), m) if axis is None else None
+
+
+@_expands("_npi_triu")
+def _triu(m: Any, k: int = 0) -> Any:
+    """MXNet 1.9 has only `tril`."""
+    if dialect.is_2 or not _are_arrays(m) or m.ndim < 2:
+        return None
+    return _np("swapaxes", _np("tril", _np("swapaxes", m, -1, -2), -k), -1, -2)
+
+
+def _logical(arithmetic: str, x1: Any, x2: Any, **others: Any) -> Any:
+    """MXNet 1.9 has these only for classic arrays."""
+    if dialect.is_2 or others or not (_are_arrays(x1) and _are_arrays(x2)):
+        return None
+    truths = (x if x.dtype.kind == "b" else _np("not_equal", x, 0) for x in (x1, x2))
+    return _np("not_equal", _np(arithmetic, *(_np("astype", x, "float32") for x in truths)), 0)
+
+
+for _name, _arithmetic in ("and", "multiply"), ("or", "add"), ("xor", "subtract"):
+    EXPANSIONS[f"_npi_logical_{_name}"] = functools.partial(_logical, _arithmetic)
 
 
 @_expands("_npi_where")

@@ -50,10 +50,15 @@ class Spelled(NamedTuple):
     attrs: dict[str, str]
 
 
-def write_call(operator: Operator, arguments: Arguments, count: int) -> list[Spelled]:
-    """The nodes for a call. Each after the first has the one before it as its only input."""
+def write_call(
+    operator: Operator, arguments: Arguments, count: int, *, only_ours: bool = False
+) -> list[Spelled]:
+    """The nodes for a call. Each after the first has the one before it as its only input.
+
+    With `only_ours` it is in the form that MXNet refuses to load.
+    """
     arguments = _canonical(operator, arguments)
-    is_declared = count == len(output_names(operator, arguments))
+    is_declared = not only_ours and count == len(output_names(operator, arguments))
     if is_declared and not any(type(part) in (Measure, Written) for part in parts(arguments)):
         write = _translated if operator.name in synonyms.WRITERS else _plain
         if chain := write(operator, arguments):

@@ -38,11 +38,13 @@ def to_graph(ports: list[Port], is_np_shape: bool) -> GraphFile:
 
     nodes = ordered(ports)
     shapeless = open_nodes(nodes)
+    used = {*ports, *(port for node in nodes for port in node.inputs)}
     for node in nodes:
         if node.operator is None:
             entries.append(NodeEntry(None, node.name, dict(node.attrs), []))
         else:
-            chain, labels = _spelled(node), {_dunder(k): text for k, text in node.attrs.items()}
+            chain = _spelled(node, only_ours=_is_wrong_in_mxnet(node, used))
+            labels = {_dunder(k): text for k, text in node.attrs.items()}
             settles = any(port.node in shapeless for port in node.inputs)
             if settles and chain[0].op == FOR_EQUAL_SHAPES.get(node.operator.name):
                 chain = [chain[0]._replace(op=node.operator.name)]  # Broadcasting repeats one draw.
@@ -59,10 +61,18 @@ def attributes_of(node: SymbolNode) -> dict[str, str]:
     return ({} if node.operator is None else _spelled(node)[0].attrs) | node.attrs
 
 
-def _spelled(node: SymbolNode) -> list[Spelled]:
+def _is_wrong_in_mxnet(node: SymbolNode, used: set[Port]) -> bool:
+    """Whether MXNet would run this node and get another answer. An export avoids such nodes."""
+    name = node.operator and node.operator.name
+    if name == "moments":
+        return Port(node, 0) not in used
+    return name == "_npi_concatenate" and node.arguments.get("axis", 0) is None
+
+
+def _spelled(node: SymbolNode, only_ours: bool = False) -> list[Spelled]:
     assert node.operator is not None
     try:
-        return write_call(node.operator, node.arguments, node.count)
+        return write_call(node.operator, node.arguments, node.count, only_ours=only_ours)
     except MXNetError as error:
         raise type(error)(f"cannot save {node.operator.name} {node.name!r}: {error}") from None
 
