@@ -104,6 +104,7 @@ class Product:
     a: Strides
     b: Strides
     addend: Strides | None
+    is_packed: bool  # The panels of `b` are whole, and follow each other.
 
 
 @dataclass(frozen=True)

@@ -116,6 +116,7 @@ class ProductWriter:
             a=extents(a.strides),
             b=extents(b_strides),
             addend=extents(addend[0].strides) if addend else None,
+            is_packed=right.storage is not b.storage,
         )
         # Without a batch every row reads all of the right operand.
         right = right._replace(by_rows=right.by_rows and bool(batch))

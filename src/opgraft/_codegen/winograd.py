@@ -31,7 +31,7 @@ _WEIGHT_COST, _TRANSFORM_COST = 16, 32
 _LEAST_GAIN = 1.15
 _TYPICAL_BATCH = 8
 _SQUARES_FOR_A_PASS = 48  # With so many in an image, it is worth its own pass over the weights.
-_SKEW = 16  # Elements. It keeps the places of a square from falling into one set of the cache.
+_LINE = 16  # Elements in a line of the cache.
 
 
 def best_side(agenda: Agenda, x: View, weight: View, slides: Sequence[Slide]) -> int | None:
@@ -66,13 +66,15 @@ def conv(
 
     def transformed(width: int) -> tuple[View, View]:
         """Memory as a stack of matrices, and as (batch, *squares, *places, width)."""
-        stored = temporary((passes, span * span, height * width + _SKEW), FLOAT32)
+        pitch = -(-width // _LINE) * _LINE
+        # A spare line keeps the places of a square from falling into one set of the cache.
+        stored = temporary((passes, span * span, height * pitch + _LINE), FLOAT32)
         image, place, _ = stored.strides
         matrices = stored._replace(
-            shape=(passes, span * span, height, width), strides=(image, place, width, 1)
+            shape=(passes, span * span, height, width), strides=(image, place, pitch, 1)
         )
-        image = image if is_by_images else squares * width
-        strides = (image, counts[1] * width, width, span * place, place, 1)
+        image = image if is_by_images else squares * pitch
+        strides = (image, counts[1] * pitch, pitch, span * place, place, 1)
         return matrices, View(stored.storage, (batch, *counts, span, span, width), strides)
 
     taps = agenda.copy(weight.transpose((1, 2, 3, 0))).getitem((None, None, *[slice(None)] * 4))

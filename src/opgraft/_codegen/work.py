@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,14 +10,15 @@ from typing import Any, NamedTuple
 from opgraft._codegen.kernels import Machine
 from opgraft._codegen.tasks import Task
 from opgraft._codegen.transposing import is_crosswise, transposing_task
-from opgraft._core.dim import Size, is_static
+from opgraft._core.dim import Size, is_at_least, is_static
 from opgraft._core.types import DType, Shape, TensorType, broadcast_shapes
 from opgraft._graph.ir import Node, Value, placeholder
 from opgraft._ops import reduce
 from opgraft._ops.create import full, iota
 from opgraft._passes.views import View
 
-_WORTH_SPLITTING = 64  # Elements in a row, for a reduction to take each row on its own first.
+_WORTH_SPLITTING = 16  # Elements in a row, for a reduction to take each row on its own first.
+_LARGE_ROW = 1 << 16
 
 
 class Indirection(NamedTuple):
@@ -151,5 +153,9 @@ class Agenda:
         inner = tuple(axis for axis in axes if axis in long[1:])
         count = reduce.count(source.shape, inner)
         if inner and long[0] in axes and not (is_static(count) and count < _WORTH_SPLITTING):
+            row = math.prod(source.shape[long[0] + 1 :])
+            if len(inner) > 1 and inner[-1] != long[-1] and is_at_least(row, _LARGE_ROW):
+                # Each vector of the last axis makes its own pass, so keep a pass within the cache.
+                source = self.folded(combine, source, inner[-1:])
             source = self.folded(combine, source, inner)
         self.fold(combine, target, source, axes)

@@ -181,6 +181,11 @@ class Pointer:
             mask or code.operand(True, BOOL, like.lanes),
         ]
 
+    def prefetch(self, level: int = 1) -> None:
+        """Ask for a line to be read into a cache. Any address will do."""
+        flags = (self.code.operand(flag, INT32) for flag in (0, 4 - level, 1))
+        self.code.call("llvm.prefetch.p0", None, 0, self.address, *flags)
+
     def atomic(self, operation: str, value: Any = None) -> Register:
         """Load, or apply "add" or "xchg" and return the old value, in one order for all threads."""
         if operation == "load":

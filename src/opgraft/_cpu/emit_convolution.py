@@ -19,6 +19,7 @@ from opgraft._cpu.tile import Masks, Tile, in_panel, masks_for
 
 _TILE_PIXELS = 8  # The most that a register tile has. Their addresses are computed as one vector.
 _BLOCK_BYTES = 320 * 1024  # Of weights, which stay in the second cache while all pixels use them.
+_STREAMED_WEIGHTS = 1 << 17  # So many do not stay in the second cache between runs.
 _UNROLLED_CHANNELS = 4
 _BLOCK_PIXELS = 256
 
@@ -86,7 +87,12 @@ class _ConvolutionEmitter(_Emitter):
             taps = first, code.smaller(first + self.block, kernel.taps)
             with code.loop(self.pixels[0], self.pixels[1], self.height) as pixel:
                 self._tabulate(pixel, taps, out, image)
-                self._tile(taps, weights, masks_for(code, columns, self.lanes))
+                self._tile(
+                    (pixel - self.pixels[0]) / self.height,
+                    taps,
+                    weights,
+                    masks_for(code, columns, self.lanes),
+                )
 
     def _tabulate(self, pixel: Register, taps: Any, out: Pointer, image: Pointer) -> None:
         """Note where each pixel of a tile goes, then where each tap finds it.
@@ -103,7 +109,7 @@ class _ConvolutionEmitter(_Emitter):
             place = is_inside.select((image + offset).address, zeros)
             self.table[(tap - first + 1) * _TILE_PIXELS] = place
 
-    def _tile(self, taps: Any, weights: Pointer, masks: Masks) -> None:
+    def _tile(self, turn: Register, taps: Any, weights: Pointer, masks: Masks) -> None:
         kernel, code, (first, last) = self.kernel, self.code, taps
 
         def places(entry: Any) -> list[Pointer]:
@@ -119,6 +125,12 @@ class _ConvolutionEmitter(_Emitter):
             )
             for channel in code.steps(kernel.channels, kernel.channels <= _UNROLLED_CHANNELS):
                 columns = matrix + channel * kernel.panel
+                if kernel.taps * kernel.channels * kernel.filters >= _STREAMED_WEIGHTS:
+                    depth = (last - first) * kernel.channels
+                    upcoming = weights + last * (kernel.channels * kernel.panel)
+                    tile.look_ahead(
+                        upcoming, turn, depth, (tap - first) * kernel.channels + channel
+                    )
                 tile.accumulate([row + channel for row in rows], columns, is_padded=True)
         if self.block < kernel.taps:
             with code.when(first > 0):

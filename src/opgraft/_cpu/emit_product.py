@@ -70,10 +70,17 @@ class _ProductEmitter:
         tile, (start, stop) = Tile(code, product.dtype, lanes, len(rows), masks), steps
         a_row = self.a + code.offset([row, start], product.a[-2:])
         b_panel = self.b + code.offset([start, panel], product.b[-2:])
+        upcoming, turn = (
+            b_panel + (stop - start) * product.panel,
+            (row - self.rows[0]) / self.tile_rows,
+        )
         with code.loop(0, stop - start) as step:
+            if product.is_packed:
+                tile.look_ahead(upcoming, turn, stop - start, step)
             a = a_row + code.offset([step], product.a[-1:])
             elements = [a + code.offset([i], product.a[-2:]) for i in rows]
-            tile.accumulate(elements, b_panel + code.offset([step], product.b[-2:]))
+            columns = b_panel + code.offset([step], product.b[-2:])
+            tile.accumulate(elements, columns, is_padded=product.is_packed)
 
         def rows_of(matrix: Pointer, strides: Sequence[Extent]) -> list[Pointer]:
             corner = matrix + code.offset([row, panel * product.panel], strides[-2:])

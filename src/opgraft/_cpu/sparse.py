@@ -15,7 +15,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.sparse import CSR, RowSparse
-from opgraft._core.types import INT32, INT64, DType
+from opgraft._core.types import INT64, DType
 from opgraft._cpu import jit
 from opgraft._cpu.builder import Pointer, Register
 from opgraft._cpu.kernel_function import NAME, KernelFunction
@@ -100,9 +100,7 @@ def _across(code: KernelFunction, width: int, dtype: DType, emit: Callable[..., 
 
 def _prefetch(table: Pointer, offset: Register, length: int) -> None:
     """Ask for `length` elements. They need not start a cache line, so the last one counts too."""
-    code, itemsize = table.code, table.dtype.itemsize
+    itemsize = table.dtype.itemsize
     length = min(length, _MOST_PREFETCHED // itemsize)
-    to_read_into_every_cache = [code.operand(flag, INT32) for flag in (0, 3, 1)]
     for element in sorted({*range(0, length, _CACHE_LINE // itemsize), length - 1}):
-        address = (table + (offset + element)).address
-        code.call("llvm.prefetch.p0", None, 0, address, *to_read_into_every_cache)
+        (table + (offset + element)).prefetch()

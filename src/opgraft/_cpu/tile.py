@@ -35,6 +35,11 @@ class Tile:
             for vector, total in zip(vectors, row, strict=True):
                 total.value = element.intrinsic("fmuladd", vector, total.value)
 
+    def look_ahead(self, upcoming: Pointer, turn: Any, steps: Any, step: Any) -> None:
+        """Ask for one line of the next panel. The first few tiles, by `turn`, cover all of it."""
+        line = self.code.smaller(turn, len(self.masks) - 1) * steps + step
+        (upcoming + line * self.lanes).prefetch(level=2)
+
     def add(self, rows: Sequence[Pointer], stride: Extent = 1) -> None:
         for total, place, mask in self._cells(rows, stride):
             total.value += load_strided(self.code, place, stride, self.lanes, mask)
