@@ -244,3 +244,13 @@ def test_a_long_chain_of_views_needs_no_recursion():
 
     block = Traced(function)
     assert [block(np.arange(1502)).tolist() for _ in range(2)] == [[1500, 1501]] * 2
+
+
+@pytest.mark.parametrize("rows", [1024, 2051])
+def test_a_small_weight_gets_its_gradient_from_many_masked_rows(rows, tier):
+    def function(x, w):
+        return (x @ w.T)[x[:, 0] > 0] @ w / 50
+
+    everything, nothing = abs(draw(rows, 21)), -abs(draw(rows, 21))
+    batches = ([x, draw(70, 21)] for x in (draw(rows, 21), everything, nothing))
+    assert_graph_matches_eager(function, *batches, tolerance=1e-4)

@@ -29,7 +29,8 @@ def conv(agenda: Agenda, out: View, x: View, weight: View, *, groups: int, **how
     elif groups == 1 and (side := winograd.best_side(agenda, x, weight, slides)):
         winograd.conv(agenda, out, _pixels(agenda, x), agenda.stored(weight), slides, side)
     else:
-        _convolve(agenda, out, x, _grouped(agenda.stored(weight), groups), slides)
+        packed = _packed(agenda, _grouped(agenda.stored(weight), groups))
+        _convolve(agenda, out, _pixels(agenda, x), packed, slides)
 
 
 def conv_transposed(
@@ -45,7 +46,7 @@ def conv_transposed(
     for phase in phases_of(out, slides):
         if phase.is_reached:
             taps = packed.getitem((*[slice(None)] * 2, *phase.taps, *[slice(None)] * 2))
-            _add_convolution(agenda, phase.target, _pixels(agenda, y), taps, phase.slides)
+            _convolve(agenda, phase.target, _pixels(agenda, y), taps, phase.slides)
         else:
             agenda.assign(phase.target, filled(0, out.storage.dtype))
 
@@ -57,13 +58,33 @@ def conv_weight(
     if _is_depthwise(out, groups):
         windows.depthwise_weight(agenda, out, x, y, slides)
         return
-    x, y, dtype = _pixels(agenda, x), _pixels(agenda, y), out.storage.dtype
-    filters, channels, taps = out.shape[0] // groups, out.shape[1], math.prod(kernel)
-    panel = agenda.machine.register_tile(dtype, filters)[1]
+    total, rank = (
+        _correlate(agenda, _pixels(agenda, x), _pixels(agenda, y), slides, groups),
+        len(kernel),
+    )
+    agenda.assign(
+        _grouped(out, groups), total.transpose((0, rank + 2, rank + 1, *range(1, rank + 1)))
+    )
+
+
+def sum_of_outer_products(agenda: Agenda, out: View, x: View, y: View) -> None:
+    """`x.T @ y`, which is that adjoint for images of one pixel."""
+    agenda.assign(out, _correlate(agenda, x, y, slides=[], groups=1).transpose((1, 2)))
+
+
+def _correlate(agenda: Agenda, x: View, y: View, slides: Sequence[Slide], groups: int) -> View:
+    """The sum over pixels of windows of `x` times `y`, as (groups, *taps, channels, filters)."""
+    dtype, kernel = y.storage.dtype, [slide.taps for slide in slides]
+    channels, filters, taps = x.shape[-1] // groups, y.shape[-1] // groups, math.prod(kernel)
+    shape, panel = (
+        (groups, *kernel, channels, filters),
+        agenda.machine.register_tile(dtype, filters)[1],
+    )
     pieces, pixels = groups * -(-filters // panel) * taps, math.prod(y.shape[:-1])
     # A small weight gives threads too little to share, so they take parts of the batch too.
-    parts = max(min(_ENOUGH_ROWS, _MOST_PARTIAL_SUMS // math.prod(out.shape)), -(-8 // pieces))
-    sums = temporary((parts, groups, *kernel, channels, filters), dtype)
+    affordable = min(_ENOUGH_ROWS, _MOST_PARTIAL_SUMS // math.prod(shape))
+    parts = max(affordable, -(-_ENOUGH_ROWS // pieces))
+    sums = temporary((parts, math.prod(shape)), dtype)
 
     arguments = Arguments()
     sweeps = _sweeps(arguments, x, y, slides)
@@ -75,13 +96,7 @@ def conv_weight(
     task = Task(description, operands, arguments.sizes, parts * pieces, cost, [agenda.node])
     task.appetite = pieces if parts > 1 else min(taps, pieces // 2)
     agenda.work.append(task)
-
-    total = View.of(sums.storage, (parts, math.prod(out.shape)))
-    total = agenda.folded("add", total, [0]) if parts > 1 else total
-    total = View.of(total.storage, (1, *sums.shape[1:]))
-    rank = len(kernel)
-    order = (1, rank + 3, rank + 2, *range(2, rank + 2))
-    agenda.assign(_grouped(out, groups), total.transpose(order))
+    return View.of((agenda.folded("add", sums, [0]) if parts > 1 else sums).storage, shape)
 
 
 def _is_depthwise(weight: View, groups: int) -> bool:
@@ -124,14 +139,7 @@ def _packed(agenda: Agenda, weight: View) -> View:
     return packed
 
 
-def _convolve(agenda: Agenda, out: View, x: View, weight: View, slides: Sequence[Slide]) -> None:
-    packed = _packed(agenda, weight)
-    _add_convolution(agenda, out, _pixels(agenda, x), packed, slides)
-
-
-def _add_convolution(
-    agenda: Agenda, out: View, x: View, packed: View, slides: Sequence[Slide]
-) -> None:
+def _convolve(agenda: Agenda, out: View, x: View, packed: View, slides: Sequence[Slide]) -> None:
     groups, panels, *taps, channels, panel = packed.shape
     dtype, filters, lengths = out.storage.dtype, out.shape[-1] // groups, out.shape[:-1]
     pixels, depth = math.prod(lengths), math.prod(taps) * channels

@@ -112,7 +112,7 @@ class _LoopWriter:
         lookup = None
         reach: Size = 0
         if indirect is not None and indirect.indirection is not None:
-            stride, length = indirect.indirection
+            stride, length, _ = indirect.indirection
             lookup = Lookup(
                 self._read(indirect.operands[-1]), *self.arguments.extents((stride, length))
             )
@@ -135,9 +135,10 @@ def _nest(fused: Fused) -> tuple[list[list[int]], int, int | None]:
     """The loops, each as the axes that it merges; how many are kept; and the one to vectorise."""
     shape, statements = fused.shape, fused.statements
     views = [view for each in statements for view in (each.target, *each.operands)]
-    # Two steps of a scatter may meet unless its target moves between them.
+    # Two steps of a scatter may meet unless its target moves between them, or no position recurs.
     scatters = [each for each in statements if each.op == "scatter"]
-    colliding = {a for each in scatters for a, step in enumerate(each.target.strides) if step == 0}
+    repeating = [each for each in scatters if not each.indirection.are_distinct]  # type: ignore[union-attr]
+    colliding = {a for each in repeating for a, step in enumerate(each.target.strides) if step == 0}
     varying = {
         a for each in scatters for a, step in enumerate(each.operands[1].strides) if step != 0
     }

@@ -23,12 +23,13 @@ from opgraft._codegen.work import (
     is_computed,
     temporary,
 )
-from opgraft._core.dim import Size
+from opgraft._core.dim import Size, is_static
 from opgraft._core.op import Op
 from opgraft._core.types import Shape, with_axis
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._ops import reduce
 from opgraft._ops.elementwise import add
+from opgraft._ops.gather import mask_positions
 from opgraft._ops.linalg import matmul
 from opgraft._passes import layout
 from opgraft._passes.views import View, is_view, view_through
@@ -40,6 +41,7 @@ _REDUCTIONS = {
     reduce.min_: "minimum",
     reduce.peak: "maximum",
 }
+_DEEP, _SMALL = 1024, 1 << 14
 _SLIDING: dict[Op, Callable[..., None]] = {
     layout.conv: convolutions.conv,
     layout.conv_transposed: convolutions.conv_transposed,
@@ -133,6 +135,11 @@ class _Writer(Agenda):
             return
         factors = [self.stored(x).broadcast_to((*batch, *x.shape[-2:])) for x in (a, b)]
         rest = [self.stored(x).broadcast_to(target.shape) for x in addend]
+        if not addend and _is_deep_and_small(*factors):
+            convolutions.sum_of_outer_products(
+                self, target, factors[0].transpose((1, 0)), factors[1]
+            )
+            return
         is_shared = self.uses[nodes[0].inputs[1]] > 1 or b.storage in self.steady
         if not is_shared and is_quicker_transposed(self.machine, *factors, *rest):
             a, b, *rest = (x.transpose((1, 0)) for x in (*factors, *rest))
@@ -178,9 +185,24 @@ class _Writer(Agenda):
     def _scatter(self, target: View, updates: View, positions: View, axis: int, rank: int) -> None:
         self.overwritten.add(target.storage)
         self.assign(target, filled(0, target.storage.dtype))
-        indirection = Indirection(target.strides[axis], target.shape[axis])
+        source = self.node.inputs[1].node.op
+        indirection = Indirection(
+            target.strides[axis], target.shape[axis], source is mask_positions
+        )
         spread = _without(target, axis, rank).broadcast_to(updates.shape)
         self.emit("scatter", spread, [updates, positions], combine="add", indirection=indirection)
+
+
+def _is_deep_and_small(a: View, b: View) -> bool:
+    """Like the gradient of a small weight over many rows. Threads had better share those rows."""
+    if (
+        len(a.shape) > 2
+        or not is_static(a.shape[0], b.shape[1])
+        or (a.strides[0], b.strides[1]) != (1, 1)
+    ):
+        return False
+    is_deep = not is_static(b.shape[0]) or b.shape[0] >= _DEEP
+    return is_deep and 0 < a.shape[0] * b.shape[1] <= _SMALL
 
 
 def _is_narrow(product: Value) -> bool:

@@ -26,6 +26,7 @@ class Indirection(NamedTuple):
 
     stride: Size
     length: Size
+    are_distinct: bool = False  # No position occurs twice.
 
 
 class Padding(NamedTuple):
