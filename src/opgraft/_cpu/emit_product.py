@@ -18,6 +18,7 @@ from opgraft._cpu.kernel_function import KernelFunction
 from opgraft._cpu.machine import Processor
 from opgraft._cpu.tile import Masks, Tile, load_strided, masks_for
 
+_ROWS_AHEAD = 12
 _BLOCK_DEPTH = 1024  # Of the widest panel, that is 256 KB.
 
 
@@ -78,6 +79,8 @@ class _ProductEmitter:
             if product.is_packed:
                 tile.look_ahead(upcoming, turn, stop - start, step)
             a = a_row + code.offset([step], product.a[-1:])
+            if product.a[-2:] == (product.depth, 1):  # Its rows follow each other.
+                (a_row + (self.depth * _ROWS_AHEAD + step * len(rows))).prefetch()
             elements = [a + code.offset([i], product.a[-2:]) for i in rows]
             columns = b_panel + code.offset([step], product.b[-2:])
             tile.accumulate(elements, columns, is_padded=product.is_packed)
