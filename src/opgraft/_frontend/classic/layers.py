@@ -19,6 +19,7 @@ from opgraft._ops.create import full_like, iota
 from opgraft._ops.elementwise import absolute, astype, erf, expm1, minimum, tanh, where
 from opgraft._ops.linalg import as_matrix, linear
 from opgraft._ops.shape import along, broadcast_to, reshape
+from opgraft._runtime.hot import compiled_when_hot
 
 
 def weight_and_bias(arguments: Arguments) -> list[str]:
@@ -34,6 +35,7 @@ def _dense_shapes(arguments: Arguments) -> dict[str, Shape]:
 
 
 @classic("FullyConnected", also="npx.fully_connected", inputs=weight_and_bias, refine=_dense_shapes)
+@compiled_when_hot
 def fully_connected(
     data: Array,
     weight: Array,
