@@ -195,6 +195,15 @@ def mixed_program(x, w, rows):
 MIXED_INPUTS = draw(9, 21), draw(35, 21), numpy.array([0, 8, 8, -2, 3, 1, 5])
 
 
+def image_program(x, weight, taps):
+    how = {"kernel": (3, 3), "pad": (1, 1), "num_filter": 21, "no_bias": True}
+    x = npx.pooling(npx.convolution(x, weight, stride=(2, 1), **how), kernel=(2, 2))
+    return npx.convolution(x, taps, num_group=21, **how) / 10
+
+
+IMAGE_INPUTS = draw(2, 11, 9, 7), draw(21, 11, 3, 3), draw(21, 1, 3, 3)
+
+
 @pytest.mark.parametrize(
     "processor",
     [
@@ -215,12 +224,17 @@ def test_other_processors(processor, monkeypatch):
         plan = region.plan
 
         def plan_for_both(graph, steady):
-            for task in region.plan_region(graph, processor, steady).tasks:
+            theirs = region.plan_region(graph, processor, steady)
+            for task in theirs.tasks + (theirs.setup.tasks if theirs.setup else []):
                 assert jit.object_code(jit.source_of(task.kernel, processor), processor)
             return plan(graph, steady)
 
         monkeypatch.setattr(region, "plan", plan_for_both)
     assert_graph_matches_eager(mixed_program, MIXED_INPUTS, tolerance=1e-4)
+    assert_graph_matches_eager(image_program, IMAGE_INPUTS, tolerance=1e-4)
+    weight, x = np.array(draw(67, 70, 3, 3) / 9), np.array(draw(1, 70, 22, 25))
+    layer = Traced(lambda x: npx.convolution(x, weight, kernel=(3, 3), num_filter=67, no_bias=True))
+    assert_close(layer(x), layer(x), 1e-4)  # The first call is eager, and the second Winograd's.
 
 
 def test_an_optimizer_step_works_in_the_weights_own_memory():
