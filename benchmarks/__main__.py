@@ -57,7 +57,7 @@ def _installed(names):
 def main():
     parser = _parser()
     options = parser.parse_intermixed_args()
-    rounds, seconds = (1, 0) if options.tiny else (1, 0.3) if options.quick else (3, 1)
+    rounds, seconds = (1, 0) if options.tiny else (1, 0.3) if options.quick else (3, 0.4)
     session = Session(options.names, _installed(options.only), rounds, seconds, options.tiny)
     saved = catalogue.checkpoint(options.checkpoint, options.input) if options.checkpoint else {}
     known = [*catalogue.WORKLOADS, *catalogue.ODD_WORKLOADS, *catalogue.MODELS, *saved]

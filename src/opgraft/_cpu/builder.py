@@ -319,14 +319,6 @@ class Function:
             yield index
             counter.value = index + step
 
-    def steps(self, count: Any, is_unrolled: bool) -> Iterator[Any]:
-        """The counter of a loop, or with `is_unrolled` each of its values."""
-        if is_unrolled:
-            yield from range(count)
-        else:
-            with self.loop(0, count) as index:
-                yield index
-
     def text(self) -> str:
         head = f"define i32 @{self.name}({', '.join(map(str, self.parameters))}) nounwind {{"
         return "\n  ".join([head, *self.slots, *self.lines, "ret i32 0"]) + "\n}"

@@ -116,21 +116,25 @@ class _ConvolutionEmitter(_Emitter):
             entries = self.table + entry * _TILE_PIXELS
             return [Pointer(entries[i], kernel.dtype) for i in range(self.height)]
 
+        def ahead(tap: Register, channel: Register) -> None:
+            upcoming = weights + last * (kernel.channels * kernel.panel)
+            step = (tap - first) * kernel.channels + channel
+            tile.look_ahead(upcoming, turn, (last - first) * kernel.channels, step)
+
         tile = Tile(code, kernel.dtype, self.lanes, self.height, masks)
+        is_streamed = kernel.taps * kernel.channels * kernel.filters >= _STREAMED_WEIGHTS
         with code.loop(first, last) as tap:
             indices = (index for index in self.tap_indices(tap) if not isinstance(index, int))
             rows, matrix = (
                 places(tap - first + 1),
                 weights + code.offset(indices, kernel.weights[1:]),
             )
-            for channel in code.steps(kernel.channels, kernel.channels <= _UNROLLED_CHANNELS):
+            is_unrolled = kernel.channels <= _UNROLLED_CHANNELS
+            look = functools.partial(ahead, tap) if is_streamed else None
+            for channel in (
+                range(kernel.channels) if is_unrolled else tile.steps(kernel.channels, look)
+            ):
                 columns = matrix + channel * kernel.panel
-                if kernel.taps * kernel.channels * kernel.filters >= _STREAMED_WEIGHTS:
-                    depth = (last - first) * kernel.channels
-                    upcoming = weights + last * (kernel.channels * kernel.panel)
-                    tile.look_ahead(
-                        upcoming, turn, depth, (tap - first) * kernel.channels + channel
-                    )
                 tile.accumulate([row + channel for row in rows], columns, is_padded=True)
         if self.block < kernel.taps:
             with code.when(first > 0):
@@ -208,9 +212,10 @@ class _CorrelationEmitter(_Emitter):
     def _tile(self, channel: Any, height: int, masks: Masks, is_continued: Register) -> None:
         kernel, code = self.kernel, self.code
         tile, image = Tile(code, kernel.dtype, self.lanes, height, masks), self.image + channel
-        with code.loop(0, self.count.value * 2, 2) as entry:
-            pixel = image + self.table[entry]
-            tile.accumulate([pixel + i for i in range(height)], self.other + self.table[entry + 1])
+        for step in tile.steps(self.count.value):
+            entry = self.table + step * 2
+            pixel = image + entry[0]
+            tile.accumulate([pixel + i for i in range(height)], self.other + entry[1])
         rows = [self.sums + (channel + i) * kernel.filters for i in range(height)]
         with code.when(is_continued):
             tile.add(rows)

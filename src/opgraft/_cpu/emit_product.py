@@ -71,16 +71,16 @@ class _ProductEmitter:
         tile, (start, stop) = Tile(code, product.dtype, lanes, len(rows), masks), steps
         a_row = self.a + code.offset([row, start], product.a[-2:])
         b_panel = self.b + code.offset([start, panel], product.b[-2:])
-        upcoming, turn = (
-            b_panel + (stop - start) * product.panel,
-            (row - self.rows[0]) / self.tile_rows,
-        )
-        with code.loop(0, stop - start) as step:
+
+        def ahead(step: Register) -> None:
             if product.is_packed:
-                tile.look_ahead(upcoming, turn, stop - start, step)
-            a = a_row + code.offset([step], product.a[-1:])
+                upcoming = b_panel + (stop - start) * product.panel
+                tile.look_ahead(upcoming, (row - self.rows[0]) / self.tile_rows, stop - start, step)
             if product.a[-2:] == (product.depth, 1):  # Its rows follow each other.
                 (a_row + (self.depth * _ROWS_AHEAD + step * len(rows))).prefetch()
+
+        for step in tile.steps(stop - start, ahead):
+            a = a_row + code.offset([step], product.a[-1:])
             elements = [a + code.offset([i], product.a[-2:]) for i in rows]
             columns = b_panel + code.offset([step], product.b[-2:])
             tile.accumulate(elements, columns, is_padded=product.is_packed)

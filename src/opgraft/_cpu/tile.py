@@ -11,6 +11,8 @@ from opgraft._cpu.builder import Pointer, Register, Variable
 from opgraft._cpu.kernel_function import KernelFunction
 
 Masks = Sequence[Register | None]  # One for each vector across a panel; None if it is full.
+_ROUND_BYTES, _LINE_BYTES = 256, 64  # Of a panel for a round of its loop, and of the cache.
+_SHORT = 4  # Rows. Such a tile only mops up, so its code is kept small.
 
 
 class Tile:
@@ -20,6 +22,7 @@ class Tile:
         self, code: KernelFunction, dtype: DType, lanes: int, height: int, masks: Masks
     ) -> None:
         self.code, self.lanes, self.masks = code, lanes, masks
+        self.step_bytes = len(masks) * lanes * dtype.itemsize
         self.rows = [[code.variable(0, dtype, lanes) for _ in masks] for _ in range(height)]
 
     def accumulate(
@@ -35,10 +38,24 @@ class Tile:
             for vector, total in zip(vectors, row, strict=True):
                 total.value = element.intrinsic("fmuladd", vector, total.value)
 
+    def steps(self, count: Any, ahead: Callable[[Register], None] | None = None) -> Iterator[Any]:
+        """A loop's counter. A full tile takes several steps a round, with one call of `ahead`."""
+        code, is_full = self.code, len(self.rows) > _SHORT
+        several = max(1, _ROUND_BYTES // self.step_bytes) if is_full else 1
+        whole = count - count % several
+        with code.loop(0, whole, several) as first:
+            if ahead is not None and is_full:
+                ahead(first)
+            yield from (first + k for k in range(several))
+        if several > 1 and not (isinstance(count, int) and whole == count):
+            with code.loop(whole, count) as step:
+                yield step
+
     def look_ahead(self, upcoming: Pointer, turn: Any, steps: Any, step: Any) -> None:
         """Ask for one line of the next panel. The first few tiles, by `turn`, cover all of it."""
-        line = self.code.smaller(turn, len(self.masks) - 1) * steps + step
-        (upcoming + line * self.lanes).prefetch(level=2)
+        turns = _ROUND_BYTES // _LINE_BYTES
+        position = self.code.smaller(turn, turns - 1) * steps + step
+        (upcoming + position * (len(self.masks) * self.lanes // turns)).prefetch(level=2)
 
     def add(self, rows: Sequence[Pointer], stride: Extent = 1) -> None:
         for total, place, mask in self._cells(rows, stride):
