@@ -36,7 +36,7 @@ from opgraft._ops.shape import (
 )
 
 Axes = tuple[int, ...]
-_LONG_SUM = 4096
+_LONG_SUM = 128  # As in generated code, no more terms than this are added in a row in float32.
 
 
 def reduced_shape(shape: Shape, axes: Axes, keepdims: bool) -> Shape:
