@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint check-install bench peers
+.PHONY: demo test test-gpu lint check-install bench peers
 
 demo: .venv/demo-installed
 	$(BIN)/python examples/digits.py
 
 test: lint
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+test-gpu: .venv/dev-installed .venv/cuda-installed
+	$(BIN)/pytest -q -n 8 --real-gpu
+	$(BIN)/python benchmarks/gpu.py
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

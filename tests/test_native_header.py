@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import pytest
-import tvm_ffi
 from native_support import SOURCES, load
 from support import Traced, assert_close, assert_graph_matches_eager, draw, variable
 
@@ -360,13 +359,11 @@ def test_a_kernel_can_catch_an_error_but_not_an_interrupt():
 # Devices.
 
 
-def test_the_device_of_the_inputs_picks_the_kernel():
-    x = nd.array([1, 2])
-    assert_close(nd.t_where(x)[0], [1, 0, 0, 1, 1])
-    x._array.buffer.device = mx.gpu(3)  # This operator's CUDA kernel runs on the host.
-    with tvm_ffi.use_raw_stream(tvm_ffi.device("cuda", 3), 4096):
-        report, copy = nd.t_where(x)
-    assert_close(report, [2, 3, 4096, 1, 1])
+def test_the_device_of_the_inputs_picks_the_kernel(gpu, machine):
+    assert_close(nd.t_where(nd.array([1, 2]))[0], [1, 0, 0, 1, 1])
+    report, copy = nd.t_where(nd.array([1, 2], mx.gpu(1)))  # Its CUDA kernel runs on the host.
+    assert report.context == copy.context == mx.gpu(1)
+    assert_close(report, [2, 1, 4097, 1, 1])
     assert_close(copy, [1, 2])
 
 

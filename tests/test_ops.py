@@ -8,6 +8,8 @@ from support import Traced, assert_close, draw, slope, variable
 import opgraft as mx
 from opgraft import autograd
 from opgraft._core import array as core
+from opgraft._core import errors
+from opgraft._core.device import accelerator
 from opgraft._core.op import BUILT_IN
 from opgraft._core.storage import is_sparse, stored_as, takes_any_storage
 from opgraft._core.types import type_of
@@ -17,6 +19,12 @@ from opgraft._ops.samples import Stored
 
 # Ops whose gradient is, on purpose, not the derivative of their result.
 STEERING = {"stop_gradient", "detach", "overwrite", "with_slope", "standardize"}
+DRAWING = {"standard", "sample"}  # From the same key, a GPU draws other numbers.
+# Those that docs/gpu.md says have no GPU kernel.
+ON_THE_HOST = {
+    *("unsuppressed", "greedy_pairs", "region_peaks", "region_means", "spread_over_regions"),
+    *("eig", "cofactors", "cofactors_slope", "distinct_log_uniform"),
+}
 SAMPLES = [
     pytest.param(op, operands, attrs, id=f"{name}-{number}")
     for name, op in BUILT_IN.items()
@@ -27,6 +35,12 @@ SAMPLES = [
 @pytest.fixture(autouse=True)
 def save_only_what_is_declared(monkeypatch):
     monkeypatch.setattr(core, "SAVED_REGARDLESS", 0)
+
+
+@pytest.fixture(autouse=True)
+def stay_on_the_device(device):
+    yield
+    assert device == mx.cpu() or errors._run_on_host <= ON_THE_HOST
 
 
 @pytest.fixture(params=["eager", "never", "always"], ids=["eager", "interpreted", "compiled"])
@@ -58,7 +72,8 @@ def with_scalars(operands, arrays):
 
 def as_function(op, operands, attrs):
     def function(*arrays):
-        result = core.apply(op, with_scalars(operands, [x._array for x in arrays]), attrs)
+        given = with_scalars(operands, [x._array for x in arrays])
+        result = core.apply(op, given, attrs, mx.current_device())
         return [wrap(array, True) for array in (result if op.multiple else [result])]
 
     return function
@@ -66,7 +81,9 @@ def as_function(op, operands, attrs):
 
 def reference(op, operands, attrs, data):
     """NumPy's answer: the kernel itself, unless that is made of other ops."""
-    inputs = with_scalars(operands, data)
+    inputs, device = with_scalars(operands, data), mx.current_device()
+    if op.name in DRAWING and device == mx.gpu():  # test_gpu.py checks what it draws.
+        return [accelerator(device).run(op, inputs, attrs).dense()]
     if not takes_any_storage(op):
         inputs = [x.dense() if is_sparse(x) else x for x in inputs]
     result = REFERENCES.get(op.name, op.kernel)(*inputs, **attrs)

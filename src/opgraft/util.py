@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy
 
-from opgraft._core.device import Device, gpu_memory_info
+from opgraft._core.device import Device, accelerator, gpu_memory_info
 from opgraft._core.device import num_gpus as get_gpu_count
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 from opgraft._core.op import Function
@@ -83,18 +83,18 @@ def get_gpu_memory(gpu_dev_id: int) -> tuple[int, int]:
     return gpu_memory_info(gpu_dev_id)
 
 
-def get_cuda_compute_capability(device: Device) -> NoReturn:
-    """Raise, since no device here is a CUDA GPU."""
+def get_cuda_compute_capability(device: Device) -> int:
+    """A GPU's compute capability, such as 90 for 9.0."""
     if device.device_type != "gpu":
         raise ArgumentError(f"only a GPU has a compute capability, not {device}")
-    _without_cuda()
+    return accelerator(device).compute_capability()
 
 
-def _without_cuda(*_args: Any) -> NoReturn:
-    raise UnsupportedError("opgraft does not compile for CUDA GPUs")
+def _without_rtc(*_args: Any) -> NoReturn:
+    raise UnsupportedError("mx.rtc is not provided; give a custom_op a GPU kernel instead")
 
 
-get_max_supported_compute_capability = get_rtc_compile_opts = _without_cuda
+get_max_supported_compute_capability = get_rtc_compile_opts = _without_rtc
 
 
 def set_flush_denorms(value: bool) -> bool:

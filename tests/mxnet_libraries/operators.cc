@@ -190,6 +190,38 @@ REGISTER_OP(old_gpu_only)
     .setInferShape(like_first)
     .setForward(copy_first, "gpu");
 
+// old_through_gpu(x, copy, stream): a copy of x by way of the workspace, and the last random state.
+// `copy` is the address of a function like memmove for the GPU's memory.
+
+MXReturnValue through_gpu(const Strings& attrs, Tensors* in, Tensors* out, const OpResource& res) {
+  const auto number = [&](const char* key) { return std::stoull(attrs.at(key)); };
+  const auto copy = reinterpret_cast<void (*)(void*, const void*, size_t)>(number("copy"));
+  const MXContext& context = in->at(0).ctx;
+  if (context.dev_type != "gpu" || context.dev_id != int(number("id"))) return fail("wrong device");
+  if (size_t(res.get_cuda_stream()) != number("stream")) return fail("wrong stream");
+  const int bytes = in->at(0).size() * sizeof(float), state = 64;
+  void* workspace = res.alloc_gpu(bytes);
+  copy(workspace, floats(in, 0), bytes);
+  copy(floats(out, 0), workspace, bytes);
+  const char* states = reinterpret_cast<const char*>(res.get_gpu_rand_states());
+  copy(floats(out, 1), states + (MX_NUM_GPU_RANDOM_STATES - 1) * state, state);
+  return MX_SUCCESS;
+}
+
+REGISTER_OP(old_through_gpu)
+    .setParseAttrs(takes<1, 2>)
+    .setInferType(all_float32)
+    .setInferShape([](const Strings&, Shapes* in, Shapes* out) {
+      *out = {in->at(0), {16}};
+      return MX_SUCCESS;
+    })
+    .setForward(through_gpu, "gpu")
+    .setBackward([](const Strings& attrs, Tensors* in, Tensors* out, const OpResource&) {
+      reinterpret_cast<void (*)(void*, const void*, size_t)>(std::stoull(attrs.at("copy")))(
+          floats(out, 0), floats(in, 0), out->at(0).size() * sizeof(float));
+      return MX_SUCCESS;
+    }, "gpu");
+
 MXReturnValue initialize(int version) {
   return version >= 10900 ? MX_SUCCESS : fail("MXNet 1.9 or later is needed");
 }

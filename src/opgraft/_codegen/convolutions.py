@@ -24,7 +24,7 @@ _MOST_PARTIAL_SUMS = 1 << 18  # Elements.
 
 def conv(agenda: Agenda, out: View, x: View, weight: View, *, groups: int, **how: Any) -> None:
     slides = slides_of(x, out, weight.shape[2:], **how)
-    if _is_depthwise(weight, groups):
+    if is_depthwise(weight.shape, groups):
         windows.depthwise(agenda, out, x, weight, slides)
     elif groups == 1 and (side := winograd.best_side(agenda, x, weight, slides)):
         winograd.conv(agenda, out, _pixels(agenda, x), agenda.stored(weight), slides, side)
@@ -37,7 +37,7 @@ def conv_transposed(
     agenda: Agenda, out: View, y: View, weight: View, *, space: Shape, groups: int, **how: Any
 ) -> None:
     slides = slides_of(out, y, weight.shape[2:], **how)
-    if _is_depthwise(weight, groups):
+    if is_depthwise(weight.shape, groups):
         windows.depthwise_transposed(agenda, out, y, weight, slides)
         return
     grouped = _grouped(agenda.stored(weight), groups)
@@ -55,7 +55,7 @@ def conv_weight(
     agenda: Agenda, out: View, x: View, y: View, *, kernel: Shape, groups: int, **how: Any
 ) -> None:
     slides = slides_of(x, y, kernel, **how)
-    if _is_depthwise(out, groups):
+    if is_depthwise(out.shape, groups):
         windows.depthwise_weight(agenda, out, x, y, slides)
         return
     total, rank = (
@@ -99,8 +99,8 @@ def _correlate(agenda: Agenda, x: View, y: View, slides: Sequence[Slide], groups
     return View.of((agenda.folded("add", sums, [0]) if parts > 1 else sums).storage, shape)
 
 
-def _is_depthwise(weight: View, groups: int) -> bool:
-    return weight.shape[:2] == (groups, 1)
+def is_depthwise(weight: Shape, groups: int) -> bool:
+    return weight[:2] == (groups, 1)
 
 
 def _grouped(weight: View, groups: int) -> View:

@@ -11,7 +11,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from opgraft._core.types import DType
+import numpy
+
+from opgraft._core.types import BOOL, DType
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Loop:
     vector_axis: int | None  # The last kept or the last reduced axis.
     body: tuple[Instruction, ...]
     stores: tuple[Store, ...]
+    size_count: int  # Of its `Argument`s.
 
     @property
     def accesses(self) -> list[Access]:
@@ -238,6 +241,16 @@ Generated = Loop | Product | Packing | Transposition | Convolution | Correlation
 Kernel = Generated | Foreign
 
 
+def neutral_element(op: str, dtype: DType) -> Any:
+    """What a reduction by `op` starts from."""
+    if op in ("add", "multiply"):
+        return int(op == "multiply")
+    if dtype.kind in "iu":
+        return numpy.iinfo(dtype).min if op == "maximum" else numpy.iinfo(dtype).max
+    lowest, highest = (False, True) if dtype == BOOL else (-math.inf, math.inf)
+    return lowest if op == "maximum" else highest
+
+
 def can_fail(kernel: Kernel) -> bool:
     """Whether the kernel checks something at run time, and so may return an error."""
     if not isinstance(kernel, Loop):
@@ -253,6 +266,10 @@ def can_fail(kernel: Kernel) -> bool:
 
 class Machine(Protocol):
     """What planning needs to know about a back end."""
+
+    @property
+    def has_vectors(self) -> bool:
+        """Whether a loop is slow unless its operands lie along one axis."""
 
     def supports(self, op: str, dtype: DType) -> bool:
         """Whether it can generate an elementwise op on operands of `dtype`."""

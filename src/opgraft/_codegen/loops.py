@@ -49,13 +49,12 @@ class _LoopWriter:
             math.prod(shape[a] for a in merged if a != self.row_axis) for merged in self.axes
         ]
         extents = self.arguments.extents(lengths)
-        loop = Loop(extents, self.kept, self.vector_axis, tuple(self.body), tuple(stores))
+        body, sizes = tuple(self.body), self.arguments.sizes
+        loop = Loop(extents, self.kept, self.vector_axis, body, tuple(stores), len(sizes))
         cost = sum(map(_cost, self.body)) + _COSTS["load"] * len(stores)
         rows = 1 if self.row_axis is None else shape[self.row_axis]
         nodes = list(dict.fromkeys(statement.node for statement in self.fused.statements))
-        task = Task(
-            loop, list(self.operands), self.arguments.sizes, rows, cost * math.prod(lengths), nodes
-        )
+        task = Task(loop, list(self.operands), sizes, rows, cost * math.prod(lengths), nodes)
         if self.vector_axis == 0 and lengths[0] == 1 and self.kept < len(lengths):
             task.granule = 2 * machine.lanes(self.fused.statements[-1].dtype)  # Rows are its lanes.
         return task

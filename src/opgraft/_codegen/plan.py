@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -21,8 +21,9 @@ from opgraft._codegen.products import ProductWriter
 from opgraft._codegen.statements import agenda_of
 from opgraft._codegen.tasks import Task
 from opgraft._codegen.work import Agenda, Multiplication
-from opgraft._core.dim import Size, is_at_least, is_static
-from opgraft._graph.ir import Graph, Value
+from opgraft._core.dim import Axis, Size, is_at_least, is_static
+from opgraft._core.types import leaves
+from opgraft._graph.ir import Graph, Node, Value, axes_in
 
 _SMALL_PACKING = 1 << 17  # Bytes.
 
@@ -61,6 +62,16 @@ class Plan:
     @property
     def tasks(self) -> list[Task]:
         return [task for band in self.bands for task in band.tasks]
+
+    def axes(self, nodes: Sequence[Node]) -> list[Axis]:
+        """The run-time lengths that its sizes are made of, given the nodes that it stands for."""
+        shapes = [value.shape for value in (*self.inputs, *(node.output for node in nodes))]
+        sizes = [list(task.sizes) for task in self.tasks]
+        return axes_in(leaves([shapes, [node.attrs for node in nodes], sizes]))
+
+    def can_run(self, measure: Callable[[Size], int]) -> bool:
+        lengths = (n for value in (*self.inputs, *self.outputs) for n in value.shape)
+        return all(measure(n) >= 0 for n in lengths) and all(measure(n) >= 1 for n in self.nonempty)
 
     def can_overwrite(self, old: Value, new: Value) -> bool:
         """Whether `new` may share `old`'s memory: one loop reads each element, then writes it."""
@@ -103,6 +114,15 @@ def plan_region(region: Graph, machine: Machine, steady: Collection[Value] = ())
         sources = [value for value in _storages(early) if value in steady]
         plan.setup = _plan(_bands(list(early), agenda.overwritten), sources, kept)
     return plan
+
+
+def plan_in_order(region: Graph, machine: Machine) -> Plan:
+    """A plan with a band for each task, and so with no memory that is private to a thread."""
+    agenda = agenda_of(region, machine, ())
+    tasks, external = _tasks(region, agenda), {*region.inputs, *region.outputs}
+    scratch = [[v for v in _storages([task]) if v not in external] for task in tasks]
+    bands = [Band(task.rows, [task]) for task in tasks]
+    return Plan(region.inputs, region.outputs, bands, _slots(scratch, 1), agenda.nonempty)
 
 
 def _storages(tasks: Iterable[Task], *, by_rows: bool = False) -> Iterable[Value]:

@@ -116,7 +116,7 @@ class Agenda:
         return target
 
     def assign(self, target: View, source: View) -> None:
-        if not is_computed(source.storage) and is_crosswise(target, source):
+        if self._needs_turning(target, source):
             self.work.append(transposing_task(target, source, self.node, self.machine))
         else:
             self.emit("identity", target, [source])
@@ -135,8 +135,12 @@ class Agenda:
 
     def lengthwise(self, view: View) -> View:
         """`view`, or a copy if a loop along its last axis would have to gather its elements."""
-        is_awkward = is_crosswise(View.of(view.storage, view.shape), view)
-        return self.copy(view) if is_awkward and not is_computed(view.storage) else view
+        is_awkward = self._needs_turning(View.of(view.storage, view.shape), view)
+        return self.copy(view) if is_awkward else view
+
+    def _needs_turning(self, target: View, source: View) -> bool:
+        is_stored = not is_computed(source.storage)
+        return self.machine.has_vectors and is_stored and is_crosswise(target, source)
 
     def fold(self, combine: str, target: View, source: View, axes: Sequence[int]) -> None:
         """Reduce `source` into `target`, which has a length of 1 on those axes."""

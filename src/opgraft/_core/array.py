@@ -5,15 +5,24 @@ from __future__ import annotations
 import contextvars
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy
 from numpy import ndarray
 
 from opgraft._core.buffer import Buffer
-from opgraft._core.device import HOST, Device
-from opgraft._core.errors import ArgumentError, blame, warn_once
+from opgraft._core.device import (
+    UNPLACED,
+    Device,
+    accelerator,
+    accelerators,
+    current_device,
+    share_memory,
+)
+from opgraft._core.device_data import is_dense, moved, on_host
+from opgraft._core.errors import ArgumentError, MixedDevicesError, blame, warn_once
+from opgraft._core.namespace import namespace_of
 from opgraft._core.op import BUILT_IN, Gradient, Op, Operand
 from opgraft._core.state import state
 from opgraft._core.tape import Entry, Record, Variable
@@ -82,10 +91,10 @@ class Array(Operand):
         return getattr(self.buffer.data, "stype", "default")
 
     def read(self, how: str) -> Any:
-        """The raw data, for Python to look at. A trace that does so cannot be replayed."""
+        """The raw data on the host, for Python to look at. A trace that does so is not replayed."""
         if state.tracer is not None:
             state.tracer.read(self, how)
-        return self.data
+        return on_host(self.data)
 
     def dense(self, how: str) -> Any:
         """`read`, as a NumPy array whatever the storage."""
@@ -127,7 +136,7 @@ class Array(Operand):
 
     def share(self, source: Array, offset: int) -> Array:
         """Make this array, just computed from `source`, a view of `source`'s memory."""
-        if type(source.buffer.data) is ndarray:
+        if is_dense(source.buffer.data):
             self.window, self.buffer = (source.offset + offset, self.actual_shape), source.buffer
             self.base = base = source.base or source
             self.seen = (self.buffer.version, base.entry)
@@ -161,7 +170,7 @@ class Array(Operand):
         return f"Array({self.data!r})"
 
 
-def from_host(values: Any, dtype: DType | None = None, device: Device = HOST) -> Array:
+def from_host(values: Any, dtype: DType | None = None, device: Device = UNPLACED) -> Array:
     """An array holding a copy of a NumPy array, a scalar or nested lists, or raw sparse data."""
     if isinstance(values, Operand):
         data = values if dtype is None else quietly(BUILT_IN["cast"], values, dtype=dtype)
@@ -175,11 +184,28 @@ def from_host(values: Any, dtype: DType | None = None, device: Device = HOST) ->
     return array
 
 
-def zeros_of(kind: TensorType) -> Any:
+def zeros_of(kind: TensorType, device: Device = UNPLACED) -> Any:
     """Raw zeros of any storage type."""
-    if kind.stype == "default":
-        return numpy.zeros(kind.shape, kind.dtype)
-    return BUILT_IN["sparse_zeros"](shape=kind.shape, dtype=kind.dtype, stype=kind.stype)
+    shape, dtype, stype = kind
+    if stype != "default":
+        return moved(BUILT_IN["sparse_zeros"](shape=shape, dtype=dtype, stype=stype), device)
+    if device._is_gpu:
+        attrs = {"shape": shape, "value": 0, "dtype": dtype}
+        return accelerator(device).run(BUILT_IN["full"], (), attrs)
+    return numpy.zeros(shape, dtype)
+
+
+def zeros_on(device: Device, kind: TensorType) -> Array:
+    """An array of zeros that no trace sees being made."""
+    return Array(Buffer(zeros_of(kind, device), device))
+
+
+def device_of(arrays: Iterable[Array]) -> Device:
+    """Where a call on these arrays puts its results, and whatever else it makes."""
+    for array in arrays:
+        if array.buffer.device is not UNPLACED:
+            return array.buffer.device
+    return current_device()
 
 
 def box(thing: Any) -> Any:
@@ -198,10 +224,10 @@ def contiguous(data: Any) -> Any:
     """A kernel's result as a buffer holds it."""
     if type(data) is ndarray:
         return data if data.flags.c_contiguous else data.copy()
-    return data if isinstance(data, Operand) else numpy.asarray(data, order="C")
+    return data if isinstance(data, Operand) else namespace_of(data).asarray(data, order="C")
 
 
-def apply(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device = HOST) -> Any:
+def apply(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device = UNPLACED) -> Any:
     """Apply `op` to arrays and scalars. The result is an `Array`, or a list if it has several."""
     tracer = state.tracer
     if tracer is None:
@@ -214,7 +240,7 @@ def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any
     recording = state.recording
     inputs: list[Any] = []
     parents: list[Entry | None] = []
-    is_recorded, is_plain = False, True
+    is_recorded, is_plain = False, not device._is_gpu
     for operand in operands:
         entry = None
         if type(operand) is Array:
@@ -239,7 +265,8 @@ def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any
         op = op.for_recording(parents)
     try:
         if not is_plain:
-            result = _run_unusual(op, operands, inputs, attrs, is_recorded)
+            device = _common_device(operands, device) if accelerators else device
+            result = _run_unusual(op, operands, inputs, attrs, is_recorded, device)
         elif attrs:
             result = QUIET.copy().run(op.kernel, *inputs, **attrs)
         else:
@@ -260,13 +287,29 @@ def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any
     return Array(Buffer(result, device), (lean_record(op, attrs, parents, inputs, [result]), 0))
 
 
+def _common_device(operands: Sequence[Tensor], device: Device) -> Device:
+    for own in (x.buffer.device for x in operands if type(x) is Array):
+        if device is UNPLACED:
+            device = own
+        elif own is not UNPLACED and not share_memory(own, device):
+            raise MixedDevicesError.of(device, own)
+    return device
+
+
 def _run_unusual(
-    op: Op, operands: Sequence[Tensor], inputs: list[Any], attrs: Attrs, is_recorded: bool
+    op: Op,
+    operands: Sequence[Tensor],
+    inputs: list[Any],
+    attrs: Attrs,
+    is_recorded: bool,
+    device: Device,
 ) -> Any:
-    """Run on sparse or abstract data, or on memory that another library may change later."""
+    """Run on a GPU, on sparse or abstract data, or on memory that another library may change."""
     exposed = [i for i, x in enumerate(operands) if type(x) is Array and x.buffer.shared]
     for i in exposed:  # A new object, since the same one stands for the same contents.
-        inputs[i] = inputs[i].copy() if is_recorded else inputs[i].view()
+        inputs[i] = inputs[i].copy() if is_recorded or device._is_gpu else inputs[i].view()
+    if device._is_gpu:
+        return quietly(accelerator(device).run, op, inputs, attrs)
     result = quietly(op, *inputs, **attrs)
 
     def private(data: Any) -> Any:

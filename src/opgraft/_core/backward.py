@@ -15,6 +15,7 @@ from opgraft._core.op import BUILT_IN, ZERO
 from opgraft._core.state import changed, state
 from opgraft._core.storage import is_sparse, stored_as
 from opgraft._core.tape import Entry, Record, Variable, propagate
+from opgraft._core.transfer import brought_to
 from opgraft._core.types import Tensor, TensorType, may_broadcast_to
 from opgraft._core.write import update, write
 
@@ -135,6 +136,8 @@ def _entry_of(head: Array) -> Entry:
 
 def _seed(head: Array, grad: Array | None) -> Tensor:
     shape, dtype = head.actual_shape, head.dtype
+    if grad is None and head.buffer.device._is_gpu:
+        grad = BUILT_IN["full"].beside(head, shape=(), value=1, dtype=dtype)
     if grad is None and is_sparse(head) and not state.recording:
         return numpy.broadcast_to(dtype.type(1), shape)  # That many ones might not fit in memory.
     if grad is None:
@@ -142,6 +145,7 @@ def _seed(head: Array, grad: Array | None) -> Tensor:
         return Array(Buffer(ones, head.buffer.device)) if state.recording else ones
     if not may_broadcast_to(grad.shape, shape):
         raise ArgumentError(f"{describe(grad)} cannot be the head gradient of {describe(head)}")
+    grad = brought_to(grad, head.buffer.device)
     if grad.shape != shape:
         grad = BUILT_IN["broadcast_to"](grad, shape=shape)
     grad = conjugated(BUILT_IN["cast"](grad, dtype=dtype))
@@ -169,7 +173,7 @@ def as_recorded(record: Record) -> tuple[list[Tensor], list[Tensor]]:
 
 def _as_array(grad: Tensor, like: Array) -> Array:
     if grad is ZERO:
-        grad = zeros_of(TensorType(like.actual_shape, like.dtype, like.stype))
+        grad = zeros_of(TensorType(like.actual_shape, like.dtype, like.stype), like.buffer.device)
     grad = conjugated(grad)
     if isinstance(grad, Array):
         return BUILT_IN["identity"](grad)

@@ -11,8 +11,10 @@ import sys
 from typing import Any
 
 import numpy
+from numpy import ndarray
 
-from opgraft._core.device import HOST, Device
+from opgraft._core.device import UNPLACED, Device
+from opgraft._core.device_data import DeviceData, moved
 
 
 class Buffer:
@@ -20,8 +22,13 @@ class Buffer:
 
     __slots__ = ("data", "device", "shared", "version")
 
-    def __init__(self, data: Any, device: Device = HOST) -> None:
-        self.data = data  # A contiguous NumPy array, sparse data, or a graph value.
+    def __init__(self, data: Any, device: Device = UNPLACED) -> None:
+        """Data on a GPU stays there, and data on the host is copied to `device`."""
+        if type(data) is not ndarray and isinstance(data, DeviceData):
+            device = data.gpu.device
+        elif device._is_gpu:
+            data = moved(data, device)
+        self.data = data  # A contiguous NumPy array, sparse or device data, or a graph value.
         self.device = device
         self.version = 0  # Counts writes.
         self.shared = False  # Another library sees this memory, so it must not move.
@@ -43,14 +50,14 @@ class Buffer:
 
     def is_sole_owner(self) -> bool:
         """Whether nothing else refers to the data. NumPy's views refer to what they view."""
-        if self._references() > _LONE_DATA or not isinstance(self.data, numpy.ndarray):
+        if self._references() > _LONE_DATA or not isinstance(self.data, ndarray):
             return False
         if self.data.base is None:
             return (flags := self.data.flags).writeable and flags.owndata
         return (
             self._base_references() == _LONE_BASE
             and self.data.flags.writeable
-            and type(self.data.base) is numpy.ndarray
+            and type(self.data.base) is ndarray
             and self.data.base.flags.owndata
         )
 

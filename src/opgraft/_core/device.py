@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import threading
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, ClassVar, Protocol
 
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 
@@ -43,13 +45,16 @@ class Device(metaclass=_WithDefault):
             raise ArgumentError(f"unknown device type {device_type!r}; use one of {known}")
         self.device_type: str = device_type
         self.device_id: int = device_id
+        self._is_gpu = device_type == "gpu"
 
     @property
     def device_typeid(self) -> int:
         return self.devstr2type[self.device_type]
 
     def empty_cache(self) -> None:
-        """Release cached memory, of which a CPU keeps none."""
+        """Give back the memory that a GPU keeps for later arrays. A CPU keeps none."""
+        if self in accelerators:
+            accelerators[self].empty_cache()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Device) and vars(self) == vars(other)
@@ -73,6 +78,60 @@ class Device(metaclass=_WithDefault):
 
 
 HOST = Device("cpu")
+UNPLACED = Device("cpu")
+"""Where numbers and NumPy's arrays are, for which nobody chose a device: they go to any other."""
+
+
+class Accelerator(Protocol):
+    """What the core needs of a GPU. As a scope it is the current device, for CUDA too."""
+
+    device: Device
+    arrays: Any  # Its counterpart of the `numpy` module.
+
+    def __enter__(self) -> None: ...
+    def __exit__(self, kind: Any, error: Any, traceback: Any, /) -> None: ...
+    def stream(self) -> int: ...
+    def wait(self) -> None: ...
+    def memory_info(self) -> tuple[int, int]: ...
+    def compute_capability(self) -> int: ...
+    def empty_cache(self) -> None: ...
+
+    def placed(self, data: Any) -> Any:
+        """NumPy's or CuPy's array, or sparse data, as `DeviceData`; anything else as it is."""
+
+    def download(self, raw: Any) -> Any:
+        """A copy on the host of what `DeviceData` wraps."""
+
+    def run(self, op: Any, operands: Sequence[Any], attrs: Any, *, warns: bool = True) -> Any:
+        """Apply an op to raw data. With `warns`, say if a sparse operand has to be made dense."""
+
+
+accelerators: dict[Device, Accelerator] = {}
+"""The GPUs that have been used. While there is none, nothing has to look out for one."""
+
+
+def accelerator(device: Device) -> Accelerator:
+    if device in accelerators:
+        return accelerators[device]
+    try:
+        back_end = import_module("opgraft._cuda.gpu")
+    except ImportError as error:
+        raise UnsupportedError(
+            f'{device} needs CuPy; in opgraft\'s folder, run pip install ".[cuda]" ({error})'
+        ) from None
+    try:
+        count = back_end.count()
+    except RuntimeError as error:
+        raise UnsupportedError(
+            f"{device} needs an NVIDIA GPU and its driver, but CUDA says: {error}"
+        ) from None
+    if not 0 <= device.device_id < count:
+        raise ArgumentError(f"there is no {device}: the number of GPUs is {count}")
+    return accelerators.setdefault(device, back_end.Gpu(Device(device)))
+
+
+def share_memory(one: Device, other: Device) -> bool:
+    return one == other or not (one._is_gpu or other._is_gpu)
 
 
 def _restored(device_type: str, device_id: int) -> Device:
@@ -90,18 +149,21 @@ def cpu_pinned(device_id: int = 0) -> Device:
 
 
 def gpu(device_id: int = 0) -> Device:
-    """A GPU. Naming one always works; placing an array there needs a GPU back end."""
+    """A GPU. Naming one always works; placing an array there needs CuPy and a driver."""
     return Device("gpu", device_id)
 
 
 def num_gpus() -> int:
     """How many GPUs arrays can be placed on."""
-    return 0
+    try:
+        return import_module("opgraft._cuda.gpu").count()
+    except (ImportError, RuntimeError):
+        return 0
 
 
 def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
     """The free and the total bytes of a GPU."""
-    raise UnsupportedError(f"cannot ask {gpu(device_id)} for its memory: there is no GPU back end")
+    return accelerator(gpu(device_id)).memory_info()
 
 
 def current_device() -> Device:
@@ -119,6 +181,6 @@ def usable_device(device: Device | None) -> Device:
     device = current_device() if device is None else device
     if not isinstance(device, Device):
         raise KindError(f"a device must be given as cpu() or gpu(i), not as {device!r}")
-    if device.device_type == "gpu":
-        raise UnsupportedError(f"cannot place an array on {device}: there is no GPU back end")
-    return device
+    if device._is_gpu:
+        accelerator(device)
+    return HOST if device is UNPLACED else device

@@ -37,6 +37,17 @@ class AxisError(ArgumentError, IndexError):
     """An axis lies outside its array's rank."""
 
 
+class MixedDevicesError(ArgumentError):
+    """The arrays of one call are not all in the same memory."""
+
+    @classmethod
+    def of(cls, one: object, other: object) -> MixedDevicesError:
+        return cls(
+            f"the arrays are on different devices, {one} and {other}; move one with to_device() "
+            "or as_in_context()"
+        )
+
+
 class LinAlgError(ArgumentError, numpy.linalg.LinAlgError):
     """A factorization or a solver failed."""
 
@@ -112,6 +123,18 @@ def warn_once(message: str, location: Location | None = None) -> None:
     if (message, location) not in _warned:
         _warned.add((message, location))
         warnings.warn_explicit(message, UserWarning, location.file, location.line)
+
+
+_run_on_host: set[str] = set()
+
+
+def warn_of_host_copy(name: str) -> None:
+    """Warn, once in a process, that an operator does its work for a GPU on the host."""
+    if name not in _run_on_host:
+        _run_on_host.add(name)
+        warn_once(
+            f"{name} has no GPU kernel for this call, so its arrays are copied to the CPU and back"
+        )
 
 
 def settle(error: Exception, note: str) -> Exception:

@@ -160,6 +160,10 @@ class Op:
     for_recording: Callable[[Sequence[Any]], Op] | None = None
     # Picks a `SparseKernel`, or None, from the types of operands of which some are sparse.
     sparse: Callable[..., Any] | None = None
+    # `kernel` for CuPy's arrays. Without one, or if it returns NotImplemented, operands on a GPU
+    # are copied to the host, with a warning.
+    gpu_kernel: Callable[..., Any] | None = None
+    takes_device_data: bool = False  # `kernel` only applies other ops, so it serves any device.
     multiple: bool = False  # The result is a sequence of arrays.
     effects: bool = False  # It keeps program order, and is never merged or dropped.
     opaque: str = ""  # Why the compiler cannot look inside, if it cannot.
@@ -217,9 +221,9 @@ class Op:
 
 
 def built_in(name: str, kernel: Callable[..., Any], **fields: Any) -> Op:
-    """Define an op and enter it in the table."""
+    """Define an op and enter it in the table. Unless it says otherwise, its kernel serves GPUs."""
     assert name not in BUILT_IN, f"{name} is defined twice"
-    BUILT_IN[name] = Op(name, kernel, **fields)
+    BUILT_IN[name] = Op(name, kernel, **{"gpu_kernel": kernel, **fields})
     return BUILT_IN[name]
 
 
@@ -234,7 +238,7 @@ def composite(**fields: Any) -> Callable[[Callable[..., Any]], Op]:
     It is worth being an op, rather than a plain function, when it has a better gradient than
     its parts would give.
     """
-    return lambda body: built_in(body.__name__.rstrip("_"), body, decompose=body, **fields)
+    return lambda body: primitive(decompose=body, takes_device_data=True, **fields)(body)
 
 
 def _forward(name: str) -> Callable[..., Tensor]:

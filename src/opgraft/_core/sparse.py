@@ -7,7 +7,7 @@ the flat position of an element; a row-sparse array's is the number of a row. In
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -16,11 +16,12 @@ import numpy
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, describe
 from opgraft._core.memory import require_room_for_dense
+from opgraft._core.namespace import gpu_module, is_on_gpu, namespace_of
 from opgraft._core.op import Op, Operand
 from opgraft._core.storage import run_sparse
 from opgraft._core.types import FLOAT16, FLOAT32, INT64, Attrs, DType, Shape, Tensor
 
-Host = Any  # A NumPy array.
+Part = Any  # A NumPy array or, inside `DeviceData`, a CuPy array.
 
 
 class Fault(NamedTuple):
@@ -40,8 +41,8 @@ class SparseData(Operand):
     rank = 1
     stype: ClassVar[str]
     shape: Shape
-    values: Host
-    indices: Host
+    values: Part
+    indices: Part
     fault: Fault | None = None
 
     @property
@@ -53,12 +54,12 @@ class SparseData(Operand):
         return self.values.dtype
 
     @property
-    def parts(self) -> tuple[Host, ...]:
+    def parts(self) -> tuple[Part, ...]:
         """The constructor's arguments after the shape."""
         raise NotImplementedError
 
     @property
-    def keys(self) -> Host:
+    def keys(self) -> Part:
         raise NotImplementedError
 
     @property
@@ -66,11 +67,11 @@ class SparseData(Operand):
         return sum(part.nbytes for part in self.parts)
 
     @classmethod
-    def from_keys(cls, shape: Shape, keys: Host, values: Host) -> Self:
+    def from_keys(cls, shape: Shape, keys: Part, values: Part) -> Self:
         raise NotImplementedError
 
     @classmethod
-    def from_dense(cls, dense: Host) -> Self:
+    def from_dense(cls, dense: Part) -> Self:
         raise NotImplementedError
 
     @classmethod
@@ -82,7 +83,7 @@ class SparseData(Operand):
         raise NotImplementedError
 
     @classmethod
-    def summing(cls, shape: Shape, keys: Host, values: Host) -> Self:
+    def summing(cls, shape: Shape, keys: Part, values: Part) -> Self:
         """An array from keys in any order. The values of equal keys are added."""
         if not _ascends(keys):
             ordered, order = _sorted(keys)
@@ -90,9 +91,13 @@ class SparseData(Operand):
             keys, values = ordered[starts], _sum_runs(values, order, starts)
         return cls.from_keys(shape, keys, values)
 
-    def holding(self, values: Host) -> Self:
+    def holding(self, values: Part) -> Self:
         """An array with the same stored places and other values."""
         return type(self)(self.shape, values, *self.parts[1:])  # type: ignore[call-arg]
+
+    def mapped(self, function: Callable[[Part], Part]) -> Self:
+        """This array with each part converted."""
+        return type(self)(self.shape, *map(function, self.parts))._with_fault(self.fault)
 
     def union(self, other: Self) -> Self:
         """An array, of no particular values, that stores every place which either one does."""
@@ -101,35 +106,35 @@ class SparseData(Operand):
         keys = numpy.concatenate([self.keys, other.keys])
         keys.sort(kind="stable")  # It merges the two sorted runs in linear time.
         keys = keys[_run_starts(keys)]
-        nothing = numpy.broadcast_to(self.dtype.type(), (len(keys), *self.values.shape[1:]))
+        zero = namespace_of(keys).zeros((), self.dtype)
+        nothing = numpy.broadcast_to(zero, (len(keys), *self.values.shape[1:]))
         return self.from_keys(self.shape, keys, nothing)
 
-    def gather(self, other: Any) -> Host:
+    def gather(self, other: Any) -> Part:
         """The values at this array's places of `other`: dense and broadcast, or of its format."""
         if not isinstance(other, SparseData):
             return self._gather_dense(numpy.broadcast_to(other, self.shape))
         return other.values if self._has_places_of(other) else other.lookup(self.keys)
 
-    def lookup(self, keys: Host) -> Host:
+    def lookup(self, keys: Part) -> Part:
         """The values under any keys, with zeros for those that are not stored."""
         if not len(self.values):
-            return numpy.zeros((*keys.shape, *self.values.shape[1:]), self.dtype)
+            return namespace_of(keys).zeros((*keys.shape, *self.values.shape[1:]), self.dtype)
         own = self.keys
-        places = own.searchsorted(keys)
-        found = self.values.take(places, axis=0, mode="clip")
-        is_stored = own.take(places, mode="clip") == keys
+        places = own[:-1].searchsorted(keys)  # Without the last, none is beyond the end.
+        found, is_stored = self.values.take(places, axis=0), own.take(places) == keys
         if is_stored.all():
             return found
         is_stored = is_stored.reshape(keys.shape + (1,) * (self.values.ndim - 1))
         return numpy.where(is_stored, found, self.dtype.type())
 
-    def dense(self) -> Host:
+    def dense(self) -> Part:
         require_room_for_dense(self.usable())
-        dense = numpy.zeros(self.shape, self.dtype)
+        dense = namespace_of(self.values).zeros(self.shape, self.dtype)
         self.slots(dense)[self.keys] = self.values
         return dense
 
-    def slots(self, dense: Host) -> Host:
+    def slots(self, dense: Part) -> Part:
         """A view of a contiguous array of this shape, to be indexed by keys."""
         raise NotImplementedError
 
@@ -155,7 +160,7 @@ class SparseData(Operand):
                 return operand.apply(op, operands, attrs)
         return run_sparse(op, operands, attrs)
 
-    def _gather_dense(self, dense: Host) -> Host:
+    def _gather_dense(self, dense: Part) -> Part:
         raise NotImplementedError
 
     def _has_places_of(self, other: SparseData) -> bool:
@@ -178,15 +183,15 @@ class RowSparse(SparseData):
 
     stype = "row_sparse"
 
-    def __init__(self, shape: Shape, values: Host, indices: Host) -> None:
+    def __init__(self, shape: Shape, values: Part, indices: Part) -> None:
         self.shape, self.values, self.indices = shape, values, indices
 
     @property
-    def parts(self) -> tuple[Host, ...]:
+    def parts(self) -> tuple[Part, ...]:
         return self.values, self.indices
 
     @property
-    def keys(self) -> Host:
+    def keys(self) -> Part:
         return self.indices
 
     @classmethod
@@ -195,7 +200,7 @@ class RowSparse(SparseData):
             raise ArgumentError("a row-sparse array needs at least one dimension")
 
     @classmethod
-    def from_parts(cls, shape: Shape, values: Host, indices: Host) -> Self:
+    def from_parts(cls, shape: Shape, values: Part, indices: Part) -> Self:
         cls.check_shape(shape)
         given = cls(shape, values, indices.astype(INT64, copy=False))
         if indices.ndim != 1 or values.shape != (len(indices), *shape[1:]):
@@ -211,11 +216,11 @@ class RowSparse(SparseData):
         return cls.summing(shape, given.indices, values)._with_fault(fault)
 
     @classmethod
-    def from_keys(cls, shape: Shape, keys: Host, values: Host) -> Self:
+    def from_keys(cls, shape: Shape, keys: Part, values: Part) -> Self:
         return cls(shape, values, keys)
 
     @classmethod
-    def from_dense(cls, dense: Host) -> Self:
+    def from_dense(cls, dense: Part) -> Self:
         cls.check_shape(dense.shape)
         rows = numpy.flatnonzero(dense.any(axis=tuple(range(1, dense.ndim))))
         return cls(dense.shape, dense[rows], rows)
@@ -225,14 +230,14 @@ class RowSparse(SparseData):
         cls.check_shape(shape)
         return cls(shape, numpy.zeros((0, *shape[1:]), dtype), numpy.zeros(0, INT64))
 
-    def lookup(self, keys: Host) -> Host:
+    def lookup(self, keys: Part) -> Part:
         return self.values.take(keys, axis=0) if self._is_full else super().lookup(keys)
 
-    def places(self, rows: Host) -> Host:
+    def places(self, rows: Part) -> Part:
         """Where in `values` some stored rows are."""
         return rows if self._is_full else self.indices.searchsorted(rows)
 
-    def make_room(self, rows: Host) -> None:
+    def make_room(self, rows: Part) -> None:
         """Prepare a buffer's own copy for a write: `values` gets `rows`, and no other owner."""
         self.fault = None
         if not self._is_full:
@@ -250,10 +255,10 @@ class RowSparse(SparseData):
     def _is_full(self) -> bool:
         return bool(len(self.indices) == self.shape[0])
 
-    def slots(self, dense: Host) -> Host:
+    def slots(self, dense: Part) -> Part:
         return dense
 
-    def _gather_dense(self, dense: Host) -> Host:
+    def _gather_dense(self, dense: Part) -> Part:
         # `take` is quicker, but would first copy an array that is not contiguous.
         return dense.take(self.indices, axis=0) if dense.flags.c_contiguous else dense[self.indices]
 
@@ -263,20 +268,21 @@ class CSR(SparseData):
 
     stype = "csr"
 
-    def __init__(self, shape: Shape, values: Host, indices: Host, indptr: Host) -> None:
+    def __init__(self, shape: Shape, values: Part, indices: Part, indptr: Part) -> None:
         self.shape, self.values, self.indices, self.indptr = shape, values, indices, indptr
 
     @property
-    def parts(self) -> tuple[Host, ...]:
+    def parts(self) -> tuple[Part, ...]:
         return self.values, self.indices, self.indptr
 
     @property
-    def rows(self) -> Host:
+    def rows(self) -> Part:
         """The row of each stored element."""
-        return numpy.arange(self.shape[0], dtype=INT64).repeat(numpy.diff(self.indptr))
+        rows = namespace_of(self.indptr).arange(self.shape[0], dtype=INT64)
+        return rows.repeat(numpy.diff(self.indptr))
 
     @property
-    def keys(self) -> Host:
+    def keys(self) -> Part:
         return self.rows * self.shape[1] + self.indices
 
     @classmethod
@@ -287,7 +293,7 @@ class CSR(SparseData):
             raise ArgumentError(f"a matrix of shape {shape} has too many elements to number")
 
     @classmethod
-    def from_parts(cls, shape: Shape, values: Host, indices: Host, indptr: Host) -> Self:
+    def from_parts(cls, shape: Shape, values: Part, indices: Part, indptr: Part) -> Self:
         cls.check_shape(shape)
         given = cls(shape, values, *(each.astype(INT64, copy=False) for each in (indices, indptr)))
         if (reason := given._malformation()) is not None:
@@ -308,12 +314,12 @@ class CSR(SparseData):
         return None if _within(self.indices, width) else f"a column index is not in [0, {width})"
 
     @classmethod
-    def from_keys(cls, shape: Shape, keys: Host, values: Host) -> Self:
+    def from_keys(cls, shape: Shape, keys: Part, values: Part) -> Self:
         rows, columns = numpy.divmod(keys, max(shape[1], 1))
         return cls(shape, values, columns, offsets(numpy.bincount(rows, minlength=shape[0])))
 
     @classmethod
-    def from_dense(cls, dense: Host) -> Self:
+    def from_dense(cls, dense: Part) -> Self:
         cls.check_shape(dense.shape)
         flat = dense.reshape(-1)
         keys = numpy.flatnonzero(flat != 0)
@@ -330,8 +336,8 @@ class CSR(SparseData):
         """A copy of a SciPy matrix of any format."""
         cls.check_shape(matrix.shape)
         matrix = matrix.tocsr()
-        count = matrix.indptr[-1]  # SciPy may keep spare room after the last element.
-        values = numpy.array(matrix.data[:count], dtype)
+        count = int(matrix.indptr[-1])  # SciPy may keep spare room after the last element.
+        values = namespace_of(matrix.data).array(matrix.data[:count], dtype)
         indices, indptr = matrix.indices[:count].astype(INT64), matrix.indptr.astype(INT64)
         shape = tuple(map(int, matrix.shape))
         return cls.from_parts(shape, values, indices, indptr).usable()._with_fault(None)
@@ -339,75 +345,78 @@ class CSR(SparseData):
     @cached_property
     def scipy(self) -> Any:
         """A SciPy array on the same memory, which must not be changed. Halves become float32."""
+        if is_on_gpu(self.values):
+            return gpu_module("libraries").csr_matrix(self)
         from scipy.sparse import csr_array
 
         values = widened(self.usable().values)
         return csr_array((values, self.indices, self.indptr), shape=self.shape)
 
     @cached_property
-    def used_columns(self) -> tuple[Host, CSR]:
+    def used_columns(self) -> tuple[Part, CSR]:
         """The columns that store anything, and a matrix that has just those for its rows."""
         ordered, order = _sorted(self.indices)
         starts = _run_starts(ordered)
         shape, indptr = (len(starts), self.shape[0]), numpy.append(starts, len(order))
         return ordered[starts], CSR(shape, self.values[order], self.rows[order], indptr)
 
-    def slots(self, dense: Host) -> Host:
+    def slots(self, dense: Part) -> Part:
         return dense.reshape(-1)
 
-    def _gather_dense(self, dense: Host) -> Host:
+    def _gather_dense(self, dense: Part) -> Part:
         return dense[self.rows, self.indices]
 
 
 FORMATS: dict[str, type[CSR] | type[RowSparse]] = {"csr": CSR, "row_sparse": RowSparse}
 
 
-def widened(values: Host) -> Host:
+def widened(values: Part) -> Part:
     """SciPy has no halves."""
     return values.astype(FLOAT32) if values.dtype == FLOAT16 else values
 
 
-def offsets(counts: Host) -> Host:
+def offsets(counts: Part) -> Part:
     """Where each of several consecutive runs starts, and then where the last one ends."""
-    result = numpy.zeros(len(counts) + 1, INT64)
+    result = namespace_of(counts).zeros(len(counts) + 1, INT64)
     numpy.cumsum(counts, out=result[1:])
     return result
 
 
-def _sorted(keys: Host) -> tuple[Host, Host]:
+def _sorted(keys: Part) -> tuple[Part, Part]:
     """The keys in order, and where each was. Equal ones keep their order."""
     bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + bits >= 64:
+    if bits and int(keys.max()).bit_length() + bits >= 64:
         order = keys.argsort(kind="stable")
         return keys[order], order
     # A plain sort is vectorised, and many times quicker than a stable `argsort`.
-    packed = numpy.sort(keys << bits | numpy.arange(len(keys)))
+    packed = numpy.sort(keys << bits | namespace_of(keys).arange(len(keys)))
     return packed >> bits, packed & ((1 << bits) - 1)
 
 
-def _run_starts(ordered: Host) -> Host:
+def _run_starts(ordered: Part) -> Part:
     """The first position of each distinct value of a sorted vector."""
-    is_first = numpy.ones(len(ordered), bool)
+    is_first = namespace_of(ordered).ones(len(ordered), bool)
     numpy.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
     return numpy.flatnonzero(is_first)
 
 
-def _sum_runs(values: Host, order: Host, starts: Host) -> Host:
+def _sum_runs(values: Part, order: Part, starts: Part) -> Part:
     """The sums of the runs of `values[order]` that begin at `starts`."""
     if len(starts) == len(order):
         return values.take(order, axis=0)
-    if values.ndim == 1:
+    if values.ndim == 1 and not is_on_gpu(values):  # CuPy would subtract running totals.
         return numpy.add.reduceat(widened(values)[order], starts).astype(values.dtype, copy=False)
     # On rows, a product with a matrix of ones is many times quicker than `reduceat`.
-    ones, indptr = numpy.ones(len(order), values.dtype), numpy.append(starts, len(order))
+    ones = namespace_of(values).ones(len(order), values.dtype)
+    indptr = numpy.append(starts, len(order))
     adder = CSR((len(starts), len(values)), ones, order, indptr).scipy
     sums = adder @ widened(values).reshape(len(values), math.prod(values.shape[1:]))
     return sums.astype(values.dtype, copy=False).reshape(len(starts), *values.shape[1:])
 
 
-def _ascends(keys: Host) -> bool:
+def _ascends(keys: Part) -> bool:
     return bool((keys[1:] > keys[:-1]).all())
 
 
-def _within(indices: Host, length: int) -> bool:
+def _within(indices: Part, length: int) -> bool:
     return indices.size == 0 or bool(indices.min() >= 0 and indices.max() < length)

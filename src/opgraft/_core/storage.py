@@ -82,12 +82,16 @@ def run_sparse(op: Op, operands: Sequence[Tensor], attrs: Attrs) -> Any:
     if (kernel := choose(op, operands, attrs)) is not None:
         return kernel.run(*operands, **attrs)
     result = on_dense_copies(op, *operands, **attrs)
+    warn_of_dense_copy(op)
+    return result
+
+
+def warn_of_dense_copy(op: Op) -> None:
     if not state.differentiating:  # The user wrote no gradient rule, so can change none.
         warn_once(
             f"{called_operator() or op.name} has no sparse kernel for this call, so it works on a "
             "dense copy; convert with tostype('default') first if that is what you want"
         )
-    return result
 
 
 def on_dense_copies(op: Op, /, *operands: Tensor, **attrs: Any) -> Any:

@@ -12,6 +12,7 @@ from opgraft._core.op import BUILT_IN, Op, Operand
 from opgraft._core.sparse import SparseData
 from opgraft._core.state import state
 from opgraft._core.storage import choose, stored_as, takes_any_storage
+from opgraft._core.transfer import brought_to
 from opgraft._core.types import Attrs, Tensor
 
 
@@ -26,7 +27,7 @@ def write(target: Array, source: Array) -> None:
             f"cannot store shape {source.actual_shape} in an array of shape {target.actual_shape}"
         )
     if not (type(target.buffer.data) is type(source.buffer.data) is numpy.ndarray):
-        source = stored_as(source, target.stype)
+        source = stored_as(brought_to(source, target.buffer.device), target.stype)
     tracer, recording = state.tracer, state.recording
     if recording or tracer is not None:
         source.refresh()

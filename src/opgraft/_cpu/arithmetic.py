@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy
 
@@ -126,13 +125,3 @@ def supports(op: str, dtype: DType) -> bool:
 
 def compute(op: str, *operands: Register) -> Register:
     return _OPS[op][1](*operands)
-
-
-def neutral_element(op: str, dtype: DType) -> Any:
-    """What a reduction by `op` starts from."""
-    if op in ("add", "multiply"):
-        return int(op == "multiply")
-    if dtype.kind in "iu":
-        return numpy.iinfo(dtype).min if op == "maximum" else numpy.iinfo(dtype).max
-    lowest, highest = (False, True) if dtype == BOOL else (-math.inf, math.inf)
-    return lowest if op == "maximum" else highest

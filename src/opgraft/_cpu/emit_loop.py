@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from opgraft._codegen.kernels import Access, Extent, Instruction, Loop, Store
+from opgraft._codegen.kernels import Access, Extent, Instruction, Loop, Store, neutral_element
 from opgraft._core.types import FLOAT64, INT64, DType
-from opgraft._cpu.arithmetic import cast, compute, neutral_element
+from opgraft._cpu.arithmetic import cast, compute
 from opgraft._cpu.builder import Pointer, Register, Variable
 from opgraft._cpu.kernel_function import FAILED, KernelFunction
 from opgraft._cpu.machine import Processor

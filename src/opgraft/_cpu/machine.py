@@ -17,6 +17,7 @@ class Processor:
     triple: str
     name: str
     features: str
+    has_vectors = True
 
     @property
     def is_x86(self) -> bool:

@@ -14,15 +14,14 @@ from opgraft._core import settings
 from opgraft._core.array import contiguous
 from opgraft._core.dim import Axis, substitute
 from opgraft._core.storage import is_sparse
-from opgraft._core.types import leaves
 from opgraft._cpu import jit, kernel_function, pool
 from opgraft._cpu.driver import UNUSABLE_ARRAY
 from opgraft._cpu.machine import host
 from opgraft._cpu.pool import scratch
 from opgraft._cpu.prepared import Prepared
 from opgraft._cpu.table import tabulate
-from opgraft._graph.interpret import Environment, KernelStep, fetcher
-from opgraft._graph.ir import Graph, Node, Value, axes_in
+from opgraft._graph.interpret import Environment, fetcher, run_again
+from opgraft._graph.ir import Graph, Node, Value
 
 _REMEMBERED_SIZES = 256
 
@@ -81,9 +80,7 @@ class Region:
         self._fetch = fetcher(self._arrays)
         self._libraries: list[Any] = []
         self._addresses = {task: self._address(task) for task in plan.tasks}
-        shapes = [value.shape for value in (*plan.inputs, *(node.output for node in nodes))]
-        sizes = [shapes, [node.attrs for node in nodes], [list(task.sizes) for task in plan.tasks]]
-        self._axes = axes_in(leaves(sizes))
+        self._axes = plan.axes(nodes)
         self._launch = functools.lru_cache(_REMEMBERED_SIZES)(self._prepare)
         self._fixed = None if self._axes else self._prepare()
 
@@ -92,7 +89,7 @@ class Region:
             *[environment[x].shape[axis] for x, axis in self._axes]
         )
         if launch is None:
-            self._interpret(environment)
+            run_again(self._nodes, self.outputs, environment)
             return
         words, _, is_threaded, makers = launch
         if is_threaded and not self._workers.is_started:
@@ -115,14 +112,7 @@ class Region:
             status = self._workers.run((launch.words, memory, *arrays))
             assert status != UNUSABLE_ARRAY, "an array is smaller than its type says"
         if status:
-            self._interpret(environment)
-
-    def _interpret(self, environment: Environment) -> None:
-        """A kernel only knows that it failed. The nodes themselves raise what eager code would."""
-        own = dict(environment)
-        for node in self._nodes:
-            KernelStep(node).run(own)
-        environment.update((value, own[value]) for value in self.outputs)
+            run_again(self._nodes, self.outputs, environment)
 
     def _address(self, task: Task) -> int:
         if isinstance(task.kernel, Foreign):
@@ -133,8 +123,7 @@ class Region:
     def _prepare(self, *lengths: int) -> _Launch | None:
         known: dict[Axis, int] = dict(zip(self._axes, lengths, strict=True))
         measure = functools.cache(lambda size: substitute(size, known.__getitem__))
-        lengths_fit = all(measure(n) >= 0 for value in self._arrays for n in value.shape)
-        if not lengths_fit or any(measure(size) < 1 for size in self.plan.nonempty):
+        if not self.plan.can_run(measure):
             return None
         table = tabulate(self.plan, self._arrays, self._addresses, measure, self._workers)
         shapes = ((value, tuple(map(measure, value.shape))) for value in self.plan.outputs)

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import usable_device
+from opgraft._core.device_data import on_host
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import Tensor
 from opgraft._formats import archive, arrays, binary
@@ -73,7 +74,7 @@ def write_named(file: BinaryIO, named: Mapping[str, Tensor], is_np_shape: bool) 
     """Write a model's raw data in the dialect's format, or as npz if a dtype needs that."""
     is_zipped = dialect.is_2 and mode.array
     if not is_zipped and all(binary.can_hold(data.dtype) for data in named.values()):
-        binary.write(file, list(named.values()), list(named), is_np_shape)
+        binary.write(file, list(map(on_host, named.values())), list(named), is_np_shape)
     else:
         archive.write_npz(file, named)
 

@@ -82,6 +82,8 @@ class ndarray(NumpyMethods, BaseArray):
             parts.append(f"shape={data.shape}")
         if data.dtype != mode.floats and data.dtype.kind != "b":
             parts.append(f"dtype={data.dtype}")
+        if self.device._is_gpu:
+            parts.append(f"{'device' if dialect.is_2 else 'ctx'}={self.device}")
         return f"array({', '.join(parts)})"
 
     def __str__(self) -> str:

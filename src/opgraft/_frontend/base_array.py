@@ -9,10 +9,9 @@ from typing import Any, Self
 
 import numpy
 
-from opgraft._core.array import Array, from_host, zeros_of
+from opgraft._core.array import Array, from_host, zeros_on
 from opgraft._core.backward import backward, mark_variable, watch
-from opgraft._core.buffer import Buffer
-from opgraft._core.device import Device, usable_device
+from opgraft._core.device import Device, accelerator, usable_device
 from opgraft._core.errors import ArgumentError, KindError, blame, describe
 from opgraft._core.op import BUILT_IN
 from opgraft._core.state import state
@@ -125,7 +124,9 @@ class BaseArray(Handle):
         return data.flat[0]
 
     def wait_to_read(self) -> None:
-        """Return at once: every operation has finished by the time that it returns."""
+        """Wait for its GPU. On the CPU every operation has finished by the time that it returns."""
+        if self.device._is_gpu:
+            accelerator(self.device).wait()
 
     wait_to_write = wait_to_read
 
@@ -195,7 +196,7 @@ class BaseArray(Handle):
         return dlpack.exposed(self._array).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return dlpack.HOST_DEVICE
+        return (dlpack.CUDA, self.device.device_id) if self.device._is_gpu else dlpack.HOST_DEVICE
 
     def to_dlpack_for_write(self) -> Any:
         """A DLPack capsule on this array's memory."""
@@ -211,9 +212,9 @@ class BaseArray(Handle):
         If it was computed under `record()`, dialect 1.9 cuts the graph here and 2.0 does not.
         """
         array = self._array
-        grad = zeros_of(TensorType(array.actual_shape, array.dtype, stype or array.stype))
+        kind = TensorType(array.actual_shape, array.dtype, stype or array.stype)
         attach = watch if dialect.is_2 else mark_variable
-        attach(array, Array(Buffer(grad, array.buffer.device)), grad_req)
+        attach(array, zeros_on(array.buffer.device, kind), grad_req)
 
     def drop_grad(self) -> None:
         """Let go of the attached gradient. What is recorded behind the array stays."""

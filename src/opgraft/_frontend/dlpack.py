@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 from typing import Any
 
 import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
+from opgraft._core.device import HOST, Device, accelerator, gpu
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
+from opgraft._core.state import state
 from opgraft._core.types import as_dtype
 
-HOST_DEVICE = (1, 0)  # DLPack's name for the CPU.
+HOST_DEVICE, CUDA = (1, 0), 2  # DLPack's names.
+_DEVICE_FIELDS = {b"dltensor": 8, b"dltensor_versioned": 40}  # Where each kind of capsule has it.
 
 
 def exposed(array: Array) -> Any:
-    """The array's own memory as a NumPy array. From now on the buffer stays where it is."""
-    if type(array.read("DLPack")) is not numpy.ndarray:
+    """The array's own memory as NumPy's or CuPy's array. From now on it stays where it is."""
+    if state.tracer is not None:
+        state.tracer.read(array, "DLPack")
+    if array.stype != "default":
         raise KindError("only a dense array can be shared; convert with tostype('default')")
     data = array.buffer.writable()
     array.buffer.shared = True
-    return array.within(data)
+    return array.within(data).raw if array.buffer.device._is_gpu else array.within(data)
 
 
 def capsule_of(data: Any) -> Any:
@@ -28,13 +35,13 @@ def capsule_of(data: Any) -> Any:
     return data.__dlpack__()
 
 
-def adopted(data: Any) -> Array:
-    """An array on the memory of a NumPy array."""
+def adopted(data: Any, device: Device = HOST) -> Array:
+    """An array on the memory of NumPy's or CuPy's array."""
     if not data.flags.c_contiguous or as_dtype(data.dtype) != data.dtype:
         raise ArgumentError(
             "only contiguous memory in the machine's byte order can be shared; copy it with array()"
         )
-    array = Array(Buffer(numpy.asarray(data).view()))
+    array = Array(Buffer(data if device._is_gpu else numpy.asarray(data).view(), device))
     array.buffer.shared = True
     return array
 
@@ -44,6 +51,11 @@ def imported(source: Any) -> Array:
     if isinstance(source, numpy.ndarray):  # Early NumPy 2 would make its own array read-only.
         return adopted(source)
     if hasattr(source, "__dlpack__"):
+        kind, number = (
+            source.__dlpack_device__() if hasattr(source, "__dlpack_device__") else HOST_DEVICE
+        )
+        if kind == CUDA:
+            return _on_gpu(source, number)
         return adopted(numpy.from_dlpack(source))
     if type(source).__name__ != "PyCapsule":
         raise KindError(
@@ -51,7 +63,25 @@ def imported(source: Any) -> Array:
         )
     if "used_dltensor" in repr(source):
         raise RequirementError("a DLPack capsule can be used only once; make another")
+    kind, number = _device_of(source)
+    if kind == CUDA:
+        return _on_gpu(source, number)
     return adopted(numpy.asarray(_Writable(numpy.from_dlpack(_Capsule(source)))))
+
+
+def _on_gpu(source: Any, number: int) -> Array:
+    with (owner := accelerator(gpu(number))):
+        return adopted(owner.arrays.from_dlpack(source), owner.device)
+
+
+def _device_of(capsule: Any) -> tuple[int, ...]:
+    """A bare capsule has no method for it, so this reads the `DLTensor`."""
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address_in = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
+    for name, offset in _DEVICE_FIELDS.items():
+        with contextlib.suppress(ValueError):
+            return tuple((ctypes.c_int32 * 2).from_address(address_in(capsule, name) + offset))
+    return HOST_DEVICE
 
 
 class _Capsule:

@@ -6,9 +6,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from opgraft._core.array import Array, zeros_of
+from opgraft._core.array import Array, zeros_on
 from opgraft._core.backward import REQUESTS, backward, mark_variable
-from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, describe
 from opgraft._core.state import changed, state, unobserved
@@ -115,7 +114,7 @@ class Executor:
             if grad is not None and self._requests[name] != "null"
         }
         self._recorded = None
-        with changed(recording=bool(learned), training=bool(is_train), tracer=None):
+        with self._device, changed(recording=bool(learned), training=bool(is_train), tracer=None):
             for name, array in learned.items():
                 mark_variable(array, self.grad_dict[name]._array, self._requests[name])
             handles = tuple([wrap(array, False) for array in arrays.values()])
@@ -153,7 +152,7 @@ class Executor:
             backward([heads[i] for i in used], grads, retain_graph=True, train_mode=is_train)
             for target in targets:
                 if not target.is_fresh and target.request == "write":
-                    assign(target.grad, Array(Buffer(zeros_of(type_of(target.grad.data)))))
+                    assign(target.grad, zeros_on(self._device, type_of(target.grad.data)))
 
     def copy_params_from(
         self,
@@ -305,7 +304,7 @@ def _read_by_rows(found: Inference) -> set[SymbolNode]:
 
 
 def _zeros(kind: TensorType, device: Device, is_numpy: bool) -> Any:
-    return wrap(Array(Buffer(zeros_of(kind), device)), is_numpy)
+    return wrap(zeros_on(device, kind), is_numpy)
 
 
 def _resized(x: Any, shape: Any) -> Any:

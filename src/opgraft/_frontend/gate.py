@@ -12,6 +12,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.array import Array
+from opgraft._core.device import accelerators
 from opgraft._core.errors import ArgumentError, KindError, blame, calls_operator, describe
 from opgraft._core.shortcuts import run_unary
 from opgraft._core.state import state
@@ -19,7 +20,7 @@ from opgraft._core.types import leaves
 from opgraft._core.write import write
 from opgraft._formats.literal import parse
 from opgraft._frontend.composition import SymbolBase, compose
-from opgraft._frontend.handle import Handle, Symbolic, wrap, wrap_all
+from opgraft._frontend.handle import Handle, Symbolic, device_among, wrap, wrap_all
 from opgraft._frontend.naming import scopes
 from opgraft._frontend.open_lengths import settling
 from opgraft._frontend.open_shapes import shaping
@@ -112,7 +113,11 @@ class Gate:
             is_own = name in self.operator.signature.parameters
             convert = converters.get(name if is_own else self.keywords or "")
             named[name] = convert(value, floats) if convert else value
-        result = self.operator.function(*inputs, **named)
+        if accelerators:
+            with device_among((*inputs, *named.values())):
+                result = self.operator.function(*inputs, **named)
+        else:
+            result = self.operator.function(*inputs, **named)
         return self._other.compute(args, kwargs) if result is NotImplemented else result
 
     def for_symbol(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 from numpy import ndarray
 
-from opgraft._core.array import Array
+from opgraft._core.array import Array, device_of
+from opgraft._core.device import Device
 from opgraft._core.types import map_leaves
 from opgraft._frontend.mode import mode
 
@@ -42,6 +44,13 @@ def wrap(array: Array, is_numpy: bool | None = None) -> Any:
     handle = object.__new__(ARRAY_CLASSES[mode.array if is_numpy is None else is_numpy, stype])
     handle._array = array
     return handle
+
+
+def device_among(arguments: Iterable[Any]) -> Device:
+    """`device_of` the arrays among a call's arguments, and in the lists among those."""
+    items = (x for each in arguments for x in (each if type(each) in (list, tuple) else (each,)))
+    arrays = (x._array if isinstance(x, Handle) else x for x in items)
+    return device_of(x for x in arrays if type(x) is Array)
 
 
 def wrap_all(tree: Any, is_numpy: bool) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.array import from_host
+from opgraft._core.device import HOST
 from opgraft._core.errors import KindError
 from opgraft._frontend.handle import wrap
 from opgraft._frontend.mode import mode
@@ -23,4 +24,6 @@ def adopted(values: Values) -> Any:
     """Loaded values, with their dtype, as the class of array that NumPy mode chooses."""
     if values.dtype.kind not in "biufc":
         raise KindError(f"an array holds numbers, not {values.dtype}")
-    return wrap(from_host(values if mode.shape else numpy.atleast_1d(values)), mode.array)
+    return wrap(
+        from_host(values if mode.shape else numpy.atleast_1d(values), None, HOST), mode.array
+    )

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy
 
 from opgraft._core.array import Array
+from opgraft._core.device import accelerators
 from opgraft._core.errors import ArgumentError, OutOfRangeError
+from opgraft._core.transfer import brought_to
 from opgraft._core.types import BOOL, Shape
 from opgraft._core.write import update, write
 from opgraft._frontend.handle import Handle
@@ -51,6 +53,8 @@ def getitem(x: Array, key: Any) -> Array:
 def setitem(x: Array, key: Any, value: Any) -> None:
     x, items = _with_axes_for_booleans(x, [] if key is Ellipsis else _items(key, x.ndim))
     part = as_array(value, x.dtype)
+    if accelerators:
+        part = brought_to(part, x.buffer.device)
     if all(map(_is_all, items)):
         if part.actual_shape != x.actual_shape:
             part = broadcast_to(_without_leading_ones(part, x.ndim), shape=x.shape)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.array import Array, from_host
+from opgraft._core.array import Array, device_of, from_host
 from opgraft._core.device import usable_device
 from opgraft._core.state import state
 from opgraft._core.types import BOOL, leaves, map_leaves
@@ -88,7 +88,7 @@ class Fallback:
         model = MEMBERS[key].model if key in MEMBERS else native and self._natively
         pure = _on_a_copy(function) if self.mutates else function
         modelled = on_core_arrays(model, pure) if model else None
-        self.official = Official(name, pure, modelled, is_pure=self.is_listed)
+        self.official = Official(name, pure, modelled, is_pure=self.is_listed, mutates=self.mutates)
 
     def restated(
         self, args: Sequence[Any], kwargs: dict[str, Any]
@@ -128,7 +128,8 @@ class Fallback:
             is_typed |= not any(type(x) is Array and x.dtype.kind in "fc" for x in operands)
         call = OfficialCall(self.official, args, kwargs, keeps_dtype=is_typed or self.mutates)
         is_fixed = self._has_fixed_shapes(named) and TracedSize not in map(type, operands)
-        device = next((x.buffer.device for x in operands if type(x) is Array), device)
+        with device:
+            device = device_of(x for x in operands if type(x) is Array)
         result = call.apply(operands, device, fixed_shapes=is_fixed)
         if not self.mutates:
             return result

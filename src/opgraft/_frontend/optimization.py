@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from opgraft._core.array import Array, from_host
+from opgraft._core.device_data import on_host
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, blame
 from opgraft._core.state import unobserved
 from opgraft._core.types import DType, as_dtype
@@ -56,7 +57,7 @@ def optimize(
     file = to_graph(list(symbol._ports), mode.shape or symbol._is_numpy)
     args, aux = ([node.name for node in nodes] for nodes in variables(symbol))
     lent = {
-        key: array.data.copy()
+        key: on_host(array.data).copy()
         for key, array in arrays.items()
         if array.stype == "default" and array.dtype in DTYPES
     }

@@ -15,16 +15,18 @@ from typing import Any
 import numpy
 
 from opgraft._core.array import Array, apply, from_host
-from opgraft._core.device import HOST, Device
+from opgraft._core.device import UNPLACED, Device
 from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.namespace import is_on_gpu
 from opgraft._core.sparse import CSR
 from opgraft._core.state import state
 from opgraft._core.types import BOOL, FLOAT32, FLOAT64, INT64, DType, Shape, as_dtype, leaves
+from opgraft._frontend import dlpack
 from opgraft._frontend.handle import Handle
 from opgraft._frontend.mode import mode
 from opgraft._graph.size import TracedSize, as_plain
 from opgraft._ops.create import full
-from opgraft._ops.elementwise import astype
+from opgraft._ops.elementwise import astype, identity
 from opgraft._ops.shape import stack
 
 Numeric = Any  # An `Array` or a Python scalar.
@@ -50,7 +52,7 @@ def as_numeric(value: Any, floats: DType = FLOAT32) -> Numeric:
 
 
 def as_array(
-    value: Any, dtype: DType | None = None, device: Device = HOST, *, floats: DType = FLOAT32
+    value: Any, dtype: DType | None = None, device: Device = UNPLACED, *, floats: DType = FLOAT32
 ) -> Array:
     """`value` as an `Array`. Python's numbers take the default dtype of their kind, or `floats`."""
     if isinstance(value, Handle):
@@ -69,6 +71,8 @@ def as_array(
         return as_array(stack([as_array(part, common) for part in parts], 0), dtype)
     if is_scipy_sparse(value):
         return from_host(CSR.from_scipy(value, dtype or as_dtype(value.dtype)), None, device)
+    if is_on_gpu(value):
+        return as_array(identity(dlpack.imported(value)), dtype)
     host = numpy.asarray(value)
     if host.dtype.kind not in _RANKS:
         raise KindError(f"expected an array or numbers, not {type(value).__name__}")
@@ -111,7 +115,7 @@ def _holds_arrays(nested: Any) -> bool:
     return _holds(nested, (Handle, Array, TracedSize))
 
 
-def filled(shape: Shape, value: Any, dtype: DType, device: Device = HOST) -> Array:
+def filled(shape: Shape, value: Any, dtype: DType, device: Device = UNPLACED) -> Array:
     return apply(full, (), {"shape": shape, "value": value, "dtype": dtype}, device)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+from opgraft._core.device import accelerators
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import state
 from opgraft._ops import random
@@ -23,4 +24,6 @@ def seed(
 
 
 def waitall() -> None:
-    """Return at once: every operation has finished by the time that it returns."""
+    """Wait for the GPUs. On the CPU every operation has finished by the time that it returns."""
+    for gpu in list(accelerators.values()):
+        gpu.wait()

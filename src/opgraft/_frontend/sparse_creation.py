@@ -10,6 +10,7 @@ from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.op import Op
 from opgraft._core.storage import is_sparse, stored_as
+from opgraft._core.transfer import brought_to
 from opgraft._core.types import FLOAT32, INT64, Shape, as_dtype
 from opgraft._frontend.classic.sparse import stored_zeros
 from opgraft._frontend.handle import wrap
@@ -109,7 +110,9 @@ def _converted(source: Any, stype: str, shape: Any, dtype: Any, device: Device |
 
 
 def _made(op: Op, parts: list[Array], shape: Any, device: Device | None, **attrs: Any) -> Any:
-    return wrap(apply(op, parts, {"shape": as_shape(shape), **attrs}, usable_device(device)))
+    device = usable_device(device)
+    parts = [brought_to(part, device) for part in parts]
+    return wrap(apply(op, parts, {"shape": as_shape(shape), **attrs}, device))
 
 
 def _is_shape(given: tuple[Any, ...]) -> bool:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
-from opgraft._core.array import Array, apply, box, zeros_of
+from opgraft._core.array import Array, apply, box, device_of, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, MissingGradientError, describe
@@ -23,7 +23,7 @@ from opgraft._core.tape import are_blocked
 from opgraft._core.types import DYNAMIC, OBJECT, Attrs, Tensor, TensorType, type_of
 from opgraft._core.write import write
 from opgraft._graft.custom_types import Declarations
-from opgraft._graft.function import device_of, filled_gradients
+from opgraft._graft.function import filled_gradients
 from opgraft._graft.pullback import array_of
 from opgraft._graft.sizes import has_lengths
 from opgraft._graft.user_code import (
@@ -75,17 +75,17 @@ class _Signature:
     The zeros that results start as are shared by all those calls, since a write copies them first.
     """
 
-    def __init__(self, declared: Declarations, data: Sequence[Any]) -> None:
-        self.kinds = list(map(_KIND, data))
+    def __init__(self, declared: Declarations, data: Sequence[Any], device: Device) -> None:
+        self.kinds, self.device = list(map(_KIND, data)), device
         self.given = [type_of(each) for each in data[: len(data) - len(declared.states)]]
         self.inputs = self.given[: len(declared.arguments)]
         self.outputs: list[TensorType] = declared.result_types(self.given)  # type: ignore[assignment]
         self.unsized = [i for i, kind in enumerate(self.outputs) if DYNAMIC in kind.shape]
-        self.zeros = list(map(_blank, self.outputs))
+        self.zeros = [_blank(kind, device) for kind in self.outputs]
 
     @functools.cached_property
     def input_zeros(self) -> list[Any]:
-        return list(map(_blank, self.inputs))
+        return [_blank(kind, self.device) for kind in self.inputs]
 
 
 class _Invocation(Invocation):
@@ -106,6 +106,7 @@ class CustomCall(Gradient):
         types = self.declared.result_types([type_of(array.data) for array in arrays])
         kernel = functools.partial(call_unobserved, self._forward)
         op = Op(self.name, kernel, self._infer, self, multiple=True, effects=True)
+        op.takes_device_data = True
         op.opaque, op.keeps_types = "it is Python code", types is not None
         op.fixed_shapes = types is not None and all(DYNAMIC not in each.shape for each in types)
         results = apply(op, [*arrays, *map(reference, states)], {}, self.device)
@@ -124,7 +125,7 @@ class CustomCall(Gradient):
     def _forward(self, *data: Any) -> list[Any]:
         declared, signature = self.declared, self._latest
         if signature is None or signature.kinds != list(map(_KIND, data)):
-            signature = self._latest = _Signature(declared, data)
+            signature = self._latest = _Signature(declared, data, self.device)
         count, total = len(signature.inputs), len(signature.given)
         handles = self.front.wrap_data([*data[:total], *signature.zeros], self.device)
         arrays = list(map(_ARRAY, handles))
@@ -295,15 +296,17 @@ class _Plan(NamedTuple):
     is_blocked: bool  # No gradient would get through, so the operator need not have a backward.
 
 
-def _blank(kind: TensorType) -> Any:
+def _blank(kind: TensorType, device: Device) -> Any:
     """Zeros, so that a result which is never written is never garbage."""
-    return zeros_of(kind._replace(shape=tuple(0 if n is DYNAMIC else n for n in kind.shape)))
+    shape = tuple(0 if n is DYNAMIC else n for n in kind.shape)
+    return zeros_of(kind._replace(shape=shape), device)
 
 
 def _gradient_zeros(plan: _Plan, signature: _Signature) -> list[Any]:
     if not plan.changes_storage:
         return signature.input_zeros
-    return [_blank(x._replace(stype=s)) for x, s in zip(signature.inputs, plan.stypes, strict=True)]
+    pairs = zip(signature.inputs, plan.stypes, strict=True)
+    return [_blank(x._replace(stype=stype), signature.device) for x, stype in pairs]
 
 
 def reference(array: Array) -> Array:

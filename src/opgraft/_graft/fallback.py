@@ -14,13 +14,15 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.array import Array, apply, quietly
-from opgraft._core.device import Device
+from opgraft._core.array import Array, apply, device_of, quietly
+from opgraft._core.device import HOST, Device
 from opgraft._core.dim import is_static
-from opgraft._core.errors import MissingGradientError
+from opgraft._core.errors import MissingGradientError, warn_of_host_copy
+from opgraft._core.namespace import gpu_module, is_on_gpu, namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, Op
 from opgraft._core.state import state
 from opgraft._core.storage import dense_only
+from opgraft._core.transfer import copy_to
 from opgraft._core.types import (
     DYNAMIC,
     FLOAT32,
@@ -51,6 +53,7 @@ class Official:
     function: Callable[..., Any]
     model: Model | None
     is_pure: bool  # Known to be; a function that a later NumPy adds might do anything.
+    mutates: bool  # The function of this name does, and `function` calls that on a copy.
 
 
 class _Slot(Enum):
@@ -94,6 +97,7 @@ class OfficialCall(Gradient):
             official.name, self._run, gradient=self, multiple=True, opaque="it is official NumPy"
         )
         op.effects, op.fixed_shapes, op.sparse = not official.is_pure, fixed_shapes, dense_only
+        op.gpu_kernel = self._run_on_gpu
         if any(type(x.buffer.data) is Value for x in operands):
             op.infer = lambda *types: self._probe(types, fixed_shapes)
         outputs = apply(op, operands, {}, device)
@@ -106,15 +110,30 @@ class OfficialCall(Gradient):
 
     def _run(self, *data: Any) -> list[Any]:
         args, kwargs = _filled(self.template, map(_read_only, data))
-        result = self.official.function(*args, **kwargs)
+        return self._outputs(self.official.function(*args, **kwargs), data)
+
+    def _run_on_gpu(self, *data: Any) -> Any:
+        """CuPy's function of the same name, if it has one that takes these arguments."""
+        official = self.official
+        function = gpu_module("libraries").counterpart(official.name)
+        if function is None or not official.is_pure or official.mutates:
+            return NotImplemented
+        args, kwargs = _filled(self.template, data)
+        try:
+            return self._outputs(function(*args, **kwargs), data)
+        except (AttributeError, NotImplementedError, TypeError, ValueError):
+            return NotImplemented  # If the call is at fault, NumPy will say so.
+
+    def _outputs(self, result: Any, data: Sequence[Any]) -> list[Any]:
         # A Python float that came from arrays would cut their gradient.
         kinds = (numpy.ndarray, numpy.generic, *((float, complex) if data else ()))
 
         def is_array(leaf: Any) -> bool:
-            return isinstance(leaf, kinds) and numpy.asarray(leaf).dtype.kind in "biufc"
+            is_ours = isinstance(leaf, kinds) and numpy.asarray(leaf).dtype.kind in "biufc"
+            return is_ours or is_on_gpu(leaf)
 
         self.layout = map_leaves(lambda leaf: _Slot.ARRAY if is_array(leaf) else leaf, result)
-        outputs = [numpy.asarray(leaf) for leaf in leaves(result) if is_array(leaf)]
+        outputs = [namespace_of(leaf).asarray(leaf) for leaf in leaves(result) if is_array(leaf)]
         if not self.keeps_dtype:
             outputs = [x.astype(_settled(x.dtype, data), copy=False) for x in outputs]
         return outputs or [numpy.zeros((), bool)]  # The tape needs an output to hold.
@@ -149,6 +168,11 @@ class OfficialCall(Gradient):
         """The outputs from the model, given the inputs and then NumPy's outputs."""
         name, model, layout = self.official.name, self.official.model, leaves(self.layout)
         assert model is not None
+        if (device := device_of(arrays))._is_gpu:  # Models look at values, and do so with NumPy.
+            warn_of_host_copy(name)
+            with HOST:
+                outputs = self._modelled(*(copy_to(x, HOST) for x in arrays))
+            return [copy_to(output, device) for output in outputs]
         count = len(arrays) - sum(leaf is _Slot.ARRAY for leaf in layout)
         inputs = [x if _is_inexact(x) and x.origin() else x.data for x in arrays[:count]]
         result = _filled(self.layout, [output.data for output in arrays[count:]])

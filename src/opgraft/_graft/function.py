@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opgraft._core.array import Array, apply, box
-from opgraft._core.device import Device, current_device
+from opgraft._core.array import Array, apply, box, device_of
 from opgraft._core.op import Call, Gradient, Op
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import Tensor, TensorType, type_of
@@ -47,13 +46,8 @@ def call_function(
         return op(kept, *heads, *call.inputs, *outputs, types=types)
 
     op = Op(name, kernel, None, Gradient(gradient), multiple=True, effects=True)
-    op.opaque = "it is Python code"
+    op.opaque, op.takes_device_data = "it is Python code", True
     return apply(op, arrays, {}, device_of(arrays))[:-1]
-
-
-def device_of(arrays: Sequence[Array]) -> Device:
-    """Where the results of a user's operator go."""
-    return arrays[0].buffer.device if arrays else current_device()
 
 
 def filled_gradients(

@@ -72,7 +72,7 @@ def _pullback(function: ArrayFunction, name: str, wanted: list[int], used: list[
     name = f"{name}_backward"
     reason = "its gradient rule runs on actual values"
     gradient = gradient_through(pullback, name, takes_attrs=True)
-    return Op(name, kernel, infer, gradient, multiple=True, opaque=reason)
+    return Op(name, kernel, infer, gradient, takes_device_data=True, multiple=True, opaque=reason)
 
 
 def array_of(data: Any) -> Array:
@@ -81,6 +81,6 @@ def array_of(data: Any) -> Array:
 
 def _as_array(grad: Tensor, like: Array) -> Array:
     if grad is ZERO:
-        grad = zeros_of(TensorType(like.actual_shape, like.dtype))
+        grad = zeros_of(TensorType(like.actual_shape, like.dtype), like.buffer.device)
     array = grad if isinstance(grad, Array) else array_of(grad)
     return array if array.stype == "default" else BUILT_IN["cast_storage"](array, stype="default")

@@ -10,6 +10,7 @@ import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.backward import conjugated
+from opgraft._core.device_data import on_host
 from opgraft._core.errors import ArgumentError, MissingGradientError, settle
 from opgraft._core.op import Op
 from opgraft._core.state import call_unobserved, changed
@@ -53,10 +54,18 @@ def require_unchanged(name: str, inputs: Sequence[Array], originals: Sequence[An
     for array, original in zip(inputs, originals, strict=False):
         # Exporting through DLPack counts as a write, and hides any real one.
         is_exported = array.buffer.shared
-        if array.data.tobytes() != original.tobytes() if is_exported else array.buffer.version:
+        if differ(array.data, original) if is_exported else array.buffer.version:
             raise ArgumentError(
                 f"{name} wrote to an input, but inputs are read-only; copy() it first"
             )
+
+
+def differ(one: Any, other: Any) -> bool:
+    """Whether raw data of one type differs in any bit."""
+    pairs = zip(
+        *(getattr(each, "parts", [each]) for each in map(on_host, (one, other))), strict=True
+    )
+    return any(left.tobytes() != right.tobytes() for left, right in pairs)
 
 
 def settled_data(array: Array) -> Any:
@@ -157,6 +166,7 @@ def backward_op(
         kernel,
         infer=lambda *_operands, types: [TensorType(*each) for each in types],
         gradient=gradient_through(recorded, name),
+        takes_device_data=True,
         multiple=True,
         effects=True,
         opaque="it is Python code",

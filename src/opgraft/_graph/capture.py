@@ -15,7 +15,7 @@ import numpy
 
 from opgraft._core.array import Array, run
 from opgraft._core.buffer import Buffer
-from opgraft._core.device import Device
+from opgraft._core.device import UNPLACED, Device, share_memory
 from opgraft._core.dim import Dim, is_static
 from opgraft._core.errors import Location, UnsupportedError, user_location
 from opgraft._core.op import BUILT_IN, Op
@@ -53,6 +53,7 @@ class Capture:
         self.updates: dict[Array, bool] = {}  # Inputs written to; True if while recording.
         self.effects: list[Node] = []
         self.refusal: Refusal | None = None
+        self.device = UNPLACED  # A graph runs on one device: the first that the code uses.
         self.is_specialised = False  # The code read a length that was meant to be variable.
         self.guards: dict[int, Callable[[], bool]] = {}  # The graph holds while all are true.
         self.references: dict[Array, Array] = {}  # Inputs that stand for another input itself.
@@ -175,6 +176,11 @@ class Capture:
 
     def _hold(self, array: Array, value: Value) -> None:
         self._held[array] = (value, array.buffer.version)
+        device = array.buffer.device
+        if self.device is UNPLACED:
+            self.device = device
+        elif device is not UNPLACED and not share_memory(device, self.device):
+            self.abandon(f"it uses arrays on both {self.device} and {device}")
 
     def _symbol(self, leaf: Any) -> Any:
         if type(leaf) is TracedSize:

@@ -9,12 +9,13 @@ from typing import Any
 from numpy import ndarray
 
 from opgraft._core.array import contiguous, explain
+from opgraft._core.device import HOST, Device, accelerator
 from opgraft._core.dim import Dim, is_static, substitute
 from opgraft._core.errors import MXNetError, describe, settle
 from opgraft._core.op import Operand
 from opgraft._core.storage import is_sparse, kernel_for
 from opgraft._core.types import leaves, map_leaves
-from opgraft._graph.ir import Node, Value, literal_or
+from opgraft._graph.ir import CONSTANT, Node, Value, literal_or
 
 Environment = dict[Value, Any]  # The raw data of each live value.
 
@@ -38,13 +39,16 @@ def evaluate(size: Any, environment: Environment) -> Any:
 class KernelStep:
     """Runs one node."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, device: Device = HOST) -> None:
         self.node, self.needs, self.outputs = node, node.needs, node.outputs
         self._has_dims = any(type(leaf) is Dim for leaf in leaves(node.attrs))
         self._fetch = fetcher(node.inputs)
         self._gives_dense = not any(map(is_sparse, node.outputs))
         is_dense = all(value.stype == "default" for value in node.inputs)
-        self._kernel = node.op.kernel if is_dense else _sparse_kernel(node)
+        if device._is_gpu:
+            self._kernel = _gpu_kernel(node, device)
+        else:
+            self._kernel = node.op.kernel if is_dense else _sparse_kernel(node)
         is_fixed = is_static(*(length for value in node.outputs for length in value.shape))
         self._is_checked = bool(node.op.opaque) and not (node.op.keeps_types and is_fixed)
 
@@ -79,6 +83,28 @@ class KernelStep:
                 f"{self.node.op}, traced at {self.node.location}, returned {got} where it first "
                 f"returned {traced}; a hybridized block needs the same ranks and dtypes each time"
             )
+
+
+def run_again(
+    nodes: Sequence[Node], outputs: Sequence[Value], environment: Environment, device: Device = HOST
+) -> None:
+    """Generated code only knows that it failed. Its nodes raise what eager code would."""
+    own = dict(environment)
+    for node in nodes:
+        KernelStep(node, device).run(own)
+    environment.update((value, own[value]) for value in outputs)
+
+
+def _gpu_kernel(node: Node, device: Device) -> Callable[..., Any]:
+    gpu = accelerator(device)
+
+    def run(*inputs: Any, **attrs: Any) -> Any:
+        return gpu.run(node.op, list(map(literal_or, node.inputs, inputs)), attrs, warns=False)
+
+    if node.op is CONSTANT:
+        data = run(**node.attrs)
+        return lambda **_attrs: data
+    return run
 
 
 def _sparse_kernel(node: Node) -> Callable[..., Any]:

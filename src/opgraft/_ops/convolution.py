@@ -14,6 +14,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.errors import ArgumentError
+from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import primitive
 from opgraft._core.types import FLOAT16, FLOAT32, Shape, Tensor, TensorType
 from opgraft._ops.samples import real
@@ -29,6 +30,7 @@ from opgraft._ops.sliding import (
 )
 
 _CACHED_ELEMENTS = 2**18  # A matrix of windows this large is still in the cache when it is used.
+_GPU_ELEMENTS = 2**26  # There it only has to fit in memory.
 _FEWEST_COLUMNS = 512  # A narrower product spends its time in reading the weight.
 
 
@@ -44,17 +46,18 @@ def _halves_as_floats(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return widened
 
 
-def _chunks(batch: int, channels: int, kernel: Shape, counts: Shape) -> Iterator[slice]:
+def _chunks(samples: Tensor, channels: int, kernel: Shape, counts: Shape) -> Iterator[slice]:
     rows, columns = max(channels * math.prod(kernel), 1), math.prod(counts)
-    step = max(_CACHED_ELEMENTS // (rows * columns), -(-_FEWEST_COLUMNS // columns))
-    return (slice(start, start + step) for start in range(0, batch, step))
+    room = _GPU_ELEMENTS if is_on_gpu(samples) else _CACHED_ELEMENTS
+    step = max(room // (rows * columns), -(-_FEWEST_COLUMNS // columns))
+    return (slice(start, start + step) for start in range(0, len(samples), step))
 
 
 def _matrices(x: Tensor, rank: int, groups: int) -> Tensor:
     """(batch, *rows, *windows) as (groups, rows / groups, batch * windows)."""
     x = numpy.moveaxis(x, 0, -rank - 1)
     rows, columns = math.prod(x.shape[: -rank - 1]), math.prod(x.shape[-rank - 1 :])
-    return numpy.ascontiguousarray(x).reshape(groups, rows // groups, columns)
+    return namespace_of(x).ascontiguousarray(x).reshape(groups, rows // groups, columns)
 
 
 def _from_matrices(matrices: Tensor, rows: Shape, counts: Shape) -> Tensor:
@@ -70,7 +73,7 @@ def _reversed(weight: Tensor, groups: int) -> Tensor:
     """The weight that leads from the filters back to the channels."""
     filters, channels, *kernel = weight.shape
     grouped = weight.reshape(groups, filters // groups, channels, math.prod(kernel))
-    turned = numpy.ascontiguousarray(grouped[..., ::-1].swapaxes(1, 2))
+    turned = namespace_of(weight).ascontiguousarray(grouped[..., ::-1].swapaxes(1, 2))
     return turned.reshape(groups * channels, filters // groups, *kernel)
 
 
@@ -82,8 +85,8 @@ def conv(
     """The product of each filter with each window. As in every network, nothing is flipped."""
     kernel, filters = weight.shape[2:], _filters(weight, groups)
     counts = window_counts(x.shape[2:], kernel, stride, dilate, pad)
-    out = numpy.empty((len(x), len(weight), *counts), x.dtype)
-    for chunk in _chunks(len(x), x.shape[1], kernel, counts):
+    out = namespace_of(x).empty((len(x), len(weight), *counts), x.dtype)
+    for chunk in _chunks(x, x.shape[1], kernel, counts):
         patches = _matrices(
             windows(padded(x[chunk], pad), kernel, stride, dilate), len(kernel), groups
         )
@@ -122,8 +125,8 @@ def conv_transposed(
         )
     filters = _filters(weight, groups).swapaxes(1, 2)
     product = numpy.multiply if len(weight) == groups else numpy.matmul  # Nothing is summed.
-    total = numpy.zeros(padded_shape((len(y), channels, *space), pad), y.dtype)
-    for chunk in _chunks(len(y), channels, kernel, counts):
+    total = namespace_of(y).zeros(padded_shape((len(y), channels, *space), pad), y.dtype)
+    for chunk in _chunks(y, channels, kernel, counts):
         patches = product(filters, _matrices(y[chunk], len(kernel), groups))
         add_windows(
             total[chunk], _from_matrices(patches, (channels, *kernel), counts), stride, dilate
@@ -142,9 +145,9 @@ def conv_weight(
     x: Tensor, y: Tensor, *, kernel: Shape, stride: Steps, dilate: Steps, pad: Margins, groups: int
 ) -> Tensor:
     """The adjoint of `conv` in its weight."""
-    weight = numpy.zeros((y.shape[1], x.shape[1] // groups, *kernel), x.dtype)
+    weight = namespace_of(x).zeros((y.shape[1], x.shape[1] // groups, *kernel), x.dtype)
     filters, rank = _filters(weight, groups), len(kernel)
-    for chunk in _chunks(len(x), x.shape[1], kernel, y.shape[2:]):
+    for chunk in _chunks(x, x.shape[1], kernel, y.shape[2:]):
         patches = _matrices(windows(padded(x[chunk], pad), kernel, stride, dilate), rank, groups)
         filters += _matrices(y[chunk], rank, groups) @ patches.swapaxes(1, 2)
     return weight

@@ -12,6 +12,7 @@ import numpy
 
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError, OutOfRangeError
+from opgraft._core.namespace import namespace_of
 from opgraft._core.op import ZERO, primitive
 from opgraft._core.types import (
     DYNAMIC,
@@ -52,12 +53,13 @@ def scatter_add(updates: Tensor, positions: Tensor, *, axis: int, length: int) -
     outer, inner = math.prod(before), math.prod(after)
     rows = wrap_positions(positions, length=length).reshape(-1)
     updates = updates.reshape(outer, rows.size, inner)
-    total = numpy.zeros((outer, length, inner), updates.dtype)
+    arrays = namespace_of(updates)
+    total = arrays.zeros((outer, length, inner), updates.dtype)
     if (rows[1:] > rows[:-1]).all():
         total[:, rows] = updates
     else:  # `add.at` is many times faster on one axis.
-        starts = (numpy.arange(outer)[:, None] * length + rows) * inner
-        cells = starts[..., None] + numpy.arange(inner)
+        starts = (arrays.arange(outer)[:, None] * length + rows) * inner
+        cells = starts[..., None] + arrays.arange(inner)
         numpy.add.at(total.reshape(-1), cells.reshape(-1), updates.reshape(-1))
     return total.reshape((*before, length, *after))
 
@@ -102,8 +104,9 @@ take_along_axis.sample(real(6, 3), integers(4, 1, low=-6), axis=0)
 )
 def scatter_along_axis(updates: Tensor, positions: Tensor, *, axis: int, length: int) -> Tensor:
     """The adjoint of `take_along_axis`."""
-    total = numpy.zeros(with_axis(updates.shape, axis, length), updates.dtype)
-    cells = list(numpy.indices(updates.shape, sparse=True))
+    arrays = namespace_of(updates)
+    total = arrays.zeros(with_axis(updates.shape, axis, length), updates.dtype)
+    cells = list(arrays.ix_(*map(arrays.arange, updates.shape)))
     cells[axis] = positions
     numpy.add.at(total, tuple(cells), updates)
     return total
@@ -122,7 +125,7 @@ def wrap_positions(positions: Tensor, *, length: int) -> Tensor:
     """Positions counted from the front, checked against `length`."""
     if positions.size == 0:
         return positions
-    lowest, highest = positions.min(), positions.max()
+    lowest, highest = int(positions.min()), int(positions.max())
     if lowest < -length or highest >= length:
         worst = highest if highest >= length else lowest
         raise OutOfRangeError(f"index {worst} is out of bounds for an axis of length {length}")
@@ -158,7 +161,7 @@ mask_positions.sample(mask(3, 7), shape=(3, 7))
 @primitive(infer=lambda _counts: TensorType((DYNAMIC,), INT64))
 def repeated_positions(counts: Tensor) -> Tensor:
     """Each position of a vector, as many times as it says."""
-    return numpy.repeat(numpy.arange(len(counts), dtype=INT64), counts)
+    return namespace_of(counts).arange(len(counts), dtype=INT64).repeat(counts)
 
 
 repeated_positions.derive(ZERO)

@@ -14,6 +14,7 @@ import numpy
 
 from opgraft._core.dim import Size, is_static, larger, smaller
 from opgraft._core.errors import ArgumentError, OutOfRangeError
+from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, ShapesOnly, primitive
 from opgraft._core.types import INT64, Shape, Tensor, TensorType, may_broadcast_to
 from opgraft._ops.create import full, iota, zeros
@@ -148,7 +149,7 @@ unstack.sample(real(4, 3), axis=1, count=3)
 @primitive(infer=lambda part, *_arrays, key, shape: TensorType(shape, part.dtype))
 def embed(part: Tensor, *arrays: Tensor, key: Key, shape: Shape) -> Tensor:
     """The adjoint of `getitem`: zeros of `shape`, with `part` added at `key`."""
-    total = numpy.zeros(shape, part.dtype)
+    total = namespace_of(part).zeros(shape, part.dtype)
     if arrays:
         numpy.add.at(total, _filled(key, arrays), part)
     else:
@@ -170,7 +171,7 @@ embed.sample(real(9, 2), integers(9), key=(ARRAY, slice(1, 3)), shape=(6, 4))
 
 @primitive()
 def setitem(x: Tensor, part: Tensor, *arrays: Tensor, key: Key) -> Tensor:
-    x = numpy.array(x, order="C")
+    x = namespace_of(x).array(x, order="C")
     x[_filled(key, arrays)] = part
     return x
 
@@ -186,6 +187,7 @@ def _(x: Tensor, part: Tensor, *arrays: Tensor, key: Key) -> None:
 def store_rows(x: Tensor, rows: Tensor, part: Tensor) -> None:
     """`x[rows] = part` on raw data. NumPy is twice as quick if it sees a row as one element."""
     is_whole = getattr(part, "shape", None) == (*rows.shape, *x.shape[1:]) and part.size > 1024
+    is_whole = is_whole and not is_on_gpu(x)
     if is_whole and part.dtype == x.dtype and x.flags.c_contiguous and part.flags.c_contiguous:
         row = f"V{part.nbytes // rows.size}"
         x, rows, part = x.reshape(-1).view(row), rows.reshape(-1), part.reshape(-1).view(row)

@@ -20,7 +20,7 @@ def overlap(one: list[Tensor], other: list[Tensor]) -> Tensor:
     return shared / where(shared > 0, first + second - shared, 1)
 
 
-@primitive(infer=lambda _boxes, _classes, eligible, **_attrs: eligible)
+@primitive(infer=lambda _boxes, _classes, eligible, **_attrs: eligible, gpu_kernel=None)
 def unsuppressed(
     boxes: Tensor, classes: Tensor, eligible: Tensor, *, limit: float, most: int | None = None
 ) -> Tensor:
@@ -46,7 +46,7 @@ unsuppressed.derive(ZERO, ZERO, ZERO)
 unsuppressed.sample(real(2, 40, 4), integers(2, 40, high=2), mask(2, 40), limit=0.01)
 
 
-@primitive(multiple=True, gradient=ZERO_GRADIENT)
+@primitive(multiple=True, gradient=ZERO_GRADIENT, gpu_kernel=None)
 def greedy_pairs(scores: Tensor, *, above: float, most: int | None) -> list[Tensor]:
     """Pairs the rows and columns of (batch, rows, columns) scores, the highest score first.
 

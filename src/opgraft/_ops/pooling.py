@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._core.namespace import namespace_of
 from opgraft._core.op import ZERO, primitive
 from opgraft._core.types import DType, Shape, Tensor, TensorType
 from opgraft._ops.samples import integers, real
@@ -51,7 +52,7 @@ def sum_pool(x: Tensor, *, kernel: Shape, stride: Steps, pad: Margins) -> Tensor
 @primitive(infer=lambda y, *, space, **_: TensorType((*y.shape[:2], *space), y.dtype))
 def sum_unpool(y: Tensor, *, space: Shape, kernel: Shape, stride: Steps, pad: Margins) -> Tensor:
     """The adjoint of `sum_pool`."""
-    total = numpy.zeros(padded_shape((*y.shape[:2], *space), pad), y.dtype)
+    total = namespace_of(y).zeros(padded_shape((*y.shape[:2], *space), pad), y.dtype)
     for place in _taps(total, kernel, stride):
         place += y
     return interior(total, pad)
@@ -69,7 +70,7 @@ def _winners(x: Tensor, kernel: Shape, stride: Steps, pad: Margins) -> Iterator[
     """For each of the `taps`, in which windows it is the first largest element."""
     x = padded(x, pad, _lowest(x.dtype))
     largest = _reduced(numpy.maximum, x, kernel, stride)
-    is_open = numpy.ones(largest.shape, bool)
+    is_open = namespace_of(x).ones(largest.shape, bool)
     for tap in _taps(x, kernel, stride):
         wins = (tap == largest) & is_open
         is_open ^= wins
@@ -84,9 +85,9 @@ def max_pool(x: Tensor, *, kernel: Shape, stride: Steps, pad: Margins) -> Tensor
 @primitive(infer=lambda _y, x, **_: x)
 def max_unpool(y: Tensor, x: Tensor, *, kernel: Shape, stride: Steps, pad: Margins) -> Tensor:
     """Zeros shaped as `x`, with each element of `y` added where its window of `x` is largest."""
-    total = numpy.zeros(padded_shape(x.shape, pad), y.dtype)
+    total = namespace_of(y).zeros(padded_shape(x.shape, pad), y.dtype)
     places = _taps(total, kernel, stride)
-    is_finite = numpy.isfinite(y).all()  # Then multiplying, which is much quicker, also selects.
+    is_finite = bool(numpy.isfinite(y).all())  # Then multiplying, which is quicker, also selects.
     for place, wins in zip(places, _winners(x, kernel, stride, pad), strict=True):
         place += y * wins if is_finite else numpy.where(wins, y, 0)
     return interior(total, pad)

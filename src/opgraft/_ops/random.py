@@ -10,7 +10,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.array import Array, apply
-from opgraft._core.device import HOST, Device
+from opgraft._core.device import UNPLACED, Device
 from opgraft._core.op import ZERO, ZERO_GRADIENT, composite, primitive
 from opgraft._core.types import FLOAT32, FLOAT64, INT64, UINT32, DType, Shape, Tensor, TensorType
 from opgraft._ops.create import iota
@@ -46,7 +46,7 @@ stream = _Stream()
 seed = stream.restart
 
 
-@primitive(infer=lambda: _KEY, effects=True)
+@primitive(infer=lambda: _KEY, effects=True, gpu_kernel=None)
 def draw_key() -> Tensor:
     from hashlib import blake2b
 
@@ -54,7 +54,7 @@ def draw_key() -> Tensor:
     return numpy.frombuffer(digest, "<u4").astype(UINT32)
 
 
-def new_key(device: Device = HOST) -> Array:
+def new_key(device: Device = UNPLACED) -> Array:
     return apply(draw_key, (), {}, device)
 
 
@@ -70,7 +70,11 @@ def _as_asked(*_operands: TensorType, shape: Shape, dtype: DType, **_attrs: Any)
 def standard(key: Tensor, *, family: str, shape: Shape, dtype: DType) -> Tensor:
     """Draws from a distribution without parameters; `family` is a method of NumPy's generator."""
     draws = getattr(generator(key), family)(shape, dtype=FLOAT64 if dtype == FLOAT64 else FLOAT32)
-    draws = numpy.asarray(draws).astype(dtype, copy=False)
+    return narrowed(numpy.asarray(draws), family, dtype)
+
+
+def narrowed(draws: Tensor, family: str, dtype: DType) -> Tensor:
+    draws = draws.astype(dtype, copy=False)
     if family == "random" and dtype.itemsize < FLOAT32.itemsize:  # Rounding may have reached 1.
         return numpy.minimum(draws, numpy.nextafter(dtype.type(1), dtype.type(0)))
     return draws
@@ -104,7 +108,7 @@ random_bits.derive(ZERO)
 random_bits.sample(_A_KEY, shape=(3, 21))
 
 
-@primitive(multiple=True, gradient=ZERO_GRADIENT)
+@primitive(multiple=True, gradient=ZERO_GRADIENT, gpu_kernel=None)
 def distinct_log_uniform(key: Tensor, *, shape: Shape, limit: int) -> list[Tensor]:
     """Rows of distinct log-uniform integers below `limit`, and how many draws each row took."""
     source, (rows, count) = generator(key), shape

@@ -85,7 +85,10 @@ def _first_peak(values: Tensor, places: Tensor) -> Tensor:
     return last - (leads * is_peak).max(0)
 
 
-@primitive(infer=lambda x, i, _r, *, size: TensorType((*i.shape, x.shape[1], *size), INT64))
+@primitive(
+    infer=lambda x, i, _r, *, size: TensorType((*i.shape, x.shape[1], *size), INT64),
+    gpu_kernel=None,
+)
 def region_peaks(x: Tensor, images: Tensor, regions: Tensor, *, size: Shape) -> Tensor:
     """The flat position of each cell's maximum, or -1. A region includes its last pixels."""
     batch, channels, height, width = x.shape
@@ -133,7 +136,8 @@ def _patches(
 
 
 @primitive(
-    infer=lambda x, i, _r, *, size, samples: TensorType((*i.shape, x.shape[1], *size), x.dtype)
+    infer=lambda x, i, _r, *, size, samples: TensorType((*i.shape, x.shape[1], *size), x.dtype),
+    gpu_kernel=None,
 )
 def region_means(
     x: Tensor, images: Tensor, regions: Tensor, *, size: Shape, samples: int
@@ -155,7 +159,9 @@ region_means.derive(
 region_means.sample(real(2, 2, 4, 5), *_REGIONS, size=(2, 3), samples=0)
 
 
-@primitive(infer=lambda cells, _i, _r, *, shape, samples: TensorType(shape, cells.dtype))
+@primitive(
+    infer=lambda cells, _i, _r, *, shape, samples: TensorType(shape, cells.dtype), gpu_kernel=None
+)
 def spread_over_regions(
     cells: Tensor, images: Tensor, regions: Tensor, *, shape: Shape, samples: int
 ) -> Tensor:

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy
-from numpy.lib.stride_tricks import as_strided
 
 from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError
+from opgraft._core.namespace import namespace_of
 from opgraft._core.op import primitive
 from opgraft._core.types import Shape, Tensor, TensorType
 from opgraft._ops.samples import real
@@ -49,7 +49,7 @@ def interior(x: Tensor, pad: Margins) -> Tensor:
 def padded(x: Tensor, pad: Margins, fill: Any = 0) -> Tensor:
     if not any(map(any, pad)):
         return x
-    result = numpy.full(padded_shape(x.shape, pad), fill, x.dtype)
+    result = namespace_of(x).full(padded_shape(x.shape, pad), fill, x.dtype)
     interior(result, pad)[...] = x
     return result
 
@@ -62,6 +62,7 @@ def windows(x: Tensor, kernel: Shape, stride: Steps, dilate: Steps) -> Tensor:
         for steps in (dilate, stride)
         for size, step in zip(x.strides[2:], steps)  # noqa: B905
     )
+    as_strided = namespace_of(x).lib.stride_tricks.as_strided
     return as_strided(x, (*x.shape[:2], *kernel, *counts), (*x.strides[:2], *jumps))
 
 
@@ -93,7 +94,7 @@ def _(x: TensorType, *, kernel: Shape, **sliding: Any) -> TensorType:
 @primitive(infer=lambda parts, *, space, **_: TensorType((*parts.shape[:2], *space), parts.dtype))
 def fold(parts: Tensor, *, space: Shape, stride: Steps, dilate: Steps, pad: Margins) -> Tensor:
     """The adjoint of `unfold`: the windows added up where they overlap."""
-    total = numpy.zeros(padded_shape((*parts.shape[:2], *space), pad), parts.dtype)
+    total = namespace_of(parts).zeros(padded_shape((*parts.shape[:2], *space), pad), parts.dtype)
     add_windows(total, parts, stride, dilate)
     return interior(total, pad)
 

@@ -8,6 +8,7 @@ import numpy
 
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError, LinAlgError
+from opgraft._core.namespace import namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, primitive
 from opgraft._core.types import FLOAT64, Shape, Tensor, TensorType, broadcast_shapes
 from opgraft._ops.create import full_like
@@ -78,7 +79,7 @@ def triangular_inverse(a: Tensor) -> Tensor:
     if a.shape[-1] <= _SMALL_ORDER:
         # Elimination has nothing to do in an upper triangle, so it leaves exact zeros.
         return swap_axes(numpy.linalg.inv(numpy.triu(swap_axes(a))))
-    inverse = numpy.zeros(a.shape, a.dtype)
+    inverse = namespace_of(a).zeros(a.shape, a.dtype)
     first = inverse[..., :half, :half] = triangular_inverse(a[..., :half, :half])
     second = inverse[..., half:, half:] = triangular_inverse(a[..., half:, half:])
     inverse[..., half:, :half] = -product(second, a[..., half:, :half], first)
@@ -173,7 +174,7 @@ def _products_of_others(x: Tensor) -> Tensor:
     return before * after
 
 
-@primitive(infer=square_type)
+@primitive(infer=square_type, gpu_kernel=None)
 def cofactors(a: Tensor) -> Tensor:
     """The gradient of the determinant, which a singular matrix has too."""
     wide = _double(a)
@@ -195,7 +196,7 @@ cofactors.sample(real(2, 3, 3))
 cofactors.sample(lambda _generator, dtype: numpy.array([[1, 2], [1, 2.5]], dtype))
 
 
-@primitive(infer=lambda a, _direction: square_type(a))
+@primitive(infer=lambda a, _direction: square_type(a), gpu_kernel=None)
 def cofactors_slope(a: Tensor, direction: Tensor) -> Tensor:
     """The derivative of `cofactors`, found in the bases that make `a` diagonal."""
     u, s, vh = numpy.linalg.svd(_double(a))

@@ -132,7 +132,12 @@ eigvalsh.sample(matrices(3, 3, entries=complexes), upper=True)
 # General square matrices.
 
 
-@primitive(multiple=True, opaque="its values decide whether it is complex", fixed_shapes=True)
+@primitive(
+    multiple=True,
+    opaque="its values decide whether it is complex",
+    fixed_shapes=True,
+    gpu_kernel=None,
+)
 def eig(a: Tensor) -> Sequence[Tensor]:
     return numpy.linalg.eig(a)
 

@@ -34,8 +34,9 @@ def _permuted(x: TensorType, axes: Sequence[int]) -> TensorType:
 # A transpose like any other, except that only this one sinks.
 channels_first = Op(
     "channels_first",
-    lambda x: x.transpose(to_first(x.ndim)),
+    lambda x: transpose(x, axes=to_first(x.ndim)),
     infer=lambda x: _permuted(x, to_first(x.ndim)),
+    takes_device_data=True,
 )
 
 
@@ -49,6 +50,7 @@ class _Twin(Op):
             self._around(op.kernel, lambda x, axes: x.transpose(axes)),
             self._around(op.infer, _permuted),
         )
+        self.gpu_kernel = self.kernel
 
     def _around(self, function: Any, permute: Any) -> Any:
         def moved(*operands: Tensor, **attrs: Any) -> Tensor:

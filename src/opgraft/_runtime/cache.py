@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from opgraft._core.array import Array
+from opgraft._core.device import current_device
 from opgraft._core.errors import MXNetError, warn_once
 from opgraft._core.state import state
 from opgraft._graph.capture import Refusal
@@ -142,4 +143,4 @@ def _key(arguments: Sequence[Array], context: Hashable) -> Any:
         data = array.buffer.data
         shapes.append(data.shape if array.window is None else array.window[1])
         kinds += type(data), data.dtype, array.buffer.device.device_id
-    return tuple(shapes), tuple(kinds), context, state.recording, state.training
+    return tuple(shapes), tuple(kinds) or current_device(), context, state.recording, state.training

@@ -66,8 +66,6 @@ def _joined(lines: Iterable[str]) -> str:
 
 
 def _program(title: str, program: Program) -> Iterator[str]:
-    from opgraft._cpu import region
-
     steps = [step for step in program.parts if isinstance(step, Graph) or not is_free(step)]
     regions = [step for step in steps if isinstance(step, Graph)]
     in_python = _counted(len(steps) - len(regions), "step")
@@ -76,7 +74,7 @@ def _program(title: str, program: Program) -> Iterator[str]:
         if isinstance(step, Graph):
             ops = sum(not is_free(node) for node in step.nodes)
             yield f"  Region {regions.index(step) + 1}: {_counted(ops, 'op')} in one native call"
-            plan = region.plan(step, program.steady)
+            plan = program.back_end.plan(step, program.steady)
             if plan.setup is not None:
                 yield f"    {_counted(len(plan.setup.tasks), 'kernel')} only when weights change"
             yield from _bands(plan)

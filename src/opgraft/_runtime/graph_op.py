@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from opgraft._core.array import Array, apply, box, contiguous
 from opgraft._core.buffer import Buffer
-from opgraft._core.device import current_device
+from opgraft._core.device import Device
 from opgraft._core.errors import MissingGradientError
 from opgraft._core.op import ZERO, Call, Gradient, Op
 from opgraft._core.shortcuts import run_graph
@@ -28,8 +28,10 @@ Pattern = tuple[Any, ...]  # For each array: its gradient's storage type, `ZERO`
 class GraphOp:
     """Runs `source`, keeping it so that it can be differentiated before it is decomposed."""
 
-    def __init__(self, source: Graph, name: str, steady: Collection[Value] = ()) -> None:
-        self.source, self.name, self._steady = source, name, steady
+    def __init__(
+        self, source: Graph, name: str, device: Device, steady: Collection[Value] = ()
+    ) -> None:
+        self.source, self.name, self.device, self._steady = source, name, device, steady
         self.lock = threading.RLock()
         self._lowering = Rewriter(source.inputs, simplify)
         self._forward: Program | None = None
@@ -40,10 +42,11 @@ class GraphOp:
             multiple=True,
             for_recording=lambda parents: self.gradient(parents).op,
             sparse=any_storage,
+            takes_device_data=True,
         )
 
     def __call__(self, arrays: Sequence[Array], **attrs: Any) -> list[Array]:
-        device = arrays[0].buffer.device if arrays else current_device()
+        device = self.device
         results = NotImplemented if state.tracer else run_graph(self._op, arrays, attrs, device)
         if results is NotImplemented:
             results = apply(self._op, arrays, attrs, device)
@@ -54,7 +57,8 @@ class GraphOp:
         """Lowered on first use, since many a graph is traced and never called again."""
         with self.lock:
             if self._forward is None:
-                self._forward = Program(self._lowering.graph(self.source), self.name, self._steady)
+                lowered = self._lowering.graph(self.source)
+                self._forward = Program(lowered, self.name, self.device, self._steady)
             return self._forward
 
     def gradient(self, parents: Sequence[Any]) -> GraphGradient:
@@ -108,8 +112,10 @@ class GraphGradient(Gradient):
         self.forward = Program(
             Graph(plain.inputs, (*plain.outputs, *self.residuals), plain.effects),
             f"{graph_op.name}, recorded",
+            graph_op.device,
         )
         self.op = Op(graph_op.name, self.run, gradient=self, multiple=True, sparse=any_storage)
+        self.op.takes_device_data = True
         self._backward: dict[Pattern, tuple[Program, list[Tensor]]] = {}
         self._differentiable: dict[Pattern, tuple[GraphOp, list[Tensor]]] = {}
         if grads:
@@ -151,7 +157,7 @@ class GraphGradient(Gradient):
     def _program(self, heads: list[Value], grads: list[Tensor]) -> tuple[Program, list[Tensor]]:
         inputs = (*self.forward.graph.inputs, *self.forward.graph.outputs, *heads)
         graph = Graph(inputs, tuple(_values(grads)))
-        return Program(graph, f"{self.graph_op.name}, backward"), grads
+        return Program(graph, f"{self.graph_op.name}, backward", self.graph_op.device), grads
 
     def _recorded_backward(
         self, pattern: Pattern, inputs: Sequence[Array], residuals: _Residuals, heads: list[Array]
@@ -184,7 +190,8 @@ class GraphGradient(Gradient):
         grads = vjp(again, [*self.wanted, *[False] * len(recalled)], heads)[: len(self.wanted)]
         inputs, results = (*again.inputs, *_values(heads)), tuple(_values(grads))
         effects = tuple(node for node in schedule(results, set(inputs)) if node.op.effects)
-        return GraphOp(Graph(inputs, results, effects), f"{self.graph_op.name}, backward"), grads
+        name = f"{self.graph_op.name}, backward"
+        return GraphOp(Graph(inputs, results, effects), name, self.graph_op.device), grads
 
 
 def _recalling(node: Node) -> Op:

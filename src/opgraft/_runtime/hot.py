@@ -7,10 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar, cast
 
-from numpy import ndarray
-
 from opgraft._core import settings
 from opgraft._core.array import Array
+from opgraft._core.device_data import is_dense
 from opgraft._core.state import state
 from opgraft._core.types import leaves
 from opgraft._graph.rewrite import frozen
@@ -67,6 +66,10 @@ def compiled_when_hot(function: Function, most_graphs: int = 512) -> Function:
 def _suit_a_graph(arrays: Sequence[Array]) -> bool:
     """Dense, large and separate. The first is of floats, so that no default dtype comes into it."""
     data = [array.data for array in arrays]
-    if {*map(type, data)} != {ndarray} or len({array.buffer for array in arrays}) < len(arrays):
+    if (
+        not data
+        or not all(map(is_dense, data))
+        or len({array.buffer for array in arrays}) < len(arrays)
+    ):
         return False
     return data[0].dtype.kind == "f" and sum(each.nbytes for each in data) >= _WORTH_A_GRAPH

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, partial
+from importlib import import_module
 from typing import Any, Protocol
 
 from opgraft._core import settings
+from opgraft._core.device import Device, accelerator
 from opgraft._core.dim import Size
 from opgraft._graph.interpret import Environment, KernelStep, fetcher
 from opgraft._graph.ir import Graph, Node, Value
@@ -35,9 +37,11 @@ Spent = tuple[tuple[int, int], ...]
 
 
 class Program:
-    def __init__(self, graph: Graph, name: str, steady: Collection[Value] = ()) -> None:
+    def __init__(
+        self, graph: Graph, name: str, device: Device, steady: Collection[Value] = ()
+    ) -> None:
         """The `steady` inputs, such as weights in prediction, seldom change between runs."""
-        self.graph, self.name, self.steady = graph, name, steady
+        self.graph, self.name, self.device, self.steady = graph, name, device, steady
         self._calls, self._is_hot = 0, False
         self._overwriting: dict[Spent, list[tuple[Value, int]]] = {}
         self._fetch = fetcher(graph.outputs)
@@ -54,6 +58,8 @@ class Program:
         return self._is_hot
 
     def run(self, inputs: Sequence[Any], is_native: bool, spent: Spent = ()) -> Sequence[Any]:
+        if self.device._is_gpu:
+            return self._run_on_gpu(inputs, is_native)
         environment = dict(zip(self.graph.inputs, inputs, strict=True))
         if spent and is_native:
             for output, position in self._overwrites(spent):
@@ -62,19 +68,29 @@ class Program:
             act(environment)
         return self._fetch(environment)
 
+    def _run_on_gpu(self, inputs: Sequence[Any], is_native: bool) -> Sequence[Any]:
+        with (gpu := accelerator(self.device)):
+            environment = dict(zip(self.graph.inputs, map(gpu.placed, inputs), strict=True))
+            for act in self._native if is_native else self._interpreted:
+                act(environment)
+        return self._fetch(environment)
+
+    @property
+    def back_end(self) -> Any:
+        """The module that makes regions. Only this loads LLVM or NVRTC."""
+        return import_module(f"opgraft.{'_cuda' if self.device._is_gpu else '_cpu'}.region")
+
     @cached_property
     def parts(self) -> list[Node | Graph]:
         """The native regions, and the nodes between them."""
-        from opgraft._cpu import region  # Here, so that importing opgraft does not load LLVM.
-
-        return partition(self.graph, region.is_native)
+        return partition(self.graph, self.back_end.is_native)
 
     @cached_property
     def _compiled(self) -> list[Step]:
-        from opgraft._cpu.region import compiled
-
         return [
-            compiled(part, self.name, self.steady) if isinstance(part, Graph) else KernelStep(part)
+            self.back_end.compiled(part, self.name, self.steady)
+            if isinstance(part, Graph)
+            else KernelStep(part, self.device)
             for part in self.parts
         ]
 
@@ -84,7 +100,7 @@ class Program:
 
     @cached_property
     def _interpreted(self) -> list[Action]:
-        return self._actions([KernelStep(node) for node in self.graph.nodes])
+        return self._actions([KernelStep(node, self.device) for node in self.graph.nodes])
 
     def _overwrites(self, spent: Spent) -> list[tuple[Value, int]]:
         """The outputs that can be computed in the memory of an input, each with its position."""

@@ -7,6 +7,7 @@ from collections import Counter
 from typing import Any
 
 from opgraft._core import settings
+from opgraft._core.namespace import is_on_gpu
 from opgraft._core.storage import is_sparse
 from opgraft._core.types import FLOAT32, FLOAT64, DType, Tensor
 from opgraft._ops.sparse.arithmetic import add_scaled
@@ -23,6 +24,8 @@ def _is_due(dense: Tensor, sparse: Tensor) -> bool:
     """Count a call's work, and say whether it should run as native code."""
     width, mode = math.prod(dense.shape[1:]), settings.jit_mode()
     if dense.dtype != sparse.dtype or dense.dtype not in (FLOAT32, FLOAT64) or width == 0:
+        return False
+    if is_on_gpu(dense):
         return False
     work = len(sparse.values) * width
     if mode != "auto" or work < _WORTH_A_CALL:

@@ -46,13 +46,15 @@ class Trace:
         self.captured = arrays[count:]
         learnt = (*self.captured, *(arrays[position] for position in weights))
         steady = {capture.inputs[array] for array in learnt if array not in capture.updates}
-        self.graph_op, self.layout = GraphOp(graph, name, steady), layout
+        self.graph_op, self.layout = GraphOp(graph, name, capture.device, steady), layout
         self._guards = list(capture.guards.values())
         self._updates = [
             (result, positions[array], is_recorded)
             for result, (array, is_recorded) in enumerate(capture.updates.items(), len(outputs))
         ]
-        self._devices = [array.buffer.device for array in outputs]
+        self._devices = [
+            capture.device if capture.device._is_gpu else array.buffer.device for array in outputs
+        ]
         self._references = [
             (positions[r], positions[a]) for r, a in capture.references.items() if a in positions
         ]

@@ -10,6 +10,7 @@ from opgraft._core.array import Array
 from opgraft._core.errors import KindError, MXNetError
 from opgraft._core.state import changed
 from opgraft._core.tape import Variable
+from opgraft._core.transfer import brought_to
 from opgraft._core.write import write
 from opgraft.gluon._parameter import Parameter
 from opgraft.kvstore import KVStoreBase
@@ -128,7 +129,7 @@ def _variables(parameter: Parameter) -> list[Variable]:
 def _gradient(parameter: Parameter) -> Any:
     first, *others = (variable.grad for variable in _variables(parameter) if variable.is_fresh)
     with changed(recording=False):
-        return sum(others, first).read("a Trainer")
+        return sum((brought_to(x, first.buffer.device) for x in others), first).read("a Trainer")
 
 
 def _nothing(parameter: Parameter) -> Any:

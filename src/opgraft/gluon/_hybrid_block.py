@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from opgraft import ndarray, symbol
 from opgraft._core.array import Array
+from opgraft._core.device import current_device
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.files import Path, as_path
 from opgraft._frontend.composition import Port, SymbolBase, on_arrays, on_symbols, ordered, variable
 from opgraft._frontend.dtype_inference import infer_dtypes
-from opgraft._frontend.handle import Handle, wrap
+from opgraft._frontend.handle import Handle, device_among, wrap
 from opgraft._frontend.hybrid import Hybrid, specimens_of
 from opgraft._frontend.inference import Inference
 from opgraft._frontend.mode import mode
@@ -204,14 +205,16 @@ class HybridBlock(Block):
             return self._on_symbols(*args, **kwargs)
         if self._hybrid is not None:
             return self._hybrid(self._traced, args, kwargs)
-        if self._has_deferred(args):
-            return on_symbols(self._on_symbols, args, kwargs)
-        is_numpy = mode.array or (first is not None and first._is_numpy)
         device = None if first is None else first._array.buffer.device
+        if self._has_deferred(args):
+            with device or current_device():
+                return on_symbols(self._on_symbols, args, kwargs)
+        is_numpy = mode.array or (first is not None and first._is_numpy)
         parameters = {
             n: wrap(each._as_input(device), is_numpy) for n, each in self._reg_params.items()
         }
-        return self.hybrid_forward(ndarray, *args, **kwargs, **parameters)
+        with device or current_device():
+            return self.hybrid_forward(ndarray, *args, **kwargs, **parameters)
 
     def hybrid_forward(self, F: Any, *args: Any, **kwargs: Any) -> Any:
         """Compute the output with the operators of `F`. Parameters arrive by keyword."""
@@ -290,10 +293,11 @@ class HybridBlock(Block):
             return self._as_written(*args, **kwargs)
 
     def _as_written(self, *args: Any, **kwargs: Any) -> Any:
-        if self._is_symbolic:
-            return on_symbols(self._on_symbols, args, kwargs)
-        self._has_deferred(args)
-        return self.forward(*args, **kwargs)
+        with device_among((*args, *kwargs.values())):
+            if self._is_symbolic:
+                return on_symbols(self._on_symbols, args, kwargs)
+            self._has_deferred(args)
+            return self.forward(*args, **kwargs)
 
     def _on_symbols(self, *args: Any, **kwargs: Any) -> Any:
         symbols = [leaf for leaf in leaves((args, kwargs)) if isinstance(leaf, SymbolBase)]

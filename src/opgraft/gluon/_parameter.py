@@ -8,10 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from opgraft import initializer
-from opgraft._core.array import Array, zeros_of
+from opgraft._core.array import Array, zeros_on
 from opgraft._core.backward import REQUESTS, mark_variable
-from opgraft._core.buffer import Buffer
-from opgraft._core.device import Device, current_device, usable_device
+from opgraft._core.device import HOST, UNPLACED, Device, current_device, usable_device
 from opgraft._core.errors import ArgumentError, MXNetError, RequirementError, warn_once
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import FLOAT32, STYPE_CODES, Shape, TensorType, as_dtype
@@ -248,10 +247,9 @@ class Parameter(ParameterInternals):
         return self._shape is not None and None not in self._shape
 
     def _array(self, device: Device | None = None) -> Array:
-        arrays = self._arrays
-        if not arrays and self._pending is not None and self._is_sized:
-            return self._finish_deferred_init(device=device)
-        if not arrays:
+        if not self._arrays and self._pending is not None and self._is_sized:
+            self._finish_deferred_init()
+        if not (arrays := self._arrays):
             raise self._uninitialized()
         if device is None:
             device = next(iter(arrays)) if len(arrays) == 1 else current_device()
@@ -283,7 +281,7 @@ class Parameter(ParameterInternals):
         def finish(shape: Shape | None) -> Array:
             if shape is None and not self._is_sized:
                 shape = infer().get(self._full_name)
-            self._finish_deferred_init(shape, device)
+            self._finish_deferred_init(shape)
             return self._as_input(device)
 
         is_deferred = self._pending is not None and not self._is_sized
@@ -314,9 +312,7 @@ class Parameter(ParameterInternals):
             for array in self._arrays.values():
                 assign(array, values)
 
-    def _finish_deferred_init(
-        self, shape: Shape | None = None, device: Device | None = None
-    ) -> Array:
+    def _finish_deferred_init(self, shape: Shape | None = None) -> None:
         with _initializing, unobserved():
             self.shape = shape
             if self._pending is not None:
@@ -327,16 +323,16 @@ class Parameter(ParameterInternals):
                         "infer_shape(self, *inputs)"
                     )
                 chosen, fallback, devices = self._pending
-                values = wrap(self._zeros("default"))
+                values = wrap(self._zeros("default", HOST))
                 name = initializer.InitDesc(
                     self.name, {"__init__": chosen}, initializer.create(fallback)
                 )
-                initializer.create(fallback)(name, values)
+                with HOST:  # So a seed gives the same weights on every device.
+                    initializer.create(fallback)(name, values)
                 self._place(values._array, devices)
                 notify, self._on_first_values = self._on_first_values, None
                 if notify is not None:
                     notify(self)
-        return self._array(device)
 
     def _place(self, values: Array, devices: Sequence[Device]) -> None:
         """Make new arrays. Their dictionary is new too, which tells traces that they are stale."""
@@ -352,12 +348,10 @@ class Parameter(ParameterInternals):
         if self._grad_req == "null":
             array.entry = array.variable = None
         else:
-            grad = self._zeros(self._grad_stype)
-            grad.buffer.device = array.buffer.device
-            mark_variable(array, grad, self._grad_req)
+            mark_variable(array, self._zeros(self._grad_stype, array.buffer.device), self._grad_req)
 
-    def _zeros(self, stype: str) -> Array:
-        return Array(Buffer(zeros_of(TensorType(self._shape or (), as_dtype(self._dtype), stype))))
+    def _zeros(self, stype: str, device: Device = UNPLACED) -> Array:
+        return zeros_on(device, TensorType(self._shape or (), as_dtype(self._dtype), stype))
 
     def _uninitialized(self) -> MXNetError:
         if self._pending is not None:

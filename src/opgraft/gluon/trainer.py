@@ -10,6 +10,7 @@ from opgraft import kvstore as _kvstore
 from opgraft import optimizer as _optimizer
 from opgraft._core.errors import ArgumentError, MXNetError, UnsupportedError, WrongInputError
 from opgraft._core.state import call_unobserved, changed, state
+from opgraft._core.transfer import brought_to
 from opgraft._core.write import write
 from opgraft._formats.files import Path, reading, replacing
 from opgraft._frontend.handle import wrap
@@ -204,7 +205,7 @@ def _sum_over_devices(parameter: Parameter) -> None:
         variables = [array.variable for array in parameter._arrays.values() if array.variable]
         first, *others = (variable.grad for variable in variables if variable.is_fresh)
         with changed(recording=False):
-            total = sum(others, first)
+            total = sum((brought_to(x, first.buffer.device) for x in others), first)
             for variable in variables:
                 write(variable.grad, total)
 

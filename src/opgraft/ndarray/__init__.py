@@ -7,6 +7,7 @@ from typing import Any as _Any
 
 from opgraft import numpy, numpy_extension
 from opgraft._core.device import Device as _Device
+from opgraft._core.device import current_device as _current_device
 from opgraft._core.storage import is_sparse as _is_sparse
 from opgraft._frontend import control as _control
 from opgraft._frontend import dlpack as _dlpack
@@ -47,7 +48,7 @@ def array(
         return _sparse_array(source_array, ctx or device, dtype)
     if dtype is None and not hasattr(source_array, "asnumpy"):
         dtype = "float32"
-    result = _array(source_array, dtype, ctx or device).as_nd_ndarray()
+    result = _array(source_array, dtype, ctx or device or _current_device()).as_nd_ndarray()
     return result if result.ndim or _mode.shape else result.reshape(1)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opgraft._core.array import Array, apply
-from opgraft._core.device import HOST, Device
+from opgraft._core.device import UNPLACED, Device
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.storage import DENSE, is_sparse, stored_as
 from opgraft._core.types import INT64, DType, Shape, as_dtype
@@ -45,7 +45,7 @@ def retain(data: Array, indices: Array) -> Array:
     return formats.retain(data, as_positions(indices))
 
 
-def stored_zeros(stype: str, shape: Shape, dtype: DType, device: Device = HOST) -> Array:
+def stored_zeros(stype: str, shape: Shape, dtype: DType, device: Device = UNPLACED) -> Array:
     if stype == DENSE:
         return filled(shape, 0, dtype, device)
     return apply(formats.sparse_zeros, (), {"shape": shape, "dtype": dtype, "stype": stype}, device)

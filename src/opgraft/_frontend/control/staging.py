@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from opgraft._core.array import Array
+from opgraft._core.array import Array, device_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device
 from opgraft._core.dim import is_static
@@ -38,7 +38,8 @@ class Staged:
             tracer.abandon("a result is sparse, or its shape depends on values")
         self.results = [out.type for out in outputs]
         self.captured = list(tracer.captured)
-        self.run = GraphOp(Graph((*inputs, *tracer.captured.values()), outputs), name)
+        graph = Graph((*inputs, *tracer.captured.values()), outputs)
+        self.run = GraphOp(graph, name, device_of([*arguments, *self.captured]))
 
 
 def deciding_op(name: str, function: ArrayFunction, results: Sequence[TensorType]) -> Op:
@@ -49,7 +50,9 @@ def deciding_op(name: str, function: ArrayFunction, results: Sequence[TensorType
             return [array.data for array in function(*map(array_of, data))]
 
     gradient, reason = gradient_through(function, name), "its course depends on values"
-    return Op(name, kernel, lambda *_: list(results), gradient, multiple=True, opaque=reason)
+    op = Op(name, kernel, lambda *_: list(results), gradient, multiple=True, opaque=reason)
+    op.takes_device_data = True
+    return op
 
 
 class _Stager:

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy
 
+from opgraft._core.device_data import on_host
 from opgraft._core.op import Function
 from opgraft._core.types import leaves, map_leaves
 from opgraft._frontend.handle import Handle, unwrap_all, wrap, wrap_all
@@ -89,7 +90,9 @@ def data(value: Any) -> Any:
 
 def plain(value: Any) -> Any:
     """`value` with NumPy's arrays in place of opgraft's, for looking at."""
-    return map_leaves(lambda leaf: leaf._array.data if isinstance(leaf, Handle) else leaf, value)
+    return map_leaves(
+        lambda leaf: on_host(leaf._array.data) if isinstance(leaf, Handle) else leaf, value
+    )
 
 
 def varying(x: Any) -> Any:

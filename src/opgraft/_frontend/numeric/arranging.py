@@ -49,7 +49,8 @@ def size(a: Array, axis: Any = None) -> Any:
 @numeric("shares_memory", "may_share_memory")
 def shares_memory(a: Array, b: Array, /, max_work: Any = None) -> bool:
     """Whether writing to one array can change the other."""
-    return a.buffer is b.buffer and numpy.may_share_memory(a.data, b.data)
+    ends = (x.offset + math.prod(x.actual_shape) for x in (a, b))
+    return a.buffer is b.buffer and max(a.offset, b.offset) < min(ends)
 
 
 def _define_at_least(ndim: int) -> None:

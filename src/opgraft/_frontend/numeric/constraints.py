@@ -44,6 +44,7 @@ def _require(condition: Tensor, *, message: str) -> Tensor:
 _required = Op(
     "require", _require, lambda _x, *, message: TensorType((), BOOL), ZERO_GRADIENT, effects=True
 )
+_required.gpu_kernel = _require
 
 
 @classic("_npx_constraint_check", also="npx.constraint_check")

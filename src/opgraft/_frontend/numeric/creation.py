@@ -11,6 +11,7 @@ from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import state
 from opgraft._core.storage import is_sparse
+from opgraft._core.transfer import copy_to
 from opgraft._core.types import FLOAT32, INT64, DType, as_dtype
 from opgraft._frontend.dialect import dialect
 from opgraft._frontend.mode import is_np_default_dtype, mode
@@ -29,10 +30,7 @@ def dtype_or(dtype: Any, default: DType = FLOAT32) -> DType:
 
 def copied(x: Array, device: Device | None = None) -> Array:
     """A new array with the values of `x`. They share memory until either is written."""
-    copy: Array = identity(x)
-    if device is not None:
-        copy.buffer.device = usable_device(device)
-    return copy
+    return identity(x) if device is None else copy_to(x, usable_device(device))
 
 
 def _check_order(order: str | None) -> None:

@@ -33,4 +33,5 @@ def _draw(key: Tensor, alpha: Tensor, **attrs: Any) -> Tensor:
 
 _slope = Op("standard_gamma_slope", _slopes, lambda draws, _alpha: draws)
 standard_gamma = Op("standard_gamma", _draw, lambda *_, shape, dtype: TensorType(shape, dtype))
+standard_gamma.takes_device_data = True
 standard_gamma.derive(None, lambda g, out, _key, alpha, **_attrs: g * _slope(out, alpha))

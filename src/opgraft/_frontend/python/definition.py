@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opgraft._core.array import Array, apply
-from opgraft._core.device import Device, current_device
+from opgraft._core.array import Array, apply, device_of
+from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.op import Gradient, missing_gradient
 from opgraft._core.state import state
@@ -90,8 +90,7 @@ class Definition:
         if state.tracer is not None:
             kernels = self._kernels
             state.tracer.require(self, lambda: self._kernels is kernels)
-        arrays = (leaf for leaf in leaves(arguments) if type(leaf) is Array)
-        device = next((array.buffer.device for array in arrays), None) or current_device()
+        device = device_of(leaf for leaf in leaves(arguments) if type(leaf) is Array)
         if (kernel := self._kernel(device)) is not None:
             outputs = kernel(arguments, device, self._count(arguments))
         elif self._steering is None:
@@ -142,7 +141,8 @@ class Definition:
     def _kernel(self, device: Device) -> Kernel | None:
         kind = device.device_type.partition("_")[0]  # Pinned memory is the CPU's.
         if kind not in self._kernels:
-            function = self._functions.get(kind, self.function if self.is_numpy else None)
+            for_host = self._functions.get("cpu", self.function) if self.is_numpy else None
+            function = self._functions.get(kind, for_host)
             self._kernels[kind] = function and Kernel(
                 self.name,
                 functools.partial(self._call, function),
@@ -150,6 +150,7 @@ class Definition:
                 self._gradient or self._own_gradient(),
                 self.mutates,
                 self.is_pure,
+                takes_cupy=kind == "gpu" and kind in self._functions,
             )
         return self._kernels[kind]
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError
+from opgraft._core.array import Array, device_of
+from opgraft._core.device_data import on_host
+from opgraft._core.errors import ArgumentError, warn_of_host_copy
 from opgraft._core.types import leaves
 from opgraft._frontend.handle import wrap
 from opgraft._frontend.promotion import as_array
@@ -42,9 +43,11 @@ class _Rule:
 
     def __call__(self, request: Request) -> list[Array | None]:
         heads, outputs, inputs = (
-            [host.lent(x.data) if self.is_numpy else wrap(x, True) for x in arrays]
+            [host.lent(on_host(x.data)) if self.is_numpy else wrap(x, True) for x in arrays]
             for arrays in (request.heads, request.outputs, request.inputs)
         )
+        if self.is_numpy and device_of(request.inputs)._is_gpu:
+            warn_of_host_copy(self.name)
         arguments = filled(request.template, inputs)
         if outputs:
             arguments["out"] = _together(outputs)

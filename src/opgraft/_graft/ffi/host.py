@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.array import Array, zeros_of
+from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
+from opgraft._core.device import Device
+from opgraft._core.device_data import moved, unwrapped
 from opgraft._core.errors import ArgumentError, MXNetError, describe, settle
+from opgraft._core.namespace import namespace_on
 from opgraft._core.sparse import FORMATS
 from opgraft._core.state import changed
 from opgraft._core.storage import DENSE, is_sparse
@@ -30,17 +33,19 @@ class Host:
         results: list[Any],
         call_by_name: CallByName,
         training: bool,
+        device: Device,
     ) -> None:
         """`results` has None for each that the kernel is to allocate."""
         self._name, self._declared, self._results = name, declared, results
         self._call_by_name, self._training = call_by_name, training
+        self._device, self._arrays = device, namespace_on(device)
         self.failure: BaseException | None = None  # tvm-ffi passes on only its message.
 
     def __call__(self, words: bytes, *tensors: Any) -> list[Any]:
         try:
             if self.failure is not None and not isinstance(self.failure, Exception):
                 raise self.failure  # The kernel caught an interrupt and went on.
-            question, *arguments = wire.decode(words, tensors)
+            question, *arguments = wire.decode(words, map(self._arrays.from_dlpack, tensors))
             return wire.answer(getattr(self, f"_{question}")(*arguments))
         except BaseException as error:
             self.failure = error
@@ -55,7 +60,7 @@ class Host:
             raise MXNetError(
                 f"the kernel must allocate() its {describe(kind)} result, even if empty"
             )
-        return zeros_of(kind)
+        return self._blank(kind)
 
     # The questions.
 
@@ -64,11 +69,11 @@ class Host:
         lengths = zip(kind.shape, shape, strict=False)
         if len(shape) != kind.ndim or any(m < 0 or n not in (DYNAMIC, m) for n, m in lengths):
             raise ArgumentError(f"a result declared as {describe(kind)} cannot have shape {shape}")
-        self._results[position] = _blank(kind._replace(shape=shape), stored)
+        self._results[position] = self._blank(kind._replace(shape=shape), stored)
         return [self._results[position]]
 
     def _zeros(self, kind: TensorType) -> list[Any]:
-        return [zeros_of(kind)]
+        return [self._blank(kind)]
 
     def _copy(self, source: wire.Lent, target: wire.Lent) -> list[Any]:
         for old, new in zip(wire.parts_of(target.data), wire.parts_of(source.data), strict=True):
@@ -81,7 +86,7 @@ class Host:
         def adopted(leaf: Any) -> Any:
             if type(leaf) is not wire.Lent:
                 return leaf
-            array = Array(Buffer(_checked(leaf.data)))
+            array = Array(Buffer(_checked(leaf.data), self._device))
             array.buffer.shared = leaf.is_output and not is_sparse(leaf.data)
             arrays[array] = leaf
             return array
@@ -94,18 +99,19 @@ class Host:
             raise
         if any(array.buffer.version and not array.buffer.shared for array in arrays):
             raise ArgumentError(f"{name} writes to an argument, so that must be a dense Output")
-        return [_apart(result.data, list(arrays.values())) for result in results]
+        found = (unwrapped(moved(result.data, self._device)) for result in results)
+        return [_apart(data, list(arrays.values())) for data in found]
 
-
-def _blank(kind: TensorType, stored: int) -> Any:
-    if kind.stype == DENSE:
-        return zeros_of(kind)
-    if stored < 0:
-        raise ArgumentError(f"a sparse result cannot store {stored} entries")
-    is_csr = kind.stype == "csr"
-    values = numpy.zeros(stored if is_csr else (stored, *kind.shape[1:]), kind.dtype)
-    indptr = [numpy.zeros(kind.shape[0] + 1, INT64)] if is_csr else []
-    return FORMATS[kind.stype](kind.shape, values, numpy.zeros(stored, INT64), *indptr)
+    def _blank(self, kind: TensorType, stored: int = 0) -> Any:
+        zeros = self._arrays.zeros
+        if kind.stype == DENSE:
+            return zeros(kind.shape, kind.dtype)
+        if stored < 0:
+            raise ArgumentError(f"a sparse result cannot store {stored} entries")
+        is_csr = kind.stype == "csr"
+        values = zeros(stored if is_csr else (stored, *kind.shape[1:]), kind.dtype)
+        indptr = [zeros(kind.shape[0] + 1, INT64)] if is_csr else []
+        return FORMATS[kind.stype](kind.shape, values, zeros(stored, INT64), *indptr)
 
 
 def _checked(data: Any) -> Any:

@@ -6,9 +6,11 @@ import array
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy
+import tvm_ffi
 
+from opgraft._core.device import HOST, accelerator, gpu
 from opgraft._core.errors import MXNetError, blame
+from opgraft._core.namespace import namespace_on
 from opgraft._core.storage import DENSE
 from opgraft._core.types import DYNAMIC, TensorType
 from opgraft._graft.ffi import wire
@@ -52,6 +54,8 @@ class Kernel:
         calls_operators: bool,
     ) -> None:
         self._library, self._name, self._mode, self._results = library, name, mode, results
+        self._device = HOST if mode.device == wire.CPU else gpu(mode.device_id)
+        self._arrays = namespace_on(self._device)
         self._wanted = [position for position, is_wanted in enumerate(wanted) if is_wanted]
         # The kernel allocates the other results itself, or has no need of them.
         sized = [i for i in self._wanted if _is_sized(results[i])]
@@ -76,8 +80,12 @@ class Kernel:
     def __call__(self, data: Sequence[Any], state: Any = None) -> tuple[list[Any], Any]:
         """The wanted results, and the state if this is a stateful operator's forward."""
         receive = state or self._library.receive
-        results = [numpy.zeros(shape, dtype) for shape, dtype in self._blanks]
+        results = [self._arrays.zeros(shape, dtype) for shape, dtype in self._blanks]
         try:
+            if self._device._is_gpu:
+                stream = accelerator(self._device).stream()
+                with tvm_ffi.use_raw_stream(tvm_ffi.device("cuda", self._mode.device_id), stream):
+                    return self._hosted(receive, data, results)
             if not self._is_self_contained:
                 return self._hosted(receive, data, results)
             try:
@@ -92,11 +100,10 @@ class Kernel:
     ) -> tuple[list[Any], Any]:
         sized = dict(zip(self._sized, blanks, strict=True))
         results = [sized.get(position) for position in range(len(self._results))]
-        host = Host(
-            self._name, self._results, results, self._library.call_by_name, self._mode.training
-        )
+        call_by_name, training = self._library.call_by_name, self._mode.training
+        host = Host(self._name, self._results, results, call_by_name, training, self._device)
         try:
-            state = receive(self._message, host, *wire.tensors(data), *blanks)
+            state = receive(self._message, host, *wire.tensors([*data, *blanks]))
         except Exception as error:
             if host.failure is None or not _is_echo(error, host.failure):
                 raise _as_ours(error) from host.failure

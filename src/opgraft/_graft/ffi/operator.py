@@ -10,11 +10,11 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from opgraft._core.array import Array, apply, box
+from opgraft._core.array import Array, apply, box, device_of
 from opgraft._core.backward import conjugated
-from opgraft._core.device import current_device
 from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError, UnsupportedError, describe
+from opgraft._core.namespace import is_on_gpu
 from opgraft._core.op import Call, Gradient, Op, missing_gradient
 from opgraft._core.state import changed, state
 from opgraft._core.storage import DENSE, any_storage, dense_only, stored_as
@@ -87,6 +87,7 @@ class HeaderCall(Gradient):
         self._backward_op = Op(
             f"{name}_backward", self._backward, self._infer_backward, no_second, **common
         )
+        self._op.gpu_kernel, self._backward_op.gpu_kernel = self._forward, self._backward
         if is_pure:
             self._op.entry, self._backward_op.entry = self._forward_entry, self._backward_entry
 
@@ -99,9 +100,8 @@ class HeaderCall(Gradient):
         return [new if old is None else old for old, new in zip(known, found, strict=True)]
 
     def apply(self, arrays: Sequence[Array]) -> list[Array]:
-        device = arrays[0].buffer.device if arrays else current_device()
-        is_gpu, training = device.device_type == "gpu", bool(state.training)
-        mode = Mode(wire.CUDA, device.device_id, training) if is_gpu else _ON_CPU[training]
+        device, training = device_of(arrays), bool(state.training)
+        mode = Mode(wire.CUDA, device.device_id, training) if device._is_gpu else _ON_CPU[training]
         operands = [*arrays, new_key()] if self._is_random else arrays
         results = apply(self._op, operands, {"mode": mode}, device)
         if self.mutated:
@@ -133,6 +133,10 @@ class HeaderCall(Gradient):
         preamble, calls = self._preamble(phase, mode), kernels[mode.device]
         return Kernel(self._library, name, preamble, mode, given, results, wanted, calls)
 
+    def _keyed(self, data: Sequence[Any]) -> Sequence[Any]:
+        """The operands, with any key where the library reads it: on the host."""
+        return (*data[:-1], data[-1].get()) if self._is_random and is_on_gpu(data[-1]) else data
+
     # Forward.
 
     def _ask_types(self, *inputs: TensorType) -> _Inferred:
@@ -160,7 +164,7 @@ class HeaderCall(Gradient):
         return self._kernel(Phase.FORWARD, mode, given, results, [True] * len(results))
 
     def _forward(self, *data: Any, mode: Mode) -> list[Any]:
-        results, kept = self._forward_kernel(mode, *quick_types(data))(data)
+        results, kept = self._forward_kernel(mode, *quick_types(data))(self._keyed(data))
         return [*results, box(kept)] if self._is_stateful else results
 
     def _forward_entry(self, *types: TensorType, mode: Mode) -> tuple[int, bytes] | None:
@@ -210,7 +214,8 @@ class HeaderCall(Gradient):
         self, *data: Any, mode: Mode, wanted: Sequence[bool], stypes: Sequence[str]
     ) -> list[Any]:
         data, kept = (data[:-1], data[-1].item()) if self._is_stateful else (data, None)
-        return self._backward_kernel(mode, wanted, stypes, *quick_types(data))(data, kept)[0]
+        kernel = self._backward_kernel(mode, wanted, stypes, *quick_types(data))
+        return kernel(self._keyed(data), kept)[0]
 
     def _backward_entry(
         self, *types: TensorType, mode: Mode, wanted: Sequence[bool], stypes: Sequence[str]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import array
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -16,6 +16,7 @@ import numpy
 import tvm_ffi
 
 from opgraft._core.errors import KindError
+from opgraft._core.namespace import is_on_gpu
 from opgraft._core.sparse import FORMATS
 from opgraft._core.storage import DENSE
 from opgraft._core.types import DYNAMIC, STYPE_CODES, DType, TensorType, type_of
@@ -84,8 +85,8 @@ def message(value: Any) -> Any:
     return tvm_ffi.Shape(tuple(map(int, encode(value))))
 
 
-def decode(words: bytes, tensors: Sequence[Any] = ()) -> Any:
-    """What a library wrote, with the tensors that came beside it in their places."""
+def decode(words: bytes, tensors: Iterable[Any] = ()) -> Any:
+    """What a library wrote, with the arrays that came beside it in their places."""
     return next(_values(array.array("q", words), iter(tensors)))
 
 
@@ -119,13 +120,13 @@ def _value(tag: int, payload: array.array[int], tensors: Iterator[Any]) -> Any:
     shape = tuple(DYNAMIC if length == -1 else length for length in lengths)
     if tag == _Tag.TYPE:
         return TensorType(shape, _DTYPES[code], STYPES[storage])
-    parts = [numpy.from_dlpack(next(tensors)) for _ in range(storage + 1)]
+    parts = [next(tensors) for _ in range(storage + 1)]
     data = FORMATS[STYPES[storage]](shape, *parts) if storage else parts[0]
     return Lent(data, tag == _Tag.OUTPUT)
 
 
 def parts_of(data: Any) -> Sequence[Any]:
-    """The NumPy arrays that raw data consists of."""
+    """The arrays that raw data consists of."""
     return (data,) if getattr(data, "stype", DENSE) == DENSE else data.parts
 
 
@@ -136,10 +137,16 @@ def tensors(arrays: Sequence[Any]) -> list[Any]:
         if type(data) is numpy.ndarray and data.flags.carray:
             found.append(data)
         else:
-            plain = (numpy.require(part, requirements=["C", "A"]) for part in parts_of(data))
+            plain = map(_plain, parts_of(data))
             # Only the newer protocol can carry a read-only array.
             found += [tvm_ffi.from_dlpack(part.__dlpack__(max_version=(1, 0))) for part in plain]
     return found
+
+
+def _plain(part: Any) -> Any:
+    if is_on_gpu(part):
+        return part if part.flags.c_contiguous else part.copy()
+    return numpy.require(part, requirements=["C", "A"])
 
 
 def answer(arrays: Sequence[Any]) -> list[Any]:

@@ -92,7 +92,7 @@ class _Backward:
             if grads is not None and self._are_fitting(grads, operands):
                 return self._fitted(grads, operands, template)
         op = Op(f"{self.name}_backward", self._run, self._infer, self._next(), multiple=True)
-        op.opaque = "it is Python code"
+        op.opaque, op.takes_device_data = "it is Python code", True
         return op(*operands, arguments=template)
 
     def _ask(self, arrays: Sequence[Array], template: Arguments) -> list[Array | None]:
@@ -178,4 +178,6 @@ def with_gradient(name: str, gradient: Gradient) -> Op:
     def outputs(*operands: Tensor, arguments: Arguments, results: Results) -> Sequence[Tensor]:
         return operands[len(operands) - results.count :]
 
-    return Op(name, outputs, outputs, gradient, outputs, multiple=True, sparse=any_storage)
+    op = Op(name, outputs, outputs, gradient, outputs, multiple=True, sparse=any_storage)
+    op.takes_device_data = True
+    return op

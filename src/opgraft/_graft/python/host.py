@@ -9,12 +9,22 @@ import numpy
 
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import KindError, UnsupportedError, describe
-from opgraft._core.sparse import CSR, SparseData, offsets, widened
+from opgraft._core.namespace import is_on_gpu, namespace_of
+from opgraft._core.sparse import CSR, RowSparse, SparseData, offsets, widened
 from opgraft._core.types import as_dtype
 
 
 def lent(data: Any) -> Any:
-    """A read-only NumPy array or SciPy matrix on the memory of `data`."""
+    """A read-only NumPy array or SciPy matrix on the memory of `data`.
+
+    CuPy has no read-only arrays, so its are copies.
+    """
+    if is_on_gpu(getattr(data, "values", data)):
+        if isinstance(data, RowSparse):
+            raise UnsupportedError(
+                "a GPU kernel takes no row-sparse array; convert it with tostype()"
+            )
+        return (data.scipy if isinstance(data, CSR) else data).copy()
     if not isinstance(data, SparseData):
         view = numpy.asarray(data).view()
         view.flags.writeable = False
@@ -69,7 +79,7 @@ def _as_data(result: Any) -> Any:
         return CSR.from_scipy(result)
     if isinstance(result, numpy.ma.MaskedArray):
         raise KindError("an array has no mask; return the masked array's filled() or compressed()")
-    data = numpy.asarray(result, order="C")
+    data = namespace_of(result).asarray(result, order="C")
     if data.dtype.kind not in "biufc":
         raise KindError(f"it must return arrays of numbers, not {type(result).__name__}")
     return data.astype(as_dtype(data.dtype), copy=False)

@@ -41,7 +41,7 @@ class Results:
 
 
 class Kernel:
-    """Calls `function(arguments)` on NumPy arrays and SciPy matrices."""
+    """Calls `function(arguments)` on NumPy arrays and SciPy matrices, or on CuPy's."""
 
     def __init__(
         self,
@@ -51,10 +51,12 @@ class Kernel:
         gradient: Gradient,
         mutates: Collection[str],
         is_pure: bool,
+        takes_cupy: bool,
     ) -> None:
         self.function, self.declared, self.mutates = function, declared, mutates
         self._op = Op(name, self._run, self._infer, gradient, multiple=True, effects=not is_pure)
         self._op.opaque = "it is Python code"
+        self._op.gpu_kernel = self._run if takes_cupy else None
         self._fixed_op = replace(self._op, fixed_shapes=True)
 
     def __call__(self, arguments: Arguments, device: Device, count: int) -> list[Array]:

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from ctypes import addressof, c_char_p, c_int, c_int64, c_ssize_t, sizeof
 from typing import Any
 
-import numpy
-
 from opgraft._core.array import contiguous
+from opgraft._core.device import Device, accelerator
 from opgraft._core.errors import MXNetError
+from opgraft._core.namespace import namespace_on
 from opgraft._core.types import STYPE_CODES, TensorType
-from opgraft._graft.v11.abi import CPU, Library, address, array, dtype_code, ragged
+from opgraft._graft.v11.abi import Library, address, array, context_of, dtype_code, ragged
 from opgraft._graft.v11.resources import Lender, cpu_malloc, generators, gpu_malloc, sparse_malloc
 
 # A library may keep what it derived from a tensor while address and version stay the same.
@@ -31,10 +31,12 @@ class Kernel:
         leading: Sequence[Any],
         inputs: Sequence[TensorType],
         outputs: Sequence[TensorType],
+        device: Device,
     ) -> None:
         """`leading` are the arguments of `wrapper` that come before the tensors."""
         self.library, self.stage, self.wrapper, self.leading = library, stage, wrapper, leading
         self.inputs, self.outputs = list(inputs), list(outputs)
+        self.device, self._zeros = device, namespace_on(device).zeros
         self._is_dense = all(each.stype == "default" for each in (*inputs, *outputs))
         self._idle: list[_Frame] = []  # A frame serves one call at a time.
 
@@ -53,7 +55,7 @@ class Kernel:
         return outputs
 
     def _run_dense(self, frame: _Frame, inputs: Sequence[Any]) -> list[Any]:
-        outputs = [numpy.zeros(shape, dtype) for shape, dtype, _ in self.outputs]
+        outputs = [self._zeros(shape, dtype) for shape, dtype, _ in self.outputs]
         self._run(frame, [*inputs, *outputs])
         return outputs
 
@@ -63,7 +65,7 @@ class Kernel:
             for (pointers, lengths), index in zip(frame.indexes, indexes, strict=False):
                 pointers[position], lengths[position] = address(index), len(index)
         dense = [
-            numpy.zeros(shape if stype == "default" else 0, dtype)
+            self._zeros(shape if stype == "default" else 0, dtype)
             for shape, dtype, stype in self.outputs
         ]
         self._run(frame, [*(values for values, *_ in given), *dense])
@@ -76,6 +78,9 @@ class Kernel:
         frame.data[:] = list(map(address, tensors))
         frame.versions[:] = [next(_versions)] * len(tensors)
         frame.arguments[frame.generators] = generators.address()
+        if self.device._is_gpu:
+            frame.arguments[frame.generators + 1] = generators.address_on(self.device)
+            frame.arguments[frame.stream] = accelerator(self.device).stream()
         if not self.library.run(frame.words) or frame.lender.error:
             failure = MXNetError(self.library.failure(self.stage, frame.words))
             raise frame.lender.error or failure
@@ -91,14 +96,15 @@ class _Frame:
             (c_ssize_t * count)() for _ in range(6)
         )
         self.indexes = ((indices, stored), (indptr, pointers))
-        self.lender = Lender(kernel.outputs)
+        self.lender = Lender(kernel.outputs, kernel.device)
+        kind, number = context_of(kernel.device)
         self._tables = (
             *ragged(c_int64, [each.shape for each in types]),
             self.data,
             array(c_int, (dtype_code(each.dtype) for each in types)),
             self.versions,
-            array(c_char_p, [CPU] * count),
-            array(c_int, [0] * count),
+            array(c_char_p, [kind] * count),
+            array(c_int, [number] * count),
         )
         self._sparse_tables = (
             array(c_int, (STYPE_CODES[each.stype] for each in types)),
@@ -108,14 +114,18 @@ class _Frame:
         def for_outputs(table: Any) -> int:
             return addressof(table) + split * sizeof(table._type_)
 
-        lender, no_stream = id(self.lender), None
-        arguments = (
+        lender = id(self.lender)
+        before_stream = (
             *kernel.leading,
             *(*self._tables, split),
             *(*map(for_outputs, self._tables), count - split),
-            *(cpu_malloc, lender, gpu_malloc, lender, no_stream, sparse_malloc, lender),
+            *(cpu_malloc, lender, gpu_malloc, lender),
+        )
+        self.stream = len(before_stream)
+        arguments = (
+            *(*before_stream, None, sparse_malloc, lender),
             *(each for table in self._sparse_tables for each in (table, for_outputs(table))),
         )
         self.words = kernel.library.prepare(kernel.wrapper, *arguments)
         self.arguments = self.words.arguments
-        self.generators = len(arguments)  # The CPU's come next; the GPU's, last, stay null.
+        self.generators = len(arguments)  # The CPU's come next, and then the GPU's.

@@ -12,13 +12,14 @@ from collections.abc import Callable, Mapping, Sequence
 from ctypes import c_int, c_uint, c_void_p
 from typing import Any, NamedTuple
 
-import numpy
-
-from opgraft._core.array import Array, apply, box, contiguous
+from opgraft._core.array import Array, apply, box, contiguous, device_of
+from opgraft._core.device import HOST, Device, current_device
+from opgraft._core.device_data import moved, unwrapped
 from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, UnsupportedError, blame
+from opgraft._core.namespace import namespace_of
 from opgraft._core.op import Call, Gradient, Op, missing_gradient
-from opgraft._core.sparse import FORMATS, SparseData
+from opgraft._core.sparse import SparseData
 from opgraft._core.state import changed, unobserved
 from opgraft._core.storage import stored_as, stype_of
 from opgraft._core.types import OBJECT, Shape, Tensor, TensorType
@@ -27,7 +28,8 @@ from opgraft._graft.custom_op import reference
 from opgraft._graft.function import filled_gradients
 from opgraft._graft.native import numbered_inputs, quick_types
 from opgraft._graft.pullback import array_of
-from opgraft._graft.v11.abi import CPU, array, dtype_code, ragged, string_map
+from opgraft._graft.user_code import differ
+from opgraft._graft.v11.abi import array, context_of, dtype_code, ragged, string_map
 from opgraft._graft.v11.inference import Declared, Signature, require_dense
 from opgraft._graft.v11.kernel import Kernel
 from opgraft._graft.v11.registry import Definition
@@ -102,6 +104,10 @@ class LibraryCall(Gradient):
         self._backward_op = Op(
             f"{name}_backward", self._backward, self._infer_backward, no_second, **common
         )
+        self._op.gpu_kernel = lambda *data: self._forward(*data, device=current_device())
+        self._backward_op.gpu_kernel = lambda *data, stypes: self._backward(
+            *data, stypes=stypes, device=current_device()
+        )
 
     def input_shapes(self, known: Sequence[Shape | None]) -> Sequence[Shape | None]:
         seen = self._signature.input_count
@@ -109,8 +115,7 @@ class LibraryCall(Gradient):
 
     def apply(self, arrays: Sequence[Array]) -> list[Array]:
         if not self.mutated:
-            results = self._op(*arrays) if arrays else apply(self._op, (), {})
-            return results[: self.output_count]
+            return apply(self._op, arrays, {}, device_of(arrays))[: self.output_count]
         targets = [arrays[position] for position in self.mutated]
         results = self._op(*arrays, *map(reference, targets))
         with changed(recording=False):
@@ -130,31 +135,32 @@ class LibraryCall(Gradient):
     def _result_types(self, given: Sequence[TensorType]) -> list[TensorType]:
         return self._signature.result_types(given[: self._signature.input_count])
 
-    def _make_forward(self, *types: Any) -> Kernel:
+    def _make_forward(self, device: Device, *types: Any) -> Kernel:
         given = [TensorType(*each) for each in types]
-        return self._kernel("forward", given, self._result_types(given))
+        return self._kernel("forward", given, self._result_types(given), device)
 
-    def _forward(self, *data: Any) -> list[Any]:
+    def _forward(self, *data: Any, device: Device = HOST) -> list[Any]:
         inputs = list(map(contiguous, data[: self.input_count]))
-        kernel = self._forward_kernel(*quick_types(inputs))
+        kernel = self._forward_kernel(device, *quick_types(inputs))
         if not self._has_residual:
             return kernel(inputs)
         for position in self.mutated:
             inputs[position] = _private(inputs[position])
-        state = self._new_state(kernel.inputs) if self._is_stateful else None
+        state = self._new_state(kernel.inputs, device) if self._is_stateful else None
         outputs = kernel(inputs, None if state is None else state.pointer)
         if state is not None:
             state.tensors = (*inputs, *outputs)
         residual = _Residual(state, [each.item() for each in data[self.input_count :]])
         return [*outputs, *(inputs[position] for position in self.mutated), box(residual)]
 
-    def _new_state(self, given: Sequence[TensorType]) -> _State:
+    def _new_state(self, given: Sequence[TensorType], device: Device) -> _State:
         pointer = c_void_p()
         self._definition.library.require(
             "creating the state",
             MXNetError,
             "_opCallCreateOpState",
-            *(self._on_cpu("state", self._definition.create_state), *self._attributes, CPU, 0),
+            _on(device, "state", self._definition.create_state),
+            *(*self._attributes, *context_of(device)),
             *(*ragged(c_uint, [each.shape for each in given]), len(given)),
             *(array(c_int, (dtype_code(each.dtype) for each in given)), pointer),
         )
@@ -163,21 +169,20 @@ class LibraryCall(Gradient):
         return _State(self._definition, pointer.value)
 
     def _kernel(
-        self, stage: str, inputs: Sequence[TensorType], outputs: Sequence[TensorType]
+        self,
+        stage: str,
+        inputs: Sequence[TensorType],
+        outputs: Sequence[TensorType],
+        device: Device,
     ) -> Kernel:
         definition = self._definition
         leading: Sequence[Any]
         if self._is_stateful:
             wrapper, leading = "_opCallFStatefulCompute", (stage == "forward", None)
         else:
-            function = self._on_cpu(stage, getattr(definition, stage))
+            function = _on(device, stage, getattr(definition, stage))
             wrapper, leading = "_opCallFCompute", (function, *self._attributes)
-        return Kernel(definition.library, stage, wrapper, leading, inputs, outputs)
-
-    def _on_cpu(self, what: str, functions: Mapping[str, int]) -> int:
-        if "cpu" not in functions:
-            raise UnsupportedError(f"it has no {what} for the cpu, only for {', '.join(functions)}")
-        return functions["cpu"]
+        return Kernel(definition.library, stage, wrapper, leading, inputs, outputs, device)
 
     # Backward. Its tensors are the output gradients, the inputs and the outputs.
 
@@ -223,43 +228,47 @@ class LibraryCall(Gradient):
         inputs = zip(operands[self.output_count :], stypes, strict=False)
         return [TensorType(each.shape, each.dtype, stype) for each, stype in inputs]
 
-    def _make_backward(self, stypes: Sequence[str], *types: Any) -> Kernel:
+    def _make_backward(self, device: Device, stypes: Sequence[str], *types: Any) -> Kernel:
         given = [TensorType(*each) for each in types]
-        return self._kernel("backward", given, self._infer_backward(*given, stypes=stypes))
+        return self._kernel("backward", given, self._infer_backward(*given, stypes=stypes), device)
 
-    def _backward(self, *data: Any, stypes: Sequence[str]) -> list[Any]:
+    def _backward(self, *data: Any, stypes: Sequence[str], device: Device = HOST) -> list[Any]:
         if not self._has_residual:
-            return self._run_backward(data, stypes, None)[0]
+            return self._run_backward(data, stypes, None, device)[0]
         *given, kept = data
         state, targets = kept.item()
-        grads, tensors = self._run_backward(given, stypes, state)
+        grads, tensors = self._run_backward(given, stypes, state, device)
         places = zip((self.output_count + each for each in self.mutated), targets, strict=True)
-        written = {i: target for i, target in places if _differ(given[i], tensors[i])}
-        if any(_differ(given[i], target.data) for i, target in written.items()):
+        written = {i: target for i, target in places if differ(given[i], tensors[i])}
+        if any(differ(given[i], target.data) for i, target in written.items()):
             # What backward updates must build on every update made since its forward.
-            given = [written[i].data if i in written else each for i, each in enumerate(given)]
-            grads, tensors = self._run_backward(given, stypes, state)
+            given = [
+                unwrapped(written[i].data) if i in written else each for i, each in enumerate(given)
+            ]
+            grads, tensors = self._run_backward(given, stypes, state, device)
         with unobserved():
             for i, target in written.items():
-                write(target, array_of(tensors[i]))
+                write(target, array_of(moved(tensors[i], device)))
         return grads
 
     def _run_backward(
-        self, data: Sequence[Any], stypes: Sequence[str], state: _State | None
+        self, data: Sequence[Any], stypes: Sequence[str], state: _State | None, device: Device
     ) -> tuple[list[Any], list[Any]]:
         """The gradients, and the copies of `data` that the library was free to write to."""
         tensors = list(map(_private, data))
-        kernel = self._backward_kernel(stypes, *quick_types(tensors))
+        kernel = self._backward_kernel(device, stypes, *quick_types(tensors))
         return kernel(tensors, None if state is None else state.pointer), tensors
 
 
-def _differ(one: Any, other: Any) -> bool:
-    pairs = zip(*(getattr(each, "parts", [each]) for each in (one, other)), strict=True)
-    return any(left.tobytes() != right.tobytes() for left, right in pairs)
+def _on(device: Device, what: str, functions: Mapping[str, int]) -> int:
+    kind = context_of(device)[0].decode()
+    if kind not in functions:
+        raise UnsupportedError(f"it has no {what} for the {kind}, only for {', '.join(functions)}")
+    return functions[kind]
 
 
 def _private(data: Any) -> Any:
     """A contiguous copy that shares no memory."""
     if isinstance(data, SparseData):
-        return FORMATS[data.stype](data.shape, *(part.copy() for part in data.parts))
-    return numpy.array(data, order="C")
+        return type(data)(data.shape, *map(_private, data.parts))
+    return namespace_of(data).array(data, order="C")

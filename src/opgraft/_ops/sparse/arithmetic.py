@@ -8,6 +8,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.dim import may_equal
+from opgraft._core.namespace import namespace_of
 from opgraft._core.op import Op, primitive
 from opgraft._core.sparse import CSR
 from opgraft._core.storage import (
@@ -55,7 +56,7 @@ _additive(subtract)
 @primitive(infer=lambda x, _y, *, scale: x, sparse=any_storage)
 def add_scaled(x: Tensor, y: Tensor, *, scale: float) -> Tensor:
     """Dense `x` plus a multiple of row-sparse `y`. In place it is a single pass over the rows."""
-    total = numpy.array(x, order="C")
+    total = namespace_of(x).array(x, order="C")
     add_scaled.in_place(total, y, scale=scale)  # type: ignore[misc]
     return total
 
@@ -134,7 +135,7 @@ def _sum_of_elements(x: CSR, axes: Axes) -> Tensor:
         return sum_.kernel(x.values, axes=(0,), keepdims=True)
     lines = x.indices if axes == (0,) else x.rows
     wide = numpy.promote_types(x.dtype, FLOAT64) if x.dtype.kind in "fc" else x.dtype
-    total = numpy.zeros(x.shape[1 - axes[0]], wide)
+    total = namespace_of(lines).zeros(x.shape[1 - axes[0]], wide)
     numpy.add.at(total, lines, x.values.astype(wide, copy=False))
     return total.astype(x.dtype, copy=False)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.errors import ArgumentError, OutOfRangeError
+from opgraft._core.namespace import namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, primitive
 from opgraft._core.sparse import CSR, FORMATS, RowSparse, SparseData
 from opgraft._core.storage import DENSE, any_storage, stype_of
@@ -32,7 +33,7 @@ def format_of(stype: str) -> Any:
     return FORMATS[stype]
 
 
-@primitive(infer=lambda *, shape, dtype, stype: typed(shape, dtype, stype))
+@primitive(infer=lambda *, shape, dtype, stype: typed(shape, dtype, stype), gpu_kernel=None)
 def sparse_zeros(*, shape: Shape, dtype: DType, stype: str) -> Tensor:
     return format_of(stype).zeros(shape, dtype)
 
@@ -49,7 +50,7 @@ def cast_storage(x: Tensor, *, stype: str) -> Tensor:
         return x.dense()
     target = format_of(stype)
     if not isinstance(x, SparseData):
-        return target.from_dense(numpy.asarray(x))
+        return target.from_dense(namespace_of(x).asarray(x))
     target.check_shape(x.shape)
     return _rows_of(x) if isinstance(x, CSR) else _elements_of(x)
 

@@ -7,16 +7,19 @@ from typing import Any
 
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
+from opgraft._core.namespace import namespace_of
 from opgraft._core.op import primitive
 from opgraft._core.sparse import CSR, RowSparse, widened
 from opgraft._core.storage import DENSE, SparseKernel, any_storage, is_sparse, stored_as, stype_of
-from opgraft._core.types import Tensor, TensorType
+from opgraft._core.types import INT64, Tensor, TensorType
 from opgraft._ops.linalg import as_matrix, linear, matmul
 from opgraft._ops.samples import csr, real, row_sparse
 
 
 def _times(matrix: Any, dense: Tensor) -> Tensor:
     """A SciPy matrix times the first axis of a NumPy array."""
+    if not (matrix.nnz and dense.size):  # cuSPARSE takes no empty operand.
+        return namespace_of(dense).zeros((matrix.shape[0], *dense.shape[1:]), dense.dtype)
     product = matrix @ widened(dense).reshape(len(dense), math.prod(dense.shape[1:]))
     return product.astype(dense.dtype, copy=False).reshape(len(product), *dense.shape[1:])
 
@@ -90,7 +93,9 @@ def _rows_times_dense(a: Tensor, b: Tensor) -> Tensor:
 
 def _csr_times_csr(a: Tensor, b: Tensor) -> Tensor:
     _require_equal(a.shape[1], b.shape[0])
-    return CSR.from_scipy(a.scipy @ b.scipy, a.dtype)
+    product = (a.scipy @ b.scipy).tocoo()
+    keys = product.row.astype(INT64) * b.shape[1] + product.col
+    return CSR.summing((a.shape[0], b.shape[1]), keys, product.data.astype(a.dtype, copy=False))
 
 
 def _on_matrices(kernels: dict[tuple[str, str], SparseKernel]) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import ZERO, composite, primitive
 from opgraft._core.sparse import CSR, RowSparse, offsets
 from opgraft._core.storage import DENSE, SparseKernel, is_sparse, stype_of
@@ -48,6 +49,8 @@ scatter_rows.sample(real(9), integers(9), length=6)
 
 
 def _transposed(x: CSR) -> CSR:
+    if is_on_gpu(x.values):
+        return CSR.summing(x.shape[::-1], x.indices * x.shape[0] + x.rows, x.values)
     # SciPy's counting sort takes linear time. It moves positions, since it lacks some dtypes.
     moved = x.holding(numpy.arange(len(x.values))).scipy.tocsc()
     indices, indptr = (part.astype(INT64, copy=False) for part in (moved.indices, moved.indptr))
@@ -82,7 +85,7 @@ def _csr_rows(x: CSR, rows: Tensor) -> CSR:
     starts = x.indptr[rows]
     counts = x.indptr[rows + 1] - starts
     indptr = offsets(counts)
-    places = numpy.arange(indptr[-1]) + (starts - indptr[:-1]).repeat(counts)
+    places = namespace_of(rows).arange(int(indptr[-1])) + (starts - indptr[:-1]).repeat(counts)
     return CSR((len(rows), x.shape[1]), x.values[places], x.indices[places], indptr)
 
 
@@ -119,7 +122,7 @@ def _sliced(x: Tensor, *, key: Key) -> Tensor:
         is_kept, kept = _renumbered(x.indices, rows)
         return RowSparse.summing(shape, kept, x.values[(is_kept, *key[1:])])
     if key[0] != ALL:
-        x = _csr_rows(x, numpy.arange(rows.start, rows.stop, rows.step))
+        x = _csr_rows(x, namespace_of(x.values).arange(rows.start, rows.stop, rows.step))
     if key[1] == ALL:
         return x
     is_kept, kept = _renumbered(x.indices, range(*key[1].indices(x.shape[1])))
@@ -161,6 +164,8 @@ def _set_rows(x: RowSparse, part: Tensor, rows: Tensor, *, key: Key) -> None:
 
 
 def _with_rows(x: RowSparse, part: Tensor, rows: Tensor, *, key: Key) -> RowSparse:
+    if is_on_gpu(rows) and numpy.unique(rows % x.shape[0]).size < rows.size:
+        return NotImplemented  # There, any of several writes to one row might win.
     x = x.copy()
     _set_rows(x, part, rows, key=key)
     return x
