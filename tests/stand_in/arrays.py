@@ -48,7 +48,7 @@ def on_device(value):
     def wrapped(leaf):
         return ndarray(leaf) if isinstance(leaf, numpy.ndarray | numpy.generic) else leaf
 
-    return map_leaves(wrapped, tuple(value) if hasattr(value, "_fields") else value)
+    return map_leaves(wrapped, value)
 
 
 @functools.cache

@@ -15,16 +15,17 @@ from opgraft._core.types import Tensor, type_of
 def copy_to(x: Array, device: Device) -> Array:
     """A new array on `device`, through which gradients flow back."""
     source = x.buffer.device
-    if source is UNPLACED or share_memory(source, device):
+    if state.recording:
+        x.refresh()
+    entry = x.origin() if state.recording else None
+    if share_memory(source, device) or (source is UNPLACED and entry is None):
         return apply(BUILT_IN["identity"], (x,), {}, device)
     if state.tracer is not None:
         state.tracer.abandon(f"it copies an array from {source} to {device}")
     copy = Array(Buffer(moved(x.data, device), device))
-    if state.recording:
-        x.refresh()
-        if (entry := x.origin()) is not None:
-            types = [type_of(x.data)]
-            copy.entry = Record(_transfer, {"source": source}, [entry], types, types), 0
+    if entry is not None:
+        types = [type_of(x.data)]
+        copy.entry = Record(_transfer, {"source": source}, [entry], types, types), 0
     return copy
 
 

@@ -80,7 +80,7 @@ class Gpu:
             return data
         if isinstance(data, SparseData):
             with self:
-                return DEVICE_DATA[data.stype](data.usable().mapped(cupy.asarray), self)
+                return DEVICE_DATA[data.stype](data.mapped(cupy.asarray), self)
         if isinstance(data, numpy.ndarray | numpy.generic) and data.dtype != OBJECT:
             with self:
                 data = cupy.asarray(data, order="C")
@@ -101,7 +101,8 @@ class Gpu:
             return list(map(self.placed, result)) if op.multiple else self.placed(result)
 
     def _compute(self, op: Op, operands: list[Tensor], attrs: Attrs, warns: bool) -> Any:
-        if any(map(is_sparse, operands)) and not takes_any_storage(op):
+        sparse = [x.raw.usable() for x in operands if is_sparse(x)]
+        if sparse and not takes_any_storage(op):
             if (chosen := choose(op, operands, attrs)) is not None:
                 return _by_kernel(op, chosen.run, operands, attrs)
             if warns:

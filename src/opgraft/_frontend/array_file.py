@@ -72,9 +72,10 @@ def save_named(path: Path, named: Mapping[str, Tensor], is_np_shape: bool) -> No
 
 def write_named(file: BinaryIO, named: Mapping[str, Tensor], is_np_shape: bool) -> None:
     """Write a model's raw data in the dialect's format, or as npz if a dtype needs that."""
+    named = {name: on_host(data) for name, data in named.items()}
     is_zipped = dialect.is_2 and mode.array
     if not is_zipped and all(binary.can_hold(data.dtype) for data in named.values()):
-        binary.write(file, list(map(on_host, named.values())), list(named), is_np_shape)
+        binary.write(file, list(named.values()), list(named), is_np_shape)
     else:
         archive.write_npz(file, named)
 

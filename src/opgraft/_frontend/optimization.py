@@ -25,6 +25,7 @@ from opgraft._frontend.partial import Partial, as_partial, is_complete
 from opgraft._frontend.promotion import as_array
 from opgraft._frontend.symbol_file import from_graph, to_graph
 from opgraft._frontend.synonyms import FOR_EQUAL_SHAPES
+from opgraft._graft.user_code import differ
 from opgraft._graft.v11.abi import DTYPES
 from opgraft._graft.v11.backends import Values
 from opgraft._graft.v11.graph import Graph, Result
@@ -73,7 +74,7 @@ def optimize(
         except MXNetError as error:
             raise blame(error, f"the backend {name}", ()) from error.__cause__
         for key, data in lent.items():
-            if data.tobytes() != arrays[key].data.tobytes():
+            if differ(data, arrays[key].data):
                 write(arrays[key], from_host(data))
         made = (_made(table, lent) for table in (values.args, values.aux))
         return Optimized(symbol_of(ports, symbol._is_numpy), *made)

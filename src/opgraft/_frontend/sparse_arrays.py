@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.array import from_host
+from opgraft._core.device_data import unwrapped
 from opgraft._core.errors import OutOfRangeError
 from opgraft._core.sparse import widened
 from opgraft._core.write import write
@@ -15,7 +15,7 @@ from opgraft._frontend.classic.sparse import stored_zeros
 from opgraft._frontend.handle import ARRAY_CLASSES, wrap
 from opgraft._frontend.mode import mode
 from opgraft._frontend.namespace import function_at
-from opgraft._frontend.promotion import is_scalar
+from opgraft._frontend.promotion import as_array, is_scalar
 
 INDEX_PARTS = {"csr": ("indptr", "indices"), "row_sparse": ("indices",)}  # In MXNet's order.
 
@@ -42,11 +42,11 @@ class BaseSparseNDArray(NDArray):
         return self._part("indices")
 
     def _part(self, name: str) -> Any:
-        data = self._array.data
+        data = unwrapped(self._array.data)
         if getattr(data, "fault", None) is None or data.fault.is_repaired:
             return _part(self, name)
         # No op accepts a malformed array, but its owner must be able to see what is wrong.
-        return wrap(from_host(getattr(data, "values" if name == "data" else name)))
+        return wrap(as_array(getattr(data, "values" if name == "data" else name)))
 
     def _data(self) -> Any:
         return self.data

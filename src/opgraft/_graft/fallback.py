@@ -22,7 +22,7 @@ from opgraft._core.namespace import gpu_module, is_on_gpu, namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, Op
 from opgraft._core.state import state
 from opgraft._core.storage import dense_only
-from opgraft._core.transfer import copy_to
+from opgraft._core.transfer import brought_to, copy_to
 from opgraft._core.types import (
     DYNAMIC,
     FLOAT32,
@@ -171,7 +171,7 @@ class OfficialCall(Gradient):
         if (device := device_of(arrays))._is_gpu:  # Models look at values, and do so with NumPy.
             warn_of_host_copy(name)
             with HOST:
-                outputs = self._modelled(*(copy_to(x, HOST) for x in arrays))
+                outputs = self._modelled(*(copy_to(brought_to(x, device), HOST) for x in arrays))
             return [copy_to(output, device) for output in outputs]
         count = len(arrays) - sum(leaf is _Slot.ARRAY for leaf in layout)
         inputs = [x if _is_inexact(x) and x.origin() else x.data for x in arrays[:count]]

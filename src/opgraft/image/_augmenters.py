@@ -126,7 +126,7 @@ def _factor(amount: float) -> float:
 def _mixed(src: Any, matrix: Any) -> Any:
     """Each pixel multiplied by a matrix, in floats."""
     floats = functions.color_normalize(src, None)
-    return nd.dot(floats, nd.array(numpy.transpose(matrix), dtype=floats.dtype))
+    return nd.dot(floats, nd.array(numpy.transpose(matrix), floats.device, floats.dtype))
 
 
 class BrightnessJitterAug(Augmenter):

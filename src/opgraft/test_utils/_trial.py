@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from opgraft._core.array import from_host
+from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import KindError, describe
 from opgraft._core.types import leaves, map_leaves
 from opgraft._frontend.classic.custom import PROPS
@@ -27,6 +28,7 @@ class Input(NamedTuple):
     values: Any
     stype: str = "default"
     is_numpy: bool | None = None
+    device: Device | None = None
 
     @staticmethod
     def of(array: Any) -> Input:
@@ -34,7 +36,7 @@ class Input(NamedTuple):
             return Input(array.copy())
         if hasattr(array, "toarray"):
             return Input(array.toarray(), "csr")
-        return Input(array.asnumpy(), array.stype, array._is_numpy)
+        return Input(array.asnumpy(), array.stype, array._is_numpy, array.device)
 
     @property
     def is_inexact(self) -> bool:
@@ -44,7 +46,7 @@ class Input(NamedTuple):
         return self._replace(values=numpy.asarray(values))
 
     def array(self) -> Any:
-        dense = from_host(self.values)
+        dense = from_host(self.values, None, usable_device(self.device))
         if self.stype == "default":
             return wrap(dense, self.is_numpy)
         return wrap(wrap(dense, False).tostype(self.stype)._array, self.is_numpy)

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.array import Array
-from opgraft._core.errors import MissingGradientError
+from opgraft._core.array import Array, device_of
+from opgraft._core.device import HOST
+from opgraft._core.device_data import on_host
+from opgraft._core.errors import MissingGradientError, warn_of_host_copy
 from opgraft._core.storage import DENSE, stored_as, stype_of
 from opgraft._core.types import DType
 from opgraft._graft.pullback import array_of
@@ -21,13 +23,16 @@ _FINAL = 'Finite differences give only the first; attach a gradient instead of g
 
 def numerical_gradient(name: str, forward: Callable[[Arguments], list[Array]]) -> UserGradient:
     def rule(request: Request) -> list[Array | None]:
-        differences = _Differences(name, forward, request)
-        return [
-            array_of(differences.gradient(position))
-            if position in request.wanted and x.dtype.kind in "fc"
-            else None
-            for position, x in enumerate(request.inputs)
-        ]
+        if device_of(request.inputs)._is_gpu:
+            warn_of_host_copy(name)
+        with HOST:
+            differences = _Differences(name, forward, request)
+            return [
+                array_of(differences.gradient(position))
+                if position in request.wanted and x.dtype.kind in "fc"
+                else None
+                for position, x in enumerate(request.inputs)
+            ]
 
     return UserGradient(name, rule, final=_FINAL)
 
@@ -39,12 +44,13 @@ class _Differences:
         self, name: str, forward: Callable[[Arguments], list[Array]], request: Request
     ) -> None:
         self.name, self.forward, self.template = name, forward, request.template
-        self.heads = [stored_as(head.data, DENSE) for head in request.heads]
-        self.inputs = [astype(x.data, _widened(x.dtype)) for x in request.inputs]
+        self.heads = [stored_as(on_host(head.data), DENSE) for head in request.heads]
+        given = [on_host(x.data) for x in request.inputs]
+        self.inputs = [astype(x, _widened(x.dtype)) for x in given]
         try:
             outputs = self._outputs(self.inputs)
         except Exception:  # A fault that has another cause arises again.
-            self.inputs = [x.data for x in request.inputs]
+            self.inputs = given
             outputs = self._outputs(self.inputs)
         inexact = [x.dtype for x in (*self.inputs, *outputs) if x.dtype.kind in "fc"]
         self.step = max((float(numpy.finfo(dtype).eps) for dtype in inexact), default=1) ** (1 / 3)
