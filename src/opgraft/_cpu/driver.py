@@ -34,7 +34,8 @@ class Header(_Fields):
 
 
 class BandHeader(_Fields):
-    ROWS, TILE_ROWS, THREADS, TASKS, WORDS = auto(), auto(), auto(), auto(), auto()
+    FIRST_ROW, END_ROW, TILE_ROWS = auto(), auto(), auto()
+    THREADS, TASKS, WORDS = auto(), auto(), auto()
 
 
 class TaskHeader(_Fields):
@@ -117,7 +118,7 @@ def _seat(pool: Pointer, thread: Any) -> Pointer:
 
 def _tile_count(band: Pointer) -> Register:
     tile_rows = band[BandHeader.TILE_ROWS]
-    return (band[BandHeader.ROWS] + tile_rows - 1) / tile_rows
+    return (band[BandHeader.END_ROW] - band[BandHeader.FIRST_ROW] + tile_rows - 1) / tile_rows
 
 
 def _run_tile() -> Function:
@@ -126,8 +127,8 @@ def _run_tile() -> Function:
     (table, band, bases), (thread, tile) = map(_words, code.parameters[:3]), code.parameters[3:]
     operands = _stack(code, table[Header.MOST_OPERANDS])
     private = table[Header.PRIVATE_START] + thread * table[Header.PRIVATE_BYTES]
-    begin = tile * band[BandHeader.TILE_ROWS]
-    end = (begin + band[BandHeader.TILE_ROWS]).intrinsic("smin", band[BandHeader.ROWS])
+    begin = band[BandHeader.FIRST_ROW] + tile * band[BandHeader.TILE_ROWS]
+    end = (begin + band[BandHeader.TILE_ROWS]).intrinsic("smin", band[BandHeader.END_ROW])
     cursor = code.variable(len(BandHeader))
     with code.loop(0, band[BandHeader.TASKS]):
         task = band + cursor.value

@@ -61,6 +61,7 @@ class WeightedRegion:
 
 class _Launch(NamedTuple):
     words: Any
+    later: list[Any]
     scratch_bytes: int
     is_threaded: bool
     makers: list[tuple[Value, Callable[[], Any]]]  # Of the outputs.
@@ -91,28 +92,35 @@ class Region:
         if launch is None:
             run_again(self._nodes, self.outputs, environment)
             return
-        words, _, is_threaded, makers = launch
+        words, later, _, is_threaded, makers = launch
         if is_threaded and not self._workers.is_started:
             self._workers.start()
         for value, make in makers:
             if value not in environment:
                 environment[value] = make()
-        if status := self._workers.run((words, scratch.memory, *self._fetch(environment))):
-            self._recover(status, launch, environment)
-
-    def _recover(self, status: int, launch: _Launch, environment: Environment) -> None:
-        # The scratch memory may be too small, or a NumPy kernel gave a scalar or a strided view.
-        if status == UNUSABLE_ARRAY:
-            memory = scratch.memory
-            if len(memory) < launch.scratch_bytes:
-                memory = (pool.Scratch() if self._is_one_off else scratch).grown(
-                    launch.scratch_bytes
-                )
-            arrays = map(contiguous, self._fetch(environment))
-            status = self._workers.run((launch.words, memory, *arrays))
-            assert status != UNUSABLE_ARRAY, "an array is smaller than its type says"
+        if not later:
+            status = self._workers.run((words, scratch.memory, *self._fetch(environment)))
+        if later or status == UNUSABLE_ARRAY:
+            status = self._run_with_care(launch, environment)
         if status:
             run_again(self._nodes, self.outputs, environment)
+
+    def _run_with_care(self, launch: _Launch, environment: Environment) -> int:
+        """For several calls, too little scratch memory, or NumPy's scalars and strided views."""
+        memory = scratch.memory
+        if len(memory) < launch.scratch_bytes:
+            del memory
+            memory = (pool.Scratch() if self._is_one_off else scratch).grown(launch.scratch_bytes)
+        arrays = list(map(contiguous, self._fetch(environment)))
+        # Between two calls a signal's handler may run a region too.
+        kept, scratch.memory = scratch.memory, pool.Scratch.memory
+        try:
+            calls = ((words, memory, *arrays) for words in (launch.words, *launch.later))
+            status = next(filter(None, map(self._workers.run, calls)), 0)
+        finally:
+            scratch.memory = kept
+        assert status != UNUSABLE_ARRAY, "an array is smaller than its type says"
+        return status
 
     def _address(self, task: Task) -> int:
         if isinstance(task.kernel, Foreign):

@@ -21,6 +21,7 @@ from opgraft._graph.ir import Value
 # In multiply-adds, as tasks state their costs.
 _WORTH_A_THREAD = 1 << 18
 _WORTH_A_CALL = 1 << 14
+_LONGEST_CALL = 1 << 33  # Then a region returns to Python, which may have a Ctrl-C to raise.
 _TILES_PER_THREAD = 16  # Enough to even out the load.
 _PRIVATE_BYTES = 24 * 1024  # What a tile may keep in the first cache.
 
@@ -29,6 +30,7 @@ Measure = Callable[[Size], int]
 
 class Table(NamedTuple):
     words: Any
+    later: list[Any]  # The words of any further calls.
     scratch_bytes: int
     is_threaded: bool
 
@@ -43,8 +45,8 @@ def tabulate(
     """`arrays` are the region's inputs and outputs. To the driver, scratch memory is array 0."""
     positions = {value: position for position, value in enumerate(arrays, 1)}
     *shared, shared_bytes = _offsets(plan.shared, measure, 1)
-    words: list[int] = []
-    private_bytes, most_threads = 0, 1
+    calls: list[list[list[int]]] = [[]]  # The words of each band of each.
+    private_bytes, most_threads, cost = 0, 1, 0
     bands = [(band, rows) for band in plan.bands if (rows := measure(band.rows))]
     for band, rows in bands:
         tile_rows, threads = _tiling(band, rows, measure, workers.threads)
@@ -63,13 +65,25 @@ def tabulate(
                     places += 0, shared[plan.shared.of[storage]] + start, 0
             rest = [*places, *_sizes(task, measure)]
             body += addresses[task], len(task.operands), len(TaskHeader) + len(rest), *rest
-        words += rows, tile_rows, threads, len(band.tasks), len(BandHeader) + len(body), *body
+        row_cost, length = _row_cost(band, measure), len(BandHeader) + len(body)
+        stretch = _round_up(_LONGEST_CALL // row_cost + 1, tile_rows * threads)
+        for first in range(0, rows, stretch):
+            if cost > _LONGEST_CALL:
+                calls, cost = [*calls, []], 0
+            end = min(first + stretch, rows)
+            cost += (end - first) * row_cost
+            calls[-1].append([first, end, tile_rows, threads, len(band.tasks), length, *body])
 
     scratch_bytes = shared_bytes + private_bytes * most_threads
     counts = [scratch_bytes, *(math.prod(map(measure, value.shape)) for value in arrays)]
     most_operands = max((len(task.operands) for task in addresses), default=0)
-    header = [workers.address, len(counts), len(bands), most_operands, shared_bytes, private_bytes]
-    return Table(numpy.array([*header, *counts, *words], INT64), scratch_bytes, most_threads > 1)
+
+    def words(own: list[list[int]]) -> Any:
+        header = workers.address, len(counts), len(own), most_operands, shared_bytes, private_bytes
+        return numpy.array([*header, *counts, *itertools.chain(*own)], INT64)
+
+    tables = list(map(words, calls))
+    return Table(tables[0], tables[1:], scratch_bytes, most_threads > 1)
 
 
 def _sizes(task: Task, measure: Measure) -> list[int]:
@@ -85,9 +99,13 @@ def _offsets(slots: Slots, measure: Measure, rows: int) -> list[int]:
     return list(itertools.accumulate(sizes, initial=0))
 
 
+def _row_cost(band: Band, measure: Measure) -> int:
+    return max(1, sum(measure(task.cost) for task in band.tasks))
+
+
 def _tiling(band: Band, rows: int, measure: Measure, available: int) -> tuple[int, int]:
     """How many rows make a tile, and how many threads share the tiles."""
-    cost = max(1, sum(measure(task.cost) for task in band.tasks))
+    cost = _row_cost(band, measure)
     threads = max(1, min(available, rows, cost * rows // _WORTH_A_THREAD))
     granule = max(task.granule for task in band.tasks)
     most = min(
