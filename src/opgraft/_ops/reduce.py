@@ -12,10 +12,12 @@ from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import ZERO, Op, built_in, composite, primitive
 from opgraft._core.types import (
+    BOOL,
     FLOAT16,
     FLOAT32,
     FLOAT64,
     INT64,
+    DType,
     Shape,
     Tensor,
     TensorType,
@@ -87,6 +89,19 @@ def _sum(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
 sum_ = _reduction("sum", _sum)
 sum_.derive(_spread)
 sum_.sample(real(0, 3), axes=(0,), keepdims=False)
+
+
+@primitive()
+def wide_sum(x: Tensor, *, axes: Axes, keepdims: bool, dtype: DType) -> Tensor:
+    """The sum of booleans or integers in a wider dtype, without a copy of them in that."""
+    return x.sum(axes, dtype, keepdims=keepdims)
+
+
+wide_sum.decompose = lambda x, *, dtype, **over: sum_(cast(x, dtype=dtype), **over)
+wide_sum.derive(
+    lambda g, _out, _x, *, dtype, **over: ZERO if _x.dtype == BOOL else _spread(g, _out, _x, **over)
+)
+wide_sum.sample(mask(3, 19), axes=(1,), keepdims=False, dtype=INT64)
 
 
 @composite()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -18,14 +19,19 @@ from opgraft._ops import elementwise, reduce
 from opgraft._ops.elementwise import absolute, astype, maximum, minimum, sqrt
 from opgraft._ops.shape import broadcast_to, reshape
 
+_WIDE = {"b": INT64, "i": INT64, "u": numpy.dtype("uint64")}
+
 
 def _accumulated(a: Array, dtype: Any) -> Array:
     """`a` in the dtype that its sum has: small integers widen."""
-    if dtype is not None:
-        return astype(a, as_dtype(dtype))
-    return astype(
-        a, {"b": INT64, "i": INT64, "u": numpy.dtype("uint64")}.get(a.dtype.kind, a.dtype)
-    )
+    return astype(a, _WIDE.get(a.dtype.kind, a.dtype) if dtype is None else as_dtype(dtype))
+
+
+def _total(a: Array, axis: Any, dtype: Any, keepdims: bool) -> Array:
+    wide = _WIDE.get(a.dtype.kind, a.dtype)
+    if dtype is None and wide != a.dtype and a.stype == "default":
+        return _over(functools.partial(reduce.wide_sum, dtype=wide), a, axis, keepdims)
+    return _over(reduce.sum_, _accumulated(a, dtype), axis, keepdims)
 
 
 def _over(op: Callable[..., Array], a: Array, axis: Any, keepdims: bool) -> Array:
@@ -59,7 +65,7 @@ def sum_(
     where: Array | None = None,
 ) -> Array:
     """The sum over some axes, by default all."""
-    total = _over(reduce.sum_, _only(_accumulated(a, dtype), where, 0), axis, keepdims)
+    total = _total(_only(a, where, 0), axis, dtype, keepdims)
     return total if initial is None else total + as_array(initial, total.dtype)
 
 
