@@ -19,7 +19,18 @@ from opgraft._core.op import Op
 from opgraft._core.types import SCALARS, broadcasts_to, with_axis
 from opgraft._graph.ir import Node, Value
 from opgraft._ops.create import full, full_like
-from opgraft._ops.elementwise import cast, divide, multiply, power, reciprocal, sqrt, square
+from opgraft._ops.elementwise import (
+    absolute,
+    cast,
+    divide,
+    equal,
+    multiply,
+    power,
+    reciprocal,
+    sqrt,
+    square,
+    where,
+)
 from opgraft._ops.index import ALL, getitem
 from opgraft._ops.reduce import sum_
 from opgraft._ops.shape import broadcast_to, concatenate, narrow, reshape, transpose
@@ -113,7 +124,7 @@ _POWERS: dict[float, Callable[[Value], Value]] = {
     3: lambda x: square(x) * x,
     4: lambda x: square(square(x)),
     0.5: sqrt,
-    -0.5: lambda x: reciprocal(sqrt(x)),
+    -0.5: lambda x: where(equal(x, -math.inf), 0, reciprocal(absolute(sqrt(x)))),  # As C's `pow`.
     -1: reciprocal,
     -2: lambda x: square(reciprocal(x)),
 }
