@@ -261,3 +261,25 @@ def test_globals_enclosed_variables_and_settings_in_lists_are_watched(monkeypatc
     block.scales[0] = 4
     assert twice() == {3}
     assert traces == 4
+
+
+@pytest.mark.filterwarnings("ignore:Traced runs eagerly")
+@pytest.mark.parametrize("second", [lambda y: y, lambda y: y[:1]], ids=["twice", "a view"])
+@pytest.mark.parametrize("is_captured", [False, True])
+def test_the_traced_call_differentiates_a_write_to_shared_memory(second, is_captured):
+    def results(prepare):
+        x = variable([1, 2])
+        with autograd.record():
+            y = x * 1
+
+            def function(a, b):
+                b *= 3
+                c = (y if is_captured else a) * 1
+                a += 1
+                return c * b
+
+            total = prepare(function)(y, second(y)).sum() + y.sum()
+        total.backward()
+        return [each.tolist() for each in (total, y, x.grad)]
+
+    assert results(Traced) == results(lambda function: function)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.locks import Lock
 from opgraft._frontend.by_name import call_by_name
 from opgraft._frontend.native import register_library
 from opgraft._graft.native import Contents
@@ -40,7 +40,7 @@ _READERS: dict[str, Callable[[SharedObject], Contents]] = {
 }
 
 _loaded: set[bytes] = set()
-_loading = threading.RLock()
+_loading = Lock()
 
 
 def load(path: _File, verbose: bool = True) -> None:
@@ -52,7 +52,7 @@ def load(path: _File, verbose: bool = True) -> None:
     if not isinstance(path, str | os.PathLike):
         raise KindError(f"a library is given by its path, not by {path!r}")
     file = SharedObject(path)
-    with _loading:
+    with _loading.here():
         if file.digest in _loaded:
             return
         contents = _read(file)

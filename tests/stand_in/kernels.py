@@ -13,7 +13,7 @@ from cupy_backends.cuda.libs import nvrtc
 from stand_in.arrays import host_of, ndarray
 
 HERE = Path(__file__).parent
-nvrtc.getVersion()  # Loading it imports from CuPy, so that must not wait until the stand-in is there.
+nvrtc.getVersion()  # Loading it imports from CuPy, so it comes before the stand-in does.
 
 
 def machine_code(source, options, architecture="sm_90"):

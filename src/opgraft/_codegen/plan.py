@@ -12,7 +12,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from opgraft._codegen.fusion import Fused, fuse
 from opgraft._codegen.kernels import Loop, Machine, Packing, can_fail
@@ -22,6 +21,7 @@ from opgraft._codegen.statements import agenda_of
 from opgraft._codegen.tasks import Task
 from opgraft._codegen.work import Agenda, Multiplication
 from opgraft._core.dim import Axis, Size, is_at_least, is_static
+from opgraft._core.locks import cached_property
 from opgraft._core.types import leaves
 from opgraft._graph.ir import Graph, Node, Value, axes_in
 

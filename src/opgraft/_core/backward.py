@@ -11,6 +11,7 @@ from numpy import ndarray
 from opgraft._core.array import QUIET, Array, contiguous, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, MXNetError, describe
+from opgraft._core.locks import Lock
 from opgraft._core.op import BUILT_IN, ZERO
 from opgraft._core.state import changed, state
 from opgraft._core.storage import is_sparse, stored_as
@@ -20,6 +21,7 @@ from opgraft._core.types import Tensor, TensorType, may_broadcast_to
 from opgraft._core.write import update, write
 
 REQUESTS = ("write", "add", "null")
+_adding = Lock()  # Several threads may accumulate into one gradient.
 
 
 def mark_variable(array: Array, grad: Array | None, request: str) -> None:
@@ -194,7 +196,7 @@ def _deliver(variable: Variable, grad: Tensor) -> None:
         source = BUILT_IN["cast"](source, dtype=target.dtype)
     if variable.request == "add":
         addend = stored_as(source, target.stype) if is_sparse(target) else source
-        with variable.adding:
+        with _adding.here():
             update(target, BUILT_IN["add"], addend)
     else:
         write(target, source)

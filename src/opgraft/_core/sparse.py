@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy
 
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, describe
+from opgraft._core.locks import cached_property
 from opgraft._core.memory import require_room_for_dense
 from opgraft._core.namespace import gpu_module, is_on_gpu, namespace_of
 from opgraft._core.op import Op, Operand
@@ -97,7 +97,7 @@ class SparseData(Operand):
 
     def mapped(self, function: Callable[[Part], Part]) -> Self:
         """This array with each part converted."""
-        return type(self)(self.shape, *map(function, self.parts))._with_fault(self.fault)
+        return type(self)(self.shape, *map(function, self.parts))._with_fault(self.fault)  # type: ignore[call-arg]
 
     def union(self, other: Self) -> Self:
         """An array, of no particular values, that stores every place which either one does."""

@@ -68,7 +68,7 @@ class changed:
     def __enter__(self) -> None:
         fields = state.__dict__
         self.before.append(fields.copy())
-        fields.update(self.after)
+        fields |= self.after  # Unlike a call, this gives Ctrl-C no chance before the scope begins.
 
     def __exit__(self, _type: object, _error: object, _traceback: object) -> None:
         fields, before = state.__dict__, self.before.pop()

@@ -6,7 +6,6 @@ The walk is the same for eager arrays and for graphs, so the two cannot disagree
 from __future__ import annotations
 
 import itertools
-import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import Any
@@ -48,11 +47,10 @@ class Record(Call):
 class Variable:
     """A leaf of the tape: where the gradient of an array goes."""
 
-    __slots__ = ("adding", "grad", "is_fresh", "request")
+    __slots__ = ("grad", "is_fresh", "request")
 
     def __init__(self, grad: Any = None, request: str = "null") -> None:
         self.grad, self.request = grad, request
-        self.adding = threading.Lock()  # Several threads may accumulate into one gradient.
         self.is_fresh = False  # A backward has reached it since an optimizer last used it.
 
 

@@ -37,6 +37,9 @@ def write(target: Array, source: Array) -> None:
             return
     if tracer is not None:
         tracer.writing(target, source)
+        if target.base is not None:  # That ended the trace, which made a view of its stand-in.
+            write(target, source)
+            return
     if target.window is None:
         data = source.data
         target.buffer.replace(data.copy() if source.buffer.shared else data)

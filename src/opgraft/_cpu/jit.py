@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import itertools
@@ -36,9 +37,16 @@ _EMITTERS: dict[type, Any] = {
 _REMEMBERED_KERNELS = 1024  # Beyond these, code lives only as long as a region uses it.
 _serials = itertools.count()
 _lock = threading.RLock()
+
+
+def _after_fork() -> None:
+    with contextlib.suppress(RuntimeError):  # This module was still loading when the fork began.
+        _lock.release()
+
+
 if hasattr(os, "register_at_fork"):  # A child must not inherit LLVM in the middle of a compilation.
     os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+        before=_lock.acquire, after_in_parent=_after_fork, after_in_child=_after_fork
     )
 
 

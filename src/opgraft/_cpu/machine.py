@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import binding
 
+from opgraft._core.locks import cached_property
 from opgraft._core.types import DType
 from opgraft._cpu import arithmetic
 
@@ -23,7 +24,7 @@ class Processor:
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
 
-    @functools.cached_property
+    @cached_property
     def vector_bytes(self) -> int:
         features = self.features.split(",")
         return 64 if "+avx512f" in features else 32 if "+avx" in features else 16

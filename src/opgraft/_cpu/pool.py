@@ -14,6 +14,7 @@ from typing import Any
 import numpy
 
 from opgraft._core import settings
+from opgraft._core.locks import Lock
 from opgraft._core.types import INT64, DType, Shape
 from opgraft._cpu import jit
 from opgraft._cpu.driver import LINE, Pool, Seat, driver_functions
@@ -102,10 +103,10 @@ def _python(name: str, *types: Any) -> Any:
     return ctypes.PYFUNCTYPE(*types)((name, ctypes.pythonapi))
 
 
-_creating = threading.Lock()
+_creating = Lock()
 _create = functools.cache(Workers)
 
 
 def workers() -> Workers:
-    with _creating:
+    with _creating.here():
         return _create()

@@ -7,11 +7,11 @@ tell from their identity that its results are still right.
 from __future__ import annotations
 
 import operator
-import threading
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from opgraft._core.locks import Lock
 from opgraft._core.memory import memory_size
 from opgraft._graph.interpret import Environment, fetcher
 from opgraft._graph.ir import Value
@@ -20,7 +20,7 @@ _SHARE_OF_MEMORY = 16  # All that is kept may fill one part in so many.
 _MOST_MISSES = 5  # In a row.
 
 _holders: weakref.WeakKeyDictionary[Prepared, int] = weakref.WeakKeyDictionary()  # Oldest first.
-_lock = threading.Lock()
+_lock = Lock()
 
 
 class Prepared:
@@ -54,7 +54,7 @@ class Prepared:
         return True
 
     def _make_room(self, size: int) -> None:
-        with _lock:
+        with _lock.here():
             _holders.pop(self, None)
             while _holders and size + sum(_holders.values()) > memory_size() // _SHARE_OF_MEMORY:
                 oldest = next(iter(_holders))

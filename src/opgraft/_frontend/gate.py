@@ -14,6 +14,7 @@ import numpy
 from opgraft._core.array import Array
 from opgraft._core.device import accelerators
 from opgraft._core.errors import ArgumentError, KindError, blame, calls_operator, describe
+from opgraft._core.locks import cached_property
 from opgraft._core.shortcuts import run_unary
 from opgraft._core.state import state
 from opgraft._core.types import leaves
@@ -151,13 +152,13 @@ class Gate:
             for name, value in kwargs.items()
         )
 
-    @functools.cached_property
+    @cached_property
     def _is_ufunc(self) -> bool:
         is_special = self.operator.name.startswith(("_special_", "scipy.special."))
         is_numpys = self.name == "clip" or isinstance(vars(numpy).get(self.name), numpy.ufunc)
         return is_special or (self.is_numpy and is_numpys and "random" not in self.operator.name)
 
-    @functools.cached_property
+    @cached_property
     def _other(self) -> Gate:
         assert self.operator.otherwise is not None
         other = self.operator.otherwise()

@@ -18,11 +18,11 @@ import inspect
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy
 
+from opgraft._core.locks import cached_property
 from opgraft._core.op import Function, Op
 from opgraft._core.types import DType, Shape
 from opgraft._frontend.handle import unwrap_all

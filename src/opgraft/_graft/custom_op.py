@@ -16,6 +16,7 @@ from opgraft._core.array import Array, apply, box, device_of, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, MissingGradientError, describe
+from opgraft._core.locks import cached_property
 from opgraft._core.op import Call, Gradient, Op, Operand
 from opgraft._core.state import call_unobserved, changed, state
 from opgraft._core.storage import stored_as, stype_of
@@ -83,7 +84,7 @@ class _Signature:
         self.unsized = [i for i, kind in enumerate(self.outputs) if DYNAMIC in kind.shape]
         self.zeros = [_blank(kind, device) for kind in self.outputs]
 
-    @functools.cached_property
+    @cached_property
     def input_zeros(self) -> list[Any]:
         return [_blank(kind, self.device) for kind in self.inputs]
 

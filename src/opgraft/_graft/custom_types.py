@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from opgraft._core.device import Device
 from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.locks import cached_property
 from opgraft._core.types import (
     DTYPE_CODES,
     STYPE_CODES,
@@ -90,7 +91,7 @@ class Declarations:
         operator._op_type = self.name
         return operator
 
-    @functools.cached_property
+    @cached_property
     def dependencies(self) -> Dependencies:
         inputs, outputs = len(self.arguments), len(self.outputs)
         ids = list(range(inputs + 2 * outputs))

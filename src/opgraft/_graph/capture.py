@@ -7,6 +7,7 @@ goes on.
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -48,17 +49,19 @@ class Snapshot(NamedTuple):
 class Capture:
     """The `Tracer` that builds a graph."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_abandon: Callable[[], None] = lambda: None) -> None:
         self.inputs: dict[Array, Value] = {}  # The arguments, then whatever else the code used.
         self.updates: dict[Array, bool] = {}  # Inputs written to; True if while recording.
         self.effects: list[Node] = []
         self.refusal: Refusal | None = None
         self.device = UNPLACED  # A graph runs on one device: the first that the code uses.
+        self.names_generators = False  # The code mentions `random` or `numpy.random`.
+        self.is_disturbed = False  # The refusal may be due to another thread.
         self.is_specialised = False  # The code read a length that was meant to be variable.
         self.guards: dict[int, Callable[[], bool]] = {}  # The graph holds while all are true.
         self.references: dict[Array, Array] = {}  # Inputs that stand for another input itself.
         self.stores: Refusal | None = None  # The code kept an array for later; see `once`.
-        self._recording = state.recording
+        self._recording, self._on_abandon = state.recording, on_abandon
         # The value that each array holds, and its buffer's version when it came to.
         self._held: weakref.WeakKeyDictionary[Array, tuple[Value, int]]
         self._held = weakref.WeakKeyDictionary()
@@ -81,7 +84,8 @@ class Capture:
         if array not in self.inputs:
             array.refresh()
         value, version = self._held[array]
-        if version != array.buffer.version:
+        if version != array.buffer.version and not self._may_change(array):
+            self.is_disturbed |= self.refusal is None and threading.active_count() > 1
             self.abandon("it reads an array that was written through another on the same memory")
         return value
 
@@ -103,7 +107,7 @@ class Capture:
                 result = run(op, examples, map_leaves(example_of, attrs), device)
         except Exception:
             # If the code goes on, its course was decided by values that the next call won't have.
-            self.refusal = self.refusal or Refusal(f"it catches an error of {op}", user_location())
+            self.abandon(f"it catches an error of {op}")
             raise
         if self.refusal is None:
             arrays = result if op.multiple else [result]
@@ -170,9 +174,16 @@ class Capture:
         self.stores = self.stores or Refusal(reason, user_location())
 
     def abandon(self, reason: str) -> None:
-        self.refusal = self.refusal or Refusal(reason, user_location())
+        if self.refusal is None:
+            self.refusal = Refusal(reason, user_location())
+            self._on_abandon()
 
     # Helpers.
+
+    def _may_change(self, array: Array) -> bool:
+        """Whether a write to an input must be another thread's, which a replay would see too."""
+        is_unwritten = array in self.inputs and array.buffer not in self._written
+        return is_unwritten and not any(node.op.opaque for node in self.effects)
 
     def _hold(self, array: Array, value: Value) -> None:
         self._held[array] = (value, array.buffer.version)

@@ -10,13 +10,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy
 
 from opgraft._core.dim import Axis, Dim
 from opgraft._core.errors import Location, UnsupportedError
+from opgraft._core.locks import cached_property
 from opgraft._core.op import BUILT_IN, Op, Operand, ShapesOnly
 from opgraft._core.storage import DENSE, choose, is_sparse, stored_as, takes_any_storage
 from opgraft._core.types import DYNAMIC, SCALARS, Attrs, Tensor, TensorType, leaves, type_of

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from opgraft._core.array import Array
 from opgraft._core.device import current_device
 from opgraft._core.errors import MXNetError, warn_once
+from opgraft._core.locks import Lock
 from opgraft._core.state import state
 from opgraft._graph.capture import Refusal
 from opgraft._graph.interpret import TypeChangedError
@@ -18,6 +18,7 @@ from opgraft._runtime.trace import Shapes, Trace, Traceable, run_captured
 _CAPACITY = 128
 _EXACT_TRACES = 2  # After this many shapes, the lengths that have changed become variables.
 _REMEMBERED_SHAPES = 16
+_MOST_DISTURBANCES = 16  # After so many, it is taken to be the code's own doing.
 
 
 @dataclass
@@ -28,10 +29,16 @@ class _Family:
     general: tuple[Shapes, Trace] | None = None
     reads_lengths: bool = False
     has_stored: bool = False
+    disturbances: int = 0  # Traces that were spoilt, perhaps by another thread's write.
     refusal: Refusal | None = None
 
     def template(self, shapes: Shapes) -> Shapes:
-        """`shapes`, with names for the lengths that keep changing."""
+        """`shapes`, with names for the lengths that keep changing.
+
+        A name never stands for 0: lengths cancel as if none were, as in `reshape(n, -1)`.
+        """
+        if any(0 in shape for shape in shapes):
+            return shapes
         if shapes not in self.shapes:
             self.shapes = [*self.shapes[-_REMEMBERED_SHAPES:], shapes]
         if self.reads_lengths or len(self.shapes) <= _EXACT_TRACES:
@@ -50,9 +57,9 @@ class _Family:
         bound: dict[str, Any] = {}
         for pattern, shape in zip(template, shapes, strict=True):
             for wanted, length in zip(pattern, shape, strict=True):
-                if length != (
-                    bound.setdefault(wanted, length) if isinstance(wanted, str) else wanted
-                ):
+                if isinstance(wanted, str):
+                    wanted = bound.setdefault(wanted, length or None)
+                if length != wanted:
                     return None
         return trace
 
@@ -64,7 +71,7 @@ class TraceCache:
         self.name, self.strict, self.weights = name, strict, weights
         self._traces: dict[Hashable, Trace] = {}
         self._families: dict[Hashable, _Family] = {}
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def __call__(
         self, function: Traceable, arguments: Sequence[Array], context: Hashable
@@ -110,6 +117,9 @@ class TraceCache:
     ) -> tuple[list[Array], Any]:
         template = family.template(key[0])
         capture, outputs, layout = run_captured(function, arguments, template)
+        family.disturbances += capture.is_disturbed
+        if capture.is_disturbed and family.disturbances < _MOST_DISTURBANCES:
+            return outputs, layout
         trace = Trace(capture, len(arguments), outputs, layout, self.name, self.weights)
         # Keeping an array once is how code fills a cache. Only doing so every time is state.
         family.refusal = capture.refusal or (capture.stores if family.has_stored else None)
@@ -129,7 +139,7 @@ class TraceCache:
         return self._families.get(kin) or self._remember(self._families, kin, _Family())
 
     def _remember(self, table: dict[Hashable, Any], key: Hashable, entry: Any) -> Any:
-        with self._lock:
+        with self._lock.here():
             table[key] = entry
             if len(table) > _CAPACITY:
                 del table[next(iter(table))]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from opgraft._core.array import Array, apply, box, contiguous
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device
 from opgraft._core.errors import MissingGradientError
+from opgraft._core.locks import Lock
 from opgraft._core.op import ZERO, Call, Gradient, Op
 from opgraft._core.shortcuts import run_graph
 from opgraft._core.state import state
@@ -32,8 +32,8 @@ class GraphOp:
         self, source: Graph, name: str, device: Device, steady: Collection[Value] = ()
     ) -> None:
         self.source, self.name, self.device, self._steady = source, name, device, steady
-        self.lock = threading.RLock()
-        self._lowering = Rewriter(source.inputs, simplify)
+        self.lock = Lock()
+        self._lowering: Rewriter
         self._forward: Program | None = None
         self._gradients: dict[tuple[bool, ...], GraphGradient] = {}
         self._op = Op(
@@ -55,8 +55,10 @@ class GraphOp:
     @property
     def forward(self) -> Program:
         """Lowered on first use, since many a graph is traced and never called again."""
-        with self.lock:
+        with self.lock.here():
             if self._forward is None:
+                # One that was interrupted would take the effects that it had seen as done.
+                self._lowering = Rewriter(self.source.inputs, simplify)
                 lowered = self._lowering.graph(self.source)
                 self._forward = Program(lowered, self.name, self.device, self._steady)
             return self._forward
@@ -65,8 +67,9 @@ class GraphOp:
         """The programs for differentiating the inputs that have a parent."""
         wanted = tuple(map(bool, parents))
         if wanted not in self._gradients:
-            with self.lock:
-                self._gradients[wanted] = GraphGradient(self, wanted)
+            with self.lock.here():
+                if wanted not in self._gradients:
+                    self._gradients[wanted] = GraphGradient(self, wanted)
         return self._gradients[wanted]
 
     def lowered_gradients(
@@ -149,7 +152,7 @@ class GraphGradient(Gradient):
 
     def backward(self, pattern: Pattern) -> tuple[Program, list[Tensor]]:
         if pattern not in self._backward:
-            with self.graph_op.lock:
+            with self.graph_op.lock.here():
                 heads, grads = self.graph_op.lowered_gradients(self.wanted, pattern)
             self._backward[pattern] = self._program(heads, grads)
         return self._backward[pattern]

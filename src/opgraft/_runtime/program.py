@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from functools import cached_property, partial
+from functools import partial
 from importlib import import_module
 from typing import Any, Protocol
 
 from opgraft._core import settings
 from opgraft._core.device import Device, accelerator
 from opgraft._core.dim import Size
+from opgraft._core.locks import cached_property
 from opgraft._graph.interpret import Environment, KernelStep, fetcher
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.printer import format_graph

@@ -18,6 +18,7 @@ from opgraft._graph.capture import Capture
 from opgraft._graph.ir import Graph
 from opgraft._ops.elementwise import identity
 from opgraft._runtime.graph_op import GraphOp
+from opgraft._runtime.stand_ins import StandIns
 
 # From arrays to arrays, and whatever else is needed to make the caller's result of them.
 Traceable = Callable[[Sequence[Array]], tuple[list[Array], Any]]
@@ -108,11 +109,9 @@ def _is_spent(array: Array) -> bool:
 
 
 def _foreign_streams() -> bytes:
-    """The states of the global random generators, unless another thread might be moving them."""
+    """The states of the global random generators."""
     import random
 
-    if threading.active_count() > 1:
-        return b""
     return pickle.dumps((random.getstate(), numpy.random.get_state(legacy=False)))
 
 
@@ -120,30 +119,29 @@ def run_captured(
     function: Traceable, arguments: Sequence[Array], shapes: Shapes
 ) -> tuple[Capture, list[Array], Any]:
     """Call `function` for real, under a capture."""
-    capture = Capture()
-    # Stand-ins keep apart an array that is passed twice, and a view from what it views.
-    stand_ins = [array.alias() for array in arguments]
+    stand_ins = StandIns(arguments)
+    capture = Capture(on_abandon=stand_ins.dissolve)
     lengths: dict[Any, Any] = {}
-    for stand_in, array, shape in zip(stand_ins, arguments, shapes, strict=True):
-        if state.recording:
-            array.refresh()
-        stand_in.entry, stand_in.variable = array.origin(), array.variable
+    for stand_in, shape in zip(stand_ins.arrays, shapes, strict=True):
         declared = tuple(lengths.get(n, DYNAMIC) if isinstance(n, str) else n for n in shape)
         lengths = (
             dict(zip(shape, capture.argument(stand_in, declared).shape, strict=True)) | lengths
         )
-    entries = [stand_in.entry for stand_in in stand_ins]
-    streams = _foreign_streams()
-    with changed(tracer=capture):
-        outputs, layout = function(stand_ins)
-        # The draws may be an opaque operator's, which a graph does repeat.
-        if streams != _foreign_streams() and not any(node.op.opaque for node in capture.effects):
+    outer, streams, threads = state.tracer, _foreign_streams(), threading.active_count()
+    try:  # Ctrl-C could come between a `with` and its body, and leave the capture on for good.
+        state.tracer = capture
+        outputs, layout = function(stand_ins.arrays)
+        # The draws may be another thread's, or an opaque operator's, which a graph does repeat.
+        is_suspect = capture.names_generators or threads == threading.active_count() == 1
+        has_drawn = is_suspect and streams != _foreign_streams()
+        if has_drawn and not any(node.op.opaque for node in capture.effects):
             capture.once("it draws from Python's or NumPy's random numbers")
         # A replay returns separate arrays, so this call does too.
         results = outputs if capture.refusal else [identity(array) for array in outputs]
-    for stand_in, array, entry in zip(stand_ins, arguments, entries, strict=True):
-        if stand_in.entry is not entry:
-            capture.value(stand_in)
-            write(array, stand_in)
-            capture.equate(stand_in, stand_in)  # That write changed nothing that it holds.
+    finally:
+        state.tracer = outer
+    for array, stand_in in stand_ins.written():
+        capture.value(stand_in)
+        write(array, stand_in)
+        capture.equate(stand_in, stand_in)  # That write changed nothing that it holds.
     return capture, results, layout

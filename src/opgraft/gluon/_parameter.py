@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,6 +11,7 @@ from opgraft._core.array import Array, zeros_on
 from opgraft._core.backward import REQUESTS, mark_variable
 from opgraft._core.device import HOST, UNPLACED, Device, current_device, usable_device
 from opgraft._core.errors import ArgumentError, MXNetError, RequirementError, warn_once
+from opgraft._core.locks import Lock
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import FLOAT32, STYPE_CODES, Shape, TensorType, as_dtype
 from opgraft._frontend.classic.sparse import retain
@@ -27,7 +27,7 @@ from opgraft._ops.elementwise import astype
 from opgraft.gluon._parameter_internals import ParameterInternals
 
 Devices = Device | Sequence[Device] | None
-_initializing = threading.RLock()  # Several threads may make a block's first call together.
+_initializing = Lock()  # Several threads may make a block's first call together.
 
 
 class DeferredInitializationError(MXNetError):
@@ -127,18 +127,20 @@ class Parameter(ParameterInternals):
         device: Devices = None,
     ) -> None:
         """Make the arrays, or if the shape is not known yet, arrange for the first call to."""
-        if self._arrays and not force_reinit:
-            warn_once(
-                f"{self._full_name} is initialized already; to redo it, pass force_reinit=True"
-            )
-            return
+        with _initializing.here():
+            if force_reinit or not self._arrays:
+                self._initialize(init, default_init, ctx or device)
+                return
+        warn_once(f"{self._full_name} is initialized already; to redo it, pass force_reinit=True")
+
+    def _initialize(self, init: Any, default_init: Any, devices: Devices) -> None:
         if not self._is_sized and not self._allow_deferred_init:
             raise ArgumentError(
                 f"{self._full_name} has shape {self.shape}; complete it, or allow_deferred_init"
             )
         fallback = initializer.Uniform() if default_init is None else default_init
         chosen = next(each for each in (init, self.init, fallback) if each is not None)
-        self._arrays, self._pending = {}, (chosen, fallback, devices_of(ctx or device))
+        self._arrays, self._pending = {}, (chosen, fallback, devices_of(devices))
         if self._is_sized:
             self._finish_deferred_init()
 
@@ -313,7 +315,7 @@ class Parameter(ParameterInternals):
                 assign(array, values)
 
     def _finish_deferred_init(self, shape: Shape | None = None) -> None:
-        with _initializing, unobserved():
+        with _initializing.here(), unobserved():
             self.shape = shape
             if self._pending is not None:
                 if not self._is_sized:

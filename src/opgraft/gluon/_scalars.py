@@ -6,7 +6,7 @@ import dis
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 SCALARS = (bool, int, float, str, type(None))
@@ -45,6 +45,20 @@ def reachable_functions(block: Any) -> list[FunctionType]:
 def outer_scalars(function: FunctionType) -> Iterator[Callable[[], Any]]:
     """A getter for each global or enclosed variable that it uses and that holds a scalar."""
     return (get for get in _outer_variables(function).values() if type(get()) in SCALARS)
+
+
+def names_a_generator(function: FunctionType) -> bool:
+    """Whether it mentions Python's or NumPy's global random numbers."""
+    for thing in (get() for get in _outer_variables(function).values()):
+        if isinstance(thing, ModuleType):
+            is_within = thing.__name__ == "numpy" and "random" in names_used([function])
+            if is_within or thing.__name__ in ("random", "numpy.random"):
+                return True
+        elif inspect.isroutine(thing):
+            owner = type(getattr(thing, "__self__", None))
+            if owner.__module__ in ("random", "numpy.random.mtrand"):
+                return True
+    return False
 
 
 def names_used(functions: Iterable[FunctionType]) -> set[str]:

@@ -12,8 +12,16 @@ from typing import Any
 from opgraft._core.state import Tracer
 from opgraft._core.types import leaves
 from opgraft._frontend.handle import Handle, Symbolic
+from opgraft._graph.capture import Capture
 from opgraft.gluon._block import Block
-from opgraft.gluon._scalars import SCALARS, is_users, names_used, outer_scalars, reachable_functions
+from opgraft.gluon._scalars import (
+    SCALARS,
+    is_users,
+    names_a_generator,
+    names_used,
+    outer_scalars,
+    reachable_functions,
+)
 
 
 @contextmanager
@@ -27,6 +35,8 @@ def watching(root: Block, tracer: Tracer) -> Iterator[None]:
     functions = {f: None for block, _ in attributes for f in reachable_functions(block)}
     for get in (get for function in functions for get in outer_scalars(function)):
         tracer.require(get, functools.partial(_still_is, get, get()))
+    if isinstance(tracer, Capture):
+        tracer.names_generators |= any(map(names_a_generator, functions))
     containers = []
     for block, before in attributes:
         block._guard()

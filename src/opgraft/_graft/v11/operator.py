@@ -19,7 +19,7 @@ from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, UnsupportedError, blame
 from opgraft._core.namespace import namespace_of
 from opgraft._core.op import Call, Gradient, Op, missing_gradient
-from opgraft._core.sparse import SparseData
+from opgraft._core.sparse import FORMATS, SparseData
 from opgraft._core.state import changed, unobserved
 from opgraft._core.storage import stored_as, stype_of
 from opgraft._core.types import OBJECT, Shape, Tensor, TensorType
@@ -270,5 +270,5 @@ def _on(device: Device, what: str, functions: Mapping[str, int]) -> int:
 def _private(data: Any) -> Any:
     """A contiguous copy that shares no memory."""
     if isinstance(data, SparseData):
-        return type(data)(data.shape, *map(_private, data.parts))
+        return FORMATS[data.stype](data.shape, *map(_private, data.parts))
     return namespace_of(data).array(data, order="C")

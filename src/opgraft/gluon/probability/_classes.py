@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import Any, ClassVar
 
 from opgraft import numpy as np
 from opgraft import numpy_extension as npx
 from opgraft._core.errors import ArgumentError
+from opgraft._core.locks import cached_property
 from opgraft.gluon.probability._continuous import Gumbel
 from opgraft.gluon.probability._distribution import Distribution, Size, one_given
 from opgraft.gluon.probability._functions import logit2prob, prob2logit, times, times_log

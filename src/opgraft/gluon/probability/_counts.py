@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any, ClassVar
 
 from opgraft import numpy as np
 from opgraft import numpy_extension as npx
+from opgraft._core.locks import cached_property
 from opgraft.gluon.probability._continuous import Logistic
 from opgraft.gluon.probability._distribution import (
     Distribution,

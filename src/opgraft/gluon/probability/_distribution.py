@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import copy
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from opgraft import numpy as np
 from opgraft._core.errors import ArgumentError, UnsupportedError
+from opgraft._core.locks import cached_property
 from opgraft._frontend.handle import Handle
 from opgraft.gluon.probability.constraint import Constraint, is_dependent
 

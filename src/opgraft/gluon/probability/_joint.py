@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from opgraft import numpy as np
+from opgraft._core.locks import cached_property
 from opgraft.gluon.probability._distribution import Distribution, Size, as_size, one_given, sum_last
 from opgraft.gluon.probability._transformations import ComposeTransform, Transformation
 from opgraft.gluon.probability.constraint import LowerCholesky, PositiveDefinite, Real

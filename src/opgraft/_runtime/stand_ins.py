@@ -1,0 +1,39 @@
+"""The arrays that traced code gets in place of its arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from opgraft._core.array import Array
+from opgraft._core.state import changed, state
+from opgraft._core.write import write
+
+
+class StandIns:
+    """They keep apart an array that is passed twice, and a view from what it views."""
+
+    def __init__(self, arguments: Sequence[Array]) -> None:
+        self._originals, self._is_recorded = arguments, state.recording
+        self.arrays = [array.alias() for array in arguments]
+        for stand_in, array in zip(self.arrays, arguments, strict=True):
+            if self._is_recorded:
+                array.refresh()
+            stand_in.entry, stand_in.variable = array.origin(), array.variable
+        self._entries = [stand_in.entry for stand_in in self.arrays]
+
+    def written(self) -> list[tuple[Array, Array]]:
+        """Each argument that the tape does not yet know to be written, with its stand-in."""
+        triples = zip(self._originals, self.arrays, self._entries, strict=True)
+        return [(x, own) for x, own, entry in triples if own.entry is not entry and not own.base]
+
+    def dissolve(self) -> None:
+        """Make each a view of its argument, so that the tape follows a write to the others."""
+        if not self._is_recorded:
+            return
+        with changed(recording=True, tracer=None):
+            for array, stand_in in self.written():
+                write(array, stand_in)
+            for array, stand_in in zip(self._originals, self.arrays, strict=True):
+                array.refresh()
+                stand_in.entry, stand_in.base = array.origin(), (base := array.base or array)
+                stand_in.seen = (array.buffer.version, base.entry)
