@@ -112,7 +112,7 @@ def test_the_environments_own_startup_code_still_runs(python, tmp_path):
 def test_another_environments_interpreter_keeps_its_mxnet(python, tmp_path):
     (tmp_path / "mxnet.py").write_text("print('real')")
     startup = str(Path(SOURCE, "opgraft", "compat", "_startup"))
-    assert python("-c", "import mxnet", path=startup, OPGRAFT_REDIRECT="/another") == "real"
+    assert python("-c", "import mxnet", path=startup, _OPGRAFT_REDIRECT="/another") == "real"
 
 
 def test_installing_after_real_mxnet_was_imported_says_so(python, tmp_path):

@@ -15,7 +15,7 @@ from opgraft._frontend import array_file as _array_file
 from opgraft._frontend import symbol as _symbol
 from opgraft._frontend.mode import mode as _mode
 
-__all__ = ["BatchEndParam", "load_checkpoint", "load_params", "save_checkpoint"]
+__all__ = ["BatchEndParam", "FeedForward", "load_checkpoint", "load_params", "save_checkpoint"]  # noqa: F822
 
 _Params = dict[str, Any]
 _Copies = Sequence[Sequence[Any]]  # For each parameter, an array on each device.

@@ -7,6 +7,8 @@ from typing import Any
 from opgraft import numpy, numpy_extension
 from opgraft._core.errors import ArgumentError
 
+__all__: list[str] = []
+
 _MODULES = {
     "_np_random_": numpy.random,
     "_np_linalg_": numpy.linalg,

@@ -25,6 +25,7 @@ from opgraft._ops.elementwise import identity
 __all__ = [
     "CustomOp",
     "CustomOpProp",
+    "OperatorArguments",
     "custom_op",
     "get_all_registered_operators",
     "get_operator_arguments",

@@ -18,7 +18,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 class MXNetError(RuntimeError):
     """The base of every error that opgraft raises."""
 
-    reason: str | None = None  # The message without its operator, once `blame` has added one.
+    _reason: str | None = None  # The message without its operator, once `blame` has added one.
 
 
 class ArgumentError(MXNetError, ValueError):
@@ -152,11 +152,11 @@ def blame(error: Exception, operator: str, operands: Iterable[Any]) -> Exception
     kind = _public_class(error)
     if kind is None or hasattr(error, "_opgraft_settled"):
         return error
-    reason = getattr(error, "reason", None) or str(error).strip()
+    reason = getattr(error, "_reason", None) or str(error).strip()
     received = ", ".join(describe(operand) for operand in operands if hasattr(operand, "shape"))
     blamed = error if isinstance(error, MXNetError) else kind()
     blamed.args = (f"{operator}: {reason}" + (f" (received {received})" if received else ""),)
-    blamed.reason = reason
+    blamed._reason = reason
     return blamed.with_traceback(error.__traceback__)
 
 

@@ -17,4 +17,4 @@ def inherit_redirect() -> None:
     """
     paths = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
     os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([_STARTUP, *paths]))
-    os.environ["OPGRAFT_REDIRECT"] = sys.prefix
+    os.environ["_OPGRAFT_REDIRECT"] = sys.prefix

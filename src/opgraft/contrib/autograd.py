@@ -21,7 +21,7 @@ __all__ = [
     "train_section",
 ]
 
-Positions = int | Sequence[int] | None
+_Positions = int | Sequence[int] | None
 
 
 def set_is_training(is_train: bool) -> bool:
@@ -48,7 +48,7 @@ def backward(outputs: Any, out_grads: Any = None, retain_graph: bool = False) ->
 compute_gradient = backward
 
 
-def grad_and_loss(func: Callable[..., Any], argnum: Positions = None) -> Callable[..., Any]:
+def grad_and_loss(func: Callable[..., Any], argnum: _Positions = None) -> Callable[..., Any]:
     """A function that gives the gradients of `func` for the arguments `argnum`, and its result."""
 
     @functools.wraps(func)
@@ -64,7 +64,7 @@ def grad_and_loss(func: Callable[..., Any], argnum: Positions = None) -> Callabl
     return differentiated
 
 
-def grad(func: Callable[..., Any], argnum: Positions = None) -> Callable[..., Any]:
+def grad(func: Callable[..., Any], argnum: _Positions = None) -> Callable[..., Any]:
     """`grad_and_loss`, without the result."""
     both = grad_and_loss(func, argnum)
     return functools.wraps(func)(lambda *args: both(*args)[0])

@@ -14,7 +14,7 @@ def _start() -> None:
     try:
         _run_hidden_sitecustomize()
     finally:
-        if os.environ.get("OPGRAFT_REDIRECT") == sys.prefix:
+        if os.environ.get("_OPGRAFT_REDIRECT") == sys.prefix:
             _install(os.path.dirname(os.path.dirname(os.path.dirname(here))))
 
 

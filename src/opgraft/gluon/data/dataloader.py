@@ -17,9 +17,9 @@ from opgraft._ops.random import draw_key
 from opgraft.gluon.data.batchify import Stack
 from opgraft.gluon.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 
-__all__ = ["DataLoader"]
+__all__ = ["DataLoader", "WorkerTimeoutError", "default_batchify_fn", "default_mp_batchify_fn"]
 
-Batchify = Callable[[list[Any]], Any]
+_Batchify = Callable[[list[Any]], Any]
 
 
 class WorkerTimeoutError(MXNetError, multiprocessing.TimeoutError):
@@ -40,7 +40,7 @@ def _as_in_context(data: Any, ctx: Device) -> Any:
     return data.to_device(ctx) if isinstance(data, BaseArray) else data
 
 
-def _load(dataset: Any, batchify_fn: Batchify, positions: Sequence[int]) -> Any:
+def _load(dataset: Any, batchify_fn: _Batchify, positions: Sequence[int]) -> Any:
     return batchify_fn([dataset[position] for position in positions])
 
 
@@ -59,7 +59,7 @@ class DataLoader:
         sampler: Any = None,
         last_batch: str | None = None,
         batch_sampler: Any = None,
-        batchify_fn: Batchify | None = None,
+        batchify_fn: _Batchify | None = None,
         num_workers: int = 0,
         pin_memory: bool = False,
         pin_device_id: int = 0,
@@ -154,7 +154,7 @@ class _MultiWorkerIter:
     def __init__(
         self,
         worker_pool: Any,
-        batchify_fn: Batchify,
+        batchify_fn: _Batchify,
         batch_sampler: Any,
         pin_memory: bool = False,
         pin_device_id: int = 0,

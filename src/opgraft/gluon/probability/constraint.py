@@ -10,6 +10,40 @@ from opgraft import numpy as np
 from opgraft import numpy_extension as npx
 from opgraft._core.errors import ArgumentError
 
+__all__ = [
+    "Boolean",
+    "Cat",
+    "Constraint",
+    "GreaterThan",
+    "GreaterThanEq",
+    "HalfOpenInterval",
+    "IntegerGreaterThan",
+    "IntegerGreaterThanEq",
+    "IntegerHalfOpenInterval",
+    "IntegerInterval",
+    "IntegerLessThan",
+    "IntegerLessThanEq",
+    "IntegerOpenInterval",
+    "Interval",
+    "LessThan",
+    "LessThanEq",
+    "LowerCholesky",
+    "LowerTriangular",
+    "NonNegative",
+    "NonNegativeInteger",
+    "OpenInterval",
+    "Positive",
+    "PositiveDefinite",
+    "PositiveInteger",
+    "Real",
+    "Simplex",
+    "Stack",
+    "UnitInterval",
+    "dependent",
+    "dependent_property",
+    "is_dependent",
+]
+
 _ROUNDING = 1e-5  # How far from 1 a sum of probabilities may be, or a matrix from symmetric.
 
 

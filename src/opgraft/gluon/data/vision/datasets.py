@@ -28,10 +28,10 @@ __all__ = [
     "ImageRecordDataset",
 ]
 
-Transform = Callable[[Any, Any], Any] | None
+_Transform = Callable[[Any, Any], Any] | None
 
 
-def _sample(picture: Any, label: Any, transform: Transform) -> Any:
+def _sample(picture: Any, label: Any, transform: _Transform) -> Any:
     return (picture, label) if transform is None else transform(picture, label)
 
 
@@ -41,7 +41,7 @@ class _PublishedDataset(Dataset):
     _name: ClassVar[str]
 
     def __init__(
-        self, root: Path | None = None, train: bool = True, transform: Transform = None
+        self, root: Path | None = None, train: bool = True, transform: _Transform = None
     ) -> None:
         home = os.environ.get("MXNET_HOME", os.path.join("~", ".mxnet"))
         self._root = os.path.expanduser(root or os.path.join(home, "datasets", self._name))
@@ -134,7 +134,7 @@ class CIFAR100(CIFAR10):
         root: Path | None = None,
         fine_label: bool = False,
         train: bool = True,
-        transform: Transform = None,
+        transform: _Transform = None,
     ) -> None:
         self._fine_label = fine_label
         super().__init__(root, train, transform)
@@ -147,7 +147,7 @@ class CIFAR100(CIFAR10):
 class ImageRecordDataset(RecordFileDataset):
     """The images of a `.rec` file, in colour, or grey if `flag` is 0."""
 
-    def __init__(self, filename: Path, flag: int = 1, transform: Transform = None) -> None:
+    def __init__(self, filename: Path, flag: int = 1, transform: _Transform = None) -> None:
         super().__init__(filename)
         self._flag, self._transform = flag, transform
 
@@ -157,7 +157,7 @@ class ImageRecordDataset(RecordFileDataset):
 
 
 class _ImageFiles(Dataset):
-    def __init__(self, root: Path, flag: int, transform: Transform) -> None:
+    def __init__(self, root: Path, flag: int, transform: _Transform) -> None:
         self._root, self._flag, self._transform = os.path.expanduser(root), flag, transform
         self.items: list[tuple[str, Any]] = []
 
@@ -172,7 +172,7 @@ class _ImageFiles(Dataset):
 class ImageFolderDataset(_ImageFiles):
     """The images in `root/CLASS/`. `synsets` lists the classes, and `items` paths and labels."""
 
-    def __init__(self, root: Path, flag: int = 1, transform: Transform = None) -> None:
+    def __init__(self, root: Path, flag: int = 1, transform: _Transform = None) -> None:
         super().__init__(root, flag, transform)
         self._exts = [".jpg", ".jpeg", ".png"]
         self._list_images(self._root)

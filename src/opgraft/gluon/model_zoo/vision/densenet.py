@@ -12,7 +12,7 @@ from opgraft.gluon._parameter import Devices
 from opgraft.gluon.model_zoo._assembly import branches, chain
 from opgraft.gluon.model_zoo.model_store import _built
 
-__all__ = ["DenseNet", "get_densenet"]
+__all__ = ["DenseNet", "densenet_spec", "get_densenet"]
 
 densenet_spec = {
     121: (64, 32, [6, 12, 24, 16]),

@@ -10,7 +10,14 @@ from opgraft.gluon import nn
 from opgraft.gluon._parameter import Devices
 from opgraft.gluon.model_zoo.model_store import _built
 
-__all__ = ["MobileNet", "MobileNetV2", "get_mobilenet", "get_mobilenet_v2"]
+__all__ = [
+    "RELU6",
+    "LinearBottleneck",
+    "MobileNet",
+    "MobileNetV2",
+    "get_mobilenet",
+    "get_mobilenet_v2",
+]
 
 # For each stage, its channels, its number of units, and the stride of the first unit.
 _STAGES_V1 = (64, 1, 1), (128, 2, 2), (256, 2, 2), (512, 6, 2), (1024, 2, 2)

@@ -19,6 +19,9 @@ __all__ = [
     "ResNetV1",
     "ResNetV2",
     "get_resnet",
+    "resnet_block_versions",
+    "resnet_net_versions",
+    "resnet_spec",
 ]
 
 _NARROW, _WIDE = [64, 64, 128, 256, 512], [64, 256, 512, 1024, 2048]

@@ -11,7 +11,7 @@ from opgraft.gluon._parameter import Devices
 from opgraft.gluon.model_zoo._assembly import branches, chain
 from opgraft.gluon.model_zoo.model_store import _built
 
-__all__ = ["SqueezeNet", "get_squeezenet"]
+__all__ = ["SqueezeNet", "get_squeezenet", "squeezenet_spec"]
 
 # The first convolution's channels and kernel, and the squeezed widths after each pooling.
 squeezenet_spec = {

@@ -12,7 +12,7 @@ from opgraft.gluon._parameter import Devices
 from opgraft.gluon.model_zoo.model_store import _built
 from opgraft.initializer import Xavier
 
-__all__ = ["VGG", "get_vgg"]
+__all__ = ["VGG", "get_vgg", "vgg_spec"]
 
 _FILTERS = [64, 128, 256, 512, 512]
 vgg_spec = {
