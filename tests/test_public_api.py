@@ -3,6 +3,7 @@
 import ast
 import difflib
 import os
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -72,6 +73,15 @@ def test_what_a_public_module_defines_is_in_its_all_or_has_an_underscore():
             unlisted = {name for name in names if not name.startswith("_")} - {*module.__all__}
             stray += [f"{module.__name__}.{name}" for name in sorted(unlisted)]
     assert stray == []
+
+
+def test_pickles_name_classes_by_public_paths():
+    values = [vars(m).get(n) for m in public_api.public_modules().values() for n in m.__all__]
+    classes = {each for each in values if isinstance(each, type) and public_api.is_ours(each)}
+    # A device has its own way of pickling, and errors are not stored.
+    classes -= {opgraft.Device, opgraft.MXNetError}
+    assert [each for each in classes if "._" in each.__module__] == []
+    assert [each for each in classes if pickle.loads(pickle.dumps(each)) is not each] == []
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,8 @@ class _Scope(type):
 class NameManager(metaclass=_Scope):
     """Numbers unnamed symbols by their operator: `dot0`, `dot1`."""
 
+    __module__ = "opgraft.name"
+
     _stack = "names"
 
     def __init__(self) -> None:
@@ -72,6 +74,8 @@ class NameManager(metaclass=_Scope):
 class Prefix(NameManager):
     """Puts a prefix before every name."""
 
+    __module__ = "opgraft.name"
+
     def __init__(self, prefix: str) -> None:
         super().__init__()
         self._prefix = prefix
@@ -82,6 +86,8 @@ class Prefix(NameManager):
 
 class AttrScope(metaclass=_Scope):
     """Gives string attributes to every symbol made inside it."""
+
+    __module__ = "opgraft.attribute"
 
     _stack = "attrs"
 

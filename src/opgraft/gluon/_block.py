@@ -46,6 +46,8 @@ _scope = _Scope()
 class HookHandle:
     """A registered hook. `detach`, or leaving it as a `with` block, removes the hook."""
 
+    __module__ = "opgraft.gluon.utils"
+
     def __init__(self, block: Block, hooks: dict[HookHandle, Any], hook: Any) -> None:
         self._hooks = hooks
         hooks[self] = hook

@@ -1,5 +1,6 @@
 """Iterators over batches of data, as `Module` takes them."""
 
+from opgraft._frontend.homes import adopt_classes as _adopt_classes
 from opgraft.io._arrays import NDArrayIter
 from opgraft.io._base import DataBatch, DataDesc, DataIter
 from opgraft.io._detection import ImageDetRecordIter
@@ -21,3 +22,4 @@ __all__ = [
     "PrefetchingIter",
     "ResizeIter",
 ]
+_adopt_classes(__name__)

@@ -1,5 +1,6 @@
 """Measures of a model's predictions, accumulated over batches."""
 
+from opgraft._frontend.homes import adopt_classes as _adopt_classes
 from opgraft.metric._base import (
     CompositeEvalMetric,
     CustomMetric,
@@ -63,3 +64,4 @@ __all__ = [
     "np",
     "register",
 ]
+_adopt_classes(__name__)
