@@ -145,7 +145,7 @@ class _RNNLayer(HybridBlock):
     def _adapt(self, arrays: dict[str, Array], path: str) -> None:
         network, is_flat = self._network, _FLAT in self._reg_params
         keys = {name: path + self._saved_name(name) for name in part_shapes(network, 0)}
-        if path:  # At the top, these are also the names that `strip_prefix` leaves.
+        if path or is_flat:  # At the top, these are also the names that `strip_prefix` leaves.
             arrays |= {k: arrays.pop(path + n) for n, k in keys.items() if path + n in arrays}
         with unobserved():
             if is_flat and all(key in arrays for key in keys.values()):
