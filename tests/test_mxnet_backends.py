@@ -6,6 +6,9 @@ The graphs that are spelled out here are those that MXNet 1.9.1 makes with the s
 import copy
 import json
 import random
+import re
+import runpy
+from pathlib import Path
 
 import numpy
 import pytest
@@ -29,6 +32,18 @@ def args():
     arrays = {"x": nd.array(X), "weight": nd.array(WEIGHT)}
     nd.waitall()
     return arrays
+
+
+def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[1] / "docs" / "mxnet-libraries.md").read_text()
+    examples = "\n".join(re.findall(r"^```py\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
+    monkeypatch.chdir(tmp_path)
+    Path("libops.so").symlink_to(built("operators.cc", "backends.cc"))
+    Path("examples.py").write_text(examples)
+    results = runpy.run_path("examples.py")
+    assert results["x"].grad.tolist() == [[1, 2, 3]] * 2
+    assert "{" in outline(results["partitioned"])
+    assert "{" in outline(sym.load("model-symbol.json"))
 
 
 def outline(graph):
