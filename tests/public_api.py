@@ -37,7 +37,7 @@ HEADING = "# What every later release keeps. Written and explained by tests/publ
 # Special methods, less the machinery, some of which a version of Python adds by itself.
 PROTOCOL = re.compile(
     r"__(?!init|new|post_init|subclasshook|class_getitem|replace|getnewargs|repr|[gs]etstate"
-    r"|reduce|setattr|delattr)\w+__"
+    r"|reduce|setattr|delattr|annotate)\w+__"
 )
 
 
