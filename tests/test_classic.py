@@ -45,7 +45,7 @@ def assert_as_recorded(case, results):
 
 
 @each_case
-def test_called_on_arrays(case):
+def test_called_on_arrays(case, device):
     assert_as_recorded(case, case.results(mx))
 
 

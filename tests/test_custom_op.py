@@ -21,6 +21,7 @@ from support import Traced, assert_close, assert_graph_matches_eager, draw, vari
 import opgraft as mx
 from opgraft import autograd, gluon
 
+pytestmark = pytest.mark.usefixtures("device")
 X, Y = draw(2, 3), draw(2, 3, seed=1)
 
 
@@ -115,7 +116,7 @@ def test_what_the_operator_is_given(way, make, is_numpy_mode):
         assert {type(x) for x in arrays} == {mx.np.ndarray if is_numpy_mode else mx.nd.NDArray}
         assert {x.shape for x in arrays + backward.out_grad + backward.out_data} == {(2, 3)}
     assert len({call.op for call in calls}) == len(CALLS)
-    assert forward.op.created_with == (mx.cpu(), [[2, 3]] * 3, [0] * 3)
+    assert forward.op.created_with == (mx.current_device(), [[2, 3]] * 3, [0] * 3)
     assert forward.op.prop.options == {
         "window": "(1, 2)",
         "gain": "0.5",
@@ -371,12 +372,13 @@ def test_second_derivative_is_never_silently_zero(slope, way):
         ("inplace", numpy.array([[1.0, 2.0]]), [1, 2]),
         ("write", 7, [7, 7]),
         ("add", numpy.array([1, 2]), [6, 7]),
-        ("add", mx.np.ones(1), [6, 6]),
+        ("add", lambda: mx.np.ones(1), [6, 6]),
         ("null", None, [5, 5]),
     ],
 )
 @both_classes
 def test_assign(req, source, expected, make):
+    source = source() if callable(source) else source
     target = make([5.0, 5.0])
     mx.operator.CustomOp().assign(target, req, source)
     assert_close(target, expected)

@@ -9,6 +9,7 @@ import opgraft as mx
 from opgraft import autograd
 from opgraft.test_utils import check_op
 
+pytestmark = pytest.mark.usefixtures("device")
 X, Y = draw(2, 3, dtype="float64"), draw(2, 3, seed=1, dtype="float64")
 
 

@@ -12,6 +12,7 @@ from opgraft import autograd, gluon, nd
 from opgraft.base import MXNetError
 from opgraft.ndarray import sparse
 
+pytestmark = pytest.mark.usefixtures("device")
 MATRIX = numpy.array([[0, 2, 0], [0, 0, 0], [-1, 0, 5]], "float32")
 HEAD = draw(3, 3)
 CLASSES = {"default": nd.NDArray, "csr": sparse.CSRNDArray, "row_sparse": sparse.RowSparseNDArray}

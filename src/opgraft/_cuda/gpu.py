@@ -105,10 +105,10 @@ class Gpu:
         if sparse and not takes_any_storage(op):
             if (chosen := choose(op, operands, attrs)) is not None:
                 return _by_kernel(op, chosen.run, operands, attrs)
-            if warns:
-                warn_of_dense_copy(op)
             densify = BUILT_IN["cast_storage"]
             operands = [densify(x, stype=DENSE) if is_sparse(x) else x for x in operands]
+            if warns:
+                warn_of_dense_copy(op)
         if op.takes_device_data:
             return op.kernel(*operands, **attrs)
         return _by_kernel(op, op.gpu_kernel, operands, attrs)
