@@ -35,6 +35,7 @@ _EMITTERS: dict[type, Any] = {
     kernels.Transform: emit_transform,
 }
 _REMEMBERED_KERNELS = 1024  # Beyond these, code lives only as long as a region uses it.
+_LINKS_PER_ENGINE = 256  # An engine keeps some memory for each, until all its libraries are gone.
 _serials = itertools.count()
 _lock = threading.RLock()
 
@@ -81,7 +82,9 @@ def link(functions: Sequence[Function], title: str, processor: Processor) -> Any
         library = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
         for function in functions:
             library.export_symbol(function.name)
-        return library.link(_engine(), f"opgraft{next(_serials)}")
+        serial = next(_serials)
+        engine = _engine(serial // _LINKS_PER_ENGINE)
+        return library.link(engine, f"opgraft{serial}")  # It keeps its engine alive.
 
 
 def object_code(source: str, processor: Processor) -> bytes:
@@ -109,10 +112,10 @@ def _target_machine(processor: Processor) -> Any:
     return target.create_target_machine(processor.name, processor.features, **options)
 
 
-@functools.cache
-def _engine() -> Any:
+@functools.lru_cache(1)
+def _engine(_generation: int) -> Any:
     _target_machine(host())
-    return immortal(binding.create_lljit_compiler())
+    return binding.create_lljit_compiler()
 
 
 def immortal(thing: Any) -> Any:
