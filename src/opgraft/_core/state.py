@@ -89,3 +89,13 @@ def call_unobserved(function: Callable[..., Any], /, *args: Any) -> Any:
         return function(*args)
     finally:
         state.recording, state.tracer = recording, tracer
+
+
+def call_traced(tracer: Tracer, function: Callable[[], Any]) -> Any:
+    """Call under a tracer. Ctrl-C could strike as a `with` ends, and leave that on for good."""
+    outer = state.tracer
+    try:
+        state.tracer = tracer
+        return function()
+    finally:
+        state.tracer = outer

@@ -115,14 +115,15 @@ class TraceCache:
     def _trace(
         self, function: Traceable, arguments: Sequence[Array], key: Any, family: _Family
     ) -> tuple[list[Array], Any]:
-        template = family.template(key[0])
+        # Threads that trace at the same time may each fill the same cache.
+        template, has_stored = family.template(key[0]), family.has_stored
         capture, outputs, layout = run_captured(function, arguments, template)
+        trace = Trace(capture, len(arguments), outputs, layout, self.name, self.weights)
         family.disturbances += capture.is_disturbed
         if capture.is_disturbed and family.disturbances < _MOST_DISTURBANCES:
             return outputs, layout
-        trace = Trace(capture, len(arguments), outputs, layout, self.name, self.weights)
         # Keeping an array once is how code fills a cache. Only doing so every time is state.
-        family.refusal = capture.refusal or (capture.stores if family.has_stored else None)
+        family.refusal = capture.refusal or (capture.stores if has_stored else None)
         family.has_stored = capture.stores is not None
         family.reads_lengths |= capture.is_specialised
         if family.refusal is not None:

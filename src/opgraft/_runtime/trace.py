@@ -11,7 +11,7 @@ import numpy
 
 from opgraft._core.array import Array, box
 from opgraft._core.buffer import Buffer
-from opgraft._core.state import changed, state
+from opgraft._core.state import call_traced, changed, state
 from opgraft._core.types import DYNAMIC
 from opgraft._core.write import write
 from opgraft._graph.capture import Capture
@@ -38,8 +38,8 @@ class Trace:
         name: str,
         weights: Sequence[int],
     ) -> None:
-        with changed(tracer=capture):
-            results = [capture.value(array) for array in (*outputs, *capture.updates)]
+        given = (*outputs, *capture.updates)
+        results = call_traced(capture, lambda: list(map(capture.value, given)))
         capture.guard_constants()
         positions = {array: position for position, array in enumerate(capture.inputs)}
         graph = Graph(tuple(capture.inputs.values()), tuple(results), tuple(capture.effects))
@@ -127,21 +127,17 @@ def run_captured(
         lengths = (
             dict(zip(shape, capture.argument(stand_in, declared).shape, strict=True)) | lengths
         )
-    outer, streams, threads = state.tracer, _foreign_streams(), threading.active_count()
-    try:  # Ctrl-C could come between a `with` and its body, and leave the capture on for good.
-        state.tracer = capture
-        outputs, layout = function(stand_ins.arrays)
-        # The draws may be another thread's, or an opaque operator's, which a graph does repeat.
-        is_suspect = capture.names_generators or threads == threading.active_count() == 1
-        has_drawn = is_suspect and streams != _foreign_streams()
-        if has_drawn and not any(node.op.opaque for node in capture.effects):
-            capture.once("it draws from Python's or NumPy's random numbers")
-        # A replay returns separate arrays, so this call does too.
-        results = outputs if capture.refusal else [identity(array) for array in outputs]
-    finally:
-        state.tracer = outer
+    streams, threads = _foreign_streams(), threading.active_count()
+    outputs, layout = call_traced(capture, lambda: function(stand_ins.arrays))
+    # The draws may be another thread's, or an opaque operator's, which a graph does repeat.
+    is_suspect = capture.names_generators or threads == threading.active_count() == 1
+    has_drawn = is_suspect and streams != _foreign_streams()
+    if has_drawn and not any(node.op.opaque for node in capture.effects):
+        capture.once("it draws from Python's or NumPy's random numbers")
+    if capture.refusal is None:  # A replay returns separate arrays, so this call does too.
+        outputs = call_traced(capture, lambda: list(map(identity, outputs)))
     for array, stand_in in stand_ins.written():
         capture.value(stand_in)
         write(array, stand_in)
         capture.equate(stand_in, stand_in)  # That write changed nothing that it holds.
-    return capture, results, layout
+    return capture, outputs, layout
