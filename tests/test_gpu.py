@@ -205,11 +205,41 @@ def test_an_index_out_of_range_does_not_wrap_around(select, position, prepare):
         select(x, np.array([0, position], "int64", GPU))
 
 
-def test_a_singular_matrix_and_a_negative_rate_raise():
+def test_what_cupy_would_let_pass_raises():
+    with pytest.raises(ValueError, match="negative integer powers"):
+        np.array([2], "int64", GPU) ** np.array([-1], "int64", GPU)
     with pytest.raises(numpy.linalg.LinAlgError):
         np.linalg.inv(np.zeros((2, 2), device=GPU))
     with pytest.raises(ValueError, match="lam"):
         np.random.poisson(np.array([-1], device=GPU))
+
+
+EDGES = [1, 0.1, 1e10, 7, -7, 5, 0, numpy.inf, -numpy.inf, numpy.nan]
+WHOLE_EDGES = [2**62 + 1, -(2**62) - 1, 2, -2, 0, 63, 64, 2**32]
+
+
+@pytest.mark.parametrize(
+    ("function", "values", "dtype"),
+    [
+        *((f, EDGES, "float32") for f in (np.floor_divide, np.remainder, np.fmod)),
+        *((f, WHOLE_EDGES, "int64") for f in (np.fmod, np.left_shift, np.right_shift)),
+        (lambda x, _y: x.astype("uint8"), [-1, 300.5, 2], "float32"),
+        (lambda x, y: np.argmax(x * y, 1), [1, numpy.nan, 2, numpy.nan], "float32"),
+        (lambda x, y: np.convolve(x[0], y[:2, 0]), [1, 1, 1e8, 0, 0, 1, 2, numpy.nan], "float32"),
+        (lambda x, _y: np.convolve(x[0, :2], x[0]) > 0, [1, 1, 0, 0], "float32"),
+    ],
+)
+def test_results_are_numpys_where_cupys_own_are_not(function, values, dtype):
+    operands = numpy.meshgrid(*[numpy.array(values, dtype)] * 2)
+    ours, wanted = (function(*(np.array(x, dtype, d) for x in operands)) for d in (GPU, mx.cpu()))
+    assert is_there(ours) and ours.dtype == wanted.dtype
+    numpy.testing.assert_array_equal(ours.asnumpy(), wanted.asnumpy())
+
+
+def test_a_sparse_product_takes_values_that_are_a_strided_view():
+    values = nd.array([[1, 9], [2, 9]], GPU)[:, 0]
+    matrix = nd.sparse.csr_matrix((values, [0, 1], [0, 1, 2]), shape=(2, 2), ctx=GPU)
+    assert nd.dot(matrix, nd.ones((2, 1), GPU)).tolist() == [[1], [2]]
 
 
 # Work that has no GPU kernel.

@@ -2,8 +2,8 @@
 
 A function exists only if CuPy has it, and a call must fit CuPy's signature. Nothing converts to or
 from NumPy implicitly, operands must be on the current device, and CuPy's documented differences
-are kept: positions wrap around, the last of several writes need not win, and singular matrices
-raise nothing.
+are kept: positions wrap around, the last of several writes need not win, singular matrices raise
+nothing, and some formulas are less exact.
 """
 
 import functools
@@ -14,6 +14,7 @@ import types
 
 import cupy
 import numpy
+import scipy.signal
 
 from opgraft._core.types import map_leaves
 
@@ -278,7 +279,22 @@ def _take_along_axis(x, positions, axis):
     return numpy.take_along_axis(x, positions % max(x.shape[axis], 1), axis)
 
 
+def _naive(ufunc, of_floats):
+    return _Ufunc(
+        None, lambda x, y: (of_floats if numpy.result_type(x, y).kind == "f" else ufunc)(x, y)
+    )
+
+
+def _through_doubles(x, y):
+    dtype = numpy.result_type(x, y)
+    return numpy.fmod(x, y, dtype=dtype if dtype.kind == "f" else "float64").astype(dtype)
+
+
 OWN_FUNCTIONS = {
+    "floor_divide": _naive(numpy.floor_divide, lambda x, y: numpy.floor(x / y)),
+    "remainder": _naive(numpy.remainder, lambda x, y: x - numpy.floor(x / y) * y),
+    "fmod": _Ufunc(None, _through_doubles),
+    "convolve": checked(cupy.convolve, lambda x, y: scipy.signal.fftconvolve(x, y).astype(x.dtype)),
     "ndarray": ndarray,
     "array": _array,
     "asarray": lambda source, dtype=None, order=None: _array(source, dtype, False, order or "K"),

@@ -26,6 +26,9 @@ class CsrMatrix:
 
     def __init__(self, parts, shape=None):
         is_scipys = scipy.sparse.issparse(parts)
+        assert is_scipys or all(
+            part.flags.c_contiguous for part in parts
+        )  # CuPy takes that as given.
         self._host = parts if is_scipys else scipy.sparse.csr_matrix(host_of(parts), shape=shape)
         if self._host.dtype.char not in "?fdFD":
             raise ValueError("Only bool, float32, float64, complex64 and complex128 are supported")

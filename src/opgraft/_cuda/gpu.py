@@ -123,7 +123,7 @@ def _by_kernel(
             result = kernel(*map(unwrapped, operands), **attrs)
             if result is not NotImplemented:
                 return result
-        except (TypeError, NotImplementedError):  # This is how CuPy refuses a dtype or an option.
+        except (TypeError, NotImplementedError, OverflowError):  # CuPy refuses a dtype or a number.
             if op.opaque:
                 raise
     result = op(*map(on_host, operands), **attrs)

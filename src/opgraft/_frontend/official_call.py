@@ -88,7 +88,7 @@ class Fallback:
         model = MEMBERS[key].model if key in MEMBERS else native and self._natively
         pure = _on_a_copy(function) if self.mutates else function
         modelled = on_core_arrays(model, pure) if model else None
-        self.official = Official(name, pure, modelled, is_pure=self.is_listed, mutates=self.mutates)
+        self.official = Official(name, pure, modelled, is_pure=self.is_listed)
 
     def restated(
         self, args: Sequence[Any], kwargs: dict[str, Any]

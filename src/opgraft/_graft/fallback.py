@@ -53,7 +53,6 @@ class Official:
     function: Callable[..., Any]
     model: Model | None
     is_pure: bool  # Known to be; a function that a later NumPy adds might do anything.
-    mutates: bool  # The function of this name does, and `function` calls that on a copy.
 
 
 class _Slot(Enum):
@@ -114,14 +113,12 @@ class OfficialCall(Gradient):
 
     def _run_on_gpu(self, *data: Any) -> Any:
         """CuPy's function of the same name, if it has one that takes these arguments."""
-        official = self.official
-        function = gpu_module("libraries").counterpart(official.name)
-        if function is None or not official.is_pure or official.mutates:
+        if (function := gpu_module("libraries").counterpart(self.official.name)) is None:
             return NotImplemented
         args, kwargs = _filled(self.template, data)
         try:
             return self._outputs(function(*args, **kwargs), data)
-        except (AttributeError, NotImplementedError, TypeError, ValueError):
+        except (AttributeError, NotImplementedError, OverflowError, TypeError, ValueError):
             return NotImplemented  # If the call is at fault, NumPy will say so.
 
     def _outputs(self, result: Any, data: Sequence[Any]) -> list[Any]:

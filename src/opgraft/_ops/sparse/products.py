@@ -93,6 +93,8 @@ def _rows_times_dense(a: Tensor, b: Tensor) -> Tensor:
 
 def _csr_times_csr(a: Tensor, b: Tensor) -> Tensor:
     _require_equal(a.shape[1], b.shape[0])
+    if not (len(a.values) and len(b.values)):
+        return CSR.from_keys((a.shape[0], b.shape[1]), a.indices[:0], a.values[:0])
     product = (a.scipy @ b.scipy).tocoo()
     keys = product.row.astype(INT64) * b.shape[1] + product.col
     return CSR.summing((a.shape[0], b.shape[1]), keys, product.data.astype(a.dtype, copy=False))
