@@ -9,9 +9,7 @@ import cupy
 
 from opgraft._core.types import FLOAT32, FLOAT64, INT64, DType, Shape, Tensor
 from opgraft._cuda.kernels.attaching import gpu_kernel_of
-from opgraft._ops import (
-    random,
-)
+from opgraft._ops import random
 
 _PHILOX = 161  # cuRAND's number for the generator that is quickest to seed.
 # For the families that are drawn here: whether the parameters are valid, which CuPy does not check.

@@ -11,10 +11,7 @@ import cupy
 from opgraft._core.op import Op
 from opgraft._core.types import Shape, Tensor
 from opgraft._cuda.kernels.attaching import Kernel, gpu_kernel_of
-from opgraft._ops import (
-    gather,
-    index,
-)
+from opgraft._ops import gather, index
 from opgraft._ops.gather import wrap_positions
 from opgraft._ops.index import ALL, ARRAY, Key
 

@@ -10,12 +10,7 @@ import numpy
 
 from opgraft._core.types import FLOAT64, Tensor, with_axis
 from opgraft._cuda.kernels.attaching import Kernel, gpu_kernel_of
-from opgraft._ops import (
-    factorizations,
-    fourier,
-    solvers,
-    spectra,
-)
+from opgraft._ops import factorizations, fourier, solvers, spectra
 from opgraft._ops.linalg import matmul
 
 _PRODUCTS_AT_A_TIME = 1 << 24

@@ -11,10 +11,7 @@ import numpy
 from opgraft._core.op import Op
 from opgraft._core.types import Tensor
 from opgraft._cuda.kernels.attaching import gpu_kernel_of
-from opgraft._ops import (
-    order,
-    reduce,
-)
+from opgraft._ops import order, reduce
 
 
 def _first_extreme(op: Op, x: Tensor, *, axis: int) -> Tensor:
