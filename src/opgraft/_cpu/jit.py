@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
 import itertools
-import os
-import threading
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +13,7 @@ import llvmlite
 from llvmlite import binding
 
 from opgraft._codegen import disk_cache, kernels
-from opgraft._core import settings
+from opgraft._core import locks, settings
 from opgraft._cpu.builder import Function, module_text
 from opgraft._cpu.emit_convolution import emit_convolution, emit_correlation
 from opgraft._cpu.emit_loop import emit_loop
@@ -37,18 +34,6 @@ _EMITTERS: dict[type, Any] = {
 _REMEMBERED_KERNELS = 1024  # Beyond these, code lives only as long as a region uses it.
 _LINKS_PER_ENGINE = 256  # An engine keeps some memory for each, until all its libraries are gone.
 _serials = itertools.count()
-_lock = threading.RLock()
-
-
-def _after_fork() -> None:
-    with contextlib.suppress(RuntimeError):  # This module was still loading when the fork began.
-        _lock.release()
-
-
-if hasattr(os, "register_at_fork"):  # A child must not inherit LLVM in the middle of a compilation.
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_after_fork, after_in_child=_after_fork
-    )
 
 
 def source_of(kernel: kernels.Generated, processor: Processor) -> str:
@@ -67,7 +52,7 @@ def link(functions: Sequence[Function], title: str, processor: Processor) -> Any
     source = module_text(functions)
     settings.debug(3, lambda: f"{title}\n{source}")
     key = disk_cache.key_of(llvmlite.__version__, repr(processor), source)
-    with _lock:
+    with locks.compiling:
         code = disk_cache.load(key)
         if code is None:
             start = time.perf_counter()
