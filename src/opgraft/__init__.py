@@ -105,6 +105,8 @@ def __getattr__(name: str) -> _typing.Any:
     if name not in __all__:
         raise AttributeError(f"module 'opgraft' has no attribute {name!r}")
     home = _DEFINED_IN.get(name) or _SHORT_NAMES.get(name, name)
+    # Python lets one thread into a package's modules while another is still loading the package.
+    _importlib.import_module("opgraft._frontend")
     module = _importlib.import_module(f"opgraft.{home}")
     found = globals()[name] = getattr(module, name) if name in _DEFINED_IN else module
     return found
