@@ -53,7 +53,7 @@ def watching(root: Block, tracer: Tracer) -> Iterator[None]:
 
     for block, before in attributes:
         # The next call may take another course, as after `self.is_initialized = True`.
-        pairs = [(name, before.get(name), now) for name, now in vars(block).items()]
+        pairs = [(name, before.get(name), now) for name, now in vars(block).copy().items()]
         if any(_has_changed(*pair[1:]) and not is_a_count(*pair) for pair in pairs):
             block._revise()
     for name, container, items, cls in containers:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -92,8 +93,11 @@ class ModifierCell(HybridRecurrentCell):
         return f"{type(self).__name__}({self.base_cell!r})"
 
 
-class _Memory:
-    """What a cell keeps from step to step. Changing it is no change to the cell's attributes."""
+class _Memory(threading.local):
+    """What a cell keeps from step to step. Changing it is no change to the cell's attributes.
+
+    Threads that share the cell each go through a sequence of their own.
+    """
 
     def __init__(self) -> None:
         self.clear()
