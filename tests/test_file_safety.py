@@ -21,6 +21,7 @@ from opgraft import gluon, nd, sym
 from opgraft._codegen import disk_cache
 from opgraft._formats import files, mnist, records, symbol_json
 from opgraft.cli import main
+from opgraft.gluon.contrib import estimator
 
 TESTS = Path(__file__).parent
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, limits or file modes")
@@ -255,6 +256,69 @@ def test_a_kill_never_pairs_old_and_new_files(tmp_path, monkeypatch, save, activ
             for path in folder.glob("*.previous"):
                 path.replace(path.with_suffix(""))
         assert prediction(folder / "m") == 2
+
+
+def save_block(prefix, size):
+    net = gluon.nn.Dense(size, in_units=1, prefix=f"net{size}_")
+    net.initialize(mx.init.One())
+    net.save(prefix)
+
+
+def save_buckets(prefix, size):
+    def generate(_key):
+        return sym.FullyConnected(sym.var("data"), num_hidden=size, name="net"), ["data"], []
+
+    module = mx.mod.BucketingModule(generate, 2)
+    module.bind([("data", (2, 1))])
+    module.init_params(mx.init.One())
+    module.switch_bucket(1, [("data", (1, 1))])
+    module.save_checkpoint(prefix, 0)
+
+
+@pytest.mark.parametrize(("save", "steps"), [(save_block, 6), (save_buckets, 9)])
+def test_a_group_of_files_is_never_part_old_and_part_new(tmp_path, monkeypatch, save, steps):
+    def visible():
+        paths = set(tmp_path.glob("m*")) - set(tmp_path.glob("*.previous"))
+        return {(path.name, path.read_bytes()) for path in paths}
+
+    def as_left():
+        left.append(visible())
+        raise KeyboardInterrupt
+
+    save(tmp_path / "m", 1)
+    old, left = visible(), []
+    for step in range(steps):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            stop_at(step, as_left, patch)
+            save(tmp_path / "m", 2)
+        assert visible() == old
+    save(tmp_path / "m", 2)
+    assert all(each <= old or each <= visible() for each in left)
+
+
+def test_an_estimator_resumes_after_a_kill_between_its_files(tmp_path, monkeypatch):
+    def fit():
+        net = gluon.nn.Dense(2, in_units=1)
+        net.initialize()
+        trainer = gluon.Trainer(net.collect_params(), "adam")
+        saver = estimator.CheckpointHandler(str(tmp_path), resume_from_checkpoint=True)
+        data = gluon.data.DataLoader(gluon.data.ArrayDataset(nd.ones((2, 1)), nd.ones(2)), 2)
+        loss = gluon.loss.SoftmaxCrossEntropyLoss()
+        estimator.Estimator(net, loss, trainer=trainer).fit(data, epochs=2, event_handlers=[saver])
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        stop_at(2, sys.exit, patch)
+        fit()
+    fit()
+    assert len(list(tmp_path.glob("*.params"))) == len(list(tmp_path.glob("*.states"))) == 2
+
+
+def test_records_can_be_read_before_their_writer_closes(tmp_path):
+    paths = tmp_path / "index", tmp_path / "records"
+    with mx.recordio.MXIndexedRecordIO(*paths, "w") as writer:
+        writer.write_idx(7, b"kept")
+        with mx.recordio.MXIndexedRecordIO(*paths, "r") as reader:
+            assert reader.read_idx(7) == b"kept"
 
 
 @pytest.mark.parametrize("save", [export, checkpoint])

@@ -5,8 +5,8 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, BinaryIO
 
 from opgraft._core.errors import warn_once
@@ -41,7 +41,7 @@ def saving(prefix: Path, epoch: int, symbol: str) -> Iterator[BinaryIO]:
     text, path = symbol.encode(), symbol_path(prefix)
     others = sorted(each for number, each in epochs(prefix).items() if number != int(epoch))
     is_outdating = bool(others) and _computes_otherwise(path, text)
-    with _replacing_pair(epoch_path(prefix, epoch), path, text) as file:
+    with replacing_together(epoch_path(prefix, epoch), {path: text}) as file:
         yield file
     if is_outdating:
         warn_once(
@@ -51,23 +51,27 @@ def saving(prefix: Path, epoch: int, symbol: str) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _replacing_pair(path: Path, key_path: Path, key: bytes) -> Iterator[BinaryIO]:
-    """Like `replacing`, for a file that is of no use without another one, which is to hold `key`.
+def replacing_together(path: Path, keys: Mapping[str, bytes]) -> Iterator[BinaryIO]:
+    """Like `replacing`, for a file that is of no use without others. `keys` has those, by path.
 
-    Two files cannot be renamed at once. So the old key goes first and the new one comes last, and
+    Two files cannot be renamed at once. So the old keys go first and the new ones come last, and
     no reader, not even another program, finds a key beside a file that it was not saved with.
     """
-    with drafting(key_path) as key_draft, drafting(path) as draft:
-        is_unchanged = _contents(key_draft.target) == key
-        if not is_unchanged:
-            with key_draft.writing() as file:
-                file.write(key)
+    with ExitStack() as cleanup:
+        changed = []
+        for key_path, key in keys.items():
+            key_draft = cleanup.enter_context(drafting(key_path))
+            if _contents(key_draft.target) != key:
+                changed.append(key_draft)
+                with key_draft.writing() as file:
+                    file.write(key)
+        draft = cleanup.enter_context(drafting(path))
         with draft.writing() as file:
             yield file
-        if is_unchanged:
-            draft.publish()
+        if changed:
+            _publish_together(*changed, draft)
         else:
-            _publish_together(key_draft, draft)
+            draft.publish()
 
 
 def _publish_together(*drafts: Draft) -> None:

@@ -8,8 +8,7 @@ symbols carry their arrays and each call is evaluated at once, on the user's own
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import Parameter
 from typing import Any
@@ -268,8 +267,12 @@ def _evaluated(operator: Operator, arguments: Arguments) -> dict[str, Any]:
 def on_symbols(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Call code that is written for symbols on arrays, evaluating each symbol as it is made."""
     args, kwargs = _as_symbols((args, kwargs))
-    with _evaluating(True):
+    before = scopes.evaluating
+    try:  # Unlike a `with` on a Python class, this leaves Ctrl-C no gap.
+        scopes.evaluating = True
         return _as_arrays(function(*args, **kwargs))
+    finally:
+        scopes.evaluating = before
 
 
 def on_arrays(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -278,15 +281,10 @@ def on_arrays(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     if not symbols or not all(symbol._values for symbol in symbols):
         return function(*args, **kwargs)
     args, kwargs = _as_arrays((args, kwargs))
-    with _evaluating(False):
-        return _as_symbols(function(*args, **kwargs))
-
-
-@contextmanager
-def _evaluating(is_on: bool) -> Iterator[None]:
-    before, scopes.evaluating = scopes.evaluating, is_on
+    before = scopes.evaluating
     try:
-        yield
+        scopes.evaluating = False
+        return _as_symbols(function(*args, **kwargs))
     finally:
         scopes.evaluating = before
 

@@ -20,8 +20,9 @@ from opgraft._core.errors import (
 )
 from opgraft._core.state import state
 from opgraft._core.types import leaves, map_leaves
+from opgraft._formats.checkpoint import replacing_together
 from opgraft._formats.files import Path, as_path
-from opgraft._frontend.array_file import load_named, save_named
+from opgraft._frontend.array_file import load_named, save_named, write_named
 from opgraft._frontend.composition import on_arrays
 from opgraft._frontend.dialect import dialect
 from opgraft._frontend.handle import Handle, Symbolic
@@ -31,7 +32,7 @@ from opgraft._frontend.watching import Watcher
 from opgraft._graph.size import TracedSize, as_plain
 from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
-from opgraft.gluon._structure import read_structure, write_structure
+from opgraft.gluon._structure import read_structure, structure_of
 from opgraft.gluon._summary import summarised
 from opgraft.gluon._weights import load_into, raw_values, without_roles
 
@@ -108,15 +109,25 @@ class Block:
     @contextmanager
     def name_scope(self) -> Iterator[None]:
         """A scope in which new blocks and symbols have this block's prefix before their names."""
-        if self._is_unprefixed:
-            yield
-            return
-        outer, _scope.block = _scope.block, self
+        outer = _scope.block, scopes.names
         try:
-            with Prefix(self.prefix):
-                yield
+            self._open_name_scope()
+            yield
         finally:
-            _scope.block = outer
+            _scope.block, scopes.names = outer
+
+    def _call_in_name_scope(self, function: Callable[[], Any]) -> Any:
+        """Unlike a `with` statement, this leaves no gap in which Ctrl-C keeps the scope open."""
+        outer = _scope.block, scopes.names
+        try:
+            self._open_name_scope()
+            return function()
+        finally:
+            _scope.block, scopes.names = outer
+
+    def _open_name_scope(self) -> None:
+        if not self._is_unprefixed:
+            _scope.block, scopes.names = self, [*scopes.names, Prefix(self.prefix)]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(value, Block | Parameter) and "_children" not in vars(self):
@@ -258,7 +269,7 @@ class Block:
             yield from child._walk(f"{path}{name}.")
 
     def _warn_of_strays(self) -> None:
-        for name, value in vars(self).items():
+        for name, value in vars(self).copy().items():  # Another thread's call may add one.
             if isinstance(value, list | tuple | dict) and name != "_children":
                 blocks = (leaf for leaf in leaves(value) if isinstance(leaf, Block))
                 if any(block not in self._children.values() for block in blocks):
@@ -326,8 +337,10 @@ class Block:
 
     def save(self, prefix: Path) -> None:
         """Write the parameters to `PREFIX-model.params`, and the tree to `PREFIX-model.json`."""
-        self.save_parameters(f"{as_path(prefix)}-model.params")
-        write_structure(self, f"{as_path(prefix)}-model.json")
+        values = raw_values(self._collect_params_with_prefix())
+        structure = {f"{as_path(prefix)}-model.json": structure_of(self)}
+        with replacing_together(f"{as_path(prefix)}-model.params", structure) as file:
+            write_named(file, values, mode.shape)
 
     def load(self, prefix: Path) -> None:
         """Read what `save` wrote for a model built in the same order, and hybridize as it was.

@@ -314,8 +314,9 @@ class HybridBlock(Block):
         else:
             convert = "as_np_ndarray" if is_numpy else "as_nd_ndarray"
             parameters = {n: getattr(each.var(), convert)() for n, each in self._reg_params.items()}
-        with self.name_scope():
-            return self.hybrid_forward(symbol, *args, **kwargs, **parameters)
+        return self._call_in_name_scope(
+            lambda: self.hybrid_forward(symbol, *args, **kwargs, **parameters)
+        )
 
     def _inferred_shapes(self, *args: Any, **kwargs: Any) -> Mapping[str, Any]:
         """The shapes of parameters by name, as far as all of `hybrid_forward` determines them."""

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from opgraft._core.errors import ArgumentError
-from opgraft._formats.files import FormatError, reading, replacing
+from opgraft._formats.files import FormatError, reading
 
 Entry = dict[str, Any]
 
 
-def write_structure(root: Any, path: str) -> None:
+def structure_of(root: Any) -> bytes:
     numbers = itertools.count()
 
     def described(block: Any) -> Entry:
@@ -27,8 +27,7 @@ def write_structure(root: Any, path: str) -> None:
             entry |= described(child)
         return {key: entry}
 
-    with replacing(path) as file:
-        file.write(json.dumps(described(root)).encode())
+    return json.dumps(described(root)).encode()
 
 
 def read_structure(root: Any, path: str) -> list[tuple[Any, str, bool]]:

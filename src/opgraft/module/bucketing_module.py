@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,10 +12,11 @@ import numpy
 from opgraft import ndarray as _nd
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, RequirementError
-from opgraft._formats.checkpoint import epoch_path
+from opgraft._formats.checkpoint import epoch_path, replacing_together
 from opgraft._formats.files import Path, as_path
 from opgraft._frontend import array_file
-from opgraft.model import load_params
+from opgraft._frontend.mode import mode
+from opgraft.model import _with_roles, load_params
 from opgraft.module.base_module import _INITIALIZER, _OPTIMIZER_PARAMS, BaseModule, _Params
 from opgraft.module.module import Module, _Snapshot
 from opgraft.name import NameManager
@@ -92,11 +94,15 @@ class BucketingModule(BaseModule):
 
     def save_checkpoint(self, prefix: Path, epoch: int, remove_amp_cast: bool = False) -> None:
         """Write the parameters, `prefix-KEY-symbol.json` for each bucket, and `prefix.buckets`."""
-        self.save_params(epoch_path(prefix, epoch, "params"))
-        for key, module in self._buckets.items():
-            module.symbol.save(f"{as_path(prefix)}-{key}-symbol.json")
-        keys = _nd.array(numpy.array(list(self._buckets)), dtype="int32")
-        array_file.save(f"{as_path(prefix)}.buckets", keys)
+        keys, listing = _nd.array(numpy.array(list(self._buckets)), dtype="int32"), io.BytesIO()
+        array_file.write_binary(listing, keys, mode.shape)
+        others = {
+            f"{as_path(prefix)}-{key}-symbol.json": module.symbol.tojson().encode()
+            for key, module in self._buckets.items()
+        }
+        others[f"{as_path(prefix)}.buckets"] = listing.getvalue()
+        with replacing_together(epoch_path(prefix, epoch), others) as file:
+            array_file.write_binary(file, _with_roles(*self.get_params()), mode.shape)
 
     symbol = property(lambda self: self._curr_module.symbol)
     data_names = property(lambda self: self._curr_module.data_names)

@@ -72,8 +72,9 @@ class CheckpointHandler(Counting):
             self._save(estimator, "best")
 
     def _save(self, estimator: Any, name: str) -> None:
-        estimator.net.save_parameters(self._path(name, "params"))
+        # The parameters come last, since resuming takes them as the sign of a whole checkpoint.
         estimator.trainer.save_states(self._path(name, "states"))
+        estimator.net.save_parameters(self._path(name, "params"))
         if self.verbose:
             estimator.logger.info("Saved the checkpoint %s", self._path(name, "params"))
 
