@@ -24,6 +24,8 @@ from support import Traced, assert_close, draw
 
 import opgraft as mx
 from opgraft import autograd, gluon, nd
+from opgraft._core.op import Op
+from opgraft._core.write import update
 from opgraft.gluon import nn
 
 COUNT = 8
@@ -214,3 +216,19 @@ def test_threads_are_the_first_to_name_modules():
     """
     names = "gluon", "nd", "np", "npx", "sym", "mod", "optimizer", "autograd"
     assert float(output_of(in_child(program, *names))) == len(names)
+
+
+def test_weights_that_were_packed_half_written_are_not_kept(monkeypatch):
+    monkeypatch.setenv("OPGRAFT_JIT", "always")
+    net, x = nn.Dense(200, in_units=64, use_bias=False), nd.ones((100, 64))
+    net.initialize("zeros")
+    net.hybridize()
+    net(x)
+
+    def fill(weight):
+        weight[:100] = 1
+        started(net, x).result(DEADLINE)
+        weight[100:] = 1
+
+    update(net.weight.data()._array, Op("fill", None, in_place=fill))
+    assert_close(net(x), numpy.full((100, 200), 64))

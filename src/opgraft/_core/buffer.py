@@ -48,6 +48,14 @@ class Buffer:
             self.data = data
         self.version += 1
 
+    def finish_write(self) -> None:
+        """Make data that was changed in place a new object.
+
+        Another thread may have seen it half written, and takes one object to be one value.
+        """
+        if type(self.data) is ndarray:
+            self.data = self.data.view()
+
     def is_sole_owner(self) -> bool:
         """Whether nothing else refers to the data. NumPy's views refer to what they view."""
         if self._references() > _LONE_DATA or not isinstance(self.data, ndarray):

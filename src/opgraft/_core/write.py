@@ -45,6 +45,7 @@ def write(target: Array, source: Array) -> None:
         target.buffer.replace(data.copy() if source.buffer.shared else data)
     else:
         target.within(target.buffer.writable())[...] = source.data
+        target.buffer.finish_write()
     if recording:
         target.entry = source.origin() or target.variable
 
@@ -65,6 +66,7 @@ def update(target: Array, op: Op, *operands: Tensor, **attrs: Any) -> None:
         quietly(in_place, *inputs, **attrs)
     except Exception as error:
         raise explain(error, op, inputs, attrs) from None
+    target.buffer.finish_write()
 
 
 def _sparse_in_place(op: Op, operands: list[Tensor], attrs: Attrs) -> Any:

@@ -97,6 +97,7 @@ class Trace:
             buffer = inputs[position].buffer
             if results[result].buffer.data is buffer.data and not is_recorded:
                 buffer.version += 1  # It was computed in place.
+                buffer.finish_write()
             else:
                 with changed(recording=is_recorded):
                     write(inputs[position], results[result])
