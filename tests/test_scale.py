@@ -1,8 +1,10 @@
 """Many shapes take bounded memory, and very large arrays are indexed correctly."""
 
 import gc
+import sys
 
 import pytest
+from preemption import in_child, output_of
 from support import Traced
 
 from opgraft import autograd, gluon, nd, np
@@ -68,3 +70,30 @@ def test_positions_beyond_two_to_the_31(monkeypatch):
     for _ in "eager", "compiled":
         assert [each.asnumpy().tolist() for each in block(x, flat, rows, columns)] == expected
     assert len(block.runs) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts on how Linux places mappings")
+def test_a_kernel_links_when_free_memory_lies_far_apart():
+    script = """
+        import mmap, os
+        os.environ["OPGRAFT_JIT"] = "always"
+        from llvmlite.binding import JITLibraryBuilder
+        from opgraft import gluon, nd
+
+        def tanh_of_ones(shape):
+            block, x = gluon.nn.Activation("tanh"), nd.ones(shape)
+            block.hybridize()
+            block(x)
+            return block(x).max().asscalar()
+
+        def link_beside_one_free_page(*args, link=JITLibraryBuilder.link):
+            pages.pop().close()
+            return link(*args)
+
+        tanh_of_ones(9)
+        pages = [mmap.mmap(-1, mmap.PAGESIZE) for _ in range(20_000)]  # They fill every hole.
+        large_array = mmap.mmap(-1, 8 << 30, prot=0)
+        JITLibraryBuilder.link = link_beside_one_free_page
+        print(tanh_of_ones((1, 1)), tanh_of_ones((2, 3, 4)))
+    """
+    assert output_of(in_child(script)).split() == ["0.7615942"] * 2

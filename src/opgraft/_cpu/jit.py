@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
+import sys
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -100,7 +101,8 @@ def _target_machine(processor: Processor) -> Any:
 @functools.lru_cache(1)
 def _engine(_generation: int) -> Any:
     _target_machine(host())
-    return binding.create_lljit_compiler()
+    # The older linker maps code and constants apart, and aborts if a large array lies between them.
+    return binding.create_lljit_compiler(use_jit_link=sys.platform != "win32")
 
 
 def immortal(thing: Any) -> Any:
