@@ -9,8 +9,18 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.op import ZERO, Op, Rule, built_in, composite, primitive
-from opgraft._core.types import BOOL, FLOAT64, INT32, DType, Tensor, TensorType, broadcast_shapes
+from opgraft._core.op import BUILT_IN, ZERO, Op, Rule, built_in, composite, primitive
+from opgraft._core.types import (
+    BOOL,
+    FLOAT64,
+    INT32,
+    SCALARS,
+    DType,
+    Tensor,
+    TensorType,
+    broadcast_shapes,
+)
+from opgraft._graph.ir import Value
 from opgraft._ops.samples import Draw, complexes, integers, mask, positive, real, unit
 
 ANY, POSITIVE, UNIT = real(3, 21), positive(3, 21), unit(3, 21)
@@ -86,11 +96,17 @@ cbrt = _ufunc(numpy.cbrt, lambda g, out, _x: g / (3 * out * out), on=POSITIVE)
 reciprocal = _ufunc(numpy.reciprocal, lambda g, out, _x: -g * out * out, on=POSITIVE)
 
 
+def _as_written(x: Tensor) -> Tensor:
+    """The Python number that a graph has made a value of, so that a rule can treat both alike."""
+    is_filled = isinstance(x, Value) and x.node.op is BUILT_IN["full"] and not x.shape
+    return x.node.attrs["value"] if is_filled and type(x.node.attrs["value"]) in SCALARS else x
+
+
 def _power_by_base(g: Tensor, _out: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    # Where y is 0 the slope is 0, even at x = 0, so the exponent there must not be -1.
-    if not hasattr(y, "dtype"):
+    if not hasattr(y := _as_written(y), "dtype"):
         return ZERO if y == 0 else g * (y * x ** (y - 1))
-    return g * (y * x ** where(equal(y, 0), 1, y - 1))
+    # Where y is 0 the slope is 0, even at x = 0, so the base there must not be.
+    return g * (y * where(equal(y, 0) & equal(x, 0), 1, x) ** (y - 1))
 
 
 def _power_by_exponent(g: Tensor, out: Tensor, x: Tensor, _y: Tensor) -> Tensor:
