@@ -173,6 +173,8 @@ class OfficialCall(Gradient):
         count = len(arrays) - sum(leaf is _Slot.ARRAY for leaf in layout)
         inputs = [x if _is_inexact(x) and x.origin() else x.data for x in arrays[:count]]
         result = _filled(self.layout, [output.data for output in arrays[count:]])
+        if not all(any(x.data.size for x in side) for side in (arrays[:count], arrays[count:])):
+            return [array_of(x.data) for x in arrays[count:]]  # Nothing can depend on anything.
         modelled = model(result, *_filled(self.template, inputs))
         if modelled is NotImplemented:
             raise no_gradient(name, " for these arguments")

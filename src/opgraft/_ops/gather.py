@@ -51,9 +51,11 @@ def scatter_add(updates: Tensor, positions: Tensor, *, axis: int, length: int) -
     """The adjoint of `take`: zeros of `length` along `axis`, with `updates` added in."""
     before, after = updates.shape[:axis], updates.shape[axis + positions.ndim :]
     outer, inner = math.prod(before), math.prod(after)
+    arrays = namespace_of(updates)
+    if not outer:  # Then `take` checks no position either.
+        return arrays.zeros((*before, length, *after), updates.dtype)
     rows = wrap_positions(positions, length=length).reshape(-1)
     updates = updates.reshape(outer, rows.size, inner)
-    arrays = namespace_of(updates)
     total = arrays.zeros((outer, length, inner), updates.dtype)
     if (rows[1:] > rows[:-1]).all():
         total[:, rows] = updates
