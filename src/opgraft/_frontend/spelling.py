@@ -171,7 +171,15 @@ def _translated(operator: Operator, arguments: Arguments) -> list[Spelled] | Non
     chain = [Spelled(op, inputs, _texts(attrs)) for op, inputs, attrs in wordings]
     if dialect.is_2:
         chain = list(map(_in_second_release, chain))
-    return chain if chain and _read_back(chain[0]) else None
+    found = _read_back(chain[0]) if chain else None
+    if found is None:
+        return None
+    # A node's inputs have no names, so an optional one could be read as an earlier one.
+    parameters = operator.signature.parameters
+    optional = [n for n in arguments if n in parameters and parameters[n].default is None]
+    is_same = read_call(chain[0])[0] is operator
+    is_moved = is_same and any(_ports(arguments[n]) != _ports(found.get(n)) for n in optional)
+    return None if is_moved else chain
 
 
 def _in_second_release(node: Spelled) -> Spelled:
