@@ -149,7 +149,8 @@ def roll(a: Array, shift: Nested, axis: Any = None) -> Array:
     for steps, each in numpy.broadcast(shift, axis):
         along = as_axis(each, a.ndim)
         length = a.shape[along]
-        cut = -int(steps) % (length + (length == 0))
+        at_least_one = length + 1 // (length + 1)  # A comparison would read a variable length.
+        cut = -int(steps) % at_least_one
         head = ops.narrow(a, axis=along, start=0, length=cut)
         tail = ops.narrow(a, axis=along, start=cut, length=length - cut)
         a = ops.concatenate(tail, head, axis=along)

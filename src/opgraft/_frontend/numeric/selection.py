@@ -32,8 +32,11 @@ def where(condition: Array, x: Numeric | None = None, y: Numeric | None = None) 
     if x is None or y is None:
         raise ArgumentError("give both x and y, or neither")
     x, y = promoted(x, y)
-    if type(x) is not Array and type(y) is not Array:
-        y = as_array(y, result_type(x, y))
+    dtype = result_type(x, y)
+    if dtype.kind in "iu":  # NumPy would wrap a number that does not fit, where arithmetic raises.
+        x, y = as_array(x, dtype), as_array(y, dtype)
+    elif type(x) is not Array and type(y) is not Array:
+        y = as_array(y, dtype)
     return elementwise.where(astype(condition, BOOL), x, y)
 
 
