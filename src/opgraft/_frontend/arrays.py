@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.errors import ArgumentError, KindError, blame
+from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import DType, as_dtype
 from opgraft._core.write import write
 from opgraft._frontend.base_array import BaseArray, with_in_place_operators
 from opgraft._frontend.classic.shapes import reshape
 from opgraft._frontend.dialect import dialect
-from opgraft._frontend.handle import ARRAY_CLASSES
+from opgraft._frontend.handle import ARRAY_CLASSES, blame_call
 from opgraft._frontend.methods import ClassicMethods, NumpyMethods
 from opgraft._frontend.mode import mode
 from opgraft._frontend.namespace import function_at
@@ -134,7 +134,7 @@ class NDArray(ClassicMethods, BaseArray):
                 result = _reshape(self, codes, reverse)._array
             return self._of(result.share(self._array, 0))
         except Exception as error:
-            raise blame(error, "reshape", [self]) from None
+            raise blame_call(error, "reshape", [self]) from None
 
     def _viewed(self, reshaped: Any, inplace: bool) -> Any:
         return self._of(reshaped._array.share(self._array, 0)) if inplace else reshaped

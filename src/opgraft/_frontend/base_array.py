@@ -12,7 +12,7 @@ import numpy
 from opgraft._core.array import Array, from_host, zeros_on
 from opgraft._core.backward import backward, mark_variable, watch
 from opgraft._core.device import Device, accelerator, usable_device
-from opgraft._core.errors import ArgumentError, KindError, blame, describe
+from opgraft._core.errors import ArgumentError, KindError, describe
 from opgraft._core.op import BUILT_IN
 from opgraft._core.state import state
 from opgraft._core.types import Shape, TensorType
@@ -20,7 +20,7 @@ from opgraft._core.write import update, write
 from opgraft._frontend import dlpack, indexing
 from opgraft._frontend.dialect import dialect
 from opgraft._frontend.gate import assign
-from opgraft._frontend.handle import Handle, wrap
+from opgraft._frontend.handle import Handle, blame_call, wrap
 from opgraft._frontend.methods import ARITHMETIC
 from opgraft._frontend.namespace import function_at
 from opgraft._frontend.naming import scopes
@@ -88,7 +88,7 @@ class BaseArray(Handle):
         try:
             return self._array.dense("item()").item(*position)
         except Exception as error:
-            raise blame(error, "item", [self]) from None
+            raise blame_call(error, "item", [self]) from None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> numpy.ndarray[Any, Any]:
         if copy is False:
@@ -139,7 +139,7 @@ class BaseArray(Handle):
             else:  # An export must see it as one operator.
                 write(self._array, _with_item(self, key, value)._array)
         except Exception as error:
-            raise blame(error, "item assignment", (self, value)) from error.__cause__
+            raise blame_call(error, "item assignment", (self, value)) from error.__cause__
 
     def slice_assign(self, rhs: Any, begin: Any, end: Any, step: Any) -> Self:
         """Write an array or a number to the slice with these bounds on each axis."""
@@ -271,7 +271,7 @@ def _in_place(method: str, name: str) -> Callable[[Any, Any], Any]:
                 return result
             assign(x, result._array, loosely=False)
         except Exception as error:
-            raise blame(error, f"in-place {name}", (self, other)) from error.__cause__
+            raise blame_call(error, f"in-place {name}", (self, other)) from error.__cause__
         return self
 
     return operate

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError, blame
+from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape, leaves, map_leaves
 from opgraft._formats.literal import Measure, Written, substituted
 from opgraft._frontend.composition import (
@@ -20,6 +20,7 @@ from opgraft._frontend.composition import (
     with_defaults,
 )
 from opgraft._frontend.gate import Gate
+from opgraft._frontend.handle import blame_call
 from opgraft._frontend.naming import scopes
 from opgraft._frontend.numeric.creation import copied
 
@@ -63,7 +64,7 @@ def evaluate_node(node: SymbolNode, inputs: Mapping[Port, Array]) -> list[Array]
         result = gate.for_symbol(*positional(node.operator, arguments))
     except Exception as error:
         title = f"{node.operator.name} {node.name!r}"
-        raise blame(error, title, inputs.values()) from error.__cause__
+        raise blame_call(error, title, inputs.values()) from error.__cause__
     arrays = [leaf for leaf in leaves(result) if type(leaf) is Array] + written
     if len(arrays) != node.count:
         raise ArgumentError(

@@ -13,7 +13,7 @@ import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.device import accelerators
-from opgraft._core.errors import ArgumentError, KindError, blame, calls_operator, describe
+from opgraft._core.errors import ArgumentError, KindError, calls_operator, describe
 from opgraft._core.locks import cached_property
 from opgraft._core.shortcuts import run_unary
 from opgraft._core.state import state
@@ -21,7 +21,7 @@ from opgraft._core.types import leaves
 from opgraft._core.write import write
 from opgraft._formats.literal import parse
 from opgraft._frontend.composition import SymbolBase, compose
-from opgraft._frontend.handle import Handle, Symbolic, device_among, wrap, wrap_all
+from opgraft._frontend.handle import Handle, Symbolic, blame_call, device_among, wrap, wrap_all
 from opgraft._frontend.naming import scopes
 from opgraft._frontend.open_lengths import settling
 from opgraft._frontend.open_shapes import shaping
@@ -92,7 +92,7 @@ class Gate:
             if out is not None:
                 return store(result, out, is_numpy, broadcasts=self._is_ufunc)
         except Exception as error:
-            raise blame(error, self.name, _received(args, kwargs)) from error.__cause__
+            raise blame_call(error, self.name, _received(args, kwargs)) from error.__cause__
         return wrap(result, is_numpy) if type(result) is Array else wrap_all(result, is_numpy)
 
     def compute(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

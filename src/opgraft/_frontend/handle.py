@@ -9,6 +9,8 @@ from numpy import ndarray
 
 from opgraft._core.array import Array, device_of
 from opgraft._core.device import Device
+from opgraft._core.errors import blame
+from opgraft._core.state import changed
 from opgraft._core.types import map_leaves
 from opgraft._frontend.mode import mode
 
@@ -59,3 +61,9 @@ def wrap_all(tree: Any, is_numpy: bool) -> Any:
 
 def unwrap_all(tree: Any) -> Any:
     return map_leaves(lambda leaf: leaf._array if isinstance(leaf, Handle) else leaf, tree)
+
+
+def blame_call(error: Exception, operator: str, operands: Iterable[Any]) -> Exception:
+    """`blame` for public arrays. A trace must not take the message for a use of their shapes."""
+    with changed(tracer=None):
+        return blame(error, operator, operands)
