@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-gpu lint check-install bench peers
+.PHONY: demo test fuzz test-gpu lint check-install bench peers
 
 demo: .venv/demo-installed
 	$(BIN)/python examples/digits.py
@@ -12,6 +12,14 @@ test: lint
 test-gpu: .venv/dev-installed .venv/cuda-installed
 	$(BIN)/pytest -q -n 8 --real-gpu
 	$(BIN)/python benchmarks/gpu.py
+
+# For example: make fuzz PROGRAMS=1000 SEED=7. COMPILED is the share that also runs as native code.
+PROGRAMS ?= 20000
+SEED ?= 0
+COMPILED ?= 1
+fuzz: .venv/dev-installed
+	OPENBLAS_NUM_THREADS=1 PYTHONPATH=src:tests $(BIN)/python -m fuzz \
+		--programs $(PROGRAMS) --seed $(SEED) --compiled $(COMPILED)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
