@@ -116,7 +116,14 @@ def _tiling(band: Band, rows: int, measure: Measure, available: int) -> tuple[in
     share = -(-rows // threads)
     if share <= target + granule:
         return share, threads
-    return _round_up(-(-share // -(-share // target)), granule), threads
+
+    def tile_rows(count: int) -> int:
+        return _round_up(-(-share // count), granule)
+
+    # Rounding up leaves the last thread short. One tile fewer for each may even that out.
+    count = -(-share // target)
+    counts = (count, count - 1) if threads > 1 else (count,)
+    return tile_rows(min(counts, key=lambda count: count * tile_rows(count))), threads
 
 
 def _round_up(size: int, multiple: int) -> int:
