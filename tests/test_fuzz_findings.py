@@ -124,3 +124,11 @@ def test_roll_compiles_at_a_length_that_depends_on_values(tier):
     for x in [1, 2, 3, -1], [1, -1, -1, -1], [-1, -1, -1, -1], [1, 2, 3, 4]:
         assert_close(block(np.array(x)), numpy.roll([each for each in x if each > 0], 2))
     assert len(block.runs) == 1
+
+
+@pytest.mark.parametrize("extreme", [np.maximum, np.minimum])
+def test_an_array_gets_the_gradient_of_a_tie_with_a_number_before_it(extreme, tier):
+    x = numpy.array([0.5], "float32")
+    wanted = value_and_gradients(lambda x: x * 1, x)[1]
+    for _, gradient in every_call(lambda x: extreme(0.5, x), x):
+        assert_close(gradient, wanted)

@@ -19,7 +19,7 @@ from opgraft._frontend.classic.declarations import named_operands, one_shape
 from opgraft._frontend.classic.reductions import widened
 from opgraft._frontend.gate import assign
 from opgraft._frontend.numeric.creation import copied
-from opgraft._frontend.numeric.elementwise import elementwise
+from opgraft._frontend.numeric.elementwise import array_first, elementwise
 from opgraft._frontend.numeric.shapes import ravel
 from opgraft._frontend.promotion import (
     Numeric,
@@ -128,11 +128,6 @@ def _hypot(x: Numeric, y: Numeric) -> Array:
     return ops.hypot(*converted((x, y), inexact(result_type(x, y))))
 
 
-def _array_first(op: Compute) -> Compute:
-    """In a tie the first operand gets the gradient, which a scalar would waste."""
-    return lambda x, y: op(x, y) if type(x) is Array else op(y, x)
-
-
 def _truth(test: Compute) -> Compute:
     return lambda x, y: ops.astype(test(x, y), result_type(x, y))
 
@@ -183,8 +178,8 @@ _binary(_divide, "div", "elemwise_div divide true_divide _div", "div", "rdiv")
 _binary(ops.remainder, "mod", "modulo _mod", "mod", "rmod")
 _binary(ops.power, "power", "power pow _power", "power", "rpower")
 _binary(_hypot, "hypot", "hypot _hypot", "hypot")
-_binary(_array_first(ops.maximum), "maximum", "maximum _maximum", "maximum")
-_binary(_array_first(ops.minimum), "minimum", "minimum _minimum", "minimum")
+_binary(array_first(ops.maximum), "maximum", "maximum _maximum", "maximum")
+_binary(array_first(ops.minimum), "minimum", "minimum _minimum", "minimum")
 for _name, _op in {
     "equal": ops.equal,
     "not_equal": ops.not_equal,

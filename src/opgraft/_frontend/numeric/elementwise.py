@@ -108,7 +108,14 @@ def _whole(op: Callable[[Array], Array]) -> Callable[[Array], Array]:
     return lambda x: op(x) if x.dtype.kind in "fc" else copied(x)
 
 
-_define("add subtract multiply maximum minimum", _arithmetic)
+def array_first(op: Callable[..., Array]) -> Callable[..., Array]:
+    """As in MXNet, an array gets the gradient of a tie with a number, on either side."""
+    return lambda x, y: op(x, y) if type(x) is Array else op(y, x)
+
+
+_define("add subtract multiply", _arithmetic)
+_define("maximum", _arithmetic, array_first(ops.maximum))
+_define("minimum", _arithmetic, array_first(ops.minimum))
 _define("negative sign absolute=abs", result_type)
 _define("conjugate=conj isnan isinf isfinite", result_type)
 _define("bitwise_and bitwise_or bitwise_xor invert=bitwise_not=bitwise_invert", result_type)
