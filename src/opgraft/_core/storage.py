@@ -19,7 +19,6 @@ from opgraft._core.state import state
 from opgraft._core.types import SCALARS, Attrs, Tensor
 
 DENSE: Final = "default"
-SPARSE: Final = ("csr", "row_sparse")
 
 
 class SparseKernel(NamedTuple):
