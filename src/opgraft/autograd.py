@@ -9,7 +9,7 @@ from typing import Any
 from opgraft._core import backward as _backward
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, describe
-from opgraft._core.state import changed, state
+from opgraft._core.state import changed, recording, state
 from opgraft._frontend.composition import symbol_of
 from opgraft._frontend.function import Function
 from opgraft._frontend.handle import Handle, wrap
@@ -35,7 +35,7 @@ __all__ = [
 
 def record(train_mode: bool = True) -> AbstractContextManager[None]:
     """A scope whose operations can be differentiated."""
-    return changed(recording=True, training=train_mode)
+    return recording(training=train_mode)
 
 
 def pause(train_mode: bool = False) -> AbstractContextManager[None]:

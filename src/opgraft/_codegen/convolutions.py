@@ -10,7 +10,7 @@ from opgraft._codegen import windows, winograd
 from opgraft._codegen.kernels import Convolution, Correlation, Sweep
 from opgraft._codegen.sliding import Slide, phases_of, slides_of
 from opgraft._codegen.tasks import Arguments, Task, operand_of, whole
-from opgraft._codegen.work import Agenda, filled, temporary
+from opgraft._codegen.work import Agenda, filled, lets_zero_win, temporary
 from opgraft._core.dim import Size
 from opgraft._core.types import Shape
 from opgraft._passes.views import View
@@ -88,9 +88,8 @@ def _correlate(agenda: Agenda, x: View, y: View, slides: Sequence[Slide], groups
 
     arguments = Arguments()
     sweeps = _sweeps(arguments, x, y, slides)
-    description = Correlation(
-        dtype, sweeps, groups, channels, filters, panel, parts, arguments.extent(pixels)
-    )
+    filtering = dtype, sweeps, groups, channels, filters, panel, lets_zero_win(agenda.node)
+    description = Correlation(*filtering, parts, arguments.extent(pixels))
     operands = [whole(sums, is_written=True), whole(x), whole(y)]
     cost = (pixels // parts + 1) * channels * min(panel, filters)
     task = Task(description, operands, arguments.sizes, parts * pieces, cost, [agenda.node])
@@ -158,6 +157,7 @@ def _convolve(agenda: Agenda, out: View, x: View, packed: View, slides: Sequence
         channels,
         filters,
         panel,
+        lets_zero_win(agenda.node),
         weights=tuple(_weight_strides(packed)),
         pixels=arguments.extent(in_a_row),
         by_panels=by_panels,

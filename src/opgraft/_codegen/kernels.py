@@ -25,6 +25,8 @@ class Argument:
 
 Extent = int | Argument
 Strides = tuple[Extent, ...]  # In elements, one for each axis of the kernel.
+# Of the ops that fold to an extreme. To the last two -0 is below 0, so the order does not matter.
+_DIRECTIONS = {"maximum": 1, "minimum": -1, "greatest": 1, "least": -1}
 
 
 class Lookup(NamedTuple):
@@ -84,7 +86,7 @@ class Loop:
     @property
     def required_extents(self) -> list[Extent]:
         """The run-time extents that must not be 0, since no elements have no extreme."""
-        has_extreme = any(store.combine in ("maximum", "minimum") for store in self.stores)
+        has_extreme = any(store.combine in _DIRECTIONS for store in self.stores)
         return [n for n in self.extents[self.kept :] if has_extreme and isinstance(n, Argument)]
 
 
@@ -108,6 +110,7 @@ class Product:
     b: Strides
     addend: Strides | None
     is_packed: bool  # The panels of `b` are whole, and follow each other.
+    fails_on_nan: bool  # A zero should have won, so the interpreter must look into it.
 
 
 @dataclass(frozen=True)
@@ -172,6 +175,7 @@ class Filtering:
     channels: int
     filters: int
     panel: int
+    fails_on_nan: bool  # As for a `Product`.
 
     @property
     def panels(self) -> int:
@@ -226,7 +230,8 @@ class Transform:
     channels: int
     target: Squares
     source: Squares
-    must_be_finite: bool  # An infinity in a square spoils its neighbours, so the kernel fails.
+    # It fails if a result is so much smaller than its square that rounding may have spoiled it.
+    checks_results: bool
 
 
 @dataclass(frozen=True)
@@ -246,16 +251,18 @@ def neutral_element(op: str, dtype: DType) -> Any:
     if op in ("add", "multiply"):
         return int(op == "multiply")
     if dtype.kind in "iu":
-        return numpy.iinfo(dtype).min if op == "maximum" else numpy.iinfo(dtype).max
+        return numpy.iinfo(dtype).min if _DIRECTIONS[op] > 0 else numpy.iinfo(dtype).max
     lowest, highest = (False, True) if dtype == BOOL else (-math.inf, math.inf)
-    return lowest if op == "maximum" else highest
+    return lowest if _DIRECTIONS[op] > 0 else highest
 
 
 def can_fail(kernel: Kernel) -> bool:
     """Whether the kernel checks something at run time, and so may return an error."""
+    if isinstance(kernel, Product | Filtering):
+        return kernel.fails_on_nan
     if not isinstance(kernel, Loop):
         return isinstance(kernel, Foreign) or (
-            isinstance(kernel, Transform) and kernel.must_be_finite
+            isinstance(kernel, Transform) and kernel.checks_results
         )
     return (
         any(access.lookup for access in kernel.accesses)

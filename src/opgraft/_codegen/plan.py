@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from opgraft._codegen.fusion import Fused, fuse
-from opgraft._codegen.kernels import Loop, Machine, Packing, can_fail
+from opgraft._codegen.kernels import Loop, Machine, Packing, Transform, can_fail
 from opgraft._codegen.loops import loop_task
 from opgraft._codegen.products import ProductWriter
 from opgraft._codegen.statements import agenda_of
@@ -63,6 +63,10 @@ class Plan:
     def tasks(self) -> list[Task]:
         return [task for band in self.bands for task in band.tasks]
 
+    @property
+    def has_winograd(self) -> bool:
+        return any(isinstance(task.kernel, Transform) for task in self.tasks)
+
     def axes(self, nodes: Sequence[Node]) -> list[Axis]:
         """The run-time lengths that its sizes are made of, given the nodes that it stands for."""
         shapes = [value.shape for value in (*self.inputs, *(node.output for node in nodes))]
@@ -99,10 +103,12 @@ class Plan:
         return any(can_fail(task.kernel) for task in self.tasks)
 
 
-def plan_region(region: Graph, machine: Machine, steady: Collection[Value] = ()) -> Plan:
+def plan_region(
+    region: Graph, machine: Machine, steady: Collection[Value], allows_winograd: bool
+) -> Plan:
     """With `steady` inputs, the tasks that need nothing else make a plan of their own."""
     steady = set(steady).intersection(region.inputs)
-    agenda = agenda_of(region, machine, steady)
+    agenda = agenda_of(region, machine, steady, allows_winograd)
     tasks = _tasks(region, agenda)
     early = _steady_tasks(tasks, set(region.inputs) - steady, region.outputs) if steady else {}
     late = [task for task in tasks if task not in early]
@@ -118,7 +124,7 @@ def plan_region(region: Graph, machine: Machine, steady: Collection[Value] = ())
 
 def plan_in_order(region: Graph, machine: Machine) -> Plan:
     """A plan with a band for each task, and so with no memory that is private to a thread."""
-    agenda = agenda_of(region, machine, ())
+    agenda = agenda_of(region, machine)
     tasks, external = _tasks(region, agenda), {*region.inputs, *region.outputs}
     scratch = [[v for v in _storages([task]) if v not in external] for task in tasks]
     bands = [Band(task.rows, [task]) for task in tasks]

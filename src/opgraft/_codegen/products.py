@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable
 
 from opgraft._codegen.kernels import Machine, Packing, Product
 from opgraft._codegen.tasks import Arguments, Task, operand_of, whole
-from opgraft._codegen.work import Multiplication
+from opgraft._codegen.work import Multiplication, lets_zero_win
 from opgraft._core.dim import Size, is_static
 from opgraft._core.types import TensorType
 from opgraft._graph.ir import Node, Value, placeholder
@@ -117,6 +117,7 @@ class ProductWriter:
             b=extents(b_strides),
             addend=extents(addend[0].strides) if addend else None,
             is_packed=right.storage is not b.storage,
+            fails_on_nan=lets_zero_win(work.nodes[0]),
         )
         # Without a batch every row reads all of the right operand.
         right = right._replace(by_rows=right.by_rows and bool(batch))

@@ -21,6 +21,7 @@ from opgraft._codegen.work import (
     Multiplication,
     filled,
     is_computed,
+    multiplier,
     temporary,
 )
 from opgraft._core.dim import Size, is_static
@@ -37,8 +38,8 @@ from opgraft._passes.views import View, is_view, view_through
 _REDUCTIONS = {
     reduce.sum_: "add",
     reduce.prod: "multiply",
-    reduce.max_: "maximum",
-    reduce.min_: "minimum",
+    reduce.max_: "greatest",
+    reduce.min_: "least",
     reduce.peak: "maximum",
 }
 _DEEP, _SMALL = 1024, 1 << 14
@@ -53,16 +54,20 @@ _SLIDING: dict[Op, Callable[..., None]] = {
 }
 
 
-def agenda_of(region: Graph, machine: Machine, steady: Collection[Value]) -> Agenda:
-    writer = _Writer(region, machine, steady)
+def agenda_of(
+    region: Graph, machine: Machine, steady: Collection[Value] = (), allows_winograd: bool = False
+) -> Agenda:
+    writer = _Writer(region, machine, steady, allows_winograd)
     for node in region.nodes:
         writer.add(node)
     return writer
 
 
 class _Writer(Agenda):
-    def __init__(self, region: Graph, machine: Machine, steady: Collection[Value]) -> None:
-        super().__init__(machine, steady)
+    def __init__(
+        self, region: Graph, machine: Machine, steady: Collection[Value], allows_winograd: bool
+    ) -> None:
+        super().__init__(machine, steady, allows_winograd)
         self.views = {value: View.of(value) for value in region.inputs}
         self.outputs = set(region.outputs)
         self.uses = uses = Counter(
@@ -108,7 +113,8 @@ class _Writer(Agenda):
             self._multiply([node], *operands)
         elif op in _SLIDING:
             self.nonempty += (n for view in (target, *operands) for n in view.shape[1:-1])
-            _SLIDING[op](self, target, *operands, **node.attrs)
+            how = {name: item for name, item in node.attrs.items() if name != "zero_wins"}
+            _SLIDING[op](self, target, *operands, **how)
         elif not is_computed(node.output):
             getattr(self, f"_{op.name}")(target, *operands, **node.attrs)
 
@@ -131,7 +137,8 @@ class _Writer(Agenda):
             shape = (*target.shape[:-1], a.shape[-1], target.shape[-1])
             spread = _inserted(target, len(shape) - 2).broadcast_to(shape)
             operands = _inserted(a, len(a.shape)), _inserted(b, len(b.shape) - 2)
-            self.emit("multiply", spread, operands, combine="add", reduced=(len(shape) - 2,))
+            depth = (len(shape) - 2,)
+            self.emit(multiplier(self.node), spread, operands, combine="add", reduced=depth)
             return
         factors = [self.stored(x).broadcast_to((*batch, *x.shape[-2:])) for x in (a, b)]
         rest = [self.stored(x).broadcast_to(target.shape) for x in addend]

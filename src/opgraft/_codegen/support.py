@@ -40,7 +40,7 @@ def is_native(node: Node, machine: Machine) -> bool:
     return op in _FITS and _FITS[op](out, *inputs, **node.attrs)
 
 
-def _multiplies(out: Value, a: Value, b: Value) -> bool:
+def _multiplies(out: Value, a: Value, b: Value, **_how: bool) -> bool:
     batches = all(broadcasts_to(x.shape[:-2], out.shape[:-2]) for x in (a, b))
     return batches and a.shape[-1] == b.shape[-2] and out.dtype.kind == "f"
 

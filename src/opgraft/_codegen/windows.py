@@ -13,7 +13,7 @@ from typing import Any
 import numpy
 
 from opgraft._codegen.sliding import Phase, Slide, phases_of, slides_of
-from opgraft._codegen.work import Agenda, Padding, counting, filled, temporary
+from opgraft._codegen.work import Agenda, Padding, counting, filled, multiplier, temporary
 from opgraft._core.types import BOOL, INT32, INT64, Shape
 from opgraft._ops.sliding import Margins, Steps
 from opgraft._passes.views import View
@@ -129,7 +129,7 @@ def _channels_last(agenda: Agenda, weight: View) -> View:
 
 
 def _times(agenda: Agenda, one: View, other: View) -> View:
-    return agenda.compute("multiply", one.storage.dtype, one, other)
+    return agenda.compute(multiplier(agenda.node), one.storage.dtype, one, other)
 
 
 def _fold_taps(agenda: Agenda, combine: str, out: View, terms: View) -> None:

@@ -62,6 +62,11 @@ class Statement:
         self.target = self.target.transpose(tuple(axes))
         self.operands = [view.transpose(tuple(axes)) for view in self.operands]
 
+    @property
+    def is_sum_of_one_float(self) -> bool:
+        is_folded = bool(self.reduced) or self.indirection is not None
+        return self.combine == "add" and self.dtype.kind == "f" and not is_folded
+
 
 @dataclass(eq=False)
 class Multiplication:
@@ -73,6 +78,16 @@ class Multiplication:
 
 
 Work = Statement | Multiplication | Task
+
+
+def lets_zero_win(node: Node) -> bool:
+    """Whether a product or a convolution is one of the chain rule's."""
+    return bool(node.attrs.get("zero_wins"))
+
+
+def multiplier(node: Node) -> str:
+    """The elementwise op that gives the terms of a product or a convolution."""
+    return "times" if lets_zero_win(node) else "multiply"
 
 
 def is_computed(storage: Value) -> bool:
@@ -98,8 +113,8 @@ class Agenda:
 
     node: Node
 
-    def __init__(self, machine: Machine, steady: Collection[Value]) -> None:
-        self.machine = machine
+    def __init__(self, machine: Machine, steady: Collection[Value], allows_winograd: bool) -> None:
+        self.machine, self.allows_winograd = machine, allows_winograd
         self.steady = set(steady)  # The values that seldom change between runs.
         self.work: list[Work] = []
         self.nonempty: list[Size] = []  # The work is right only if these are at least 1.
@@ -108,7 +123,12 @@ class Agenda:
 
     def emit(self, op: str, target: View, operands: Sequence[View], **fields: Any) -> None:
         spread = [view.broadcast_to(target.shape) for view in operands]
-        self.work.append(Statement(self.node, op, target.storage.dtype, target, spread, **fields))
+        statement = Statement(self.node, op, target.storage.dtype, target, spread, **fields)
+        if statement.is_sum_of_one_float:  # Like any sum it starts from 0, which undoes a -0.
+            term = self.compute(op, statement.dtype, *spread)
+            self.emit("add", target, [term, filled(0, statement.dtype)])
+        else:
+            self.work.append(statement)
 
     def compute(self, op: str, dtype: DType, *operands: View, **fields: Any) -> View:
         target = temporary(broadcast_shapes(*(view.shape for view in operands)), dtype)

@@ -21,7 +21,8 @@ from opgraft._core.device import (
     share_memory,
 )
 from opgraft._core.device_data import is_dense, moved, on_host
-from opgraft._core.errors import ArgumentError, MixedDevicesError, blame, warn_once
+from opgraft._core.errors import ArgumentError, MixedDevicesError, blame
+from opgraft._core.escapes import note_escape
 from opgraft._core.namespace import namespace_of
 from opgraft._core.op import BUILT_IN, Gradient, Op, Operand
 from opgraft._core.state import state
@@ -92,12 +93,14 @@ class Array(Operand):
 
     def read(self, how: str) -> Any:
         """The raw data on the host, for Python to look at. A trace that does so is not replayed."""
+        state.reads += 1
         if state.tracer is not None:
             state.tracer.read(self, how)
         return on_host(self.data)
 
     def dense(self, how: str) -> Any:
         """`read`, as a NumPy array whatever the storage."""
+        state.reads += 1
         if state.tracer is not None:
             state.tracer.read(self, how)
         data = self.buffer.data if self.window is None else self.data
@@ -105,19 +108,21 @@ class Array(Operand):
 
     def exported(self, how: str) -> Any:
         """`dense`, for a use that the user may not know to cut the gradient."""
-        is_eager = state.recording and state.tracer is None  # A trace reports the read itself.
-        if is_eager and self.dtype.kind in "fc" and (self.base or self).origin():
-            warn_once(
-                f"{how} takes the values of a recorded array, so no gradient flows through what is "
-                "computed from them. Call asnumpy() or detach() if that is meant, or give the "
-                "computation a gradient with autograd.Function"
-            )
+        self.escape(how)
         return self.dense(how)
+
+    def escape(self, how: str) -> None:
+        """The values are about to go where no gradient can follow, perhaps unnoticed."""
+        if state.recording and self.dtype.kind in "fc":
+            self.refresh()
+            if (entry := self.origin()) is not None:
+                note_escape(entry, how)
 
     def origin(self) -> Entry | None:
         """Where this array's gradient goes, if anywhere."""
         entry = self.entry
-        if type(entry) is tuple and not entry[0].outputs:
+        is_released = type(entry) is tuple and not entry[0].outputs
+        if is_released and (self.variable is not None or entry[0].is_history()):  # type: ignore[index]
             entry = self.entry = self.variable
         return entry
 

@@ -11,9 +11,10 @@ from numpy import ndarray
 from opgraft._core.array import QUIET, Array, contiguous, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, MXNetError, describe
+from opgraft._core.escapes import refuse_if_cut
 from opgraft._core.locks import Lock
 from opgraft._core.op import BUILT_IN, ZERO
-from opgraft._core.state import changed, state
+from opgraft._core.state import Tape, changed, state
 from opgraft._core.storage import is_sparse, stored_as
 from opgraft._core.tape import Entry, Record, Variable, propagate
 from opgraft._core.transfer import brought_to
@@ -116,9 +117,13 @@ def _walk(
     # Unless the walk is itself recorded, the rules run on raw data, at NumPy's own speed.
     saved = as_recorded if state.recording else None
     found = QUIET.copy().run(propagate, seeds, targets=targets, saved=saved, visited=visited)
+    refuse_if_cut([entry for entry, _ in seeds], visited, targets)
     if not retain_graph:
         for record in visited:
-            record.release()
+            record.release(is_ended=targets is None)
+        if state.tape.escapes is not None:  # What is recorded next begins another step.
+            state.tape = Tape(state.tape.scope)
+    state.latest_escape = None
     return found
 
 
@@ -132,6 +137,7 @@ def _entry_of(head: Array) -> Entry:
             f"cannot differentiate {describe(head)}: it is not in a computational graph. Call "
             "attach_grad() on an input and compute it inside autograd.record(); to differentiate "
             "it a second time, pass retain_graph=True the first time"
+            + ("" if state.latest_escape is None else f". Note that {state.latest_escape}")
         )
     return entry
 

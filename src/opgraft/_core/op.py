@@ -57,6 +57,10 @@ class Gradient:
         """Whether the values of an input, or with -1 of the outputs, are needed."""
         return True
 
+    def passes(self, position: int) -> bool:
+        """False if the gradient of an input is zero whatever the values."""
+        return self is not ZERO_GRADIENT
+
     def given(self, grads: Sequence[Tensor]) -> Sequence[Tensor]:
         """The output gradients as `pull` takes them: a zero one is as good as unused."""
         return [None if grad is ZERO else grad for grad in grads]
@@ -112,6 +116,9 @@ class Rules(Gradient):
 
     def of_zero(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         return [None if rule is None else ZERO for rule in self.rules]
+
+    def passes(self, position: int) -> bool:
+        return callable(self.rules[min(position, len(self.rules) - 1)])
 
     def saves(self, position: int, wanted: Sequence[Any]) -> bool:
         return any(want and position in reads for want, reads in zip(wanted, self.reads))  # noqa: B905

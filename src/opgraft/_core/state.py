@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from opgraft._core.types import Attrs, Shape
+
+if TYPE_CHECKING:
+    from opgraft._core.escapes import Escape, Escapes
 
 
 class Tracer(Protocol):
@@ -46,11 +49,24 @@ class Tracer(Protocol):
         """The traced code did something that a graph cannot repeat."""
 
 
+class Tape:
+    """What the records of one `record()` scope share, up to a backward that releases."""
+
+    __slots__ = ("escapes", "scope")
+
+    def __init__(self, scope: object = None) -> None:
+        self.scope = scope  # None where recording was turned on without one.
+        self.escapes: Escapes | None = None
+
+
 class _State(threading.local):
     def __init__(self) -> None:
         self.recording = self.training = False
         self.differentiating = False  # A backward pass is under way.
         self.tracer: Tracer | None = None
+        self.reads = 0  # How often Python has looked at an array's values.
+        self.tape = Tape()
+        self.latest_escape: Escape | None = None
 
 
 state = _State()
@@ -74,6 +90,17 @@ class changed:
         fields, before = state.__dict__, self.before.pop()
         for name in self.after:
             fields[name] = before[name]
+
+
+class recording(changed):
+    """A scope that records. Unless the thread already does, that is on a new tape."""
+
+    __slots__ = ()
+
+    def __enter__(self) -> None:
+        self.after["recording"] = True
+        self.after["tape"] = state.tape if state.recording else Tape(object())
+        super().__enter__()
 
 
 def unobserved() -> changed:

@@ -12,15 +12,18 @@ from typing import Any
 
 from opgraft._core.errors import MissingGradientError, MXNetError
 from opgraft._core.op import BUILT_IN, ZERO, Call, Gradient, Op
-from opgraft._core.types import Attrs, Tensor, TensorType
+from opgraft._core.state import state
+from opgraft._core.types import FLOAT16, FLOAT32, Attrs, Tensor, TensorType
 
-_serials = itertools.count(0, -1)  # Descending, so that a heap yields the latest record first.
+# Descending, so that a heap yields the latest record first.
+next_serial = itertools.count(0, -1).__next__
 
 
 class Record(Call):
     """One application of an op, with what its gradient needs."""
 
-    __slots__ = ("op", "serial", "watchers")
+    __slots__ = ("is_ended", "op", "serial", "tape", "watchers")
+    is_ended: bool  # Once released: by a backward, after which a later scope sees a constant.
 
     def __init__(
         self,
@@ -30,7 +33,7 @@ class Record(Call):
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
     ) -> None:
-        self.op, self.attrs, self.serial = op, attrs, next(_serials)
+        self.op, self.attrs, self.serial, self.tape = op, attrs, next_serial(), state.tape
         self.wanted, self.inputs, self.outputs = parents, inputs, outputs
         self.watchers: tuple[tuple[int, Variable], ...] = ()  # Who wants an output's gradient.
 
@@ -39,9 +42,19 @@ class Record(Call):
         """Where each input came from. Whichever came from somewhere wants a gradient."""
         return self.wanted
 
-    def release(self) -> None:
-        """Let go of the saved values. What is computed from here on sees a constant."""
+    def release(self, *, is_ended: bool) -> None:
+        """Let go of the saved values. A walk that gets here afterwards raises."""
         self.wanted = self.inputs = self.outputs = ()
+        self.is_ended = is_ended
+
+    def is_history(self) -> bool:
+        """Whether the results of a released record count as constants.
+
+        As in MXNet, a training step may start from the state that the last one left.
+        """
+        return self.is_ended and (
+            self.tape.scope is None or self.tape.scope is not state.tape.scope
+        )
 
 
 class Variable:
@@ -74,6 +87,20 @@ def propagate(
     found: dict[Entry, Tensor] = {}
     pending: dict[Record, list[Tensor]] = {}
     queue: list[tuple[int, Record]] = []
+    widened: set[Entry] = set()  # Halves that have several gradients, which add up in float32.
+
+    def plus(entry: Entry, total: Tensor, grad: Tensor) -> Tensor:
+        if total is None or total is ZERO:
+            return grad
+        if grad is ZERO:
+            return total
+        if grad.dtype is FLOAT16:
+            widened.add(entry)
+            total, grad = (BUILT_IN["cast"](x, dtype=FLOAT32) for x in (total, grad))
+        return total + grad
+
+    def finished(entry: Entry, total: Tensor) -> Tensor:
+        return BUILT_IN["cast"](total, dtype=FLOAT16) if entry in widened else total
 
     def send(
         entries: Iterable[Entry | None], operands: Iterable[Any], grads: Iterable[Any]
@@ -86,20 +113,21 @@ def propagate(
             ):
                 grad = _fit(grad, operand)
             if type(entry) is not tuple:
-                found[entry] = _accumulate(found[entry], grad) if entry in found else grad
+                found[entry] = plus(entry, found[entry], grad) if entry in found else grad
                 continue
             record, index = entry
             if record in pending:
                 totals = pending[record]
-                totals[index] = _accumulate(totals[index], grad)
+                totals[index] = plus(entry, totals[index], grad)
             elif count := len(record.outputs):
                 totals = pending[record] = [None] * count
                 totals[index] = grad
                 heappush(queue, (record.serial, record))
             else:
                 raise MXNetError(
-                    f"backward reached {record.op}, whose saved values an earlier backward "
-                    "released; pass retain_graph=True to that earlier call"
+                    f"backward reached {record.op}, whose saved values an earlier backward or "
+                    "grad released; pass retain_graph=True to that earlier call, or detach() "
+                    "what it went through"
                 )
 
     for entry, grad in heads:
@@ -108,6 +136,8 @@ def propagate(
         record = heappop(queue)[1]
         call: Call = record
         grads = pending.pop(record)
+        if widened:
+            grads = [finished((record, i), grad) for i, grad in enumerate(grads)]
         if targets is not None and useful is not None:
             here = (((record, i), grad) for i, grad in enumerate(grads) if grad is not None)
             found.update(item for item in here if item[0] in targets)
@@ -133,7 +163,7 @@ def propagate(
                 raise
             results = [ZERO] * len(call.wanted)
         send(call.wanted, call.inputs, results)
-    return found
+    return {entry: finished(entry, g) for entry, g in found.items()} if widened else found
 
 
 def are_blocked(entries: Iterable[Entry | None], targets: Collection[Entry] = ()) -> bool:
@@ -155,12 +185,6 @@ def _differentiate(gradient: Gradient, grads: list[Tensor], call: Call) -> Seque
     if all(grad is None or grad is ZERO for grad in grads):
         return gradient.of_zero(grads, call)
     return gradient.pull(gradient.given(grads), call)
-
-
-def _accumulate(total: Tensor, grad: Tensor) -> Tensor:
-    if total is None or total is ZERO:
-        return grad
-    return total if grad is ZERO else total + grad
 
 
 def _fit(grad: Tensor, operand: Tensor | TensorType) -> Tensor:

@@ -57,6 +57,14 @@ def _floor_divmod(x: Register, y: Register) -> tuple[Register, Register]:
     return is_zero.select(0, quotient), is_over.select(rest + divisor, rest)
 
 
+def _zero_if_nan(result: Register, is_zero: Register) -> Register:
+    return (is_zero & result.differs(result)).select(0, result)
+
+
+def _is_infinite(x: Register) -> Register:
+    return x.intrinsic("fabs").equals(math.inf)
+
+
 def _fits(count: Register) -> Register:
     return (count >= 0) & (count < count.dtype.itemsize * 8)
 
@@ -65,12 +73,19 @@ def _intrinsic(name: str) -> Callable[..., Register]:
     return lambda x, *others: x.intrinsic(name, *others)
 
 
+def _extreme(name: str) -> Callable[..., Register]:
+    """LLVM's op of this name puts -0 below 0, where NumPy's takes whichever comes last."""
+    return lambda x, y: x.intrinsic(name, y) if x.dtype.kind == "f" else compute(name, x, y)
+
+
 # Each op with the kinds of dtype that it is generated for.
 _OPS: dict[str, tuple[str, Callable[..., Register]]] = {
     "add": ("iuf", lambda x, y: x + y),
     "subtract": ("iuf", lambda x, y: x - y),
     "multiply": ("iuf", lambda x, y: x * y),
     "divide": ("f", lambda x, y: x / y),
+    "times": ("f", lambda x, y: _zero_if_nan(x * y, x.equals(0) | y.equals(0))),
+    "over": ("f", lambda x, y: _zero_if_nan(x / y, x.equals(0) | _is_infinite(y))),
     "negative": ("iuf", lambda x: -x),
     "square": ("iuf", lambda x: x * x),
     "reciprocal": ("f", lambda x: 1 / x),
@@ -83,6 +98,8 @@ _OPS: dict[str, tuple[str, Callable[..., Register]]] = {
     "sign": ("iuf", _sign),
     "maximum": ("biuf", lambda x, y: _prefer(x > y, x, y)),
     "minimum": ("biuf", lambda x, y: _prefer(x < y, x, y)),
+    "greatest": ("biuf", _extreme("maximum")),
+    "least": ("biuf", _extreme("minimum")),
     "equal": ("biuf", lambda x, y: x.equals(y)),
     "not_equal": ("biuf", lambda x, y: x.differs(y)),
     "less": ("biuf", lambda x, y: x < y),
@@ -91,7 +108,7 @@ _OPS: dict[str, tuple[str, Callable[..., Register]]] = {
     "greater": ("biuf", lambda x, y: x > y),
     "greater_equal": ("biuf", lambda x, y: x >= y),
     "isnan": ("biuf", lambda x: x.differs(x)),
-    "isinf": ("f", lambda x: x.intrinsic("fabs").equals(math.inf)),
+    "isinf": ("f", _is_infinite),
     "isfinite": ("f", lambda x: x.intrinsic("fabs") < math.inf),
     "bitwise_and": ("biu", lambda x, y: x & y),
     "bitwise_or": ("biu", lambda x, y: x | y),

@@ -136,6 +136,8 @@ class _ConvolutionEmitter(_Emitter):
             ):
                 columns = matrix + channel * kernel.panel
                 tile.accumulate([row + channel for row in rows], columns, is_padded=True)
+        if kernel.fails_on_nan:
+            tile.fail_on_nan()
         if self.block < kernel.taps:
             with code.when(first > 0):
                 tile.add(places(0))
@@ -216,6 +218,8 @@ class _CorrelationEmitter(_Emitter):
             entry = self.table + step * 2
             pixel = image + entry[0]
             tile.accumulate([pixel + i for i in range(height)], self.other + entry[1])
+        if kernel.fails_on_nan:
+            tile.fail_on_nan()
         rows = [self.sums + (channel + i) * kernel.filters for i in range(height)]
         with code.when(is_continued):
             tile.add(rows)

@@ -89,6 +89,8 @@ class _ProductEmitter:
             corner = matrix + code.offset([row, panel * product.panel], strides[-2:])
             return [corner + code.offset([i], strides[-2:]) for i in rows]
 
+        if product.fails_on_nan:
+            tile.fail_on_nan()
         out = rows_of(self.out, product.out)
         if product.addend is not None:
             with code.when(start.equals(0)):

@@ -24,14 +24,15 @@ from opgraft._graph.interpret import Environment, fetcher, run_again
 from opgraft._graph.ir import Graph, Node, Value
 
 _REMEMBERED_SIZES = 256
+_MOST_RERUNS = 3
 
 
 def is_native(node: Node) -> bool:
     return support.is_native(node, host())
 
 
-def plan(graph: Graph, steady: Collection[Value] = ()) -> Plan:
-    return plan_region(graph, host(), steady)
+def plan(graph: Graph, steady: Collection[Value] = (), *, is_direct: bool = False) -> Plan:
+    return plan_region(graph, host(), steady, settings.allows_winograd() and not is_direct)
 
 
 def compiled(graph: Graph, name: str, steady: Collection[Value] = ()) -> Region | WeightedRegion:
@@ -39,24 +40,36 @@ def compiled(graph: Graph, name: str, steady: Collection[Value] = ()) -> Region 
     planned = plan(graph, steady)
     counts = f"{len(graph.nodes)} ops in {len(planned.tasks)} kernels"
     settings.debug(1, lambda: f"{name}: a region of {counts}")
-    region = Region(planned, graph.nodes)
-    return region if planned.setup is None else WeightedRegion(graph, region, planned.setup)
+    if planned.setup is None:
+        return Region(planned, graph.nodes)
+    return WeightedRegion(graph, steady, planned)
 
 
 class WeightedRegion:
     """A region that keeps what follows from its weights, for as long as those are the same."""
 
-    def __init__(self, graph: Graph, region: Region, setup: Plan) -> None:
+    def __init__(self, graph: Graph, steady: Collection[Value], planned: Plan) -> None:
         self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
-        prepared = Prepared(setup.inputs, setup.outputs, Region(setup, is_one_off=True).run)
-        self._parts: tuple[Prepared | None, Region] = prepared, region
+        self._steady = steady
+        self._adopt(planned)
 
     def run(self, environment: Environment) -> None:
         prepared, region = self._parts
         if prepared is not None and not prepared.supply(environment):
-            region = Region(plan(self.graph), self.graph.nodes)  # They change too often to pay.
-            self._parts = None, region
+            region = self._adopt(plan(self.graph))  # They change too often to pay.
         region.run(environment)
+        if (
+            region.reruns >= _MOST_RERUNS and region.plan.has_winograd
+        ):  # This data does not suit it.
+            self._adopt(plan(self.graph, self._steady, is_direct=True))
+
+    def _adopt(self, planned: Plan) -> Region:
+        setup, region = planned.setup, Region(planned, self.graph.nodes)
+        prepared = setup and Prepared(
+            setup.inputs, setup.outputs, Region(setup, is_one_off=True).run
+        )
+        self._parts: tuple[Prepared | None, Region] = prepared, region
+        return region
 
 
 class _Launch(NamedTuple):
@@ -79,6 +92,7 @@ class Region:
         # A sparse input is there only for its lengths.
         self._arrays = [*(value for value in plan.inputs if not is_sparse(value)), *plan.outputs]
         self._fetch = fetcher(self._arrays)
+        self.reruns = 0  # How often a kernel has failed where the interpreter did not.
         self._libraries: list[Any] = []
         self._addresses = {task: self._address(task) for task in plan.tasks}
         self._axes = plan.axes(nodes)
@@ -104,6 +118,7 @@ class Region:
             status = self._run_with_care(launch, environment)
         if status:
             run_again(self._nodes, self.outputs, environment)
+            self.reruns += 1
 
     def _run_with_care(self, launch: _Launch, environment: Environment) -> int:
         """For several calls, too little scratch memory, or NumPy's scalars and strided views."""

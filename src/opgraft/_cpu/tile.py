@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from opgraft._codegen.kernels import Extent
 from opgraft._core.types import DType
 from opgraft._cpu.builder import Pointer, Register, Variable
-from opgraft._cpu.kernel_function import KernelFunction
+from opgraft._cpu.kernel_function import FAILED, KernelFunction
 
 Masks = Sequence[Register | None]  # One for each vector across a panel; None if it is full.
 _ROUND_BYTES, _LINE_BYTES = 256, 64  # Of a panel for a round of its loop, and of the cache.
@@ -60,6 +62,17 @@ class Tile:
     def add(self, rows: Sequence[Pointer], stride: Extent = 1) -> None:
         for total, place, mask in self._cells(rows, stride):
             total.value += load_strided(self.code, place, stride, self.lanes, mask)
+
+    def fail_on_nan(self) -> None:
+        """A sum has a NaN if any of its terms has. One that arises otherwise costs only time."""
+        columns = zip(*([total.value for total in row] for row in self.rows), strict=True)
+        sums = (functools.reduce(operator.add, column) for column in columns)
+        tests = (
+            x.differs(x) if mask is None else x.differs(x) & mask
+            for x, mask in zip(sums, self.masks, strict=True)
+        )
+        with self.code.when(functools.reduce(operator.or_, tests).folded(operator.or_)):
+            self.code.finish(FAILED)
 
     def store(self, rows: Sequence[Pointer]) -> None:
         for total, place, mask in self._cells(rows, 1):

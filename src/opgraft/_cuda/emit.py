@@ -70,6 +70,7 @@ _OPS: dict[str, tuple[str, str]] = {
     **{name: ("biu", f"{{0}} {sign} {{1}}") for name, sign in _BITS.items()},
     **{name: ("f", f"{own}{{f}}({{0}})") for name, own in _C_FUNCTIONS.items()},
     **{name: ("f", f"{own}{{f}}({{0}}, {{1}})") for name, own in _BINARY_C_FUNCTIONS.items()},
+    **{name: ("f", f"op::{name}({{0}}, {{1}})") for name in ("times", "over")},
     "divide": ("f", "{0} / {1}"),
     "reciprocal": ("f", "1 / {0}"),
     "invert": ("biu", "{invert}{0}"),

@@ -23,6 +23,16 @@ OP T absolute(T x) { return x < 0 ? negative(x) : x == 0 ? T(0) : x; }
 OP T sign(T x) { return x > 0 ? T(1) : x < 0 ? T(-1) : x != x ? x : T(0); }
 OP T maximum(T x, T y) { return x > y || x != x ? x : y; }
 OP T minimum(T x, T y) { return x < y || x != x ? x : y; }
+// To these -0 is below 0.
+OP T greatest(T x, T y) { return x == 0 && y == 0 ? add(x, y) : maximum(x, y); }
+OP T least(T x, T y) {
+  return x == 0 && y == 0 ? negative(subtract(negative(x), y)) : minimum(x, y);
+}
+
+// The chain rule's arithmetic, in which zero times anything is zero.
+OP T zero_if_nan(T result, bool is_zero) { return is_zero && result != result ? T(0) : result; }
+OP T times(T x, T y) { return zero_if_nan(x * y, x == 0 || y == 0); }
+OP T over(T x, T y) { return zero_if_nan(x / y, x == 0 || (y == y && y - y != 0)); }
 
 OP bool is_minus_one(T x) { return T(-1) < 0 && x == T(-1); }
 OP bool rounds_up(T x, T y) { return x % y != 0 && (x < 0) != (y < 0); }

@@ -99,12 +99,14 @@ class BaseArray(Handle):
         return self._array.dense("bool()").size != 0 and bool(self._only("bool()"))
 
     def __float__(self) -> float:
+        self._array.escape("float()")
         return float(self._only("float()"))
 
     def __int__(self) -> int:
         return int(self._only("int()"))
 
     def __complex__(self) -> complex:
+        self._array.escape("complex()")
         return complex(self._only("complex()"))
 
     def __index__(self) -> int:
@@ -186,7 +188,14 @@ class BaseArray(Handle):
         """The same array, memory and gradient, with the classic semantics."""
         return wrap(self._array, False)
 
+    def __copy__(self) -> Self:
+        return self._of(copied(self._array))
+
+    def __deepcopy__(self, _memo: dict[int, object]) -> Self:
+        return self.__copy__()
+
     def __getstate__(self) -> dict[str, Any]:
+        self._array.escape("pickle")
         return {"data": self._array.read("pickle"), "device": self.device}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:

@@ -21,6 +21,8 @@ _DEVICE_FIELDS = {b"dltensor": 8, b"dltensor_versioned": 40}  # Where each kind 
 
 def exposed(array: Array) -> Any:
     """The array's own memory as NumPy's or CuPy's array. From now on it stays where it is."""
+    array.escape("DLPack")
+    state.reads += 1
     if state.tracer is not None:
         state.tracer.read(array, "DLPack")
     if array.stype != "default":

@@ -15,7 +15,7 @@ from opgraft._frontend.composition import SymbolBase, on_arrays
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.promotion import as_array
 from opgraft._graft.function import call_function
-from opgraft._graft.user_code import call_user
+from opgraft._graft.user_code import RETURNED_NOTHING, call_user
 from opgraft._ops.shape import broadcast_to
 
 
@@ -34,7 +34,7 @@ class Function:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
 
     def backward(self, *output_grads: Any) -> Any:
-        """The gradient of each input array, from that of each output. None stands for zeros."""
+        """The gradient of each input array, from that of each output. In a tuple, None is zeros."""
         raise MissingGradientError(f"{type(self).__name__} has no gradient; define its backward")
 
     def __call__(self, *inputs: Any) -> Any:
@@ -60,6 +60,8 @@ class Function:
 
         def backward(heads: list[Array], types: Sequence[TensorType]) -> list[Array]:
             result = call_user(name, self.backward, *(wrap(head, is_numpy) for head in heads))
+            if result is None:
+                raise KindError(f"backward of {name} {RETURNED_NOTHING}")
             grads = list(result) if isinstance(result, tuple | list) else [result]
             if len(grads) == len(others):
                 grads = [grad for grad, other in zip(grads, others, strict=True) if not other]

@@ -155,7 +155,7 @@ class Fallback:
     def _directly(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if state.tracer is not None:
             state.tracer.abandon(f"it calls {self.name}")
-        values = Array.exported if self.mutates else Array.dense
+        values = Array.exported if self.mutates or ".from" in self.name else Array.dense
         args, kwargs = map_leaves(
             lambda x: values(x, self.name).copy() if type(x) is Array else x, (args, kwargs)
         )

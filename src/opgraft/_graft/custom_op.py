@@ -31,8 +31,8 @@ from opgraft._graft.user_code import (
     Invocation,
     backward_op,
     note,
-    require_unchanged,
     settled_data,
+    written,
 )
 from opgraft._graph.ir import Value
 from opgraft._ops.elementwise import astype
@@ -90,6 +90,7 @@ class _Signature:
 
 
 class _Invocation(Invocation):
+    owner: Any
     signature: _Signature
 
 
@@ -157,10 +158,16 @@ class CustomCall(Gradient):
             invocation.wrote_states = [new.data is not old for new, old in pairs]
             invocation.states = [each.item() for each in data[total:]]
             outputs += states
-        if any(map(_VERSION, inputs)):
-            require_unchanged(self.name, inputs, data)
+        if any(map(_VERSION, inputs)) and written(inputs, data):
+            raise ArgumentError(
+                f"{self.name} wrote to an input, but inputs are read-only; copy() it first"
+            )
         invocation.finish(inputs + outputs)
         return [*map(settled_data, outputs), box(invocation)]
+
+    def _again(self, invocation: Invocation, *inputs: Tensor) -> Invocation:
+        states = invocation.states
+        return self._forward(*inputs, *(x.data for x in states), *map(box, states))[-1].item()
 
     def _checked(
         self,
@@ -220,7 +227,7 @@ class CustomCall(Gradient):
         plan = _Plan(places, wanted, requests, stypes, changes_storage, is_blocked)
         backward = functools.partial(self._backward, plan)
         is_complex = any(x.dtype.kind == "c" for x in (*inputs, *outputs))
-        op = backward_op(self.name, backward, len(heads), places, is_complex)
+        op = backward_op(self.name, self._again, backward, len(heads), places, is_complex)
         if not is_complex:
             op.kernel = functools.partial(self._backward_kernel, plan)
         op.keeps_types = True
@@ -267,7 +274,7 @@ class CustomCall(Gradient):
         if states:  # Backward runs again for a second derivative, and that is not a second step.
             states = [array_of(x.data) if state.recording else x.alias() for x in states]
         try:
-            invocation.owner.backward(
+            returned = invocation.owner.backward(
                 req=plan.requests[:],
                 out_grad=out_grad,
                 in_data=saved[:count],
@@ -279,6 +286,9 @@ class CustomCall(Gradient):
             if not (plan.is_blocked and isinstance(error, MissingGradientError)):
                 note(error, self.name, invocation.owner.backward)
                 raise
+        else:
+            if returned is not None and list(map(_ARRAY, in_grad)) == grads:
+                _require_written(self.name, grads)
         if states and state.recording:
             pairs = zip(states, invocation.wrote_states, strict=True)
             invocation.constants = [x for x, wrote in pairs if not (wrote or x.buffer.version)]
@@ -295,6 +305,14 @@ class _Plan(NamedTuple):
     stypes: list[str]
     changes_storage: bool  # A gradient is not stored as its input is.
     is_blocked: bool  # No gradient would get through, so the operator need not have a backward.
+
+
+def _require_written(name: str, grads: Sequence[Array]) -> None:
+    if not any(map(_VERSION, grads)):
+        raise ArgumentError(
+            f"backward of {name} returned its gradients and wrote none; put each in its place with "
+            "self.assign(in_grad[i], req[i], gradient)"
+        )
 
 
 def _blank(kind: TensorType, device: Device) -> Any:

@@ -9,7 +9,7 @@ from opgraft._core.array import Array, contiguous, zeros_of
 from opgraft._core.backward import as_recorded
 from opgraft._core.buffer import Buffer
 from opgraft._core.op import BUILT_IN, ZERO, Call, Gradient, Op
-from opgraft._core.state import changed, state, unobserved
+from opgraft._core.state import recording, state, unobserved
 from opgraft._core.tape import Variable, propagate
 from opgraft._core.types import Tensor, TensorType
 from opgraft._ops.elementwise import identity
@@ -44,7 +44,7 @@ def _pullback(function: ArrayFunction, name: str, wanted: list[int], used: list[
     def pullback(*arrays: Array, **attrs: Any) -> list[Array]:
         inputs, heads = list(arrays[: -len(used)]), arrays[-len(used) :]
         is_nested = state.recording
-        with changed(recording=True):
+        with recording():
             for position in wanted:
                 inputs[position] = own = identity(inputs[position])
                 own.entry = own.entry or Variable()

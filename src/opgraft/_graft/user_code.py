@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,13 +12,14 @@ import numpy
 from opgraft._core.array import Array
 from opgraft._core.backward import conjugated
 from opgraft._core.device_data import on_host
-from opgraft._core.errors import ArgumentError, MissingGradientError, settle
+from opgraft._core.errors import MissingGradientError, settle
 from opgraft._core.op import Op
-from opgraft._core.state import call_unobserved, changed
-from opgraft._core.types import TensorType, leaves
+from opgraft._core.state import call_unobserved, changed, state
+from opgraft._core.types import Tensor, TensorType
 from opgraft._graft.pullback import array_of, gradient_through
-from opgraft._graph.capture import Capture
-from opgraft._graph.ir import INPUT, Value, schedule
+from opgraft._graft.witness import Witness, follows_the_inputs
+
+RETURNED_NOTHING = "returned nothing; return a gradient for each input, or (None,) for only zeros"
 
 
 def call_user(name: str, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -50,14 +52,14 @@ class noted:
             settle(error, self.note)
 
 
-def require_unchanged(name: str, inputs: Sequence[Array], originals: Sequence[Any]) -> None:
-    for array, original in zip(inputs, originals, strict=False):
-        # Exporting through DLPack counts as a write, and hides any real one.
-        is_exported = array.buffer.shared
-        if differ(array.data, original) if is_exported else array.buffer.version:
-            raise ArgumentError(
-                f"{name} wrote to an input, but inputs are read-only; copy() it first"
-            )
+def written(inputs: Sequence[Array], originals: Sequence[Tensor]) -> list[int]:
+    """The positions of the inputs that the user's code has changed."""
+    # Exporting through DLPack counts as a write, and hides any real one.
+    return [
+        position
+        for position, (array, original) in enumerate(zip(inputs, originals, strict=False))
+        if (differ(array.data, original) if array.buffer.shared else array.buffer.version)
+    ]
 
 
 def differ(one: Any, other: Any) -> bool:
@@ -82,44 +84,33 @@ class Invocation:
     constants: Sequence[Array] = ()  # Arrays that backward was given and that cannot.
     handed: Sequence[weakref.ref[Array]] = ()
 
-    def __init__(self, owner: Any, inputs: Sequence[TensorType]) -> None:
-        self.owner, self.inputs = owner, inputs
-        self.before = self.after = vars(owner).copy()
+    def __init__(self, owner: object, inputs: Sequence[TensorType]) -> None:
+        self.owner, self.inputs, self._reads = owner, inputs, state.reads
 
     def finish(self, arrays: Sequence[Array]) -> None:
-        """Note the inputs and outputs that forward had, and what it left on the object."""
-        self.after = vars(self.owner).copy()
+        """Note the inputs and outputs that forward had."""
         self.handed = list(map(weakref.ref, arrays))
-
-    def kept_numbers(self) -> bool:
-        """Whether forward may have left values on the object that no gradient can follow."""
-        new = [
-            item
-            for key, item in self.after.items()
-            if item is not self.before.get(key) or isinstance(item, list | dict)
-        ]
-        return any(isinstance(leaf, numpy.ndarray | numpy.inexact | float) for leaf in leaves(new))
+        self.has_read = state.reads != self._reads  # Only then can it have kept a number.
 
 
-class _Witness(Capture):
-    """Watches a backward for values that may depend on the inputs without the tape knowing."""
-
-    def constant(self, array: Array, origin: Any) -> None:
+class _Witness(Witness):
+    def constant(self, array: Array, origin: object) -> None:
         if isinstance(origin, numpy.ndarray | numpy.generic):
             self.abandon("it uses NumPy values")
         super().constant(array, origin)
 
-    def is_computed_from(self, arrays: Sequence[Array], known: set[Value]) -> bool:
-        nodes = schedule([self.value(array) for array in arrays], known)
-        return self.refusal is None and not any(node.op is INPUT for node in nodes)
 
-
-_UNTRACEABLE = "it may use values that forward kept, or other arrays than those it is given"
+Forward = Callable[..., Invocation]  # Runs that of an invocation again, on other raw inputs.
 Backward = Callable[[Invocation, list[Array], list[Array]], list[Array]]
 
 
 def backward_op(
-    name: str, backward: Backward, heads: int, places: Sequence[int], is_complex: bool = True
+    name: str,
+    forward: Forward,
+    backward: Backward,
+    heads: int,
+    places: Sequence[int],
+    is_complex: bool = True,
 ) -> Op:
     """An op from an invocation, output gradients and forward's arrays to input gradients.
 
@@ -139,27 +130,49 @@ def backward_op(
         arrays = list(map(array_of, data))
         return list(map(settled_data, call_unobserved(run, kept.item(), arrays)))
 
-    def recorded(kept: Array, *arrays: Array) -> list[Array]:
-        invocation, witness = kept.data.item(), _Witness()
-        for array in arrays:
-            witness.value(array)
+    def witnessed(invocation: Invocation, arrays: Sequence[Array]) -> tuple[Witness, list[Array]]:
+        witness = _Witness(arrays)
         # An array that forward put aside is the same variable as the one that backward is given.
         for place, array in zip(places, arrays[heads:], strict=True):
             if (earlier := invocation.handed[place]()) is not None:
                 earlier.entry = array.entry
-                witness.value(earlier)
-        known = set(witness.inputs.values())
+                witness.give([earlier])
         with changed(tracer=witness):
             grads = run(invocation, list(arrays))
-            known.update(map(witness.value, invocation.constants))
-            is_traceable = not witness.refusal and witness.is_computed_from(grads, known)
-        if not is_traceable or invocation.kept_numbers():
-            why = witness.refusal.reason if witness.refusal else _UNTRACEABLE
-            raise MissingGradientError(
-                f"{name} has no second derivative, because in its backward {why}. Write backward "
-                "in opgraft ops on the inputs and outputs alone"
-            )
-        return grads
+            witness.give(invocation.constants)
+            for grad in grads:
+                witness.value(grad)
+        return witness, grads
+
+    def uses_kept_numbers(
+        invocation: Invocation, arrays: Sequence[Array], numbers: list[bytes]
+    ) -> bool:
+        if not (numbers and invocation.has_read):
+            return False
+        saved = dict(zip(places, arrays[heads:], strict=True))
+        if not saved.keys() >= set(positions := range(len(invocation.inputs))):
+            return True  # There is no running forward again, to tell.
+        return follows_the_inputs(
+            numbers,
+            [saved[position].data for position in positions],
+            functools.partial(forward, invocation),
+            lambda other: Witness.numbers(*witnessed(other, arrays)),
+        )
+
+    def recorded(kept: Array, *arrays: Array) -> list[Array]:
+        witness, grads = witnessed(invocation := kept.data.item(), arrays)
+        if witness.refusal is not None:
+            why = witness.refusal.reason
+        elif witness.other_arrays(grads):
+            why = "it uses other arrays than those it is given"
+        elif uses_kept_numbers(invocation, arrays, witness.numbers(grads)):
+            why = "it may use numbers that forward kept"
+        else:
+            return grads
+        raise MissingGradientError(
+            f"{name} has no second derivative, because in its backward {why}. Write backward "
+            "in opgraft ops on the inputs and outputs alone"
+        )
 
     return Op(
         f"{name}_backward",

@@ -5,6 +5,7 @@ Operands that meet in an op already have one dtype, and axes are counted from th
 """
 
 from opgraft._ops import (
+    chain,
     convolution,
     create,
     elementwise,
@@ -29,6 +30,7 @@ from opgraft._ops import (
 )
 
 __all__ = [
+    "chain",
     "convolution",
     "create",
     "elementwise",

@@ -21,6 +21,7 @@ from opgraft._core.types import (
     broadcast_shapes,
 )
 from opgraft._graph.ir import Value
+from opgraft._ops.chain import PRODUCT_RULE, QUOTIENT_RULE, over, times
 from opgraft._ops.samples import Draw, complexes, integers, mask, positive, real, unit
 
 ANY, POSITIVE, UNIT = real(3, 21), positive(3, 21), unit(3, 21)
@@ -82,18 +83,13 @@ def _only(condition: Tensor, g: Tensor) -> Tensor:
 
 add = _ufunc(numpy.add, _passing, _passing)
 subtract = _ufunc(numpy.subtract, _passing, lambda g, _out, _x, _y: -g)
-multiply = _ufunc(numpy.multiply, lambda g, _out, _x, y: g * y, lambda g, _out, x, _y: g * x)
-divide = _ufunc(
-    numpy.divide,
-    lambda g, _out, _x, y: g / y,
-    lambda g, out, _x, y: -(g / y) * out,
-    on=(ANY, positive(21)),
-)
+multiply = _ufunc(numpy.multiply, *PRODUCT_RULE)
+divide = _ufunc(numpy.divide, *QUOTIENT_RULE, on=(ANY, positive(21)))
 negative = _ufunc(numpy.negative, lambda g, _out, _x: -g)
-square = _ufunc(numpy.square, lambda g, _out, x: g * (2 * x))
-sqrt = _ufunc(numpy.sqrt, lambda g, out, _x: g / (2 * out), on=POSITIVE)
-cbrt = _ufunc(numpy.cbrt, lambda g, out, _x: g / (3 * out * out), on=POSITIVE)
-reciprocal = _ufunc(numpy.reciprocal, lambda g, out, _x: -g * out * out, on=POSITIVE)
+square = _ufunc(numpy.square, lambda g, _out, x: times(g, 2 * x))
+sqrt = _ufunc(numpy.sqrt, lambda g, out, _x: over(g, 2 * out), on=POSITIVE)
+cbrt = _ufunc(numpy.cbrt, lambda g, out, _x: over(g, 3 * out * out), on=POSITIVE)
+reciprocal = _ufunc(numpy.reciprocal, lambda g, out, _x: -times(times(g, out), out), on=POSITIVE)
 
 
 def _as_written(x: Tensor) -> Tensor:
@@ -104,15 +100,21 @@ def _as_written(x: Tensor) -> Tensor:
 
 def _power_by_base(g: Tensor, _out: Tensor, x: Tensor, y: Tensor) -> Tensor:
     if not hasattr(y := _as_written(y), "dtype"):
-        return ZERO if y == 0 else g * (y * x ** (y - 1))
-    # Where y is 0 the slope is 0, even at x = 0, so the base there must not be.
-    return g * (y * where(equal(y, 0) & equal(x, 0), 1, x) ** (y - 1))
+        return ZERO if y == 0 else times(g, y * x ** (y - 1))
+    return times(g, times(y, x ** (y - 1)))
 
 
 def _power_by_exponent(g: Tensor, out: Tensor, x: Tensor, _y: Tensor) -> Tensor:
     if not hasattr(x, "dtype"):
-        return g * out * (numpy.log(x).item() if x != 0 else 0)
-    return g * out * log(where(equal(x, 0), 1, x))
+        return times(times(g, out), numpy.log(x).item() if x != 0 else 0)
+    return times(times(g, out), log(where(equal(x, 0), 1, x)))
+
+
+def _cosine(side: Tensor, radius: Tensor) -> Tensor:
+    """`side / radius`, which is 0 at the origin and tends to the sign of an infinite side."""
+    if not hasattr(side, "dtype"):
+        return over(side, radius)
+    return where(isinf(side), sign(side), over(side, radius))
 
 
 power = _ufunc(numpy.power, _power_by_base, _power_by_exponent, on=(POSITIVE, real(21)))
@@ -121,54 +123,78 @@ power.sample(POSITIVE, -0.5)
 power.sample(2.0, ANY)
 floor_divide = _ufunc(numpy.floor_divide, on=(WHOLE, SMALL))
 remainder = _ufunc(
-    numpy.remainder, _passing, lambda g, _out, x, y: -g * floor_divide(x, y), on=(ANY, positive(21))
+    numpy.remainder,
+    _passing,
+    lambda g, _out, x, y: -times(g, floor_divide(x, y)),
+    on=(ANY, positive(21)),
 )
-fmod = _ufunc(numpy.fmod, _passing, lambda g, _out, x, y: -g * trunc(x / y), on=(ANY, positive(21)))
-hypot = _ufunc(numpy.hypot, lambda g, out, x, _y: g * x / out, lambda g, out, _x, y: g * y / out)
-copysign = _ufunc(numpy.copysign, lambda g, out, x, _y: g * sign(x) * sign(out), ZERO)
+fmod = _ufunc(
+    numpy.fmod, _passing, lambda g, _out, x, y: -times(g, trunc(x / y)), on=(ANY, positive(21))
+)
+hypot = _ufunc(
+    numpy.hypot,
+    lambda g, out, x, _y: times(g, _cosine(x, out)),
+    lambda g, out, _x, y: times(g, _cosine(y, out)),
+)
+copysign = _ufunc(numpy.copysign, lambda g, out, x, _y: times(g, sign(x) * sign(out)), ZERO)
 
 # Exponentials and logarithms.
 
-exp = _ufunc(numpy.exp, lambda g, out, _x: g * out)
-exp2 = _ufunc(numpy.exp2, lambda g, out, _x: g * out * math.log(2))
-expm1 = _ufunc(numpy.expm1, lambda g, _out, x: g * exp(x))
-log = _ufunc(numpy.log, lambda g, _out, x: g / x, on=POSITIVE)
-log2 = _ufunc(numpy.log2, lambda g, _out, x: g / (x * math.log(2)), on=POSITIVE)
-log10 = _ufunc(numpy.log10, lambda g, _out, x: g / (x * math.log(10)), on=POSITIVE)
-log1p = _ufunc(numpy.log1p, lambda g, _out, x: g / (1 + x), on=POSITIVE)
+exp = _ufunc(numpy.exp, lambda g, out, _x: times(g, out))
+exp2 = _ufunc(numpy.exp2, lambda g, out, _x: times(g, out * math.log(2)))
+expm1 = _ufunc(numpy.expm1, lambda g, _out, x: times(g, exp(x)))
+log = _ufunc(numpy.log, lambda g, _out, x: over(g, x), on=POSITIVE)
+log2 = _ufunc(numpy.log2, lambda g, _out, x: over(g / math.log(2), x), on=POSITIVE)
+log10 = _ufunc(numpy.log10, lambda g, _out, x: over(g / math.log(10), x), on=POSITIVE)
+log1p = _ufunc(numpy.log1p, lambda g, _out, x: over(g, 1 + x), on=POSITIVE)
+
+
+def _share(g: Tensor, own: Tensor, other: Tensor) -> Tensor:
+    """`g * exp(own - logaddexp(own, other))`, although that sum may have lost the difference."""
+    gap = other - own
+    gap = where(isnan(gap) & equal(own, other), 0, gap)
+    weight = exp(-maximum(gap, 0))
+    return times(g, weight / (weight + exp(where(gap < 0, gap, 0))))
+
+
 logaddexp = _ufunc(
-    numpy.logaddexp,
-    lambda g, out, x, _y: g * exp(x - out),
-    lambda g, out, _x, y: g * exp(y - out),
+    numpy.logaddexp, lambda g, _out, x, y: _share(g, x, y), lambda g, _out, x, y: _share(g, y, x)
 )
 
 # Trigonometry.
 
-sin = _ufunc(numpy.sin, lambda g, _out, x: g * cos(x))
-cos = _ufunc(numpy.cos, lambda g, _out, x: -g * sin(x))
-tan = _ufunc(numpy.tan, lambda g, out, _x: g * (1 + out * out), on=UNIT)
-arcsin = _ufunc(numpy.arcsin, lambda g, _out, x: g / sqrt(1 - x * x), on=UNIT)
-arccos = _ufunc(numpy.arccos, lambda g, _out, x: -g / sqrt(1 - x * x), on=UNIT)
-arctan = _ufunc(numpy.arctan, lambda g, _out, x: g / (1 + x * x))
+
+def _turn(g: Tensor, side: Tensor, y: Tensor, x: Tensor) -> Tensor:
+    """`g * side / (x * x + y * y)`, without the squares, which leave the range of floats early."""
+    radius = hypot(y, x)
+    return times(g, over(over(side, radius), radius))
+
+
+sin = _ufunc(numpy.sin, lambda g, _out, x: times(g, cos(x)))
+cos = _ufunc(numpy.cos, lambda g, _out, x: -times(g, sin(x)))
+tan = _ufunc(numpy.tan, lambda g, out, _x: times(g, 1 + out * out), on=UNIT)
+arcsin = _ufunc(numpy.arcsin, lambda g, _out, x: over(g, sqrt((1 - x) * (1 + x))), on=UNIT)
+arccos = _ufunc(numpy.arccos, lambda g, _out, x: -over(g, sqrt((1 - x) * (1 + x))), on=UNIT)
+arctan = _ufunc(numpy.arctan, lambda g, _out, x: over(g, 1 + x * x))
 arctan2 = _ufunc(
     numpy.arctan2,
-    lambda g, _out, y, x: g * x / (x * x + y * y),
-    lambda g, _out, y, x: -g * y / (x * x + y * y),
+    lambda g, _out, y, x: _turn(g, x, y, x),
+    lambda g, _out, y, x: _turn(g, -y, y, x),
 )
-sinh = _ufunc(numpy.sinh, lambda g, _out, x: g * cosh(x))
-cosh = _ufunc(numpy.cosh, lambda g, _out, x: g * sinh(x))
-tanh = _ufunc(numpy.tanh, lambda g, out, _x: g * (1 - out * out))
-arcsinh = _ufunc(numpy.arcsinh, lambda g, out, _x: g / cosh(out))
-arccosh = _ufunc(numpy.arccosh, lambda g, out, _x: g / sinh(out), on=real(21, low=1.2, high=3))
-arctanh = _ufunc(numpy.arctanh, lambda g, _out, x: g / (1 - x * x), on=UNIT)
+sinh = _ufunc(numpy.sinh, lambda g, _out, x: times(g, cosh(x)))
+cosh = _ufunc(numpy.cosh, lambda g, _out, x: times(g, sinh(x)))
+tanh = _ufunc(numpy.tanh, lambda g, out, _x: times(g, 1 - out * out))
+arcsinh = _ufunc(numpy.arcsinh, lambda g, out, _x: over(g, cosh(out)))
+arccosh = _ufunc(numpy.arccosh, lambda g, out, _x: over(g, sinh(out)), on=real(21, low=1.2, high=3))
+arctanh = _ufunc(numpy.arctanh, lambda g, _out, x: over(g, (1 - x) * (1 + x)), on=UNIT)
 
 # Special functions.
 
 _HALF_ROOT_PI = math.sqrt(math.pi) / 2
-erf = _special("erf", lambda g, _out, x: g * exp(-x * x) / _HALF_ROOT_PI, ANY)
-erfinv = _special("erfinv", lambda g, out, _x: g * exp(out * out) * _HALF_ROOT_PI, UNIT)
-gamma = _special("gamma", lambda g, out, x: g * out * polygamma(x, order=0), POSITIVE)
-gammaln = _special("gammaln", lambda g, _out, x: g * polygamma(x, order=0), POSITIVE)
+erf = _special("erf", lambda g, _out, x: times(g, exp(-x * x) / _HALF_ROOT_PI), ANY)
+erfinv = _special("erfinv", lambda g, out, _x: times(g, exp(out * out) * _HALF_ROOT_PI), UNIT)
+gamma = _special("gamma", lambda g, out, x: times(g, out * polygamma(x, order=0)), POSITIVE)
+gammaln = _special("gammaln", lambda g, _out, x: times(g, polygamma(x, order=0)), POSITIVE)
 
 
 @primitive(infer=_broadcasting(), elementwise=True)
@@ -179,7 +205,7 @@ def polygamma(x: Tensor, *, order: int) -> Tensor:
     return result.astype(x.dtype, copy=False)
 
 
-polygamma.derive(lambda g, _out, x, *, order: g * polygamma(x, order=order + 1))
+polygamma.derive(lambda g, _out, x, *, order: times(g, polygamma(x, order=order + 1)))
 polygamma.sample(POSITIVE, order=0)
 
 # Steps and comparisons. On a tie the first operand gets the gradient, as in MXNet.
@@ -191,13 +217,14 @@ rint = _ufunc(numpy.rint)
 def _sign_rule(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
     if x.dtype.kind != "c":
         return ZERO
-    return (g - conjugate(g * out * out)) / cast(2 * absolute(x), dtype=x.dtype)
+    turn = where(equal(x, 0), 0, g - conjugate(times(g, out * out)))
+    return over(turn, cast(2 * absolute(x), dtype=x.dtype))
 
 
 def _absolute_rule(g: Tensor, _out: Tensor, x: Tensor) -> Tensor:
     if x.dtype.kind != "c":
-        return g * sign(x)
-    return cast(g, dtype=x.dtype) * conjugate(sign(x))
+        return times(g, sign(x))
+    return times(cast(g, dtype=x.dtype), conjugate(sign(x)))
 
 
 sign = _ufunc(numpy.sign, _sign_rule)

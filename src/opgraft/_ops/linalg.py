@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy
@@ -10,11 +11,13 @@ from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import composite, primitive
 from opgraft._core.types import FLOAT16, FLOAT32, Tensor, TensorType, broadcast_shapes
+from opgraft._ops.chain import letting_zero_win
 from opgraft._ops.samples import integers, real
 from opgraft._ops.shape import reshape, swap_axes
 
 
 @primitive()
+@letting_zero_win
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """The product of matrices, or of stacks of them, which broadcast."""
     if a.dtype == FLOAT16:  # NumPy has no fast product of halves.
@@ -23,7 +26,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 
 
 @matmul.infers
-def _(a: TensorType, b: TensorType) -> TensorType:
+def _(a: TensorType, b: TensorType, *, zero_wins: bool = False) -> TensorType:
     if not may_equal(a.shape[-1], b.shape[-2]):
         raise ArgumentError(
             f"the lengths to sum over differ, {a.shape[-1]} and {b.shape[-2]}; transpose or "
@@ -33,12 +36,19 @@ def _(a: TensorType, b: TensorType) -> TensorType:
     return TensorType((*stack, a.shape[-2], b.shape[-1]), a.dtype)
 
 
+def chained(*factors: Tensor) -> Tensor:
+    """The matrix product for a gradient rule, in which zero times anything is zero."""
+    return functools.reduce(functools.partial(matmul, zero_wins=True), factors)
+
+
 matmul.derive(
-    lambda g, _out, _a, b: matmul(g, swap_axes(b)), lambda g, _out, a, _b: matmul(swap_axes(a), g)
+    lambda g, _out, _a, b, **_how: chained(g, swap_axes(b)),
+    lambda g, _out, a, _b, **_how: chained(swap_axes(a), g),
 )
 matmul.sample(real(7, 5), real(5, 19))
 matmul.sample(real(2, 1, 7, 3), real(3, 3, 4))
 matmul.sample(real(1, 5), real(5, 3))
+matmul.sample(real(7, 5), real(5, 19), zero_wins=True)
 matmul.sample(real(3, 0), real(0, 2))
 matmul.sample(integers(3, 4), integers(4, 2))
 
@@ -50,8 +60,8 @@ def linear(x: Tensor, weight: Tensor) -> Tensor:
 
 
 linear.derive(
-    lambda g, _out, _x, weight: matmul(g, weight),
-    lambda g, _out, x, _weight: matmul(swap_axes(g), x),
+    lambda g, _out, _x, weight: chained(g, weight),
+    lambda g, _out, x, _weight: chained(swap_axes(g), x),
 )
 linear.sample(real(7, 21), real(19, 21))
 

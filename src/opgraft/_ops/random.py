@@ -11,6 +11,7 @@ import numpy
 
 from opgraft._core.array import Array, apply
 from opgraft._core.device import UNPLACED, Device
+from opgraft._core.dim import is_at_least
 from opgraft._core.op import ZERO, ZERO_GRADIENT, composite, primitive
 from opgraft._core.types import FLOAT32, FLOAT64, INT64, UINT32, DType, Shape, Tensor, TensorType
 from opgraft._ops.create import iota
@@ -95,13 +96,21 @@ sample.sample(_A_KEY, positive(4), family="poisson", shape=(3, 4), dtype=FLOAT32
 @composite()
 def random_bits(key: Tensor, *, shape: Shape) -> Tensor:
     """32 bits for each element, hashed from its position, so that a mask fuses with its use."""
+    size = math.prod(shape)
+    positions = reshape(iota.beside(key, length=size), shape=shape or (1,))
+    return reshape(hashed(key, positions, is_short=is_at_least(2**32, size)), shape=shape)
+
+
+def hashed(key: Tensor, positions: Tensor, *, is_short: bool) -> Tensor:
+    """`is_short` says that 32 bits hold the positions. The multipliers are MurmurHash3's."""
     first, second = (narrow(key, axis=0, start=i, length=1) for i in range(2))
-    positions = reshape(iota.beside(key, length=math.prod(shape)), shape=shape or (1,))
+    if not is_short:
+        second = second + cast(positions >> 32, dtype=UINT32) * 0xCC9E2D51
     bits = cast(positions, dtype=UINT32) + first
-    bits = (bits ^ (bits >> 16)) * 0x85EBCA6B  # The multipliers are MurmurHash3's.
+    bits = (bits ^ (bits >> 16)) * 0x85EBCA6B
     bits = ((bits ^ (bits >> 13)) + second) * 0xC2B2AE35
     bits = (bits ^ (bits >> 16)) * 0x85EBCA6B
-    return reshape(bits ^ (bits >> 15), shape=shape)
+    return bits ^ (bits >> 15)
 
 
 random_bits.derive(ZERO)

@@ -18,6 +18,7 @@ from opgraft._core.dim import is_static
 from opgraft._core.op import Op
 from opgraft._core.types import SCALARS, broadcasts_to, with_axis
 from opgraft._graph.ir import Node, Value
+from opgraft._ops.chain import over, times
 from opgraft._ops.create import full, full_like
 from opgraft._ops.elementwise import (
     absolute,
@@ -112,6 +113,23 @@ def _(out: Value, x: Value, y: Value) -> Value | None:
     return next((a for a, b in ((x, y), (y, x)) if filling(b) == 1 and a.shape == out.shape), None)
 
 
+def _is_ordinary(x: Value) -> bool:
+    """Whether `x` can make no NaN: it holds integers, or one finite number other than 0."""
+    if x.dtype.kind != "f" or type(filling(x)) not in SCALARS:
+        return x.dtype.kind in "biu"
+    return bool(0 < abs(quietly(x.dtype.type, filling(x))) < math.inf)
+
+
+@_rule(times)
+def _(_out: Value, x: Value, y: Value) -> Value | None:
+    return multiply(x, y) if _is_ordinary(x) or _is_ordinary(y) else None
+
+
+@_rule(over)
+def _(_out: Value, x: Value, y: Value) -> Value | None:
+    return divide(x, y) if _is_ordinary(x) or _is_ordinary(y) else None
+
+
 @_rule(divide)
 def _(out: Value, x: Value, y: Value) -> Value | None:
     return x if filling(y) == 1 and x.shape == out.shape else None
@@ -138,7 +156,10 @@ def _(out: Value, x: Value, y: Value) -> Value | None:
 
 @_rule(sum_)
 def _(out: Value, x: Value, *, axes: tuple[int, ...], keepdims: bool) -> Value | None:
-    return reshape(x, shape=out.shape) if all(x.shape[axis] == 1 for axis in axes) else None
+    if any(x.shape[axis] != 1 for axis in axes):
+        return None
+    only = reshape(x, shape=out.shape)
+    return only + 0 if x.dtype.kind in "fc" else only  # A sum starts from 0, which undoes a -0.
 
 
 @_rule(getitem)

@@ -47,10 +47,7 @@ class PythonOperator:
         """
         if function is None:
             return functools.partial(self.gradient, numpy=numpy)
-        definition = self._definition
-        definition.attach_gradient(
-            attached_gradient(definition.name, definition.parameters, function, numpy)
-        )
+        self._definition.attach_gradient(attached_gradient(self._definition, function, numpy))
         return self._or(function)
 
     def kernel(self, device: Any) -> Callable[[Function], Function]:

@@ -7,26 +7,27 @@ from typing import Any
 
 from opgraft._core.array import Array, device_of
 from opgraft._core.device_data import on_host
-from opgraft._core.errors import ArgumentError, warn_of_host_copy
+from opgraft._core.errors import ArgumentError, KindError, warn_of_host_copy
 from opgraft._core.types import leaves
 from opgraft._frontend.handle import wrap
 from opgraft._frontend.promotion import as_array
+from opgraft._frontend.python.definition import Definition
 from opgraft._frontend.python.signature import Companion, Parameters
 from opgraft._graft.pullback import array_of
 from opgraft._graft.python import host
 from opgraft._graft.python.arguments import Slot, filled
 from opgraft._graft.python.gradient import Request, UserGradient
-from opgraft._graft.user_code import noted
+from opgraft._graft.user_code import RETURNED_NOTHING, noted
 
 _FINAL = "It is NumPy code; write it in opgraft ops to have higher orders."
 
 
 def attached_gradient(
-    name: str, parameters: Parameters, function: Callable[..., Any], is_numpy: bool
+    definition: Definition, function: Callable[..., Any], is_numpy: bool
 ) -> UserGradient:
-    rule = _Rule(name, parameters, function, is_numpy)
+    rule = _Rule(definition.name, definition.parameters, function, is_numpy)
     reads_outputs = "out" in rule.function.signature.parameters
-    return UserGradient(name, rule, reads_outputs, _FINAL if is_numpy else "")
+    return UserGradient(definition.name, rule, reads_outputs, _FINAL if is_numpy else definition)
 
 
 class _Rule:
@@ -53,7 +54,9 @@ class _Rule:
             arguments["out"] = _together(outputs)
         others = self._others(heads, inputs)
         with noted(self.name, "the gradient"):
-            grads = leaves(self.function(arguments, others))
+            if (returned := self.function(arguments, others)) is None:
+                raise KindError(f"the gradient of {self.name} {RETURNED_NOTHING}")
+            grads = leaves(returned)
             if self.is_numpy:
                 arrays = [None if data is None else array_of(data) for data in host.taken(grads)]
             else:

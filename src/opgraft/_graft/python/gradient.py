@@ -18,11 +18,11 @@ from opgraft._core.storage import any_storage, is_sparse, stored_as, stype_of
 from opgraft._core.types import Tensor, TensorType, broadcasts_to
 from opgraft._graft.function import filled_gradients
 from opgraft._graft.pullback import array_of, gradient_through
-from opgraft._graft.python.arguments import Arguments, owners
+from opgraft._graft.python.arguments import Arguments, filled, owners
 from opgraft._graft.python.inline import inline
 from opgraft._graft.python.kernel import Results
 from opgraft._graft.user_code import settled_data
-from opgraft._graph.capture import Capture
+from opgraft._graft.witness import Witness, bits_of, follows_the_inputs
 from opgraft._graph.ir import Value
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype
@@ -44,17 +44,19 @@ class Request(NamedTuple):
 class UserGradient(Gradient):
     """`rule(request)` gives a gradient or None for each input.
 
-    `final` says why there is no second derivative, if the rule is not made of ops.
+    `forward` is the operator itself or, if the rule is not made of ops, why there is no second
+    derivative.
     """
 
     def __init__(
         self,
         name: str,
         rule: Callable[[Request], Sequence[Array | None]],
-        reads_outputs: bool = False,
-        final: str = "",
+        reads_outputs: bool,
+        forward: Callable[[Arguments], object] | str,
     ) -> None:
-        self.name, self.rule, self.reads_outputs, self.final = name, rule, reads_outputs, final
+        self.name, self.rule, self.reads_outputs = name, rule, reads_outputs
+        self.forward, self.final = forward, forward if isinstance(forward, str) else ""
 
     def saves(self, position: int, wanted: Sequence[Any]) -> bool:
         return position >= 0 or self.reads_outputs
@@ -123,14 +125,29 @@ class _Backward:
         return gradient_through(self._recorded, self.name, takes_attrs=True)
 
     def _recorded(self, *arrays: Array, arguments: Arguments) -> list[Array]:
-        with changed(tracer=(witness := Capture())):
-            grads = self._ask(arrays, arguments)
+        def witnessed() -> tuple[Witness, list[Array | None], list[bytes]]:
+            with changed(tracer=(witness := Witness(arrays))):
+                grads = self._ask(arrays, arguments)
+                results = [grad for grad in grads if grad is not None]
+                others = [bits for x in witness.other_arrays(results) for bits in bits_of(x.data)]
+                return witness, grads, [*witness.numbers(results), *others]
+
+        def forward(*data: Tensor) -> None:
+            assert callable(self.gradient.forward)
+            self.gradient.forward(filled(arguments, map(array_of, data)))
+
+        witness, grads, constants = witnessed()
+        inputs = [x.data for x in arrays[: self.inputs]]
         if witness.refusal is not None:
-            raise MissingGradientError(
-                f"{self.name} has no second derivative, because in its gradient, at "
-                f"{witness.refusal.location}, {witness.refusal.reason}. Write that in opgraft ops"
-            )
-        return self._fitted(grads, arrays, arguments)
+            why = f"at {witness.refusal.location}, {witness.refusal.reason}"
+        elif constants and follows_the_inputs(constants, inputs, forward, lambda _: witnessed()[2]):
+            why = "it may use values that the operator kept"
+        else:
+            return self._fitted(grads, arrays, arguments)
+        raise MissingGradientError(
+            f"{self.name} has no second derivative, because in its gradient, {why}. Write that in "
+            "opgraft ops on its parameters"
+        )
 
     def _are_fitting(self, grads: Sequence[Tensor], operands: Sequence[Tensor]) -> bool:
         """Whether no run-time size could make `_fitted` decide otherwise."""

@@ -34,7 +34,7 @@ def numerical_gradient(name: str, forward: Callable[[Arguments], list[Array]]) -
                 for position, x in enumerate(request.inputs)
             ]
 
-    return UserGradient(name, rule, final=_FINAL)
+    return UserGradient(name, rule, False, _FINAL)
 
 
 class _Differences:

@@ -22,6 +22,7 @@ from opgraft._core.storage import (
     stype_of,
 )
 from opgraft._core.types import FLOAT64, Shape, Tensor, broadcasts_to, may_broadcast_to
+from opgraft._ops.chain import over, times
 from opgraft._ops.elementwise import add, divide, multiply, subtract, where
 from opgraft._ops.index import store_rows
 from opgraft._ops.nn import relu
@@ -96,17 +97,17 @@ def _lines_up(x: Tensor, leader: Tensor) -> bool:
     return x.shape == leader.shape if is_sparse(x) else broadcasts_to(x.shape, leader.shape)
 
 
-def _sparse_multiply(x: Tensor, y: Tensor) -> SparseKernel | None:
+def _sparse_multiply(op: Op, x: Tensor, y: Tensor) -> SparseKernel | None:
     if DENSE not in (stype_of(x), stype_of(y)):
         return None
-    return _within_pattern(multiply, int(is_sparse(y)), (x, y))
+    return _within_pattern(op, int(is_sparse(y)), (x, y))
 
 
-def _sparse_divide(x: Tensor, y: Tensor) -> SparseKernel | None:
+def _sparse_divide(op: Op, x: Tensor, y: Tensor) -> SparseKernel | None:
     """A whole dense divisor may well have zeros, so only a broadcast one keeps `x` sparse."""
     if stype_of(y) != DENSE or (y.ndim == x.ndim and all(map(may_equal, x.shape, y.shape))):
         return None
-    return _within_pattern(divide, 0, (x, y))
+    return _within_pattern(op, 0, (x, y))
 
 
 def _sparse_where(condition: Tensor, x: Tensor, y: Tensor) -> SparseKernel | None:
@@ -116,7 +117,11 @@ def _sparse_where(condition: Tensor, x: Tensor, y: Tensor) -> SparseKernel | Non
     return _with_dense_result(where) if stype_of(y) == DENSE else None
 
 
-multiply.sparse, divide.sparse, where.sparse = _sparse_multiply, _sparse_divide, _sparse_where
+for _op in multiply, times:
+    _op.sparse = functools.partial(_sparse_multiply, _op)
+for _op in divide, over:
+    _op.sparse = functools.partial(_sparse_divide, _op)
+where.sparse = _sparse_where
 relu.sparse = lambda x: SparseKernel(relu.kernel, x.stype)
 
 

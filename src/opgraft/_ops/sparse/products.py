@@ -101,7 +101,11 @@ def _csr_times_csr(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _on_matrices(kernels: dict[tuple[str, str], SparseKernel]) -> Any:
-    return lambda a, b: kernels.get((stype_of(a), stype_of(b))) if a.ndim == b.ndim == 2 else None
+    def chosen(a: Tensor, b: Tensor, **_how: bool) -> SparseKernel | None:
+        kernel = kernels.get((stype_of(a), stype_of(b))) if a.ndim == b.ndim == 2 else None
+        return kernel and kernel._replace(run=lambda a, b, **_how: kernel.run(a, b))
+
+    return chosen
 
 
 matmul.sparse = _on_matrices(

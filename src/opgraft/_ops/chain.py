@@ -1,0 +1,97 @@
+"""The chain rule's arithmetic, in which zero times anything is zero.
+
+A value that is masked out has the gradient 0, and must add nothing even where its slope is infinite
+or NaN. So gradient rules multiply with `times` and `over`, and ask their products for `zero_wins`.
+Wherever plain arithmetic gives a number these give the same bits, so they compute that first and
+look for a NaN.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+from numpy import ndarray
+
+from opgraft._core.op import Op, built_in
+from opgraft._core.types import FLOAT32, Tensor, TensorType, broadcast_shapes
+from opgraft._ops.samples import complexes, positive, real
+
+Bilinear = Callable[..., Tensor]
+
+
+def has_nan(x: Tensor) -> bool:
+    """For raw data. `argmax` stops at a NaN, and is several times quicker to call than `any`."""
+    if type(x) is not ndarray:
+        return bool(numpy.isnan(x).any())
+    return x.size != 0 and (largest := x.item(x.argmax())) != largest
+
+
+def _zero_if_nan(result: Tensor, is_zero: Tensor) -> Tensor:
+    return numpy.where(numpy.isnan(result) & is_zero, result.dtype.type(0), result)
+
+
+def _times(x: Tensor, y: Tensor) -> Tensor:
+    product = x * y
+    return _zero_if_nan(product, (x == 0) | (y == 0)) if has_nan(product) else product
+
+
+def _over(x: Tensor, y: Tensor) -> Tensor:
+    quotient = x / y
+    return (
+        _zero_if_nan(quotient, (x == 0) | (abs(y) == numpy.inf)) if has_nan(quotient) else quotient
+    )
+
+
+def _arithmetic(name: str, kernel: Bilinear, gpu_kernel: Bilinear) -> Op:
+    def infer(x: TensorType, y: TensorType) -> TensorType:
+        return TensorType(broadcast_shapes(x.shape, y.shape), y.dtype)
+
+    op = built_in(name, kernel, infer=infer, gpu_kernel=gpu_kernel, elementwise=True)
+    op.sample(real(3, 21), positive(21))
+    op.sample(complexes(5), complexes(5))
+    return op
+
+
+# Looking for a NaN would wait for a GPU.
+times = _arithmetic("times", _times, lambda x, y: _zero_if_nan(x * y, (x == 0) | (y == 0)))
+over = _arithmetic(
+    "over", _over, lambda x, y: _zero_if_nan(x / y, (x == 0) | (abs(y) == numpy.inf))
+)
+PRODUCT_RULE = lambda g, _out, _x, y: times(g, y), lambda g, _out, x, _y: times(g, x)
+QUOTIENT_RULE = lambda g, _out, _x, y: over(g, y), lambda g, out, _x, y: -times(over(g, y), out)
+times.derive(*PRODUCT_RULE)
+over.derive(*QUOTIENT_RULE)
+
+
+def letting_zero_win(kernel: Bilinear) -> Bilinear:
+    """Give the attribute `zero_wins` to a kernel that sums products of its two operands."""
+
+    @functools.wraps(kernel)
+    def summed(a: Tensor, b: Tensor, *, zero_wins: bool = False, **attrs: Any) -> Tensor:
+        total = kernel(a, b, **attrs)
+        if zero_wins and has_nan(total):
+            return _without_zero_terms(functools.partial(kernel, **attrs), a, b, total)
+        return total
+
+    return summed
+
+
+def _without_zero_terms(product: Bilinear, a: Tensor, b: Tensor, plain: Tensor) -> Tensor:
+    """Sum the finite terms, and count the others with further products."""
+    is_a, is_b = numpy.isfinite(a), numpy.isfinite(b)
+    finite = product(*(numpy.where(k, x, x.dtype.type(0)) for k, x in ((is_a, a), (is_b, b))))
+
+    def total(*pairs: tuple[Tensor, Tensor]) -> Tensor:
+        return sum(product(x.astype(FLOAT32), y.astype(FLOAT32)) for x, y in pairs)
+
+    others = total((~is_a, b != 0), (a != 0, ~is_b))
+    if plain.dtype.kind == "c":
+        return numpy.where(others > 0, plain, finite)
+    # They add up to an infinity if they are all infinities of one sign.
+    sign_a, sign_b = ((x > 0).astype(FLOAT32) - (x < 0).astype(FLOAT32) for x in (a, b))
+    balance = total((sign_a * ~is_a, sign_b), (sign_a, sign_b * ~is_b))
+    beyond = (balance * (abs(balance) == others) * numpy.inf).astype(plain.dtype)
+    return numpy.where(others > 0, beyond, finite)
