@@ -6,6 +6,7 @@ from support import Traced, assert_close, value_and_gradients
 
 import opgraft as mx
 from opgraft import init, nd, np, npx
+from opgraft._ops.random import hashed
 from opgraft.gluon import nn
 
 COUNT = 20_000
@@ -155,3 +156,10 @@ def test_load_takes_stored_values_and_leaves_the_rest_to_a_default(tmp_path):
     assert filled(stored, 2, name="b_weight").tolist() == [1, 1]
     with pytest.raises(ValueError, match="has shape"):
         filled(stored, 3, name="a_weight")
+
+
+def test_dropout_bits_do_not_repeat_after_four_billion_positions():
+    key, positions = numpy.array([1, 2, 3, 4], "uint32"), numpy.arange(4000)
+    first, later = (hashed(key, positions + n * 2**32, is_short=False) >> 31 for n in (0, 1))
+    assert (first == hashed(key, positions, is_short=True) >> 31).all()
+    assert 0.45 < (first == later).mean() < 0.55

@@ -224,7 +224,7 @@ def test_other_processors(processor, monkeypatch):
         plan = region.plan
 
         def plan_for_both(graph, steady):
-            theirs = region.plan_region(graph, processor, steady)
+            theirs = region.plan_region(graph, processor, steady, allows_winograd=True)
             for task in theirs.tasks + (theirs.setup.tasks if theirs.setup else []):
                 assert jit.object_code(jit.source_of(task.kernel, processor), processor)
             return plan(graph, steady)

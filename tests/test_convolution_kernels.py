@@ -153,6 +153,30 @@ def test_winograd_keeps_an_infinity_to_the_windows_that_have_it(spoiler):
     assert_close(block(x), exact(block, x), 1e-4)
 
 
+@pytest.mark.parametrize("size", [1e3, 1e9, 1e30])
+@pytest.mark.parametrize("place", [(0, 0), (3, 5), (9, 9), (12, 11), (21, 21)])
+def test_winograd_keeps_a_huge_input_to_the_windows_that_have_it(place, size):
+    block, x = layer(64, 64), mx.nd.array(draw(1, 64, 22, 22))
+    assert "Winograd" in block.explain(x)
+    x[0, 3, *place] = size
+    errors = abs(block(x).asnumpy() - exact(block, x))
+    errors[..., *(slice(max(i - 1, 0), i + 2) for i in place)] = 0
+    assert errors.max() < 1e-3  # The results are about 8.
+
+
+def test_winograd_gives_way_to_data_that_does_not_suit_it(monkeypatch):
+    reruns, run_again = [], region.run_again
+    monkeypatch.setattr(region, "run_again", lambda *given: reruns.append(run_again(*given)))
+    block, x = layer(64, 64), mx.nd.array(draw(1, 64, 22, 22))
+    for _ in range(5):
+        block(x)
+    assert not reruns
+    x[:, :, :9] = 0
+    for _ in range(6):
+        assert not block(x)[:, :, :8].asnumpy().any()
+    assert len(reruns) == 3
+
+
 def test_packed_weights_follow_every_kind_of_write():
     block, x = layer(64, 64), mx.nd.array(draw(1, 64, 24, 24))
     weight = block.weight.data()

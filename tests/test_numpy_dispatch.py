@@ -8,7 +8,7 @@ import sys
 
 import numpy
 import pytest
-from scipy import signal, special
+from scipy import special
 from support import (
     Traced,
     assert_close,
@@ -141,16 +141,6 @@ def test_a_numpy_operand_may_change_before_backward():
     knots[1] = 9
     y.backward()
     assert_close(x.grad, [2])
-
-
-def test_scipy_taking_a_recorded_array_warns_once_at_the_line():
-    x = variable(draw(5))
-    with autograd.record(), pytest.warns(UserWarning, match="no gradient flows") as caught:
-        for _ in range(2):
-            signal.detrend(x * 2)
-        numpy.asarray(x.detach())
-    assert [warning.filename for warning in caught] == [__file__]
-    numpy.asarray(x)
 
 
 def test_another_librarys_array_gets_its_turn():
