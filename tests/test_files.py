@@ -339,3 +339,25 @@ def test_a_shared_parameter_is_saved_once_on_request(path):
     net.save_parameters(path, deduplicate=True)
     assert list(nd.load(path)) == ["0.weight"]
     net.load_parameters(path)
+
+
+@pytest.mark.parametrize("stype", ["csr", "row_sparse"])
+def test_a_sparse_array_with_mxnets_stale_count_loads(tmp_path, stype):
+    dense = [[0, 1, 0], [0, 0, 0], [2, 0, 3]]
+    nd.save(tmp_path / "a", [nd.array(dense).tostype(stype)])
+    whole = (tmp_path / "a").read_bytes()
+    stale = (
+        whole[:36] + bytes(8) + whole[44:]
+    )  # After the file's header, a version, stype and rank.
+    assert nd.load_frombuffer(stale)[0].asnumpy().tolist() == dense
+    with pytest.raises(mx.MXNetError, match="damaged"):
+        nd.load_frombuffer(stale[:-16] + (3).to_bytes(8, "little") + stale[-8:])
+
+
+def test_an_empty_classic_array_is_saved_as_mxnet_reads_it(tmp_path):
+    for name, rows in ("empty", 0), ("full", 2):
+        nd.save(tmp_path / name, [nd.zeros((rows, 3), dtype="int32")])
+    versions = {(tmp_path / name).read_bytes()[24:28] for name in ("empty", "full")}
+    assert versions == {(0xF993FAC9).to_bytes(4, "little")}
+    (loaded,) = nd.load(tmp_path / "empty")
+    assert (loaded.shape, loaded.dtype) == ((0, 3), numpy.int32)

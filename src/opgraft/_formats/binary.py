@@ -79,7 +79,9 @@ class _Reader:
         if stored is None:
             return self.values(code, shape)
         layouts = {name: (self.number("i"), self.shape()) for name in _INDEX_ARRAYS[stype]}
-        parts = {"data": self.values(code, stored)}
+        # MXNet 1.9.1 may write the first length before the array is computed, and never reads it.
+        _, count = layouts["indices"]
+        parts = {"data": self.values(code, (*count[:1], *stored[1:]))}
         parts.update((name, self.values(*layout)) for name, layout in layouts.items())
         return sparse_from(stype, shape, parts)
 
@@ -134,7 +136,7 @@ def _write_record(file: BinaryIO, array: Tensor, is_np_shape: bool) -> None:
         file.write(struct.pack("<Ii", _V2, STYPE_CODES[array.stype]) + _packed(values.shape))
     else:
         values, indices = array, []
-        is_classic = not is_np_shape and array.ndim > 0 and array.size > 0
+        is_classic = not is_np_shape and array.ndim > 0
         file.write(struct.pack("<Ii", _V2 if is_classic else _V3, STYPE_CODES["default"]))
     file.write(_packed(array.shape) + struct.pack("<3i", *_CPU, DTYPE_CODES[array.dtype]))
     for part in indices:
