@@ -61,6 +61,21 @@ def reading(path: Path) -> Iterator[BinaryIO]:
             raise FormatError(f"cannot load {path}: {cause}") from None
 
 
+def files_in(path: Path) -> list[str]:
+    """The files of a data set, which is a file, a folder, or several of those between semicolons.
+
+    A folder gives its own files by name. Hidden ones are the system's, such as `.DS_Store`.
+    """
+    path, files = as_path(path), []
+    for each in [path] if os.path.exists(path) else path.removesuffix(";").split(";"):
+        if os.path.isdir(each):
+            shown = (entry for entry in os.scandir(each) if not entry.name.startswith("."))
+            files += sorted(entry.path for entry in shown if not entry.is_dir())
+        else:
+            files.append(each)
+    return files
+
+
 @contextmanager
 def at(place: str) -> Iterator[None]:
     """An error about a file's contents gets the place in it."""

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Iterator
+from collections.abc import Sized
 from typing import Any
 
 import numpy
 
 from opgraft import ndarray as nd
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._formats.files import FormatError, Path, reading
+from opgraft._core.types import as_dtype
+from opgraft._formats.files import FormatError, Path
 from opgraft._formats.mnist import read_idx
+from opgraft._formats.tables import read_csv, read_libsvm
 from opgraft._frontend.sparse_creation import csr_matrix
 from opgraft.io._arrays import rows_of
 from opgraft.io._base import BatchIter, DataBatch, DataDesc
@@ -39,8 +40,6 @@ class _FileIter(BatchIter):
             raise KindError(f"{type(self).__name__} has no argument {min(unknown)!r}")
         if self.batch_size < 1:
             raise ArgumentError(f"batch_size must be positive, not {batch_size}")
-        if len(label) < len(data):
-            raise FormatError(f"there are {len(data)} examples but only {len(label)} labels")
         self._data, self._label, self._round_batch = data, label, round_batch
         self.provide_data = [DataDesc(data_name, (self.batch_size, *data.shape[1:]), data.dtype)]
         self.provide_label = [
@@ -93,6 +92,7 @@ class CSVIter(_FileIter):
             label = nd.zeros((len(data), 1), dtype=dtype)
         else:
             label = _read_csv(label_csv, label_shape, dtype)
+        _require_a_label_each(data, data_csv, label, label_csv)
         super().__init__(data, _without_unit_axis(label), batch_size, round_batch, **options)
 
 
@@ -118,7 +118,10 @@ class LibSVMIter(_FileIter):
     ) -> None:
         data, label = _read_libsvm(data_libsvm, data_shape)
         if label_libsvm != _NO_FILE:
-            label, _ = _read_libsvm(label_libsvm, label_shape)
+            rows, leading = _read_libsvm(label_libsvm, label_shape)
+            is_plain = rows.shape[1] == 1 and not rows.indices.size  # It has one number a line.
+            label = leading if is_plain else rows
+        _require_a_label_each(data, data_libsvm, label, label_libsvm)
         part = _part(len(data), num_parts, part_index)
         super().__init__(data[part], label[part], batch_size, round_batch, **options)
 
@@ -142,8 +145,7 @@ class MNISTIter(_FileIter):
         **options: Any,
     ) -> None:
         images, labels = read_idx(image, rank=3), read_idx(label, rank=1)
-        if len(images) != len(labels):
-            raise FormatError(f"there are {len(images)} images but {len(labels)} labels")
+        _require_a_label_each(images, image, labels, label)
         rows = numpy.arange(len(images))[_part(len(images), num_parts, part_index)]
         if shuffle:
             numpy.random.default_rng(seed).shuffle(rows)
@@ -167,42 +169,20 @@ def _without_unit_axis(label: Any) -> Any:
     return label.reshape(-1) if label.shape[1:] == (1,) else label
 
 
-def _lines(path: Path) -> Iterator[bytes]:
-    is_folder = os.path.isdir(path)
-    for each in sorted(entry.path for entry in os.scandir(path)) if is_folder else [path]:
-        with reading(each) as file:
-            text = file.read().removeprefix(b"\xef\xbb\xbf")
-        yield from filter(bytes.strip, text.splitlines())
+def _require_a_label_each(data: Sized, data_path: Path, labels: Sized, label_path: Path) -> None:
+    if len(data) != len(labels):
+        raise FormatError(
+            f"{data_path} has {len(data)} examples, but {label_path} has {len(labels)} labels"
+        )
 
 
 def _read_csv(path: Path, shape: Any, dtype: Any) -> Any:
-    shape, lines = _lengths(shape), list(_lines(path))
-    if not lines:
-        raise FormatError(f"cannot load {path}: it is empty")
-    try:
-        table = numpy.loadtxt(lines, dtype, delimiter=",", ndmin=2)
-    except ValueError as error:
-        raise FormatError(f"cannot load {path}: {error}") from None
-    if table.shape[1] != math.prod(shape):
-        raise FormatError(f"cannot load {path}: {table.shape[1]} columns do not fit {shape}")
+    shape = _lengths(shape)
+    table = read_csv(path, math.prod(shape), as_dtype(dtype))
     return nd.array(table.reshape(-1, *shape), dtype=dtype)
 
 
 def _read_libsvm(path: Path, shape: Any) -> tuple[Any, Any]:
-    labels, columns, values, ends = [], [], [], [0]
-    for line in _lines(path):
-        if not (fields := line.partition(b"#")[0].split()):
-            continue
-        try:
-            labels.append(float(fields[0].partition(b":")[0]))
-            for column, _, value in (field.partition(b":") for field in fields[1:]):
-                columns.append(int(column))
-                values.append(float(value or 1))
-        except ValueError:
-            raise FormatError(f"cannot load {path}: {line[:60]!r} is no LibSVM line") from None
-        ends.append(len(columns))
     width = math.prod(_lengths(shape))
-    if columns and not 0 <= min(columns) <= max(columns) < width:
-        raise FormatError(f"cannot load {path}: its columns must lie from 0 to {width - 1}")
-    matrix = csr_matrix((values, columns, ends), (len(labels), width), dtype="float32")
-    return matrix, nd.array(labels)
+    labels, *parts = read_libsvm(path, width)
+    return csr_matrix(tuple(parts), (len(labels), width), dtype="float32"), nd.array(labels)

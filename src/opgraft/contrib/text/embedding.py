@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy
+from numpy.typing import NDArray
 
 from opgraft import ndarray
 from opgraft._core.errors import ArgumentError, RequirementError
-from opgraft._formats.files import MissingFileError, Path
+from opgraft._formats.files import FormatError, MissingFileError, Path
+from opgraft._formats.text import Lines
 from opgraft._frontend.host import adopted, values_of
 from opgraft._frontend.registry import Registry
 from opgraft.base import _as_list, data_dir
@@ -102,29 +105,46 @@ class CustomEmbedding(_TokenEmbedding):
             self._restrict(vocabulary, [self])
 
 
-def _read_vectors(path: str, delimiter: str, encoding: str) -> dict[str, Any]:
+def _read_vectors(path: str, delimiter: str, encoding: str) -> dict[str, NDArray[numpy.float32]]:
     if not os.path.isfile(path):
         raise ArgumentError(f"there is no file of vectors at {path}")
-    vectors: dict[str, Any] = {}
-    length = 0
-    with open(path, encoding=encoding) as lines:
-        for number, line in enumerate(lines, 1):
-            token, *elements = line.rstrip().split(delimiter)
-            if not elements:
-                raise RequirementError(
-                    f"line {number} of {path} has no {delimiter!r} after a token"
-                )
-            if token in vectors or len(elements) == 1:
-                reason = "repeats a token" if token in vectors else "is taken for a header"
-                warnings.warn(f"line {number} of {path} {reason}, and is skipped", stacklevel=3)
-                continue
-            if len(elements) != (length := length or len(elements)):
-                raise RequirementError(
-                    f"line {number} of {path} has {len(elements)} numbers, not {length}"
-                )
-            vectors[token] = numpy.array(elements, "float32")
+    is_utf8 = codecs.lookup(encoding).name == "utf-8"
+    with open(path, encoding="utf-8-sig" if is_utf8 else encoding) as file:
+        lines = Lines(file)
+        try:
+            vectors = _vectors_in(lines, delimiter, path)
+        except UnicodeError:
+            raise FormatError(
+                f"cannot load {path}: it is not {encoding}; if it is UTF-16 or Latin-1, pass that "
+                "as the encoding, and if it is binary, save it as text"
+            ) from None
+        except ValueError as error:
+            raise RequirementError(f"cannot load {path}: {lines.refusal(error)}") from None
     if not vectors:
         raise ArgumentError(f"{path} has no vectors")
+    return vectors
+
+
+def _vectors_in(lines: Lines, delimiter: str, path: str) -> dict[str, NDArray[numpy.float32]]:
+    vectors: dict[str, NDArray[numpy.float32]] = {}
+    length = 0
+    for position, line in enumerate(lines):
+        token, *elements = line.rstrip().split(delimiter)
+        if not elements:
+            raise ValueError(
+                f"it has no {delimiter!r} after a token; is it cut short, or is elem_delim another?"
+            )
+        # The count of vectors and their length head a file, and each of several that were joined.
+        is_header = len(elements) == 1 and (
+            position == 0 or (token.isdecimal() and elements[0] == str(length))
+        )
+        if not is_header and len(elements) != (length := length or max(len(elements), 2)):
+            raise ValueError(f"its vector has length {len(elements)}, not {length}")
+        if is_header or token in vectors:
+            reason = "is taken for a header" if is_header else "repeats a token"
+            warnings.warn(f"line {lines.number} of {path} {reason}, and is skipped", stacklevel=4)
+        else:
+            vectors[token] = numpy.array(elements, "float32")
     return vectors
 
 
