@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 from opgraft._core.types import as_dtype
+from opgraft._formats.text import printable
 from opgraft._frontend.composition import Port, SymbolNode, named_inputs, ordered, variables
 from opgraft._frontend.inference import Inference
 from opgraft._frontend.mode import mode
@@ -46,7 +48,7 @@ def print_summary(
     def row(*fields: Any) -> str:
         line = ""
         for field, end in zip(fields, ends, strict=True):
-            line = f"{line}{field}"[:end].ljust(end)
+            line = f"{line}{printable(str(field))}"[:end].ljust(end)
         return line
 
     layers, learnt = [], set()
@@ -75,28 +77,37 @@ def plot_network(
 ) -> Any:
     """A `graphviz.Digraph` of the symbol. Given the inputs' `shape`, edges show their shapes."""
     try:
-        from graphviz import Digraph
+        from graphviz import Digraph, nohtml
     except ImportError:
         raise UnsupportedError("drawing needs graphviz: pip install 'opgraft[viz]'") from None
-    network, drawing = _Network(symbol, shape, dtype), Digraph(title, format=save_format)
+    network = _Network(symbol, shape, dtype)
+    drawing = Digraph(nohtml(_dot_text(title)), filename=f"{title}.gv", format=save_format)
     hidden = network.weights if hide_weights else set()
     names = Counter(node.name for node in network.nodes)
     if repeated := sorted(name for name, count in names.items() if count > 1):
         message = f"There are multiple variables with the same name: {', '.join(repeated)}"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        warnings.warn(printable(message), RuntimeWarning, stacklevel=2)
     ids = {node: f"n{index}" for index, node in enumerate(network.nodes) if node not in hidden}
     for node, node_id in ids.items():
         attrs = attributes_of(node)
         lines = [node.name, _kind(node), *(f"{k}={attrs[k]}" for k in _SHOWN if k in attrs)]
         look = {"shape": "box" if node.operator else "oval", "style": "filled"}
         look["fillcolor"] = _COLOURS.get(_kind(node), "#e4e4e4")
-        drawing.node(node_id, "\n".join(filter(None, lines)), **{**look, **(node_attrs or {})})
+        look.update(node_attrs or {})
+        text = "\n".join(_dot_text(line, look["shape"]) for line in lines if line)
+        drawing.node(node_id, nohtml(text), **look)
         for port in node.inputs:
             if port.node in ids:
                 array = network.inference.array(port) if dtype else None
                 label = network.shape(port) + ("" if array is None else f" {array.dtype}")
                 drawing.edge(node_id, ids[port.node], label, dir="back")
     return drawing
+
+
+def _dot_text(text: str, shape: str = "box") -> str:
+    """What Graphviz shows as `text`. It reads escapes and entities, and in a record, fields."""
+    special = r"[\\{}|<>]" if shape in ("record", "Mrecord") else r"\\"
+    return re.sub(special, r"\\\g<0>", printable(text)).replace("&", "&amp;")
 
 
 class _Network:

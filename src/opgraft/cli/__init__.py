@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 import opgraft
+from opgraft._formats.text import printable
 from opgraft._frontend.dialect import VERSIONS
 from opgraft.cli import _inspect, _predict, _run
 
@@ -23,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             opgraft.set_dialect(options.dialect)
         return _COMMANDS[options.command].carry_out(options)
     except (opgraft.MXNetError, OSError) as error:
-        print(f"opgraft {options.command}: {error}", file=sys.stderr)
+        print(f"opgraft {options.command}: {printable(str(error))}", file=sys.stderr)
         return 1
 
 

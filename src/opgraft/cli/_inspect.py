@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from opgraft._core.errors import describe as describe_array
 from opgraft._formats.files import FormatError
 from opgraft._formats.symbol_json import NodeEntry, bodies
+from opgraft._formats.text import printable
 from opgraft._frontend.classic.custom import all_props
 from opgraft._frontend.composition import symbol_of
 from opgraft._frontend.spelling import is_readable
@@ -71,6 +72,7 @@ def _layer_rows(model: Model, layers: Sequence[NodeEntry]) -> Iterator[tuple[str
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:
+    rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

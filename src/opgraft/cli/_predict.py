@@ -15,6 +15,7 @@ from opgraft._core.errors import describe as describe_array
 from opgraft._core.types import FLOAT32, DType
 from opgraft._formats import archive, arrays
 from opgraft._formats.files import reading, replacing
+from opgraft._formats.text import printable
 from opgraft._frontend.composition import ordered, symbol_of
 from opgraft._frontend.dtype_inference import declared_dtype
 from opgraft._frontend.evaluation import evaluate
@@ -44,7 +45,8 @@ def carry_out(options: argparse.Namespace) -> int:
         with replacing(options.output) as file:
             archive.write_npz(file, {name: array.data for name, array in outputs.items()})
     for name, array in outputs.items():
-        print(f"{name}: {describe_array(array)}" + ("" if options.output else f"\n{array.data}"))
+        values = "" if options.output else f"\n{array.data}"
+        print(f"{printable(name)}: {describe_array(array)}{values}")
     return 0
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from opgraft._core.errors import RequirementError
 from opgraft._core.state import changed
 from opgraft._core.types import leaves
+from opgraft._formats.text import printable
 from opgraft._frontend.handle import Handle
 
 if TYPE_CHECKING:
@@ -33,7 +34,9 @@ def summarised(root: Block, inputs: tuple[Any, ...]) -> str:
     with ExitStack() as hooks, changed(recording=False):
         for block in dict.fromkeys(block for _, block in root._walk()):
             if getattr(block, "_hybrid", None) is not None:
-                raise RequirementError(f"{block.name} is hybridized; call summary before that")
+                raise RequirementError(
+                    f"{printable(block.name)} is hybridized; call summary before that"
+                )
             if not isinstance(block, Sequential | HybridSequential):
                 hooks.enter_context(block.register_forward_hook(note))
         root(*inputs)
@@ -57,7 +60,7 @@ def summarised(root: Block, inputs: tuple[Any, ...]) -> str:
 
 
 def _row(layer: str, shapes: str, count: int | str) -> str:
-    return f"{layer:>20}  {shapes:>42} {count:>15}"
+    return f"{printable(layer):>20}  {shapes:>42} {count:>15}"
 
 
 def _shapes(tree: Any) -> str:
