@@ -22,7 +22,7 @@ from recorded import model_file_cases
 
 import opgraft as mx
 from opgraft import gluon, nd, recordio
-from opgraft._formats import mnist, records
+from opgraft._formats import lists, mnist
 from opgraft._frontend.table import OPERATORS
 
 FILES = Path(__file__).parent / "files"
@@ -185,7 +185,7 @@ def samples(folder):
         "model": (symbols, damaged_symbol, lambda path: gluon.SymbolBlock.imports(path, [])),
         "records": ([(folder / "records").read_bytes()], damaged_bytes, read_records),
         "index": ([(folder / "index").read_bytes()], damaged_bytes, read_by_index),
-        "image list": ([b"0\t1.5\t2\ta.jpg\n1\t3\tb\n"], damaged_bytes, records.read_image_list),
+        "image list": ([b"0\t1.5\t2\ta.jpg\n1\t3\tb\n"], damaged_bytes, lists.read_image_list),
         "MNIST": (
             [digits, gzip.compress(digits, mtime=0)],
             damaged_bytes,

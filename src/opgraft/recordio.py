@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 import numpy
 
 from opgraft._core.errors import ArgumentError, RequirementError
-from opgraft._formats import pictures, records
+from opgraft._formats import lists, pictures, records
 from opgraft._frontend.host import values_of
 
 __all__ = [
@@ -117,18 +117,8 @@ class MXIndexedRecordIO(MXRecordIO):
         if self.writable:
             self.fidx = open(self.idx_path, "w", 1, "utf-8", newline="\n")  # noqa: SIM115
             return
-        with open(self.idx_path, encoding="utf-8-sig", errors="replace") as file:
-            for line in filter(str.strip, file):
-                try:
-                    key, position = line.split("\t")[:2]
-                    if not 0 <= int(position) < 2**44:  # File systems cannot seek much further.
-                        raise ValueError(position)
-                    self._enter(self.key_type(key), int(position))
-                except ValueError:
-                    raise ArgumentError(
-                        f"{self.idx_path} must have a key, a tab and a position on each line, "
-                        f"not {line[:40]!r}"
-                    ) from None
+        entries = lists.read_index(self.idx_path, self.key_type)
+        self.idx, self.keys = lists.by_key(self.idx_path, entries), [key for key, _ in entries]
 
     def _enter(self, key: Any, position: int) -> None:
         self.idx[key] = position
@@ -207,18 +197,18 @@ def pack_img(header: Any, img: Any, quality: int = 95, img_fmt: str = ".jpg") ->
 def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, Any]:
     """The inverse of `pack_img`. An `iscolor` of 1 forces colour, and one of 0 grey."""
     header, encoded = unpack(s)
-    pixels = pictures.decode(encoded, None if iscolor < 0 else 3 if iscolor else 1)
+    pixels = pictures.decode(encoded, pictures.channels_for(iscolor), upright=iscolor >= 0)
     return header, pixels[..., 0] if pixels.shape[2] == 1 else pictures.swap_red_and_blue(pixels)
 
 
-class _Scanned(MXIndexedRecordIO):
-    """A reader for a file without an index, whose keys count its records."""
+class _Numbered(MXIndexedRecordIO):
+    """A reader whose keys count records in the file's order, with or without an index."""
+
+    def __init__(self, idx_path: _Path | None, uri: _Path) -> None:
+        super().__init__(idx_path or "", uri, "r")
 
     def open(self) -> None:
         MXRecordIO.open(self)
-        self.idx = dict(enumerate(records.positions(self._file)))
+        positions = lists.record_positions(self._file, self.idx_path)
+        self.idx = dict(enumerate(positions))
         self.keys = list(self.idx)
-
-
-def _indexed(uri: _Path, idx_path: _Path | None) -> MXIndexedRecordIO:
-    return MXIndexedRecordIO(idx_path, uri, "r") if idx_path else _Scanned(uri, uri, "r")

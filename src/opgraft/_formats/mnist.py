@@ -44,6 +44,8 @@ def _array(file: IO[bytes] | gzip.GzipFile, rank: int, length: int) -> Any:
     elif size > length:
         raise FormatError("it is cut short or damaged")
     contents = file.read(size + 1)
-    if len(contents) != size:
+    if len(contents) > size:
+        raise FormatError(f"it has more data than the {shape[0]} examples that its header counts")
+    if len(contents) < size:
         raise FormatError("it is cut short or damaged")
     return native(numpy.frombuffer(contents, "uint8"), numpy.dtype("uint8"), tuple(shape))

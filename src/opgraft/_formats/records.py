@@ -10,12 +10,12 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy
 
 from opgraft._core.errors import ArgumentError
-from opgraft._formats.files import FormatError, Path, reading
+from opgraft._formats.files import FormatError
 
 _MAGIC = 0xCED7230A
 _HEADER = struct.Struct("<II")
@@ -72,18 +72,3 @@ def _parts(file: BinaryIO) -> Iterator[int]:
         if kind in (_WHOLE, _LAST):
             return
         expected = _MIDDLE, _LAST
-
-
-def read_image_list(path: Path) -> dict[int, tuple[Any, str]]:
-    """By key, the labels and file names in a `.lst` file."""
-    entries = {}
-    with reading(path) as file:
-        for line in filter(bytes.strip, file.read().splitlines()):
-            try:
-                key, *labels, name = line.decode("utf-8-sig").strip().split("\t")
-                entries[int(key)] = numpy.array(labels, "float64"), name
-            except ValueError:
-                raise FormatError(
-                    f"a line must be a key, labels and a file name, between tabs, not {line[:60]!r}"
-                ) from None
-    return entries

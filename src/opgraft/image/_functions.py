@@ -38,11 +38,14 @@ def _like(src: Any, values: Any) -> Any:
 
 
 def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
-    """The uint8 image in a file's bytes: grey if `flag` is 0, else RGB, or without `to_rgb` BGR."""
+    """The uint8 image in a file's bytes: grey if `flag` is 0, else RGB, or without `to_rgb` BGR.
+
+    As in MXNet, an EXIF orientation is ignored.
+    """
     if isinstance(buf, str):
         raise WrongInputError("imdecode takes a file's bytes; open it with 'rb', or use imread")
     encoded = buf if isinstance(buf, bytes | bytearray) else values_of(buf).astype("uint8")
-    pixels = pictures.decode(bytes(encoded), None if flag < 0 else 3 if flag else 1)
+    pixels = pictures.decode(bytes(encoded), pictures.channels_for(flag))
     return _into(out, adopted(pixels if to_rgb else pictures.swap_red_and_blue(pixels)))
 
 

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy
+from numpy.typing import NDArray
 
 from opgraft import ndarray as nd
 from opgraft import recordio
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._formats.files import Path, reading
-from opgraft._formats.records import read_image_list
+from opgraft._formats.lists import ByKey, by_key, read_image_list
 from opgraft._frontend.host import adopted, values_of
 from opgraft.image._augmenters import CreateAugmenter
 from opgraft.image._functions import imdecode
@@ -57,15 +58,17 @@ class ImageIter(DataIter):
             raise ArgumentError(f"there is no part {part_index} among {num_parts}")
         self.imglist: dict[Any, tuple[Any, str]] | None = None
         if path_imglist:
-            self.imglist = read_image_list(path_imglist)
+            self.imglist = _listed(path_imglist, is_for_records=bool(path_imgrec))
         elif imglist is not None:
             self.imglist = {
                 key: (numpy.hstack([values_of(label) for label in labels]), name)
                 for key, (*labels, name) in enumerate(imglist, 1)
             }
         self.imgrec: Any = None
-        if path_imgrec:
-            self.imgrec = recordio._indexed(path_imgrec, path_imgidx)
+        if path_imgrec and path_imgidx:
+            self.imgrec = recordio.MXIndexedRecordIO(path_imgidx, path_imgrec, "r")
+        elif path_imgrec:
+            self.imgrec = recordio._Numbered(None, path_imgrec)
         keys = list(self.imgrec.keys if self.imgrec else self.imglist or ())
         share = len(keys) // num_parts
         self.seq = keys[part_index * share : (part_index + 1) * share]
@@ -101,7 +104,9 @@ class ImageIter(DataIter):
             label, name = self.imglist[key]
             return label, self.read_image(name)
         header, encoded = recordio.unpack(self.imgrec.read_idx(key))
-        return header.label if self.imglist is None else self.imglist[header.id][0], encoded
+        if self.imglist is None:
+            return header.label, encoded
+        return self.imglist[key if self.imgrec.idx_path else header.id][0], encoded
 
     def next(self) -> DataBatch:
         examples, self._left_over = self._left_over, []
@@ -173,3 +178,13 @@ class ImageIter(DataIter):
     def postprocess_data(self, datum: Any) -> Any:
         """An augmented image as (channels, height, width)."""
         return nd.transpose(datum, axes=(2, 0, 1))
+
+
+def _listed(path: Path, is_for_records: bool) -> dict[int, tuple[NDArray[numpy.float64], str]]:
+    """Labels and file names by key; or by line, where keys repeat and no record is found by one."""
+    entries = read_image_list(path)
+    if is_for_records:
+        entries = list(by_key(path, ((entry.key, entry) for entry in entries)).values())
+    elif len({entry.key for entry in entries}) < len(entries):
+        entries = [entry._replace(key=line) for line, entry in enumerate(entries)]
+    return ByKey(path, ((key, (numpy.array(labels), name)) for key, labels, name in entries))

@@ -171,10 +171,11 @@ class ImageDetRecordIter(ImageRecordIter):
     ) -> None:
         own = options.keys() & {field.name for field in fields(_Augmentation)}
         self._augment_both = _Augmentation(**{name: options.pop(name) for name in own})
-        super().__init__(**{k: x for k, x in options.items() if x or not k.startswith("std_")})
+        others = {k: x for k, x in options.items() if x or not k.startswith("std_")}
+        super().__init__(label_width=label_width, **others)
         if vars(self._augment) != vars(type(self._augment)()):
             raise ArgumentError("that augmentation is ImageRecordIter's; it would not move boxes")
-        lengths = {self._record(key)[1].size for key in self._records.keys}
+        lengths = {self._record(key)[1].size for key in range(len(self._records))}
         if label_width > 0 and lengths - {label_width}:
             raise ArgumentError(f"label_width is {label_width}, but labels have {sorted(lengths)}")
         longest = max(lengths, default=0)
@@ -191,7 +192,7 @@ class ImageDetRecordIter(ImageRecordIter):
             raise ArgumentError(f"record {number} has no header and rows of objects, but {label}")
         _, channels, *size = self.provide_data[0].shape
         objects = label[start:].reshape(-1, width).astype(float)
-        pixels = pictures.decode(encoded, channels)
+        pixels = pictures.decode(encoded, channels, upright=True)
         pixels, objects = self._augment_both(pixels, objects, size, self._rng_for(key))
         rows, columns = pixels.shape[:2]
         canvas = numpy.tile(self._mean, (*size, 1))  # What the image leaves free becomes zero.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import fields
+from itertools import accumulate
 from typing import Any
 
 import numpy
@@ -11,8 +13,8 @@ import numpy
 from opgraft import recordio
 from opgraft._core.errors import ArgumentError, UnsupportedError
 from opgraft._formats import pictures
-from opgraft._formats.files import Path
-from opgraft._formats.records import read_image_list
+from opgraft._formats.files import Path, files_in
+from opgraft._formats.lists import read_labels
 from opgraft._frontend.host import adopted
 from opgraft.io._augmentation import Augmentation
 from opgraft.io._base import BatchIter, DataBatch, DataDesc
@@ -21,6 +23,25 @@ from opgraft.io._files import _TUNING, _part
 _IMAGE_TUNING = {"preprocess_threads", "verbose", "shuffle_chunk_size", "shuffle_chunk_seed"}
 # The augmentations that are not provided, and the values that turn them off.
 _ABSENT = {"mean_img": "", "max_random_contrast": 0, "max_random_illumination": 0}
+
+
+class _Records:
+    """The records of all the files that a path stands for, by number."""
+
+    def __init__(self, path: Path, index_path: Path | None) -> None:
+        paths = files_in(path)
+        if not paths or (index_path and len(paths) > 1):
+            wanted = "one file of records to go with the index" if paths else "files of records"
+            raise ArgumentError(f"{path} must have {wanted}, but has {len(paths)}")
+        self._files = [recordio._Numbered(index_path, each) for each in paths]
+        self._starts = [0, *accumulate(len(file.keys) for file in self._files)]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, number: int) -> bytes:
+        which = bisect_right(self._starts, number) - 1
+        return self._files[which].read_idx(number - self._starts[which])
 
 
 class ImageRecordIter(BatchIter):
@@ -63,9 +84,10 @@ class ImageRecordIter(BatchIter):
         for name in sorted(options.keys() - _TUNING - _IMAGE_TUNING):
             if name not in _ABSENT or options[name] != _ABSENT[name]:
                 raise UnsupportedError(f"ImageRecordIter does not provide {name}={options[name]!r}")
-        self._records = recordio._indexed(path_imgrec, path_imgidx)
-        self._labels = read_image_list(path_imglist) if path_imglist else None
-        self._keys = self._records.keys[_part(len(self._records.keys), num_parts, part_index)]
+        self._records = _Records(path_imgrec, path_imgidx)
+        self._labels = read_labels(path_imglist, label_width) if path_imglist else None
+        count = len(self._records)
+        self._keys = list(range(count)[_part(count, num_parts, part_index)])
         self._scale, self._label_width = scale / std, label_width
         self._shuffle, self._round_batch, self._seed_aug = shuffle, round_batch, seed_aug
         self._rng, self._position = numpy.random.default_rng(seed), 0
@@ -99,8 +121,8 @@ class ImageRecordIter(BatchIter):
 
     def _record(self, key: int) -> tuple[bytes, Any, int]:
         """The encoded image, its label and its number."""
-        header, encoded = recordio.unpack(self._records.read_idx(key))
-        label = numpy.ravel(header.label if self._labels is None else self._labels[header.id][0])
+        header, encoded = recordio.unpack(self._records[key])
+        label = numpy.ravel(header.label if self._labels is None else self._labels[header.id])
         return encoded, label, header.id
 
     def _rng_for(self, key: int) -> Any:
@@ -112,7 +134,7 @@ class ImageRecordIter(BatchIter):
         if label.size != self._label_width:
             raise ArgumentError(f"label_width is {self._label_width}, but a label is {label}")
         _, channels, height, width = self.provide_data[0].shape
-        pixels = pictures.decode(encoded, channels)
+        pixels = pictures.decode(encoded, channels, upright=True)
         return self._augment(pixels, height, width, self._rng_for(key)), label, number
 
     def getdata(self) -> Any:

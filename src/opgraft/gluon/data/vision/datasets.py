@@ -12,8 +12,8 @@ import numpy
 
 from opgraft import image, recordio
 from opgraft._formats.files import FormatError, Path, reading
+from opgraft._formats.lists import read_image_list
 from opgraft._formats.mnist import read_idx
-from opgraft._formats.records import read_image_list
 from opgraft._frontend.host import adopted, values_of
 from opgraft.gluon import utils
 from opgraft.gluon.data.dataset import Dataset, RecordFileDataset
@@ -184,7 +184,9 @@ class ImageFolderDataset(_ImageFiles):
                 warnings.warn(f"Ignoring {folder}, which is not a folder", stacklevel=3)
                 continue
             for path in (os.path.join(folder, each) for each in sorted(os.listdir(folder))):
-                if os.path.splitext(path)[1].lower() in self._exts:
+                # macOS leaves `._a.jpg`, which is no image, beside `a.jpg` in archives.
+                is_companion = os.path.basename(path).startswith("._")
+                if os.path.splitext(path)[1].lower() in self._exts and not is_companion:
                     self.items.append((path, len(self.synsets)))
                 else:
                     warnings.warn(f"Ignoring {path}, which is no JPEG or PNG", stacklevel=3)
@@ -197,7 +199,8 @@ class ImageListDataset(_ImageFiles):
     def __init__(self, root: Path = ".", imglist: Any = None, flag: int = 1) -> None:
         super().__init__(root, flag, None)
         if isinstance(imglist, str | os.PathLike):
-            imglist = read_image_list(os.path.join(self._root, imglist)).values()
+            listed = read_image_list(os.path.join(self._root, imglist))
+            imglist = [(numpy.array(entry.labels), entry.name) for entry in listed]
         for *labels, name in imglist:
             label = numpy.hstack([values_of(each) for each in labels]).astype("float32")
             self.items.append((os.path.join(self._root, name), adopted(label)))
