@@ -33,11 +33,10 @@ def flat(level):
 
 
 def write_records(path, pictures, ids=None):
-    """Labelled 0, 1 and so on. The result is the lines of their index."""
+    """Labelled 0, 1 and so on."""
     with recordio.MXIndexedRecordIO(path.with_suffix(".idx"), path, "w") as file:
         for key, picture in enumerate(pictures):
             file.write_idx(key, recordio.pack((0, key, ids[key] if ids else key, 0), picture))
-    return path.with_suffix(".idx").read_text().splitlines(keepends=True)
 
 
 def levels_and_labels(batches):
@@ -111,7 +110,7 @@ def test_a_png_with_damaged_pixels_is_refused():
 
 
 @pytest.mark.parametrize(
-    ("kind", "dtype"), [("PNG", "<u2"), ("TIFF", "<u2"), ("TIFF", ">u2"), ("PPM", "<u2")]
+    ("kind", "dtype"), [("PNG", "<u2"), ("TIFF", "<u2"), ("TIFF", ">u2"), ("PPM", "<i4")]
 )
 def test_16_bits_are_scaled_or_kept(kind, dtype):
     picture = encoded((RAMP * 2570).astype(dtype), kind)
@@ -178,6 +177,13 @@ def test_a_list_that_cannot_label_records_says_why(folder, text, cause):
         from_records("a.rec", path_imglist="a.lst")
     with pytest.raises(mx.MXNetError, match=cause):
         list(image.ImageIter(1, (3, 4, 4), path_imgrec="a.rec", path_imglist="a.lst"))
+
+
+@pytest.mark.parametrize("line", ["0\t\t2\ta.png", "\t1\t2\ta.png"])
+def test_an_empty_field_moves_no_label(folder, line):
+    (folder / "a.lst").write_text(line)
+    with pytest.raises(mx.MXNetError, match="line 1"):
+        vision.ImageListDataset(folder, "a.lst")
 
 
 def test_a_list_for_a_record_iterator_needs_no_names(folder):

@@ -81,7 +81,8 @@ def plot_network(
     except ImportError:
         raise UnsupportedError("drawing needs graphviz: pip install 'opgraft[viz]'") from None
     network = _Network(symbol, shape, dtype)
-    drawing = Digraph(nohtml(_dot_text(title)), filename=f"{title}.gv", format=save_format)
+    drawing = Digraph(title, format=save_format)
+    drawing.name = title and nohtml(_dot_text(title))  # The file's name keeps the plain title.
     hidden = network.weights if hide_weights else set()
     names = Counter(node.name for node in network.nodes)
     if repeated := sorted(name for name, count in names.items() if count > 1):
@@ -94,7 +95,7 @@ def plot_network(
         look = {"shape": "box" if node.operator else "oval", "style": "filled"}
         look["fillcolor"] = _COLOURS.get(_kind(node), "#e4e4e4")
         look.update(node_attrs or {})
-        text = "\n".join(_dot_text(line, look["shape"]) for line in lines if line)
+        text = r"\n".join(_dot_text(line, look["shape"]) for line in lines if line)
         drawing.node(node_id, nohtml(text), **look)
         for port in node.inputs:
             if port.node in ids:

@@ -73,6 +73,8 @@ def read_labels(path: Path, width: int) -> ByKey[int, tuple[float, ...]]:
     entries, is_named = [], None
     with lines_of(path) as lines:
         for key, fields in _keyed_fields(lines):
+            if width > 0:  # The count then shows whether an empty field was a label.
+                fields = list(filter(None, fields))
             if is_named is None:
                 is_named = len(fields) != width or not is_number(fields[-1])
             labels = tuple(map(number, fields[:-1] if is_named else fields))
@@ -84,12 +86,12 @@ def read_labels(path: Path, width: int) -> ByKey[int, tuple[float, ...]]:
 
 def _keyed_fields(lines: Lines) -> Iterator[tuple[int, list[str]]]:
     has_names = False
-    for line in map(str.strip, lines):
+    for line in map(str.rstrip, lines):
         if line.startswith("# "):
             continue
         if "\t" in line:
-            first, *middle, last = line.split("\t")
-            key, *fields = *" ".join([first, *middle]).split(), last
+            *cells, last = line.split("\t")
+            key, *fields = *(word for cell in cells for word in cell.split() or [""]), last
         else:  # The file name starts at the first word that is no number, and may have spaces.
             count = len(list(itertools.takewhile(is_number, line.split())))
             key, *fields = line.split(maxsplit=count or 1)
@@ -110,7 +112,7 @@ def _keyless(start: str) -> str:
 
 def read_index(path: Path, key_type: Callable[[str], Key]) -> list[tuple[Key, int]]:
     """Lines of a key and the position of its record."""
-    entries = []
+    entries: list[tuple[Key, int]] = []
     with lines_of(path) as lines:
         for line in lines:
             # Only a tab ends a key that is text.

@@ -19,7 +19,11 @@ from opgraft._formats.text import is_number, lines_of, number, whole_number
 # As `numpy.savetxt` writes it. Without the space it may be a cell, such as #N/A or #DIV/0!.
 _CSV_COMMENT = re.compile(r"(?:^|\s)#(?:\s|$)")
 _SPREADSHEET_ERROR = re.compile(r"\s*#(?:N/A|[A-Z/0]+[!?])")
-_OTHER_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_OTHER_SEPARATORS = {
+    "semicolons": ";",
+    "tabs": r"[^\s,]\t+[^\s,]",
+    "spaces": r"^\s*[-+.\deE]+ +[-+.\d]",
+}
 _HEADER_ADVICE = "if the line is a header or a title, remove it"
 
 
@@ -44,13 +48,14 @@ def _csv_table(path: str, width: int, dtype: DType) -> NDArray[numpy.generic]:
 
 
 def _csv_rows(lines: Iterable[str], width: int, dtype: DType) -> Iterator[str]:
+    is_whole = dtype.kind in "iu"
     for line in lines:
-        if _CSV_COMMENT.match(line.lstrip()):
+        if "#" in line and _CSV_COMMENT.match(line.lstrip()):
             continue
         row = _csv_row(line)
         if not row or row.count(",") != width - 1 or row.count('"') % 2:
             raise ValueError(_csv_fault(row, width, dtype))
-        if dtype.kind in "iu" and any(sign in row for sign in ".eE"):
+        if is_whole and ("." in row or "e" in row or "E" in row):
             try:
                 row = ",".join(str(whole_number(cell)) for cell in _cells(row))
             except ValueError:
@@ -71,8 +76,8 @@ def _cells(row: str) -> list[str]:
 
 def _csv_fault(row: str, width: int, dtype: DType) -> str:
     """Why a row cannot be read."""
-    for separator, name in _OTHER_SEPARATORS.items():
-        if re.search(rf'[\d"]{re.escape(separator)}+[-+.\d"]', row):
+    for name, sign in _OTHER_SEPARATORS.items():
+        if re.search(sign, row):
             return f"its columns are separated by {name}; use commas, and points for decimals"
     if not (cells := _cells(row)):
         return "every cell is empty; remove the row, or write nan for each missing value"
