@@ -19,7 +19,7 @@ from support import assert_close
 import opgraft as mx
 from opgraft import gluon, nd, sym
 from opgraft._codegen import disk_cache
-from opgraft._formats import files, mnist, records, symbol_json
+from opgraft._formats import files, mnist, symbol_json
 from opgraft.cli import main
 from opgraft.gluon.contrib import estimator
 
@@ -344,12 +344,11 @@ for save in lambda: mx.nd.save({str(path)!r}, mx.nd.ones(9999)), lambda: writer.
         print(error.errno, error.filename)
 """
     assert in_child("-B", "-c", program).split() == [
-        *map(str, (errno.EFBIG, path, errno.EFBIG, None))
+        *map(str, (errno.EFBIG, path, errno.EFBIG, tmp_path / "records"))
     ]
     assert_close(nd.load(path)[0], [1, 1])
     assert sorted(each.name for each in tmp_path.iterdir()) == ["arrays", "records"]
-    with open(tmp_path / "records", "rb") as file, pytest.raises(mx.MXNetError, match="cut short"):
-        records.read_record(file)
+    assert (tmp_path / "records").read_bytes() == b""
 
 
 @posix_only

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import numbers
 import os
 import struct
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple, Self
@@ -13,6 +15,7 @@ import numpy
 
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._formats import pictures, records
+from opgraft._formats.growing import GrowingFiles
 from opgraft._frontend.host import values_of
 
 __all__ = [
@@ -44,13 +47,21 @@ class MXRecordIO:
             raise ArgumentError(f"flag must be 'r' or 'w', not {self.flag!r}")
         self.close()
         self.writable = self.flag == "w"
-        # A writer has no buffer, which a forked process would write a second time.
-        self._file: BinaryIO = open(self.uri, "wb", 0) if self.writable else open(self.uri, "rb")  # noqa: SIM115
+        self._output = GrowingFiles(self._paths()) if self.writable else None
+        self._file: BinaryIO = self._output.files[0] if self._output else open(self.uri, "rb")  # noqa: SIM115
         self._lock, self.pid, self.is_open = threading.RLock(), os.getpid(), True
 
+    def _paths(self) -> list[str]:
+        return [self.uri]
+
     def close(self) -> None:
+        self._close(is_abandoned=False)
+
+    def _close(self, *, is_abandoned: bool) -> None:
         if self.is_open:
             self.is_open = False
+            if self._output:
+                self._output.close(is_abandoned=is_abandoned)
             self._file.close()
 
     def reset(self) -> None:
@@ -58,10 +69,14 @@ class MXRecordIO:
         self.open()
 
     def write(self, buf: bytes) -> None:
-        """Append a record."""
+        """Append a record. If that fails, none of it is left, and it can be tried again."""
+        self._append(buf)
+
+    def _append(self, buf: bytes, *index_line: bytes) -> None:
         self._prepare("w")
+        assert self._output is not None
         with self._lock:
-            records.write_record(self._file, memoryview(buf).tobytes())
+            self._output.append(records.framed(memoryview(buf).tobytes()), *index_line)
 
     def read(self) -> bytes | None:
         """The next record, or None after the last."""
@@ -83,16 +98,18 @@ class MXRecordIO:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error_type: object, *_: object) -> None:
+        self._close(is_abandoned=error_type is not None)
         self.close()
 
     def __del__(self) -> None:
-        self.close()
+        self._close(is_abandoned=hasattr(sys, "last_value"))  # An uncaught error leaves that.
 
     def __getstate__(self) -> dict[str, Any]:
         if self.is_open:
             self._require_reader()
-        return {name: each for name, each in vars(self).items() if name not in ("_file", "_lock")}
+        own = "_file", "_lock", "_output"
+        return {name: each for name, each in vars(self).items() if name not in own}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, is_open=False)
@@ -114,8 +131,9 @@ class MXIndexedRecordIO(MXRecordIO):
         super().open()
         self.idx: dict[Any, int] = {}
         self.keys: list[Any] = []
-        if self.writable:
-            self.fidx = open(self.idx_path, "w", 1, "utf-8", newline="\n")  # noqa: SIM115
+        if self._output:
+            index = self._output.files[1]
+            self.fidx = io.TextIOWrapper(index, "utf-8", newline="\n", write_through=True)
             return
         with open(self.idx_path, encoding="utf-8-sig", errors="replace") as file:
             for line in filter(str.strip, file):
@@ -134,11 +152,12 @@ class MXIndexedRecordIO(MXRecordIO):
         self.idx[key] = position
         self.keys.append(key)
 
+    def _paths(self) -> list[str]:
+        return [self.uri, self.idx_path]
+
     def close(self) -> None:
         super().close()
-        if self.fidx is not None:
-            self.fidx.close()
-            self.fidx = None
+        self.fidx = None
 
     def seek(self, idx: Any) -> None:
         """Go to the record with the key `idx`."""
@@ -164,8 +183,9 @@ class MXIndexedRecordIO(MXRecordIO):
         """Append a record under the key `idx`."""
         with self._lock:
             key, position = self.key_type(idx), self.tell()
-            self.write(buf)
-            self.fidx.write(f"{key}\t{position}\n")
+            if not {*"\t\n\r"}.isdisjoint(str(key)):
+                raise ArgumentError(f"a key cannot hold a tab or a line break, as {key!r} does")
+            self._append(buf, f"{key}\t{position}\n".encode())
             self._enter(key, position)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
 import os
 import re
@@ -11,10 +10,11 @@ import stat
 from pathlib import Path
 
 from opgraft._core import settings
+from opgraft._formats.files import replacing
 
 _MOST_FILES = 8192
 _CHECKSUM = hashlib.sha256().digest_size
-_NAME = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]+)?")  # Of an entry, or of one still being written.
+_NAME = re.compile(r"[0-9a-f]{64}|\.opgraft-.*\.tmp")  # Of an entry, or of one being written.
 _FAILURES = OSError, RuntimeError  # The second is for a user who has no home.
 
 
@@ -34,13 +34,8 @@ def load(key: str) -> bytes | None:
 def store(key: str, code: bytes) -> None:
     with contextlib.suppress(*_FAILURES):
         directory = _directory()
-        temporary = directory / f"{key}.{os.urandom(8).hex()}"
-        try:
-            with open(temporary, "xb", opener=functools.partial(os.open, mode=0o600)) as file:
-                file.write(_checksum(key, code) + code)
-            os.replace(temporary, directory / key)
-        finally:
-            temporary.unlink(missing_ok=True)
+        with replacing(directory / key, is_cache=True) as file:
+            file.write(_checksum(key, code) + code)
         if key.endswith("00"):  # Now and then, since listing the files takes a while.
             _prune(directory)
 

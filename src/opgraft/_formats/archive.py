@@ -6,7 +6,8 @@ import io
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import IO, Any, BinaryIO
+from types import SimpleNamespace
+from typing import IO, Any, BinaryIO, cast
 
 import numpy
 
@@ -130,7 +131,31 @@ def _format(archive: Any, name: str) -> str | None:
 
 
 def write_npy(file: IO[bytes], array: Any) -> None:
-    numpy.lib.format.write_array(file, array, allow_pickle=False)
+    numpy.lib.format.write_array(write_only(file), array, allow_pickle=False)
+
+
+def write_only(file: IO[bytes]) -> IO[bytes]:
+    """NumPy writes to a real file through C's buffer, and may not notice that the disk is full."""
+    return cast("IO[bytes]", SimpleNamespace(write=file.write))
+
+
+def with_comment(npz: bytes, comment: bytes) -> bytes:
+    """An archive with a comment, which those who read its arrays do not see."""
+    import zipfile
+
+    with zipfile.ZipFile(file := io.BytesIO(npz), "a") as archive:
+        archive.comment = comment
+    return file.getvalue()
+
+
+def comment_of(path: str) -> bytes:
+    """It is empty if there is no archive at `path`."""
+    import zipfile
+
+    if not zipfile.is_zipfile(path):
+        return b""
+    with zipfile.ZipFile(path) as archive:
+        return archive.comment
 
 
 def write_npz(file: BinaryIO, arrays: Mapping[str, Tensor]) -> None:

@@ -6,12 +6,12 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from opgraft._core.errors import warn_once
 from opgraft._formats import symbol_json
-from opgraft._formats.files import PREVIOUS, Draft, FormatError, Path, as_path, discard, drafting
+from opgraft._formats.files import FormatError, Path, as_path, replacing, together
 
 PARAMS_END = re.compile(r"(?:-(\d+))?\.params$")
 
@@ -54,47 +54,15 @@ def saving(prefix: Path, epoch: int, symbol: str) -> Iterator[BinaryIO]:
 def replacing_together(path: Path, keys: Mapping[str, bytes]) -> Iterator[BinaryIO]:
     """Like `replacing`, for a file that is of no use without others. `keys` has those, by path.
 
-    Two files cannot be renamed at once. So the old keys go first and the new ones come last, and
-    no reader, not even another program, finds a key beside a file that it was not saved with.
+    They seldom change, and then one rename does it all.
     """
-    with ExitStack() as cleanup:
-        changed = []
+    with together():
         for key_path, key in keys.items():
-            key_draft = cleanup.enter_context(drafting(key_path))
-            if _contents(key_draft.target) != key:
-                changed.append(key_draft)
-                with key_draft.writing() as file:
+            if _contents(key_path) != key:
+                with replacing(key_path) as file:
                     file.write(key)
-        draft = cleanup.enter_context(drafting(path))
-        with draft.writing() as file:
+        with replacing(path) as file:
             yield file
-        if changed:
-            _publish_together(*changed, draft)
-        else:
-            draft.publish()
-
-
-def _publish_together(*drafts: Draft) -> None:
-    """Put the old files aside from first to last, and the new ones in place from last to first."""
-    files = [draft for draft in drafts if not draft.is_stream]
-    old = [draft.target for draft in files if not draft.is_new]
-    for target in old:
-        discard(target + PREVIOUS)
-    try:
-        for target in old:
-            os.replace(target, target + PREVIOUS)
-        for draft in reversed(files):
-            draft.publish()
-    except BaseException:
-        for draft in files:
-            if not os.path.exists(draft.temporary):
-                discard(draft.target)
-        for target in reversed(old):
-            with suppress(FileNotFoundError):
-                os.replace(target + PREVIOUS, target)
-        raise
-    for draft in files:
-        discard(draft.target + PREVIOUS)
 
 
 def _contents(path: str) -> bytes | None:

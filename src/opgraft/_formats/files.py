@@ -1,12 +1,13 @@
-"""Reading a file with errors that name it, and writing one all or nothing."""
+"""Reading a file with errors that name it, and writing files all or nothing."""
 
 from __future__ import annotations
 
 import errno
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import BinaryIO
 
 from opgraft._core.errors import ArgumentError, KindError, MXNetError
@@ -87,59 +88,145 @@ def _true_nature(start: bytes) -> str | None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete."""
-    with drafting(path) as draft:
-        with draft.writing() as file:
-            yield file
-        draft.publish()
+def replacing(path: Path, *, is_cache: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is complete, or once its group is.
 
-
-class Draft:
-    """New contents for a path, in a temporary file beside it."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = as_path(path)
-        self.target = os.path.realpath(self.path)
-        self.is_stream = os.path.exists(path) and not os.path.isfile(path)  # It must stay one.
-        self.is_new = not os.path.exists(path)
-        folder = os.path.dirname(self.target)
-        if not self.is_stream and not os.path.isdir(folder):
-            raise MissingFileError(f"cannot save {self.path}: there is no folder {folder}")
-        self.temporary = os.path.join(folder, f".opgraft-{os.urandom(8).hex()}.tmp")
-
-    @contextmanager
-    def writing(self) -> Iterator[BinaryIO]:
-        if self.is_stream:
-            with open(self.path, "wb") as file:
+    A cache's file is private to its user, belongs to no group, and is not worth waiting for a disk.
+    """
+    path = as_path(path)
+    with naming(path):
+        if is_stream(path):
+            with open(path, "wb") as file:
                 yield file
             return
+        draft, group = _Draft(path), None if is_cache else _group.get()
         try:
-            if not self.is_new and not os.access(self.target, os.W_OK):
-                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-            with open(self.temporary, "xb") as file:
-                with suppress(OSError):  # The file is new, or its file system has no modes.
-                    os.chmod(self.temporary, os.stat(self.target).st_mode)
+            with draft.opened(0o600 if is_cache else 0o666) as file:
+                if not is_cache:
+                    copy_mode(draft.target, draft.temporary)
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
-        except OSError as error:
-            if error.errno is not None and error.filename in (None, self.temporary):
-                error.filename = self.path
+                if not is_cache:
+                    file.flush()
+                    os.fsync(file.fileno())
+            if group is None:
+                draft.publish()
+            else:
+                group.append(draft)
+        except BaseException:
+            discard(draft.temporary)
             raise
-
-    def publish(self) -> None:
-        if not self.is_stream:
-            os.replace(self.temporary, self.target)
 
 
 @contextmanager
-def drafting(path: Path) -> Iterator[Draft]:
-    draft = Draft(path)
+def together() -> Iterator[None]:
+    """A scope in which the files from `replacing` are a group: all take their places, or none.
+
+    Two files cannot be renamed at once. So the old ones are put aside in the order of writing, and
+    the new ones arrive in the opposite order. No reader, not even another program, finds old beside
+    new, and the file that is written first is there only if the rest are.
+    """
+    if _group.get() is not None:
+        yield
+        return
+    drafts: list[_Draft] = []
     try:
-        yield draft
+        _group.set(drafts)
+        yield
+        if len(drafts) == 1:
+            drafts[0].publish()
+        else:
+            _publish_together(drafts)
     finally:
-        discard(draft.temporary)
+        _group.set(None)
+        for draft in drafts:
+            discard(draft.temporary)
+
+
+class _Draft:
+    """New contents for a path, in a temporary file beside it."""
+
+    def __init__(self, path: str) -> None:
+        self.path, self.target = path, writable_target(path)
+        name = f".opgraft-{os.urandom(8).hex()}.tmp"
+        self.temporary = os.path.join(os.path.dirname(self.target), name)
+
+    def opened(self, mode: int) -> BinaryIO:
+        """The temporary file. Its `name`, which gzip stores, is the one that it will have."""
+
+        def opener(_path: str, flags: int) -> int:
+            try:
+                return os.open(self.temporary, flags, mode)
+            except OSError as error:
+                error.filename = self.path
+                raise
+
+        return open(self.path, "xb", opener=opener)
+
+    def publish(self) -> None:
+        os.replace(self.temporary, self.target)
+
+
+_group: ContextVar[list[_Draft] | None] = ContextVar("group", default=None)
+
+
+def _publish_together(drafts: Sequence[_Draft]) -> None:
+    old = [draft.target for draft in drafts if os.path.exists(draft.target)]
+    for target in old:
+        discard(target + PREVIOUS)
+    try:
+        put_aside(old)
+        for draft in reversed(drafts):
+            draft.publish()
+    except BaseException:
+        for draft in drafts:
+            if not os.path.exists(draft.temporary):
+                discard(draft.target)
+        put_back(old)
+        raise
+    for draft in drafts:
+        discard(draft.target + PREVIOUS)
+
+
+def put_aside(targets: Sequence[str]) -> None:
+    for target in targets:
+        os.replace(target, target + PREVIOUS)
+
+
+def put_back(targets: Sequence[str]) -> None:
+    for target in reversed(targets):
+        with suppress(FileNotFoundError):
+            os.replace(target + PREVIOUS, target)
+
+
+def writable_target(path: str) -> str:
+    """The file that `path` leads to, provided that it may be written. A rename would not ask."""
+    target = os.path.realpath(path)
+    if not os.path.isdir(folder := os.path.dirname(target)):
+        raise MissingFileError(f"cannot save {path}: there is no folder {folder}")
+    if os.path.exists(target) and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+    return target
+
+
+def is_stream(path: str) -> bool:
+    """Whether it is a pipe or a device, which must stay one."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """An error of the system's that names no file, as that of a full disk, gets this name."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is not None and error.filename is None:
+            error.filename = path
+        raise
+
+
+def copy_mode(old: str, new: str) -> None:
+    with suppress(OSError):  # There is no old file, or its file system has no modes.
+        os.chmod(new, os.stat(old).st_mode)
 
 
 def discard(path: str) -> None:

@@ -23,7 +23,8 @@ _LENGTH_BITS = 29
 _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
 
 
-def write_record(file: BinaryIO, record: bytes) -> None:
+def framed(record: bytes) -> bytes:
+    """A record as the file holds it."""
     if len(record) >> _LENGTH_BITS:
         raise ArgumentError(f"a record must be under 512 MiB, but has {len(record)} bytes")
     words = numpy.frombuffer(record, "<u4", len(record) // 4)
@@ -33,9 +34,7 @@ def write_record(file: BinaryIO, record: bytes) -> None:
     for kind, stop in zip(kinds, [*cuts, len(record)], strict=True):
         parts += _HEADER.pack(_MAGIC, kind << _LENGTH_BITS | stop - start), record[start:stop]
         start = stop + 4
-    rest = memoryview(b"".join([*parts, bytes(-len(record) % 4)]))
-    while rest:  # Without a buffer, a file on a full disk takes what fits and raises only later.
-        rest = rest[file.write(rest) :]
+    return b"".join([*parts, bytes(-len(record) % 4)])
 
 
 def read_record(file: BinaryIO) -> bytes | None:

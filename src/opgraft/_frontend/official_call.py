@@ -18,6 +18,7 @@ from opgraft._frontend.families import MEMBERS, Known, on_core_arrays
 from opgraft._frontend.gate import Gate
 from opgraft._frontend.handle import Handle
 from opgraft._frontend.mode import is_np_default_dtype
+from opgraft._frontend.official_writers import WRITERS
 from opgraft._frontend.promotion import as_array, promoted
 from opgraft._frontend.table import NO_VALUE, Operator, by_keyword
 from opgraft._graft.fallback import Official, OfficialCall
@@ -159,7 +160,7 @@ class Fallback:
         args, kwargs = map_leaves(
             lambda x: values(x, self.name).copy() if type(x) is Array else x, (args, kwargs)
         )
-        return self.function(*args, **kwargs)
+        return WRITERS.get(self.name, self.function)(*args, **kwargs)
 
     def _masked(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """A ufunc's `where`. The places left out keep what `out` had, or else are 0."""

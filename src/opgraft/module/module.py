@@ -17,7 +17,7 @@ from opgraft._core.errors import (
 )
 from opgraft._core.state import unobserved
 from opgraft._formats.checkpoint import epoch_path
-from opgraft._formats.files import Path, reading, replacing
+from opgraft._formats.files import Path, reading, replacing, together
 from opgraft.base import _as_list
 from opgraft.initializer import InitDesc
 from opgraft.io import DataDesc
@@ -109,9 +109,10 @@ class Module(BaseModule):
         remove_amp_cast: bool = True,
     ) -> None:
         """`model.save_checkpoint`, and if asked, `prefix-0007.states` for the optimizer."""
-        save_checkpoint(prefix, epoch, self._symbol, *self.get_params())
-        if save_optimizer_states:
-            self.save_optimizer_states(epoch_path(prefix, epoch, "states"))
+        with together():
+            save_checkpoint(prefix, epoch, self._symbol, *self.get_params())
+            if save_optimizer_states:
+                self.save_optimizer_states(epoch_path(prefix, epoch, "states"))
 
     @property
     def data_names(self) -> list[str]:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from opgraft._core.errors import ArgumentError, RequirementError
-from opgraft._formats.files import Path
+from opgraft._formats import archive
+from opgraft._formats.files import Path, reading, replacing, together
 from opgraft.gluon.contrib.estimator._events import Counting, is_due
 from opgraft.gluon.contrib.estimator._metrics import BestValue
 
@@ -18,7 +23,8 @@ class CheckpointHandler(Counting):
     """Writes `PREFIX-epoch3batch40.params` and `.states` after every so many epochs or batches.
 
     Only the last `max_checkpoints` stay. With `save_best`, the one at which `monitor` was best is
-    kept as `PREFIX-best`. A hybridized network's `PREFIX-symbol.json` is written too.
+    kept as `PREFIX-best`, also across a resumption. A hybridized network's `PREFIX-symbol.json` is
+    written too.
     """
 
     def __init__(
@@ -48,6 +54,8 @@ class CheckpointHandler(Counting):
             self._best.restart()
         if self.resume_from_checkpoint:
             self._resume(estimator)
+            if self._best is not None:
+                self._resume_best(self._best)
 
     def _after_batch(self, estimator: Any, count: int) -> None:
         if count == 1 and getattr(estimator.net, "_active", False):
@@ -62,21 +70,45 @@ class CheckpointHandler(Counting):
     def _checkpoint(self, estimator: Any) -> None:
         epoch = self._epochs_before + self.current_epoch
         name = f"epoch{epoch}batch{self._batches_before + self.current_batch}"
-        self._save(estimator, name)
-        self.saved_checkpoints.append(name)
+        if self._best is not None and self._best.improves():  # First, as no resumption redoes it.
+            self._save_best(estimator, self._best)
+        with self._saving(estimator, name) as states:
+            estimator.trainer.save_states(states)
+        self.saved_checkpoints = [*(each for each in self.saved_checkpoints if each != name), name]
         if len(self.saved_checkpoints) > self.max_checkpoints:
             oldest = self.saved_checkpoints.pop(0)
             for kind in _KINDS:
                 os.remove(self._path(oldest, kind))
-        if self._best is not None and self._best.improves():
-            self._save(estimator, "best")
 
-    def _save(self, estimator: Any, name: str) -> None:
-        # The parameters come last, since resuming takes them as the sign of a whole checkpoint.
-        estimator.trainer.save_states(self._path(name, "states"))
-        estimator.net.save_parameters(self._path(name, "params"))
+    @contextmanager
+    def _saving(self, estimator: Any, name: str) -> Iterator[str]:
+        """The path for the states that are saved together with the parameters."""
+        with together():  # Resuming takes the parameters as the sign of a whole checkpoint.
+            estimator.net.save_parameters(self._path(name, "params"))
+            yield self._path(name, "states")
         if self.verbose:
             estimator.logger.info("Saved the checkpoint %s", self._path(name, "params"))
+
+    def _save_best(self, estimator: Any, best: BestValue) -> None:
+        """The value to beat is the comment of the states' archive, so the two cannot part."""
+        score = json.dumps({self.monitor.name: float(best.value)}).encode()
+        with self._saving(estimator, "best") as states, replacing(states) as file:
+            file.write(archive.with_comment(estimator.trainer._updaters[0].get_states(True), score))
+
+    def _resume_best(self, best: BestValue) -> None:
+        """Take up the value to beat. If it is not known, keep a copy of the files that had it."""
+        score = json.loads(archive.comment_of(self._path("best", "states")) or "{}")
+        if not os.path.exists(self._path("best", "params")):
+            return
+        if self.monitor.name in score:
+            best.restart(score[self.monitor.name])
+            return
+        name = f"best-before-batch{self._batches_before}"
+        with together():
+            for kind in _KINDS:
+                if os.path.exists(path := self._path("best", kind)):
+                    with reading(path) as old, replacing(self._path(name, kind)) as copy:
+                        shutil.copyfileobj(old, copy)
 
     def _resume(self, estimator: Any) -> None:
         """Load the last checkpoint, and take what it has done off the estimator's goal."""
