@@ -6,7 +6,6 @@ import io
 import numbers
 import os
 import struct
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple, Self
@@ -103,7 +102,7 @@ class MXRecordIO:
         self.close()
 
     def __del__(self) -> None:
-        self._close(is_abandoned=hasattr(sys, "last_value"))  # An uncaught error leaves that.
+        self.close()
 
     def __getstate__(self) -> dict[str, Any]:
         if self.is_open:

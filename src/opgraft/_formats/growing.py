@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
 import io
 import os
+import sys
 from collections.abc import Sequence
 
 from opgraft._formats import files
@@ -31,6 +33,10 @@ class GrowingFiles:
         except BaseException:
             self.close(is_abandoned=True)
             raise
+        atexit.register(self._notice_uncaught_error)
+
+    def _notice_uncaught_error(self) -> None:
+        self._has_failed |= hasattr(sys, "last_value")
 
     def append(self, *pieces: bytes) -> None:
         """Add a piece to each of the first files, or else to none."""
@@ -51,6 +57,7 @@ class GrowingFiles:
 
     def close(self, *, is_abandoned: bool = False) -> None:
         """Delete the old files if the new ones are whole. Put them back if nothing was written."""
+        atexit.unregister(self._notice_uncaught_error)
         is_ours, is_whole = os.getpid() == self._process, not (is_abandoned or self._has_failed)
         old = [each + PREVIOUS for each in self._targets if os.path.exists(each + PREVIOUS)]
         for file in self.files:
