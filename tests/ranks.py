@@ -12,12 +12,14 @@ import sys
 import time
 import traceback
 import warnings
+from unittest import mock
 
 import numpy
 
 import opgraft as mx
 from opgraft import gluon
 from opgraft.gluon import nn
+from opgraft.kvstore import _workers
 
 BATCH = 12
 _draws = numpy.random.default_rng(0)
@@ -280,6 +282,37 @@ def rows_travel_as_rows(store):
     assert pulled(7, 10**11, 10**11 + 1) == [3, 1, 2]
     store.push(0, rows(5) if store.rank else rows())
     assert pulled(5) == [2]
+
+
+@check
+def large_arrays_travel_in_pieces(store):
+    def short(method):
+        def send(data, other):
+            assert data.nbytes <= 24
+            return method(data, other)
+
+        return send
+
+    real, ranks = store._workers._ranks, mock.Mock(wraps=store._workers._ranks)
+    ranks.Allreduce, ranks.Bcast = short(real.Allreduce), short(real.Bcast)
+    ranks.Allgatherv = short(real.Allgatherv)
+    with (
+        mock.patch.object(store._workers, "_ranks", ranks),
+        mock.patch.object(_workers, "LARGEST_MESSAGE", 24),
+    ):
+        base = numpy.arange(35.0).reshape(7, 5)
+        own, out = mx.nd.array(base * (store.rank + 1)), mx.nd.zeros((7, 5))
+        store.broadcast("dense", own, out)
+        assert values(out) == base.tolist()
+        store.pushpull("dense", own, out)
+        assert values(out) == (3 * base).tolist()
+        own[: 1 + 2 * store.rank] = base[0] = 0
+        store.init("rows", rows := own.tostype("row_sparse"))
+        store.pull("rows", out, ignore_sparse=False)
+        assert values(out) == base.tolist()
+        store.push("rows", rows)
+        store.pull("rows", out, ignore_sparse=False)
+        assert values(out) == (base * [[0], [1], [1], [3], [3], [3], [3]]).tolist()
 
 
 @check

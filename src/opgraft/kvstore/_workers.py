@@ -25,6 +25,7 @@ from opgraft._core.types import INT64
 from opgraft.kvstore import _launcher
 
 BUCKET = 1 << 20  # Bytes. Smaller arrays are packed together, since each message has a fixed cost.
+LARGEST_MESSAGE = 1 << 30  # Bytes. Open MPI counts in 32 bits, and aborts on more.
 _PATIENCE = 0.02  # Seconds for which a waiting worker polls, before it starts to sleep.
 _NAP = 0.001
 
@@ -79,7 +80,7 @@ class Workers:
         if isinstance(data, SparseData):
             return self._merge(data if self.rank == 0 else data.zeros(data.shape, data.dtype))
         result = data if self.rank == 0 else numpy.empty(data.shape, data.dtype)
-        self._ranks.Bcast(_bytes(result))
+        self._spread(_bytes(result), 0)
         return result
 
     def leave(self) -> None:
@@ -94,7 +95,8 @@ class Workers:
     def _sum_dense(self, vector: Any) -> Any:
         addend = vector.astype(INT64) if vector.dtype == bool else widened(vector)
         total = numpy.empty_like(addend)
-        self._ranks.Allreduce(addend, total)
+        for own, sums in zip(_pieces(addend), _pieces(total), strict=True):
+            self._ranks.Allreduce(own, sums)
         return quietly(total.astype, vector.dtype, copy=False)
 
     def _merge(self, data: SparseData) -> SparseData:
@@ -108,8 +110,20 @@ class Workers:
         self._ranks.Allgather(numpy.array([len(rows)], INT64), counts)
         gathered = numpy.empty((counts.sum(), *rows.shape[1:]), rows.dtype)
         sizes = (counts * gathered[:1].nbytes).tolist()
-        self._ranks.Allgatherv(_bytes(numpy.ascontiguousarray(rows)), [_bytes(gathered), sizes])
+        own, whole = _bytes(numpy.ascontiguousarray(rows)), _bytes(gathered)
+        if whole.size <= LARGEST_MESSAGE:
+            self._ranks.Allgatherv(own, [whole, sizes])
+            return gathered, counts
+        shares = numpy.split(whole, numpy.cumsum(sizes)[:-1])  # Offsets have 32 bits too.
+        shares[self.rank][:] = own
+        for rank, share in enumerate(shares):
+            self._spread(share, rank)
         return gathered, counts
+
+    def _spread(self, vector: numpy.ndarray, source: int) -> None:
+        """Fill `vector` with what it holds on the rank `source`."""
+        for piece in _pieces(vector):
+            self._ranks.Bcast(piece, source)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return join, ()
@@ -153,6 +167,11 @@ def _wait(request: Any) -> None:
 
 def _bytes(array: Any) -> Any:
     return array.reshape(-1).view("uint8")
+
+
+def _pieces(vector: numpy.ndarray) -> list[numpy.ndarray]:
+    step = LARGEST_MESSAGE // vector.itemsize
+    return [vector[start : start + step] for start in range(0, len(vector), step)]
 
 
 def _buckets(arrays: Sequence[Any]) -> Iterator[list[int]]:
