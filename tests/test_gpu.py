@@ -114,6 +114,11 @@ def test_dlpack_shares_memory_with_cupy():
     assert earlier.tolist() == [0, 0, 0] and own.tolist() == [5, 6, 0]
 
 
+def test_an_array_is_exported_from_a_device_that_is_not_current():
+    x = np.ones(3, device=mx.gpu(1))
+    assert x.__dlpack_device__() == (2, 1) and "dltensor" in repr(x.__dlpack__())
+
+
 def test_a_capsule_says_which_device_it_is_on():
     from opgraft._frontend.dlpack import _device_of
 

@@ -191,7 +191,7 @@ class ndarray:
         return found(*args, **kwargs) if set(kinds) == {ndarray} else NotImplemented
 
     def __dlpack__(self, **options):
-        return self.host.__dlpack__(**options)
+        return host_of(self).__dlpack__(**options)
 
     def __dlpack_device__(self):
         return 2, self.device

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy
@@ -193,7 +194,9 @@ class BaseArray(Handle):
         self._array = from_host(stored["data"], device=stored["device"])
 
     def __dlpack__(self, **options: Any) -> Any:
-        return dlpack.exposed(self._array).__dlpack__(**options)
+        # CuPy exports only from the current device, whose stream it makes the consumer's wait for.
+        with accelerator(self.device) if self.device._is_gpu else nullcontext():
+            return dlpack.exposed(self._array).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return (dlpack.CUDA, self.device.device_id) if self.device._is_gpu else dlpack.HOST_DEVICE
