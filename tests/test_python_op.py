@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import sys
 import traceback
 from collections.abc import Sequence
 from typing import Literal
@@ -574,3 +575,15 @@ def test_export_and_import(define, tmp_path):
     graph.write_text(graph.read_text().replace("scaled_pair", "scaled_pear"))
     with pytest.raises(mx.MXNetError, match=r"scaled_pair.*custom_op.*before loading"):
         gluon.SymbolBlock.imports(files[0], ["data"], files[1])
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are deferred from Python 3.14")
+def test_a_deferred_annotation_may_name_what_only_type_checkers_import():
+    source = """
+@mx.custom_op
+def deferred(x: NDArray[numpy.float32], times: int) -> tuple[NDArray, npt.NDArray]:
+    return x * times, x
+"""
+    exec(compile(source, "ops.py", "exec", dont_inherit=True), scope := {"mx": mx, "numpy": numpy})
+    assert_close(scope["deferred"](mx.nd.ones(2), times="3")[0], [3, 3])
+    assert len(scope["deferred"](mx.sym.var("x"), times=3).list_outputs()) == 2

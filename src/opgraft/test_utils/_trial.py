@@ -18,6 +18,7 @@ from opgraft._frontend.composition import named_arguments, named_inputs, with_de
 from opgraft._frontend.gate import public
 from opgraft._frontend.handle import Handle, unwrap_all, wrap
 from opgraft._frontend.mode import mode
+from opgraft._frontend.python.signature import tolerant_signature
 from opgraft._frontend.table import OPERATORS, Operator
 from opgraft._ops import random
 
@@ -141,7 +142,7 @@ def _takes_one_input(op: Any, options: dict[str, Any]) -> bool:
     operator: Operator | None = getattr(op, "_operator", None)
     if operator is not None and operator.inputs is not None:
         return len(named_inputs(operator, options)) == 1
-    parameters = inspect.signature(getattr(op, "forward", op)).parameters.values()
+    parameters = tolerant_signature(getattr(op, "forward", op)).parameters.values()
     required = [p for p in parameters if p.default is p.empty and p.kind <= p.VAR_POSITIONAL]
     kinds = [p.kind for p in required if p.name not in options]
     return len(kinds) == 1 and kinds[0] is not inspect.Parameter.VAR_POSITIONAL

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import inspect
 import itertools
+import sys
 import typing
 from collections.abc import Callable, Sequence
 from inspect import BoundArguments, Parameter, Signature
@@ -100,13 +101,22 @@ def _is_array(leaf: Any) -> bool:
     return isinstance(leaf, Handle | numpy.ndarray) or is_scipy_sparse(leaf)
 
 
+def tolerant_signature(function: Callable[..., Any]) -> Signature:
+    """From Python 3.14 this evaluates annotations, which may name what only type checkers see."""
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+    return inspect.signature(function)
+
+
 def signature_of(function: Callable[..., Any]) -> Signature:
     """The signature with its annotations evaluated, or what can be told of a compiled function."""
     if isinstance(function, numpy.ufunc):
         names = ["x"] if function.nin == 1 else [f"x{i + 1}" for i in range(function.nin)]
         return Signature([Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in names])
     try:
-        signature = inspect.signature(function)
+        signature = tolerant_signature(function)
     except ValueError:
         return inspect.signature(lambda *inputs, **options: None)
     scope = getattr(inspect.unwrap(function), "__globals__", {})

@@ -78,17 +78,29 @@ def load_elsewhere(idle: queue.SimpleQueue[Process], *task: Any) -> Any:
         idle.put(process)
 
 
+def _context() -> Any:
+    """Python 3.14 made forkserver the default, under which a lambda or a plain script fails.
+
+    Any use of `multiprocessing` fixes the default as the start method, so forkserver says nothing
+    of the user's choice unless it differs from the default.
+    """
+    default = multiprocessing.get_all_start_methods()[0]
+    method = multiprocessing.get_start_method(allow_none=True) or default
+    return multiprocessing.get_context("fork" if method == default == "forkserver" else method)
+
+
 class Process:
     def __init__(self, load: Load) -> None:
         self._pipe, theirs = multiprocessing.Pipe()
-        self._process = multiprocessing.Process(target=_serve, args=(theirs, load), daemon=True)
+        self._process = _context().Process(target=_serve, args=(theirs, load), daemon=True)
         with theirs:
             self._process.start()
         self.is_alive = self._process.is_alive
 
     def run(self, task: tuple[Any, ...]) -> Any:
         try:
-            self._pipe.send(task)
+            # `send` leaves a view in its traceback, which Python 3.14 fails to collect.
+            self._pipe.send_bytes(pickle.dumps(task))
             if self._pipe not in wait([self._pipe, self._process.sentinel]):
                 raise EOFError
             reply = self._pipe.recv_bytes()
