@@ -136,6 +136,13 @@ each("diagonal", lambda c, f: named(f, c.x(), offset=c.one(-1, 1), axis1=-1, axi
 each("flip fft.fftshift", lambda c, f: (lambda x: f(x, c.axes), c.x()))
 each("sort unstack", lambda c, f: named(f, c.x(), axis=c.axis))
 each("partition", lambda c, f: (lambda x: f(x, [0, 1, 2], c.axis), c.x()))
+if hasattr(np, "top_k"):
+    each("top_k", lambda c, f: named(lambda x, **how: f(x, 2, **how), c.x(),
+                                     axis=c.one(c.axis, None), mode=c.one("largest", "smallest")))
+if hasattr(np, "minmax"):
+    each("minmax", lambda c, f: named(f, c.x(), axis=c.axes, keepdims=c.flag))
+    each("minmax", lambda c, f: named(f, c.x(), axis=c.axis, where=c.x() > 0,
+                                      initial=c.one(0.1, (1.0, -1.0))))
 each("repeat", lambda c, f: named(f, c.x(), c.indices(c.length, below=3) + 1, axis=c.axis))
 each("delete", lambda c, f: named(f, c.x(), c.indices(2, below=3), axis=c.axis))
 each("insert", lambda c, f: (lambda x, v: f(x, [0, 2], values=v), c.x(), c.real(2)))

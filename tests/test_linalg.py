@@ -44,7 +44,14 @@ def rebuilt(np, a):
 
 
 def call(name, **keywords):
-    return lambda np, *arrays: getattr(np.linalg, name)(*arrays, **keywords)
+    def function(np, *arrays):
+        result = getattr(np.linalg, name)(*arrays, **keywords)
+        if np is numpy and name in ("eig", "eigvals") and arrays[0].dtype.kind == "f":
+            parts = result if name == "eig" else [result]  # NumPy 2.6 makes them all complex.
+            return parts if parts[0].imag.any() else [part.real for part in parts]
+        return result
+
+    return function
 
 
 def cases(name, shapes, *variants):

@@ -68,6 +68,17 @@ def chain(np, *arrays):
 
 SIGNALS = [[(7,), (3,)], [(6,), (4,)], [(2,), (5,)], [(4,), (6,)], [(4,), (4,)], [(), (3,)]]
 MATRICES = [[(3, 3)], [(2, 3, 5)], [(4, 5, 2)], [(3, 4, 4)], [(1, 1, 6)]]
+
+
+def cross(np, a, b):
+    """NumPy 2.6 takes no vectors of length 2, so it is given their third components."""
+    if np is not numpy:
+        return np.cross(a, b)
+    full = (numpy.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, 3 - x.shape[-1])]) for x in (a, b))
+    product = numpy.cross(*full)
+    return product[..., 2] if a.shape[-1] == b.shape[-1] == 2 else product
+
+
 CASES = [
     (sublists, [[(2, 3, 4), (4, 5)]]),
     (call("kron"), [[(2, 3), (3, 2)], [(3,), (2, 2, 2)], [(), (2,)], [(2, 0), (2, 2)]]),
@@ -75,7 +86,7 @@ CASES = [
     (call("vecdot"), [[(3,), (3,)], [(2, 1, 4), (3, 4)], [(2, 3, 2), (1, 2)], [(1, 1, 3), (2, 3)]]),
     (call("vecdot", axis=0, keepdims=True), [[(3, 2), (3, 2)]]),
     (call("linalg.vecdot", axis=-2), [[(2, 3, 4), (3, 1)]]),
-    (call("cross"), [[(3,), (3,)], [(4, 1, 3), (2, 3)], [(4, 2), (3,)], [(2,), (5, 2)]]),
+    (cross, [[(3,), (3,)], [(4, 1, 3), (2, 3)], [(4, 2), (3,)], [(2,), (5, 2)]]),
     (call("cross", 0, 1, 1), [[(3, 4, 2), (4, 3, 2)]]),
     (call("linalg.cross", axis=0), [[(3, 4), (3, 1)]]),
     (call("linalg.outer"), [[(3,), (4,)]]),

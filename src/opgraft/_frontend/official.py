@@ -30,7 +30,9 @@ _LEFT_OUT = ("test", "show_config", "show_runtime", "get_include", "matrix", "as
 _OUTPUTS = {
     "histogram": 2,
     "histogram2d": 3,
+    "minmax": 2,
     "polydiv": 2,
+    "top_k": 2,
     "unique_all": 4,
     "unique_counts": 2,
     "unique_inverse": 2,

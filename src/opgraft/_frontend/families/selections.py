@@ -72,6 +72,21 @@ def partition(known: Known, a: Data, kth: Any, axis: Any = -1, *_args: Any, **_k
 
 
 @models(_FAMILY)
+def top_k(known: Known, a: Data, k: int, *, axis: int | None = -1, **_kwargs: object) -> Data:
+    a, axis = (a.ravel(), 0) if axis is None else (a, axis)
+    return numpy.take_along_axis(a, known.result[1], axis)
+
+
+@models(_FAMILY)
+def minmax(
+    _: Known, a: Data, axis: Any = None, *, initial: Any = None, **kwargs: Any
+) -> tuple[Data, Data]:
+    starts = initial if isinstance(initial, tuple) else (initial, initial)
+    low, high = ({} if start is None else {"initial": start} for start in starts)
+    return numpy.min(a, axis, **low, **kwargs), numpy.max(a, axis, **high, **kwargs)
+
+
+@models(_FAMILY)
 def trim_zeros(known: Known, filt: Data, trim: str = "fb", axis: Any = None) -> Any:
     key = []
     for kept, whole, found in zip(
