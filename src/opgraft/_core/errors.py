@@ -176,4 +176,6 @@ def _public_class(error: Exception) -> type[MXNetError] | None:
         return AxisError if isinstance(error, ValueError) else OutOfRangeError
     if isinstance(error, ValueError | OverflowError | ZeroDivisionError):
         return ArgumentError
+    if isinstance(error, MemoryError):
+        return OutOfMemoryError
     return KindError if isinstance(error, TypeError) else None

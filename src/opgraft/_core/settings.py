@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from opgraft._core import cgroups
 from opgraft._core.errors import ArgumentError
-
-_CGROUP = Path("/sys/fs/cgroup")
 
 
 def jit_mode() -> str:
@@ -49,18 +47,9 @@ def debug(level: int, text: Callable[[], str]) -> None:
 
 def _cores(pid: int) -> int:
     if hasattr(os, "sched_getaffinity"):
-        return min(len(os.sched_getaffinity(pid)), _quota())
+        # More threads than a quota allows would only be throttled.
+        return min(len(os.sched_getaffinity(pid)), cgroups.core_limit())
     return os.cpu_count() or 1
-
-
-def _quota() -> int:
-    """How many cores' worth of time a container allows. More threads would only be throttled."""
-    for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
-        with contextlib.suppress(OSError, ValueError):
-            allowed, period = map(int, " ".join((_CGROUP / n).read_text() for n in names).split())
-            if allowed > 0:
-                return -(-allowed // period)
-    return sys.maxsize
 
 
 def _number(name: str, lowest: int) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from opgraft._codegen.plan import Plan, plan_region
 from opgraft._codegen.tasks import Task
 from opgraft._core import settings
 from opgraft._core.array import contiguous
-from opgraft._core.dim import Axis, substitute
+from opgraft._core.dim import Axis, Size, substitute
+from opgraft._core.memory import memory_size
 from opgraft._core.storage import is_sparse
 from opgraft._cpu import jit, kernel_function, pool
 from opgraft._cpu.driver import UNUSABLE_ARRAY
@@ -24,6 +26,7 @@ from opgraft._graph.interpret import Environment, fetcher, run_again
 from opgraft._graph.ir import Graph, Node, Value
 
 _REMEMBERED_SIZES = 256
+_MEMORIES_STREAMED = 256  # A value that is never stored may be this many times the memory.
 
 
 def is_native(node: Node) -> bool:
@@ -128,10 +131,21 @@ class Region:
         self._libraries.append(jit.compiled(task.kernel, host()))
         return self._libraries[-1][kernel_function.NAME]
 
+    def _fits(self, measure: Callable[[Size], int]) -> bool:
+        """If not, the nodes run one by one, and the first that is too large is refused at once."""
+
+        def size(value: Value) -> int:
+            return math.prod(map(measure, value.shape)) * value.dtype.itemsize
+
+        stored = [*map(size, self.outputs), *map(measure, self.plan.shared.sizes)]
+        streamed = [size(value) for node in self._nodes for value in node.outputs]
+        most = max(max(stored, default=0), max(streamed, default=0) // _MEMORIES_STREAMED)
+        return not self._nodes or most <= memory_size()
+
     def _prepare(self, *lengths: int) -> _Launch | None:
         known: dict[Axis, int] = dict(zip(self._axes, lengths, strict=True))
         measure = functools.cache(lambda size: substitute(size, known.__getitem__))
-        if not self.plan.can_run(measure):
+        if not (self.plan.can_run(measure) and self._fits(measure)):
             return None
         table = tabulate(self.plan, self._arrays, self._addresses, measure, self._workers)
         shapes = ((value, tuple(map(measure, value.shape))) for value in self.plan.outputs)

@@ -69,7 +69,8 @@ def tabulate(
         stretch = _round_up(_LONGEST_CALL // row_cost + 1, tile_rows * threads)
         for first in range(0, rows, stretch):
             if cost > _LONGEST_CALL:
-                calls, cost = [*calls, []], 0
+                calls.append([])
+                cost = 0
             end = min(first + stretch, rows)
             cost += (end - first) * row_cost
             calls[-1].append([first, end, tile_rows, threads, len(band.tasks), length, *body])

@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy
+
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
-from opgraft._core.namespace import namespace_of
+from opgraft._core.memory import require_room
+from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import primitive
 from opgraft._core.sparse import CSR, RowSparse, widened
 from opgraft._core.storage import DENSE, SparseKernel, any_storage, is_sparse, stored_as, stype_of
@@ -95,7 +98,12 @@ def _csr_times_csr(a: Tensor, b: Tensor) -> Tensor:
     _require_equal(a.shape[1], b.shape[0])
     if not (len(a.values) and len(b.values)):
         return CSR.from_keys((a.shape[0], b.shape[1]), a.indices[:0], a.values[:0])
-    product = (a.scipy @ b.scipy).tocoo()
+    left, right = a.scipy, b.scipy
+    if not is_on_gpu(a.values):  # SciPy would count every term before it found no room.
+        terms = numpy.diff(right.indptr)[left.indices].sum(dtype=INT64)
+        fewest = int(terms // numpy.diff(left.indptr).max())
+        require_room(TensorType((fewest,), a.dtype), "the stored values, at least")
+    product = (left @ right).tocoo()
     keys = product.row.astype(INT64) * b.shape[1] + product.col
     return CSR.summing((a.shape[0], b.shape[1]), keys, product.data.astype(a.dtype, copy=False))
 
