@@ -211,6 +211,7 @@ IMAGE_INPUTS = draw(2, 11, 9, 7), draw(21, 11, 3, 3), draw(21, 1, 3, 3)
         Processor("x86_64-unknown-linux-gnu", "haswell", "+avx,+avx2,+fma"),
         Processor("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx,+avx512f"),
         Processor("aarch64-unknown-linux-gnu", "generic", "+neon"),
+        Processor("x86_64-pc-windows-msvc", "haswell", "+avx,+avx2,+fma"),
     ],
     ids=lambda processor: processor.name,
 )

@@ -4,6 +4,9 @@ import itertools
 import multiprocessing
 import os
 import signal
+import sys
+import threading
+import time
 from functools import partial
 
 import pytest
@@ -13,6 +16,7 @@ from support import Traced, assert_close, draw
 
 import opgraft as mx
 from opgraft import autograd, gluon, nd
+from opgraft._core.forks import no_fork
 from opgraft._cpu.pool import workers
 
 pytestmark = [
@@ -57,8 +61,9 @@ def test_a_fork_finds_no_lock_held_by_another_thread(monkeypatch):
             in_fork(lambda net=net: assert_all_close(use(net), expected))
 
 
-def test_a_fork_waits_for_another_threads_import():
-    program = """
+@pytest.mark.parametrize("loading", ["mx.nd", "import opgraft.ndarray"])
+def test_a_fork_waits_for_another_threads_import(loading):
+    program = f"""
         import os, signal, threading, time, opgraft as mx
         from preemption import DEADLINE, at, started
         def linger():
@@ -66,7 +71,7 @@ def test_a_fork_waits_for_another_threads_import():
             time.sleep(0.1)
         def load():
             with at(("_frontend/table.py", "<module>", 0, 1), linger):
-                return mx.nd
+                {loading}
         inside = threading.Event()
         started(load)
         assert inside.wait(DEADLINE)
@@ -76,6 +81,69 @@ def test_a_fork_waits_for_another_threads_import():
         assert os.wait()[1] == 0
     """
     output_of(in_child(program))
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "mx.nd.dot(x, x)",
+        "mx.np.linalg.inv(x.as_np_ndarray())",
+        "mx.np.cov(x.as_np_ndarray())",
+        "mx.nd.Convolution(x.reshape(1, 256, 16, 16), x.reshape(256, 256, 1, 1), None, (1, 1), "
+        "num_filter=256, no_bias=True)",
+    ],
+    ids=["product", "solver", "official NumPy", "convolution"],
+)
+def test_forks_and_threads_that_use_blas_all_go_on(work):
+    program = f"""
+        import os, signal, threading, time, opgraft as mx
+        from preemption import DEADLINE, started
+        signal.alarm(DEADLINE // 2)
+        x, done = mx.nd.eye(256), threading.Event()
+        def keep_busy():
+            while not done.is_set():
+                {work}
+        def keep_forking():
+            for _ in range(5):
+                time.sleep(0.01)
+                if (child := os.fork()) == 0:
+                    signal.alarm(DEADLINE // 2)
+                    os._exit(int(mx.nd.dot(x, x).sum().asscalar() != 256))
+                assert os.waitpid(child, 0)[1] == 0
+        busy = started(keep_busy)
+        other = started(keep_forking)
+        keep_forking()
+        other.result()
+        done.set()
+        busy.result()
+    """
+    output_of(in_child(program, OPENBLAS_NUM_THREADS="2", OPGRAFT_JIT="never"))
+
+
+def test_a_fork_lets_threads_that_need_each_other_finish():
+    def first():
+        with no_fork():
+            inside.set()
+            time.sleep(0.05)
+            started(lambda: nd.dot(nd.ones((99, 99)), nd.ones((99, 99)))).result(DEADLINE)
+
+    inside = threading.Event()
+    waiting = started(first)
+    assert inside.wait(DEADLINE)
+    in_fork(lambda: nd.ones(1))
+    waiting.result(DEADLINE)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere workers are spawned")
+def test_workers_need_no_main_guard_and_take_a_lambda(tmp_path):
+    (script := tmp_path / "train.py").write_text(
+        "from opgraft.gluon import data\n"
+        "doubled = data.SimpleDataset([1, 2]).transform(lambda n: 2 * n)\n"
+        "for _ in range(2):\n"
+        "    print(*data.DataLoader(doubled, 1, batchify_fn=sum, num_workers=2))\n"
+    )
+    program = f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
+    assert output_of(in_child(program)) == "2 4\n" * 2
 
 
 def test_workers_compute_while_the_parent_uses_its_pool():

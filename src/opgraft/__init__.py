@@ -5,6 +5,7 @@ import typing as _typing
 
 from opgraft._core.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus
 from opgraft._core.errors import MXNetError
+from opgraft._core.forks import no_fork as _no_fork
 
 if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
     from opgraft import (
@@ -105,9 +106,10 @@ def __getattr__(name: str) -> _typing.Any:
     if name not in __all__:
         raise AttributeError(f"module 'opgraft' has no attribute {name!r}")
     home = _DEFINED_IN.get(name) or _SHORT_NAMES.get(name, name)
-    # Python lets one thread into a package's modules while another is still loading the package.
-    _importlib.import_module("opgraft._frontend")
-    module = _importlib.import_module(f"opgraft.{home}")
+    with _no_fork():
+        # Python lets a thread into a package's modules while another is still loading the package.
+        _importlib.import_module("opgraft._frontend")
+        module = _importlib.import_module(f"opgraft.{home}")
     found = globals()[name] = getattr(module, name) if name in _DEFINED_IN else module
     return found
 

@@ -13,6 +13,7 @@ import numpy
 
 from opgraft import numpy as np
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
+from opgraft._core.forks import no_fork
 from opgraft._frontend import array_file
 from opgraft._frontend.classic.recurrent import Network
 from opgraft._frontend.registry import Registry
@@ -226,8 +227,9 @@ class Orthogonal(Initializer):
     def _init_weight(self, _name: str, arr: Any) -> None:
         draws = np.zeros((arr.shape[0], math.prod(arr.shape[1:])), "float64")
         (Uniform if self.rand_type == "uniform" else Normal)(1.0)._init_weight("", draws)
-        left, _, right = numpy.linalg.svd(draws.asnumpy(), full_matrices=False)
-        arr[...] = self.scale * (left @ right).reshape(arr.shape)
+        with no_fork():
+            left, _, right = numpy.linalg.svd(draws.asnumpy(), full_matrices=False)
+            arr[...] = self.scale * (left @ right).reshape(arr.shape)
 
 
 @register

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import importlib
 import os
-import sys
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -40,24 +37,3 @@ else:
             if owner is None:
                 return self
             return vars(owner).setdefault(self._compute.__name__, self._compute(owner))
-
-
-compiling = threading.RLock()  # A child must not inherit LLVM in the middle of a compilation.
-
-
-def _before_fork() -> None:
-    """Let other threads finish compiling, and loading our modules, which a child could not."""
-    compiling.acquire()
-    # A module is locked before it is in `sys.modules`, and only this private table shows that.
-    loading = getattr(sys.modules.get("importlib._bootstrap"), "_module_locks", sys.modules)
-    awaited: set[str] = set()
-    while rest := {name for name in list(loading) if name.startswith("opgraft.")} - awaited:
-        awaited.add(outermost := min(rest))
-        with contextlib.suppress(ImportError):
-            importlib.import_module(outermost)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=compiling.release, after_in_child=compiling.release
-    )

@@ -6,6 +6,7 @@ import ctypes
 import functools
 import itertools
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +15,8 @@ import llvmlite
 from llvmlite import binding
 
 from opgraft._codegen import disk_cache, kernels
-from opgraft._core import locks, settings
+from opgraft._core import settings
+from opgraft._core.forks import no_fork
 from opgraft._cpu.builder import Function, module_text
 from opgraft._cpu.emit_convolution import emit_convolution, emit_correlation
 from opgraft._cpu.emit_loop import emit_loop
@@ -35,6 +37,7 @@ _EMITTERS: dict[type, Any] = {
 _REMEMBERED_KERNELS = 1024  # Beyond these, code lives only as long as a region uses it.
 _LINKS_PER_ENGINE = 256  # An engine keeps some memory for each, until all its libraries are gone.
 _serials = itertools.count()
+_compiling = threading.RLock()
 
 
 def source_of(kernel: kernels.Generated, processor: Processor) -> str:
@@ -52,8 +55,8 @@ def compiled(kernel: kernels.Generated, processor: Processor) -> Any:
 def link(functions: Sequence[Function], title: str, processor: Processor) -> Any:
     source = module_text(functions)
     settings.debug(3, lambda: f"{title}\n{source}")
-    key = disk_cache.key_of(llvmlite.__version__, repr(processor), source)
-    with locks.compiling:
+    key = disk_cache.key_of(llvmlite.__version__, repr(processor), processor.code_model, source)
+    with no_fork(), _compiling:
         code = disk_cache.load(key)
         if code is None:
             start = time.perf_counter()
@@ -94,7 +97,7 @@ def _target_machine(processor: Processor) -> Any:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     target = binding.Target.from_triple(processor.triple)
-    options = {"opt": 2, "reloc": "pic", "codemodel": "small", "jit": True}
+    options = {"opt": 2, "reloc": "pic", "codemodel": processor.code_model, "jit": True}
     return target.create_target_machine(processor.name, processor.features, **options)
 
 

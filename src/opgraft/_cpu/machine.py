@@ -24,6 +24,11 @@ class Processor:
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
 
+    @property
+    def code_model(self) -> str:
+        """The linker for Windows may put constants beyond the reach of a 32-bit offset."""
+        return "large" if "windows" in self.triple else "small"
+
     @cached_property
     def vector_bytes(self) -> int:
         features = self.features.split(",")

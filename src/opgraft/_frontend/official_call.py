@@ -11,6 +11,7 @@ import numpy
 
 from opgraft._core.array import Array, device_of, from_host
 from opgraft._core.device import usable_device
+from opgraft._core.forks import uses_blas
 from opgraft._core.state import state
 from opgraft._core.types import BOOL, leaves, map_leaves
 from opgraft._core.write import write
@@ -89,6 +90,8 @@ class Fallback:
         model = MEMBERS[key].model if key in MEMBERS else native and self._natively
         pure = _on_a_copy(function) if self.mutates else function
         modelled = on_core_arrays(model, pure) if model else None
+        if native is None or not native.calls_back:  # The user's function might wait for a fork.
+            pure, modelled = uses_blas(pure), modelled and uses_blas(modelled)
         self.official = Official(name, pure, modelled, is_pure=self.is_listed)
 
     def restated(
@@ -160,7 +163,8 @@ class Fallback:
         args, kwargs = map_leaves(
             lambda x: values(x, self.name).copy() if type(x) is Array else x, (args, kwargs)
         )
-        return WRITERS.get(self.name, self.function)(*args, **kwargs)
+        function: Callable[..., Any] = WRITERS.get(self.name, self.function)
+        return function(*args, **kwargs)
 
     def _masked(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """A ufunc's `where`. The places left out keep what `out` had, or else are 0."""

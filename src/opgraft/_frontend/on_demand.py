@@ -6,6 +6,8 @@ import importlib
 from collections.abc import Callable
 from types import ModuleType
 
+from opgraft._core.forks import no_fork
+
 
 def on_demand(package: str, *submodules: str) -> Callable[[str], ModuleType]:
     """A `__getattr__` for `package`, which says of any other name that it is not provided."""
@@ -13,6 +15,7 @@ def on_demand(package: str, *submodules: str) -> Callable[[str], ModuleType]:
     def attribute(name: str) -> ModuleType:
         if name not in submodules:
             raise AttributeError(f"{package} does not provide {name!r}")
-        return importlib.import_module(f"{package}.{name}")
+        with no_fork():
+            return importlib.import_module(f"{package}.{name}")
 
     return attribute

@@ -14,6 +14,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.errors import ArgumentError
+from opgraft._core.forks import uses_blas
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import primitive
 from opgraft._core.types import FLOAT16, FLOAT32, Shape, Tensor, TensorType
@@ -79,6 +80,7 @@ def _reversed(weight: Tensor, groups: int) -> Tensor:
 
 @primitive()
 @_halves_as_floats
+@uses_blas
 def conv(
     x: Tensor, weight: Tensor, *, stride: Steps, dilate: Steps, pad: Margins, groups: int
 ) -> Tensor:
@@ -102,6 +104,7 @@ def _(x: TensorType, weight: TensorType, *, groups: int, **sliding: Any) -> Tens
 
 @primitive()
 @_halves_as_floats
+@uses_blas
 def conv_transposed(
     y: Tensor,
     weight: Tensor,
@@ -141,6 +144,7 @@ def _(y: TensorType, weight: TensorType, *, space: Shape, groups: int, **_: Any)
 
 @primitive()
 @_halves_as_floats
+@uses_blas
 def conv_weight(
     x: Tensor, y: Tensor, *, kernel: Shape, stride: Steps, dilate: Steps, pad: Margins, groups: int
 ) -> Tensor:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy
 
 from opgraft._core.dim import Size, smaller
+from opgraft._core.forks import uses_blas
 from opgraft._core.op import primitive
 from opgraft._core.types import Tensor, TensorType
 from opgraft._ops.create import full_like, iota
@@ -34,6 +35,7 @@ from opgraft._ops.solvers import square_type, triangular_inverse
 
 
 @primitive(infer=square_type)
+@uses_blas
 def cholesky(a: Tensor) -> Tensor:
     """The lower factor of the Hermitian matrix that the lower triangle stands for."""
     return numpy.linalg.cholesky(a)
@@ -81,6 +83,7 @@ def noise_in(g: Tensor) -> Tensor:
 
 
 @primitive(multiple=True)
+@uses_blas
 def qr(a: Tensor, *, complete: bool) -> Sequence[Tensor]:
     return numpy.linalg.qr(a, "complete" if complete else "reduced")
 

@@ -6,6 +6,7 @@ from typing import Any, Final, Literal
 
 import numpy
 
+from opgraft._core.forks import uses_blas
 from opgraft._core.op import primitive
 from opgraft._core.types import Tensor, TensorType, with_axis
 from opgraft._ops.create import iota
@@ -85,12 +86,14 @@ irfft.sample(complexes(3, 2), axis=0, norm="ortho", length=5)
 
 
 @primitive(infer=lambda x, y: TensorType((x.shape[0] + y.shape[0] - 1,), x.dtype))
+@uses_blas
 def convolve(x: Tensor, y: Tensor) -> Tensor:
     """The convolution at every shift at which the vectors overlap."""
     return numpy.convolve(x, y)
 
 
 @primitive(infer=lambda x, window: TensorType((x.shape[0] - window.shape[0] + 1,), x.dtype))
+@uses_blas
 def sliding_dot(x: Tensor, window: Tensor) -> Tensor:
     """The product of `window` with each stretch of `x`, which is at least as long."""
     return numpy.correlate(x, conj(window))

@@ -8,22 +8,32 @@ import numpy
 
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
+from opgraft._core.forks import no_fork
+from opgraft._core.memory import memory_size, require_room
 from opgraft._core.op import composite, primitive
 from opgraft._core.types import FLOAT16, FLOAT32, Tensor, TensorType, broadcast_shapes
 from opgraft._ops.samples import integers, real
 from opgraft._ops.shape import reshape, swap_axes
+
+_TOO_FEW_FOR_THREADS = 4096  # Pairs of elements. OpenBLAS is quickest to thread a complex vector.
 
 
 @primitive()
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """The product of matrices, or of stacks of them, which broadcast."""
     if a.dtype == FLOAT16:  # NumPy has no fast product of halves.
-        return numpy.matmul(a.astype(FLOAT32), b.astype(FLOAT32)).astype(FLOAT16)
-    return numpy.matmul(a, b)
+        return matmul.kernel(a.astype(FLOAT32), b.astype(FLOAT32)).astype(FLOAT16)
+    pairs = a.size * b.size
+    if pairs <= _TOO_FEW_FOR_THREADS:
+        return numpy.matmul(a, b)
+    if pairs * a.itemsize > memory_size() and type(a) is numpy.ndarray:
+        require_room(_product_type(a, b), "the result")
+    with no_fork():
+        return numpy.matmul(a, b)
 
 
 @matmul.infers
-def _(a: TensorType, b: TensorType) -> TensorType:
+def _product_type(a: Tensor, b: Tensor) -> TensorType:
     if not may_equal(a.shape[-1], b.shape[-2]):
         raise ArgumentError(
             f"the lengths to sum over differ, {a.shape[-1]} and {b.shape[-2]}; transpose or "

@@ -13,6 +13,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.errors import OutOfRangeError
+from opgraft._core.forks import uses_blas
 from opgraft._core.op import ZERO, primitive
 from opgraft._core.types import INT64, Shape, Tensor, TensorType
 from opgraft._ops.create import iota
@@ -139,6 +140,7 @@ def _patches(
     infer=lambda x, i, _r, *, size, samples: TensorType((*i.shape, x.shape[1], *size), x.dtype),
     gpu_kernel=None,
 )
+@uses_blas
 def region_means(
     x: Tensor, images: Tensor, regions: Tensor, *, size: Shape, samples: int
 ) -> Tensor:
@@ -162,6 +164,7 @@ region_means.sample(real(2, 2, 4, 5), *_REGIONS, size=(2, 3), samples=0)
 @primitive(
     infer=lambda cells, _i, _r, *, shape, samples: TensorType(shape, cells.dtype), gpu_kernel=None
 )
+@uses_blas
 def spread_over_regions(
     cells: Tensor, images: Tensor, regions: Tensor, *, shape: Shape, samples: int
 ) -> Tensor:

@@ -8,6 +8,7 @@ import numpy
 
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError, LinAlgError
+from opgraft._core.forks import uses_blas
 from opgraft._core.namespace import namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, primitive
 from opgraft._core.types import FLOAT64, Shape, Tensor, TensorType, broadcast_shapes
@@ -45,6 +46,7 @@ def square_type(a: TensorType) -> TensorType:
 
 
 @primitive(infer=square_type)
+@uses_blas
 def inv(a: Tensor) -> Tensor:
     return numpy.linalg.inv(a)
 
@@ -73,6 +75,7 @@ def trusted_inverse(a: Tensor, reason: str) -> Tensor:
 
 
 @primitive(infer=square_type)
+@uses_blas
 def triangular_inverse(a: Tensor) -> Tensor:
     """The inverse of the lower triangle, by halves, for a quarter of the work of `inv`."""
     half = a.shape[-1] // 2
@@ -91,6 +94,7 @@ triangular_inverse.sample(matrices(2, 3, 3))
 
 
 @primitive()
+@uses_blas
 def solve(a: Tensor, b: Tensor) -> Tensor:
     """`inv(a) @ b`. The stacks broadcast."""
     return numpy.linalg.solve(a, b)
@@ -120,6 +124,7 @@ solve.sample(matrices(3, 3, entries=complexes), complexes(3, 1))
 
 
 @primitive(multiple=True)
+@uses_blas
 def slogdet(a: Tensor) -> Sequence[Tensor]:
     return numpy.linalg.slogdet(a)
 
@@ -153,6 +158,7 @@ slogdet.sample(matrices(3, 3, entries=complexes))
 
 
 @primitive(infer=lambda a: TensorType(square_shape(a)[:-2], a.dtype))
+@uses_blas
 def det(a: Tensor) -> Tensor:
     return numpy.linalg.det(a)
 
@@ -175,6 +181,7 @@ def _products_of_others(x: Tensor) -> Tensor:
 
 
 @primitive(infer=square_type, gpu_kernel=None)
+@uses_blas
 def cofactors(a: Tensor) -> Tensor:
     """The gradient of the determinant, which a singular matrix has too."""
     wide = _double(a)
@@ -197,6 +204,7 @@ cofactors.sample(lambda _generator, dtype: numpy.array([[1, 2], [1, 2.5]], dtype
 
 
 @primitive(infer=lambda a, _direction: square_type(a), gpu_kernel=None)
+@uses_blas
 def cofactors_slope(a: Tensor, direction: Tensor) -> Tensor:
     """The derivative of `cofactors`, found in the bases that make `a` diagonal."""
     u, s, vh = numpy.linalg.svd(_double(a))

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import numpy
 
 from opgraft._core.dim import is_at_least, smaller
+from opgraft._core.forks import uses_blas
 from opgraft._core.op import composite, primitive
 from opgraft._core.types import Tensor, TensorType
 from opgraft._ops.create import full_like, iota
@@ -92,6 +93,7 @@ def _values_type(a: TensorType, *, upper: bool) -> TensorType:
 
 
 @primitive(multiple=True, infer=lambda a, *, upper: [_values_type(a, upper=upper), a])
+@uses_blas
 def eigh(a: Tensor, *, upper: bool) -> Sequence[Tensor]:
     return numpy.linalg.eigh(a, "U" if upper else "L")
 
@@ -115,6 +117,7 @@ eigh.sample(matrices(3, 3), upper=True)
 
 
 @primitive(infer=_values_type)
+@uses_blas
 def eigvalsh(a: Tensor, *, upper: bool) -> Tensor:
     return numpy.linalg.eigvalsh(a, "U" if upper else "L")
 
@@ -138,8 +141,12 @@ eigvalsh.sample(matrices(3, 3, entries=complexes), upper=True)
     fixed_shapes=True,
     gpu_kernel=None,
 )
+@uses_blas
 def eig(a: Tensor) -> Sequence[Tensor]:
-    return numpy.linalg.eig(a)
+    values, vectors = numpy.linalg.eig(a)
+    if a.dtype.kind != "c" and not values.imag.any():  # NumPy 2.6 leaves them complex.
+        return values.real, vectors.real
+    return values, vectors
 
 
 def _eig_rule(_a: Tensor, w: Tensor, v: Tensor, of_w: Tensor, of_v: Tensor) -> Tensor:
@@ -173,6 +180,7 @@ eig.sample(matrices(3, 3, entries=complexes))
 
 
 @primitive(infer=lambda a: TensorType((*a.shape[:-2], smaller(*a.shape[-2:])), real_dtype(a.dtype)))
+@uses_blas
 def svdvals(a: Tensor) -> Tensor:
     return numpy.linalg.svd(a, compute_uv=False)
 
@@ -188,6 +196,7 @@ svdvals.sample(matrices(2, 3, entries=complexes))
 
 
 @primitive(multiple=True)
+@uses_blas
 def svd(a: Tensor, *, complete: bool) -> Sequence[Tensor]:
     return numpy.linalg.svd(a, complete)
 

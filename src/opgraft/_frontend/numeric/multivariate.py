@@ -10,6 +10,7 @@ import numpy
 from opgraft._core.array import Array
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
+from opgraft._core.forks import uses_blas
 from opgraft._core.op import ZERO_GRADIENT, Op
 from opgraft._core.types import (
     FLOAT32,
@@ -103,6 +104,7 @@ def dirichlet(
     return _dirichlet(key, alpha, shape=(*_size(size), *alpha.shape), dtype=dtype)
 
 
+@uses_blas
 def _root(cov: Tensor, *, check_valid: str, tol: float) -> list[Tensor]:
     """A matrix whose product with its transpose is `cov`, which may be singular."""
     try:

@@ -11,6 +11,7 @@ from opgraft._core.array import Array, device_of
 from opgraft._core.device import HOST
 from opgraft._core.device_data import on_host
 from opgraft._core.errors import MissingGradientError, warn_of_host_copy
+from opgraft._core.forks import uses_blas
 from opgraft._core.storage import DENSE, stored_as, stype_of
 from opgraft._core.types import DType
 from opgraft._graft.pullback import array_of
@@ -85,6 +86,7 @@ class _Differences:
         outputs = self.forward(filled(self.template, map(array_of, inputs)))
         return [stored_as(output.data, DENSE) for output in outputs]
 
+    @uses_blas
     def _rise(self, ahead: Sequence[Any], behind: Sequence[Any]) -> float:
         """An element that stays as it was adds nothing, even if it is infinite or NaN."""
         rise = 0.0
