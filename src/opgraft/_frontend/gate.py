@@ -107,7 +107,7 @@ class Gate:
         steps: Sequence[Converter | None] = self.positional
         if len(args) > len(steps):
             steps = [*steps, *[converters.get(self.variadic or "")] * (len(args) - len(steps))]
-        floats = floats_beside((*args, *kwargs.values()))
+        floats = floats_beside((*args, *kwargs.values()), self.operator.doubles_beside)
         inputs = [convert(x, floats) if convert else x for x, convert in zip(args, steps)]  # noqa: B905
         named = {}
         for name, value in kwargs.items():

@@ -10,9 +10,9 @@ from typing import Any
 import numpy
 
 from opgraft._core.array import Array, device_of, from_host
-from opgraft._core.device import usable_device
+from opgraft._core.device import Device, usable_device
 from opgraft._core.state import state
-from opgraft._core.types import BOOL, leaves, map_leaves
+from opgraft._core.types import BOOL, FLOAT16, DType, as_dtype, leaves, map_leaves, with_axis
 from opgraft._core.write import write
 from opgraft._frontend.families import MEMBERS, Known, on_core_arrays
 from opgraft._frontend.gate import Gate
@@ -86,6 +86,7 @@ class Fallback:
         self.mutates = key in MUTATORS
         self.is_listed = key in MEMBERS or self.is_ufunc or native is not None
         model = MEMBERS[key].model if key in MEMBERS else native and self._natively
+        self.least_float = MEMBERS[key].least_float if key in MEMBERS else FLOAT16
         pure = _on_a_copy(function) if self.mutates else function
         modelled = on_core_arrays(model, pure) if model else None
         self.official = Official(name, pure, modelled, is_pure=self.is_listed)
@@ -117,9 +118,38 @@ class Fallback:
             return map_leaves(_as_operand, self._directly(args, kwargs))
         if self.is_ufunc and "where" in kwargs:
             return self._masked(args, kwargs)
-        named = {**dict(zip(self.parameters, args, strict=False)), **kwargs}
-        is_typed = named.get("dtype") is not None or "signature" in named
         args, kwargs = map_leaves(_as_operand, (tuple(args), kwargs))
+        if self.least_float == FLOAT16:
+            result = self._computed(args, kwargs, device)
+        else:
+            result = self._computed_widely(args, kwargs, device)
+        if not self.mutates:
+            return result
+        write(args[0], astype(result, args[0].dtype))
+        return None
+
+    def _named(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+        return {**dict(zip(self.parameters, args, strict=False)), **kwargs}
+
+    def _computed_widely(self, args: Sequence[Any], kwargs: dict[str, Any], device: Device) -> Any:
+        """`_computed` in floats of at least `least_float`, and rounded to the usual dtype."""
+        wide, asked = self.least_float, self._named(args, kwargs).get("dtype")
+        floats = [x.dtype for x in leaves((args, kwargs)) if _is_inexact(x)]
+        if not floats:
+            return self._computed(args, kwargs, device)
+        usual = numpy.result_type(*floats) if asked is None else as_dtype(asked)
+        if asked is not None and usual == FLOAT16:
+            if "dtype" in kwargs:
+                kwargs = {**kwargs, "dtype": wide}
+            else:
+                args = with_axis(tuple(args), self.parameters.index("dtype"), wide)
+        args, kwargs = map_leaves(lambda x: _at_least(x, wide), (args, kwargs))
+        result = self._computed(args, kwargs, device)
+        return map_leaves(lambda x: _at_most(x, usual), result) if usual.kind in "fc" else result
+
+    def _computed(self, args: Sequence[Any], kwargs: dict[str, Any], device: Device) -> Any:
+        named = self._named(args, kwargs)
+        is_typed = named.get("dtype") is not None or "signature" in named
         given = leaves((args, kwargs))
         if state.tracer is not None and any(callable(x) and not isinstance(x, type) for x in given):
             state.tracer.abandon(f"it gives {self.name} a Python function")
@@ -130,11 +160,7 @@ class Fallback:
         is_fixed = self._has_fixed_shapes(named) and TracedSize not in map(type, operands)
         with device:
             device = device_of(x for x in operands if type(x) is Array)
-        result = call.apply(operands, device, fixed_shapes=is_fixed)
-        if not self.mutates:
-            return result
-        write(args[0], result)
-        return None
+        return call.apply(operands, device, fixed_shapes=is_fixed)
 
     def _has_fixed_shapes(self, named: dict[str, Any]) -> bool:
         """Whether the shapes of the arguments settle those of the results."""
@@ -192,6 +218,22 @@ def _as_operand(leaf: Any) -> Any:
         return leaf._array
     is_numeric = type(leaf) is numpy.ndarray and leaf.dtype.kind in "biufc"
     return from_host(leaf) if is_numeric else leaf
+
+
+def _is_inexact(leaf: Any) -> bool:
+    return type(leaf) is Array and leaf.dtype.kind in "fc"
+
+
+def _at_least(leaf: Any, dtype: DType) -> Any:
+    return astype(leaf, numpy.promote_types(leaf.dtype, dtype)) if _is_inexact(leaf) else leaf
+
+
+def _at_most(leaf: Any, dtype: DType) -> Any:
+    """An array of real or complex floats with the precision of `dtype`."""
+    if not _is_inexact(leaf):
+        return leaf
+    real = numpy.finfo(dtype).dtype
+    return astype(leaf, numpy.promote_types(real, "complex64") if leaf.dtype.kind == "c" else real)
 
 
 def _on_a_copy(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -20,7 +20,17 @@ from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.namespace import is_on_gpu
 from opgraft._core.sparse import CSR
 from opgraft._core.state import state
-from opgraft._core.types import BOOL, FLOAT32, FLOAT64, INT64, DType, Shape, as_dtype, leaves
+from opgraft._core.types import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    DType,
+    Shape,
+    as_dtype,
+    leaves,
+)
 from opgraft._frontend import dlpack
 from opgraft._frontend.handle import Handle
 from opgraft._frontend.mode import mode
@@ -78,20 +88,25 @@ def as_array(
         raise KindError(f"expected an array or numbers, not {type(value).__name__}")
     if dtype is None:
         is_pythons = isinstance(value, list | tuple | range) and not _holds(value, numpy.ndarray)
+        is_pythons = is_pythons and not _exceeds_int64(host)
         dtype = _default(_RANKS[host.dtype.kind], floats) if is_pythons else host.dtype
     return from_host(host, dtype, device)
+
+
+def _exceeds_int64(host: numpy.ndarray) -> bool:
+    return host.dtype == numpy.uint64 and bool((host > numpy.iinfo(INT64).max).any())
 
 
 def _default(rank: int, floats: DType) -> DType:
     return _DEFAULTS[rank] if rank < _RANKS["f"] else join(_DEFAULTS[rank], floats)
 
 
-def floats_beside(arguments: Iterable[Any]) -> DType:
-    """The dtype for Python's floats in a call: beside doubles they must not be rounded."""
+def floats_beside(arguments: Iterable[Any], wide: str = "dD") -> DType:
+    """The dtype for Python's floats in a call: beside `wide` dtypes they must not be rounded."""
     for argument in arguments:
         for item in argument if type(argument) in (list, tuple) else (argument,):
             array = getattr(item, "_array", item)
-            if type(array) is Array and array.buffer.data.dtype.char in "dD":
+            if type(array) is Array and array.buffer.data.dtype.char in wide:
                 return FLOAT64
     return mode.floats
 
@@ -155,6 +170,20 @@ def converted(operands: Iterable[Numeric], dtype: DType) -> list[Numeric]:
 
 def as_float(x: Array) -> Array:
     return astype(x, inexact(x.dtype))
+
+
+def as_wide_float(x: Array) -> Array:
+    """`x` as floats for statistics: float16 would overflow, and float32 round large integers."""
+    dtype = x.dtype
+    if dtype.kind in "fc" and dtype != FLOAT16:
+        return x
+    return astype(x, numpy.result_type(dtype, inexact(dtype), FLOAT32))
+
+
+def exact_type(*operands: Numeric) -> DType:
+    """The dtype in which NumPy's operands meet. Unlike `result_type` it spares integers' digits."""
+    kinds = (x.dtype if type(x) is Array else 0 if type(x) is TracedSize else x for x in operands)
+    return numpy.result_type(*kinds)
 
 
 def as_positions(x: Array) -> Array:

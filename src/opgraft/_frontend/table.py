@@ -84,6 +84,8 @@ class Operator:
     otherwise: Callable[[], Operator] | None = None
     # The op that a call on one dense array of floats, and nothing else, comes to.
     shortcut: Op | None = None
+    # The codes of the dtypes beside which a list of Python's floats is read as float64.
+    doubles_beside: str = "dD"
     # What a call with two numbers and no array gives, where that is a number.
     of_numbers: Callable[[Any, Any], Any] | None = None
     # It calls a function of the user's, so an export holds the calls inside it and not its own.

@@ -6,9 +6,8 @@ into a matrix for each group, and multiply by that.
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy
@@ -16,7 +15,7 @@ import numpy
 from opgraft._core.errors import ArgumentError
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import primitive
-from opgraft._core.types import FLOAT16, FLOAT32, Shape, Tensor, TensorType
+from opgraft._core.types import Shape, Tensor, TensorType
 from opgraft._ops.samples import real
 from opgraft._ops.sliding import (
     Margins,
@@ -28,22 +27,11 @@ from opgraft._ops.sliding import (
     window_counts,
     windows,
 )
+from opgraft._ops.widening import widening
 
 _CACHED_ELEMENTS = 2**18  # A matrix of windows this large is still in the cache when it is used.
 _GPU_ELEMENTS = 2**26  # There it only has to fit in memory.
 _FEWEST_COLUMNS = 512  # A narrower product spends its time in reading the weight.
-
-
-def _halves_as_floats(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """NumPy has no fast product of halves."""
-
-    @functools.wraps(kernel)
-    def widened(a: Tensor, b: Tensor, **attrs: Any) -> Tensor:
-        if a.dtype != FLOAT16:
-            return kernel(a, b, **attrs)
-        return kernel(a.astype(FLOAT32), b.astype(FLOAT32), **attrs).astype(FLOAT16)
-
-    return widened
 
 
 def _chunks(samples: Tensor, channels: int, kernel: Shape, counts: Shape) -> Iterator[slice]:
@@ -78,7 +66,7 @@ def _reversed(weight: Tensor, groups: int) -> Tensor:
 
 
 @primitive()
-@_halves_as_floats
+@widening
 def conv(
     x: Tensor, weight: Tensor, *, stride: Steps, dilate: Steps, pad: Margins, groups: int
 ) -> Tensor:
@@ -101,7 +89,7 @@ def _(x: TensorType, weight: TensorType, *, groups: int, **sliding: Any) -> Tens
 
 
 @primitive()
-@_halves_as_floats
+@widening
 def conv_transposed(
     y: Tensor,
     weight: Tensor,
@@ -140,7 +128,7 @@ def _(y: TensorType, weight: TensorType, *, space: Shape, groups: int, **_: Any)
 
 
 @primitive()
-@_halves_as_floats
+@widening
 def conv_weight(
     x: Tensor, y: Tensor, *, kernel: Shape, stride: Steps, dilate: Steps, pad: Margins, groups: int
 ) -> Tensor:

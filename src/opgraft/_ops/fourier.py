@@ -13,6 +13,7 @@ from opgraft._ops.elementwise import astype, conjugate, equal
 from opgraft._ops.matrices import conj, real_dtype
 from opgraft._ops.samples import complexes, integers, real
 from opgraft._ops.shape import along
+from opgraft._ops.widening import widening
 
 Norm = Literal["backward", "ortho", "forward"]
 OPPOSITE: Final[dict[Norm, Norm]] = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
@@ -85,12 +86,14 @@ irfft.sample(complexes(3, 2), axis=0, norm="ortho", length=5)
 
 
 @primitive(infer=lambda x, y: TensorType((x.shape[0] + y.shape[0] - 1,), x.dtype))
+@widening
 def convolve(x: Tensor, y: Tensor) -> Tensor:
     """The convolution at every shift at which the vectors overlap."""
     return numpy.convolve(x, y)
 
 
 @primitive(infer=lambda x, window: TensorType((x.shape[0] - window.shape[0] + 1,), x.dtype))
+@widening
 def sliding_dot(x: Tensor, window: Tensor) -> Tensor:
     """The product of `window` with each stretch of `x`, which is at least as long."""
     return numpy.correlate(x, conj(window))

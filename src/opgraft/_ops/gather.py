@@ -24,6 +24,7 @@ from opgraft._core.types import (
     with_axis,
 )
 from opgraft._ops.samples import integers, mask, real
+from opgraft._ops.widening import widening
 
 
 @primitive()
@@ -47,6 +48,7 @@ take.sample(real(3, 6), integers(21), axis=1)
 
 
 @primitive()
+@widening
 def scatter_add(updates: Tensor, positions: Tensor, *, axis: int, length: int) -> Tensor:
     """The adjoint of `take`: zeros of `length` along `axis`, with `updates` added in."""
     before, after = updates.shape[:axis], updates.shape[axis + positions.ndim :]
@@ -104,6 +106,7 @@ take_along_axis.sample(real(6, 3), integers(4, 1, low=-6), axis=0)
 @primitive(
     infer=lambda u, _p, *, axis, length: TensorType(with_axis(u.shape, axis, length), u.dtype)
 )
+@widening
 def scatter_along_axis(updates: Tensor, positions: Tensor, *, axis: int, length: int) -> Tensor:
     """The adjoint of `take_along_axis`."""
     arrays = namespace_of(updates)

@@ -22,6 +22,7 @@ from opgraft._ops.elementwise import equal, where
 from opgraft._ops.gather import take, wrap_positions
 from opgraft._ops.samples import integers, real
 from opgraft._ops.shape import reshape, stack, transpose
+from opgraft._ops.widening import widening
 
 ARRAY: Final = "array"
 ALL: Final = slice(None)
@@ -149,11 +150,17 @@ unstack.sample(real(4, 3), axis=1, count=3)
 @primitive(infer=lambda part, *_arrays, key, shape: TensorType(shape, part.dtype))
 def embed(part: Tensor, *arrays: Tensor, key: Key, shape: Shape) -> Tensor:
     """The adjoint of `getitem`: zeros of `shape`, with `part` added at `key`."""
-    total = namespace_of(part).zeros(shape, part.dtype)
     if arrays:
-        numpy.add.at(total, _filled(key, arrays), part)
-    else:
-        total[key] = part
+        return _added_at(part, _filled(key, arrays), shape)
+    total = namespace_of(part).zeros(shape, part.dtype)
+    total[key] = part
+    return total
+
+
+@widening
+def _added_at(part: Tensor, key: Key, shape: Shape) -> Tensor:
+    total = namespace_of(part).zeros(shape, part.dtype)
+    numpy.add.at(total, key, part)
     return total
 
 

@@ -9,16 +9,17 @@ import numpy
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import composite, primitive
-from opgraft._core.types import FLOAT16, FLOAT32, Tensor, TensorType, broadcast_shapes
+from opgraft._core.types import FLOAT16, Tensor, TensorType, broadcast_shapes
 from opgraft._ops.samples import integers, real
 from opgraft._ops.shape import reshape, swap_axes
+from opgraft._ops.widening import widened
 
 
 @primitive()
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """The product of matrices, or of stacks of them, which broadcast."""
     if a.dtype == FLOAT16:  # NumPy has no fast product of halves.
-        return numpy.matmul(a.astype(FLOAT32), b.astype(FLOAT32)).astype(FLOAT16)
+        return numpy.matmul(widened(a), widened(b)).astype(FLOAT16)
     return numpy.matmul(a, b)
 
 

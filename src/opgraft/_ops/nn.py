@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from opgraft._core.op import Call, Gradient, composite
-from opgraft._core.types import FLOAT32, Tensor
+from opgraft._core.types import Tensor
 from opgraft._ops.elementwise import absolute, astype, exp, log, log1p, maximum, minimum, where
 from opgraft._ops.reduce import Axes, count, peak, sum_
 from opgraft._ops.samples import mask, real
+from opgraft._ops.widening import widened, widening
 
 
 @composite()
@@ -46,8 +47,7 @@ def _total(x: Tensor, axis: int) -> Tensor:
 
 
 def _shifted(x: Tensor, axis: int) -> Tensor:
-    if x.dtype == "float16":  # The sum of many weights would overflow.
-        x = astype(x, FLOAT32)
+    x = widened(x)
     return x - peak(x, axes=(axis,), keepdims=True)
 
 
@@ -63,8 +63,8 @@ def log_softmax(x: Tensor, *, axis: int) -> Tensor:
     return astype(shifted - log(_total(exp(shifted), axis)), x.dtype)
 
 
-softmax.derive(lambda g, out, _x, *, axis: out * (g - _total(g * out, axis)))
-log_softmax.derive(lambda g, out, _x, *, axis: g - exp(out) * _total(g, axis))
+softmax.derive(widening(lambda g, out, _x, *, axis: out * (g - _total(g * out, axis))))
+log_softmax.derive(widening(lambda g, out, _x, *, axis: g - exp(out) * _total(g, axis)))
 for _normaliser in softmax, log_softmax:
     _normaliser.sample(real(3, 21), axis=1)
     _normaliser.sample(real(5, 2, 3), axis=0)

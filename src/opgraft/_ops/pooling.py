@@ -22,6 +22,7 @@ from opgraft._ops.sliding import (
     window_counts,
     windows,
 )
+from opgraft._ops.widening import widening
 
 
 def _pooled_type(
@@ -45,11 +46,13 @@ def _taps(x: Tensor, kernel: Shape, stride: Steps) -> Iterator[Tensor]:
 
 
 @primitive(infer=_pooled_type)
+@widening
 def sum_pool(x: Tensor, *, kernel: Shape, stride: Steps, pad: Margins) -> Tensor:
     return _reduced(numpy.add, padded(x, pad), kernel, stride)
 
 
 @primitive(infer=lambda y, *, space, **_: TensorType((*y.shape[:2], *space), y.dtype))
+@widening
 def sum_unpool(y: Tensor, *, space: Shape, kernel: Shape, stride: Steps, pad: Margins) -> Tensor:
     """The adjoint of `sum_pool`."""
     total = namespace_of(y).zeros(padded_shape((*y.shape[:2], *space), pad), y.dtype)
@@ -83,6 +86,7 @@ def max_pool(x: Tensor, *, kernel: Shape, stride: Steps, pad: Margins) -> Tensor
 
 
 @primitive(infer=lambda _y, x, **_: x)
+@widening
 def max_unpool(y: Tensor, x: Tensor, *, kernel: Shape, stride: Steps, pad: Margins) -> Tensor:
     """Zeros shaped as `x`, with each element of `y` added where its window of `x` is largest."""
     total = namespace_of(y).zeros(padded_shape(x.shape, pad), y.dtype)

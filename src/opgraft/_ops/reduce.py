@@ -24,7 +24,7 @@ from opgraft._core.types import (
     with_axis,
 )
 from opgraft._ops.create import full, iota
-from opgraft._ops.elementwise import astype, cast, equal, isnan, where
+from opgraft._ops.elementwise import astype, cast, equal, isinf, isnan, where
 from opgraft._ops.index import flip
 from opgraft._ops.samples import integers, mask, positive, real
 from opgraft._ops.shape import (
@@ -36,6 +36,7 @@ from opgraft._ops.shape import (
     reshape,
     transpose,
 )
+from opgraft._ops.widening import widened, widening
 
 Axes = tuple[int, ...]
 _LONG_SUM = 128  # As in generated code, no more terms than this are added in a row in float32.
@@ -77,9 +78,9 @@ def _spread(g: Tensor, _out: Tensor, _x: Tensor, *, axes: Axes, keepdims: bool) 
 
 def _sum(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
     accumulator = x.dtype
-    if x.dtype == FLOAT16:
-        accumulator = FLOAT32
-    elif x.size > _LONG_SUM and x.dtype == FLOAT32 and count(x.shape, axes) > _LONG_SUM:
+    if accumulator == FLOAT16:  # `widening`, without its cost to the commonest reduction.
+        return _sum(widened(x), axes=axes, keepdims=keepdims).astype(FLOAT16)
+    if x.size > _LONG_SUM and x.dtype == FLOAT32 and count(x.shape, axes) > _LONG_SUM:
         # NumPy sums pairwise only along contiguous memory; elsewhere float32 would lose digits.
         is_pairwise = x.flags.c_contiguous and min(axes) + len(axes) == x.ndim
         accumulator = FLOAT32 if is_pairwise else FLOAT64
@@ -106,13 +107,11 @@ wide_sum.sample(mask(3, 19), axes=(1,), keepdims=False, dtype=INT64)
 
 @composite()
 def mean(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
-    wide = astype(x, FLOAT32) if x.dtype == FLOAT16 else x
-    return astype(sum_(wide, axes=axes, keepdims=keepdims) / count(x.shape, axes), x.dtype)
+    return astype(sum_(widened(x), axes=axes, keepdims=keepdims) / count(x.shape, axes), x.dtype)
 
 
 def _mean_rule(g: Tensor, _out: Tensor, _x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
-    wide = astype(g, FLOAT32) if g.dtype == FLOAT16 else g
-    return _spread(wide / count(_x.shape, axes), _out, _x, axes=axes, keepdims=keepdims)
+    return _spread(widened(g) / count(_x.shape, axes), _out, _x, axes=axes, keepdims=keepdims)
 
 
 mean.derive(_mean_rule)
@@ -125,7 +124,7 @@ def _is_extreme(x: Tensor, extreme: Tensor) -> Tensor:
 
 def _share_among_ties(g: Tensor, out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
     is_extreme = _is_extreme(x, _kept(out, x, axes, keepdims))
-    g = astype(g, FLOAT32) if g.dtype.kind not in "fc" else g
+    g = astype(g, FLOAT32) if g.dtype.kind not in "fc" else widened(g)
     ties = sum_(cast(is_extreme, dtype=g.dtype), axes=axes, keepdims=True)
     return where(is_extreme, _kept(g, x, axes, keepdims) / ties, 0)
 
@@ -161,17 +160,21 @@ peak = _reduction("peak", _peak)  # `max`, but for no elements the lowest number
 peak.derive(_share_among_ties)
 
 
+@widening
 def _prod(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
     return x.prod(axes, x.dtype, keepdims=keepdims)
 
 
-def _prod_rule(g: Tensor, _out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
+@widening
+def _prod_rule(g: Tensor, out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
     """Each element gets the product of those before and after it; dividing would fail at zero."""
     order = (*(axis for axis in range(x.ndim) if axis not in axes), *axes)
     moved, last = transpose(x, axes=order), x.ndim - len(axes)
     rows = reshape(moved, shape=(*moved.shape[:last], count(x.shape, axes)))
     others = _products_before(rows, last) * flip(_products_before(flip(rows, last), last), last)
     others = transpose(reshape(others, shape=moved.shape), axes=inverse_permutation(order))
+    # Factors may overflow before they meet a zero.
+    others = where(isnan(others) & equal(_kept(out, x, axes, keepdims), 0), 0, others)
     return _kept(g, x, axes, keepdims) * others
 
 
@@ -227,6 +230,7 @@ argmin = _position_of("argmin", numpy.argmin, min_)
 
 
 @primitive(infer=lambda x, *, axis: x)
+@widening
 def cumsum(x: Tensor, *, axis: int) -> Tensor:
     return numpy.cumsum(x, axis, x.dtype)
 
@@ -236,12 +240,20 @@ cumsum.sample(real(3, 5), axis=1)
 
 
 @primitive(infer=lambda x, *, axis: x)
+@widening
 def cumprod(x: Tensor, *, axis: int) -> Tensor:
     return numpy.cumprod(x, axis, x.dtype)
 
 
+@widening
 def _cumprod_rule(g: Tensor, _out: Tensor, x: Tensor, *, axis: int) -> Tensor:
-    return _products_before(x, axis) * _recur_backward(x, g, axis)
+    return _times(_products_before(x, axis), _recur_backward(x, g, axis))
+
+
+def _times(a: Tensor, b: Tensor) -> Tensor:
+    """Their product, which is 0 for a zero and an infinity."""
+    is_void = (equal(a, 0) & isinf(b)) | (isinf(a) & equal(b, 0))
+    return where(is_void, 0, a * b)
 
 
 cumprod.derive(_cumprod_rule)
@@ -249,13 +261,20 @@ cumprod.sample(real(3, 5), axis=1)
 
 
 @primitive(infer=lambda _factors, terms, *, axis: terms)
+@widening
 def recurrence(factors: Tensor, terms: Tensor, *, axis: int) -> Tensor:
     """`out[i] = factors[i] * out[i - 1] + terms[i]`, by doubling: nothing is ever divided."""
+    out = _doubled(numpy.multiply, factors, terms, axis)
+    # Factors may overflow before they meet a zero, which is rare and slow to look for.
+    return _doubled(_times, factors, terms, axis) if numpy.isnan(out).any() else out
+
+
+def _doubled(times: Callable[..., Tensor], factors: Tensor, terms: Tensor, axis: int) -> Tensor:
     factors, out = (numpy.moveaxis(each, axis, 0).copy() for each in (factors, terms))
     reach = 1
     while reach < len(out):
-        out[reach:] += factors[reach:] * out[:-reach]
-        factors[reach:] *= factors[:-reach].copy()
+        out[reach:] += times(factors[reach:], out[:-reach])
+        factors[reach:] = times(factors[reach:], factors[:-reach])
         reach *= 2
     return numpy.moveaxis(out, 0, axis)
 

@@ -20,6 +20,7 @@ from opgraft._ops.elementwise import astype, floor, where
 from opgraft._ops.gather import take
 from opgraft._ops.samples import integers, real
 from opgraft._ops.shape import along, expand_dims, move_axis, reshape
+from opgraft._ops.widening import widening
 
 _REGIONS = integers(9, low=-1, high=2), integers(9, 4)
 
@@ -139,6 +140,7 @@ def _patches(
     infer=lambda x, i, _r, *, size, samples: TensorType((*i.shape, x.shape[1], *size), x.dtype),
     gpu_kernel=None,
 )
+@widening
 def region_means(
     x: Tensor, images: Tensor, regions: Tensor, *, size: Shape, samples: int
 ) -> Tensor:
@@ -162,6 +164,7 @@ region_means.sample(real(2, 2, 4, 5), *_REGIONS, size=(2, 3), samples=0)
 @primitive(
     infer=lambda cells, _i, _r, *, shape, samples: TensorType(shape, cells.dtype), gpu_kernel=None
 )
+@widening
 def spread_over_regions(
     cells: Tensor, images: Tensor, regions: Tensor, *, shape: Shape, samples: int
 ) -> Tensor:

@@ -17,6 +17,7 @@ from opgraft._core.namespace import namespace_of
 from opgraft._core.op import primitive
 from opgraft._core.types import Shape, Tensor, TensorType
 from opgraft._ops.samples import real
+from opgraft._ops.widening import widening
 
 Steps = tuple[int, ...]
 Margins = tuple[tuple[int, int], ...]
@@ -92,6 +93,7 @@ def _(x: TensorType, *, kernel: Shape, **sliding: Any) -> TensorType:
 
 
 @primitive(infer=lambda parts, *, space, **_: TensorType((*parts.shape[:2], *space), parts.dtype))
+@widening
 def fold(parts: Tensor, *, space: Shape, stride: Steps, dilate: Steps, pad: Margins) -> Tensor:
     """The adjoint of `unfold`: the windows added up where they overlap."""
     total = namespace_of(parts).zeros(padded_shape((*parts.shape[:2], *space), pad), parts.dtype)

@@ -13,6 +13,7 @@ import numpy
 from opgraft._core.errors import ArgumentError, Method, OutOfRangeError
 from opgraft._frontend.dialect import dialect
 from opgraft._frontend.registry import Registry
+from opgraft._ops.widening import widened
 
 Host = numpy.ndarray[Any, Any]
 Names = Sequence[str] | None
@@ -33,7 +34,7 @@ def listed(arrays: Any) -> Any:
 
 
 def on_host(array: Any) -> Host:
-    return array.asnumpy() if hasattr(array, "asnumpy") else numpy.asarray(array)
+    return widened(array.asnumpy() if hasattr(array, "asnumpy") else numpy.asarray(array))
 
 
 def pairs(labels: Any, preds: Any) -> Iterator[tuple[Host, Host]]:

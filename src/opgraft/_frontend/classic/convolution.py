@@ -8,10 +8,9 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import Shape
+from opgraft._core.types import FLOAT64, Shape
 from opgraft._frontend.classic.layers import weight_and_bias
-from opgraft._frontend.classic.reductions import widened
-from opgraft._frontend.promotion import as_shape, inexact, promoted
+from opgraft._frontend.promotion import as_shape, as_wide_float, inexact, promoted
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops import reduce
 from opgraft._ops.convolution import conv, conv_transposed
@@ -263,8 +262,9 @@ def pooling(
     if pool_type == "lp" and (p_value is None or p_value < 1):
         raise ArgumentError("'lp' pooling needs a p_value of at least 1")
     axis, rank = _channel_axis(layout, data.ndim), data.ndim - 2
-    x = move_axis(data if pool_type == "max" else widened(data), axis, 1)
-    x = absolute(x) ** p_value if pool_type == "lp" else x
+    x = move_axis(data if pool_type == "max" else as_wide_float(data), axis, 1)
+    if pool_type == "lp":  # A power may leave the range of float32 where the norm does not.
+        x = absolute(astype(x, FLOAT64)) ** p_value
     if global_pool:
         pooled = _pool_all(x, pool_type)
     else:

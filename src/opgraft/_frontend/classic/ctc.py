@@ -5,8 +5,7 @@ from __future__ import annotations
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import INT64
-from opgraft._frontend.classic.reductions import widened
-from opgraft._frontend.promotion import as_positions, inexact
+from opgraft._frontend.promotion import as_positions, as_wide_float, inexact
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops import nn, reduce
 from opgraft._ops.create import full, full_like, iota
@@ -82,7 +81,9 @@ def ctc_loss(
     states = _between_blanks(where(is_label, label, blank), blank)
     may_skip = not_equal(states, _shifted(states, 2, -1))  # Blanks and repeats equal that state.
 
-    scores = take_along_axis(nn.log_softmax(widened(data), axis=2), expand_dims(states, 0), axis=2)
+    scores = take_along_axis(
+        nn.log_softmax(as_wide_float(data), axis=2), expand_dims(states, 0), axis=2
+    )
     positions = iota.beside(label, length=states.shape[1])
     paths = where(equal(positions, 0), 0, full_like(states, _NEVER, scores.dtype))
     for time, score in enumerate(split(scores, axis=0, count=int(data.shape[0]))):

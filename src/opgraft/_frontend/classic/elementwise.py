@@ -16,15 +16,17 @@ from opgraft._core.state import state
 from opgraft._core.storage import DENSE, stored_as
 from opgraft._core.types import BOOL, FLOAT32, as_dtype
 from opgraft._frontend.classic.declarations import named_operands, one_shape
-from opgraft._frontend.classic.reductions import widened
+from opgraft._frontend.comparison import compared
 from opgraft._frontend.gate import assign
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.numeric.elementwise import array_first, elementwise
 from opgraft._frontend.numeric.shapes import ravel
 from opgraft._frontend.promotion import (
     Numeric,
+    as_array,
     as_float,
     as_positions,
+    as_wide_float,
     converted,
     inexact,
     promoted,
@@ -34,6 +36,7 @@ from opgraft._frontend.table import classic
 from opgraft._ops import elementwise as ops
 from opgraft._ops import nn, reduce
 from opgraft._ops.create import full_like
+from opgraft._ops.widening import widening
 
 Compute = Callable[..., Array]
 
@@ -111,11 +114,22 @@ for _name in "isnan", "isinf", "isfinite":
     _unary(_test(BUILT_IN[_name]), f"_contrib_{_name}", on_floats=False)
 
 
-def arithmetic(compute: Compute, lhs: Numeric, rhs: Numeric) -> Array:
-    """A classic binary operation. A whole scalar such as 2.0 leaves an integer array integer."""
+def _kept_whole(lhs: Numeric, rhs: Numeric) -> tuple[Numeric, Numeric]:
+    """A whole scalar such as 2.0 leaves an integer array integer."""
     if any(type(x) is Array and x.dtype.kind in "iu" for x in (lhs, rhs)):
         lhs, rhs = (int(x) if type(x) is float and x.is_integer() else x for x in (lhs, rhs))
-    return elementwise(compute, result_type, lhs, rhs)
+    return lhs, rhs
+
+
+def arithmetic(compute: Compute, lhs: Numeric, rhs: Numeric) -> Array:
+    """A classic binary operation."""
+    return elementwise(compute, result_type, *_kept_whole(lhs, rhs))
+
+
+def _comparison(op: Op, lhs: Numeric, rhs: Numeric) -> Array:
+    lhs, rhs = _kept_whole(lhs, rhs)
+    dtype = result_type(lhs, rhs)
+    return ops.astype(compared(op, lhs if type(rhs) is Array else as_array(lhs), rhs), dtype)
 
 
 def _divide(x: Numeric, y: Numeric) -> Array:
@@ -143,17 +157,24 @@ _NUMPY_NAMES = {"sub": "subtract", "mul": "multiply", "div": "divide"}
 _NUMPY_NAMES |= {"lesser": "less", "lesser_equal": "less_equal"}
 
 
-def _binary(compute: Compute, name: str, aliases: str, scalar: str, reflected: str = "") -> None:
+def _binary(
+    compute: Compute,
+    name: str,
+    aliases: str,
+    scalar: str,
+    reflected: str = "",
+    apply: Compute = arithmetic,
+) -> None:
     """Define an operation on two arrays, and MXNet's operators for it on an array and a scalar."""
 
     def function(lhs: Numeric, rhs: Numeric) -> Array:
-        return arithmetic(compute, lhs, rhs)
+        return apply(compute, lhs, rhs)
 
     def with_scalar(data: Array, scalar: float = 1, is_int: bool = False) -> Array:
-        return arithmetic(compute, data, scalar)
+        return apply(compute, data, scalar)
 
     def of_scalar(data: Array, scalar: float = 1, is_int: bool = False) -> Array:
-        return arithmetic(compute, scalar, data)
+        return apply(compute, scalar, data)
 
     def of_numbers(x: Any, y: Any) -> Any:
         result = getattr(numpy, _NUMPY_NAMES.get(name, name))(x, float(y) if name == "power" else y)
@@ -188,7 +209,7 @@ for _name, _op in {
     "lesser": ops.less,
     "lesser_equal": ops.less_equal,
 }.items():
-    _binary(_truth(_op), _name, f"{_name} _{_name}", _name)
+    _binary(_op, _name, f"{_name} _{_name}", _name, apply=_comparison)
 for _name in "and", "or", "xor":
     _logical = f"logical_{_name}"
     _binary(_logic(BUILT_IN[f"bitwise_{_name}"]), _logical, f"{_logical} _{_logical}", _logical)
@@ -222,7 +243,12 @@ def add_n(*args: Array, num_args: int | None = None) -> Array:
     """The sum of arrays of one shape."""
     if not args or any(x.actual_shape != args[0].actual_shape for x in args):
         raise ArgumentError("give one or more arrays, all of the same shape")
-    return functools.reduce(ops.add, promoted(*args)) if len(args) > 1 else copied(args[0])
+    return _added(*promoted(*args)) if len(args) > 1 else copied(args[0])
+
+
+@widening
+def _added(*terms: Array) -> Array:
+    return functools.reduce(ops.add, terms)
 
 
 @classic()
@@ -293,7 +319,7 @@ def allclose(
     """A uint8 scalar: 1 if `abs(a - b) <= atol + rtol * abs(b)` everywhere, and otherwise 0."""
     if a.actual_shape != b.actual_shape:
         raise ArgumentError("the arrays must have one shape")
-    x, y = promoted(widened(a), widened(b))
+    x, y = promoted(as_wide_float(a), as_wide_float(b))
     is_near = ops.isfinite(y) & (ops.absolute(x - y) <= atol + rtol * ops.absolute(y))
     is_same = ops.equal(x, y) | (ops.isnan(x) & ops.isnan(y) & bool(equal_nan))
     return ops.astype(_holds_everywhere(is_near | is_same), as_dtype("uint8"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -16,9 +17,10 @@ from opgraft._frontend.promotion import as_float, as_positions, promoted
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops import nn, random, reduce
 from opgraft._ops.create import full_like, iota
-from opgraft._ops.elementwise import absolute, astype, erf, expm1, minimum, tanh, where
+from opgraft._ops.elementwise import absolute, astype, detach, erf, expm1, minimum, tanh, where
 from opgraft._ops.linalg import as_matrix, linear
 from opgraft._ops.shape import along, broadcast_to, reshape
+from opgraft._ops.widening import widened
 from opgraft._runtime.hot import compiled_when_hot
 
 
@@ -159,13 +161,32 @@ def leaky_relu(
     )
 
 
-def _logits(data: Array, temperature: float | None, dtype: Any = None) -> Array:
-    x = as_float(data) if dtype is None else astype(data, as_dtype(dtype))
-    return x if temperature is None or temperature == 1 else x / temperature
+def _logits(data: Array, dtype: Any = None) -> Array:
+    return as_float(data) if dtype is None else astype(data, as_dtype(dtype))
+
+
+def _normalised(
+    op: Callable[..., Array],
+    x: Array,
+    axis: int,
+    temperature: float | None,
+    mask: Array | None = None,
+    outside: float = 0,
+) -> Array:
+    """A softmax or its logarithm, of `x / temperature` and of only what `mask` chooses."""
+    if temperature is not None and temperature != 1:
+        x, op = -x if temperature < 0 else x, functools.partial(_tempered, op, by=abs(temperature))
+    return op(x, axis=axis) if mask is None else _among(op, x, mask, axis, outside)
+
+
+def _tempered(op: Callable[..., Array], x: Array, *, axis: int, by: float) -> Array:
+    wide = widened(x)
+    if by < 1:  # The largest quotient of a line must not overflow, so it is made 0.
+        wide = wide - reduce.peak(detach(wide), axes=(axis,), keepdims=True)
+    return astype(op(wide / by, axis=axis), x.dtype)
 
 
 def _among(op: Callable[..., Array], x: Array, mask: Array, axis: int, outside: float) -> Array:
-    """A softmax or its logarithm, of only the elements that `mask` chooses."""
     mask = broadcast_to(mask, shape=x.shape) if mask.ndim < x.ndim else mask
     # An empty line gets zeros, since a line of nothing but -inf would give NaN.
     is_filled = reduce.max_(mask, axes=(axis,), keepdims=True)
@@ -174,18 +195,23 @@ def _among(op: Callable[..., Array], x: Array, mask: Array, axis: int, outside: 
 
 
 def _up_to(
-    op: Callable[..., Array], x: Array, length: Array | None, is_used: bool, axis: int
+    op: Callable[..., Array],
+    x: Array,
+    length: Array | None,
+    is_used: bool,
+    axis: int,
+    temperature: float | None,
 ) -> Array:
     axis = as_axis(axis, x.ndim)
     if is_used and length is None:
         raise ArgumentError("use_length needs the lengths")
     if length is None:
-        return op(x, axis=axis)
+        return _normalised(op, x, axis, temperature)
     if length.actual_shape != (with_axis(x.actual_shape, axis) or length.actual_shape[:1]):
         raise ArgumentError(f"the lengths must have shape {with_axis(x.actual_shape, axis)}")
     positions = along(iota.beside(x, length=x.shape[axis]), axis, x.ndim)
     ends = reshape(as_positions(length), shape=with_axis(x.shape, axis, 1))
-    return _among(op, x, positions < ends, axis, 0)
+    return _normalised(op, x, axis, temperature, positions < ends)
 
 
 def _softmax_inputs(arguments: Arguments) -> list[str]:
@@ -208,10 +234,10 @@ def softmax(
     use_length: bool = False,
 ) -> Array:
     """The softmax along `axis`; with `length`, of only so many leading elements."""
-    return _up_to(nn.softmax, _logits(data, temperature, dtype), length, use_length, axis)
+    return _up_to(nn.softmax, _logits(data, dtype), length, use_length, axis, temperature)
 
 
-def _normaliser(op: Callable[..., Array], name: str) -> None:
+def _normaliser(op: Callable[..., Array], name: str, is_negated: bool = False) -> None:
     def function(
         data: Array,
         axis: int = -1,
@@ -220,14 +246,15 @@ def _normaliser(op: Callable[..., Array], name: str) -> None:
         use_length: bool = False,
         length: Array | None = None,
     ) -> Array:
-        return _up_to(op, _logits(data, temperature, dtype), length, use_length, axis)
+        x = _logits(data, dtype)
+        return _up_to(op, -x if is_negated else x, length, use_length, axis, temperature)
 
     function.__doc__ = f"The {name} along `axis`; with `length`, of only so many leading elements."
     classic(name, also=f"npx.{name}", inputs=_softmax_inputs, refine=_length_shape)(function)
 
 
 _normaliser(nn.log_softmax, "log_softmax")
-_normaliser(lambda x, axis: nn.softmax(-x, axis=axis), "softmin")
+_normaliser(nn.softmax, "softmin", is_negated=True)
 
 
 def _masked_normaliser(op: Callable[..., Array], name: str, outside: float) -> None:
@@ -241,7 +268,7 @@ def _masked_normaliser(op: Callable[..., Array], name: str, outside: float) -> N
         if not broadcasts_to(mask.actual_shape, data.actual_shape):
             raise ArgumentError("the mask must broadcast to the shape of the data")
         axis = as_axis(axis, data.ndim)
-        return _among(op, _logits(data, temperature), astype(mask, BOOL), axis, outside)
+        return _normalised(op, _logits(data), axis, temperature, astype(mask, BOOL), outside)
 
     function.__doc__ = f"The {name} of the elements where `mask` is true, and {outside} elsewhere."
     classic(f"masked_{name}", also=f"npx.masked_{name}")(function)

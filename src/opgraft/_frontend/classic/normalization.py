@@ -12,13 +12,13 @@ from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import changed, state
 from opgraft._core.types import FLOAT16, FLOAT32, DType, Shape, as_axis
 from opgraft._core.write import write
-from opgraft._frontend.classic.reductions import widened
 from opgraft._frontend.job import warn_of_unshared_statistics
-from opgraft._frontend.promotion import inexact
+from opgraft._frontend.promotion import as_wide_float, inexact
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops import reduce
 from opgraft._ops.elementwise import astype, sqrt, square
 from opgraft._ops.nn import relu, rescale, standardize
+from opgraft._ops.norms import root_of_squares
 from opgraft._ops.pooling import sum_pool
 from opgraft._ops.shape import along, reshape
 from opgraft._runtime.hot import compiled_when_hot
@@ -109,7 +109,7 @@ def batch_norm(
     """
     if moving_mean.dtype.kind != "f" or moving_var.dtype.kind != "f":
         raise KindError("the moving statistics must be floats; convert them with astype()")
-    x, axis = widened(data), as_axis(axis, data.ndim)
+    x, axis = as_wide_float(data), as_axis(axis, data.ndim)
     # Unlike a constant, a power gives a fixed gamma a gradient of zero, which optimizers expect.
     gamma, beta = _spread(x, axis, gamma=gamma**0 if fix_gamma else gamma, beta=beta)
     mean, variance = _spread(
@@ -179,7 +179,7 @@ def layer_norm(
     output_mean_var: bool = False,
 ) -> Any:
     """Each line along `axis` standardised, then scaled and shifted element by element."""
-    x, axis = widened(data), as_axis(axis, data.ndim)
+    x, axis = as_wide_float(data), as_axis(axis, data.ndim)
     gamma, beta = _spread(x, axis, gamma=gamma, beta=beta)
     mean, deviation, variance = _moments(x, [axis])
     std = sqrt(variance + eps)
@@ -192,7 +192,7 @@ def instance_norm(data: Array, gamma: Array, beta: Array, eps: float = 1e-3) -> 
     """Each channel of each sample standardised, then scaled and shifted."""
     if data.ndim < 3:
         raise ArgumentError("the data needs a batch axis, a channel axis and at least one more")
-    x = widened(data)
+    x = as_wide_float(data)
     gamma, beta = _spread(x, 1, gamma=gamma, beta=beta)
     mean, _, variance = _moments(x, axes := tuple(range(2, x.ndim)))
     return _like(data, standardize(x, gamma, beta, mean, 1 / sqrt(variance + eps), axes=axes))
@@ -218,7 +218,9 @@ def group_norm(
     if data.ndim < 2 or num_groups < 1 or data.actual_shape[1] % num_groups:
         raise ArgumentError(f"axis 1 must hold the channels, in {num_groups} equal groups")
     batch, channels, *space = data.shape
-    x = reshape(widened(data), shape=(batch, num_groups, channels // num_groups * math.prod(space)))
+    x = reshape(
+        as_wide_float(data), shape=(batch, num_groups, channels // num_groups * math.prod(space))
+    )
     mean, deviation, variance = _moments(x, [2])
     std = sqrt(variance + eps)
     x = deviation * (1 / std)
@@ -260,9 +262,8 @@ def l2_normalization(data: Array, eps: float = 1e-10, mode: str = "instance") ->
         raise ArgumentError(f"mode must be one of {', '.join(choices)}, not {mode!r}")
     if data.ndim <= list(choices).index(mode):
         raise ArgumentError(f"the data has too few dimensions for the mode {mode!r}")
-    x = widened(data)
-    total = reduce.sum_(square(x), axes=tuple(choices[mode]), keepdims=True)
-    return _like(data, x / sqrt(total + eps))
+    x = as_wide_float(data)
+    return _like(data, x / root_of_squares(x, 1, axes=tuple(choices[mode]), eps=eps))
 
 
 @classic("LRN")
@@ -272,7 +273,7 @@ def local_response_norm(
     """Each element over `(knorm + alpha * mean square of nsize neighbouring channels) ** beta`."""
     if data.ndim < 3 or nsize < 1 or nsize % 2 == 0:
         raise ArgumentError("the data must be a batch of images, and nsize an odd number")
-    x = widened(data)
+    x = as_wide_float(data)
     planes = reshape(square(x), shape=(x.shape[0], 1, x.shape[1], math.prod(x.shape[2:])))
     total = sum_pool(planes, kernel=(nsize, 1), stride=(1, 1), pad=((nsize // 2,) * 2, (0, 0)))
     return _like(data, x * (knorm + reshape(total, shape=x.shape) * (alpha / nsize)) ** -beta)

@@ -7,11 +7,11 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import FLOAT16, FLOAT32, FLOAT64, as_axes, as_dtype
+from opgraft._core.types import FLOAT32, FLOAT64, as_axes, as_dtype
 from opgraft._frontend.mode import mode
 from opgraft._frontend.numeric import reductions
 from opgraft._frontend.numeric.norms import euclidean
-from opgraft._frontend.promotion import as_float, inexact
+from opgraft._frontend.promotion import as_wide_float, inexact
 from opgraft._frontend.table import classic
 from opgraft._ops import reduce
 from opgraft._ops.elementwise import absolute, astype, isnan, where
@@ -55,11 +55,6 @@ _reduction(lambda x, **attrs: reduce.sum_(where(isnan(x), 0, x), **attrs), "nans
 _reduction(lambda x, **attrs: reduce.prod(where(isnan(x), 1, x), **attrs), "nanprod")
 
 
-def widened(x: Array) -> Array:
-    """`x` as floats in which sums of squares are safe, which in float16 they are not."""
-    return astype(x, FLOAT32) if x.dtype == FLOAT16 else as_float(x)
-
-
 @classic(also="npx.norm")
 def norm(
     data: Array, ord: int = 2, axis: Any = None, out_dtype: Any = None, keepdims: bool = False
@@ -68,7 +63,7 @@ def norm(
     if ord not in (1, 2):
         raise ArgumentError(f"ord must be 1 or 2, not {ord}; np.linalg.norm has the others")
     over: dict[str, Any] = {"axes": classic_axes(axis, data.ndim), "keepdims": bool(keepdims)}
-    x = widened(data)
+    x = as_wide_float(data)
     total = reduce.sum_(absolute(x), **over) if ord == 1 else euclidean(x, **over)
     return never_0d(
         astype(total, inexact(data.dtype) if out_dtype is None else as_dtype(out_dtype))
@@ -78,7 +73,7 @@ def norm(
 @classic(outputs=lambda _arguments: 2)
 def moments(data: Array, axes: Any = None, keepdims: bool = False) -> list[Array]:
     """The mean and the variance over `axes`, by default all."""
-    over, x = classic_axes(axes, data.ndim), widened(data)
+    over, x = classic_axes(axes, data.ndim), as_wide_float(data)
     results = (each(x, over, keepdims=keepdims) for each in (reductions.mean, reductions.var))
     return [never_0d(astype(result, inexact(data.dtype))) for result in results]
 

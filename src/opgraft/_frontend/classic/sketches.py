@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._frontend.classic.reductions import widened
 from opgraft._frontend.numeric import fourier
 from opgraft._frontend.numeric.shapes import ravel
-from opgraft._frontend.promotion import as_positions, as_size, inexact
+from opgraft._frontend.promotion import as_positions, as_size, as_wide_float, inexact
 from opgraft._frontend.table import classic
 from opgraft._ops.elementwise import astype, imaginary_part, real_part, stop_gradient
 from opgraft._ops.gather import scatter_add
@@ -29,7 +28,7 @@ def count_sketch(
 @classic("_contrib_fft")
 def fft(data: Array, compute_size: int = 128) -> Array:
     """The Fourier transform along the last axis, with real and imaginary parts in turn."""
-    spectrum = fourier.fft(widened(data))
+    spectrum = fourier.fft(as_wide_float(data))
     pairs = stack([real_part(spectrum), imaginary_part(spectrum)], data.ndim)
     return astype(reshape(pairs, shape=(*data.shape[:-1], data.shape[-1] * 2)), inexact(data.dtype))
 
@@ -39,7 +38,7 @@ def ifft(data: Array, compute_size: int = 128) -> Array:
     """The real part of the inverse of `fft`. It is not divided by its length."""
     if data.ndim == 0 or data.actual_shape[-1] % 2:
         raise ArgumentError("the last axis must hold pairs of a real and an imaginary part")
-    pairs = reshape(widened(data), shape=(*data.shape[:-1], data.shape[-1] // 2, 2))
+    pairs = reshape(as_wide_float(data), shape=(*data.shape[:-1], data.shape[-1] // 2, 2))
     real, imaginary = (
         fourier.ifft(part, norm="forward") for part in unstack(pairs, axis=data.ndim, count=2)
     )

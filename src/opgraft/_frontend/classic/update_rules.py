@@ -13,7 +13,6 @@ from typing import Any
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.storage import DENSE, stored_as
-from opgraft._core.types import FLOAT16, FLOAT32
 from opgraft._core.write import update, write
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.numeric.random import normal
@@ -25,6 +24,7 @@ from opgraft._ops.reduce import sum_
 from opgraft._ops.shape import reshape
 from opgraft._ops.sparse.arithmetic import add_scaled
 from opgraft._ops.sparse.formats import stored_indices, stored_values
+from opgraft._ops.widening import widened
 
 Rule = Callable[..., Sequence[Array]]
 Numbers = dict[str, Any]
@@ -197,7 +197,7 @@ def _or_one(divisor: Array) -> Array:
 
 
 def sum_of_squares(x: Array) -> Array:
-    wide = astype(x, FLOAT32) if x.dtype == FLOAT16 else x
+    wide = widened(x)
     return sum_(wide * wide, axes=tuple(range(x.ndim)), keepdims=False)
 
 

@@ -21,7 +21,7 @@ import numpy
 
 from opgraft._core.device_data import on_host
 from opgraft._core.op import Function
-from opgraft._core.types import leaves, map_leaves
+from opgraft._core.types import FLOAT16, FLOAT32, DType, leaves, map_leaves
 from opgraft._frontend.handle import Handle, unwrap_all, wrap, wrap_all
 from opgraft._frontend.promotion import as_array
 from opgraft._graft.fallback import Model
@@ -39,17 +39,24 @@ class Known(NamedTuple):
 class Member(NamedTuple):
     family: str
     model: Callable[..., Any]
+    # Narrower floats are given to the function as these, and its results are rounded.
+    least_float: DType
 
 
+_SUMMING = ("composition", "linear", "method")
 MEMBERS: dict[str, Member] = {}  # By qualified name; a ufunc's method is "numpy.ufunc.reduce".
 
 
-def models(family: str, names: str = "") -> Callable[[Function], Function]:
+def models(
+    family: str, names: str = "", least_float: DType | None = None
+) -> Callable[[Function], Function]:
     """Make a function the model of some of NumPy's, by default of the one with its name."""
+
+    least = least_float or (FLOAT32 if family in _SUMMING else FLOAT16)
 
     def define(model: Function) -> Function:
         for name in names.split() or [model.__name__.strip("_")]:
-            MEMBERS[f"numpy.{name}"] = Member(family, model)
+            MEMBERS[f"numpy.{name}"] = Member(family, model, least)
         return model
 
     return define

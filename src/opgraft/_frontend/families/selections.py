@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.types import as_axes, leaves
+from opgraft._core.types import FLOAT32, as_axes, leaves
 from opgraft._frontend.families.registry import (
     Data,
     Known,
@@ -89,12 +89,12 @@ def _rows(a: Any, axis: Any) -> Any:
     return numpy.moveaxis(a, axes, range(-len(axes), 0)).reshape(-1, length)
 
 
-@models(_FAMILY, "median nanmedian")
+@models(_FAMILY, "median nanmedian", FLOAT32)
 def _median(known: Known, a: Data, axis: Any = None, *_args: Any, **_kwargs: Any) -> Any:
     return _order_statistics(known, _rows(a, axis), data(0.5), "linear")
 
 
-@models(_FAMILY, "quantile nanquantile percentile nanpercentile")
+@models(_FAMILY, "quantile nanquantile percentile nanpercentile", FLOAT32)
 def _quantile(
     known: Known,
     a: Data,

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._core.types import FLOAT64
 from opgraft._frontend.families.registry import Data, Known, data, is_tracked, models, plain
 from opgraft._frontend.handle import wrap
 from opgraft._ops.gather import scatter_add
@@ -23,13 +24,14 @@ def _ignoring_nan(known: Known, a: Data, *args: Any, **kwargs: Any) -> Any:
     return getattr(numpy, name)(numpy.where(numpy.isnan(a), _NEUTRAL[name], a), *args, **kwargs)
 
 
-@models(_FAMILY, "nanvar nanstd")
+@models(_FAMILY, "nanvar")
+@models(_FAMILY, "nanstd", FLOAT64)  # A square may leave the range that its root is in.
 def _spread(known: Known, a: Data, *args: Any, where: Any = True, **kwargs: Any) -> Any:
     function = getattr(numpy, known.function.__name__.removeprefix("nan"))
     return function(a, *args, where=~numpy.isnan(a) & where, **kwargs)
 
 
-@models(_FAMILY)
+@models(_FAMILY, least_float=FLOAT64)  # As NumPy computes it.
 def cov(
     _: Known,
     m: Data,
@@ -61,7 +63,7 @@ def cov(
     return centred @ weighted.conj().T / freedom
 
 
-@models(_FAMILY)
+@models(_FAMILY, least_float=FLOAT64)
 def corrcoef(known: Known, x: Data, y: Data = None, rowvar: bool = True, **_kwargs: Any) -> Any:
     covariance = cov(known, x, y, rowvar)
     deviations = numpy.sqrt(covariance.ravel()[:: len(covariance) + 1].real)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.types import as_axes
+from opgraft._core.types import FLOAT16, as_axes
 from opgraft._frontend.families.registry import Data, Known, data, models, plain, varying
 from opgraft._frontend.families.statistics import summed_at
 
@@ -94,7 +94,7 @@ def _ufunc(known: Known) -> Any:
     return known.function.__self__  # type: ignore[attr-defined]
 
 
-@models("method", "ufunc.outer")
+@models("method", "ufunc.outer", FLOAT16)
 def _outer(known: Known, a: Data, b: Data, **kwargs: Any) -> Any:
     return _ufunc(known)(a.reshape(*a.shape, *[1] * b.ndim), b, **kwargs)
 

@@ -198,8 +198,10 @@ def arange(
         raise ArgumentError("the step cannot be 0")
     if type(stop) is TracedSize and type(start) is int and start == 0 and step == 1:
         return astype(apply(iota, (), {"length": stop}, device), dtype)
-    bounds = (numpy.asarray(bound).item() for bound in (start, stop, step))
-    return from_host(numpy.arange(*bounds), dtype, device)
+    bounds = [numpy.asarray(bound).item() for bound in (start, stop, step)]
+    # NumPy cuts the first two values to integers, and goes on in steps of their difference.
+    is_cut = dtype.kind in "iu" and float in map(type, bounds)
+    return from_host(numpy.arange(*bounds, dtype=dtype if is_cut else None), dtype, device)
 
 
 @numeric()

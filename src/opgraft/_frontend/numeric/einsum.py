@@ -15,7 +15,7 @@ import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.types import BOOL, FLOAT16, FLOAT32, INT64, DType, as_dtype
+from opgraft._core.types import BOOL, INT64, as_dtype
 from opgraft._frontend.promotion import as_array, as_numeric, filled, result_type
 from opgraft._frontend.table import Nested, numeric
 from opgraft._ops.elementwise import astype, identity
@@ -23,12 +23,12 @@ from opgraft._ops.linalg import matmul
 from opgraft._ops.matrices import diagonal
 from opgraft._ops.reduce import sum_
 from opgraft._ops.shape import broadcast_to, reshape, transpose
+from opgraft._ops.widening import widened
 
 Label = str | int  # A letter, or for an axis under an ellipsis its position from the ellipsis' end.
 Subscript = list[str | EllipsisType]
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
-_ACCUMULATORS: dict[DType, DType] = {BOOL: INT64, FLOAT16: FLOAT32}
 
 
 class _Term(NamedTuple):
@@ -75,7 +75,8 @@ def einsum(
     if dtype is not None and not numpy.can_cast(common, as_dtype(dtype), casting):
         raise KindError(f"{common} cannot become {as_dtype(dtype)} under casting={casting!r}")
     common = common if dtype is None else as_dtype(dtype)
-    arrays = [astype(as_array(x, common), _ACCUMULATORS.get(common, common)) for x in values]
+    arrays = [as_array(x, common) for x in values]
+    arrays = [astype(x, INT64) if common == BOOL else widened(x) for x in arrays]
     terms = [
         _Term(array, _labels(subscript, array.ndim))
         for array, subscript in zip(arrays, subscripts, strict=True)

@@ -10,7 +10,8 @@ import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.op import BUILT_IN
-from opgraft._core.types import BOOL, FLOAT64, INT64, DType, as_dtype
+from opgraft._core.types import BOOL, FLOAT64, DType, as_dtype
+from opgraft._frontend.comparison import EXACT_BESIDE, compared, is_outside
 from opgraft._frontend.dialect import dialect
 from opgraft._frontend.numeric.creation import copied
 from opgraft._frontend.promotion import (
@@ -49,21 +50,6 @@ def _as_numbers(*operands: Numeric) -> DType:
 
 def _as_booleans(*_operands: Numeric) -> DType:
     return BOOL
-
-
-def _exactly(*operands: Numeric) -> DType:
-    """A dtype that holds both sides of a comparison, so that rounding cannot decide it."""
-    dtype = result_type(*operands)
-    arrays = [x.dtype for x in operands if type(x) is Array]
-    if dtype.kind == "f" and any(
-        each.kind in "iu" and each.itemsize >= dtype.itemsize for each in arrays
-    ):
-        return FLOAT64
-    if dtype.kind in "iu" and len(arrays) < len(operands):
-        limits = numpy.iinfo(dtype)
-        if any(type(x) is int and not limits.min <= x <= limits.max for x in operands):
-            return FLOAT64 if dtype.itemsize == INT64.itemsize else INT64
-    return dtype
 
 
 def elementwise(
@@ -125,7 +111,6 @@ _define("divide=true_divide reciprocal sqrt cbrt hypot copysign logaddexp rint",
 _define("exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh", _as_floats)
 _define("arcsin=asin arccos=acos arctan=atan arctan2=atan2", _as_floats)
 _define("arcsinh=asinh arccosh=acosh arctanh=atanh", _as_floats)
-_define("equal not_equal less less_equal greater greater_equal", _exactly)
 _define("positive", result_type, copied)
 _define("fabs", _as_floats, ops.absolute)
 _define("floor", result_type, _whole(ops.floor))
@@ -139,6 +124,23 @@ _define("radians", _as_floats, lambda x: x * (math.pi / 180))
 _define("deg2rad", _as_floats, lambda x: x * (math.pi / 180))
 _define("degrees", _as_floats, lambda x: x * (180 / math.pi))
 _define("rad2deg", _as_floats, lambda x: x * (180 / math.pi))
+
+
+def _define_comparison(name: str) -> None:
+    op = BUILT_IN[name]
+
+    def function(x1: Numeric, x2: Numeric, *, dtype: Any = None) -> Any:
+        if type(x1) is not Array and type(x2) is not Array:
+            return op.kernel(x1, x2, dtype=dtype)
+        # In NumPy `dtype` is that of the result, and says nothing of the operands.
+        return compared(op, x1, x2) if dtype is None or as_dtype(dtype) == BOOL else NotImplemented
+
+    function.__doc__ = f"`numpy.{name}` of each pair of elements."
+    numeric(name, doubles_beside=EXACT_BESIDE)(function)
+
+
+for _name in "equal", "not_equal", "less", "less_equal", "greater", "greater_equal":
+    _define_comparison(_name)
 
 
 def _as_arrays(*operands: Numeric) -> list[Array]:
@@ -220,7 +222,12 @@ def clip(
     max: Numeric | None = None,
 ) -> Array:
     """`a` limited to an interval, of which either end may be None."""
-    bounds = (min if a_min is None else a_min, max if a_max is None else a_max)
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    # As in NumPy, an integer beyond what the array can hold sets no limit.
+    bounds = (
+        None if type(low) is int and low < 0 and is_outside(low, a.dtype) else low,
+        None if type(high) is int and high > 0 and is_outside(high, a.dtype) else high,
+    )
     x, *given = promoted(a, *(bound for bound in bounds if bound is not None))
     low, high = (None if bound is None else given.pop(0) for bound in bounds)
     return copied(nn.clip(x, low, high))

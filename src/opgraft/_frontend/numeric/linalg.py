@@ -28,6 +28,7 @@ from opgraft._ops.matrices import adjoint, as_column, as_row
 from opgraft._ops.order import argsort
 from opgraft._ops.reduce import sum_
 from opgraft._ops.shape import broadcast_to, reshape, transpose
+from opgraft._ops.widening import widened
 
 _RESULTS = importlib.import_module("numpy.linalg._linalg")  # Its named tuples have no public name.
 _EPSILON = float(numpy.finfo(FLOAT64).eps)
@@ -166,7 +167,7 @@ def matrix_power(a: Array, n: int) -> Array:
     n = operator.index(n)
     if n == 0:  # Choosing between the two keeps `a` on the tape, with a gradient of zero.
         return where(full_like(a, False, numpy.dtype(bool)), a, matrices.eye_like(a))
-    base = astype(a, FLOAT32) if a.dtype == FLOAT16 else a
+    base = widened(a)
     base = result = inv(base) if n < 0 else identity(base)
     for bit in f"{abs(n):b}"[1:]:
         result = matmul(result, result)

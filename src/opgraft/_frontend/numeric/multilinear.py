@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError, LinAlgError
+from opgraft._core.errors import ArgumentError, KindError, LinAlgError
 from opgraft._core.types import INT64, as_axis, with_axis
 from opgraft._frontend.numeric import products
+from opgraft._frontend.numeric.core_axes import CoreAxes, generalized
 from opgraft._frontend.numeric.einsum import einsum
 from opgraft._frontend.numeric.shapes import ravel
-from opgraft._frontend.promotion import promoted
+from opgraft._frontend.promotion import promoted, result_type
 from opgraft._frontend.table import numeric
 from opgraft._ops import fourier
 from opgraft._ops.create import iota, zeros
@@ -22,19 +23,20 @@ from opgraft._ops.gather import mask_positions, take
 from opgraft._ops.index import flip, slice_axis
 from opgraft._ops.matrices import conj
 from opgraft._ops.reduce import cumsum
-from opgraft._ops.shape import expand_dims, move_axis, narrow, reshape, stack
+from opgraft._ops.shape import expand_dims, narrow, reshape, stack
+from opgraft._ops.widening import widened, widening
 
 # Sums over one axis.
 
 
-def _contracted(subscripts: str, a: Array, b: Array, axis_of_b: int, dtype: Any) -> Array:
+def _contracted(subscripts: str, a: Array, b: Array, axis_of_b: int) -> Array:
     """`einsum` over the last axis of `a` and one of `b`, which must not broadcast."""
     axis = as_axis(axis_of_b, b.ndim)
     lengths = a.actual_shape[as_axis(-1, a.ndim)], b.actual_shape[axis]
     if lengths[0] != lengths[1]:
         raise ArgumentError(f"the lengths to sum over differ, {lengths[0]} and {lengths[1]}")
     b = reshape(b, shape=with_axis(b.shape, axis, a.shape[-1]))  # The same check, in a graph.
-    return einsum(subscripts, a, b, dtype=dtype, casting="same_kind")
+    return einsum(subscripts, a, b)
 
 
 @numeric()
@@ -45,24 +47,42 @@ def vdot(a: Array, b: Array, /) -> Array:
 
 @numeric("vecdot", "linalg.vecdot")
 def vecdot(
-    x1: Array, x2: Array, /, *, axis: int = -1, keepdims: bool = False, dtype: Any = None
+    x1: Array,
+    x2: Array,
+    /,
+    *,
+    axes: CoreAxes | None = None,
+    axis: int | None = None,
+    keepdims: bool = False,
+    dtype: Any = None,
 ) -> Array:
     """The dot products of the vectors along an axis, of which the first is conjugated."""
-    a, b = (move_axis(x, as_axis(axis, x.ndim), -1) for x in (x1, x2))
-    result = _contracted("...i,...i", conj(a), b, -1, dtype)
-    return expand_dims(result, as_axis(axis, result.ndim + 1)) if keepdims else result
+    if axis is not None:
+        if axes is not None:
+            raise KindError("give axis or axes, but not both")
+        axes = [axis, axis, axis if keepdims else ()]
+    elif axes is not None and keepdims and len(axes) == 2:
+        axes = [*axes, -1]
+
+    def product(a: Array, b: Array) -> Array:
+        result = _contracted("...i,...i", conj(a), b, -1)
+        return expand_dims(result, result.ndim) if keepdims else result
+
+    return generalized(product, (x1, x2), (1, 1, int(keepdims)), axes, dtype)
 
 
 @numeric()
-def matvec(x1: Array, x2: Array, /, *, dtype: Any = None) -> Array:
+def matvec(x1: Array, x2: Array, /, *, axes: CoreAxes | None = None, dtype: Any = None) -> Array:
     """The products of matrices and vectors. The stacks broadcast."""
-    return _contracted("...ij,...j", x1, x2, -1, dtype)
+    product = functools.partial(_contracted, "...ij,...j", axis_of_b=-1)
+    return generalized(product, (x1, x2), (2, 1, 1), axes, dtype)
 
 
 @numeric()
-def vecmat(x1: Array, x2: Array, /, *, dtype: Any = None) -> Array:
+def vecmat(x1: Array, x2: Array, /, *, axes: CoreAxes | None = None, dtype: Any = None) -> Array:
     """The products of conjugated vectors and matrices. The stacks broadcast."""
-    return _contracted("...i,...ij", conj(x1), x2, -2, dtype)
+    product = functools.partial(_contracted, "...i,...ij", axis_of_b=-2)
+    return generalized(product, (conj(x1), x2), (1, 2, 1), axes, dtype)
 
 
 @numeric("linalg.tensordot")
@@ -98,10 +118,10 @@ def multi_dot(arrays: Sequence[Array]) -> Array:
     def product(start: int, stop: int) -> Array:
         cut = cheapest(start, stop)[1]
         if cut == start:
-            return arrays[start]
+            return widened(arrays[start])
         return products.dot(product(start, cut), product(cut, stop))
 
-    return product(0, len(arrays))
+    return astype(product(0, len(arrays)), result_type(*arrays))
 
 
 # Products without sums.
@@ -133,7 +153,11 @@ def cross(
     """The cross product of vectors of length 3, or of length 2 with a third component of 0."""
     if axis is not None:
         axisa = axisb = axisc = axis
-    a, b = promoted(a, b)
+    return _crossed(*promoted(a, b), axisa, axisb, axisc)
+
+
+@widening
+def _crossed(a: Array, b: Array, axisa: int, axisb: int, axisc: int) -> Array:
     u, v = _components(a, axisa), _components(b, axisb)
     if len(u) == len(v) == 2:
         return u[0] * v[1] - u[1] * v[0]

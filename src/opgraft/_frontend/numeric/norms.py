@@ -7,9 +7,8 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, LinAlgError
-from opgraft._core.types import FLOAT64, as_axes
+from opgraft._core.types import as_axes
 from opgraft._frontend.numeric.linalg import as_matrices, check_square, rounded, working_dtype
-from opgraft._frontend.promotion import filled
 from opgraft._frontend.table import numeric
 from opgraft._ops import matrices, solvers, spectra
 from opgraft._ops.elementwise import (
@@ -17,30 +16,26 @@ from opgraft._ops.elementwise import (
     astype,
     detach,
     equal,
-    greater,
-    less,
+    imaginary_part,
+    isinf,
+    maximum,
     not_equal,
     real_part,
-    sqrt,
-    square,
     where,
 )
 from opgraft._ops.index import slice_axis
-from opgraft._ops.reduce import Axes, count, max_, min_, reduced_shape, sum_
-from opgraft._ops.shape import reshape, transpose
+from opgraft._ops.norms import root_of_squares
+from opgraft._ops.reduce import Axes, count, max_, min_, peak, reduced_shape, sum_
+from opgraft._ops.shape import reshape, stack, transpose
 
-_RESCALING = 2.0**600  # Brings the square of any float64 within range. A power of two is exact.
 
-
-def euclidean(x: Array, axes: Axes, keepdims: bool, root: Any = sqrt) -> Array:
-    """The root of the sum of real squares, which may themselves be too large or small to hold."""
-    if x.dtype != FLOAT64:
-        squares = sum_(square(astype(x, FLOAT64)), axes=axes, keepdims=keepdims)
-        return astype(root(squares), x.dtype)
-    rough = _total(square(detach(x)), axes)
-    scale = where(less(rough, 1 / _RESCALING), _RESCALING, filled((), 1, FLOAT64, x.buffer.device))
-    scale = where(greater(rough, _RESCALING), 1 / _RESCALING, scale)
-    norms = root(_total(square(x * scale), axes)) / scale
+def euclidean(x: Array, axes: Axes, keepdims: bool) -> Array:
+    """The root of the sum of the squared magnitudes."""
+    if x.dtype.kind == "c":
+        parts = stack([real_part(x), imaginary_part(x)], x.ndim)
+        norms = root_of_squares(parts, 1, axes=(*axes, x.ndim), eps=0.0)
+    else:
+        norms = root_of_squares(x, 1, axes=axes, eps=0.0)
     return reshape(norms, shape=reduced_shape(x.shape, axes, keepdims))
 
 
@@ -88,16 +83,21 @@ def _of_vectors(x: Array, order: Any, axes: Axes) -> Array:
         if order > 0 and type(length) is int and length == 0:
             return _total(absolute(x), axes)
         return (max_ if order > 0 else min_)(absolute(x), axes=axes, keepdims=True)
-    if order == 2 and x.dtype.kind != "c":
-        return euclidean(x, axes, True, _root)
-    total = _total(real_part(x * matrices.conj(x)) if order == 2 else absolute(x) ** order, axes)
-    return total ** (1 / order) if order < 0 else _root(total, order)
+    return euclidean(x, axes, True) if order == 2 else _of_order(absolute(x), order, axes)
 
 
-def _root(total: Array, order: float = 2) -> Array:
-    is_zero = equal(total, 0)
-    total = where(is_zero, 1, total)
-    return where(is_zero, 0, sqrt(total) if order == 2 else total ** (1 / order))
+def _of_order(sizes: Array, order: float, axes: Axes) -> Array:
+    """The norms of magnitudes, in units of the one that weighs most, so that no power overflows."""
+    if order > 0:
+        chief = maximum(peak(sizes, axes=axes, keepdims=True), 0)
+    else:
+        chief = -peak(-sizes, axes=axes, keepdims=True)
+    is_chief = equal(chief, 0) | isinf(chief)  # Then the others make no difference.
+    # Below order 1 a power is nearer to 1 than its base, and a ratio might underflow.
+    unit = 1 if 0 < order < 1 else where(is_chief, 1, detach(chief))
+    is_idle = equal(sizes, 0) | isinf(sizes) | is_chief
+    total = _total(where(is_idle, 0, where(is_idle, 1, sizes / unit) ** order), axes)
+    return where(is_chief, chief, where(is_chief, 1, total) ** (1 / order) * unit)
 
 
 def _total(x: Array, axes: Axes) -> Array:

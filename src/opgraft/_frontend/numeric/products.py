@@ -8,7 +8,8 @@ from typing import Any
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import as_axes
-from opgraft._frontend.numeric.shapes import moveaxis, ravel
+from opgraft._frontend.numeric.core_axes import CoreAxes, generalized
+from opgraft._frontend.numeric.shapes import ravel
 from opgraft._frontend.promotion import promoted
 from opgraft._frontend.table import numeric
 from opgraft._ops import linalg
@@ -16,13 +17,14 @@ from opgraft._ops.shape import expand_dims, reshape, transpose
 
 
 @numeric("matmul", "linalg.matmul")
-def matmul(x1: Array, x2: Array, /, *, axes: Any = None) -> Array:
+def matmul(x1: Array, x2: Array, /, *, axes: CoreAxes | None = None, dtype: Any = None) -> Array:
     """The matrix product. Stacks of matrices broadcast, and a vector counts as a row or column.
 
     `axes` says where the matrices are in each operand and in the result.
     """
-    if axes is not None:
-        return _product_along(x1, x2, *axes)
+    if axes is not None or dtype is not None:
+        left, right = min(x1.ndim, 2), min(x2.ndim, 2)
+        return generalized(matmul, (x1, x2), (left, right, left + right - 2), axes, dtype)
     if x1.ndim == 0 or x2.ndim == 0:
         raise ArgumentError("a scalar has no matrix product; multiply with * instead")
     if x2.ndim <= 2:
@@ -32,15 +34,6 @@ def matmul(x1: Array, x2: Array, /, *, axes: Any = None) -> Array:
         return linalg.matmul(a, b)
     product = linalg.matmul(expand_dims(a, 0), b)
     return reshape(product, shape=(*product.shape[:-2], product.shape[-1]))
-
-
-def _product_along(x1: Array, x2: Array, left: Any, right: Any, placed: Any = ()) -> Array:
-    operands = [(x, as_axes(axes, x.ndim)) for x, axes in ((x1, left), (x2, right))]
-    if any(len(axes) != min(x.ndim, 2) for x, axes in operands):
-        raise ArgumentError("axes must name two axes of each matrix, and one of a vector")
-    product = matmul(*(moveaxis(x, axes, tuple(range(-len(axes), 0))) for x, axes in operands))
-    count = sum(len(axes) - 1 for _, axes in operands)
-    return moveaxis(product, tuple(range(-count, 0)), placed)
 
 
 @numeric()

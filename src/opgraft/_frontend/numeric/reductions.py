@@ -11,13 +11,16 @@ import numpy
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import Op
-from opgraft._core.types import BOOL, FLOAT32, INT64, as_axes, as_axis, as_dtype
+from opgraft._core.types import BOOL, INT64, as_axes, as_axis, as_dtype
 from opgraft._frontend.numeric.shapes import axis_for, ravel
-from opgraft._frontend.promotion import Numeric, as_array, as_float
+from opgraft._frontend.promotion import Numeric, as_array, as_wide_float, inexact
 from opgraft._frontend.table import numeric
 from opgraft._ops import elementwise, reduce
-from opgraft._ops.elementwise import absolute, astype, maximum, minimum, sqrt
+from opgraft._ops.elementwise import absolute, astype, maximum, minimum
+from opgraft._ops.norms import root_of_squares
+from opgraft._ops.reduce import Axes
 from opgraft._ops.shape import broadcast_to, reshape
+from opgraft._ops.widening import widened
 
 _WIDE = {"b": INT64, "i": INT64, "u": numpy.dtype("uint64")}
 
@@ -65,8 +68,12 @@ def sum_(
     where: Array | None = None,
 ) -> Array:
     """The sum over some axes, by default all."""
-    total = _total(_only(a, where, 0), axis, dtype, keepdims)
-    return total if initial is None else total + as_array(initial, total.dtype)
+    a = _only(a, where, 0)
+    if initial is None:
+        return _total(a, axis, dtype, keepdims)
+    a = _accumulated(a, dtype)
+    total = _over(reduce.sum_, widened(a), axis, keepdims)
+    return astype(total + as_array(initial, total.dtype), a.dtype)
 
 
 @numeric()
@@ -80,8 +87,11 @@ def prod(
     where: Array | None = None,
 ) -> Array:
     """The product over some axes, by default all."""
-    total = _over(reduce.prod, _only(_accumulated(a, dtype), where, 1), axis, keepdims)
-    return total if initial is None else total * as_array(initial, total.dtype)
+    a = _only(_accumulated(a, dtype), where, 1)
+    if initial is None:
+        return _over(reduce.prod, a, axis, keepdims)
+    total = _over(reduce.prod, widened(a), axis, keepdims)
+    return astype(total * as_array(initial, total.dtype), a.dtype)
 
 
 @numeric()
@@ -94,18 +104,45 @@ def mean(
     where: Array | None = None,
 ) -> Array:
     """The mean over some axes, by default all."""
-    if dtype is not None:
-        result = mean(astype(a, as_dtype(dtype)), axis, keepdims=keepdims, where=where)
-        return astype(result, as_dtype(dtype))
-    a = as_float(a)
+    a = a if dtype is None else astype(a, as_dtype(dtype))
+    result = _mean(as_wide_float(a), axis, keepdims, where)
+    return astype(result, inexact(a.dtype) if dtype is None else a.dtype)
+
+
+def _mean(a: Array, axis: Any, keepdims: bool, where: Array | None) -> Array:
     if where is None:
         return _over(reduce.mean, a, axis, keepdims)
-    wide = astype(a, numpy.promote_types(a.dtype, FLOAT32))
-    total = sum_(wide, axis, keepdims=keepdims, where=where)
-    return astype(total / _count(wide, axis, keepdims, where), a.dtype)
+    return sum_(a, axis, keepdims=keepdims, where=where) / _count(a, axis, keepdims, where)
 
 
-_mean = mean  # For the functions that have a parameter of that name.
+def _deviations(a: Array, axis: Any, where: Array | None, centre: Array | None) -> Array:
+    """How far each element is from the mean, as wide real floats. Those left out count as 0."""
+    a = as_wide_float(a)
+    centre = _mean(a, axis, True, where) if centre is None else astype(centre, a.dtype)
+    deviations = _only(a - centre, where, 0)
+    return absolute(deviations) if a.dtype.kind == "c" else deviations
+
+
+def _freedom(
+    deviations: Array, axes: Axes, where: Array | None, ddof: float, correction: float | None
+) -> Numeric:
+    """What the sum of the squares is divided by, with `axes` kept."""
+    if correction is not None and ddof != 0:
+        raise ArgumentError("give ddof or correction, which is another name for it, but not both")
+    ddof = float(ddof if correction is None else correction)
+    if where is not None:
+        return maximum(_count(deviations, axes, True, where) - ddof, 0)
+    count = reduce.count(deviations.shape, axes)
+    if type(count) is int:
+        return max(count - ddof, 0)
+    return maximum(as_array(count, deviations.dtype) - ddof, 0)
+
+
+def _as_spread(result: Array, a: Array, axes: Axes, keepdims: bool) -> Array:
+    """A result that has `axes` kept, in the shape and dtype of a variance of `a`."""
+    if not keepdims:
+        result = reshape(result, shape=reduce.reduced_shape(a.shape, axes, False))
+    return result if a.dtype.kind == "c" else astype(result, inexact(a.dtype))
 
 
 @numeric()
@@ -121,22 +158,12 @@ def var(
     correction: float | None = None,
 ) -> Array:
     """The variance, with `ddof` taken from the count that it divides by."""
-    if correction is not None and ddof != 0:
-        raise ArgumentError("give ddof or correction, which is another name for it, but not both")
-    ddof = float(ddof if correction is None else correction)
-    a = as_float(a if dtype is None else astype(a, as_dtype(dtype)))
-    centre = _mean(a, axis, keepdims=True, where=where) if mean is None else astype(mean, a.dtype)
-    deviation = _only(a - centre, where, 0)
-    deviation = absolute(deviation) if a.dtype.kind == "c" else deviation
-    squares = deviation * deviation
-    if ddof == 0:
-        return _mean(squares, axis, keepdims=keepdims, where=where)
-    wide = astype(squares, numpy.promote_types(squares.dtype, FLOAT32))
-    if where is None:
-        count = as_array(reduce.count(a.shape, as_axes(axis, a.ndim)), wide.dtype)
-    else:
-        count = _count(wide, axis, keepdims, where)
-    return astype(sum_(wide, axis, keepdims=keepdims) / maximum(count - ddof, 0), squares.dtype)
+    a = a if dtype is None else astype(a, as_dtype(dtype))
+    axes = as_axes(axis_for(a, axis), a.ndim)
+    deviations = _deviations(a, axes, where, mean)
+    total = reduce.sum_(deviations * deviations, axes=axes, keepdims=True)
+    freedom = _freedom(deviations, axes, where, ddof, correction)
+    return _as_spread(total / freedom, a, axes, keepdims)
 
 
 @numeric()
@@ -151,19 +178,12 @@ def std(
     mean: Array | None = None,
     correction: float | None = None,
 ) -> Array:
-    """The standard deviation; see `var`."""
-    return sqrt(
-        var(
-            a,
-            axis,
-            dtype,
-            ddof=ddof,
-            keepdims=keepdims,
-            where=where,
-            mean=mean,
-            correction=correction,
-        )
-    )
+    """The standard deviation; see `var`. That of equal values has the gradient 0."""
+    a = a if dtype is None else astype(a, as_dtype(dtype))
+    axes = as_axes(axis_for(a, axis), a.ndim)
+    deviations = _deviations(a, axes, where, mean)
+    freedom = _freedom(deviations, axes, where, ddof, correction)
+    return _as_spread(root_of_squares(deviations, freedom, axes=axes, eps=0.0), a, axes, keepdims)
 
 
 def _extreme(

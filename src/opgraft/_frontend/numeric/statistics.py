@@ -12,11 +12,21 @@ from opgraft._core.types import BOOL, as_axes, as_axis, with_axis
 from opgraft._core.write import write
 from opgraft._frontend.numeric import reductions, shapes
 from opgraft._frontend.numeric.creation import copied, full
-from opgraft._frontend.promotion import Numeric, as_array, as_float, promoted
+from opgraft._frontend.promotion import (
+    Numeric,
+    as_array,
+    as_wide_float,
+    converted,
+    exact_type,
+    inexact,
+    promoted,
+    result_type,
+)
 from opgraft._frontend.table import numeric
 from opgraft._ops import elementwise as ops
 from opgraft._ops.index import slice_axis
 from opgraft._ops.shape import broadcast_to, reshape
+from opgraft._ops.widening import widened
 
 
 def _present(a: Array, where: Array | None) -> Array:
@@ -114,10 +124,13 @@ def average(
         weights = reshape(
             weights, shape=tuple(n if i in axes else 1 for i, n in enumerate(a.shape))
         )
-    a, weights = map(as_float, promoted(a, weights))
+    dtype = inexact(result_type(a, weights))
+    a, weights = promoted(as_wide_float(a), as_wide_float(weights))
     total = reductions.sum_(weights, axes, keepdims=keepdims)
-    result = reductions.sum_(a * weights, axes, keepdims=keepdims) / total
-    return (result, broadcast_to(total, shape=result.shape)) if returned else result
+    result = ops.astype(reductions.sum_(a * weights, axes, keepdims=keepdims) / total, dtype)
+    if not returned:
+        return result
+    return result, broadcast_to(ops.astype(total, dtype), shape=result.shape)
 
 
 @numeric()
@@ -131,15 +144,17 @@ def diff(
     """The differences between neighbours along an axis, taken `n` times."""
     if n < 0:
         raise ArgumentError(f"the order cannot be negative, as {n} is")
-    axis = as_axis(axis, a.ndim)
+    axis, dtype = as_axis(axis, a.ndim), a.dtype
     if n and (prepend is not None or append is not None):
         edge = with_axis(a.shape, axis, 1)
         parts = [x for x in (prepend, a, append) if x is not None]
+        dtype, parts = result_type(*parts), converted(parts, exact_type(*parts))
         a = shapes.concatenate([x if x.ndim else broadcast_to(x, shape=edge) for x in parts], axis)
+    a = widened(a) if n > 1 else a
     for _ in range(n):
         later, earlier = slice_axis(a, axis, slice(1, None)), slice_axis(a, axis, slice(None, -1))
         a = later ^ earlier if a.dtype == BOOL else later - earlier
-    return copied(a)
+    return copied(ops.astype(a, dtype))
 
 
 def _define_cumulative(name: str, running: Any, identity: int) -> None:

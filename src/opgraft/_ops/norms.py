@@ -1,0 +1,58 @@
+"""The root of a sum of squares, which may themselves be too large or too small to hold."""
+
+from __future__ import annotations
+
+import math
+
+import numpy
+
+from opgraft._core.op import ZERO, primitive
+from opgraft._core.types import FLOAT64, Tensor, TensorType
+from opgraft._ops.create import full_like
+from opgraft._ops.elementwise import astype, equal, isinf, sign, sqrt, square, where
+from opgraft._ops.reduce import Axes, reduced_shape, sum_
+from opgraft._ops.samples import positive, real
+
+_RESCALING = 2.0**600  # Brings the square of any float64 within range. A power of two is exact.
+# A sum this large has lost nothing to squares that underflowed. By the size of the float.
+_LEAST_SAFE = {4: 2.0**-80, 8: 1 / _RESCALING}
+
+
+def _squares(x: Tensor, axes: Axes) -> Tensor:
+    return sum_(square(x), axes=axes, keepdims=True)
+
+
+def _within_range(x: Tensor, divisor: Tensor, *, axes: Axes, eps: float) -> Tensor:
+    if x.dtype != FLOAT64:
+        divisor = astype(divisor, FLOAT64) if hasattr(divisor, "dtype") else divisor
+        return astype(sqrt(_squares(astype(x, FLOAT64), axes) / divisor + eps), x.dtype)
+    rough = _squares(x, axes)
+    scale = where(rough + eps < 1 / _RESCALING, _RESCALING, full_like(rough, 1))
+    scale = where(rough > _RESCALING, 1 / _RESCALING, scale)
+    return sqrt(_squares(x * scale, axes) / divisor + eps * scale * scale) / scale
+
+
+@primitive(decompose=_within_range, gpu_kernel=_within_range)
+def root_of_squares(x: Tensor, divisor: Tensor, *, axes: Axes, eps: float) -> Tensor:
+    """`sqrt(sum(x * x) / divisor + eps)` of real floats, with `axes` kept. At 0 its slope is 0."""
+    total = _squares(x, axes) / divisor + eps
+    least = _LEAST_SAFE.get(x.dtype.itemsize, math.inf)
+    if ((total >= least) & (total < math.inf)).all():
+        return numpy.sqrt(total)
+    return _within_range(x, divisor, axes=axes, eps=eps)
+
+
+@root_of_squares.infers
+def _(x: TensorType, _divisor: TensorType, *, axes: Axes, eps: float) -> TensorType:
+    return TensorType(reduced_shape(x.shape, axes, True), x.dtype)
+
+
+def _rule(g: Tensor, out: Tensor, x: Tensor, divisor: Tensor, *, axes: Axes, eps: float) -> Tensor:
+    is_zero = equal(out, 0)
+    direction = where(isinf(x), sign(x), x / where(is_zero, 1, out))
+    return where(is_zero, 0, g / divisor) * direction
+
+
+root_of_squares.derive(_rule, ZERO)
+root_of_squares.sample(real(3, 21), 1, axes=(1,), eps=0.0)
+root_of_squares.sample(positive(3, 4, 5), 14, axes=(0, 2), eps=0.5)
