@@ -190,3 +190,35 @@ def test_unusable_subscripts(subscripts):
 def test_vectors_of_a_dot_product_do_not_broadcast():
     with pytest.raises(ValueError, match="lengths to sum over differ"):
         mx.np.vecdot(mx.np.ones(3), mx.np.ones(1))
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "options"),
+    [
+        ("matmul", [(3, 2, 5), (4, 2, 3)], {"axes": [(2, 0), (-1, 0), (2, 0)]}),
+        ("matmul", [(3,), (3, 2, 4)], {"axes": [(0,), (0, 2), (0,)]}),
+        ("matmul", [(2, 3), (3, 4)], {"dtype": "complex128"}),
+        ("vecdot", [(3, 2), (2, 3)], {"axes": [0, 1]}),
+        ("vecdot", [(3, 2), (2, 3)], {"axes": [(0,), (1,), (0,)], "keepdims": True}),
+        ("vecdot", [(3, 2), (2, 3)], {"axes": [0, 1], "keepdims": True}),
+        ("vecdot", [(3, 2), (3, 4, 2)], {"axis": 0, "keepdims": True, "dtype": "float64"}),
+        ("vecdot", [(2, 3), (3,)], {"keepdims": True}),
+        ("matvec", [(3, 2, 4), (3, 2)], {"axes": [(2, 0), 0, 0], "dtype": "float64"}),
+        ("vecmat", [(3, 2), (4, 2, 3)], {"axes": [0, (2, 0), 0]}),
+    ],
+)
+def test_keywords_of_a_generalized_ufunc(name, shapes, options):
+    if not hasattr(numpy, name):
+        pytest.skip("this NumPy has no such function to compare with")
+    generator = numpy.random.default_rng(0)
+    inputs = [normal(generator, *shape) for shape in shapes]
+    block = assert_matches_numpy(lambda np, x, y: getattr(np, name)(x, y, **options), inputs)
+    assert "official NumPy" not in block.explain(*map(mx.np.array, inputs))
+
+
+@pytest.mark.parametrize(
+    "options", [{"axes": [(0, 1), (0, 1)]}, {"axes": [0, (0, 1), (0, 1)]}, {"dtype": "int32"}]
+)
+def test_keywords_that_do_not_fit_a_product(options):
+    with pytest.raises(mx.MXNetError, match=r"axes must|cannot become"):
+        mx.np.matmul(mx.np.ones((2, 2)), mx.np.ones((2, 2)), **options)

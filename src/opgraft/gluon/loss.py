@@ -8,6 +8,7 @@ from typing import Any
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._frontend.dialect import dialect
 from opgraft.gluon._hybrid_block import HybridBlock
+from opgraft.gluon._widening import widening
 
 __all__ = [
     "CTCLoss",
@@ -29,6 +30,7 @@ __all__ = [
     "TripletLoss",
 ]
 _TINY = 1e-12  # It keeps a logarithm or a quotient finite.
+_LEAST = 1e-37  # About the least number whose reciprocal float32 holds.
 
 
 class Loss(HybridBlock):
@@ -57,12 +59,19 @@ def _reshape_like(F: Any, x: Any, y: Any) -> Any:
     return F.reshape_like(x, y)
 
 
+def _times(F: Any, weight: Any, cost: Any) -> Any:
+    """Their product, which is 0 for a weight of 0 even if the cost is infinite."""
+    is_void = F.logical_and(F.equal(cost, math.inf), F.logical_not(weight))
+    return F.broadcast_mul(weight, F.where(is_void, F.zeros_like(cost), cost))
+
+
 class L2Loss(Loss):
     """Half the mean squared difference."""
 
     def __init__(self, weight: float = 1.0, batch_axis: int = 0, **kwargs: Any) -> None:
         super().__init__(weight, batch_axis, **kwargs)
 
+    @widening
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         return self._per_sample(
             F, F.square(_reshape_like(F, label, pred) - pred) * 0.5, sample_weight
@@ -91,10 +100,11 @@ class SoftmaxCrossEntropyLoss(Loss):
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         logs = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
         if self._sparse_label:
-            likelihood = F.pick(logs, label, axis=self._axis, keepdims=True)
+            loss = -F.pick(logs, label, axis=self._axis, keepdims=True)
         else:
-            likelihood = F.sum(logs * _reshape_like(F, label, logs), axis=self._axis, keepdims=True)
-        return self._per_sample(F, -likelihood, sample_weight)
+            terms = _times(F, _reshape_like(F, label, logs), -logs)
+            loss = F.sum(terms, axis=self._axis, keepdims=True)
+        return self._per_sample(F, loss, sample_weight)
 
 
 SoftmaxCELoss = SoftmaxCrossEntropyLoss
@@ -106,6 +116,7 @@ class L1Loss(Loss):
     def __init__(self, weight: float | None = None, batch_axis: int = 0, **kwargs: Any) -> None:
         super().__init__(weight, batch_axis, **kwargs)
 
+    @widening
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         return self._per_sample(F, F.abs(_reshape_like(F, label, pred) - pred), sample_weight)
 
@@ -119,6 +130,7 @@ class HuberLoss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
         self._rho = rho
 
+    @widening
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         loss = F.smooth_l1(_reshape_like(F, label, pred) - pred, scalar=self._rho**-0.5)
         return self._per_sample(F, loss, sample_weight)
@@ -144,6 +156,7 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
         self._from_sigmoid = from_sigmoid
 
+    @widening
     def hybrid_forward(
         self, F: Any, pred: Any, label: Any, sample_weight: Any = None, pos_weight: Any = None
     ) -> Any:
@@ -153,7 +166,8 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
         else:
             if_true, if_false = _softplus(F, -pred), _softplus(F, pred)
         if_true = _apply_weighting(F, if_true, None, pos_weight)
-        return self._per_sample(F, if_true * label + if_false * (1 - label), sample_weight)
+        loss = _times(F, label, if_true) + _times(F, 1 - label, if_false)
+        return self._per_sample(F, loss, sample_weight)
 
 
 SigmoidBCELoss = SigmoidBinaryCrossEntropyLoss
@@ -174,10 +188,12 @@ class LogisticLoss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
         self._label_format = label_format
 
+    @widening
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         label = _reshape_like(F, label, pred)
         share = (label + 1) * 0.5 if self._label_format == "signed" else label
-        return self._per_sample(F, _softplus(F, pred) - pred * share, sample_weight)
+        loss = _times(F, share, _softplus(F, -pred)) + _times(F, 1 - share, _softplus(F, pred))
+        return self._per_sample(F, loss, sample_weight)
 
 
 class KLDivLoss(Loss):
@@ -197,11 +213,11 @@ class KLDivLoss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
         self._from_logits, self._axis = from_logits, axis
 
+    @widening
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         logs = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
-        terms = _apply_weighting(
-            F, label * (F.log(label + _TINY) - logs), self._weight, sample_weight
-        )
+        terms = _times(F, label, F.log(label + _TINY) - logs)
+        terms = _apply_weighting(F, terms, self._weight, sample_weight)
         return (F.mean if dialect.is_2 else F.sum)(terms, axis=self._batch_axis, exclude=True)
 
 
@@ -219,6 +235,7 @@ class _MarginLoss(Loss):
 class HingeLoss(_MarginLoss):
     """The mean of `max(0, margin - pred * label)`, for labels of -1 and 1."""
 
+    @widening
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         return self._per_sample(F, self._shortfall(F, pred, label), sample_weight)
 
@@ -226,6 +243,7 @@ class HingeLoss(_MarginLoss):
 class SquaredHingeLoss(_MarginLoss):
     """The mean of `max(0, margin - pred * label) ** 2`, for labels of -1 and 1."""
 
+    @widening
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         return self._per_sample(F, F.square(self._shortfall(F, pred, label)), sample_weight)
 
@@ -233,6 +251,7 @@ class SquaredHingeLoss(_MarginLoss):
 class TripletLoss(_MarginLoss):
     """By how much `positive` fails to be `margin` nearer than `negative`, in squared distance."""
 
+    @widening
     def hybrid_forward(
         self, F: Any, pred: Any, positive: Any, negative: Any, sample_weight: Any = None
     ) -> Any:
@@ -250,14 +269,20 @@ class CosineEmbeddingLoss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
         self._margin = margin
 
+    @widening
+    def _if_alike_and_not(self, F: Any, x: Any, y: Any) -> tuple[Any, Any]:
+        # `x . y / max(|x| |y|, _TINY)`, from unit vectors, whose products cannot overflow.
+        size_x, size_y = (F.norm(each, axis=-1, keepdims=True) for each in (x, y))
+        x, y = (F.broadcast_div(v, F.maximum(n, _LEAST)) for v, n in ((x, size_x), (y, size_y)))
+        damping = F.minimum(size_x * size_y, _TINY) / _TINY
+        cosine = F.reshape(F.sum(x * y, axis=-1, keepdims=True) * damping, (-1, 1))
+        return 1 - cosine, F.relu(cosine - self._margin)
+
     def hybrid_forward(
         self, F: Any, input1: Any, input2: Any, label: Any, sample_weight: Any = None
     ) -> Any:
-        input1 = _reshape_like(F, input1, input2)
-        norms = F.norm(input1, axis=-1) * F.norm(input2, axis=-1)
-        cosine = F.reshape(F.sum(input1 * input2, axis=-1) / F.maximum(norms, _TINY), (-1, 1))
-        is_alike = F.equal(_reshape_like(F, label, cosine), 1)
-        loss = F.where(is_alike, 1 - cosine, F.relu(cosine - self._margin))
+        if_alike, if_not = self._if_alike_and_not(F, _reshape_like(F, input1, input2), input2)
+        loss = F.where(F.equal(_reshape_like(F, label, if_alike), 1), if_alike, if_not)
         loss = _apply_weighting(F, loss, self._weight, sample_weight)
         return F.mean(loss, axis=self._batch_axis, exclude=True) if dialect.is_2 else loss
 
@@ -280,12 +305,13 @@ class PoissonNLLLoss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
         self._from_logits, self._compute_full = from_logits, compute_full
 
+    @widening
     def hybrid_forward(
         self, F: Any, pred: Any, target: Any, sample_weight: Any = None, epsilon: float = 1e-8
     ) -> Any:
         target = _reshape_like(F, target, pred)
         rate, log_rate = (F.exp(pred), pred) if self._from_logits else (pred, F.log(pred + epsilon))
-        loss = rate - target * log_rate
+        loss = rate + _times(F, target, -log_rate)
         if self._compute_full:
             count = F.maximum(target, 1)
             stirling = count * F.log(count) - count + 0.5 * F.log(2 * math.pi * count)
@@ -349,6 +375,7 @@ class SDMLLoss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
         self.smoothing_parameter = smoothing_parameter
 
+    @widening
     def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
         gaps = F.broadcast_sub(F.expand_dims(x1, 1), F.expand_dims(x2, 0))
         log_odds = F.log_softmax(-F.sum(F.square(gaps), axis=2), axis=1)

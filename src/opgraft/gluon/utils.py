@@ -14,10 +14,11 @@ from opgraft import numpy as np
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import changed
-from opgraft._core.types import FLOAT32
+from opgraft._core.types import FLOAT16, FLOAT32
 from opgraft._frontend.classic.recurrent import Network
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.mode import mode
+from opgraft._frontend.promotion import as_wide_float
 from opgraft._frontend.rnn_vector import part_shapes, views
 from opgraft.gluon._block import HookHandle
 from opgraft.gluon._download import check_sha1, download
@@ -84,22 +85,23 @@ def clip_global_norm(arrays: Iterable[Any], max_norm: float, check_isfinite: boo
         raise ArgumentError("clip_global_norm needs at least one array")
     with changed(recording=False):
         first = arrays[0]
-        squares = [_sum_of_squares(array).as_in_context(first.context) for array in arrays]
-        norm = ndarray.sqrt(sum(squares[1:], squares[0]))
+        norms = [_norm(array).as_in_context(first.context) for array in arrays]
+        norm = ndarray.norm(ndarray.concat(*norms, dim=0)).reshape((1,))
         total = float(norm.asscalar())
         if check_isfinite and not numpy.isfinite(total):
             warnings.warn("nan or inf is detected in the arrays to clip", stacklevel=2)
         if (scale := max_norm / (total + 1e-8)) < 1:
             for array in arrays:
-                array *= scale
+                if array.dtype == FLOAT16:  # It would round a small factor to 0.
+                    (array.astype(FLOAT32) * scale).astype(FLOAT16).copyto(array)
+                else:
+                    array *= scale
     return total if check_isfinite else wrap(norm._array, first._is_numpy)
 
 
-def _sum_of_squares(array: Any) -> Any:
-    values = wrap((array if array.stype == "default" else array.data)._array, is_numpy=False)
-    # Half precision would overflow at a norm of 256.
-    values = values.astype(numpy.promote_types(values.dtype, FLOAT32), copy=False)
-    return (values * values).sum().reshape((1,))
+def _norm(array: Any) -> Any:
+    values = (array if array.stype == "default" else array.data)._array
+    return ndarray.norm(wrap(as_wide_float(values), is_numpy=False)).reshape((1,))
 
 
 def split_rnn_params(

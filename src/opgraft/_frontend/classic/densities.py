@@ -18,11 +18,22 @@ from opgraft._frontend.classic.selection import one_hot
 from opgraft._frontend.promotion import as_float, as_positions, promoted
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops.create import iota
-from opgraft._ops.elementwise import equal, exp, gammaln, isnan, log, square, stop_gradient, where
+from opgraft._ops.elementwise import (
+    astype,
+    equal,
+    exp,
+    gammaln,
+    isnan,
+    log,
+    square,
+    stop_gradient,
+    where,
+)
 from opgraft._ops.gather import take_along_axis, wrap_positions
 from opgraft._ops.index import slice_axis
 from opgraft._ops.reduce import recurrence, sum_
 from opgraft._ops.shape import concatenate, expand_dims
+from opgraft._ops.widening import widened, widening
 
 
 def _total(x: Array, axis: int = -1) -> Array:
@@ -50,8 +61,8 @@ def _density(event_axes: int = 0) -> Callable[[Callable[..., Array]], Callable[.
                 raise ArgumentError("the sample needs the parameters' shape, or one more axis")
             if given != shape:
                 parameters = [expand_dims(x, axis) for x in parameters]
-            logs = logarithm(sample, *parameters)
-            return never_0d(logs if arguments[-1] else exp(logs))
+            logs = logarithm(*map(widened, (sample, *parameters)))
+            return never_0d(astype(logs if arguments[-1] else exp(logs), sample.dtype))
 
         inputs = dict.fromkeys(code.co_varnames[: code.co_argcount], REQUIRED)
         doc = f"The {name.replace('_', ' ')} density at `sample`, or with `is_log` its logarithm."
@@ -154,7 +165,20 @@ def hawkes_log_likelihood(
             "(batch, events), and valid_length and max_time (batch,)"
         )
     observed = map(stop_gradient, (state, lags, max_time))
-    lda, alpha, beta, state, lags, end = promoted(as_float(lda), alpha, beta, *observed)
+    return _hawkes(*promoted(as_float(lda), alpha, beta, *observed), marks, valid_length)
+
+
+@widening
+def _hawkes(
+    lda: Array,
+    alpha: Array,
+    beta: Array,
+    state: Array,
+    lags: Array,
+    end: Array,
+    marks: Array,
+    valid_length: Array,
+) -> list[Array]:
     is_valid = iota.beside(lags, length=lags.shape[1]) < expand_dims(as_positions(valid_length), 1)
     marks = wrap_positions(where(is_valid, as_positions(marks), 0), length=lda.shape[1])
     lags = where(is_valid, lags, 0)

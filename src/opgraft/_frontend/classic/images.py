@@ -22,6 +22,7 @@ from opgraft._ops.gather import take
 from opgraft._ops.index import slice_axis
 from opgraft._ops.reduce import sum_
 from opgraft._ops.shape import along, broadcast_to, concatenate, reshape, transpose
+from opgraft._ops.widening import widening
 
 
 def require_images(*arrays: Array) -> None:
@@ -234,6 +235,7 @@ def _averaged(x: Array, axis: int, cells: int) -> Array:
 
 
 @classic("_contrib_AdaptiveAvgPooling2D")
+@widening
 def adaptive_average_pooling(data: Array, output_size: Any = 1) -> Array:
     """Each image averaged over a grid of `output_size` cells."""
     require_images(data)

@@ -11,18 +11,19 @@ import numpy
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import Function
-from opgraft._core.types import as_axis
+from opgraft._core.types import FLOAT16, as_axis
 from opgraft._frontend.classic.reductions import never_0d
 from opgraft._frontend.classic.selection import diag, on_diagonal
 from opgraft._frontend.numeric import linalg
-from opgraft._frontend.promotion import as_float, promoted
+from opgraft._frontend.promotion import as_float, promoted, result_type
 from opgraft._frontend.table import classic
 from opgraft._ops import reduce
-from opgraft._ops.elementwise import absolute, log, overwrite, where
+from opgraft._ops.elementwise import absolute, astype, log, overwrite, where
 from opgraft._ops.gather import scatter_add, take, take_along_axis
 from opgraft._ops.linalg import matmul
 from opgraft._ops.matrices import lower_triangle
 from opgraft._ops.shape import expand_dims, move_axis, reshape, swap_axes
+from opgraft._ops.widening import widened, widening
 
 
 def _routine(**fields: Any) -> Callable[[Function], Function]:
@@ -52,6 +53,11 @@ def _scaled(x: Array, factor: float) -> Array:
     return x if factor == 1 else x * factor
 
 
+@widening
+def _scaled_product(a: Array, b: Array, factor: float) -> Array:
+    return _scaled(matmul(a, b), factor)
+
+
 @_routine()
 def gemm2(
     A: Array,
@@ -65,8 +71,8 @@ def gemm2(
     if A.ndim != B.ndim or as_axis(axis, A.ndim) == A.ndim - 1:
         raise ArgumentError("A and B need equally many axes, and `axis` cannot be the last")
     a, b = (move_axis(x, axis, -2) for x in promoted(A, B))
-    product = matmul(_matrices(a, transpose_a), _matrices(b, transpose_b))
-    return move_axis(_scaled(product, alpha), -2, axis)
+    product = _scaled_product(_matrices(a, transpose_a), _matrices(b, transpose_b), alpha)
+    return move_axis(product, -2, axis)
 
 
 @_routine()
@@ -81,10 +87,12 @@ def gemm(
     axis: int = -2,
 ) -> Array:
     """`alpha * A @ B + beta * C`; see `gemm2`."""
-    product, offset = promoted(gemm2(A, B, transpose_a, transpose_b, alpha, axis), C)
+    product = gemm2(widened(A), widened(B), transpose_a, transpose_b, alpha, axis)
+    product, offset = promoted(product, C)
     if offset.actual_shape != product.actual_shape:
         raise ArgumentError(f"C must have the shape of the product, {product.actual_shape}")
-    return product + _scaled(offset, beta)
+    total = product + _scaled(offset, beta)
+    return astype(total, FLOAT16) if result_type(A, B, C) == FLOAT16 else total
 
 
 @_routine()

@@ -24,6 +24,7 @@ from opgraft._ops.create import full_like, iota
 from opgraft._ops.elementwise import absolute, astype, equal, maximum, not_equal, sign, where
 from opgraft._ops.linalg import as_matrix
 from opgraft._ops.shape import along, reshape
+from opgraft._ops.widening import widening
 
 
 def _total(x: Array) -> Array:
@@ -44,6 +45,7 @@ def _normalized(slope: Array, normalization: str, batch: int, is_valid: Array) -
 
 
 @classic("MakeLoss")
+@widening
 def scaled_loss(
     data: Array, grad_scale: float = 1.0, valid_thresh: float = 0.0, normalization: str = "null"
 ) -> Array:
@@ -74,6 +76,7 @@ def _label_shape(arguments: Arguments) -> dict[str, Shape]:
 
 
 @classic("SoftmaxOutput", "Softmax", inputs=_data_and_label, refine=_label_shape)
+@widening
 def softmax_output(
     data: Array,
     label: Array | None = None,
@@ -128,6 +131,7 @@ def _target_shape(arguments: Arguments) -> dict[str, Shape]:
 def _regression(
     name: str, predict: Callable[[Array], Array], slope_of: Callable[[Array], Array], doc: str
 ) -> None:
+    @widening
     def function(data: Array, label: Array | None = None, grad_scale: float = 1.0) -> Array:
         x = as_float(data)
         result = predict(x)

@@ -24,6 +24,7 @@ from opgraft._ops.nn import clip
 from opgraft._ops.reduce import cumsum, sum_
 from opgraft._ops.regions import interpolate_at, region_means, region_peaks
 from opgraft._ops.shape import along, expand_dims, move_axis, reshape, stack
+from opgraft._ops.widening import widening
 
 
 def _regions(data: Array, rois: Array, described_by: int = 4) -> tuple[Array, Array]:
@@ -93,6 +94,7 @@ def _near(
 
 
 @classic("_contrib_RROIAlign")
+@widening
 def rotated_roi_align(
     data: Array, rois: Array, pooled_size: Any, spatial_scale: float, sampling_ratio: int = -1
 ) -> Array:
@@ -205,6 +207,7 @@ def _shifts(trans: Array | None, count: int, output_dim: int, pooled: int, parts
     "_contrib_DeformablePSROIPooling",
     inputs=lambda arguments: ["data", "rois", *["trans"] * (not arguments["no_trans"])],
 )
+@widening
 def deformable_position_sensitive_pooling(
     data: Array,
     rois: Array,

@@ -13,15 +13,16 @@ from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape
 from opgraft._frontend.classic.convolution import per_axis
 from opgraft._frontend.classic.images import pad, require_images
-from opgraft._frontend.promotion import as_float, promoted
+from opgraft._frontend.promotion import as_float, promoted, result_type
 from opgraft._frontend.table import Arguments, classic
-from opgraft._ops.elementwise import where
+from opgraft._ops.elementwise import astype, where
 from opgraft._ops.index import slice_axis, unstack
 from opgraft._ops.linalg import matmul
 from opgraft._ops.pooling import sum_pool
 from opgraft._ops.reduce import mean
 from opgraft._ops.regions import interpolate
 from opgraft._ops.shape import reshape, stack
+from opgraft._ops.widening import widened, widening
 
 
 def _transform_shape(arguments: Arguments) -> dict[str, Shape]:
@@ -59,7 +60,11 @@ def bilinear_sampler(data: Array, grid: Array, cudnn_off: bool | None = None) ->
     require_images(data)
     if grid.ndim != 4 or grid.actual_shape[:2] != (data.actual_shape[0], 2):
         raise ArgumentError("the grid must be (batch, 2, height, width)")
-    x, grid = promoted(as_float(data), grid)
+    return _sampled(*promoted(as_float(data), grid))
+
+
+@widening
+def _sampled(x: Array, grid: Array) -> Array:
     points = reshape(grid, shape=(*grid.shape[:2], math.prod(grid.shape[2:])))
     across, down = unstack((points + 1) / 2, axis=1, count=2)
     values = interpolate(x, down * (x.shape[2] - 1), across * (x.shape[3] - 1))
@@ -78,7 +83,8 @@ def spatial_transformer(
     """Images of `target_shape`, sampled through the (batch, 6) affine matrices `loc`."""
     if (transform_type, sampler_type) != ("affine", "bilinear"):
         raise ArgumentError("transform_type must be 'affine' and sampler_type 'bilinear'")
-    return bilinear_sampler(data, grid_generator(loc, "affine", target_shape))
+    values = bilinear_sampler(data, grid_generator(widened(loc), "affine", target_shape))
+    return astype(values, result_type(as_float(data), as_float(loc)))
 
 
 @classic("Correlation")
@@ -105,7 +111,8 @@ def correlation(
     if min(data1.actual_shape[2:]) + 2 * pad_size < 2 * max_displacement + kernel_size:
         raise ArgumentError("a displaced patch does not fit in the images; increase pad_size")
     margins = (0,) * 4 + (pad_size,) * 4
-    first, second = (pad(x, "constant", margins) for x in promoted(as_float(data1), data2))
+    images = promoted(as_float(data1), data2)
+    first, second = (pad(widened(x), "constant", margins) for x in images)
 
     def moved(x: Array, *shifts: int) -> Array:
         for axis, shift in enumerate(shifts, 2):
@@ -122,4 +129,4 @@ def correlation(
     displacements = itertools.product(range(-reach, reach + 1, stride2), repeat=2)
     maps = stack([compared(middle, moved(second, *shifts)) for shifts in displacements], 1)
     patches = sum_pool(maps, kernel=(kernel_size,) * 2, stride=(stride1,) * 2, pad=((0, 0),) * 2)
-    return patches / kernel_size**2
+    return astype(patches / kernel_size**2, images[0].dtype)

@@ -117,8 +117,9 @@ def adagrad(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Ar
 def group_adagrad(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
     """Its state has one number for each row."""
     grad = _clipped(grad, n)
-    squares = sum_(grad * grad, axes=(1,), keepdims=states[0].ndim == 2)
-    history = states[0] + squares / grad.shape[1]
+    wide = widened(grad)
+    squares = sum_(wide * wide, axes=(1,), keepdims=states[0].ndim == 2)
+    history = states[0] + astype(squares / grad.shape[1], grad.dtype)
     return weight - n["lr"] * grad / reshape(_root(history, n), shape=(grad.shape[0], 1)), history
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from opgraft import numpy as np
 from opgraft import numpy_extension as npx
 from opgraft.gluon.probability._distribution import Distribution, ExponentialFamily, Size
-from opgraft.gluon.probability._functions import EULER, softplus, times_log
+from opgraft.gluon.probability._functions import EULER, log1p_square, softplus, times_log
 from opgraft.gluon.probability.constraint import (
     GreaterThanEq,
     Interval,
@@ -79,17 +79,39 @@ class Laplace(_LocationScale):
 
     _moments, _entropy = (0, 2), 1 + math.log(2)
     _log_density = staticmethod(lambda z: -abs(z) - math.log(2))
-    _probability = staticmethod(lambda z: (1 - np.sign(z) * np.expm1(-abs(z))) / 2)
-    _quantile = staticmethod(lambda p: np.sign(0.5 - p) * np.log(2 * np.minimum(p, 1 - p)))
+
+    # Neither of these uses `abs`, whose slope of 0 at the median would become theirs.
+
+    @staticmethod
+    def _probability(z: Any) -> Any:
+        tail = np.exp(np.where(z < 0, z, -z)) / 2
+        return np.where(z < 0, tail, 1 - tail)
+
+    @staticmethod
+    def _quantile(p: Any) -> Any:
+        z = np.log(2 * np.where(p < 0.5, p, 1 - p))
+        return np.where(p < 0.5, z, -z)
+
+
+def _tangent(share: Any, rest: Any) -> Any:
+    """The tangent of a `share` of a right angle. Near the pole only `rest` keeps its digits."""
+    is_steep = share > 0.5
+    slope = np.tan(math.pi / 2 * np.where(is_steep, rest, share))
+    return np.where(is_steep, 1 / np.where(is_steep, slope, 1), slope)
 
 
 class Cauchy(_LocationScale):
     """The Cauchy distribution about `loc`. It has no mean and no variance: they are NaN."""
 
     _moments, _entropy = (math.nan, math.nan), math.log(4 * math.pi)
-    _log_density = staticmethod(lambda z: -np.log1p(z * z) - math.log(math.pi))
-    _probability = staticmethod(lambda z: np.arctan(z) / math.pi + 0.5)
-    _quantile = staticmethod(lambda p: np.tan(math.pi * (p - 0.5)))
+    _log_density = staticmethod(lambda z: -log1p_square(z) - math.log(math.pi))
+    _probability = staticmethod(lambda z: np.arctan2(1, -z) / math.pi)
+
+    @staticmethod
+    def _quantile(p: Any) -> Any:
+        tail = 2 * np.where(p < 0.5, p, 1 - p)
+        z = _tangent(1 - tail, tail)
+        return np.where(p < 0.5, -z, z)
 
 
 class Gumbel(_LocationScale):
@@ -105,7 +127,7 @@ class Logistic(_LocationScale):
     """The distribution whose `cdf` is the sigmoid."""
 
     _moments, _entropy = (0, math.pi**2 / 3), 2
-    _log_density = staticmethod(lambda z: z - 2 * softplus(z))
+    _log_density = staticmethod(lambda z: -softplus(z) - softplus(-z))
     _probability = staticmethod(lambda z: npx.sigmoid(z))
     _quantile = staticmethod(lambda p: np.log(p) - np.log1p(-p))
 
@@ -154,7 +176,7 @@ class HalfCauchy(_Scale):
     _moments, _entropy = (math.inf, math.inf), math.log(2 * math.pi)
     _log_density = staticmethod(lambda z: Cauchy._log_density(z) + math.log(2))
     _probability = staticmethod(lambda z: 2 * np.arctan(z) / math.pi)
-    _quantile = staticmethod(lambda p: np.tan(math.pi / 2 * p))
+    _quantile = staticmethod(lambda p: _tangent(p, 1 - p))
 
 
 class Uniform(_LocationScale):
@@ -206,7 +228,9 @@ class Weibull(Distribution):
         return np.log(k / self.scale) + times_log(k - 1, z) - z**k
 
     def _cdf(self, value: Any) -> Any:
-        return -np.expm1(-((np.maximum(value, 0) / self.scale) ** self.concentration))
+        is_below = value <= 0  # The slope of the power may be infinite there.
+        z = np.where(is_below, 1, value) / self.scale
+        return np.where(is_below, 0, -np.expm1(-(z**self.concentration)))
 
     def _icdf(self, value: Any) -> Any:
         return self.scale * (-np.log1p(-value)) ** (1 / self.concentration)

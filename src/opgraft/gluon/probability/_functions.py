@@ -36,6 +36,14 @@ def times_log(weight: Any, x: Any) -> Any:
     return weight * np.log(np.where((weight == 0) & (x == 0), 1, x))
 
 
+def log1p_square(x: Any) -> Any:
+    """`log(1 + x * x)`, even if the square overflows."""
+    is_large = abs(x) > 1
+    large = np.where(is_large, abs(x), 1)
+    small = np.where(is_large, 1 / large, x)
+    return 2 * np.log(large) + np.log1p(small * small)
+
+
 def log_beta(a: Any, b: Any) -> Any:
     return npx.gammaln(a) + npx.gammaln(b) - npx.gammaln(a + b)
 

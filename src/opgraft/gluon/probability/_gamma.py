@@ -8,7 +8,12 @@ from typing import Any, ClassVar
 from opgraft import numpy as np
 from opgraft import numpy_extension as npx
 from opgraft.gluon.probability._distribution import Distribution, ExponentialFamily, Size, as_real
-from opgraft.gluon.probability._functions import log_beta, log_multivariate_beta, times_log
+from opgraft.gluon.probability._functions import (
+    log1p_square,
+    log_beta,
+    log_multivariate_beta,
+    times_log,
+)
 from opgraft.gluon.probability.constraint import Positive, Real, Simplex, UnitInterval
 
 _TINY = 1e-37  # A small shape gives draws that underflow, and their ratio would be NaN.
@@ -189,7 +194,7 @@ class StudentT(Distribution):
 
     def _log_prob(self, value: Any) -> Any:
         z = (value - self.loc) / self.scale
-        return -(self.df + 1) / 2 * np.log1p(z * z / self.df) - self._log_normalizer()
+        return -(self.df + 1) / 2 * log1p_square(z / np.sqrt(self.df)) - self._log_normalizer()
 
     def _draw(self, size: Size) -> Any:
         spread = np.sqrt(self.df / (2 * _standard_gamma(self.df / 2, size)))
