@@ -17,6 +17,7 @@ STATISTICS = {
     "std": lambda np, x: np.std(x),
     "masked std": lambda np, x: np.std(x, ddof=1, where=x % 2 == 0),
     "var": lambda np, x: np.var(x, keepdims=True),
+    "var about a mean": lambda np, x: np.var(x, mean=1_700_000_050.5),
     "nanstd": lambda np, x: np.nanstd(x),
     "average": lambda np, x: np.average(x * (x < x[4]), weights=np.array(WEIGHTS)),
     "ptp": lambda np, x: np.ptp(x),

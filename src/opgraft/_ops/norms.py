@@ -7,11 +7,11 @@ import math
 import numpy
 
 from opgraft._core.op import ZERO, primitive
+from opgraft._core.storage import SparseKernel, is_sparse
 from opgraft._core.types import FLOAT64, Tensor, TensorType
-from opgraft._ops.create import full_like
 from opgraft._ops.elementwise import astype, equal, isinf, sign, sqrt, square, where
 from opgraft._ops.reduce import Axes, reduced_shape, sum_
-from opgraft._ops.samples import positive, real
+from opgraft._ops.samples import csr, positive, real, row_sparse
 
 _RESCALING = 2.0**600  # Brings the square of any float64 within range. A power of two is exact.
 # A sum this large has lost nothing to squares that underflowed. By the size of the float.
@@ -27,7 +27,8 @@ def _within_range(x: Tensor, divisor: Tensor, *, axes: Axes, eps: float) -> Tens
         divisor = astype(divisor, FLOAT64) if hasattr(divisor, "dtype") else divisor
         return astype(sqrt(_squares(astype(x, FLOAT64), axes) / divisor + eps), x.dtype)
     rough = _squares(x, axes)
-    scale = where(rough + eps < 1 / _RESCALING, _RESCALING, full_like(rough, 1))
+    is_small = rough + eps < 1 / _RESCALING
+    scale = where(is_small, _RESCALING, astype(~is_small, FLOAT64))
     scale = where(rough > _RESCALING, 1 / _RESCALING, scale)
     return sqrt(_squares(x * scale, axes) / divisor + eps * scale * scale) / scale
 
@@ -49,10 +50,15 @@ def _(x: TensorType, _divisor: TensorType, *, axes: Axes, eps: float) -> TensorT
 
 def _rule(g: Tensor, out: Tensor, x: Tensor, divisor: Tensor, *, axes: Axes, eps: float) -> Tensor:
     is_zero = equal(out, 0)
-    direction = where(isinf(x), sign(x), x / where(is_zero, 1, out))
-    return where(is_zero, 0, g / divisor) * direction
+    share, length = where(is_zero, 0, g / divisor), where(is_zero, 1, out)
+    if is_sparse(x):
+        return x * (share / length)
+    return share * where(isinf(x), sign(x), x / length)
 
 
 root_of_squares.derive(_rule, ZERO)
+root_of_squares.sparse = lambda *_x, axes, eps: SparseKernel(_within_range) if axes else None
 root_of_squares.sample(real(3, 21), 1, axes=(1,), eps=0.0)
 root_of_squares.sample(positive(3, 4, 5), 14, axes=(0, 2), eps=0.5)
+root_of_squares.sample(csr(3, 4), 1, axes=(1,), eps=0.0)
+root_of_squares.sample(row_sparse(3, 4), 1, axes=(0, 1), eps=0.0)

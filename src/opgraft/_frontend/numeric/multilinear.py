@@ -52,12 +52,12 @@ def vecdot(
     /,
     *,
     axes: CoreAxes | None = None,
-    axis: int | None = None,
+    axis: int = -1,
     keepdims: bool = False,
     dtype: Any = None,
 ) -> Array:
     """The dot products of the vectors along an axis, of which the first is conjugated."""
-    if axis is not None:
+    if axis != -1:
         if axes is not None:
             raise KindError("give axis or axes, but not both")
         axes = [axis, axis, axis if keepdims else ()]

@@ -115,10 +115,10 @@ def _mean(a: Array, axis: Any, keepdims: bool, where: Array | None) -> Array:
     return sum_(a, axis, keepdims=keepdims, where=where) / _count(a, axis, keepdims, where)
 
 
-def _deviations(a: Array, axis: Any, where: Array | None, centre: Array | None) -> Array:
+def _deviations(a: Array, axis: Any, where: Array | None, centre: Numeric | None) -> Array:
     """How far each element is from the mean, as wide real floats. Those left out count as 0."""
     a = as_wide_float(a)
-    centre = _mean(a, axis, True, where) if centre is None else astype(centre, a.dtype)
+    centre = _mean(a, axis, True, where) if centre is None else as_array(centre, a.dtype)
     deviations = _only(a - centre, where, 0)
     return absolute(deviations) if a.dtype.kind == "c" else deviations
 
@@ -154,7 +154,7 @@ def var(
     ddof: float = 0,
     keepdims: bool = False,
     where: Array | None = None,
-    mean: Array | None = None,
+    mean: Numeric | None = None,
     correction: float | None = None,
 ) -> Array:
     """The variance, with `ddof` taken from the count that it divides by."""
@@ -175,7 +175,7 @@ def std(
     ddof: float = 0,
     keepdims: bool = False,
     where: Array | None = None,
-    mean: Array | None = None,
+    mean: Numeric | None = None,
     correction: float | None = None,
 ) -> Array:
     """The standard deviation; see `var`. That of equal values has the gradient 0."""

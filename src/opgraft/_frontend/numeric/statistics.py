@@ -148,7 +148,8 @@ def diff(
     if n and (prepend is not None or append is not None):
         edge = with_axis(a.shape, axis, 1)
         parts = [x for x in (prepend, a, append) if x is not None]
-        dtype, parts = result_type(*parts), converted(parts, exact_type(*parts))
+        dtype = result_type(*parts)
+        parts = converted(parts, exact_type(*parts) if a.dtype.kind in "iu" else dtype)
         a = shapes.concatenate([x if x.ndim else broadcast_to(x, shape=edge) for x in parts], axis)
     a = widened(a) if n > 1 else a
     for _ in range(n):
