@@ -10,7 +10,7 @@ from opgraft._core.op import ZERO, primitive
 from opgraft._core.storage import SparseKernel, is_sparse
 from opgraft._core.types import FLOAT64, Tensor, TensorType
 from opgraft._ops.elementwise import astype, equal, isinf, sign, sqrt, square, where
-from opgraft._ops.reduce import Axes, reduced_shape, sum_
+from opgraft._ops.reduce import Axes, reduced_shape, sum_, with_kept_axes
 from opgraft._ops.samples import csr, positive, real, row_sparse
 
 _RESCALING = 2.0**600  # Brings the square of any float64 within range. A power of two is exact.
@@ -18,47 +18,53 @@ _RESCALING = 2.0**600  # Brings the square of any float64 within range. A power 
 _LEAST_SAFE = {4: 2.0**-80, 8: 1 / _RESCALING}
 
 
-def _squares(x: Tensor, axes: Axes) -> Tensor:
-    return sum_(square(x), axes=axes, keepdims=True)
+def _within_range(x: Tensor, divisor: Tensor, *, axes: Axes, keepdims: bool, eps: float) -> Tensor:
+    def squares(terms: Tensor) -> Tensor:
+        return sum_(square(terms), axes=axes, keepdims=keepdims)
 
-
-def _within_range(x: Tensor, divisor: Tensor, *, axes: Axes, eps: float) -> Tensor:
     if x.dtype != FLOAT64:
         divisor = astype(divisor, FLOAT64) if hasattr(divisor, "dtype") else divisor
-        return astype(sqrt(_squares(astype(x, FLOAT64), axes) / divisor + eps), x.dtype)
-    rough = _squares(x, axes)
+        return astype(sqrt(squares(astype(x, FLOAT64)) / divisor + eps), x.dtype)
+    rough = squares(x)
     is_small = rough + eps < 1 / _RESCALING
     scale = where(is_small, _RESCALING, astype(~is_small, FLOAT64))
     scale = where(rough > _RESCALING, 1 / _RESCALING, scale)
-    return sqrt(_squares(x * scale, axes) / divisor + eps * scale * scale) / scale
+    total = squares(x * with_kept_axes(scale, x, axes, keepdims))
+    return sqrt(total / divisor + eps * scale * scale) / scale
 
 
 @primitive(decompose=_within_range, gpu_kernel=_within_range)
-def root_of_squares(x: Tensor, divisor: Tensor, *, axes: Axes, eps: float) -> Tensor:
-    """`sqrt(sum(x * x) / divisor + eps)` of real floats, with `axes` kept. At 0 its slope is 0."""
-    total = _squares(x, axes) / divisor + eps
+def root_of_squares(
+    x: Tensor, divisor: Tensor, *, axes: Axes, keepdims: bool, eps: float
+) -> Tensor:
+    """`sqrt(sum(x * x) / divisor + eps)` of real floats. At 0 its slope is 0."""
+    total = sum_.kernel(x * x, axes=axes, keepdims=keepdims) / divisor + eps
     least = _LEAST_SAFE.get(x.dtype.itemsize, math.inf)
-    if ((total >= least) & (total < math.inf)).all():
+    # `argmin` is several times quicker to call than `min`.
+    if total.size and total.item(total.argmin()) >= least and total.item(total.argmax()) < math.inf:
         return numpy.sqrt(total)
-    return _within_range(x, divisor, axes=axes, eps=eps)
+    return _within_range(x, divisor, axes=axes, keepdims=keepdims, eps=eps)
 
 
 @root_of_squares.infers
-def _(x: TensorType, _divisor: TensorType, *, axes: Axes, eps: float) -> TensorType:
-    return TensorType(reduced_shape(x.shape, axes, True), x.dtype)
+def _(x: TensorType, _divisor: TensorType, *, axes: Axes, keepdims: bool, eps: float) -> TensorType:
+    return TensorType(reduced_shape(x.shape, axes, keepdims), x.dtype)
 
 
-def _rule(g: Tensor, out: Tensor, x: Tensor, divisor: Tensor, *, axes: Axes, eps: float) -> Tensor:
+def _rule(
+    g: Tensor, out: Tensor, x: Tensor, divisor: Tensor, *, axes: Axes, keepdims: bool, eps: float
+) -> Tensor:
     is_zero = equal(out, 0)
-    share, length = where(is_zero, 0, g / divisor), where(is_zero, 1, out)
+    share = with_kept_axes(where(is_zero, 0, g / divisor), x, axes, keepdims)
+    length = with_kept_axes(where(is_zero, 1, out), x, axes, keepdims)
     if is_sparse(x):
         return x * (share / length)
     return share * where(isinf(x), sign(x), x / length)
 
 
 root_of_squares.derive(_rule, ZERO)
-root_of_squares.sparse = lambda *_x, axes, eps: SparseKernel(_within_range) if axes else None
-root_of_squares.sample(real(3, 21), 1, axes=(1,), eps=0.0)
-root_of_squares.sample(positive(3, 4, 5), 14, axes=(0, 2), eps=0.5)
-root_of_squares.sample(csr(3, 4), 1, axes=(1,), eps=0.0)
-root_of_squares.sample(row_sparse(3, 4), 1, axes=(0, 1), eps=0.0)
+root_of_squares.sparse = lambda *_operands, axes, **_: SparseKernel(_within_range) if axes else None
+root_of_squares.sample(real(3, 21), 1, axes=(1,), keepdims=True, eps=0.0)
+root_of_squares.sample(positive(3, 4, 5), 14, axes=(0, 2), keepdims=False, eps=0.5)
+root_of_squares.sample(csr(3, 4), 1, axes=(1,), keepdims=True, eps=0.0)
+root_of_squares.sample(row_sparse(3, 4), 1, axes=(0, 1), keepdims=False, eps=0.0)

@@ -67,13 +67,13 @@ def _reduction(name: str, kernel: Callable[..., Tensor], *, has_identity: bool =
     return op
 
 
-def _kept(result: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
+def with_kept_axes(result: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
     """A reduction's result, or its gradient, shaped to broadcast against the input."""
     return result if keepdims else reshape(result, shape=reduced_shape(x.shape, axes, True))
 
 
 def _spread(g: Tensor, _out: Tensor, _x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
-    return broadcast_to(_kept(g, _x, axes, keepdims), shape=_x.shape)
+    return broadcast_to(with_kept_axes(g, _x, axes, keepdims), shape=_x.shape)
 
 
 def _sum(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
@@ -123,14 +123,16 @@ def _is_extreme(x: Tensor, extreme: Tensor) -> Tensor:
 
 
 def _share_among_ties(g: Tensor, out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
-    is_extreme = _is_extreme(x, _kept(out, x, axes, keepdims))
+    is_extreme = _is_extreme(x, with_kept_axes(out, x, axes, keepdims))
     g = astype(g, FLOAT32) if g.dtype.kind not in "fc" else widened(g)
     ties = sum_(cast(is_extreme, dtype=g.dtype), axes=axes, keepdims=True)
-    return where(is_extreme, _kept(g, x, axes, keepdims) / ties, 0)
+    return where(is_extreme, with_kept_axes(g, x, axes, keepdims) / ties, 0)
 
 
 def _give_to_all_ties(g: Tensor, out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
-    return where(equal(x, _kept(out, x, axes, keepdims)), _kept(g, x, axes, keepdims), 0)
+    return where(
+        equal(x, with_kept_axes(out, x, axes, keepdims)), with_kept_axes(g, x, axes, keepdims), 0
+    )
 
 
 def _extreme(name: str, ufunc: Any) -> tuple[Op, Op]:
@@ -174,8 +176,8 @@ def _prod_rule(g: Tensor, out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool)
     others = _products_before(rows, last) * flip(_products_before(flip(rows, last), last), last)
     others = transpose(reshape(others, shape=moved.shape), axes=inverse_permutation(order))
     # Factors may overflow before they meet a zero.
-    others = where(isnan(others) & equal(_kept(out, x, axes, keepdims), 0), 0, others)
-    return _kept(g, x, axes, keepdims) * others
+    others = where(isnan(others) & equal(with_kept_axes(out, x, axes, keepdims), 0), 0, others)
+    return with_kept_axes(g, x, axes, keepdims) * others
 
 
 def _products_before(x: Tensor, axis: int) -> Tensor:

@@ -165,7 +165,8 @@ def hawkes_log_likelihood(
             "(batch, events), and valid_length and max_time (batch,)"
         )
     observed = map(stop_gradient, (state, lags, max_time))
-    return _hawkes(*promoted(as_float(lda), alpha, beta, *observed), marks, valid_length)
+    lda, alpha, beta, state, lags, end = promoted(as_float(lda), alpha, beta, *observed)
+    return _hawkes(lda, alpha, beta, state, lags, end, marks, valid_length)
 
 
 @widening

@@ -263,7 +263,8 @@ def l2_normalization(data: Array, eps: float = 1e-10, mode: str = "instance") ->
     if data.ndim <= list(choices).index(mode):
         raise ArgumentError(f"the data has too few dimensions for the mode {mode!r}")
     x = as_wide_float(data)
-    return _like(data, x / root_of_squares(x, 1, axes=tuple(choices[mode]), eps=eps))
+    lengths = root_of_squares(x, 1, axes=tuple(choices[mode]), keepdims=True, eps=eps)
+    return _like(data, x / lengths)
 
 
 @classic("LRN")

@@ -153,7 +153,8 @@ def cross(
     """The cross product of vectors of length 3, or of length 2 with a third component of 0."""
     if axis is not None:
         axisa = axisb = axisc = axis
-    return _crossed(*promoted(a, b), axisa, axisb, axisc)
+    a, b = promoted(a, b)
+    return _crossed(a, b, axisa, axisb, axisc)
 
 
 @widening

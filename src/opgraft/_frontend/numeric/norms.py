@@ -31,11 +31,9 @@ from opgraft._ops.shape import reshape, stack, transpose
 
 def euclidean(x: Array, axes: Axes, keepdims: bool) -> Array:
     """The root of the sum of the squared magnitudes."""
-    if x.dtype.kind == "c":
-        parts = stack([real_part(x), imaginary_part(x)], x.ndim)
-        norms = root_of_squares(parts, 1, axes=(*axes, x.ndim), eps=0.0)
-    else:
-        norms = root_of_squares(x, 1, axes=axes, eps=0.0)
+    if x.dtype.kind != "c":
+        return root_of_squares(x, 1, axes=axes, keepdims=keepdims, eps=0.0)
+    norms = euclidean(stack([real_part(x), imaginary_part(x)], x.ndim), (*axes, x.ndim), False)
     return reshape(norms, shape=reduced_shape(x.shape, axes, keepdims))
 
 

@@ -124,24 +124,24 @@ def _deviations(a: Array, axis: Any, where: Array | None, centre: Numeric | None
 
 
 def _freedom(
-    deviations: Array, axes: Axes, where: Array | None, ddof: float, correction: float | None
+    deviations: Array, axes: Axes, keepdims: bool, where: Array | None, ddof: float
 ) -> Numeric:
-    """What the sum of the squares is divided by, with `axes` kept."""
-    if correction is not None and ddof != 0:
-        raise ArgumentError("give ddof or correction, which is another name for it, but not both")
-    ddof = float(ddof if correction is None else correction)
+    """What the sum of the squares is divided by."""
     if where is not None:
-        return maximum(_count(deviations, axes, True, where) - ddof, 0)
+        return maximum(_count(deviations, axes, keepdims, where) - ddof, 0)
     count = reduce.count(deviations.shape, axes)
     if type(count) is int:
         return max(count - ddof, 0)
     return maximum(as_array(count, deviations.dtype) - ddof, 0)
 
 
-def _as_spread(result: Array, a: Array, axes: Axes, keepdims: bool) -> Array:
-    """A result that has `axes` kept, in the shape and dtype of a variance of `a`."""
-    if not keepdims:
-        result = reshape(result, shape=reduce.reduced_shape(a.shape, axes, False))
+def _either(ddof: float, correction: float | None) -> float:
+    if correction is not None and ddof != 0:
+        raise ArgumentError("give ddof or correction, which is another name for it, but not both")
+    return float(ddof if correction is None else correction)
+
+
+def _as_spread(result: Array, a: Array) -> Array:
     return result if a.dtype.kind == "c" else astype(result, inexact(a.dtype))
 
 
@@ -159,11 +159,11 @@ def var(
 ) -> Array:
     """The variance, with `ddof` taken from the count that it divides by."""
     a = a if dtype is None else astype(a, as_dtype(dtype))
-    axes = as_axes(axis_for(a, axis), a.ndim)
-    deviations = _deviations(a, axes, where, mean)
-    total = reduce.sum_(deviations * deviations, axes=axes, keepdims=True)
-    freedom = _freedom(deviations, axes, where, ddof, correction)
-    return _as_spread(total / freedom, a, axes, keepdims)
+    axes, keepdims = as_axes(axis_for(a, axis), a.ndim), bool(keepdims)
+    deviations = _deviations(a, axis, where, mean)
+    total = reduce.sum_(deviations * deviations, axes=axes, keepdims=keepdims)
+    freedom = _freedom(deviations, axes, keepdims, where, _either(ddof, correction))
+    return _as_spread(total / freedom, a)
 
 
 @numeric()
@@ -180,10 +180,11 @@ def std(
 ) -> Array:
     """The standard deviation; see `var`. That of equal values has the gradient 0."""
     a = a if dtype is None else astype(a, as_dtype(dtype))
-    axes = as_axes(axis_for(a, axis), a.ndim)
-    deviations = _deviations(a, axes, where, mean)
-    freedom = _freedom(deviations, axes, where, ddof, correction)
-    return _as_spread(root_of_squares(deviations, freedom, axes=axes, eps=0.0), a, axes, keepdims)
+    axes, keepdims = as_axes(axis_for(a, axis), a.ndim), bool(keepdims)
+    deviations = _deviations(a, axis, where, mean)
+    freedom = _freedom(deviations, axes, keepdims, where, _either(ddof, correction))
+    result = root_of_squares(deviations, freedom, axes=axes, keepdims=keepdims, eps=0.0)
+    return _as_spread(result, a)
 
 
 def _extreme(
