@@ -6,9 +6,8 @@ into a matrix for each group, and multiply by that.
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy
@@ -17,7 +16,7 @@ from opgraft._core.errors import ArgumentError
 from opgraft._core.forks import uses_blas
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import primitive
-from opgraft._core.types import FLOAT16, FLOAT32, Shape, Tensor, TensorType
+from opgraft._core.types import Shape, Tensor, TensorType
 from opgraft._ops.samples import real
 from opgraft._ops.sliding import (
     Margins,
@@ -29,22 +28,11 @@ from opgraft._ops.sliding import (
     window_counts,
     windows,
 )
+from opgraft._ops.widening import widening
 
 _CACHED_ELEMENTS = 2**18  # A matrix of windows this large is still in the cache when it is used.
 _GPU_ELEMENTS = 2**26  # There it only has to fit in memory.
 _FEWEST_COLUMNS = 512  # A narrower product spends its time in reading the weight.
-
-
-def _halves_as_floats(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """NumPy has no fast product of halves."""
-
-    @functools.wraps(kernel)
-    def widened(a: Tensor, b: Tensor, **attrs: Any) -> Tensor:
-        if a.dtype != FLOAT16:
-            return kernel(a, b, **attrs)
-        return kernel(a.astype(FLOAT32), b.astype(FLOAT32), **attrs).astype(FLOAT16)
-
-    return widened
 
 
 def _chunks(samples: Tensor, channels: int, kernel: Shape, counts: Shape) -> Iterator[slice]:
@@ -79,7 +67,7 @@ def _reversed(weight: Tensor, groups: int) -> Tensor:
 
 
 @primitive()
-@_halves_as_floats
+@widening
 @uses_blas
 def conv(
     x: Tensor, weight: Tensor, *, stride: Steps, dilate: Steps, pad: Margins, groups: int
@@ -103,7 +91,7 @@ def _(x: TensorType, weight: TensorType, *, groups: int, **sliding: Any) -> Tens
 
 
 @primitive()
-@_halves_as_floats
+@widening
 @uses_blas
 def conv_transposed(
     y: Tensor,
@@ -143,7 +131,7 @@ def _(y: TensorType, weight: TensorType, *, space: Shape, groups: int, **_: Any)
 
 
 @primitive()
-@_halves_as_floats
+@widening
 @uses_blas
 def conv_weight(
     x: Tensor, y: Tensor, *, kernel: Shape, stride: Steps, dilate: Steps, pad: Margins, groups: int

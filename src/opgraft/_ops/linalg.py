@@ -12,10 +12,11 @@ from opgraft._core.errors import ArgumentError
 from opgraft._core.forks import no_fork
 from opgraft._core.memory import memory_size, require_room
 from opgraft._core.op import composite, primitive
-from opgraft._core.types import FLOAT16, FLOAT32, Tensor, TensorType, broadcast_shapes
+from opgraft._core.types import FLOAT16, Tensor, TensorType, broadcast_shapes
 from opgraft._ops.chain import letting_zero_win
 from opgraft._ops.samples import integers, real
 from opgraft._ops.shape import reshape, swap_axes
+from opgraft._ops.widening import widened
 
 _TOO_FEW_FOR_THREADS = 4096  # Pairs of elements. OpenBLAS is quickest to thread a complex vector.
 
@@ -25,7 +26,7 @@ _TOO_FEW_FOR_THREADS = 4096  # Pairs of elements. OpenBLAS is quickest to thread
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """The product of matrices, or of stacks of them, which broadcast."""
     if a.dtype == FLOAT16:  # NumPy has no fast product of halves.
-        return matmul.kernel(a.astype(FLOAT32), b.astype(FLOAT32)).astype(FLOAT16)
+        return matmul.kernel(widened(a), widened(b)).astype(FLOAT16)
     pairs = a.size * b.size
     if pairs <= _TOO_FEW_FOR_THREADS:
         return numpy.matmul(a, b)
