@@ -156,8 +156,18 @@ def test_a_mask_outside_a_hybridized_block(tier):
         assert layer.weight.grad().tolist() == [[2, 3], [2, 3]]
 
 
+def test_a_singular_matrix_of_a_stack_is_left_out(gradients):
+    stack = numpy.array([[[1, 1], [1, 1]], [[2, 1], [0, 3]]], "float64")
+    (grad,) = gradients(lambda x: np.linalg.qr(x).R[1], stack)
+    assert_close(grad, slope(lambda x: numpy.linalg.qr(x).R[1].sum(), stack))
+
+
+# This one's rule is the third derivative of `det`, which is refused at such a matrix.
+SECOND_ORDER = [each for each in DIFFERENTIABLE if each.values[0].name != "cofactors_slope"]
+
+
 @pytest.mark.parametrize("spoiler", [NAN, INF])
-@pytest.mark.parametrize(("op", "operands", "attrs"), DIFFERENTIABLE)
+@pytest.mark.parametrize(("op", "operands", "attrs"), SECOND_ORDER)
 def test_every_op_with_a_spoiled_element(op, operands, attrs, spoiler):
     """Without the results that the element changes, the gradients are those of the sound data."""
     function, sound = as_function(op, operands, attrs), drawn(operands, "float64", 1)
@@ -181,5 +191,7 @@ def test_every_op_with_a_spoiled_element(op, operands, attrs, spoiler):
         except mx.MXNetError:  # A factorization may refuse it, which is no silent answer.
             continue
         masks = [np.array(x.asnumpy() == y.asnumpy(), "bool") for x, y in pairs]
+        if op.name in ("cholesky", "qr"):  # Their rules take a matrix as a whole.
+            masks = [mask.all((-2, -1), keepdims=True) for mask in masks]
         for got, wanted in zip(gradients(spoiled, masks), gradients(sound, masks), strict=True):
             assert_close(got, wanted, 1e-9)

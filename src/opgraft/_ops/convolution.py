@@ -16,7 +16,8 @@ from opgraft._core.errors import ArgumentError
 from opgraft._core.forks import uses_blas
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import primitive
-from opgraft._core.types import Shape, Tensor, TensorType
+from opgraft._core.types import Attrs, Shape, Tensor, TensorType
+from opgraft._ops.chain import letting_zero_win
 from opgraft._ops.samples import real
 from opgraft._ops.sliding import (
     Margins,
@@ -67,6 +68,7 @@ def _reversed(weight: Tensor, groups: int) -> Tensor:
 
 
 @primitive()
+@letting_zero_win
 @widening
 @uses_blas
 def conv(
@@ -85,12 +87,15 @@ def conv(
 
 
 @conv.infers
-def _(x: TensorType, weight: TensorType, *, groups: int, **sliding: Any) -> TensorType:
-    counts = window_counts(x.shape[2:], weight.shape[2:], **sliding)
+def _(
+    x: TensorType, weight: TensorType, *, stride: Steps, dilate: Steps, pad: Margins, **_: object
+) -> TensorType:
+    counts = window_counts(x.shape[2:], weight.shape[2:], stride, dilate, pad)
     return TensorType((x.shape[0], weight.shape[0], *counts), x.dtype)
 
 
 @primitive()
+@letting_zero_win
 @widening
 @uses_blas
 def conv_transposed(
@@ -131,6 +136,7 @@ def _(y: TensorType, weight: TensorType, *, space: Shape, groups: int, **_: Any)
 
 
 @primitive()
+@letting_zero_win
 @widening
 @uses_blas
 def conv_weight(
@@ -150,17 +156,30 @@ def _(x: TensorType, y: TensorType, *, kernel: Shape, groups: int, **_: Any) -> 
     return TensorType((y.shape[1], x.shape[1] // groups, *kernel), x.dtype)
 
 
+def _in_input(y: Tensor, weight: Tensor, x: Tensor, how: Attrs) -> Tensor:
+    return conv_transposed(y, weight, **_sliding(how), space=x.shape[2:])
+
+
+def _in_weight(x: Tensor, y: Tensor, weight: Tensor, how: Attrs) -> Tensor:
+    return conv_weight(x, y, **_sliding(how), kernel=weight.shape[2:])
+
+
+def _sliding(how: Attrs) -> Attrs:
+    """The attributes of any of the three, for another that is part of its gradient."""
+    return {name: how[name] for name in ("stride", "dilate", "pad", "groups")} | {"zero_wins": True}
+
+
 conv.derive(
-    lambda g, _out, _x, weight, **how: conv_transposed(g, weight, space=_x.shape[2:], **how),
-    lambda g, _out, x, _weight, **how: conv_weight(x, g, kernel=_weight.shape[2:], **how),
+    lambda g, _out, _x, weight, **how: _in_input(g, weight, _x, how),
+    lambda g, _out, x, _weight, **how: _in_weight(x, g, _weight, how),
 )
 conv_transposed.derive(
-    lambda g, _out, _y, weight, *, space, **how: conv(g, weight, **how),
-    lambda g, _out, y, _weight, *, space, **how: conv_weight(g, y, kernel=_weight.shape[2:], **how),
+    lambda g, _out, _y, weight, **how: conv(g, weight, **_sliding(how)),
+    lambda g, _out, y, _weight, **how: _in_weight(g, y, _weight, how),
 )
 conv_weight.derive(
-    lambda g, _out, _x, y, *, kernel, **how: conv_transposed(y, g, space=_x.shape[2:], **how),
-    lambda g, _out, x, _y, *, kernel, **how: conv(x, g, **how),
+    lambda g, _out, _x, y, **how: _in_input(y, g, _x, how),
+    lambda g, _out, x, _y, **how: conv(x, g, **_sliding(how)),
 )
 
 _PLANE = {"stride": (2, 1), "dilate": (1, 2), "pad": ((1, 1), (0, 0)), "groups": 2}

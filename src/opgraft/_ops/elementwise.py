@@ -110,7 +110,7 @@ def _power_by_exponent(g: Tensor, out: Tensor, x: Tensor, _y: Tensor) -> Tensor:
     return times(times(g, out), log(where(equal(x, 0), 1, x)))
 
 
-def _cosine(side: Tensor, radius: Tensor) -> Tensor:
+def cosine(side: Tensor, radius: Tensor) -> Tensor:
     """`side / radius`, which is 0 at the origin and tends to the sign of an infinite side."""
     if not hasattr(side, "dtype"):
         return over(side, radius)
@@ -133,8 +133,8 @@ fmod = _ufunc(
 )
 hypot = _ufunc(
     numpy.hypot,
-    lambda g, out, x, _y: times(g, _cosine(x, out)),
-    lambda g, out, _x, y: times(g, _cosine(y, out)),
+    lambda g, out, x, _y: times(g, cosine(x, out)),
+    lambda g, out, _x, y: times(g, cosine(y, out)),
 )
 copysign = _ufunc(numpy.copysign, lambda g, out, x, _y: times(g, sign(x) * sign(out)), ZERO)
 
@@ -149,17 +149,18 @@ log10 = _ufunc(numpy.log10, lambda g, _out, x: over(g / math.log(10), x), on=POS
 log1p = _ufunc(numpy.log1p, lambda g, _out, x: over(g, 1 + x), on=POSITIVE)
 
 
-def _share(g: Tensor, own: Tensor, other: Tensor) -> Tensor:
-    """`g * exp(own - logaddexp(own, other))`, although that sum may have lost the difference."""
-    gap = other - own
-    gap = where(isnan(gap) & equal(own, other), 0, gap)
-    weight = exp(-maximum(gap, 0))
-    return times(g, weight / (weight + exp(where(gap < 0, gap, 0))))
+def _log_of_sum(ufunc: numpy.ufunc, power: Op) -> Op:
+    def share(g: Tensor, own: Tensor, other: Tensor) -> Tensor:
+        """`g * power(own - out)`, although `out` may have lost the difference."""
+        gap = other - own
+        gap = where(isnan(gap) & equal(own, other), 0, gap)
+        weight = power(-maximum(gap, 0))
+        return times(g, weight / (weight + power(where(gap < 0, gap, 0))))
+
+    return _ufunc(ufunc, lambda g, _out, x, y: share(g, x, y), lambda g, _out, x, y: share(g, y, x))
 
 
-logaddexp = _ufunc(
-    numpy.logaddexp, lambda g, _out, x, y: _share(g, x, y), lambda g, _out, x, y: _share(g, y, x)
-)
+logaddexp, logaddexp2 = _log_of_sum(numpy.logaddexp, exp), _log_of_sum(numpy.logaddexp2, exp2)
 
 # Trigonometry.
 

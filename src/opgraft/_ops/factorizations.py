@@ -12,17 +12,20 @@ from opgraft._core.forks import uses_blas
 from opgraft._core.op import primitive
 from opgraft._core.types import Tensor, TensorType
 from opgraft._ops.create import full_like, iota
-from opgraft._ops.elementwise import absolute, astype, cos
+from opgraft._ops.elementwise import absolute, astype, cos, where
 from opgraft._ops.linalg import matmul
 from opgraft._ops.matrices import (
     ROUNDING,
     adjoint,
     as_column,
+    as_row,
     column_sums,
     defined_unless,
     diagonal,
     epsilon,
+    eye_like,
     fold_lower,
+    is_unused,
     largest,
     mirror_lower,
     product,
@@ -113,9 +116,10 @@ def _qr_rule(
 
 
 def _tall_qr_rule(q: Tensor, r: Tensor, of_q: Tensor, of_r: Tensor) -> Tensor:
+    is_dependent = as_row(absolute(diagonal(r)) <= ROUNDING * column_sums(absolute(r)))
     r = defined_unless(
-        r,
-        absolute(diagonal(r)) <= ROUNDING * column_sums(absolute(r)),
+        where(is_dependent, eye_like(r), r),
+        is_dependent & ~is_unused(r, [of_q, of_r]),
         reason="qr has no gradient where the leading columns are linearly dependent",
     )
     core = mirror_lower(matmul(r, adjoint(of_r)) - matmul(adjoint(of_q), q))

@@ -9,6 +9,7 @@ import numpy
 from opgraft._core.forks import uses_blas
 from opgraft._core.op import primitive
 from opgraft._core.types import Tensor, TensorType, with_axis
+from opgraft._ops.chain import letting_zero_win
 from opgraft._ops.create import iota
 from opgraft._ops.elementwise import astype, conjugate, equal
 from opgraft._ops.matrices import conj, real_dtype
@@ -86,7 +87,8 @@ irfft.sample(complexes(3, 2), axis=0, norm="ortho", length=5)
 # Each of the next two is the other's adjoint, so a gradient costs what its forward pass did.
 
 
-@primitive(infer=lambda x, y: TensorType((x.shape[0] + y.shape[0] - 1,), x.dtype))
+@primitive(infer=lambda x, y, **_: TensorType((x.shape[0] + y.shape[0] - 1,), x.dtype))
+@letting_zero_win
 @widening
 @uses_blas
 def convolve(x: Tensor, y: Tensor) -> Tensor:
@@ -94,7 +96,8 @@ def convolve(x: Tensor, y: Tensor) -> Tensor:
     return numpy.convolve(x, y)
 
 
-@primitive(infer=lambda x, window: TensorType((x.shape[0] - window.shape[0] + 1,), x.dtype))
+@primitive(infer=lambda x, window, **_: TensorType((x.shape[0] - window.shape[0] + 1,), x.dtype))
+@letting_zero_win
 @widening
 @uses_blas
 def sliding_dot(x: Tensor, window: Tensor) -> Tensor:
@@ -102,12 +105,16 @@ def sliding_dot(x: Tensor, window: Tensor) -> Tensor:
     return numpy.correlate(x, conj(window))
 
 
-convolve.derive(lambda g, _out, _x, y: sliding_dot(g, y), lambda g, _out, x, _y: sliding_dot(g, x))
+convolve.derive(
+    lambda g, _out, _x, y, **_: sliding_dot(g, y, zero_wins=True),
+    lambda g, _out, x, _y, **_: sliding_dot(g, x, zero_wins=True),
+)
 convolve.sample(real(3), real(7))
 convolve.sample(complexes(4), complexes(2))
 convolve.sample(integers(4), integers(3))
 sliding_dot.derive(
-    lambda g, _out, _x, window: convolve(g, window), lambda g, _out, x, _window: sliding_dot(x, g)
+    lambda g, _out, _x, window, **_: convolve(g, window, zero_wins=True),
+    lambda g, _out, x, _window, **_: sliding_dot(x, g, zero_wins=True),
 )
 sliding_dot.sample(real(7), real(3))
 sliding_dot.sample(complexes(4), complexes(4))

@@ -12,7 +12,17 @@ from opgraft._core.errors import MissingGradientError
 from opgraft._core.op import ZERO, Call, Gradient, primitive
 from opgraft._core.types import DType, Tensor
 from opgraft._ops.create import iota, zeros
-from opgraft._ops.elementwise import absolute, astype, conjugate, equal, not_equal, real_part, where
+from opgraft._ops.elementwise import (
+    absolute,
+    add,
+    astype,
+    conjugate,
+    equal,
+    isnan,
+    not_equal,
+    real_part,
+    where,
+)
 from opgraft._ops.gather import take
 from opgraft._ops.linalg import matmul
 from opgraft._ops.reduce import max_, sum_
@@ -134,6 +144,22 @@ def fold_lower(g: Tensor) -> Tensor:
 # Writing gradients.
 
 
+def is_unused(like: Tensor, grads: Sequence[Tensor]) -> Tensor:
+    """For each matrix of a stack, whether the gradients of all its results are zero."""
+    stack = like.ndim - 2
+    sizes = (
+        sum_(absolute(g), axes=tuple(range(stack, g.ndim)), keepdims=False)
+        for g in grads
+        if g is not None
+    )
+    return per_matrix(equal(functools.reduce(add, sizes), 0))
+
+
+def unless_unused(result: Tensor, grads: Sequence[Tensor]) -> Tensor:
+    """A rule's `result`, with no NaN in a matrix that is masked out."""
+    return where(is_unused(result, grads) & isnan(result), 0, result)
+
+
 def textbook(rule: Callable[..., Tensor]) -> Gradient:
     """The gradient of a factorization, from `rule(a, *factors, *their gradients, **attrs)`.
 
@@ -144,7 +170,7 @@ def textbook(rule: Callable[..., Tensor]) -> Gradient:
     def gradient(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
         ascents = [None if g is None else conj(g) for g in grads]
         result = rule(*call.inputs, *call.outputs, *ascents, **call.attrs)
-        return [conj(result), *[ZERO] * (len(call.inputs) - 1)]
+        return [unless_unused(conj(result), grads), *[ZERO] * (len(call.inputs) - 1)]
 
     return Gradient(gradient)
 

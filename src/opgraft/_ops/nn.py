@@ -7,6 +7,7 @@ from typing import Any
 
 from opgraft._core.op import Call, Gradient, composite
 from opgraft._core.types import Tensor
+from opgraft._ops.chain import times
 from opgraft._ops.elementwise import absolute, astype, exp, log, log1p, maximum, minimum, where
 from opgraft._ops.reduce import Axes, count, peak, sum_
 from opgraft._ops.samples import mask, real
@@ -29,8 +30,8 @@ def softplus(x: Tensor) -> Tensor:
 
 
 relu.derive(lambda g, out, _x: where(out > 0, g, 0))
-sigmoid.derive(lambda g, out, _x: g * (out * (1 - out)))
-softplus.derive(lambda g, _out, x: g * sigmoid(x))
+sigmoid.derive(lambda g, out, _x: times(g, out * (1 - out)))
+softplus.derive(lambda g, _out, x: times(g, sigmoid(x)))
 for _activation in relu, sigmoid, softplus:
     _activation.sample(real(3, 21))
 relu.sample(mask(5))
@@ -63,8 +64,8 @@ def log_softmax(x: Tensor, *, axis: int) -> Tensor:
     return astype(shifted - log(_total(exp(shifted), axis)), x.dtype)
 
 
-softmax.derive(widening(lambda g, out, _x, *, axis: out * (g - _total(g * out, axis))))
-log_softmax.derive(widening(lambda g, out, _x, *, axis: g - exp(out) * _total(g, axis)))
+softmax.derive(widening(lambda g, out, _x, *, axis: times(out, g - _total(times(g, out), axis))))
+log_softmax.derive(widening(lambda g, out, _x, *, axis: g - times(exp(out), _total(g, axis))))
 for _normaliser in softmax, log_softmax:
     _normaliser.sample(real(3, 21), axis=1)
     _normaliser.sample(real(5, 2, 3), axis=0)
@@ -90,12 +91,11 @@ class _ThroughMoments(Gradient):
         (g,), (x, gain, _, mean, precision), axes = grads, call.inputs, call.attrs["axes"]
         deviation, to_x = x - mean, None
         to_shift = sum_(g, axes=axes, keepdims=True)
-        to_gain = sum_(g * deviation, axes=axes, keepdims=True) * precision
+        to_gain = times(sum_(times(g, deviation), axes=axes, keepdims=True), precision)
         if call.wanted[0]:
             size = count(x.shape, axes)
-            to_x = (g - to_shift / size - deviation * (to_gain * precision / size)) * (
-                gain * precision
-            )
+            tilt = times(deviation, times(to_gain, precision) / size)
+            to_x = times(g - to_shift / size - tilt, gain * precision)
         return to_x, to_gain, to_shift, None, None
 
     def saves(self, position: int, wanted: Sequence[Any]) -> bool:
@@ -116,6 +116,6 @@ def with_slope(_x: Tensor, value: Tensor, _slope: Tensor, *, chained: bool) -> T
 
 
 with_slope.derive(
-    lambda g, _out, _x, _value, slope, *, chained: g * slope if chained else slope, None, None
+    lambda g, _out, _x, _value, slope, *, chained: times(g, slope) if chained else slope, None, None
 )
 with_slope.sample(real(3, 21), real(3, 21), real(3, 21), chained=True)

@@ -9,7 +9,8 @@ import numpy
 from opgraft._core.op import ZERO, primitive
 from opgraft._core.storage import SparseKernel, is_sparse
 from opgraft._core.types import FLOAT64, Tensor, TensorType
-from opgraft._ops.elementwise import astype, equal, isinf, sign, sqrt, square, where
+from opgraft._ops.chain import over, times
+from opgraft._ops.elementwise import astype, cosine, equal, sqrt, square, where
 from opgraft._ops.reduce import Axes, reduced_shape, sum_, with_kept_axes
 from opgraft._ops.samples import csr, positive, real, row_sparse
 
@@ -57,9 +58,7 @@ def _rule(
     is_zero = equal(out, 0)
     share = with_kept_axes(where(is_zero, 0, g / divisor), x, axes, keepdims)
     length = with_kept_axes(where(is_zero, 1, out), x, axes, keepdims)
-    if is_sparse(x):
-        return x * (share / length)
-    return share * where(isinf(x), sign(x), x / length)
+    return times(x, over(share, length)) if is_sparse(x) else times(share, cosine(x, length))
 
 
 root_of_squares.derive(_rule, ZERO)

@@ -48,7 +48,7 @@ def _taps(x: Tensor, kernel: Shape, stride: Steps) -> Iterator[Tensor]:
 @primitive(infer=_pooled_type)
 @widening
 def sum_pool(x: Tensor, *, kernel: Shape, stride: Steps, pad: Margins) -> Tensor:
-    return _reduced(numpy.add, padded(x, pad), kernel, stride)
+    return _reduced(numpy.add, padded(x, pad), kernel, stride) + 0  # A sum is never -0.
 
 
 @primitive(infer=lambda y, *, space, **_: TensorType((*y.shape[:2], *space), y.dtype))

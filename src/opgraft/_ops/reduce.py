@@ -10,6 +10,7 @@ import numpy
 
 from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError
+from opgraft._core.namespace import is_on_gpu
 from opgraft._core.op import ZERO, Op, built_in, composite, primitive
 from opgraft._core.types import (
     BOOL,
@@ -23,8 +24,9 @@ from opgraft._core.types import (
     TensorType,
     with_axis,
 )
+from opgraft._ops.chain import times
 from opgraft._ops.create import full, iota
-from opgraft._ops.elementwise import astype, cast, equal, isinf, isnan, where
+from opgraft._ops.elementwise import astype, cast, equal, isnan, where
 from opgraft._ops.index import flip
 from opgraft._ops.samples import integers, mask, positive, real
 from opgraft._ops.shape import (
@@ -135,9 +137,14 @@ def _give_to_all_ties(g: Tensor, out: Tensor, x: Tensor, *, axes: Axes, keepdims
     )
 
 
-def _extreme(name: str, ufunc: Any) -> tuple[Op, Op]:
+def _extreme(name: str, ufunc: numpy.ufunc, of_signs: numpy.ufunc) -> tuple[Op, Op]:
     def kernel(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
-        return ufunc.reduce(x, axes, keepdims=keepdims)
+        extreme = ufunc.reduce(x, axes, keepdims=keepdims)
+        if x.dtype.kind != "f" or is_on_gpu(x) or extreme.all():
+            return extreme
+        # Between -0 and 0 NumPy's choice depends on the layout and the processor. Here -0 is less.
+        is_negative = of_signs.reduce(numpy.signbit(x), axes, keepdims=keepdims)
+        return numpy.where(is_negative, -abs(extreme), abs(extreme))
 
     op = _reduction(name, kernel, has_identity=False)
     op.derive(_share_among_ties)
@@ -149,8 +156,8 @@ def _extreme(name: str, ufunc: Any) -> tuple[Op, Op]:
     return op, classic
 
 
-max_, classic_max = _extreme("max", numpy.maximum)
-min_, classic_min = _extreme("min", numpy.minimum)
+max_, classic_max = _extreme("max", numpy.maximum, numpy.logical_and)
+min_, classic_min = _extreme("min", numpy.minimum, numpy.logical_or)
 
 
 def _peak(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
@@ -173,11 +180,12 @@ def _prod_rule(g: Tensor, out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool)
     order = (*(axis for axis in range(x.ndim) if axis not in axes), *axes)
     moved, last = transpose(x, axes=order), x.ndim - len(axes)
     rows = reshape(moved, shape=(*moved.shape[:last], count(x.shape, axes)))
-    others = _products_before(rows, last) * flip(_products_before(flip(rows, last), last), last)
+    after = flip(_products_before(flip(rows, last), last), last)
+    others = times(_products_before(rows, last), after)
     others = transpose(reshape(others, shape=moved.shape), axes=inverse_permutation(order))
     # Factors may overflow before they meet a zero.
     others = where(isnan(others) & equal(with_kept_axes(out, x, axes, keepdims), 0), 0, others)
-    return with_kept_axes(g, x, axes, keepdims) * others
+    return times(with_kept_axes(g, x, axes, keepdims), others)
 
 
 def _products_before(x: Tensor, axis: int) -> Tensor:
@@ -249,13 +257,7 @@ def cumprod(x: Tensor, *, axis: int) -> Tensor:
 
 @widening
 def _cumprod_rule(g: Tensor, _out: Tensor, x: Tensor, *, axis: int) -> Tensor:
-    return _times(_products_before(x, axis), _recur_backward(x, g, axis))
-
-
-def _times(a: Tensor, b: Tensor) -> Tensor:
-    """Their product, which is 0 for a zero and an infinity."""
-    is_void = (equal(a, 0) & isinf(b)) | (isinf(a) & equal(b, 0))
-    return where(is_void, 0, a * b)
+    return times(_products_before(x, axis), _recur_backward(x, g, axis))
 
 
 cumprod.derive(_cumprod_rule)
@@ -266,12 +268,6 @@ cumprod.sample(real(3, 5), axis=1)
 @widening
 def recurrence(factors: Tensor, terms: Tensor, *, axis: int) -> Tensor:
     """`out[i] = factors[i] * out[i - 1] + terms[i]`, by doubling: nothing is ever divided."""
-    out = _doubled(numpy.multiply, factors, terms, axis)
-    # Factors may overflow before they meet a zero, which is rare and slow to look for.
-    return _doubled(_times, factors, terms, axis) if numpy.isnan(out).any() else out
-
-
-def _doubled(times: Callable[..., Tensor], factors: Tensor, terms: Tensor, axis: int) -> Tensor:
     factors, out = (numpy.moveaxis(each, axis, 0).copy() for each in (factors, terms))
     reach = 1
     while reach < len(out):
@@ -293,8 +289,8 @@ def _recur_backward(factors: Tensor, terms: Tensor, axis: int) -> Tensor:
 
 
 recurrence.derive(
-    lambda g, out, factors, _terms, *, axis: (
-        _recur_backward(factors, g, axis) * _delayed(out, axis)
+    lambda g, out, factors, _terms, *, axis: times(
+        _recur_backward(factors, g, axis), _delayed(out, axis)
     ),
     lambda g, _out, factors, _terms, *, axis: _recur_backward(factors, g, axis),
 )

@@ -12,9 +12,10 @@ from opgraft._core.forks import uses_blas
 from opgraft._core.namespace import namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, primitive
 from opgraft._core.types import FLOAT64, Shape, Tensor, TensorType, broadcast_shapes
+from opgraft._ops.chain import times
 from opgraft._ops.create import full_like
 from opgraft._ops.elementwise import absolute, astype, equal, not_equal, where
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg import chained, matmul
 from opgraft._ops.matrices import (
     adjoint,
     column_sums,
@@ -27,6 +28,7 @@ from opgraft._ops.matrices import (
     product,
     real_dtype,
     trace,
+    unless_unused,
     without_imaginary,
 )
 from opgraft._ops.samples import complexes, matrices, real
@@ -52,7 +54,7 @@ def inv(a: Tensor) -> Tensor:
 
 
 def _inverse_rule(g: Tensor, out: Tensor, _a: Tensor) -> Tensor:
-    return -product(swap_axes(out), g, swap_axes(out))
+    return -chained(swap_axes(out), g, swap_axes(out))
 
 
 inv.derive(_inverse_rule)
@@ -111,8 +113,8 @@ def _(a: TensorType, b: TensorType) -> TensorType:
 
 
 def _solve_gradient(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
-    of_b = solve(swap_axes(call.inputs[0]), grads[0])
-    return [matmul(-of_b, swap_axes(call.outputs[0])) if call.wanted[0] else None, of_b]
+    of_b = unless_unused(solve(swap_axes(call.inputs[0]), grads[0]), grads)
+    return [chained(-of_b, swap_axes(call.outputs[0])) if call.wanted[0] else None, of_b]
 
 
 solve.gradient = Gradient(_solve_gradient)
@@ -141,7 +143,7 @@ def _slogdet_gradient(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
         return [ZERO]
     weight = full_like(sign, 0) if of_log is None else astype(of_log, a.dtype)
     if is_turning:
-        turn = of_sign * sign
+        turn = times(of_sign, sign)
         weight = weight + (turn - without_imaginary(turn))
     is_singular = equal(sign, 0)
     weight = defined_unless(
@@ -149,7 +151,8 @@ def _slogdet_gradient(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
         is_singular & not_equal(weight, 0),
         reason="slogdet has no gradient at a singular matrix; det has one",
     )
-    return [per_matrix(weight) * swap_axes(inv(where(per_matrix(is_singular), eye_like(a), a)))]
+    regular = where(per_matrix(is_singular), eye_like(a), a)
+    return [times(per_matrix(weight), swap_axes(inv(regular)))]
 
 
 slogdet.gradient = Gradient(_slogdet_gradient)
@@ -163,7 +166,7 @@ def det(a: Tensor) -> Tensor:
     return numpy.linalg.det(a)
 
 
-det.derive(lambda g, _out, a: per_matrix(g) * cofactors(a))
+det.derive(lambda g, _out, a: times(per_matrix(g), cofactors(a)))
 det.sample(real(2, 2, 2))
 det.sample(complexes(2, 2))
 
@@ -198,7 +201,7 @@ def cofactors(a: Tensor) -> Tensor:
     return astype(result, a.dtype)
 
 
-cofactors.derive(lambda g, _out, a: cofactors_slope(a, g))
+cofactors.derive(lambda g, _out, a: unless_unused(cofactors_slope(a, g), [g]))
 cofactors.sample(real(2, 3, 3))
 cofactors.sample(lambda _generator, dtype: numpy.array([[1, 2], [1, 2.5]], dtype))
 
@@ -207,7 +210,9 @@ cofactors.sample(lambda _generator, dtype: numpy.array([[1, 2], [1, 2.5]], dtype
 @uses_blas
 def cofactors_slope(a: Tensor, direction: Tensor) -> Tensor:
     """The derivative of `cofactors`, found in the bases that make `a` diagonal."""
-    u, s, vh = numpy.linalg.svd(_double(a))
+    is_finite = per_matrix(numpy.isfinite(a).all((-2, -1)))  # LAPACK may never return otherwise.
+    u, s, vh = numpy.linalg.svd(numpy.where(is_finite, _double(a), 0))
+    s = numpy.where(is_finite[..., 0], s, numpy.nan)
     moved, is_diagonal = adjoint(u) @ direction @ adjoint(vh), numpy.eye(a.shape[-1], dtype=bool)
     minors = _products_of_others(numpy.where(is_diagonal, 1, s[..., None, :]))
     minors = numpy.where(is_diagonal, 0, minors)
@@ -221,9 +226,11 @@ def _third_derivative(g: Tensor, _out: Tensor, a: Tensor, direction: Tensor) -> 
     pq, trace_p, trace_q = matmul(p, q), per_matrix(trace(p)), per_matrix(trace(q))
     mixed = pq + matmul(q, p) - trace_p * q - trace_q * p
     total = matmul(mixed, inverse) + (trace_p * trace_q - per_matrix(trace(pq))) * inverse
-    return per_matrix(det(a)) * swap_axes(total)
+    return unless_unused(per_matrix(det(a)) * swap_axes(total), [g])
 
 
-cofactors_slope.derive(_third_derivative, lambda g, _out, a, _direction: cofactors_slope(a, g))
+cofactors_slope.derive(
+    _third_derivative, lambda g, _out, a, _direction: unless_unused(cofactors_slope(a, g), [g])
+)
 cofactors_slope.sample(matrices(3, 3), real(3, 3))
 cofactors_slope.sample(matrices(2, 2, entries=complexes), complexes(2, 2))

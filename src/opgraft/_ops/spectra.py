@@ -179,10 +179,15 @@ eig.sample(matrices(3, 3, entries=complexes))
 # Singular values.
 
 
+def _without_infinities(a: Tensor) -> Tensor:
+    """LAPACK refuses a NaN, but may never return from an infinity."""
+    return numpy.where(numpy.isinf(a), a.dtype.type(numpy.nan), a)
+
+
 @primitive(infer=lambda a: TensorType((*a.shape[:-2], smaller(*a.shape[-2:])), real_dtype(a.dtype)))
 @uses_blas
 def svdvals(a: Tensor) -> Tensor:
-    return numpy.linalg.svd(a, compute_uv=False)
+    return numpy.linalg.svd(_without_infinities(a), compute_uv=False)
 
 
 def _svdvals_rule(a: Tensor, _s: Tensor, g: Tensor) -> Tensor:
@@ -198,7 +203,7 @@ svdvals.sample(matrices(2, 3, entries=complexes))
 @primitive(multiple=True)
 @uses_blas
 def svd(a: Tensor, *, complete: bool) -> Sequence[Tensor]:
-    return numpy.linalg.svd(a, complete)
+    return numpy.linalg.svd(_without_infinities(a), complete)
 
 
 @svd.infers

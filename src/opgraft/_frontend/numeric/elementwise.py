@@ -107,7 +107,8 @@ _define("conjugate=conj isnan isinf isfinite", result_type)
 _define("bitwise_and bitwise_or bitwise_xor invert=bitwise_not=bitwise_invert", result_type)
 _define("power=pow square floor_divide remainder=mod fmod", _as_numbers)
 _define("left_shift=bitwise_left_shift right_shift=bitwise_right_shift", _as_numbers)
-_define("divide=true_divide reciprocal sqrt cbrt hypot copysign logaddexp rint", _as_floats)
+_define("divide=true_divide reciprocal sqrt cbrt hypot copysign rint", _as_floats)
+_define("logaddexp logaddexp2", _as_floats)
 _define("exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh", _as_floats)
 _define("arcsin=asin arccos=acos arctan=atan arctan2=atan2", _as_floats)
 _define("arcsinh=asinh arccosh=acosh arctanh=atanh", _as_floats)
@@ -156,11 +157,9 @@ def _ignoring_nan(prefers_first: Callable[..., Array]) -> Callable[..., Array]:
     return compute
 
 
-_LOG_2 = math.log(2)
 _define("fmax", result_type, _ignoring_nan(ops.greater_equal))
 _define("fmin", result_type, _ignoring_nan(ops.less_equal))
 _define("float_power", _as_floats, ops.power)
-_define("logaddexp2", _as_floats, lambda x, y: ops.logaddexp(x * _LOG_2, y * _LOG_2) / _LOG_2)
 
 
 @numeric(outputs=lambda _: 2)

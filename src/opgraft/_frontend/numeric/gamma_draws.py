@@ -9,6 +9,7 @@ import numpy
 from opgraft._core.op import Op
 from opgraft._core.types import FLOAT64, Tensor, TensorType
 from opgraft._ops import random
+from opgraft._ops.chain import times
 
 _STEP = 1e-5  # Relative. It balances a central difference's error against rounding.
 
@@ -34,4 +35,4 @@ def _draw(key: Tensor, alpha: Tensor, **attrs: Any) -> Tensor:
 _slope = Op("standard_gamma_slope", _slopes, lambda draws, _alpha: draws)
 standard_gamma = Op("standard_gamma", _draw, lambda *_, shape, dtype: TensorType(shape, dtype))
 standard_gamma.takes_device_data = True
-standard_gamma.derive(None, lambda g, out, _key, alpha, **_attrs: g * _slope(out, alpha))
+standard_gamma.derive(None, lambda g, out, _key, alpha, **_attrs: times(g, _slope(out, alpha)))
