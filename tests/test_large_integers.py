@@ -104,3 +104,10 @@ def test_integer_grids_with_a_fractional_step(bounds):
     assert np.arange(*bounds, dtype="int32").tolist() == numpy.arange(*bounds, dtype="i").tolist()
     points = np.linspace(*bounds[:2], 5, dtype="int32")
     assert points.tolist() == numpy.linspace(*bounds[:2], 5, dtype="int32").tolist()
+
+
+def test_differences_of_timestamps_and_floats_keep_their_digits():
+    seconds = np.array([1_700_000_001, 1_700_000_030], "int64")
+    assert (seconds - 1.7e9).dtype == "float32"
+    assert (seconds - 1.7e9).tolist() == (-1.7e9 + seconds).tolist() == [1, 30]
+    assert (seconds % 60.0).tolist() == [21, 50]

@@ -157,7 +157,7 @@ def test_a_mask_outside_a_hybridized_block(tier):
 
 
 def test_a_singular_matrix_of_a_stack_is_left_out(gradients):
-    stack = numpy.array([[[1, 1], [1, 1]], [[2, 1], [0, 3]]], "float64")
+    stack = numpy.array([[[1, 1], [1, 1]], [[2, 1], [1, 3]]], "float64")
     (grad,) = gradients(lambda x: np.linalg.qr(x).R[1], stack)
     assert_close(grad, slope(lambda x: numpy.linalg.qr(x).R[1].sum(), stack))
 

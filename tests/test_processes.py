@@ -61,6 +61,23 @@ def test_a_fork_finds_no_lock_held_by_another_thread(monkeypatch):
             in_fork(lambda net=net: assert_all_close(use(net), expected))
 
 
+def test_forked_children_draw_their_own_numbers_and_repeat_with_the_seed():
+    program = """
+        import os, opgraft as mx
+        for _ in range(2):
+            mx.random.seed(1)
+            for _ in range(2):
+                if os.fork() == 0:
+                    print(mx.np.random.uniform().item(), flush=True)
+                    os._exit(0)
+                os.wait()
+            print(mx.np.random.uniform().item(), flush=True)
+    """
+    draws = output_of(in_child(program)).split()
+    assert draws[:3] == draws[3:]
+    assert len(set(draws)) == 3
+
+
 @pytest.mark.parametrize("loading", ["mx.nd", "import opgraft.ndarray"])
 def test_a_fork_waits_for_another_threads_import(loading):
     program = f"""

@@ -371,11 +371,6 @@ def sliding(b):
         return
     groups, filters = b.choice((1, channels), (1, max(b.lengths) % 23), (channels, channels))
     weight = _weight(b, x, filters, channels // groups, *kernel)
-    # Padding times infinity may be 0 or NaN, and the input's gradient always pads.
-    if b.setting.filling == "special":
-        if any(pad):
-            raise Unsuitable
-        weight = f"np.nan_to_num(np.tanh({weight}))"
     how += f", dilate={[b.choice(1, 1, 1, 2) for _ in kernel]}, num_filter={filters}"
     b.let(f"npx.convolution({x}, {weight}, {how}, num_group={groups}, no_bias=True)")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import os
+from hashlib import blake2b
 from typing import Any
 
 import numpy
@@ -40,19 +41,29 @@ class _Stream:
         self.restart(int.from_bytes(os.urandom(16)))
 
     def restart(self, seed: int) -> None:
-        self.keys = Keys(seed)
+        self.keys, self._forks = Keys(seed), 0
+
+    def count_fork(self) -> None:
+        self._forks += 1
+
+    def branch(self) -> None:
+        """Give a forked child keys of its own, which still follow from the seed."""
+        self.restart(int.from_bytes(_digest((self.keys.seed, "fork", self._forks))))
+
+
+def _digest(numbers: tuple[object, ...]) -> bytes:
+    return blake2b(repr(numbers).encode(), digest_size=16).digest()
 
 
 stream = _Stream()
 seed = stream.restart
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=stream.count_fork, after_in_child=stream.branch)
 
 
 @primitive(infer=lambda: _KEY, effects=True, gpu_kernel=None)
 def draw_key() -> Tensor:
-    from hashlib import blake2b
-
-    digest = blake2b(repr(next(stream.keys)).encode(), digest_size=16).digest()
-    return numpy.frombuffer(digest, "<u4").astype(UINT32)
+    return numpy.frombuffer(_digest(next(stream.keys)), "<u4").astype(UINT32)
 
 
 def new_key(device: Device = UNPLACED) -> Array:

@@ -28,6 +28,8 @@ from opgraft._ops import elementwise as ops
 from opgraft._ops import nn
 
 Typing = Callable[..., DType]  # The dtype to compute in, from the operands.
+# Their results may be just the digits that rounding an integer to float32 would lose.
+_CANCELLING = {ops.add, ops.subtract, ops.remainder, ops.fmod}
 
 
 def _as_floats(*operands: Numeric) -> DType:
@@ -61,6 +63,10 @@ def elementwise(
         operands = (as_array(operands[0], common), *operands[1:])
     elif common == BOOL:
         operands = tuple(x if type(x) is Array else bool(x) for x in operands)
+    elif dtype is None and common.kind == "f" and compute in _CANCELLING:
+        integers = (x.dtype for x in operands if type(x) is Array and x.dtype.kind in "iu")
+        if any(each.itemsize >= common.itemsize for each in integers):
+            return ops.astype(compute(*converted(operands, FLOAT64)), common)
     return compute(*converted(operands, common))
 
 
