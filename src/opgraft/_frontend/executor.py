@@ -11,7 +11,9 @@ from opgraft._core.backward import REQUESTS, backward, mark_variable
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, describe
 from opgraft._core.state import changed, state, unobserved
+from opgraft._core.transfer import brought_to
 from opgraft._core.types import DType, TensorType, type_of
+from opgraft._frontend.classic.sparse import retain
 from opgraft._frontend.composition import (
     Port,
     SymbolBase,
@@ -22,6 +24,7 @@ from opgraft._frontend.composition import (
 )
 from opgraft._frontend.evaluation import evaluate
 from opgraft._frontend.gate import assign
+from opgraft._frontend.gradient_storage import gradient_stypes
 from opgraft._frontend.handle import Handle, wrap
 from opgraft._frontend.hybrid import Hybrid
 from opgraft._frontend.inference import Inference
@@ -103,11 +106,20 @@ class Executor:
 
     def forward(self, is_train: bool = False, **kwargs: Any) -> list[Any]:
         """Compute the outputs, as new arrays. Keywords are first copied into `arg_dict`."""
+        return self._forward(is_train, kwargs, {})
+
+    def _forward(
+        self, is_train: bool, inputs: Mapping[str, Any], rows: Mapping[str, Array]
+    ) -> list[Any]:
+        """`forward`, on only the given `rows` of some row-sparse arguments."""
         if state.tracer is not None:
             state.tracer.abandon("it runs an executor")
-        _copy_all(_matched(self.arg_dict, kwargs, "argument"))
+        _copy_all(_matched(self.arg_dict, inputs, "argument"))
         # Aliases have a place of their own on the tape, so the bound arrays keep theirs.
         arrays = {name: x._array.alias() for name, x in (self.arg_dict | self.aux_dict).items()}
+        with unobserved():
+            for name, ids in rows.items():
+                arrays[name] = retain(arrays[name], brought_to(ids, arrays[name].buffer.device))
         learned = {
             name: arrays[name]
             for name, grad in self.grad_dict.items()
@@ -273,7 +285,7 @@ def allocate(
     arguments, states = variables(symbol)
     requests = _requests(grad_req, [node.name for node in arguments])
     is_numpy = symbol._is_numpy or mode.array
-    arrays, grads, tables = {}, {}, _read_by_rows(found)
+    arrays, grads, grad_stypes = {}, {}, gradient_stypes(found, symbol._ports)
     for node in arguments + states:
         name, abstract = node.name, found.array(Port(node))
         if abstract is None:
@@ -282,25 +294,8 @@ def allocate(
         fits = name in shared and type_of(shared[name]._array.data) == kind
         arrays[name] = shared[name] if fits else _zeros(kind, device, is_numpy)
         if requests.get(name, "null") != "null":
-            stype = "row_sparse" if node in tables else kind.stype
-            grads[name] = _zeros(kind._replace(stype=stype), device, is_numpy)
+            grads[name] = _zeros(kind._replace(stype=grad_stypes[node]), device, is_numpy)
     return Executor(symbol, device, arrays, grads, requests, arrays, _inferred=found)
-
-
-def _read_by_rows(found: Inference) -> set[SymbolNode]:
-    """The nodes of which each user reads only some rows, so that their gradients are sparse."""
-    sparsely, densely = set[SymbolNode](), set[SymbolNode]()
-    for node in found.nodes:
-        name, given = node.operator and node.operator.name, node.arguments
-        table = None
-        if name == "_contrib_SparseEmbedding" or (name == "Embedding" and given.get("sparse_grad")):
-            table = given["weight"]
-        elif name == "dot" and not (given.get("transpose_a") or given.get("transpose_b")):
-            left = found.array(given["lhs"])
-            table = given["rhs"] if left is not None and left.stype == "csr" else None
-        for port in node.inputs:
-            (sparsely if port is table else densely).add(port.node)
-    return sparsely - densely
 
 
 def _zeros(kind: TensorType, device: Device, is_numpy: bool) -> Any:

@@ -281,7 +281,7 @@ class BaseModule:
             raise ArgumentError(f"a {type(self).__name__} has no states")
 
     def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
-        """Get ready for a batch. Every row of a sparse weight is always at hand."""
+        """Get ready for a batch, of which `sparse_row_id_fn` gives the rows of sparse weights."""
 
     @property
     def symbol(self) -> Any:

@@ -185,12 +185,22 @@ class BucketingModule(BaseModule):
             module.borrow_optimizer(self._default)
         self.optimizer_initialized = True
 
+    def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
+        if sparse_row_id_fn is not None:
+            current = self._curr_module, self._curr_bucket_key
+            self._switch_for(data_batch)
+            self._curr_module.prepare(data_batch, sparse_row_id_fn)
+            self._curr_module, self._curr_bucket_key = current
+
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+        self._switch_for(data_batch)
+        self._curr_module.forward(data_batch, is_train)
+
+    def _switch_for(self, data_batch: Any) -> None:
         self._require_params()
         batch = data_batch[0] if isinstance(data_batch, list) else data_batch
         key = self._default_bucket_key if batch.bucket_key is None else batch.bucket_key
         self.switch_bucket(key, batch.provide_data, batch.provide_label)
-        self._curr_module.forward(data_batch, is_train)
 
     def backward(self, out_grads: Any = None) -> None:
         self._curr_module.backward(out_grads)

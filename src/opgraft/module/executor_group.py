@@ -9,6 +9,7 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray as _nd
+from opgraft._core.array import Array
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.state import unobserved
@@ -131,8 +132,13 @@ class DataParallelExecutorGroup:
                 for name, value in values.items():
                     targets[name] = value.copyto(targets.get(name, Device("cpu")))
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
-        """Run a batch, or a list with a batch for each device."""
+    def forward(
+        self,
+        data_batch: Any,
+        is_train: bool | None = None,
+        row_ids: Mapping[str, Array] | None = None,
+    ) -> None:
+        """Run a batch, or a list with a batch for each device, on some rows of sparse weights."""
         is_divided = isinstance(data_batch, list)
         for i, (executor, rows) in enumerate(zip(self.execs, self.slices, strict=True)):
             batch = data_batch[i] if is_divided else data_batch
@@ -146,7 +152,8 @@ class DataParallelExecutorGroup:
                 for desc, array in given
                 if desc.name in executor.arg_dict
             }
-            executor.forward(self.for_training if is_train is None else is_train, **inputs)
+            is_training = self.for_training if is_train is None else is_train
+            executor._forward(is_training, inputs, row_ids or {})
 
     def backward(self, out_grads: Any = None) -> None:
         if not self.for_training:

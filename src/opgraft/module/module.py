@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from opgraft._core.array import Array
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import (
     ArgumentError,
@@ -18,6 +19,8 @@ from opgraft._core.errors import (
 from opgraft._core.state import unobserved
 from opgraft._formats.checkpoint import epoch_path
 from opgraft._formats.files import Path, reading, replacing
+from opgraft._frontend.numeric.creation import copied
+from opgraft._frontend.promotion import as_array
 from opgraft.base import _as_list
 from opgraft.initializer import InitDesc
 from opgraft.io import DataDesc
@@ -51,6 +54,9 @@ class Module(BaseModule):
     The symbol's arguments are parameters, unless they are named as data, labels or states, or their
     names end in "label". `group2ctxs` only places memory, and changes nothing here.
     """
+
+    _unfed: Sequence[str] = ()  # The labels that the last `forward` had no value for.
+    _prepared: tuple[object, Mapping[str, Array] | None] = None, None  # A batch, and its rows.
 
     def __init__(
         self,
@@ -285,6 +291,21 @@ class Module(BaseModule):
         with reading(fname) as file:
             self._updates.set_states(file.read())
 
+    def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
+        """With a store, have this batch see only the rows that `sparse_row_id_fn(batch)` names.
+
+        That gives row numbers by the name of a row-sparse weight. Other batches see every row.
+        """
+        self._prepared = None, None
+        if sparse_row_id_fn is None or not (self._updates and self._updates.is_in_store):
+            return
+        row_ids = {name: copied(as_array(x)) for name, x in sparse_row_id_fn(data_batch).items()}
+        weights = self._exec_group.execs[0].arg_dict
+        if unknown := row_ids.keys() - set(self._param_names):
+            raise ArgumentError(f"sparse_row_id_fn names {min(unknown)}, which is no parameter")
+        sparse = {name: ids for name, ids in row_ids.items() if weights[name].stype == "row_sparse"}
+        self._prepared = data_batch, sparse
+
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         self._require_params()
         group = self._exec_group
@@ -296,20 +317,23 @@ class Module(BaseModule):
         labels = _fitted(self._bound_labels, [getattr(x, "label", None) or () for x in batches])
         if data != list(group.data_shapes) or (labels and labels != group.label_shapes):
             group.reshape(data, labels or None)
-        group.forward(data_batch, is_train)
+        (prepared, row_ids), self._prepared = self._prepared, (None, None)
+        group.forward(data_batch, is_train, row_ids if data_batch is prepared else None)
+        fed = {*group.data_names, *(x.name for x in labels), *group.state_names, *group.param_names}
+        self._unfed = [name for name in group.arg_names if name not in fed]
         self._snapshot.is_stale |= bool(self.for_training if is_train is None else is_train)
 
     def backward(self, out_grads: Any = None) -> None:
         self._require_params()
+        if self.for_training and self._unfed:
+            raise RequirementError(
+                f"training needs a value for {self._unfed[0]}; put it in label_names, label_shapes "
+                "and the batch"
+            )
         self._exec_group.backward(out_grads)
 
     def update(self) -> None:
         self._require_optimizer()
-        fed = {*self._data_names, *self._exec_group.label_names, *self._state_names}
-        if unfed := set(self._exec_group.arg_names) - fed - set(self._param_names):
-            warn_once(
-                f"training takes {min(unfed)} as zeros; put it in label_names and label_shapes"
-            )
         self._snapshot.is_stale = True
         self._updates.apply(self._exec_group)
 

@@ -13,7 +13,7 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import BUILT_IN, Op
 from opgraft._core.state import state
-from opgraft._core.storage import DENSE, stored_as
+from opgraft._core.storage import DENSE, stored_as, stype_of
 from opgraft._core.types import BOOL, FLOAT32, as_dtype
 from opgraft._frontend.classic.declarations import named_operands, one_shape
 from opgraft._frontend.classic.reductions import widened
@@ -34,6 +34,7 @@ from opgraft._frontend.table import classic
 from opgraft._ops import elementwise as ops
 from opgraft._ops import nn, reduce
 from opgraft._ops.create import full_like
+from opgraft._ops.sparse.rows import pruning_gradient
 
 Compute = Callable[..., Array]
 
@@ -52,12 +53,27 @@ for _name in _ON_FLOATS.split():
     _unary(BUILT_IN[_name], _name)
 for _name in ["erf", "erfinv", "gamma", "gammaln", "sigmoid"]:
     _unary(BUILT_IN[_name], _name, also=f"npx.{_name}")
-for _name in ["negative", "square", "sign", "floor", "ceil", "trunc"]:
+for _name in ["negative", "square", "floor", "ceil", "trunc"]:
     _unary(BUILT_IN[_name], _name, on_floats=False)
 _unary(ops.absolute, "abs", on_floats=False)
-_unary(nn.relu, "relu", also="npx.relu", on_floats=False)
 _unary(copied, "_copy", "identity", "_copyto", on_floats=False)
 _unary(ops.stop_gradient, "BlockGrad", "stop_gradient", also="npx.stop_gradient", on_floats=False)
+
+
+def _piecewise_linear(op: Op, slope: Compute, also: str = "") -> None:
+    """Define an operator whose gradient, as in MXNet, stores every row of a row-sparse operand."""
+
+    def function(data: Array) -> Array:
+        if data.stype != "row_sparse":
+            return op(data)
+        return ops.overwrite(data * ops.astype(slope(data), data.dtype), op(data))
+
+    function.__doc__ = f"`{op.name}` of each element."
+    classic(op.name, also=also, shortcut=op)(function)
+
+
+_piecewise_linear(nn.relu, lambda x: x > 0, also="npx.relu")
+_piecewise_linear(ops.sign, lambda x: x > x)
 
 
 def _stepwise(compute: Compute) -> Compute:
@@ -115,6 +131,10 @@ def arithmetic(compute: Compute, lhs: Numeric, rhs: Numeric) -> Array:
     """A classic binary operation. A whole scalar such as 2.0 leaves an integer array integer."""
     if any(type(x) is Array and x.dtype.kind in "iu" for x in (lhs, rhs)):
         lhs, rhs = (int(x) if type(x) is float and x.is_integer() else x for x in (lhs, rhs))
+    if "row_sparse" in (stypes := (stype_of(lhs), stype_of(rhs))):
+        is_scaling = compute in (ops.multiply, _divide) and "scalar" in stypes
+        if not is_scaling and compute not in (ops.add, ops.subtract):  # MXNet's gradient is dense.
+            lhs, rhs = (pruning_gradient(x) if type(x) is Array else x for x in (lhs, rhs))
     return elementwise(compute, result_type, lhs, rhs)
 
 
@@ -214,7 +234,7 @@ def cast(data: Array, dtype: Any) -> Array:
 @classic()
 def clip(data: Array, a_min: float, a_max: float) -> Array:
     """`data` limited to an interval."""
-    return arithmetic(ops.minimum, arithmetic(ops.maximum, data, a_min), a_max)
+    return arithmetic(ops.minimum, arithmetic(ops.maximum, pruning_gradient(data), a_min), a_max)
 
 
 @classic("add_n", "ElementWiseSum", also="npx.add_n", restate=named_operands)

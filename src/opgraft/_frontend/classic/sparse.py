@@ -16,10 +16,12 @@ from opgraft._frontend.numeric.selection import bounded
 from opgraft._frontend.promotion import as_float, as_positions, filled, promoted
 from opgraft._frontend.table import Arguments, classic
 from opgraft._ops.create import full_like
-from opgraft._ops.elementwise import add, square, subtract, where
+from opgraft._ops.elementwise import add, overwrite, square, subtract, where
 from opgraft._ops.gather import take
 from opgraft._ops.reduce import reduced_shape, sum_
+from opgraft._ops.shape import reshape
 from opgraft._ops.sparse import formats
+from opgraft._ops.sparse.rows import divide_rows, row_squares
 from opgraft._ops.sparse.selection import take_rows
 
 
@@ -79,7 +81,8 @@ def _on_stored(name: str, compute: Callable[[Array, Any], Array]) -> None:
     def function(data: Array, scalar: float = 1, is_int: bool = False) -> Array:
         if not is_sparse(data):
             return arithmetic(compute, data, scalar)
-        return formats.with_values(data, arithmetic(compute, formats.stored_values(data), scalar))
+        values = arithmetic(compute, formats.stored_values(data), scalar)
+        return overwrite(data, formats.with_values(data, values))  # The gradient keeps its rows.
 
     function.__doc__ = f"`data` {name} `scalar`, but only for the elements that it stores."
     classic(f"_scatter_{name}_scalar")(function)
@@ -97,8 +100,7 @@ def divide_stored(lhs: Array, rhs: Array) -> Array:
     x, y = promoted(as_float(lhs), stored_as(rhs, DENSE))
     if x.stype != "row_sparse":
         return stored_as(x, DENSE) / y
-    rows = take(y, formats.stored_indices(x, part="indices"), axis=0)
-    return formats.with_values(x, formats.stored_values(x) / rows)
+    return divide_rows(x, y)
 
 
 @classic("_square_sum")
@@ -107,14 +109,12 @@ def square_sum(
 ) -> Array:
     """The sum of squares. It is row-sparse if `data` is and it keeps the rows and dimensions."""
     axes = classic_axes(axis, data.ndim, exclude)
-    if data.stype != "row_sparse" or not keepdims or 0 in axes:
+    if data.stype != "row_sparse" or 0 in axes:
         return never_0d(sum_(square(data), axes=axes, keepdims=bool(keepdims)))
-    totals = sum_(square(formats.stored_values(data)), axes=axes, keepdims=True)
-    rows, shape = (
-        formats.stored_indices(data, part="indices"),
-        reduced_shape(data.shape, axes, True),
-    )
-    return formats.from_parts(totals, rows, shape=shape, stype="row_sparse")
+    totals = row_squares(data, axes=axes)
+    if keepdims:
+        return totals
+    return stored_as(reshape(totals, shape=reduced_shape(data.shape, axes, False)), DENSE)
 
 
 def _table_shape(arguments: Arguments) -> dict[str, Shape]:

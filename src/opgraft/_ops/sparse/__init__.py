@@ -4,6 +4,6 @@ An elementwise op needs no entry here to keep zeros sparse; see `_core.storage`.
 quotient, an element that is not stored stays zero even beside an infinity or a NaN.
 """
 
-from opgraft._ops.sparse import arithmetic, formats, products, selection
+from opgraft._ops.sparse import arithmetic, formats, products, rows, selection
 
-__all__ = ["arithmetic", "formats", "products", "selection"]
+__all__ = ["arithmetic", "formats", "products", "rows", "selection"]
