@@ -392,8 +392,13 @@ def test_a_shapeless_draw_is_saved_as_one_for_each_element():
     assert len(set(noisy.eval(x=nd.zeros(6))[0].tolist())) == 6
 
 
-def test_a_blocks_single_draw_stays_one_in_its_model(reload):
-    block = nn.HybridLambda(lambda F, x: F.random.normal() + x)
+@pytest.mark.parametrize(("on_symbols", "draws"), [(True, 6), (False, 1)])
+def test_a_model_draws_as_often_as_its_block(reload, on_symbols, draws):
+    class OnArrays(nn.HybridBlock):
+        def forward(self, x):
+            return nd.random.normal() + x
+
+    block = nn.HybridLambda(lambda F, x: F.random.normal() + x) if on_symbols else OnArrays()
     block.hybridize()
     for model in lambda: block, lambda: reload(block):
-        assert len(set(model()(nd.zeros(6)).tolist())) == 1
+        assert len(set(model()(nd.zeros(6)).tolist())) == draws

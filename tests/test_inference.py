@@ -96,7 +96,7 @@ def test_draws_without_a_shape_take_that_of_their_use(training):
 
 
 def test_a_draw_without_a_shape_is_one_number_where_it_broadcasts():
-    block = mx.gluon.nn.HybridLambda(lambda F, x: F.random.normal() + x)
+    block = mx.gluon.nn.HybridLambda(lambda F, x: F.broadcast_add(F.random.normal(), x))
     block.hybridize()
     (stretched,) = sym.broadcast_add(sym.random.normal(), A).eval(a=nd.zeros(4))
     for result in block(nd.zeros(4)), block(nd.zeros(4)), stretched:

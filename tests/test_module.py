@@ -111,10 +111,19 @@ def test_mistakes_are_named():
         module.predict(draw(1, 2, 10, 10))
 
 
-def test_training_without_its_labels_warns():
+def test_training_without_its_labels_is_refused():
     module = mx.mod.Module(network(mx), label_names=None)
-    with pytest.warns(UserWarning, match="softmax_label as zeros"):
+    with pytest.raises(mx.MXNetError, match="needs a value for softmax_label"):
         module.fit(mx.io.NDArrayIter(IMAGES, batch_size=8), eval_metric="loss", num_epoch=1)
+
+
+def test_a_batch_without_labels_does_not_train_on_the_last_ones():
+    module, images = mx.mod.Module(network(mx)), mx.nd.array(IMAGES[:8])
+    module.bind([("data", images.shape)], [("softmax_label", (8,))])
+    module.init_params()
+    module.forward_backward(mx.io.DataBatch([images], [mx.nd.ones(8)]))
+    with pytest.raises(mx.MXNetError, match="needs a value for softmax_label"):
+        module.forward_backward(mx.io.DataBatch([images]))
 
 
 def test_a_loss_in_python_trains_as_the_operator_does():

@@ -19,6 +19,7 @@ from opgraft._frontend.composition import (
     positional,
     with_defaults,
 )
+from opgraft._frontend.drafts import finished
 from opgraft._frontend.gate import Gate
 from opgraft._frontend.handle import blame_call
 from opgraft._frontend.naming import scopes
@@ -52,7 +53,7 @@ def evaluate(symbol: SymbolBase, arrays: Mapping[str, Array]) -> list[Array]:
         for source in {port.node for port in node.inputs} - kept:
             if last_users[source] is node:
                 del results[source]
-    return [results[port.node][port.index] for port in symbol._ports]
+    return [finished(results[port.node][port.index]) for port in symbol._ports]
 
 
 def evaluate_node(node: SymbolNode, inputs: Mapping[Port, Array]) -> list[Array]:

@@ -17,7 +17,6 @@ from opgraft._frontend.classic.sparse import retain
 from opgraft._frontend.composition import (
     Port,
     SymbolBase,
-    SymbolNode,
     ordered,
     symbol_of,
     variables,

@@ -21,10 +21,9 @@ from opgraft._core.types import leaves
 from opgraft._core.write import write
 from opgraft._formats.literal import parse
 from opgraft._frontend.composition import SymbolBase, compose
+from opgraft._frontend.drafts import settling
 from opgraft._frontend.handle import Handle, Symbolic, blame_call, device_among, wrap, wrap_all
 from opgraft._frontend.naming import scopes
-from opgraft._frontend.open_lengths import settling
-from opgraft._frontend.open_shapes import shaping
 from opgraft._frontend.promotion import as_array, floats_beside
 from opgraft._frontend.table import NO_VALUE, Converter, Operator, by_keyword
 from opgraft._frontend.wordings import LEADING, by_position
@@ -125,8 +124,7 @@ class Gate:
         """`compute` for a symbol's node, whose inputs may have left a length open."""
         if scopes.recorder is not None and state.tracer is not None:
             return scopes.recorder.call(self.operator, args, kwargs, self.for_symbol)
-        compute = functools.partial(shaping, self.operator, self.compute)
-        return settling(self.operator, args, kwargs, compute)
+        return settling(self.operator, args, kwargs, self.compute)
 
     def _parsed(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """The call with a value for each attribute that is given as text and is no string."""

@@ -14,16 +14,12 @@ from opgraft._frontend.inference import Inference
 
 _ROWS = "row_sparse"
 # These hand a row-sparse gradient on, whatever their operands are.
-_PASSING = frozenset(
-    """_copy negative exp cast_storage add_n elemwise_add elemwise_sub _plus_scalar _minus_scalar
-    _rminus_scalar _mul_scalar _div_scalar _scatter_plus_scalar _scatter_minus_scalar
-    _contrib_gradientmultiplier _contrib_round_ste _contrib_sign_ste""".split()
-)
-_PASSING_TO_ROWS = frozenset(["square", "abs", "sign", "relu", "cos"])  # To a row-sparse operand.
+_PASSING = """_copy negative exp cast_storage add_n elemwise_add elemwise_sub _plus_scalar
+    _minus_scalar _rminus_scalar _mul_scalar _div_scalar _scatter_plus_scalar _scatter_minus_scalar
+    _contrib_gradientmultiplier _contrib_round_ste _contrib_sign_ste"""
+_PASSING_TO_ROWS = "square abs sign relu cos"  # Only to a row-sparse operand.
 # These give a row-sparse operand such a gradient, whatever they are given.
-_LIKE_OPERAND = frozenset(
-    "_square_sum _sparse_retain BlockGrad zeros_like round rint ceil floor trunc fix".split()
-)
+_LIKE_OPERAND = "_square_sum _sparse_retain BlockGrad zeros_like round rint ceil floor trunc fix"
 
 
 def gradient_stypes(found: Inference, heads: Sequence[Port]) -> dict[SymbolNode, str]:
@@ -55,9 +51,10 @@ def _gives_rows(node: SymbolNode, port: Port, stypes: dict[Port, str], gets_rows
         is_plain = not (given.get("transpose_a") or given.get("transpose_b"))
         return is_plain and port == given["rhs"] and stypes[given["lhs"]] == "csr"
     is_mxnets = node.operator.function.__module__.startswith(classic.__name__) and name != "Custom"
-    if name in _LIKE_OPERAND or not is_mxnets:  # A user's operator may well give it rows.
+    if name in _LIKE_OPERAND.split() or not is_mxnets:  # A user's operator may well give it rows.
         return is_rows
     is_scaling = (name == "elemwise_mul" and len(node.inputs) == 1) or (
         name == "elemwise_div" and node.inputs == [given["lhs"]]
     )
-    return gets_rows and (name in _PASSING or is_scaling or (is_rows and name in _PASSING_TO_ROWS))
+    passes = name in _PASSING.split() or (is_rows and name in _PASSING_TO_ROWS.split())
+    return gets_rows and (passes or is_scaling)

@@ -18,7 +18,7 @@ from opgraft._frontend.promotion import as_array, as_positions, as_size
 from opgraft._graph.size import example_of
 from opgraft._ops import index
 from opgraft._ops.elementwise import floor_divide, remainder, where
-from opgraft._ops.gather import mask_positions, take
+from opgraft._ops.gather import mask_positions, take, wrap_positions
 from opgraft._ops.index import ALL, ARRAY, Key
 from opgraft._ops.shape import broadcast_to, expand_dims, reshape
 
@@ -43,6 +43,8 @@ def getitem(x: Array, key: Any) -> Array:
             if end != axis + 1:
                 x = reshape(x, shape=(*shape[:axis], math.prod(shape[axis:end]), *shape[end:]))
             chooser = mask_positions(chooser, shape=shape[axis:end])
+        elif 0 in x.actual_shape[:axis]:  # NumPy's `take` would then check no position.
+            chooser = wrap_positions(chooser, length=x.shape[axis])
         return take(x, chooser, axis=axis)
     selection = _selection(items, x)
     result: Array = index.getitem(x, *selection.arrays, key=selection.key)

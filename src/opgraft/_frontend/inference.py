@@ -23,6 +23,7 @@ from opgraft._core.types import (
 from opgraft._formats.literal import parse
 from opgraft._frontend.abstract import TypesOnly, abstract_array
 from opgraft._frontend.composition import Port, SymbolNode, ordered
+from opgraft._frontend.drafts import latest
 from opgraft._frontend.dtype_inference import declared_dtype, infer_dtypes, wanted_dtypes
 from opgraft._frontend.evaluation import Results, evaluate_node, refined
 from opgraft._frontend.mode import mode
@@ -114,6 +115,8 @@ class Inference:
         for node in self._pending():
             self._refine(node)
             self._evaluate(node)
+        with changed(tracer=TypesOnly()):
+            self._results = {node: list(map(latest, xs)) for node, xs in self._results.items()}
         return before != (len(self._results), self.shapes)
 
     def _apply(self, rule: Rule) -> bool:

@@ -24,10 +24,11 @@ from opgraft._core.op import Op
 from opgraft._core.types import UINT32, Attrs, Shape, Tensor, leaves, map_leaves, type_of
 from opgraft._formats.literal import Measure, Written
 from opgraft._frontend.composition import Port, SymbolNode, mutated_inputs, named_arguments
+from opgraft._frontend.drafts import is_still_shapeless
 from opgraft._frontend.expansions import EXPANSIONS
 from opgraft._frontend.handle import unwrap_all
 from opgraft._frontend.naming import NameManager, scopes
-from opgraft._frontend.open_shapes import has_recipe, is_shapeless_draw
+from opgraft._frontend.open_shapes import is_shapeless
 from opgraft._frontend.promotion import as_array
 from opgraft._frontend.symbol import var
 from opgraft._frontend.table import OPERATORS, Arguments, Operator
@@ -285,7 +286,7 @@ class Recorder(Capture):
 
         A single draw says that it is one, or its users in the model would choose its shape.
         """
-        if is_shapeless_draw(operator, arguments) and not has_recipe(outputs[0]):
+        if is_shapeless(operator, arguments) and not is_still_shapeless(outputs[0]):
             return {**arguments, "shape": outputs[0].actual_shape}
         key = "newshape" if arguments.get("newshape") is not None else "shape"
         is_traced = TracedSize in map(type, leaves(arguments.get(key)))

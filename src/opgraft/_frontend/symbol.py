@@ -24,6 +24,7 @@ from opgraft._frontend.composition import (
     variable,
     variables,
 )
+from opgraft._frontend.explicit_casts import with_explicit_casts
 from opgraft._frontend.methods import ARITHMETIC, ClassicMethods, NumpyMethods
 from opgraft._frontend.mode import mode
 from opgraft._frontend.namespace import function_at
@@ -125,7 +126,8 @@ class Symbol(ClassicMethods, BindingMethods):
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
         """The computation as JSON text, in MXNet's spelling."""
-        return symbol_json.dumps(to_graph(list(self._ports), mode.shape or self._is_numpy))
+        ports = with_explicit_casts(self._ports)
+        return symbol_json.dumps(to_graph(ports, mode.shape or self._is_numpy))
 
     def save(self, fname: Path, remove_amp_cast: bool = True) -> None:
         """Write `tojson()` to a file."""

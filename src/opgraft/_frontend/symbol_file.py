@@ -37,7 +37,7 @@ def to_graph(ports: list[Port], is_np_shape: bool) -> GraphFile:
         return [(positions[port.node], port.index) for port in ports]
 
     nodes = ordered(ports)
-    shapeless = open_nodes(nodes)
+    left_open = open_nodes(nodes, is_np_shape)
     used = {*ports, *(port for node in nodes for port in node.inputs)}
     for node in nodes:
         if node.operator is None:
@@ -45,9 +45,9 @@ def to_graph(ports: list[Port], is_np_shape: bool) -> GraphFile:
         else:
             chain = _spelled(node, only_ours=_is_wrong_in_mxnet(node, used))
             labels = {_dunder(k): text for k, text in node.attrs.items()}
-            settles = any(port.node in shapeless for port in node.inputs)
+            settles = any(port.node in left_open for port in node.inputs)
             if settles and chain[0].op == FOR_EQUAL_SHAPES.get(node.operator.name):
-                chain = [chain[0]._replace(op=node.operator.name)]  # Broadcasting repeats one draw.
+                chain = [chain[0]._replace(op=node.operator.name)]  # Broadcasting settles no shape.
             for step, (op, inputs, attrs) in enumerate(chain, 1):
                 sources = references(inputs) if step == 1 else [(len(entries) - 1, 0)]
                 name = node.name if step == len(chain) else f"{node.name}_{op.strip('_')}{step}"

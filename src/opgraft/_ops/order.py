@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy
 
+from opgraft._core.errors import OutOfRangeError
 from opgraft._core.op import ZERO, ZERO_GRADIENT, primitive
 from opgraft._core.types import DYNAMIC, INT64, Tensor, TensorType
 from opgraft._ops.gather import scatter_along_axis
@@ -60,3 +61,18 @@ def edges_reached(edges: Tensor, x: Tensor) -> Tensor:
 
 
 edges_reached.sample(real(1), real(3, 7))
+
+
+@primitive(infer=lambda positions, *, count: positions)
+def within_precision(positions: Tensor, *, count: int) -> Tensor:
+    """Positions that are about to be stored in a dtype that holds only `count` of them."""
+    if positions.size and (highest := int(positions.max())) >= count:
+        raise OutOfRangeError(
+            f"position {highest} is too large for the dtype that this graph was traced with; use "
+            "mx.np or an integer dtype, or hybridize() again and call it on this length first"
+        )
+    return positions
+
+
+within_precision.derive(ZERO)
+within_precision.sample(integers(21), count=6)

@@ -135,6 +135,16 @@ def _patches(
         yield number, key, down.astype(dtype), across.astype(dtype)
 
 
+def _weighted(down: Tensor, x: Tensor, across: Tensor) -> Tensor:
+    """`down @ x @ across.T`, in which a weight of 0 hides even an infinity or a NaN."""
+    if numpy.isfinite(x).all():
+        return down @ x @ across.T
+    for weights in down, across:
+        terms = numpy.where(weights[..., None] != 0, weights[..., None] * x[:, None], 0)
+        x = terms.sum(2).swapaxes(1, 2)
+    return x
+
+
 @primitive(
     infer=lambda x, i, _r, *, size, samples: TensorType((*i.shape, x.shape[1], *size), x.dtype),
     gpu_kernel=None,
@@ -145,7 +155,7 @@ def region_means(
     """The mean of `samples` squared interpolated points in each cell; with 0, one to a pixel."""
     means = numpy.zeros((len(images), x.shape[1], *size), x.dtype)
     for number, key, down, across in _patches(images, regions, x.shape, size, samples, x.dtype):
-        means[number] = down @ x[key] @ across.T
+        means[number] = _weighted(down, x[key], across)
     return means
 
 
@@ -168,7 +178,7 @@ def spread_over_regions(
     """The adjoint of `region_means`."""
     total, size = numpy.zeros(shape, cells.dtype), cells.shape[2:]
     for number, key, down, across in _patches(images, regions, shape, size, samples, cells.dtype):
-        total[key] += down.T @ cells[number] @ across
+        total[key] += _weighted(down.T, cells[number], across.T)
     return total
 
 

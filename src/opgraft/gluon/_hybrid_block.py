@@ -15,6 +15,7 @@ from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.files import Path, as_path
 from opgraft._frontend.composition import Port, SymbolBase, on_arrays, on_symbols, ordered, variable
+from opgraft._frontend.drafts import finished_handle
 from opgraft._frontend.dtype_inference import infer_dtypes
 from opgraft._frontend.handle import Handle, device_among, wrap
 from opgraft._frontend.hybrid import Hybrid, specimens_of
@@ -295,7 +296,7 @@ class HybridBlock(Block):
     def _as_written(self, *args: Any, **kwargs: Any) -> Any:
         with device_among((*args, *kwargs.values())):
             if self._is_symbolic:
-                return on_symbols(self._on_symbols, args, kwargs)
+                return map_leaves(finished_handle, on_symbols(self._on_symbols, args, kwargs))
             self._has_deferred(args)
             return self.forward(*args, **kwargs)
 

@@ -34,6 +34,8 @@ class _StaleGradientError(MXNetError, UserWarning):
 class Trainer:
     """Updates parameters from their gradients, with an optimizer given by name or as an object.
 
+    As in MXNet, the parameters of a dict are numbered and updated in the order of its keys.
+
     With a distributed `kvstore`, every worker takes rank 0's parameters, and gradients are summed
     over the workers. `update_on_kvstore` changes no result.
     """
@@ -50,6 +52,7 @@ class Trainer:
         compression_params: Any = None,
         update_on_kvstore: bool | None = None,
     ) -> None:
+        keys = list(params.keys()) if isinstance(params, ParameterDict | Mapping) else None
         params = params.values() if isinstance(params, ParameterDict | Mapping) else params
         given: list[Any] = list(params) if isinstance(params, Iterable) else [None]
         if not all(isinstance(each, Parameter) for each in given):
@@ -62,11 +65,18 @@ class Trainer:
             raise ArgumentError(
                 "optimizer_params goes with an optimizer's name, not with an instance"
             )
-        self._params = list(dict.fromkeys(given))
+        named = list(zip(keys or [each.name for each in given], given, strict=True))
+        in_order = sorted(named, key=operator.itemgetter(0)) if keys else named
+        names: dict[Parameter, str] = {}
+        for name, parameter in in_order:
+            names.setdefault(parameter, str(name))
+        self._params = list(names)
         self._optimizer = _optimizer.create(optimizer, **(optimizer_params or {}))
         self._optimizer.param_dict = dict(enumerate(self._params))
         self._scale = self._optimizer.rescale_grad
         self._updaters = [_optimizer.Updater(self._optimizer)]  # One serves every device.
+        indices = {parameter: index for index, parameter in enumerate(names)}
+        self._updaters[0]._roster = [(names[each], indices[each]) for each in dict.fromkeys(given)]
         self._kvstore = _kvstore.create(kvstore) if isinstance(kvstore, str) else kvstore
         if self._kvstore and type(self._kvstore) is not _kvstore.KVStore:
             from opgraft.gluon._exchange import exchange_through

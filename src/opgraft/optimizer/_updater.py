@@ -31,6 +31,8 @@ class Updater:
     """Applies an optimizer, and keeps its state for each weight in `states`."""
 
     __module__ = "opgraft.optimizer"
+    # The name and the index of each of a trainer's parameters, in the order that it got them.
+    _roster: Sequence[tuple[str, int]] = ()
 
     def __init__(self, optimizer: Optimizer) -> None:
         self.optimizer = optimizer
@@ -77,6 +79,8 @@ class Updater:
 
     def _write(self, file: BinaryIO, dump_optimizer: bool) -> None:
         saved: dict[str, Any] = {"states": self.states, "shapes": self._shapes()}
+        if self._roster:
+            saved["roster"] = self._roster
         if dump_optimizer:
             saved["optimizer"] = _described(self.optimizer)
             saved["schedule"] = _described(self.optimizer.lr_scheduler)
@@ -91,13 +95,34 @@ class Updater:
                 "it holds no optimizer states of opgraft's; MXNet's are pickles, which are never "
                 "loaded"
             )
-        self._require_shapes(saved.pop("shapes", {}))
+        indices = self._own_indices(saved.pop("roster", None))
+        self._require_shapes(_renumbered(saved.pop("shapes", {}), indices))
         match saved:
             case {"optimizer": (str(kind), dict(settings)), "schedule": None | (str(), dict())}:
+                for name, table in settings.items():
+                    is_by_index = isinstance(table, dict) and table.keys() == states.keys()
+                    if is_by_index or name == "_index_update_count":
+                        settings[name] = _renumbered(table, indices)
                 self._restore(kind, settings, saved["schedule"])
             case _ if saved:
                 raise FormatError("its description of the optimizer is damaged")
-        self.states, self.states_synced = states, dict.fromkeys(states, False)
+        self.states = _renumbered(states, indices)
+        self.states_synced = dict.fromkeys(self.states, False)
+
+    def _own_indices(self, roster: Any) -> dict[int, int]:
+        """For each index in a file, the one that the same parameter has here.
+
+        Parameters are matched by name. Names such as `dense9_weight` vary from one copy of a model
+        to the next, so if they differ or are missing, the order in which they were given counts.
+        """
+        if roster is None:
+            return dict(enumerate(index for _, index in self._roster))
+        if not isinstance(roster, list) or not all(map(_is_entry, roster)):
+            raise FormatError("its list of parameters is damaged")
+        theirs, ours = dict(roster), dict(self._roster)
+        if theirs.keys() == ours.keys() and len(ours) == len(self._roster) == len(roster):
+            return {index: ours[name] for name, index in roster}
+        return {old: new for (_, old), (_, new) in zip(roster, self._roster, strict=False)}
 
     def _shapes(self) -> dict[Any, tuple[int, ...]]:
         """Those of a trainer's parameters, where they are settled."""
@@ -129,6 +154,18 @@ class Updater:
 def get_updater(optimizer: Optimizer) -> Updater:
     """A function `updater(index, grad, weight)` that applies `optimizer`."""
     return Updater(optimizer)
+
+
+def _is_entry(entry: Any) -> bool:
+    return isinstance(entry, tuple) and tuple(map(type, entry)) == (str, int)
+
+
+def _renumbered(table: Any, indices: dict[int, int]) -> Any:
+    if not isinstance(table, dict) or not indices:
+        return table
+    # What has no counterpart here must not land on a parameter that another index has moved to.
+    taken = set(indices.values()) - indices.keys()
+    return {indices.get(key, key): value for key, value in table.items() if key not in taken}
 
 
 def _described(thing: Any) -> tuple[str, dict[str, Any]] | None:

@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy
+
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape
@@ -229,14 +231,23 @@ def _pool_windows(
     pooled = (max_pool if pool_type == "max" else sum_pool)(
         x, kernel=kernel, stride=stride, pad=margins(pad)
     )
+
+    def sizes(counts_padding: bool) -> Array:
+        """How many elements each window holds."""
+        space = [n + 2 * p * counts_padding for n, p in zip(x.shape[2:], pad, strict=True)]
+        padding = [0] * len(pad) if counts_padding else pad
+        ones = full.beside(x, shape=(1, 1, *space), value=1, dtype=inexact(x.dtype))
+        return sum_pool(ones, kernel=kernel, stride=stride, pad=margins(padding))
+
+    may_miss = any(n + extra >= size for n, extra, size in zip(pad, over, kernel, strict=True))
+    if pool_type == "max" and may_miss and x.dtype.kind == "f":
+        # As in MXNet, a window wholly past the edge gives the lowest finite number.
+        return where(sizes(False) > 0, pooled, float(numpy.finfo(x.dtype).min))
     if pool_type != "avg":
         return pooled
     if not any(over) and (counted or not any(pad)):
         return pooled / math.prod(kernel)
-    space = [n + 2 * margin * counted for n, margin in zip(x.shape[2:], pad, strict=True)]
-    ones = full.beside(x, shape=(1, 1, *space), value=1, dtype=x.dtype)
-    uncounted = margins([0] * len(pad) if counted else pad)
-    return pooled / maximum(sum_pool(ones, kernel=kernel, stride=stride, pad=uncounted), 1)
+    return pooled / maximum(sizes(counted), 1)
 
 
 @classic("Pooling", "Pooling_v1", also="npx.pooling")

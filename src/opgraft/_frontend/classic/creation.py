@@ -10,6 +10,7 @@ import numpy
 from opgraft._core.array import Array, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
+from opgraft._core.state import state
 from opgraft._core.storage import is_sparse
 from opgraft._core.types import FLOAT64, INT64, as_axis, as_dtype
 from opgraft._frontend.classic.sparse import stored_zeros
@@ -18,7 +19,7 @@ from opgraft._frontend.numeric import creation, shapes
 from opgraft._frontend.promotion import Numeric, as_array, as_shape
 from opgraft._frontend.table import classic
 from opgraft._ops.create import iota
-from opgraft._ops.elementwise import astype, floor_divide
+from opgraft._ops.elementwise import astype, floor_divide, overwrite, stop_gradient
 from opgraft._ops.shape import reshape
 
 
@@ -59,7 +60,9 @@ def zeros_like(data: Array, *, dtype: Any = None) -> Array:
     """Zeros with the shape and storage type of `data`, and by default its dtype."""
     dtype = data.dtype if dtype is None else as_dtype(dtype)
     if is_sparse(data):
-        return stored_zeros(data.stype, data.shape, dtype, data.buffer.device)
+        blank = stored_zeros(data.stype, data.shape, dtype, data.buffer.device)
+        is_reached = state.recording and data.origin() is not None
+        return overwrite(stop_gradient(data), blank) if is_reached else blank
     return creation.recorded_from(data, creation.full_like(data, 0, dtype))
 
 

@@ -255,6 +255,9 @@ def hard_sigmoid(data: Array, alpha: float = 0.2, beta: float = 0.5) -> Array:
 @classic("_contrib_quadratic")
 def quadratic(data: Array, a: float = 0.0, b: float = 0.0, c: float = 0.0) -> Array:
     """`a * data ** 2 + b * data + c`."""
+    if data.stype != DENSE:  # Adding `b` would make it dense.
+        curve = arithmetic(ops.multiply, arithmetic(ops.multiply, data, a), data)
+        return arithmetic(ops.add, arithmetic(ops.add, curve, arithmetic(ops.multiply, data, b)), c)
     line = arithmetic(ops.add, arithmetic(ops.multiply, data, a), b)
     return arithmetic(ops.add, arithmetic(ops.multiply, line, data), c)
 

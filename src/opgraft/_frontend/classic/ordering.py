@@ -9,6 +9,7 @@ from typing import Any
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT64, INT64, as_axis
+from opgraft._frontend.classic.positions import exactly
 from opgraft._frontend.numeric.creation import dtype_or
 from opgraft._frontend.numeric.shapes import ravel
 from opgraft._frontend.promotion import inexact
@@ -31,6 +32,10 @@ def _ranking(x: Array, axis: int, is_ascend: bool) -> Array:
     return order.argsort(x, axis=axis)
 
 
+def _typed(positions: Array, length: Any, dtype: Any) -> Array:
+    return exactly(positions, length, dtype_or(dtype), may_widen=dtype is None)
+
+
 @classic()
 def sort(data: Array, axis: int | None = -1, is_ascend: bool = True) -> Array:
     """The values in order along an axis, or of the flattened array."""
@@ -40,8 +45,9 @@ def sort(data: Array, axis: int | None = -1, is_ascend: bool = True) -> Array:
 
 @classic()
 def argsort(data: Array, axis: int | None = -1, is_ascend: bool = True, dtype: Any = None) -> Array:
-    """The positions that would sort `data`, by default as float32."""
-    return astype(_ranking(*_lines(data, axis), is_ascend), dtype_or(dtype))
+    """The positions that would sort `data`, by default as float32 if that holds them all."""
+    x, axis = _lines(data, axis)
+    return _typed(_ranking(x, axis, is_ascend), x.shape[axis], dtype)
 
 
 def _topk_outputs(arguments: Arguments) -> int:
@@ -75,9 +81,9 @@ def topk(
         )
         return reshape(marks, shape=data.shape)
     if ret_typ == "indices":
-        return astype(best, dtype_or(dtype))
+        return _typed(best, x.shape[axis], dtype)
     values = take_along_axis(x, best, axis=axis)
-    return values if ret_typ == "value" else [values, astype(best, dtype_or(dtype))]
+    return values if ret_typ == "value" else [values, _typed(best, x.shape[axis], dtype)]
 
 
 def _even_edges(x: Array, count: int, limits: Any) -> Array:

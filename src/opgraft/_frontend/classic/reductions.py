@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT16, FLOAT32, FLOAT64, as_axes, as_dtype
+from opgraft._frontend.classic.positions import exactly
 from opgraft._frontend.mode import mode
 from opgraft._frontend.numeric import reductions
 from opgraft._frontend.numeric.norms import euclidean
@@ -83,21 +85,23 @@ def moments(data: Array, axes: Any = None, keepdims: bool = False) -> list[Array
     return [never_0d(astype(result, inexact(data.dtype))) for result in results]
 
 
-def _like_data(positions: Array, data: Array) -> Array:
+def _like_data(positions: Array, data: Array, axis: int | None) -> Array:
     """Positions in the dtype of `data`, unless that is too narrow to hold them."""
-    return never_0d(astype(positions, data.dtype if data.dtype.itemsize >= 4 else FLOAT32))
+    length = math.prod(data.shape) if axis is None or not data.ndim else data.shape[axis]
+    dtype = data.dtype if data.dtype.itemsize >= 4 else FLOAT32
+    return never_0d(exactly(positions, length, dtype, may_widen=True))
 
 
 @classic()
 def argmax(data: Array, axis: int | None = None, keepdims: bool = False) -> Array:
     """The position of the first largest value, in the dtype of `data`."""
-    return _like_data(reductions.argmax(data, axis, keepdims=keepdims), data)
+    return _like_data(reductions.argmax(data, axis, keepdims=keepdims), data, axis)
 
 
 @classic()
 def argmin(data: Array, axis: int | None = None, keepdims: bool = False) -> Array:
     """The position of the first smallest value, in the dtype of `data`."""
-    return _like_data(reductions.argmin(data, axis, keepdims=keepdims), data)
+    return _like_data(reductions.argmin(data, axis, keepdims=keepdims), data, axis)
 
 
 @classic()

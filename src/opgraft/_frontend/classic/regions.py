@@ -9,21 +9,33 @@ import numpy
 
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import FLOAT64, INT64
+from opgraft._core.types import INT64
 from opgraft._frontend.classic.boxes import detached, sides
 from opgraft._frontend.classic.convolution import per_axis
 from opgraft._frontend.classic.elementwise import round_halves_away
-from opgraft._frontend.classic.images import pad, require_images
+from opgraft._frontend.classic.images import require_images
+from opgraft._frontend.classic.reductions import widened
 from opgraft._frontend.promotion import as_float, inexact
 from opgraft._frontend.table import classic
 from opgraft._ops.create import full_like, iota
-from opgraft._ops.elementwise import astype, ceil, cos, floor, maximum, sin, where
+from opgraft._ops.elementwise import (
+    astype,
+    ceil,
+    cos,
+    floor,
+    floor_divide,
+    maximum,
+    remainder,
+    sin,
+    where,
+)
 from opgraft._ops.gather import repeated_positions, scatter_add, take, wrap_positions
 from opgraft._ops.index import slice_axis, unstack
 from opgraft._ops.nn import clip
 from opgraft._ops.reduce import cumsum, sum_
 from opgraft._ops.regions import interpolate_at, region_means, region_peaks
-from opgraft._ops.shape import along, expand_dims, move_axis, reshape, stack
+from opgraft._ops.shape import along, broadcast_to, expand_dims, move_axis, reshape, stack
+from opgraft._ops.sparse.products import sum_rows
 
 
 def _regions(data: Array, rois: Array, described_by: int = 4) -> tuple[Array, Array]:
@@ -132,15 +144,19 @@ def rotated_roi_align(
 # Position-sensitive pooling, in which each part of a region reads channels of its own.
 
 
-def _planes(data: Array, images: Array, output_dim: int, pooled: int, groups: int) -> Array:
-    """Which channel of the whole batch each cell reads: (regions, output_dim, pooled, pooled)."""
+def _require_planes(data: Array, output_dim: int, pooled: int, groups: int) -> None:
     channels = output_dim * groups**2
     if min(output_dim, pooled, groups) < 1 or data.actual_shape[1] != channels:
         raise ArgumentError(
             f"the sizes must be positive, and the data must have output_dim * group_size ** 2 = "
             f"{channels} channels"
         )
-    group = numpy.arange(pooled) * groups // pooled
+
+
+def _planes(data: Array, images: Array, output_dim: int, pooled: int, groups: int) -> Array:
+    """Which channel of the whole batch each cell reads: (regions, output_dim, pooled, pooled)."""
+    _require_planes(data, output_dim, pooled, groups)
+    channels, group = output_dim * groups**2, numpy.arange(pooled) * groups // pooled
     own = numpy.arange(channels).reshape(output_dim, groups, groups)[:, group[:, None], group]
     starts = wrap_positions(images, length=data.shape[0]) * channels
     return along(starts, 0, 4) + from_host(own, device=data.buffer.device)
@@ -164,26 +180,37 @@ def position_sensitive_pooling(
 ) -> Array:
     """The mean of each cell of a grid over each region, from the channels of that cell's group."""
     images, corners = _regions(data, rois)
-    planes = _planes(data, images, output_dim, pooled_size, group_size or pooled_size)
-    height, width = data.shape[2:]
+    groups, (batch, _, height, width) = group_size or pooled_size, data.shape
+    _require_planes(data, output_dim, pooled_size, groups)
     bounds = []
-    for axis, (start, extent) in enumerate(_spans(corners, spatial_scale), 2):
-        cells = along(astype(iota.beside(start, length=pooled_size), start.dtype), axis, 4)
-        start, step = along(start, 0, 4), along(extent / pooled_size, 0, 4)
+    for axis, (start, extent) in enumerate(_spans(corners, spatial_scale), 1):
+        cells = along(astype(iota.beside(start, length=pooled_size), start.dtype), axis, 3)
+        start, step = along(start, 0, 3), along(extent / pooled_size, 0, 3)
         edges = floor(cells * step + start), ceil((cells + 1) * step + start)
-        bounds += [astype(clip(edge, 0, data.shape[axis]), INT64) for edge in edges]
+        bounds += [astype(clip(edge, 0, data.shape[axis + 1]), INT64) for edge in edges]
     top, bottom, left, right = bounds
-    # A table of running sums gives any cell's from four reads. It is float64 since they cancel.
-    table = pad(astype(data, FLOAT64), "constant", (0, 0, 0, 0, 1, 0, 1, 0))
-    table = reshape(cumsum(cumsum(table, axis=2), axis=3), shape=(math.prod(table.shape),))
-
-    def above(row: Array) -> Array:
-        start = (planes * (height + 1) + row) * (width + 1)
-        return take(table, start + right, axis=0) - take(table, start + left, axis=0)
-
-    area = astype((bottom - top) * (right - left), FLOAT64)
-    means = where(area > 0, (above(bottom) - above(top)) / maximum(area, 1), 0)
-    return astype(means, inexact(data.dtype))
+    group = from_host(numpy.arange(pooled_size) * groups // pooled_size, device=data.buffer.device)
+    image = along(wrap_positions(images, length=batch), 0, 3)
+    planes = (image * groups + along(group, 1, 3)) * groups + along(group, 2, 3)
+    grid = planes.shape
+    first, down, across = (
+        reshape(broadcast_to(each, shape=grid), shape=(math.prod(grid),))
+        for each in ((planes * height + top) * width + left, bottom - top, right - left)
+    )
+    # Cells differ in how many pixels they have, so all their pixels share one axis.
+    areas = down * across
+    owners = repeated_positions(areas)
+    first, across, before = (
+        take(each, owners, axis=0) for each in (first, across, cumsum(areas, axis=0) - areas)
+    )
+    ranks = iota.beside(data, length=owners.shape[0]) - before
+    pixels = first + floor_divide(ranks, across) * width + remainder(ranks, across)
+    count = groups**2 * height * width
+    table = move_axis(reshape(widened(data), shape=(batch, output_dim, count)), 1, 2)
+    table = reshape(table, shape=(batch * count, output_dim))
+    totals = sum_rows(table, pixels, owners, length=areas.shape[0])
+    means = totals / astype(along(maximum(areas, 1), 0, 2), totals.dtype)
+    return astype(move_axis(reshape(means, shape=(*grid, output_dim)), 3, 1), inexact(data.dtype))
 
 
 def _shifts(trans: Array | None, count: int, output_dim: int, pooled: int, parts: int) -> Array:

@@ -9,7 +9,9 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import BOOL, INT64, Shape, as_axes, as_axis, with_axis
 from opgraft._frontend import indexing
+from opgraft._frontend.classic.positions import exactly
 from opgraft._frontend.classic.reductions import never_0d
+from opgraft._frontend.numeric import selection
 from opgraft._frontend.numeric.creation import dtype_or
 from opgraft._frontend.numeric.selection import bounded
 from opgraft._frontend.promotion import as_positions, as_shape, promoted
@@ -76,8 +78,7 @@ def pick(
 @classic()
 def take(a: Array, indices: Array, axis: int = 0, mode: str = "clip") -> Array:
     """The slices at `indices` along an axis. One outside it is clipped, wrapped or an error."""
-    axis = as_axis(axis, a.ndim)
-    return gather.take(a, bounded(indices, a.shape[axis], mode), axis=axis)
+    return selection.take(a, indices, axis, mode=mode)
 
 
 @classic()
@@ -203,7 +204,7 @@ def ravel_multi_index(data: Array, shape: Any) -> Array:
     flat, *others = _coordinates(data, len(lengths))[0]
     for row, length in zip(others, lengths[1:], strict=True):
         flat = flat * length + row
-    return astype(flat, data.dtype)
+    return exactly(flat, abs(math.prod(lengths)), data.dtype, may_widen=True)
 
 
 @classic("_unravel_index", "unravel_index")

@@ -6,7 +6,7 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import BOOL, as_axis
+from opgraft._core.types import BOOL, as_axis, with_axis
 from opgraft._frontend import indexing
 from opgraft._frontend.numeric.shapes import ravel
 from opgraft._frontend.promotion import Numeric, as_array, as_positions, promoted, result_type
@@ -69,7 +69,10 @@ def bounded(indices: Array, length: Any, mode: str) -> Array:
 def take(a: Array, indices: Array, axis: int | None = None, *, mode: str = "raise") -> Array:
     """The elements at `indices` along an axis, or of the flattened array."""
     a, axis = (ravel(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
-    return gather.take(a, bounded(indices, a.shape[axis], mode), axis=axis)
+    positions = bounded(indices, a.shape[axis], mode)
+    if mode != "raise" and a.actual_shape.count(0) > 1:  # There is nothing to read, or to clip to.
+        return shape.reshape(a, shape=with_axis(a.shape, axis, *positions.shape))
+    return gather.take(a, positions, axis=axis)
 
 
 @numeric()

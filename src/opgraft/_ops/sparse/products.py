@@ -8,12 +8,13 @@ from typing import Any
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
 from opgraft._core.namespace import namespace_of
-from opgraft._core.op import primitive
+from opgraft._core.op import ZERO, primitive
 from opgraft._core.sparse import CSR, RowSparse, widened
 from opgraft._core.storage import DENSE, SparseKernel, any_storage, is_sparse, stored_as, stype_of
 from opgraft._core.types import INT64, Tensor, TensorType
 from opgraft._ops.linalg import as_matrix, linear, matmul
-from opgraft._ops.samples import csr, real, row_sparse
+from opgraft._ops.samples import csr, integers, real, row_sparse
+from opgraft._ops.sparse.formats import from_coordinates
 
 
 def _times(matrix: Any, dense: Tensor) -> Tensor:
@@ -75,6 +76,23 @@ csr_transposed_dot.derive(
 for _b in real(4, 3), real(4), real(4, 2, 3), row_sparse(4, 3):
     csr_dot.sample(csr(5, 4), _b)
     csr_transposed_dot.sample(csr(4, 5), _b)
+
+
+@primitive(infer=lambda table, _s, _t, *, length: table._replace(shape=(length, *table.shape[1:])))
+def sum_rows(table: Tensor, sources: Tensor, targets: Tensor, *, length: int) -> Tensor:
+    """`length` rows of zeros, with row `sources[i]` of `table` added to row `targets[i]`."""
+    ones = namespace_of(table).ones(len(sources), table.dtype)
+    return _times(from_coordinates(ones, targets, sources, shape=(length, len(table))).scipy, table)
+
+
+sum_rows.derive(
+    lambda g, _out, _table, sources, targets, *, length: sum_rows(
+        g, targets, sources, length=_table.shape[0]
+    ),
+    ZERO,
+    ZERO,
+)
+sum_rows.sample(real(6, 3), integers(9), integers(9), length=7)
 
 
 def _dense_times_csr(a: Tensor, b: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Ops whose gradients store the rows that MXNet's do, which are those that a lazy update changes."""
+"""Ops whose gradients store the rows that MXNet's do, and so steer lazy updates alike."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ without_zero_rows.derive(lambda g, _out, _x: g)
 without_zero_rows.sample(row_sparse(6, 3))
 
 
-@primitive(infer=lambda x: x, decompose=lambda x: x, sparse=any_storage)
+@primitive(infer=lambda x: x, decompose=lambda x: x, elementwise=True, sparse=any_storage)
 def pruning_gradient(x: Tensor) -> Tensor:
     """`x`, whose gradient stores no row of zeros, as if it had been dense on its way."""
     return x
