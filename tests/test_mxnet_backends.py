@@ -324,6 +324,14 @@ def test_a_rewritten_block_follows_its_attributes_and_parameters(net):
     assert_computes(copy.deepcopy(net), X, expected(X, -0.25) + 1)
 
 
+def test_a_parameter_that_a_pass_adds_follows_those_it_came_from(net):
+    net.optimize_for(nd.array(X), backend="old_fold_scale")
+    assert_computes(net, X, expected(X))
+    net.dense.weight.set_data(nd.array(-WEIGHT))
+    assert_computes(net, X, expected(X, -0.5))
+    assert_computes(copy.deepcopy(net), X, expected(X, -0.5))
+
+
 def test_a_block_keeps_its_earlier_backends_when_one_fails(net):
     net.optimize_for(nd.array(X), backend="old_marks", offset=1)
     with pytest.raises(mx.MXNetError, match="told to fail"):

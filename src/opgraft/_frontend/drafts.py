@@ -264,7 +264,7 @@ def _resolved(length: Any) -> Any:
 
 def _once(make: Callable[[], Any]) -> Callable[[], Any]:
     """Keep the result, so that all the users of a random array see the same draws."""
-    made = []
+    made: list[Any] = []
 
     def remembered() -> Any:
         if not made:

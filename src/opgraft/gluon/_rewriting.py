@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,10 +24,14 @@ from opgraft.gluon._parameter import Parameter
 from opgraft.gluon._symbol_block import SymbolBlock
 
 Step = tuple[str, Mapping[str, Any]]  # A backend, and its options.
+_Seen = tuple[Parameter, Buffer, int]  # With the version of its buffer.
 
 
 class Rewriting:
     """The backends that a block was given, and its stand-in with the first so many applied."""
+
+    # The parameters, as they were, from which a pass may have computed those that it added.
+    _sources: Sequence[_Seen] = ()
 
     def __init__(self, block: HybridBlock) -> None:
         self.steps: list[Step] = []
@@ -38,6 +43,8 @@ class Rewriting:
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         stand_in = self.prepared((args, kwargs))
+        if state.tracer is not None:
+            state.tracer.require(self, functools.partial(_are_unchanged, self._sources))
         if state.training and not self._serves_training:
             self._require_same_in_training((args, kwargs))
         return stand_in(*args, **kwargs)
@@ -48,8 +55,12 @@ class Rewriting:
             if self._stand_in is None or self._is_stale():
                 self._stand_in, self._applied = self._original(call), 0
                 self._revisions, self._serves_training = self._present_revisions(), False
+                self._sources = ()
             for step in self.steps[self._applied :]:
+                before = self._stand_in._reg_params.keys()
                 self._stand_in = _rewritten(self._stand_in, step, call)
+                if self._sources or self._stand_in._reg_params.keys() - before:
+                    self._sources = list(map(_seen, self._block.collect_params().values()))
                 self._applied += 1
         return self._stand_in
 
@@ -68,7 +79,7 @@ class Rewriting:
         return [block._revision for _, block in self._block._walk()]
 
     def _is_stale(self) -> bool:
-        return self._revisions != self._present_revisions()
+        return self._revisions != self._present_revisions() or not _are_unchanged(self._sources)
 
     def _original(self, call: Call) -> SymbolBlock:
         parameters = dict(self._block.collect_params().items())
@@ -105,6 +116,15 @@ class Rewriting:
                 "has only seen those for prediction; hybridize() it without one to train it"
             )
         self._serves_training = True
+
+
+def _seen(parameter: Parameter) -> _Seen:
+    buffer = parameter._array(parameter.list_ctx()[0]).buffer
+    return parameter, buffer, buffer.version
+
+
+def _are_unchanged(sources: Sequence[_Seen]) -> bool:
+    return all(_seen(each[0]) == each for each in sources)
 
 
 @contextmanager

@@ -132,13 +132,14 @@ class DataParallelExecutorGroup:
                 for name, value in values.items():
                     targets[name] = value.copyto(targets.get(name, Device("cpu")))
 
-    def forward(
-        self,
-        data_batch: Any,
-        is_train: bool | None = None,
-        row_ids: Mapping[str, Array] | None = None,
+    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+        """Run a batch, or a list with a batch for each device."""
+        self._forward(data_batch, is_train, {})
+
+    def _forward(
+        self, data_batch: Any, is_train: bool | None, rows_of: Mapping[str, Array]
     ) -> None:
-        """Run a batch, or a list with a batch for each device, on some rows of sparse weights."""
+        """`forward`, on only some rows of the row-sparse weights that are named."""
         is_divided = isinstance(data_batch, list)
         for i, (executor, rows) in enumerate(zip(self.execs, self.slices, strict=True)):
             batch = data_batch[i] if is_divided else data_batch
@@ -153,7 +154,7 @@ class DataParallelExecutorGroup:
                 if desc.name in executor.arg_dict
             }
             is_training = self.for_training if is_train is None else is_train
-            executor._forward(is_training, inputs, row_ids or {})
+            executor._forward(is_training, inputs, rows_of)
 
     def backward(self, out_grads: Any = None) -> None:
         if not self.for_training:

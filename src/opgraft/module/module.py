@@ -56,7 +56,7 @@ class Module(BaseModule):
     """
 
     _unfed: Sequence[str] = ()  # The labels that the last `forward` had no value for.
-    _prepared: tuple[object, Mapping[str, Array] | None] = None, None  # A batch, and its rows.
+    _prepared: tuple[object, Mapping[str, Array]] = None, {}  # A batch, and its rows.
 
     def __init__(
         self,
@@ -296,7 +296,7 @@ class Module(BaseModule):
 
         That gives row numbers by the name of a row-sparse weight. Other batches see every row.
         """
-        self._prepared = None, None
+        self._prepared = None, {}
         if sparse_row_id_fn is None or not (self._updates and self._updates.is_in_store):
             return
         row_ids = {name: copied(as_array(x)) for name, x in sparse_row_id_fn(data_batch).items()}
@@ -317,8 +317,8 @@ class Module(BaseModule):
         labels = _fitted(self._bound_labels, [getattr(x, "label", None) or () for x in batches])
         if data != list(group.data_shapes) or (labels and labels != group.label_shapes):
             group.reshape(data, labels or None)
-        (prepared, row_ids), self._prepared = self._prepared, (None, None)
-        group.forward(data_batch, is_train, row_ids if data_batch is prepared else None)
+        (prepared, row_ids), self._prepared = self._prepared, (None, {})
+        group._forward(data_batch, is_train, row_ids if data_batch is prepared else {})
         fed = {*group.data_names, *(x.name for x in labels), *group.state_names, *group.param_names}
         self._unfed = [name for name in group.arg_names if name not in fed]
         self._snapshot.is_stale |= bool(self.for_training if is_train is None else is_train)
