@@ -68,6 +68,17 @@ def chain(np, *arrays):
 
 SIGNALS = [[(7,), (3,)], [(6,), (4,)], [(2,), (5,)], [(4,), (6,)], [(4,), (4,)], [(), (3,)]]
 MATRICES = [[(3, 3)], [(2, 3, 5)], [(4, 5, 2)], [(3, 4, 4)], [(1, 1, 6)]]
+
+
+def cross(np, a, b):
+    """NumPy 2.6 takes no vectors of length 2, so it is given their third components."""
+    if np is not numpy:
+        return np.cross(a, b)
+    full = (numpy.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, 3 - x.shape[-1])]) for x in (a, b))
+    product = numpy.cross(*full)
+    return product[..., 2] if a.shape[-1] == b.shape[-1] == 2 else product
+
+
 CASES = [
     (sublists, [[(2, 3, 4), (4, 5)]]),
     (call("kron"), [[(2, 3), (3, 2)], [(3,), (2, 2, 2)], [(), (2,)], [(2, 0), (2, 2)]]),
@@ -75,7 +86,7 @@ CASES = [
     (call("vecdot"), [[(3,), (3,)], [(2, 1, 4), (3, 4)], [(2, 3, 2), (1, 2)], [(1, 1, 3), (2, 3)]]),
     (call("vecdot", axis=0, keepdims=True), [[(3, 2), (3, 2)]]),
     (call("linalg.vecdot", axis=-2), [[(2, 3, 4), (3, 1)]]),
-    (call("cross"), [[(3,), (3,)], [(4, 1, 3), (2, 3)], [(4, 2), (3,)], [(2,), (5, 2)]]),
+    (cross, [[(3,), (3,)], [(4, 1, 3), (2, 3)], [(4, 2), (3,)], [(2,), (5, 2)]]),
     (call("cross", 0, 1, 1), [[(3, 4, 2), (4, 3, 2)]]),
     (call("linalg.cross", axis=0), [[(3, 4), (3, 1)]]),
     (call("linalg.outer"), [[(3,), (4,)]]),
@@ -190,3 +201,35 @@ def test_unusable_subscripts(subscripts):
 def test_vectors_of_a_dot_product_do_not_broadcast():
     with pytest.raises(ValueError, match="lengths to sum over differ"):
         mx.np.vecdot(mx.np.ones(3), mx.np.ones(1))
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "options"),
+    [
+        ("matmul", [(3, 2, 5), (4, 2, 3)], {"axes": [(2, 0), (-1, 0), (2, 0)]}),
+        ("matmul", [(3,), (3, 2, 4)], {"axes": [(0,), (0, 2), (0,)]}),
+        ("matmul", [(2, 3), (3, 4)], {"dtype": "complex128"}),
+        ("vecdot", [(3, 2), (2, 3)], {"axes": [0, 1]}),
+        ("vecdot", [(3, 2), (2, 3)], {"axes": [(0,), (1,), (0,)], "keepdims": True}),
+        ("vecdot", [(3, 2), (2, 3)], {"axes": [0, 1], "keepdims": True}),
+        ("vecdot", [(3, 2), (3, 4, 2)], {"axis": 0, "keepdims": True, "dtype": "float64"}),
+        ("vecdot", [(2, 3), (3,)], {"keepdims": True}),
+        ("matvec", [(3, 2, 4), (3, 2)], {"axes": [(2, 0), 0, 0], "dtype": "float64"}),
+        ("vecmat", [(3, 2), (4, 2, 3)], {"axes": [0, (2, 0), 0]}),
+    ],
+)
+def test_keywords_of_a_generalized_ufunc(name, shapes, options):
+    if not hasattr(numpy, name):
+        pytest.skip("this NumPy has no such function to compare with")
+    generator = numpy.random.default_rng(0)
+    inputs = [normal(generator, *shape) for shape in shapes]
+    block = assert_matches_numpy(lambda np, x, y: getattr(np, name)(x, y, **options), inputs)
+    assert "official NumPy" not in block.explain(*map(mx.np.array, inputs))
+
+
+@pytest.mark.parametrize(
+    "options", [{"axes": [(0, 1), (0, 1)]}, {"axes": [0, (0, 1), (0, 1)]}, {"dtype": "int32"}]
+)
+def test_keywords_that_do_not_fit_a_product(options):
+    with pytest.raises(mx.MXNetError, match=r"axes must|cannot become"):
+        mx.np.matmul(mx.np.ones((2, 2)), mx.np.ones((2, 2)), **options)

@@ -30,6 +30,7 @@ CASES = {
     "relu": (lambda F, w: F.relu(w), EVERY, True),
     "blocked": (lambda F, w: F.BlockGrad(w), [], True),
     "product": (lambda F, w: w * w, USED, False),
+    "sqrt": (lambda F, w: F.sqrt(w), USED, False),
     "power": (lambda F, w: w**2, USED, False),
     "quadratic": (lambda F, w: F.contrib.quadratic(w, a=1, b=2), USED, False),
     "clip": (lambda F, w: F.clip(w, -1, 0.4), [1, 2], False),

@@ -10,12 +10,12 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy
 
 from opgraft._core.errors import ArgumentError
-from opgraft._formats.files import FormatError, Path, reading
+from opgraft._formats.files import FormatError
 
 _MAGIC = 0xCED7230A
 _HEADER = struct.Struct("<II")
@@ -23,7 +23,8 @@ _LENGTH_BITS = 29
 _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
 
 
-def write_record(file: BinaryIO, record: bytes) -> None:
+def framed(record: bytes) -> bytes:
+    """A record as the file holds it."""
     if len(record) >> _LENGTH_BITS:
         raise ArgumentError(f"a record must be under 512 MiB, but has {len(record)} bytes")
     words = numpy.frombuffer(record, "<u4", len(record) // 4)
@@ -33,9 +34,7 @@ def write_record(file: BinaryIO, record: bytes) -> None:
     for kind, stop in zip(kinds, [*cuts, len(record)], strict=True):
         parts += _HEADER.pack(_MAGIC, kind << _LENGTH_BITS | stop - start), record[start:stop]
         start = stop + 4
-    rest = memoryview(b"".join([*parts, bytes(-len(record) % 4)]))
-    while rest:  # Without a buffer, a file on a full disk takes what fits and raises only later.
-        rest = rest[file.write(rest) :]
+    return b"".join([*parts, bytes(-len(record) % 4)])
 
 
 def read_record(file: BinaryIO) -> bytes | None:
@@ -72,18 +71,3 @@ def _parts(file: BinaryIO) -> Iterator[int]:
         if kind in (_WHOLE, _LAST):
             return
         expected = _MIDDLE, _LAST
-
-
-def read_image_list(path: Path) -> dict[int, tuple[Any, str]]:
-    """By key, the labels and file names in a `.lst` file."""
-    entries = {}
-    with reading(path) as file:
-        for line in filter(bytes.strip, file.read().splitlines()):
-            try:
-                key, *labels, name = line.decode("utf-8-sig").strip().split("\t")
-                entries[int(key)] = numpy.array(labels, "float64"), name
-            except ValueError:
-                raise FormatError(
-                    f"a line must be a key, labels and a file name, between tabs, not {line[:60]!r}"
-                ) from None
-    return entries

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy
@@ -99,12 +100,14 @@ class BaseArray(Handle):
         return self._array.dense("bool()").size != 0 and bool(self._only("bool()"))
 
     def __float__(self) -> float:
+        self._array.escape("float()")
         return float(self._only("float()"))
 
     def __int__(self) -> int:
         return int(self._only("int()"))
 
     def __complex__(self) -> complex:
+        self._array.escape("complex()")
         return complex(self._only("complex()"))
 
     def __index__(self) -> int:
@@ -186,14 +189,23 @@ class BaseArray(Handle):
         """The same array, memory and gradient, with the classic semantics."""
         return wrap(self._array, False)
 
+    def __copy__(self) -> Self:
+        return self._of(copied(self._array))
+
+    def __deepcopy__(self, _memo: dict[int, object]) -> Self:
+        return self.__copy__()
+
     def __getstate__(self) -> dict[str, Any]:
+        self._array.escape("pickle")
         return {"data": self._array.read("pickle"), "device": self.device}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         self._array = from_host(stored["data"], device=stored["device"])
 
     def __dlpack__(self, **options: Any) -> Any:
-        return dlpack.exposed(self._array).__dlpack__(**options)
+        # CuPy exports only from the current device, whose stream it makes the consumer's wait for.
+        with accelerator(self.device) if self.device._is_gpu else nullcontext():
+            return dlpack.exposed(self._array).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return (dlpack.CUDA, self.device.device_id) if self.device._is_gpu else dlpack.HOST_DEVICE

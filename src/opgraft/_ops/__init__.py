@@ -5,6 +5,7 @@ Operands that meet in an op already have one dtype, and axes are counted from th
 """
 
 from opgraft._ops import (
+    chain,
     convolution,
     create,
     elementwise,
@@ -16,6 +17,7 @@ from opgraft._ops import (
     matching,
     matrices,
     nn,
+    norms,
     order,
     pooling,
     random,
@@ -29,6 +31,7 @@ from opgraft._ops import (
 )
 
 __all__ = [
+    "chain",
     "convolution",
     "create",
     "elementwise",
@@ -40,6 +43,7 @@ __all__ = [
     "matching",
     "matrices",
     "nn",
+    "norms",
     "order",
     "pooling",
     "random",

@@ -6,17 +6,18 @@ into a matrix for each group, and multiply by that.
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy
 
 from opgraft._core.errors import ArgumentError
+from opgraft._core.forks import uses_blas
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import primitive
-from opgraft._core.types import FLOAT16, FLOAT32, Shape, Tensor, TensorType
+from opgraft._core.types import Attrs, Shape, Tensor, TensorType
+from opgraft._ops.chain import letting_zero_win
 from opgraft._ops.samples import real
 from opgraft._ops.sliding import (
     Margins,
@@ -28,22 +29,11 @@ from opgraft._ops.sliding import (
     window_counts,
     windows,
 )
+from opgraft._ops.widening import widening
 
 _CACHED_ELEMENTS = 2**18  # A matrix of windows this large is still in the cache when it is used.
 _GPU_ELEMENTS = 2**26  # There it only has to fit in memory.
 _FEWEST_COLUMNS = 512  # A narrower product spends its time in reading the weight.
-
-
-def _halves_as_floats(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """NumPy has no fast product of halves."""
-
-    @functools.wraps(kernel)
-    def widened(a: Tensor, b: Tensor, **attrs: Any) -> Tensor:
-        if a.dtype != FLOAT16:
-            return kernel(a, b, **attrs)
-        return kernel(a.astype(FLOAT32), b.astype(FLOAT32), **attrs).astype(FLOAT16)
-
-    return widened
 
 
 def _chunks(samples: Tensor, channels: int, kernel: Shape, counts: Shape) -> Iterator[slice]:
@@ -78,7 +68,9 @@ def _reversed(weight: Tensor, groups: int) -> Tensor:
 
 
 @primitive()
-@_halves_as_floats
+@letting_zero_win
+@widening
+@uses_blas
 def conv(
     x: Tensor, weight: Tensor, *, stride: Steps, dilate: Steps, pad: Margins, groups: int
 ) -> Tensor:
@@ -95,13 +87,17 @@ def conv(
 
 
 @conv.infers
-def _(x: TensorType, weight: TensorType, *, groups: int, **sliding: Any) -> TensorType:
-    counts = window_counts(x.shape[2:], weight.shape[2:], **sliding)
+def _(
+    x: TensorType, weight: TensorType, *, stride: Steps, dilate: Steps, pad: Margins, **_: object
+) -> TensorType:
+    counts = window_counts(x.shape[2:], weight.shape[2:], stride, dilate, pad)
     return TensorType((x.shape[0], weight.shape[0], *counts), x.dtype)
 
 
 @primitive()
-@_halves_as_floats
+@letting_zero_win
+@widening
+@uses_blas
 def conv_transposed(
     y: Tensor,
     weight: Tensor,
@@ -140,7 +136,9 @@ def _(y: TensorType, weight: TensorType, *, space: Shape, groups: int, **_: Any)
 
 
 @primitive()
-@_halves_as_floats
+@letting_zero_win
+@widening
+@uses_blas
 def conv_weight(
     x: Tensor, y: Tensor, *, kernel: Shape, stride: Steps, dilate: Steps, pad: Margins, groups: int
 ) -> Tensor:
@@ -158,17 +156,30 @@ def _(x: TensorType, y: TensorType, *, kernel: Shape, groups: int, **_: Any) -> 
     return TensorType((y.shape[1], x.shape[1] // groups, *kernel), x.dtype)
 
 
+def _in_input(y: Tensor, weight: Tensor, x: Tensor, how: Attrs) -> Tensor:
+    return conv_transposed(y, weight, **_sliding(how), space=x.shape[2:])
+
+
+def _in_weight(x: Tensor, y: Tensor, weight: Tensor, how: Attrs) -> Tensor:
+    return conv_weight(x, y, **_sliding(how), kernel=weight.shape[2:])
+
+
+def _sliding(how: Attrs) -> Attrs:
+    """The attributes of any of the three, for another that is part of its gradient."""
+    return {name: how[name] for name in ("stride", "dilate", "pad", "groups")} | {"zero_wins": True}
+
+
 conv.derive(
-    lambda g, _out, _x, weight, **how: conv_transposed(g, weight, space=_x.shape[2:], **how),
-    lambda g, _out, x, _weight, **how: conv_weight(x, g, kernel=_weight.shape[2:], **how),
+    lambda g, _out, _x, weight, **how: _in_input(g, weight, _x, how),
+    lambda g, _out, x, _weight, **how: _in_weight(x, g, _weight, how),
 )
 conv_transposed.derive(
-    lambda g, _out, _y, weight, *, space, **how: conv(g, weight, **how),
-    lambda g, _out, y, _weight, *, space, **how: conv_weight(g, y, kernel=_weight.shape[2:], **how),
+    lambda g, _out, _y, weight, **how: conv(g, weight, **_sliding(how)),
+    lambda g, _out, y, _weight, **how: _in_weight(g, y, _weight, how),
 )
 conv_weight.derive(
-    lambda g, _out, _x, y, *, kernel, **how: conv_transposed(y, g, space=_x.shape[2:], **how),
-    lambda g, _out, x, _y, *, kernel, **how: conv(x, g, **how),
+    lambda g, _out, _x, y, **how: _in_input(y, g, _x, how),
+    lambda g, _out, x, _y, **how: conv(x, g, **_sliding(how)),
 )
 
 _PLANE = {"stride": (2, 1), "dilate": (1, 2), "pad": ((1, 1), (0, 0)), "groups": 2}

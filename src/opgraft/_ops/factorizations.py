@@ -8,20 +8,24 @@ from collections.abc import Sequence
 import numpy
 
 from opgraft._core.dim import Size, smaller
+from opgraft._core.forks import uses_blas
 from opgraft._core.op import primitive
 from opgraft._core.types import Tensor, TensorType
 from opgraft._ops.create import full_like, iota
-from opgraft._ops.elementwise import absolute, astype, cos
+from opgraft._ops.elementwise import absolute, astype, cos, where
 from opgraft._ops.linalg import matmul
 from opgraft._ops.matrices import (
     ROUNDING,
     adjoint,
     as_column,
+    as_row,
     column_sums,
     defined_unless,
     diagonal,
     epsilon,
+    eye_like,
     fold_lower,
+    is_unused,
     largest,
     mirror_lower,
     product,
@@ -34,6 +38,7 @@ from opgraft._ops.solvers import square_type, triangular_inverse
 
 
 @primitive(infer=square_type)
+@uses_blas
 def cholesky(a: Tensor) -> Tensor:
     """The lower factor of the Hermitian matrix that the lower triangle stands for."""
     return numpy.linalg.cholesky(a)
@@ -81,6 +86,7 @@ def noise_in(g: Tensor) -> Tensor:
 
 
 @primitive(multiple=True)
+@uses_blas
 def qr(a: Tensor, *, complete: bool) -> Sequence[Tensor]:
     return numpy.linalg.qr(a, "complete" if complete else "reduced")
 
@@ -110,9 +116,10 @@ def _qr_rule(
 
 
 def _tall_qr_rule(q: Tensor, r: Tensor, of_q: Tensor, of_r: Tensor) -> Tensor:
+    is_dependent = as_row(absolute(diagonal(r)) <= ROUNDING * column_sums(absolute(r)))
     r = defined_unless(
-        r,
-        absolute(diagonal(r)) <= ROUNDING * column_sums(absolute(r)),
+        where(is_dependent, eye_like(r), r),
+        is_dependent & ~is_unused(r, [of_q, of_r]),
         reason="qr has no gradient where the leading columns are linearly dependent",
     )
     core = mirror_lower(matmul(r, adjoint(of_r)) - matmul(adjoint(of_q), q))

@@ -10,6 +10,7 @@ import numpy
 
 from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError
+from opgraft._core.namespace import is_on_gpu
 from opgraft._core.op import ZERO, Op, built_in, composite, primitive
 from opgraft._core.types import (
     BOOL,
@@ -23,6 +24,7 @@ from opgraft._core.types import (
     TensorType,
     with_axis,
 )
+from opgraft._ops.chain import times
 from opgraft._ops.create import full, iota
 from opgraft._ops.elementwise import astype, cast, equal, isnan, where
 from opgraft._ops.index import flip
@@ -36,6 +38,7 @@ from opgraft._ops.shape import (
     reshape,
     transpose,
 )
+from opgraft._ops.widening import widened, widening
 
 Axes = tuple[int, ...]
 _LONG_SUM = 128  # As in generated code, no more terms than this are added in a row in float32.
@@ -66,20 +69,20 @@ def _reduction(name: str, kernel: Callable[..., Tensor], *, has_identity: bool =
     return op
 
 
-def _kept(result: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
+def with_kept_axes(result: Tensor, x: Tensor, axes: Axes, keepdims: bool) -> Tensor:
     """A reduction's result, or its gradient, shaped to broadcast against the input."""
     return result if keepdims else reshape(result, shape=reduced_shape(x.shape, axes, True))
 
 
 def _spread(g: Tensor, _out: Tensor, _x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
-    return broadcast_to(_kept(g, _x, axes, keepdims), shape=_x.shape)
+    return broadcast_to(with_kept_axes(g, _x, axes, keepdims), shape=_x.shape)
 
 
 def _sum(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
     accumulator = x.dtype
-    if x.dtype == FLOAT16:
-        accumulator = FLOAT32
-    elif x.size > _LONG_SUM and x.dtype == FLOAT32 and count(x.shape, axes) > _LONG_SUM:
+    if accumulator == FLOAT16:  # `widening`, without its cost to the commonest reduction.
+        return _sum(widened(x), axes=axes, keepdims=keepdims).astype(FLOAT16)
+    if x.size > _LONG_SUM and x.dtype == FLOAT32 and count(x.shape, axes) > _LONG_SUM:
         # NumPy sums pairwise only along contiguous memory; elsewhere float32 would lose digits.
         is_pairwise = x.flags.c_contiguous and min(axes) + len(axes) == x.ndim
         accumulator = FLOAT32 if is_pairwise else FLOAT64
@@ -106,13 +109,11 @@ wide_sum.sample(mask(3, 19), axes=(1,), keepdims=False, dtype=INT64)
 
 @composite()
 def mean(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
-    wide = astype(x, FLOAT32) if x.dtype == FLOAT16 else x
-    return astype(sum_(wide, axes=axes, keepdims=keepdims) / count(x.shape, axes), x.dtype)
+    return astype(sum_(widened(x), axes=axes, keepdims=keepdims) / count(x.shape, axes), x.dtype)
 
 
 def _mean_rule(g: Tensor, _out: Tensor, _x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
-    wide = astype(g, FLOAT32) if g.dtype == FLOAT16 else g
-    return _spread(wide / count(_x.shape, axes), _out, _x, axes=axes, keepdims=keepdims)
+    return _spread(widened(g) / count(_x.shape, axes), _out, _x, axes=axes, keepdims=keepdims)
 
 
 mean.derive(_mean_rule)
@@ -124,19 +125,26 @@ def _is_extreme(x: Tensor, extreme: Tensor) -> Tensor:
 
 
 def _share_among_ties(g: Tensor, out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
-    is_extreme = _is_extreme(x, _kept(out, x, axes, keepdims))
-    g = astype(g, FLOAT32) if g.dtype.kind not in "fc" else g
+    is_extreme = _is_extreme(x, with_kept_axes(out, x, axes, keepdims))
+    g = astype(g, FLOAT32) if g.dtype.kind not in "fc" else widened(g)
     ties = sum_(cast(is_extreme, dtype=g.dtype), axes=axes, keepdims=True)
-    return where(is_extreme, _kept(g, x, axes, keepdims) / ties, 0)
+    return where(is_extreme, with_kept_axes(g, x, axes, keepdims) / ties, 0)
 
 
 def _give_to_all_ties(g: Tensor, out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
-    return where(equal(x, _kept(out, x, axes, keepdims)), _kept(g, x, axes, keepdims), 0)
+    return where(
+        equal(x, with_kept_axes(out, x, axes, keepdims)), with_kept_axes(g, x, axes, keepdims), 0
+    )
 
 
-def _extreme(name: str, ufunc: Any) -> tuple[Op, Op]:
+def _extreme(name: str, ufunc: numpy.ufunc, of_signs: numpy.ufunc) -> tuple[Op, Op]:
     def kernel(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
-        return ufunc.reduce(x, axes, keepdims=keepdims)
+        extreme = ufunc.reduce(x, axes, keepdims=keepdims)
+        if x.dtype.kind != "f" or is_on_gpu(x) or extreme.all():
+            return extreme
+        # Between -0 and 0 NumPy's choice depends on the layout and the processor. Here -0 is less.
+        is_negative = of_signs.reduce(numpy.signbit(x), axes, keepdims=keepdims)
+        return numpy.where(is_negative, -abs(extreme), abs(extreme))
 
     op = _reduction(name, kernel, has_identity=False)
     op.derive(_share_among_ties)
@@ -148,8 +156,8 @@ def _extreme(name: str, ufunc: Any) -> tuple[Op, Op]:
     return op, classic
 
 
-max_, classic_max = _extreme("max", numpy.maximum)
-min_, classic_min = _extreme("min", numpy.minimum)
+max_, classic_max = _extreme("max", numpy.maximum, numpy.logical_and)
+min_, classic_min = _extreme("min", numpy.minimum, numpy.logical_or)
 
 
 def _peak(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
@@ -161,18 +169,23 @@ peak = _reduction("peak", _peak)  # `max`, but for no elements the lowest number
 peak.derive(_share_among_ties)
 
 
+@widening
 def _prod(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
     return x.prod(axes, x.dtype, keepdims=keepdims)
 
 
-def _prod_rule(g: Tensor, _out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
+@widening
+def _prod_rule(g: Tensor, out: Tensor, x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
     """Each element gets the product of those before and after it; dividing would fail at zero."""
     order = (*(axis for axis in range(x.ndim) if axis not in axes), *axes)
     moved, last = transpose(x, axes=order), x.ndim - len(axes)
     rows = reshape(moved, shape=(*moved.shape[:last], count(x.shape, axes)))
-    others = _products_before(rows, last) * flip(_products_before(flip(rows, last), last), last)
+    after = flip(_products_before(flip(rows, last), last), last)
+    others = times(_products_before(rows, last), after)
     others = transpose(reshape(others, shape=moved.shape), axes=inverse_permutation(order))
-    return _kept(g, x, axes, keepdims) * others
+    # Factors may overflow before they meet a zero.
+    others = where(isnan(others) & equal(with_kept_axes(out, x, axes, keepdims), 0), 0, others)
+    return times(with_kept_axes(g, x, axes, keepdims), others)
 
 
 def _products_before(x: Tensor, axis: int) -> Tensor:
@@ -227,6 +240,7 @@ argmin = _position_of("argmin", numpy.argmin, min_)
 
 
 @primitive(infer=lambda x, *, axis: x)
+@widening
 def cumsum(x: Tensor, *, axis: int) -> Tensor:
     return numpy.cumsum(x, axis, x.dtype)
 
@@ -236,12 +250,14 @@ cumsum.sample(real(3, 5), axis=1)
 
 
 @primitive(infer=lambda x, *, axis: x)
+@widening
 def cumprod(x: Tensor, *, axis: int) -> Tensor:
     return numpy.cumprod(x, axis, x.dtype)
 
 
+@widening
 def _cumprod_rule(g: Tensor, _out: Tensor, x: Tensor, *, axis: int) -> Tensor:
-    return _products_before(x, axis) * _recur_backward(x, g, axis)
+    return times(_products_before(x, axis), _recur_backward(x, g, axis))
 
 
 cumprod.derive(_cumprod_rule)
@@ -249,13 +265,14 @@ cumprod.sample(real(3, 5), axis=1)
 
 
 @primitive(infer=lambda _factors, terms, *, axis: terms)
+@widening
 def recurrence(factors: Tensor, terms: Tensor, *, axis: int) -> Tensor:
     """`out[i] = factors[i] * out[i - 1] + terms[i]`, by doubling: nothing is ever divided."""
     factors, out = (numpy.moveaxis(each, axis, 0).copy() for each in (factors, terms))
     reach = 1
     while reach < len(out):
-        out[reach:] += factors[reach:] * out[:-reach]
-        factors[reach:] *= factors[:-reach].copy()
+        out[reach:] += times(factors[reach:], out[:-reach])
+        factors[reach:] = times(factors[reach:], factors[:-reach])
         reach *= 2
     return numpy.moveaxis(out, 0, axis)
 
@@ -272,8 +289,8 @@ def _recur_backward(factors: Tensor, terms: Tensor, axis: int) -> Tensor:
 
 
 recurrence.derive(
-    lambda g, out, factors, _terms, *, axis: (
-        _recur_backward(factors, g, axis) * _delayed(out, axis)
+    lambda g, out, factors, _terms, *, axis: times(
+        _recur_backward(factors, g, axis), _delayed(out, axis)
     ),
     lambda g, _out, factors, _terms, *, axis: _recur_backward(factors, g, axis),
 )

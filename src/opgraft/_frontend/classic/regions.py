@@ -14,8 +14,7 @@ from opgraft._frontend.classic.boxes import detached, sides
 from opgraft._frontend.classic.convolution import per_axis
 from opgraft._frontend.classic.elementwise import round_halves_away
 from opgraft._frontend.classic.images import require_images
-from opgraft._frontend.classic.reductions import widened
-from opgraft._frontend.promotion import as_float, inexact
+from opgraft._frontend.promotion import as_float
 from opgraft._frontend.table import classic
 from opgraft._ops.create import full_like, iota
 from opgraft._ops.elementwise import (
@@ -36,6 +35,7 @@ from opgraft._ops.reduce import cumsum, sum_
 from opgraft._ops.regions import interpolate_at, region_means, region_peaks
 from opgraft._ops.shape import along, broadcast_to, expand_dims, move_axis, reshape, stack
 from opgraft._ops.sparse.products import sum_rows
+from opgraft._ops.widening import widening
 
 
 def _regions(data: Array, rois: Array, described_by: int = 4) -> tuple[Array, Array]:
@@ -105,6 +105,7 @@ def _near(
 
 
 @classic("_contrib_RROIAlign")
+@widening
 def rotated_roi_align(
     data: Array, rois: Array, pooled_size: Any, spatial_scale: float, sampling_ratio: int = -1
 ) -> Array:
@@ -170,6 +171,7 @@ def _spans(corners: Array, scale: float, shift: float = 0) -> list[tuple[Array, 
 
 
 @classic("_contrib_PSROIPooling")
+@widening
 def position_sensitive_pooling(
     data: Array,
     rois: Array,
@@ -206,11 +208,11 @@ def position_sensitive_pooling(
     ranks = iota.beside(data, length=owners.shape[0]) - before
     pixels = first + floor_divide(ranks, across) * width + remainder(ranks, across)
     count = groups**2 * height * width
-    table = move_axis(reshape(widened(data), shape=(batch, output_dim, count)), 1, 2)
+    table = move_axis(reshape(as_float(data), shape=(batch, output_dim, count)), 1, 2)
     table = reshape(table, shape=(batch * count, output_dim))
     totals = sum_rows(table, pixels, owners, length=areas.shape[0])
     means = totals / astype(along(maximum(areas, 1), 0, 2), totals.dtype)
-    return astype(move_axis(reshape(means, shape=(*grid, output_dim)), 3, 1), inexact(data.dtype))
+    return move_axis(reshape(means, shape=(*grid, output_dim)), 3, 1)
 
 
 def _shifts(trans: Array | None, count: int, output_dim: int, pooled: int, parts: int) -> Array:
@@ -232,6 +234,7 @@ def _shifts(trans: Array | None, count: int, output_dim: int, pooled: int, parts
     "_contrib_DeformablePSROIPooling",
     inputs=lambda arguments: ["data", "rois", *["trans"] * (not arguments["no_trans"])],
 )
+@widening
 def deformable_position_sensitive_pooling(
     data: Array,
     rois: Array,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.types import as_axes, leaves
+from opgraft._core.types import FLOAT32, as_axes, leaves
 from opgraft._frontend.families.registry import (
     Data,
     Known,
@@ -72,6 +72,21 @@ def partition(known: Known, a: Data, kth: Any, axis: Any = -1, *_args: Any, **_k
 
 
 @models(_FAMILY)
+def top_k(known: Known, a: Data, k: int, *, axis: int | None = -1, **_kwargs: object) -> Data:
+    a, axis = (a.ravel(), 0) if axis is None else (a, axis)
+    return numpy.take_along_axis(a, known.result[1], axis)
+
+
+@models(_FAMILY)
+def minmax(
+    _: Known, a: Data, axis: Any = None, *, initial: Any = None, **kwargs: Any
+) -> tuple[Data, Data]:
+    starts = initial if isinstance(initial, tuple) else (initial, initial)
+    low, high = ({} if start is None else {"initial": start} for start in starts)
+    return numpy.min(a, axis, **low, **kwargs), numpy.max(a, axis, **high, **kwargs)
+
+
+@models(_FAMILY)
 def trim_zeros(known: Known, filt: Data, trim: str = "fb", axis: Any = None) -> Any:
     key = []
     for kept, whole, found in zip(
@@ -89,12 +104,12 @@ def _rows(a: Any, axis: Any) -> Any:
     return numpy.moveaxis(a, axes, range(-len(axes), 0)).reshape(-1, length)
 
 
-@models(_FAMILY, "median nanmedian")
+@models(_FAMILY, "median nanmedian", FLOAT32)
 def _median(known: Known, a: Data, axis: Any = None, *_args: Any, **_kwargs: Any) -> Any:
     return _order_statistics(known, _rows(a, axis), data(0.5), "linear")
 
 
-@models(_FAMILY, "quantile nanquantile percentile nanpercentile")
+@models(_FAMILY, "quantile nanquantile percentile nanpercentile", FLOAT32)
 def _quantile(
     known: Known,
     a: Data,

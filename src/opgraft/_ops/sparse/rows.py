@@ -6,7 +6,7 @@ from opgraft._core.op import primitive
 from opgraft._core.sparse import RowSparse
 from opgraft._core.storage import DENSE, any_storage, stored_as, stype_of
 from opgraft._core.types import Tensor, TensorType
-from opgraft._ops.elementwise import square
+from opgraft._ops.elementwise import over, square, times
 from opgraft._ops.reduce import Axes, reduced_shape, sum_
 from opgraft._ops.samples import positive, real, row_sparse
 from opgraft._ops.sparse.formats import from_parts, stored_indices, stored_values
@@ -51,9 +51,9 @@ def _(x: TensorType, *, axes: Axes) -> TensorType:
 def _row_squares_rule(g: Tensor, _out: Tensor, x: Tensor, *, axes: Axes) -> Tensor:
     """A row-sparse `g` chooses the rows, so that the rest of a large `x` is not even read."""
     if stype_of(g) != "row_sparse":
-        return x * (2 * stored_as(g, DENSE))
+        return times(2 * stored_as(g, DENSE), x)
     rows = stored_indices(g, part="indices")
-    slopes = take_rows(x, rows) * (2 * stored_values(g))
+    slopes = times(2 * stored_values(g), take_rows(x, rows))
     return from_parts(slopes, rows, shape=x.shape, stype="row_sparse")
 
 
@@ -69,8 +69,8 @@ def divide_rows(x: Tensor, y: Tensor) -> Tensor:
 
 divide_rows.derive(
     lambda g, _out, _x, y: (
-        divide_rows(g, y) if stype_of(g) == "row_sparse" else stored_as(g, DENSE) / y
+        divide_rows(g, y) if stype_of(g) == "row_sparse" else over(stored_as(g, DENSE), y)
     ),
-    lambda g, out, _x, y: -divide_rows(out * stored_as(g, DENSE), y),
+    lambda g, out, _x, y: -divide_rows(times(stored_as(g, DENSE), out), y),
 )
 divide_rows.sample(row_sparse(6, 3), positive(6, 3))
