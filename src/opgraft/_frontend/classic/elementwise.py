@@ -44,8 +44,8 @@ Compute = Callable[..., Array]
 
 def _unary(compute: Compute, *names: str, also: str = "", on_floats: bool = True) -> None:
     def function(data: Array) -> Array:
-        if on_floats and data.stype == "row_sparse":
-            data = pruning_gradient(data)
+        if compute in (ops.sqrt, ops.cbrt) and data.stype == "row_sparse":
+            data = pruning_gradient(data)  # Dividing by the result brings in all of its rows.
         return compute(as_float(data) if on_floats else data)
 
     function.__doc__ = f"`{names[0]}` of each element."

@@ -6,7 +6,8 @@ from opgraft._core.op import primitive
 from opgraft._core.sparse import RowSparse
 from opgraft._core.storage import DENSE, any_storage, stored_as, stype_of
 from opgraft._core.types import Tensor, TensorType
-from opgraft._ops.elementwise import over, square, times
+from opgraft._ops.chain import over, times
+from opgraft._ops.elementwise import square
 from opgraft._ops.reduce import Axes, reduced_shape, sum_
 from opgraft._ops.samples import positive, real, row_sparse
 from opgraft._ops.sparse.formats import from_parts, stored_indices, stored_values
