@@ -26,7 +26,7 @@ from opgraft._graph.interpret import Environment, fetcher, run_again
 from opgraft._graph.ir import Graph, Node, Value
 
 _REMEMBERED_SIZES = 256
-_MOST_RERUNS = 3
+_MOST_RERUNS = 3  # Then the data is taken not to suit Winograd's method.
 _MEMORIES_STREAMED = 256  # A value that is never stored may be this many times the memory.
 
 
@@ -61,16 +61,13 @@ class WeightedRegion:
         if prepared is not None and not prepared.supply(environment):
             region = self._adopt(plan(self.graph))  # They change too often to pay.
         region.run(environment)
-        if (
-            region.reruns >= _MOST_RERUNS and region.plan.has_winograd
-        ):  # This data does not suit it.
+        if region.reruns >= _MOST_RERUNS and region.plan.has_winograd:
             self._adopt(plan(self.graph, self._steady, is_direct=True))
 
     def _adopt(self, planned: Plan) -> Region:
-        setup, region = planned.setup, Region(planned, self.graph.nodes)
-        prepared = setup and Prepared(
-            setup.inputs, setup.outputs, Region(setup, is_one_off=True).run
-        )
+        region, prepared = Region(planned, self.graph.nodes), None
+        if (setup := planned.setup) is not None:
+            prepared = Prepared(setup.inputs, setup.outputs, Region(setup, is_one_off=True).run)
         self._parts: tuple[Prepared | None, Region] = prepared, region
         return region
 

@@ -10,12 +10,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy
 from numpy import ndarray
 
 from opgraft._core.op import Op, built_in
+from opgraft._core.storage import is_sparse
 from opgraft._core.types import FLOAT32, Tensor, TensorType, broadcast_shapes
 from opgraft._ops.samples import complexes, positive, real
 
@@ -69,14 +69,27 @@ over.derive(*QUOTIENT_RULE)
 def letting_zero_win(kernel: Bilinear) -> Bilinear:
     """Give the attribute `zero_wins` to a kernel that sums products of its two operands."""
 
-    @functools.wraps(kernel)
-    def summed(a: Tensor, b: Tensor, *, zero_wins: bool = False, **attrs: Any) -> Tensor:
-        total = kernel(a, b, **attrs)
-        if zero_wins and has_nan(total):
-            return _without_zero_terms(functools.partial(kernel, **attrs), a, b, total)
-        return total
+    @functools.wraps(kernel, updated=())
+    def summed(a: Tensor, b: Tensor, *, zero_wins: bool = False, **attrs: object) -> Tensor:
+        plain = kernel(a, b, **attrs)
+        if not (zero_wins and has_nan(_stored(plain))):
+            return plain
+
+        def product(x: Tensor, y: Tensor) -> Tensor:
+            total = kernel(_like(a, x), _like(b, y), **attrs)
+            return plain.gather(total) if is_sparse(plain) else total
+
+        return _like(plain, _without_zero_terms(product, *map(_stored, (a, b, plain))))
 
     return summed
+
+
+def _stored(x: Tensor) -> Tensor:
+    return x.values if is_sparse(x) else x
+
+
+def _like(x: Tensor, values: Tensor) -> Tensor:
+    return x.holding(values) if is_sparse(x) else values
 
 
 def _without_zero_terms(product: Bilinear, a: Tensor, b: Tensor, plain: Tensor) -> Tensor:

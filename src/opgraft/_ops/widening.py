@@ -8,10 +8,11 @@ from __future__ import annotations
 import functools
 import inspect
 import typing
+from collections.abc import Sequence
 
 from opgraft._core.op import Function
 from opgraft._core.types import FLOAT16, FLOAT32, Tensor, TensorType, map_leaves
-from opgraft._ops.elementwise import cast
+from opgraft._ops.elementwise import add, cast
 
 
 def widened(x: Tensor) -> Tensor:
@@ -22,6 +23,13 @@ def widened(x: Tensor) -> Tensor:
 
 def _rounded(x: Tensor) -> Tensor:
     return cast(x, dtype=FLOAT16) if getattr(x, "dtype", None) == FLOAT32 else x
+
+
+def added(terms: Sequence[Tensor]) -> Tensor:
+    """The sum of tensors of one dtype."""
+    if len(terms) <= 2 or terms[0].dtype != FLOAT16:
+        return functools.reduce(add, terms)
+    return _rounded(functools.reduce(add, map(widened, terms)))
 
 
 def widening(function: Function) -> Function:

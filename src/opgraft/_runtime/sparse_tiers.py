@@ -10,6 +10,7 @@ from opgraft._core import settings
 from opgraft._core.namespace import is_on_gpu
 from opgraft._core.storage import is_sparse
 from opgraft._core.types import FLOAT32, FLOAT64, DType, Tensor
+from opgraft._ops.chain import letting_zero_win
 from opgraft._ops.sparse.arithmetic import add_scaled
 from opgraft._ops.sparse.products import csr_dot
 
@@ -35,6 +36,7 @@ def _is_due(dense: Tensor, sparse: Tensor) -> bool:
     return has_earned
 
 
+@letting_zero_win
 def _dot(a: Tensor, b: Tensor) -> Tensor:
     if is_sparse(b) or a.shape[1] != b.shape[0] or not _is_due(b, a):
         return _reference_dot(a, b)

@@ -12,6 +12,7 @@ from opgraft._core.state import changed
 from opgraft._core.tape import Variable
 from opgraft._core.transfer import brought_to
 from opgraft._core.write import write
+from opgraft._ops.widening import added
 from opgraft.gluon._parameter import Parameter
 from opgraft.kvstore import KVStoreBase
 from opgraft.kvstore._distributed import DistributedStore
@@ -127,9 +128,9 @@ def _variables(parameter: Parameter) -> list[Variable]:
 
 
 def _gradient(parameter: Parameter) -> Any:
-    first, *others = (variable.grad for variable in _variables(parameter) if variable.is_fresh)
+    grads = [variable.grad for variable in _variables(parameter) if variable.is_fresh]
     with changed(recording=False):
-        return sum((brought_to(x, first.buffer.device) for x in others), first).read("a Trainer")
+        return added([brought_to(x, grads[0].buffer.device) for x in grads]).read("a Trainer")
 
 
 def _nothing(parameter: Parameter) -> Any:

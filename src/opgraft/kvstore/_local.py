@@ -11,7 +11,9 @@ from opgraft import ndarray as nd
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, UnsupportedError, warn_once
 from opgraft._core.state import changed
 from opgraft._formats.files import Path, reading, replacing
-from opgraft._frontend.handle import Handle
+from opgraft._frontend.handle import Handle, wrap
+from opgraft._frontend.promotion import promoted
+from opgraft._ops.widening import added
 from opgraft.kvstore._base import KVStoreBase
 from opgraft.optimizer import Updater, get_updater
 
@@ -197,5 +199,5 @@ def _grouped(key: Any, value: Any) -> dict[Key, list[Any]]:
 def _sum(key: Key, arrays: list[Any], stored: Any) -> Any:
     if shapes := {array.shape for array in arrays} - {stored.shape}:
         raise ArgumentError(f"the key {key!r} has shape {stored.shape}, not {min(shapes)}")
-    first, *others = (array.as_in_context(stored.device) for array in arrays)
-    return sum(others, first)
+    terms = promoted(*(array.as_in_context(stored.device)._array for array in arrays))
+    return wrap(added(terms), arrays[0]._is_numpy)

@@ -9,13 +9,16 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray as _nd
+from opgraft._core.array import Array
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.state import unobserved
 from opgraft._frontend.composition import variables
 from opgraft._frontend.executor import Executor, Requests
+from opgraft._frontend.handle import wrap
 from opgraft._frontend.inference import declared_shape
 from opgraft._frontend.partial import Partial
+from opgraft._ops.widening import widened
 from opgraft.executor_manager import _split_input_slice
 from opgraft.io import DataDesc
 
@@ -133,6 +136,12 @@ class DataParallelExecutorGroup:
 
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         """Run a batch, or a list with a batch for each device."""
+        self._forward(data_batch, is_train, {})
+
+    def _forward(
+        self, data_batch: Any, is_train: bool | None, rows_of: Mapping[str, Array]
+    ) -> None:
+        """`forward`, on only some rows of the row-sparse weights that are named."""
         is_divided = isinstance(data_batch, list)
         for i, (executor, rows) in enumerate(zip(self.execs, self.slices, strict=True)):
             batch = data_batch[i] if is_divided else data_batch
@@ -146,7 +155,8 @@ class DataParallelExecutorGroup:
                 for desc, array in given
                 if desc.name in executor.arg_dict
             }
-            executor.forward(self.for_training if is_train is None else is_train, **inputs)
+            is_training = self.for_training if is_train is None else is_train
+            executor._forward(is_training, inputs, rows_of)
 
     def backward(self, out_grads: Any = None) -> None:
         if not self.for_training:
@@ -272,8 +282,11 @@ def _axis(desc: DataDesc) -> int:
 
 
 def _mean(arrays: Sequence[Any]) -> Any:
-    first, *others = (array.as_in_context(arrays[0].device) for array in arrays)
-    return (sum(others, first) / len(arrays)).astype(first.dtype) if others else first
+    first, *others = arrays
+    if not others:
+        return first
+    wide = [wrap(widened(array.as_in_context(first.device)._array), False) for array in arrays]
+    return (sum(wide[1:], wide[0]) / len(arrays)).astype(first.dtype)
 
 
 def _merged(groups: _Copies, axes: Sequence[int]) -> list[Any]:

@@ -13,7 +13,7 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import BUILT_IN, Op
 from opgraft._core.state import state
-from opgraft._core.storage import DENSE, stored_as
+from opgraft._core.storage import DENSE, stored_as, stype_of
 from opgraft._core.types import BOOL, FLOAT32, as_dtype
 from opgraft._frontend.classic.declarations import named_operands, one_shape
 from opgraft._frontend.comparison import compared
@@ -36,13 +36,16 @@ from opgraft._frontend.table import classic
 from opgraft._ops import elementwise as ops
 from opgraft._ops import nn, reduce
 from opgraft._ops.create import full_like
-from opgraft._ops.widening import widening
+from opgraft._ops.sparse.rows import pruning_gradient
+from opgraft._ops.widening import added
 
 Compute = Callable[..., Array]
 
 
 def _unary(compute: Compute, *names: str, also: str = "", on_floats: bool = True) -> None:
     def function(data: Array) -> Array:
+        if compute in (ops.sqrt, ops.cbrt) and data.stype == "row_sparse":
+            data = pruning_gradient(data)  # Dividing by the result brings in all of its rows.
         return compute(as_float(data) if on_floats else data)
 
     function.__doc__ = f"`{names[0]}` of each element."
@@ -55,12 +58,27 @@ for _name in _ON_FLOATS.split():
     _unary(BUILT_IN[_name], _name)
 for _name in ["erf", "erfinv", "gamma", "gammaln", "sigmoid"]:
     _unary(BUILT_IN[_name], _name, also=f"npx.{_name}")
-for _name in ["negative", "square", "sign", "floor", "ceil", "trunc"]:
+for _name in ["negative", "square", "floor", "ceil", "trunc"]:
     _unary(BUILT_IN[_name], _name, on_floats=False)
 _unary(ops.absolute, "abs", on_floats=False)
-_unary(nn.relu, "relu", also="npx.relu", on_floats=False)
 _unary(copied, "_copy", "identity", "_copyto", on_floats=False)
 _unary(ops.stop_gradient, "BlockGrad", "stop_gradient", also="npx.stop_gradient", on_floats=False)
+
+
+def _piecewise_linear(op: Op, slope: Compute, also: str = "") -> None:
+    """Define an operator whose gradient, as in MXNet, stores every row of a row-sparse operand."""
+
+    def function(data: Array) -> Array:
+        if data.stype != "row_sparse":
+            return op(data)
+        return ops.overwrite(data * ops.astype(slope(data), data.dtype), op(data))
+
+    function.__doc__ = f"`{op.name}` of each element."
+    classic(op.name, also=also, shortcut=op)(function)
+
+
+_piecewise_linear(nn.relu, lambda x: x > 0, also="npx.relu")
+_piecewise_linear(ops.sign, lambda x: x > x)
 
 
 def _stepwise(compute: Compute) -> Compute:
@@ -123,6 +141,10 @@ def _kept_whole(lhs: Numeric, rhs: Numeric) -> tuple[Numeric, Numeric]:
 
 def arithmetic(compute: Compute, lhs: Numeric, rhs: Numeric) -> Array:
     """A classic binary operation."""
+    if "row_sparse" in (stypes := (stype_of(lhs), stype_of(rhs))):
+        is_scaling = compute in (ops.multiply, _divide) and "scalar" in stypes
+        if not is_scaling and compute not in (ops.add, ops.subtract):  # MXNet's gradient is dense.
+            lhs, rhs = (pruning_gradient(x) if type(x) is Array else x for x in (lhs, rhs))
     return elementwise(compute, result_type, *_kept_whole(lhs, rhs))
 
 
@@ -235,7 +257,7 @@ def cast(data: Array, dtype: Any) -> Array:
 @classic()
 def clip(data: Array, a_min: float, a_max: float) -> Array:
     """`data` limited to an interval."""
-    return arithmetic(ops.minimum, arithmetic(ops.maximum, data, a_min), a_max)
+    return arithmetic(ops.minimum, arithmetic(ops.maximum, pruning_gradient(data), a_min), a_max)
 
 
 @classic("add_n", "ElementWiseSum", also="npx.add_n", restate=named_operands)
@@ -243,12 +265,7 @@ def add_n(*args: Array, num_args: int | None = None) -> Array:
     """The sum of arrays of one shape."""
     if not args or any(x.actual_shape != args[0].actual_shape for x in args):
         raise ArgumentError("give one or more arrays, all of the same shape")
-    return _added(*promoted(*args)) if len(args) > 1 else copied(args[0])
-
-
-@widening
-def _added(*terms: Array) -> Array:
-    return functools.reduce(ops.add, terms)
+    return added(promoted(*args)) if len(args) > 1 else copied(args[0])
 
 
 @classic()
@@ -261,6 +278,9 @@ def hard_sigmoid(data: Array, alpha: float = 0.2, beta: float = 0.5) -> Array:
 @classic("_contrib_quadratic")
 def quadratic(data: Array, a: float = 0.0, b: float = 0.0, c: float = 0.0) -> Array:
     """`a * data ** 2 + b * data + c`."""
+    if data.stype != DENSE:  # Adding `b` would make it dense.
+        curve = arithmetic(ops.multiply, arithmetic(ops.multiply, data, a), data)
+        return arithmetic(ops.add, arithmetic(ops.add, curve, arithmetic(ops.multiply, data, b)), c)
     line = arithmetic(ops.add, arithmetic(ops.multiply, data, a), b)
     return arithmetic(ops.add, arithmetic(ops.multiply, line, data), c)
 

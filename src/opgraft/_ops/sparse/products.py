@@ -11,12 +11,15 @@ from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
 from opgraft._core.memory import require_room
 from opgraft._core.namespace import is_on_gpu, namespace_of
-from opgraft._core.op import primitive
+from opgraft._core.op import ZERO, primitive
 from opgraft._core.sparse import CSR, RowSparse, widened
 from opgraft._core.storage import DENSE, SparseKernel, any_storage, is_sparse, stored_as, stype_of
 from opgraft._core.types import INT64, Tensor, TensorType
-from opgraft._ops.linalg import as_matrix, linear, matmul
-from opgraft._ops.samples import csr, real, row_sparse
+from opgraft._ops.chain import letting_zero_win
+from opgraft._ops.linalg import as_matrix, chained, linear, matmul
+from opgraft._ops.samples import csr, integers, real, row_sparse
+from opgraft._ops.shape import swap_axes
+from opgraft._ops.sparse.formats import from_coordinates
 
 
 def _times(matrix: Any, dense: Tensor) -> Tensor:
@@ -35,6 +38,7 @@ def _require_equal(left: Any, right: Any) -> None:
 
 
 @primitive(sparse=any_storage)
+@letting_zero_win
 def csr_dot(a: Tensor, b: Tensor) -> Tensor:
     """A CSR matrix times the first axis of `b`, whose gradient is row-sparse."""
     _require_equal(a.shape[1], b.shape[0])
@@ -45,12 +49,13 @@ def csr_dot(a: Tensor, b: Tensor) -> Tensor:
 
 
 @csr_dot.infers
-def _(a: TensorType, b: TensorType) -> TensorType:
+def _(a: TensorType, b: TensorType, **_how: bool) -> TensorType:
     _require_equal(a.shape[1], b.shape[0])
     return TensorType((a.shape[0], *b.shape[1:]), b.dtype)
 
 
 @primitive(sparse=any_storage)
+@letting_zero_win
 def csr_transposed_dot(a: Tensor, b: Tensor) -> Tensor:
     """`a.T` times the first axis of `b`. It stores a row for each column that `a` uses."""
     _require_equal(a.shape[0], b.shape[0])
@@ -59,25 +64,44 @@ def csr_transposed_dot(a: Tensor, b: Tensor) -> Tensor:
 
 
 @csr_transposed_dot.infers
-def _(a: TensorType, b: TensorType) -> TensorType:
+def _(a: TensorType, b: TensorType, **_how: bool) -> TensorType:
     _require_equal(a.shape[0], b.shape[0])
     return TensorType((a.shape[1], *b.shape[1:]), b.dtype, "row_sparse")
 
 
 def _row_products(x: Tensor, y: Tensor) -> Tensor:
     """The inner product of each row of `x` with each row of `y`."""
-    return linear(as_matrix(x, 1), as_matrix(y, 1))
+    return chained(as_matrix(x, 1), swap_axes(as_matrix(y, 1)))
 
 
 csr_dot.derive(
-    lambda g, _out, _a, b: _row_products(g, b), lambda g, _out, a, _b: csr_transposed_dot(a, g)
+    lambda g, _out, _a, b, **_: _row_products(g, b),
+    lambda g, _out, a, _b, **_: csr_transposed_dot(a, g, zero_wins=True),
 )
 csr_transposed_dot.derive(
-    lambda g, _out, _a, b: _row_products(b, g), lambda g, _out, a, _b: csr_dot(a, g)
+    lambda g, _out, _a, b, **_: _row_products(b, g),
+    lambda g, _out, a, _b, **_: csr_dot(a, g, zero_wins=True),
 )
 for _b in real(4, 3), real(4), real(4, 2, 3), row_sparse(4, 3):
     csr_dot.sample(csr(5, 4), _b)
     csr_transposed_dot.sample(csr(4, 5), _b)
+
+
+@primitive(infer=lambda table, _s, _t, *, length: table._replace(shape=(length, *table.shape[1:])))
+def sum_rows(table: Tensor, sources: Tensor, targets: Tensor, *, length: int) -> Tensor:
+    """`length` rows of zeros, with row `sources[i]` of `table` added to row `targets[i]`."""
+    ones = namespace_of(table).ones(len(sources), table.dtype)
+    return _times(from_coordinates(ones, targets, sources, shape=(length, len(table))).scipy, table)
+
+
+sum_rows.derive(
+    lambda g, _out, _table, sources, targets, *, length: sum_rows(
+        g, targets, sources, length=_table.shape[0]
+    ),
+    ZERO,
+    ZERO,
+)
+sum_rows.sample(real(6, 3), integers(9), integers(9), length=7)
 
 
 def _dense_times_csr(a: Tensor, b: Tensor) -> Tensor:
@@ -109,11 +133,10 @@ def _csr_times_csr(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _on_matrices(kernels: dict[tuple[str, str], SparseKernel]) -> Any:
-    def chosen(a: Tensor, b: Tensor, **_how: bool) -> SparseKernel | None:
-        kernel = kernels.get((stype_of(a), stype_of(b))) if a.ndim == b.ndim == 2 else None
-        return kernel and kernel._replace(run=lambda a, b, **_how: kernel.run(a, b))
-
-    return chosen
+    table = {key: each._replace(run=letting_zero_win(each.run)) for key, each in kernels.items()}
+    return lambda a, b, **_: (
+        table.get((stype_of(a), stype_of(b))) if a.ndim == b.ndim == 2 else None
+    )
 
 
 matmul.sparse = _on_matrices(
