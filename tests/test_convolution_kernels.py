@@ -171,9 +171,9 @@ def test_winograd_gives_way_to_data_that_does_not_suit_it(monkeypatch):
     for _ in range(5):
         block(x)
     assert not reruns
-    x[:, :, :9] = 0
+    x[:, :, :10] = 0
     for _ in range(6):
-        assert not block(x)[:, :, :8].asnumpy().any()
+        assert not block(x)[:, :, :9].asnumpy().any()
     assert len(reruns) == 3
 
 

@@ -181,7 +181,7 @@ def test_a_trainer_refuses_the_states_of_another_model(tmp_path):
         return gluon.Trainer(gluon.nn.Dense(units, in_units=3).collect_params(), "adam")
 
     trainer(1).save_states(tmp_path / "states")
-    with pytest.raises(mx.MXNetError, match=r"another model.*\(1, 3\), not \(2, 3\)"):
+    with pytest.raises(mx.MXNetError, match=r"another model.*\(1,\), not \(2,\)"):
         trainer(2).load_states(tmp_path / "states")
 
 

@@ -201,9 +201,7 @@ class _Check:
                 return numpy.asarray(sum((seen[f"{title} of {n}"] * along[n]).sum() for n in along))
 
             own, doubt = derivative(reference.seen), 2 * abs(fine - coarse) + floor
-            if not numpy.isfinite(
-                own
-            ):  # The slope of a part may be infinite where the whole has one.
+            if not numpy.isfinite(own):  # A part may have no slope where the whole has one.
                 continue
             # Functions of integers are computed in single precision, whatever else is.
             single = 1e-6 * abs(fine)

@@ -14,7 +14,7 @@ from opgraft._cpu.builder import Pointer, Register
 from opgraft._cpu.kernel_function import FAILED, KernelFunction
 from opgraft._cpu.machine import Processor
 
-_WIDEST_RANGE = 64  # Of a square's products over one of its pixels, in root mean squares.
+_WIDEST_RANGE = 32  # Of a square's products over one of its pixels, in root mean squares.
 
 
 def emit_transform(kernel: Transform, processor: Processor) -> KernelFunction:

@@ -101,25 +101,25 @@ def _(a: TensorType, *, complete: bool) -> list[TensorType]:
 def _qr_rule(
     a: Tensor, q: Tensor, r: Tensor, of_q: Tensor, of_r: Tensor, *, complete: bool
 ) -> Tensor:
-    count = smaller(*a.shape[-2:])
+    count, is_used = smaller(*a.shape[-2:]), ~is_unused(a, [of_q, of_r])
     q, of_q = without_complement(q, of_q, count)
     of_q = full_like(q, 0) if of_q is None else of_q
     of_r = full_like(r, 0) if of_r is None else of_r
     r, of_r = (narrow(x, axis=x.ndim - 2, start=0, length=count) for x in (r, of_r))
     if a.shape[-1] == count:
-        return _tall_qr_rule(q, r, of_q, of_r)
+        return _tall_qr_rule(q, r, of_q, of_r, is_used)
     # The first columns of a wide matrix decide Q, and the others are only rotated by it.
     (square, _), (of_square, of_rest) = split_columns(r, count), split_columns(of_r, count)
     of_q = of_q + matmul(split_columns(a, count)[1], adjoint(of_rest))
-    of_first = _tall_qr_rule(q, square, of_q, of_square)
+    of_first = _tall_qr_rule(q, square, of_q, of_square, is_used)
     return concatenate(of_first, matmul(q, of_rest), axis=a.ndim - 1)
 
 
-def _tall_qr_rule(q: Tensor, r: Tensor, of_q: Tensor, of_r: Tensor) -> Tensor:
+def _tall_qr_rule(q: Tensor, r: Tensor, of_q: Tensor, of_r: Tensor, is_used: Tensor) -> Tensor:
     is_dependent = as_row(absolute(diagonal(r)) <= ROUNDING * column_sums(absolute(r)))
     r = defined_unless(
         where(is_dependent, eye_like(r), r),
-        is_dependent & ~is_unused(r, [of_q, of_r]),
+        is_dependent & is_used,
         reason="qr has no gradient where the leading columns are linearly dependent",
     )
     core = mirror_lower(matmul(r, adjoint(of_r)) - matmul(adjoint(of_q), q))

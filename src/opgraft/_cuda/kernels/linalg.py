@@ -11,11 +11,12 @@ import numpy
 from opgraft._core.types import FLOAT64, Tensor, with_axis
 from opgraft._cuda.kernels.attaching import Kernel, gpu_kernel_of
 from opgraft._ops import factorizations, fourier, solvers, spectra
+from opgraft._ops.chain import letting_zero_win
 from opgraft._ops.linalg import matmul
 
 _PRODUCTS_AT_A_TIME = 1 << 24
 
-matmul.gpu_kernel = cupy.matmul  # cuBLAS multiplies halves as they are.
+matmul.gpu_kernel = letting_zero_win(cupy.matmul)  # cuBLAS multiplies halves as they are.
 
 
 def _as_numpy_does(kernel: Kernel) -> Kernel:
@@ -63,6 +64,7 @@ def _(x: Tensor, *, axis: int, norm: fourier.Norm, length: int) -> Tensor:
 
 
 @gpu_kernel_of(fourier.sliding_dot)
+@letting_zero_win
 def _sliding_dot(x: Tensor, window: Tensor) -> Tensor:
     """CuPy's goes through a transform, which loses small terms and spreads a NaN everywhere."""
     count, (step,) = len(x) - len(window) + 1, x.strides
@@ -73,6 +75,7 @@ def _sliding_dot(x: Tensor, window: Tensor) -> Tensor:
 
 
 @gpu_kernel_of(fourier.convolve)
+@letting_zero_win
 def _(x: Tensor, y: Tensor) -> Tensor:
     short, long = sorted((x, y), key=len)
     if not len(short) or not cupy.isfinite(short).all():  # It is about to meet zeros.

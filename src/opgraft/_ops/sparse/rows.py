@@ -7,7 +7,7 @@ from opgraft._core.sparse import RowSparse
 from opgraft._core.storage import DENSE, any_storage, stored_as, stype_of
 from opgraft._core.types import Tensor, TensorType
 from opgraft._ops.chain import over, times
-from opgraft._ops.elementwise import square
+from opgraft._ops.elementwise import divide, square
 from opgraft._ops.reduce import Axes, reduced_shape, sum_
 from opgraft._ops.samples import positive, real, row_sparse
 from opgraft._ops.sparse.formats import from_parts, stored_indices, stored_values
@@ -62,16 +62,20 @@ row_squares.derive(_row_squares_rule)
 row_squares.sample(row_sparse(6, 3), axes=(1,))
 
 
-@primitive(infer=lambda x, _y: x, sparse=any_storage)
-def divide_rows(x: Tensor, y: Tensor) -> Tensor:
+@primitive(infer=lambda x, _y, **_: x, sparse=any_storage)
+def divide_rows(x: Tensor, y: Tensor, *, zero_wins: bool = False) -> Tensor:
     """The stored rows of `x` over those of a dense `y`, which may be zero in the other rows."""
-    return x.holding(x.values / x.gather(y))
+    return x.holding((over if zero_wins else divide)(x.values, x.gather(y)))
+
+
+def _chained(g: Tensor, y: Tensor) -> Tensor:
+    if stype_of(g) == "row_sparse":
+        return divide_rows(g, y, zero_wins=True)
+    return over(stored_as(g, DENSE), y)
 
 
 divide_rows.derive(
-    lambda g, _out, _x, y: (
-        divide_rows(g, y) if stype_of(g) == "row_sparse" else over(stored_as(g, DENSE), y)
-    ),
-    lambda g, out, _x, y: -divide_rows(times(stored_as(g, DENSE), out), y),
+    lambda g, _out, _x, y, **_: _chained(g, y),
+    lambda g, out, _x, y, **_: -_chained(times(stored_as(g, DENSE), out), y),
 )
 divide_rows.sample(row_sparse(6, 3), positive(6, 3))
