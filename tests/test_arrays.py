@@ -262,3 +262,9 @@ def test_reshape_that_keeps_an_empty_batch():
     nothing = nd.contrib.boolean_mask(nd.ones((2, 3, 4)), nd.zeros(2))
     assert nothing.reshape((0, -1)).shape == (0, 12)
     assert mx.npx.reshape(nothing, (-2, -1, 2)).shape == (0, 6, 2)
+
+
+@pytest.mark.parametrize("dtype", [numpy.dtype("float32"), numpy.float32])
+def test_an_error_in_a_call_with_a_dtype_keeps_its_message(dtype):
+    with pytest.raises(mx.MXNetError, match=r"array: .*inhomogeneous"):
+        mx.np.array([[1], [2, 3]], dtype=dtype)

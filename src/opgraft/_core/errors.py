@@ -153,7 +153,8 @@ def blame(error: Exception, operator: str, operands: Iterable[Any]) -> Exception
     if kind is None or hasattr(error, "_opgraft_settled"):
         return error
     reason = getattr(error, "_reason", None) or str(error).strip()
-    received = ", ".join(describe(operand) for operand in operands if hasattr(operand, "shape"))
+    arrays = (x for x in operands if hasattr(x, "shape") and not isinstance(x, numpy.dtype | type))
+    received = ", ".join(map(describe, arrays))
     blamed = error if isinstance(error, MXNetError) else kind()
     blamed.args = (f"{operator}: {reason}" + (f" (received {received})" if received else ""),)
     blamed._reason = reason

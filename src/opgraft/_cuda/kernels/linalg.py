@@ -16,7 +16,11 @@ from opgraft._ops.linalg import matmul
 
 _PRODUCTS_AT_A_TIME = 1 << 24
 
-matmul.gpu_kernel = letting_zero_win(cupy.matmul)  # cuBLAS multiplies halves as they are.
+
+@gpu_kernel_of(matmul)
+@letting_zero_win
+def _(a: Tensor, b: Tensor) -> Tensor:
+    return cupy.matmul(a, b)  # cuBLAS multiplies halves as they are.
 
 
 def _as_numpy_does(kernel: Kernel) -> Kernel:
