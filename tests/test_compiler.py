@@ -127,8 +127,10 @@ def test_a_new_count_compiles_nothing():
 
 
 def test_tiers(monkeypatch):
-    runs, call = [], region.Region.run
-    monkeypatch.setattr(region.Region, "run", lambda *args: runs.append(call(*args)))
+    runs, call = [], region.Region.attempt
+    monkeypatch.setattr(
+        region.Region, "attempt", lambda *args: not runs.append(args) and call(*args)
+    )
     for mode, expected in ("never", 0), ("auto", 1), ("always", 5):
         monkeypatch.setenv("OPGRAFT_JIT", mode)
         runs.clear()
@@ -224,11 +226,11 @@ def test_other_processors(processor, monkeypatch):
     else:
         plan = region.plan
 
-        def plan_for_both(graph, steady):
-            theirs = region.plan_region(graph, processor, steady, allows_winograd=True)
+        def plan_for_both(graph, steady, **how):
+            theirs = region.plan_region(graph, processor, steady, takes_shortcuts=True)
             for task in theirs.tasks + (theirs.setup.tasks if theirs.setup else []):
                 assert jit.object_code(jit.source_of(task.kernel, processor), processor)
-            return plan(graph, steady)
+            return plan(graph, steady, **how)
 
         monkeypatch.setattr(region, "plan", plan_for_both)
     assert_graph_matches_eager(mixed_program, MIXED_INPUTS, tolerance=1e-4)

@@ -165,16 +165,21 @@ def test_winograd_keeps_a_huge_input_to_the_windows_that_have_it(place, size):
 
 
 def test_winograd_gives_way_to_data_that_does_not_suit_it(monkeypatch):
-    reruns, run_again = [], region.run_again
-    monkeypatch.setattr(region, "run_again", lambda *given: reruns.append(run_again(*given)))
+    outcomes, attempt = [], region.WeightedRegion.attempt
+
+    def noted(step, environment):
+        outcomes.append(attempt(step, environment))
+        return outcomes[-1]
+
+    monkeypatch.setattr(region.WeightedRegion, "attempt", noted)
     block, x = layer(64, 64), mx.nd.array(draw(1, 64, 22, 22))
     for _ in range(5):
         block(x)
-    assert not reruns
+    assert outcomes == [True] * 4
     x[:, :, :10] = 0
     for _ in range(6):
         assert not block(x)[:, :, :9].asnumpy().any()
-    assert len(reruns) == 3
+    assert outcomes.count(False) == 3
 
 
 def test_packed_weights_follow_every_kind_of_write():
@@ -227,8 +232,10 @@ def test_winograd_can_be_turned_off(monkeypatch):
 @pytest.mark.parametrize("kernel", [tuple, list, numpy.array])
 def test_eager_layers_become_graphs_and_keep_their_results(kernel, monkeypatch):
     monkeypatch.setattr("opgraft._runtime.hot._WORTH_A_GRAPH", 0)
-    runs, run = [], region.Region.run
-    monkeypatch.setattr(region.Region, "run", lambda *args: runs.append(run(*args)))
+    runs, run = [], region.Region.attempt
+    monkeypatch.setattr(
+        region.Region, "attempt", lambda *args: not runs.append(args) and run(*args)
+    )
     x = draw(2, 3, 9, 8 + (kernel is list))
     for side in [2] * 5 + [3] * 5:
         wanted = sliding_window_view(x, (side, side), (2, 3)).max((4, 5))

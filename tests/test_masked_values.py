@@ -145,6 +145,16 @@ def test_a_product_counts_the_infinities_that_no_zero_meets():
         numpy.testing.assert_array_equal(matmul(a, b.T, zero_wins=True), terms.sum(-1))
 
 
+def test_a_backward_that_meets_a_nan_still_finds_the_maxima_of_its_forward(gradients):
+    """It computes the large values again, which must give the bits that it compares them with."""
+
+    def peaks(x, weight):
+        return np.tanh(np.exp(x)).max(1).sum() + (np.array([[NAN, 1], [1, 1]]) @ weight)[1].sum()
+
+    of_x, of_weight = gradients(peaks, draw(300, 400), draw(2, 2))
+    assert ((of_x != 0).any(1).all(), of_weight.tolist()) == (True, [[1, 1], [1, 1]])
+
+
 def test_a_mask_outside_a_hybridized_block(tier):
     layer = gluon.nn.Dense(2, "tanh", in_units=2)
     layer.initialize(mx.init.Zero())

@@ -77,6 +77,7 @@ class Loop:
     body: tuple[Instruction, ...]
     stores: tuple[Store, ...]
     size_count: int  # Of its `Argument`s.
+    never_nan: tuple[int, ...] = ()  # It fails if one of these instructions gives a NaN.
 
     @property
     def accesses(self) -> list[Access]:
@@ -110,7 +111,7 @@ class Product:
     b: Strides
     addend: Strides | None
     is_packed: bool  # The panels of `b` are whole, and follow each other.
-    fails_on_nan: bool  # A zero should have won, so the interpreter must look into it.
+    fails_on_nan: bool  # Then a zero may have had to win, which it cannot tell.
 
 
 @dataclass(frozen=True)
@@ -256,15 +257,20 @@ def neutral_element(op: str, dtype: DType) -> Any:
     return lowest if _DIRECTIONS[op] > 0 else highest
 
 
-def can_fail(kernel: Kernel) -> bool:
-    """Whether the kernel checks something at run time, and so may return an error."""
+def is_shortcut(kernel: Kernel) -> bool:
+    """Whether the kernel is right only for usual data, and fails on the rest."""
     if isinstance(kernel, Product | Filtering):
         return kernel.fails_on_nan
-    if not isinstance(kernel, Loop):
-        return isinstance(kernel, Foreign) or (
-            isinstance(kernel, Transform) and kernel.checks_results
-        )
-    return (
+    if isinstance(kernel, Transform):
+        return kernel.checks_results
+    return isinstance(kernel, Loop) and bool(kernel.never_nan)
+
+
+def can_fail(kernel: Kernel) -> bool:
+    """Whether the kernel checks something at run time, and so may return an error."""
+    if is_shortcut(kernel) or isinstance(kernel, Foreign):
+        return True
+    return isinstance(kernel, Loop) and (
         any(access.lookup for access in kernel.accesses)
         or any(each.op == "wrap_positions" for each in kernel.body)
         or bool(kernel.required_extents)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy
 
@@ -18,13 +19,34 @@ from opgraft._ops.create import iota
 from opgraft._passes.views import View
 
 # What an instruction costs, in the multiply-adds that a product does in the same time.
-_COSTS = {"load": 6, "divide": 24, "reciprocal": 24, "sqrt": 30}
+_COSTS = {"load": 6, "divide": 24, "over": 24, "reciprocal": 24, "sqrt": 30}
 _FUNCTION_COST, _PLAIN_COST = 50, 2
 _FUNCTIONS = ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "tanh", "erf")
+_PLAIN = {"times": "multiply", "over": "divide"}
+_PASSING_NAN_ON = {*_PLAIN, *_PLAIN.values(), "add", "subtract", "negative"}
 
 
-def loop_task(fused: Fused, machine: Machine) -> Task:
-    return _LoopWriter(fused).task(machine)
+def loop_task(fused: Fused, machine: Machine, takes_shortcuts: bool) -> Task:
+    task = _LoopWriter(fused).task(machine)
+    if takes_shortcuts and isinstance(task.kernel, Loop):
+        task.kernel = _in_plain_arithmetic(task.kernel)
+    return task
+
+
+def _in_plain_arithmetic(loop: Loop) -> Loop:
+    """Without letting zero win, which matters only where a NaN comes of it, and costs much.
+
+    A NaN goes on through arithmetic, so one check at the end of a chain serves all its links.
+    """
+    doubtful: set[int] = set()
+    ends = {store.value for store in loop.stores}
+    for number, (op, _, arguments, _) in enumerate(loop.body):
+        if op not in _PASSING_NAN_ON:
+            ends.update(arguments)
+        elif op in _PLAIN or doubtful.intersection(arguments):
+            doubtful.add(number)
+    body = tuple(each._replace(op=_PLAIN.get(each.op, each.op)) for each in loop.body)
+    return replace(loop, body=body, never_nan=tuple(sorted(doubtful & ends)))
 
 
 class _LoopWriter:

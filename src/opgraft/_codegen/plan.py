@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from opgraft._codegen.fusion import Fused, fuse
-from opgraft._codegen.kernels import Loop, Machine, Packing, Transform, can_fail
+from opgraft._codegen.kernels import Loop, Machine, Packing, can_fail, is_shortcut
 from opgraft._codegen.loops import loop_task
 from opgraft._codegen.products import ProductWriter
 from opgraft._codegen.statements import agenda_of
@@ -64,8 +64,8 @@ class Plan:
         return [task for band in self.bands for task in band.tasks]
 
     @property
-    def has_winograd(self) -> bool:
-        return any(isinstance(task.kernel, Transform) for task in self.tasks)
+    def has_shortcuts(self) -> bool:
+        return any(is_shortcut(task.kernel) for task in self.tasks)
 
     def axes(self, nodes: Sequence[Node]) -> list[Axis]:
         """The run-time lengths that its sizes are made of, given the nodes that it stands for."""
@@ -104,11 +104,11 @@ class Plan:
 
 
 def plan_region(
-    region: Graph, machine: Machine, steady: Collection[Value], allows_winograd: bool
+    region: Graph, machine: Machine, steady: Collection[Value], takes_shortcuts: bool
 ) -> Plan:
     """With `steady` inputs, the tasks that need nothing else make a plan of their own."""
     steady = set(steady).intersection(region.inputs)
-    agenda = agenda_of(region, machine, steady, allows_winograd)
+    agenda = agenda_of(region, machine, steady, takes_shortcuts)
     tasks = _tasks(region, agenda)
     early = _steady_tasks(tasks, set(region.inputs) - steady, region.outputs) if steady else {}
     late = [task for task in tasks if task not in early]
@@ -180,7 +180,7 @@ def _tasks(region: Graph, agenda: Agenda) -> list[Task]:
     rows: dict[Value, Size] = {}  # In how many rows each storage was written.
     for group in groups:
         if isinstance(group, Fused):
-            own = [loop_task(group.in_rows_like(rows), machine)]
+            own = [loop_task(group.in_rows_like(rows), machine, agenda.takes_shortcuts)]
         else:
             own = [group] if isinstance(group, Task) else products.tasks(group)
         for task in own:

@@ -55,9 +55,9 @@ _SLIDING: dict[Op, Callable[..., None]] = {
 
 
 def agenda_of(
-    region: Graph, machine: Machine, steady: Collection[Value] = (), allows_winograd: bool = False
+    region: Graph, machine: Machine, steady: Collection[Value] = (), takes_shortcuts: bool = False
 ) -> Agenda:
-    writer = _Writer(region, machine, steady, allows_winograd)
+    writer = _Writer(region, machine, steady, takes_shortcuts)
     for node in region.nodes:
         writer.add(node)
     return writer
@@ -65,9 +65,9 @@ def agenda_of(
 
 class _Writer(Agenda):
     def __init__(
-        self, region: Graph, machine: Machine, steady: Collection[Value], allows_winograd: bool
+        self, region: Graph, machine: Machine, steady: Collection[Value], takes_shortcuts: bool
     ) -> None:
-        super().__init__(machine, steady, allows_winograd)
+        super().__init__(machine, steady, takes_shortcuts)
         self.views = {value: View.of(value) for value in region.inputs}
         self.outputs = set(region.outputs)
         self.uses = uses = Counter(

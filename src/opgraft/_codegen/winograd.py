@@ -18,6 +18,7 @@ from opgraft._codegen.kernels import Matrix, Squares, Transform
 from opgraft._codegen.sliding import Slide
 from opgraft._codegen.tasks import Arguments, Task, operand_of, whole
 from opgraft._codegen.work import Agenda, Multiplication, temporary
+from opgraft._core import settings
 from opgraft._core.dim import is_static
 from opgraft._core.types import FLOAT32
 from opgraft._passes.views import View
@@ -36,7 +37,7 @@ _LINE = 16  # Elements in a line of the cache.
 def best_side(agenda: Agenda, x: View, weight: View, slides: Sequence[Slide]) -> int | None:
     """The side of the squares with which a convolution is quickest, if it gains by any."""
     is_regular = [(s.taps, s.step, s.gap) for s in slides] == [(3, 1, 1)] * 2
-    is_regular &= agenda.allows_winograd
+    is_regular &= agenda.takes_shortcuts and settings.allows_winograd()
     is_steady = agenda.node.inputs[1] in agenda.steady
     if not (is_regular and is_steady and is_static(*x.shape[1:]) and x.storage.dtype == FLOAT32):
         return None

@@ -113,8 +113,8 @@ class Agenda:
 
     node: Node
 
-    def __init__(self, machine: Machine, steady: Collection[Value], allows_winograd: bool) -> None:
-        self.machine, self.allows_winograd = machine, allows_winograd
+    def __init__(self, machine: Machine, steady: Collection[Value], takes_shortcuts: bool) -> None:
+        self.machine, self.takes_shortcuts = machine, takes_shortcuts
         self.steady = set(steady)  # The values that seldom change between runs.
         self.work: list[Work] = []
         self.nonempty: list[Size] = []  # The work is right only if these are at least 1.

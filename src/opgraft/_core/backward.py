@@ -120,7 +120,7 @@ def _walk(
     refuse_if_cut([entry for entry, _ in seeds], visited, targets)
     if not retain_graph:
         for record in visited:
-            record.release(is_ended=targets is None)
+            record.release(targets is None)
         if state.tape.escapes is not None:  # What is recorded next begins another step.
             state.tape = Tape(state.tape.scope)
     state.latest_escape = None

@@ -42,7 +42,7 @@ class Record(Call):
         """Where each input came from. Whichever came from somewhere wants a gradient."""
         return self.wanted
 
-    def release(self, *, is_ended: bool) -> None:
+    def release(self, is_ended: bool) -> None:
         """Let go of the saved values. A walk that gets here afterwards raises."""
         self.wanted = self.inputs = self.outputs = ()
         self.is_ended = is_ended

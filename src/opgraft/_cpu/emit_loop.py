@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, NamedTuple
@@ -42,6 +43,9 @@ def emit_loop(loop: Loop, processor: Processor) -> KernelFunction:
         with emitter.code.when(emitter.code.size(extent).equals(0)):
             emitter.code.finish(FAILED)
     emitter.enter(_Point((), {}))
+    for total in emitter.checksums.values():
+        with emitter.code.when(total.value.differs(total.value).folded(operator.or_)):
+            emitter.code.finish(FAILED)
     return emitter.code
 
 
@@ -50,6 +54,9 @@ class _Emitter:
         self.loop, self.code = loop, KernelFunction()
         self.lanes = self._lanes(processor)
         self.sums: list[_Sum] = []
+        # A sum of all that must not be NaN is NaN if any of it is, and costs one addition.
+        dtypes = dict.fromkeys(loop.body[number].dtype for number in loop.never_nan)
+        self.checksums = {dtype: self.code.variable(0, dtype, self.lanes) for dtype in dtypes}
         # How many loops enclose each instruction: it is computed as far out as it can be.
         self.depths: list[int] = []
         for instruction in loop.body:
@@ -88,7 +95,10 @@ class _Emitter:
         point = point._replace(values=dict(point.values))
         for number, instruction in enumerate(loop.body):
             if self.depths[number] == depth:
-                point.values[number] = self._compute(instruction, point)
+                value = point.values[number] = self._compute(instruction, point)
+                if number in loop.never_nan:
+                    term = value if point.mask is None else point.mask.select(value, 0)
+                    self.checksums[value.dtype].value += term
         if depth == len(loop.extents):
             self._finish_step(point)
         elif depth == loop.kept:

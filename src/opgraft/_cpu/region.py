@@ -11,9 +11,11 @@ from opgraft._codegen import support
 from opgraft._codegen.kernels import Foreign
 from opgraft._codegen.plan import Plan, plan_region
 from opgraft._codegen.tasks import Task
+from opgraft._codegen.work import lets_zero_win
 from opgraft._core import settings
 from opgraft._core.array import contiguous
 from opgraft._core.dim import Axis, Size, substitute
+from opgraft._core.locks import cached_property
 from opgraft._core.memory import memory_size
 from opgraft._core.storage import is_sparse
 from opgraft._cpu import jit, kernel_function, pool
@@ -22,11 +24,12 @@ from opgraft._cpu.machine import host
 from opgraft._cpu.pool import scratch
 from opgraft._cpu.prepared import Prepared
 from opgraft._cpu.table import tabulate
-from opgraft._graph.interpret import Environment, fetcher, run_again
+from opgraft._graph.interpret import Environment, KernelStep, fetcher, run_again
 from opgraft._graph.ir import Graph, Node, Value
+from opgraft._passes.partition import partition
 
 _REMEMBERED_SIZES = 256
-_MOST_RERUNS = 3  # Then the data is taken not to suit Winograd's method.
+_MOST_FAILURES = 3  # Then a shortcut is taken not to suit the data.
 _MEMORIES_STREAMED = 256  # A value that is never stored may be this many times the memory.
 
 
@@ -34,42 +37,75 @@ def is_native(node: Node) -> bool:
     return support.is_native(node, host())
 
 
-def plan(graph: Graph, steady: Collection[Value] = (), *, is_direct: bool = False) -> Plan:
-    return plan_region(graph, host(), steady, settings.allows_winograd() and not is_direct)
+def plan(graph: Graph, steady: Collection[Value] = (), *, is_careful: bool = False) -> Plan:
+    return plan_region(graph, host(), steady, takes_shortcuts=not is_careful)
 
 
-def compiled(graph: Graph, name: str, steady: Collection[Value] = ()) -> Region | WeightedRegion:
+def compiled(
+    graph: Graph, name: str, steady: Collection[Value] = (), *, is_careful: bool = False
+) -> Region | WeightedRegion | Shortcut:
     """A step for a graph of native nodes, whose `steady` inputs seldom change."""
-    planned = plan(graph, steady)
+    planned = plan(graph, steady, is_careful=is_careful)
     counts = f"{len(graph.nodes)} ops in {len(planned.tasks)} kernels"
     settings.debug(1, lambda: f"{name}: a region of {counts}")
-    if planned.setup is None:
-        return Region(planned, graph.nodes)
-    return WeightedRegion(graph, steady, planned)
+    region = Region(planned, graph.nodes)
+    step = region if planned.setup is None else WeightedRegion(graph, region, planned.setup)
+    return Shortcut(graph, name, steady, step) if planned.has_shortcuts else step
+
+
+class Shortcut:
+    """A region that is quicker for assuming usual data, with a careful way for any other.
+
+    That way is native too, since a backward must compute its forward's values to the same bits.
+    """
+
+    def __init__(
+        self, graph: Graph, name: str, steady: Collection[Value], quick: Region | WeightedRegion
+    ) -> None:
+        self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
+        self._name, self._steady, self._failures = name, steady, 0
+        self._quick: Region | WeightedRegion | None = quick
+
+    def run(self, environment: Environment) -> None:
+        if (quick := self._quick) is not None and quick.attempt(environment):
+            return
+        own = {value: environment[value] for value in self.needs}
+        for step in self._careful_steps:
+            step.run(own)
+        environment.update((value, own[value]) for value in self.outputs)
+        self._failures += 1
+        if self._failures >= _MOST_FAILURES:
+            self._quick = None
+
+    @cached_property
+    def _careful_steps(self) -> list[Region | WeightedRegion | Shortcut | KernelStep]:
+        return [
+            compiled(part, self._name, self._steady, is_careful=True)
+            if isinstance(part, Graph)
+            else KernelStep(part)
+            for part in partition(self.graph, lambda node: not lets_zero_win(node))
+        ]
 
 
 class WeightedRegion:
     """A region that keeps what follows from its weights, for as long as those are the same."""
 
-    def __init__(self, graph: Graph, steady: Collection[Value], planned: Plan) -> None:
+    def __init__(self, graph: Graph, region: Region, setup: Plan) -> None:
         self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
-        self._steady = steady
-        self._adopt(planned)
+        prepared = Prepared(setup.inputs, setup.outputs, Region(setup, is_one_off=True).run)
+        self._parts: tuple[Prepared | None, Region] = prepared, region
 
     def run(self, environment: Environment) -> None:
+        if not self.attempt(environment):
+            run_again(self.graph.nodes, self.outputs, environment)
+
+    def attempt(self, environment: Environment) -> bool:
         prepared, region = self._parts
         if prepared is not None and not prepared.supply(environment):
-            region = self._adopt(plan(self.graph))  # They change too often to pay.
-        region.run(environment)
-        if region.reruns >= _MOST_RERUNS and region.plan.has_winograd:
-            self._adopt(plan(self.graph, self._steady, is_direct=True))
-
-    def _adopt(self, planned: Plan) -> Region:
-        region, prepared = Region(planned, self.graph.nodes), None
-        if (setup := planned.setup) is not None:
-            prepared = Prepared(setup.inputs, setup.outputs, Region(setup, is_one_off=True).run)
-        self._parts: tuple[Prepared | None, Region] = prepared, region
-        return region
+            # They change too often to pay.
+            planned = plan(self.graph, is_careful=not region.plan.has_shortcuts)
+            self._parts = None, (region := Region(planned, self.graph.nodes))
+        return region.attempt(environment)
 
 
 class _Launch(NamedTuple):
@@ -92,7 +128,6 @@ class Region:
         # A sparse input is there only for its lengths.
         self._arrays = [*(value for value in plan.inputs if not is_sparse(value)), *plan.outputs]
         self._fetch = fetcher(self._arrays)
-        self.reruns = 0  # How often a kernel has failed where the interpreter did not.
         self._libraries: list[Any] = []
         self._addresses = {task: self._address(task) for task in plan.tasks}
         self._axes = plan.axes(nodes)
@@ -100,12 +135,16 @@ class Region:
         self._fixed = None if self._axes else self._prepare()
 
     def run(self, environment: Environment) -> None:
+        if not self.attempt(environment):
+            run_again(self._nodes, self.outputs, environment)
+
+    def attempt(self, environment: Environment) -> bool:
+        """False if the sizes do not fit the plan, or a kernel's check fails."""
         launch = self._fixed or self._launch(
             *[environment[x].shape[axis] for x, axis in self._axes]
         )
         if launch is None:
-            run_again(self._nodes, self.outputs, environment)
-            return
+            return False
         words, later, _, is_threaded, makers = launch
         if is_threaded and not self._workers.is_started:
             self._workers.start()
@@ -116,9 +155,7 @@ class Region:
             status = self._workers.run((words, scratch.memory, *self._fetch(environment)))
         if later or status == UNUSABLE_ARRAY:
             status = self._run_with_care(launch, environment)
-        if status:
-            run_again(self._nodes, self.outputs, environment)
-            self.reruns += 1
+        return not status
 
     def _run_with_care(self, launch: _Launch, environment: Environment) -> int:
         """For several calls, too little scratch memory, or NumPy's scalars and strided views."""

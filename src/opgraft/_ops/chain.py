@@ -9,12 +9,13 @@ look for a NaN.
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 
 import numpy
 from numpy import ndarray
 
-from opgraft._core.op import Op, built_in
+from opgraft._core.op import BUILT_IN, Op
 from opgraft._core.storage import is_sparse
 from opgraft._core.types import FLOAT32, Tensor, TensorType, broadcast_shapes
 from opgraft._ops.samples import complexes, positive, real
@@ -29,37 +30,36 @@ def has_nan(x: Tensor) -> bool:
     return x.size != 0 and (largest := x.item(x.argmax())) != largest
 
 
-def _zero_if_nan(result: Tensor, is_zero: Tensor) -> Tensor:
-    return numpy.where(numpy.isnan(result) & is_zero, result.dtype.type(0), result)
+class _Arithmetic(Op):
+    """`plain(x, y)`, but 0 in place of a NaN where `is_zero(x, y)`."""
+
+    def __init__(self, name: str, plain: Bilinear, is_zero: Bilinear) -> None:
+        def mended(x: Tensor, y: Tensor, result: Tensor) -> Tensor:
+            return numpy.where(numpy.isnan(result) & is_zero(x, y), result.dtype.type(0), result)
+
+        def kernel(x: Tensor, y: Tensor) -> Tensor:
+            return mended(x, y, result) if has_nan(result := plain(x, y)) else result
+
+        def infer(x: TensorType, y: TensorType) -> TensorType:
+            return TensorType(broadcast_shapes(x.shape, y.shape), y.dtype)
+
+        super().__init__(name, kernel, infer, elementwise=True)
+        self._plain, BUILT_IN[name] = plain, self
+        self.gpu_kernel = lambda x, y: mended(x, y, plain(x, y))  # Looking would wait for the GPU.
+        self.sample(real(3, 21), positive(21))
+        self.sample(complexes(5), complexes(5))
+
+    def __call__(self, x: Tensor, y: Tensor) -> Tensor:  # type: ignore[override]
+        """An eager backward spends much of its time here, so the usual case is written out."""
+        if type(x) is ndarray is type(y) and x.ndim:
+            result = self._plain(x, y)
+            if not result.size or (largest := result.item(result.argmax())) == largest:
+                return result
+        return super().__call__(x, y)
 
 
-def _times(x: Tensor, y: Tensor) -> Tensor:
-    product = x * y
-    return _zero_if_nan(product, (x == 0) | (y == 0)) if has_nan(product) else product
-
-
-def _over(x: Tensor, y: Tensor) -> Tensor:
-    quotient = x / y
-    return (
-        _zero_if_nan(quotient, (x == 0) | (abs(y) == numpy.inf)) if has_nan(quotient) else quotient
-    )
-
-
-def _arithmetic(name: str, kernel: Bilinear, gpu_kernel: Bilinear) -> Op:
-    def infer(x: TensorType, y: TensorType) -> TensorType:
-        return TensorType(broadcast_shapes(x.shape, y.shape), y.dtype)
-
-    op = built_in(name, kernel, infer=infer, gpu_kernel=gpu_kernel, elementwise=True)
-    op.sample(real(3, 21), positive(21))
-    op.sample(complexes(5), complexes(5))
-    return op
-
-
-# Looking for a NaN would wait for a GPU.
-times = _arithmetic("times", _times, lambda x, y: _zero_if_nan(x * y, (x == 0) | (y == 0)))
-over = _arithmetic(
-    "over", _over, lambda x, y: _zero_if_nan(x / y, (x == 0) | (abs(y) == numpy.inf))
-)
+times = _Arithmetic("times", operator.mul, lambda x, y: (x == 0) | (y == 0))
+over = _Arithmetic("over", operator.truediv, lambda x, y: (x == 0) | (abs(y) == numpy.inf))
 PRODUCT_RULE = lambda g, _out, _x, y: times(g, y), lambda g, _out, x, _y: times(g, x)
 QUOTIENT_RULE = lambda g, _out, _x, y: over(g, y), lambda g, out, _x, y: -times(over(g, y), out)
 times.derive(*PRODUCT_RULE)

@@ -41,7 +41,9 @@ from opgraft._ops.shape import (
 from opgraft._ops.widening import widened, widening
 
 Axes = tuple[int, ...]
-_LONG_SUM = 128  # As in generated code, no more terms than this are added in a row in float32.
+# Adding n floats in a row can be n / 8 units off in the last place, and adding them as doubles takes
+# over twice as long. This keeps eager code within 16 units, which is generated code's bound too.
+_LONG_SUM = 128
 
 
 def reduced_shape(shape: Shape, axes: Axes, keepdims: bool) -> Shape:
