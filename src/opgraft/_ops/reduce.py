@@ -41,8 +41,8 @@ from opgraft._ops.shape import (
 from opgraft._ops.widening import widened, widening
 
 Axes = tuple[int, ...]
-# Adding n floats in a row can be n / 8 units off in the last place, and adding them as doubles takes
-# over twice as long. This keeps eager code within 16 units, which is generated code's bound too.
+# Adding n floats in a row can be n / 8 units off in the last place, and adding them as doubles is
+# over twice as slow. This keeps eager code within 16 units, which is generated code's bound too.
 _LONG_SUM = 128
 
 
