@@ -23,7 +23,7 @@ from recorded import model_file_cases
 import opgraft as mx
 from opgraft import gluon, nd, recordio
 from opgraft._formats import lists, mnist
-from opgraft._frontend.table import OPERATORS
+from opgraft._operators.table import OPERATORS
 
 FILES = Path(__file__).parent / "files"
 SPARE_MEMORY, MOST_SECONDS = 2**29, 3

@@ -27,9 +27,9 @@ import numpy
 
 import opgraft
 from opgraft import cli
-from opgraft._frontend.official import MODULES, official_names
-from opgraft._frontend.table import NAMESPACES, OPERATORS
-from opgraft._frontend.wordings import CONSTANTS, FORMER_FUNCTIONS
+from opgraft._graft.numpy.operators import MODULES, official_names
+from opgraft._operators.conventions import CONSTANTS, FORMER_FUNCTIONS
+from opgraft._operators.table import NAMESPACES, OPERATORS
 from opgraft.compat import _layout
 
 SNAPSHOT = Path(__file__).with_suffix(".txt")

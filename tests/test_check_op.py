@@ -10,9 +10,9 @@ from custom_support import register
 from support import draw
 
 import opgraft as mx
+from opgraft._arrays.handle import wrap
 from opgraft._core.array import apply
 from opgraft._core.op import Op
-from opgraft._frontend.handle import wrap
 from opgraft.test_utils import check_op
 
 X, Y = draw(2, 3), draw(2, 3, seed=1)

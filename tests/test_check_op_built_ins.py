@@ -14,8 +14,8 @@ import scipy.sparse
 from support import draw
 
 from opgraft import sym
-from opgraft._frontend.gate import public
-from opgraft._frontend.table import OPERATORS
+from opgraft._operators.gate import public
+from opgraft._operators.table import OPERATORS
 from opgraft.test_utils import check_op
 
 

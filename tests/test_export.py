@@ -7,7 +7,7 @@ from support import Traced, assert_close, draw
 
 import opgraft as mx
 from opgraft import autograd, gluon, nd, np, sym
-from opgraft._frontend.dialect import dialect
+from opgraft._arrays.dialect import dialect
 from opgraft.gluon import nn
 
 

@@ -120,7 +120,7 @@ def test_an_array_is_exported_from_a_device_that_is_not_current():
 
 
 def test_a_capsule_says_which_device_it_is_on():
-    from opgraft._frontend.dlpack import _device_of
+    from opgraft._arrays.dlpack import _device_of
 
     for options in {}, {"max_version": (1, 0)}:
         assert _device_of(numpy.ones(2).__dlpack__(**options)) == (1, 0)
@@ -303,9 +303,9 @@ def test_threads_share_a_reduction(shape, monkeypatch):
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int32", "uint32", "int64", "float32"])
 def test_generated_arithmetic_is_numpys_at_the_edges(dtype, monkeypatch):
+    from opgraft._arrays.handle import wrap
     from opgraft._core.op import BUILT_IN
     from opgraft._cuda import emit
-    from opgraft._frontend.handle import wrap
 
     dtype = numpy.dtype(dtype)
     if dtype.kind == "f":

@@ -5,7 +5,7 @@ import pytest
 
 import opgraft as mx
 from opgraft import nd, sym
-from opgraft._frontend.abstract import TypesOnly
+from opgraft._symbol.inference.abstract import TypesOnly
 
 A, B, C = map(sym.var, "abc")
 

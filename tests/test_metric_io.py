@@ -10,7 +10,7 @@ import pytest
 from support import assert_close, draw
 
 import opgraft as mx
-from opgraft._frontend.dialect import dialect
+from opgraft._arrays.dialect import dialect
 
 LABELS = numpy.array([0, 1, 1, 0, 1])
 SCORES = numpy.array([[0.8, 0.2], [0.3, 0.7], [0.6, 0.4], [0.1, 0.9], [0.2, 0.8]], "float32")

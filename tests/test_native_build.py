@@ -74,7 +74,7 @@ def test_builds_at_the_same_time_agree(tmp_path, cache):
 
 
 def test_the_cache_drops_what_was_used_longest_ago(tmp_path, cache, monkeypatch):
-    monkeypatch.setattr("opgraft._graft.ffi.build._KEPT", 2)
+    monkeypatch.setattr("opgraft._graft.native.ffi.build._KEPT", 2)
     libraries = [mx.library.build(answering(tmp_path, number)) for number in (1, 2, 1, 3)]
     assert [os.path.exists(library) for library in libraries] == [True, False, True, True]
 

@@ -11,7 +11,7 @@ from support import Traced, assert_close, assert_graph_matches_eager, draw, vari
 
 import opgraft as mx
 from opgraft import autograd, nd, npx
-from opgraft._graft.ffi.kernel import Kernel
+from opgraft._graft.native.ffi.kernel import Kernel
 from opgraft.test_utils import check_op
 
 

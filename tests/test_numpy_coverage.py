@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy
 from numpy.testing import overrides
 
-from opgraft._frontend import official_call
-from opgraft._frontend.families import MEMBERS
-from opgraft._frontend.table import NAMESPACES
+from opgraft._graft.numpy import call as official_call
+from opgraft._graft.numpy.families import MEMBERS
+from opgraft._operators.table import NAMESPACES
 
 PAGE = Path(__file__).parent.parent / "docs" / "numpy-coverage.md"
 HEAD = """\

@@ -20,7 +20,8 @@ from support import (
 
 import opgraft as mx
 from opgraft import autograd, gluon, np
-from opgraft._frontend import families, official
+from opgraft._graft.numpy import families
+from opgraft._graft.numpy import operators as official
 
 
 def test_out_is_written_and_returned_wherever_it_is_given():

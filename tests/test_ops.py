@@ -7,13 +7,13 @@ from support import Traced, assert_close, draw, slope, variable
 
 import opgraft as mx
 from opgraft import autograd
+from opgraft._arrays.handle import wrap
 from opgraft._core import array as core
 from opgraft._core import errors
 from opgraft._core.device import accelerator
 from opgraft._core.op import BUILT_IN
 from opgraft._core.storage import is_sparse, stored_as, takes_any_storage
 from opgraft._core.types import type_of
-from opgraft._frontend.handle import wrap
 from opgraft._graph.ir import Node, lift, placeholder
 from opgraft._ops.samples import Stored
 

@@ -87,7 +87,7 @@ def test_a_fork_waits_for_another_threads_import(loading):
             inside.set()
             time.sleep(0.1)
         def load():
-            with at(("_frontend/table.py", "<module>", 0, 1), linger):
+            with at(("_operators/table.py", "<module>", 0, 1), linger):
                 {loading}
         inside = threading.Event()
         started(load)
@@ -295,7 +295,7 @@ def test_a_real_ctrl_c_in_loading_and_in_training():
         import signal, opgraft as mx
         from preemption import visiting
         def press_amid_the_table(place):
-            if place[:2] == ("_frontend/table.py", "numeric") and place[3] == 20:
+            if place[:2] == ("_operators/table.py", "numeric") and place[3] == 20:
                 signal.raise_signal(signal.SIGINT)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         try:

@@ -9,7 +9,7 @@ from support import Traced, assert_close, assert_graph_matches_eager, draw, slop
 
 import opgraft as mx
 from opgraft import autograd, nd, np, npx
-from opgraft._frontend.dialect import dialect
+from opgraft._arrays.dialect import dialect
 from opgraft.numpy_op_signature import _get_builtin_op
 
 MATRIX, STACK = draw(3, 4), draw(3, 3, 3) + 3 * numpy.eye(3, dtype="float32")

@@ -53,8 +53,8 @@ if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
         util,
         visualization,
     )
-    from opgraft._frontend.dialect import get_dialect, set_dialect
-    from opgraft._frontend.naming import AttrScope
+    from opgraft._arrays.dialect import get_dialect, set_dialect
+    from opgraft._symbol.naming import AttrScope
     from opgraft.operator import custom_op
     from opgraft.util import (
         is_np_array,
@@ -95,7 +95,7 @@ _SHORT_NAMES = {
 _DEFINED_IN = {
     "AttrScope": "attribute",
     "custom_op": "operator",
-    **dict.fromkeys(["get_dialect", "set_dialect"], "_frontend.dialect"),
+    **dict.fromkeys(["get_dialect", "set_dialect"], "_arrays.dialect"),
     **dict.fromkeys(["is_np_array", "is_np_shape", "np_array", "np_shape", "set_np_shape"], "util"),
     **dict.fromkeys(["use_np", "use_np_array", "use_np_shape"], "util"),
     **dict.fromkeys(["is_np_default_dtype", "np_default_dtype", "use_np_default_dtype"], "util"),
@@ -108,7 +108,7 @@ def __getattr__(name: str) -> _typing.Any:
     home = _DEFINED_IN.get(name) or _SHORT_NAMES.get(name, name)
     with _no_fork():
         # Python lets a thread into a package's modules while another is still loading the package.
-        _importlib.import_module("opgraft._frontend")
+        _importlib.import_module("opgraft._interface")
         module = _importlib.import_module(f"opgraft.{home}")
     found = globals()[name] = getattr(module, name) if name in _DEFINED_IN else module
     return found

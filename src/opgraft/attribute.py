@@ -1,6 +1,6 @@
 """Scopes that give symbols attributes."""
 
-from opgraft._frontend.naming import AttrScope
+from opgraft._symbol.naming import AttrScope
 
 __all__ = ["AttrScope", "current"]
 

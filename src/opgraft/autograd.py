@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from opgraft._arrays.handle import Handle, wrap
+from opgraft._arrays.promotion import as_array
 from opgraft._core import backward as _backward
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, describe
 from opgraft._core.state import changed, recording, state
-from opgraft._frontend.composition import symbol_of
-from opgraft._frontend.function import Function
-from opgraft._frontend.handle import Handle, wrap
-from opgraft._frontend.promotion import as_array
-from opgraft._frontend.tape_symbol import port_of
+from opgraft._graft.python.function.public import Function
+from opgraft._symbol.composition import symbol_of
+from opgraft._symbol.from_tape import port_of
 
 __all__ = [
     "Function",

@@ -9,7 +9,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.errors import MXNetError
-from opgraft._frontend.symbol import NotImplementedForSymbol
+from opgraft._interface.symbol import NotImplementedForSymbol
 
 __all__ = [
     "MXNetError",

@@ -1,5 +1,5 @@
 """Symbols bound to arrays."""
 
-from opgraft._frontend.executor import Executor
+from opgraft._symbol.executor import Executor
 
 __all__ = ["Executor"]

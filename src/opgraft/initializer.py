@@ -12,12 +12,12 @@ from typing import Any, Self
 import numpy
 
 from opgraft import numpy as np
+from opgraft._arrays import files as array_file
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._core.forks import no_fork
-from opgraft._frontend import array_file
-from opgraft._frontend.classic.recurrent import Network
-from opgraft._frontend.registry import Registry
-from opgraft._frontend.rnn_vector import features_of, gate_shapes, part_shapes, views
+from opgraft._interface.registry import Registry
+from opgraft._operators.classic.recurrent import Network
+from opgraft._operators.classic.rnn_vector import features_of, gate_shapes, part_shapes, views
 
 __all__ = [
     "Bilinear",

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.locks import Lock
-from opgraft._frontend.by_name import call_by_name
-from opgraft._frontend.native import register_library
-from opgraft._graft.native import Contents
-from opgraft._graft.shared_object import SharedObject
+from opgraft._graft.native.by_name import call_by_name
+from opgraft._graft.native.protocol import Contents
+from opgraft._graft.native.registration import register_library
+from opgraft._graft.native.shared_object import SharedObject
 
 __all__ = ["build", "include_dir", "load"]
 
@@ -19,16 +19,16 @@ _File = str | os.PathLike[str]
 
 
 def _read_own(file: SharedObject) -> Contents:
-    from opgraft._graft.ffi.build import tvm_ffi_directory
+    from opgraft._graft.native.ffi.build import tvm_ffi_directory
 
     tvm_ffi_directory()  # If it is missing, this says what to install.
-    from opgraft._graft.ffi.library import read
+    from opgraft._graft.native.ffi.library import read
 
     return read(file, call_by_name)
 
 
 def _read_mxnet(file: SharedObject) -> Contents:
-    from opgraft._frontend.mxnet_library import read
+    from opgraft._graft.native.v11.library import read
 
     return read(file)
 
@@ -74,7 +74,7 @@ def build(
     is a `.cu` file; without nvcc that is compiled as C++. `flags` go to whichever compiler runs,
     and `cuda_flags` only to nvcc.
     """
-    from opgraft._graft.ffi.build import build
+    from opgraft._graft.native.ffi.build import build
 
     given = [sources] if isinstance(sources, str) or not isinstance(sources, Iterable) else sources
     try:
@@ -88,7 +88,7 @@ def build(
 
 def include_dir() -> str:
     """The directory to give a compiler, so that it finds `<opgraft/op.h>`."""
-    from opgraft._graft.ffi.build import INCLUDE
+    from opgraft._graft.native.ffi.build import INCLUDE
 
     return str(INCLUDE)
 

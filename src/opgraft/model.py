@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from opgraft import kvstore as _kvstore
+from opgraft._arrays import files as _array_file
+from opgraft._arrays.mode import mode as _mode
 from opgraft._core.errors import KindError
 from opgraft._formats import checkpoint as _checkpoint
 from opgraft._formats.files import FormatError, Path
-from opgraft._frontend import array_file as _array_file
-from opgraft._frontend import symbol as _symbol
-from opgraft._frontend.mode import mode as _mode
+from opgraft._interface import symbol as _symbol
 
 __all__ = ["BatchEndParam", "FeedForward", "load_checkpoint", "load_params", "save_checkpoint"]  # noqa: F822
 

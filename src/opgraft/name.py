@@ -1,6 +1,6 @@
 """Scopes that name symbols."""
 
-from opgraft._frontend.naming import NameManager, Prefix
+from opgraft._symbol.naming import NameManager, Prefix
 
 __all__ = ["NameManager", "Prefix", "current"]
 

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import numpy as _onp
 
 from opgraft import autograd, numpy, operator, symbol
+from opgraft._arrays.mode import np_array
+from opgraft._arrays.promotion import as_shape
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import broadcast_shapes
-from opgraft._frontend.classic.custom import PROPS
-from opgraft._frontend.mode import np_array
-from opgraft._frontend.namespace import function_at
-from opgraft._frontend.promotion import as_shape
+from opgraft._graft.python.custom_op.operator import PROPS
+from opgraft._interface.namespace import function_at
 
 __all__ = ["register"]
 

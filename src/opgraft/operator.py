@@ -8,18 +8,18 @@ from typing import Any, NamedTuple, TypeVar
 import numpy
 from numpy import ndarray
 
+from opgraft._arrays.mode import mode
+from opgraft._arrays.promotion import as_array
 from opgraft._core.errors import ArgumentError, KindError, MissingGradientError
 from opgraft._core.state import state
 from opgraft._core.storage import stored_as
 from opgraft._core.types import Shape, broadcasts_to
 from opgraft._core.write import write
-from opgraft._frontend.classic.custom import PROPS, all_props
-from opgraft._frontend.mode import mode
-from opgraft._frontend.promotion import as_array
-from opgraft._frontend.python.decorator import custom_op
-from opgraft._frontend.spelling import operator_named
-from opgraft._frontend.table import OPERATORS
-from opgraft._graft.custom_op import UNSIZED
+from opgraft._export.mxnet.nodes import operator_named
+from opgraft._graft.python.custom_op.call import UNSIZED
+from opgraft._graft.python.custom_op.operator import PROPS, all_props
+from opgraft._graft.python.decorated.decorator import custom_op
+from opgraft._operators.table import OPERATORS
 from opgraft._ops.elementwise import identity
 
 __all__ = [

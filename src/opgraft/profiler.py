@@ -21,7 +21,7 @@ from typing import Any, Self
 from opgraft._core import array, backward, shortcuts, write
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._formats.files import Path, replacing
-from opgraft._frontend.naming import AttrScope
+from opgraft._symbol.naming import AttrScope
 
 __all__ = [
     "Counter",

@@ -12,10 +12,10 @@ from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy
 
+from opgraft._arrays.host import values_of
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._formats import lists, pictures, records
 from opgraft._formats.growing import GrowingFiles
-from opgraft._frontend.host import values_of
 
 __all__ = [
     "IRHeader",

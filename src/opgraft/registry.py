@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opgraft._core.errors import ArgumentError
-from opgraft._frontend.registry import registry_of
+from opgraft._interface.registry import registry_of
 
 __all__ = ["get_alias_func", "get_create_func", "get_register_func", "get_registry"]
 

@@ -8,22 +8,8 @@ from typing import Any, NoReturn
 
 import numpy
 
-from opgraft._core.device import Device, accelerator, gpu_memory_info
-from opgraft._core.device import num_gpus as get_gpu_count
-from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
-from opgraft._core.op import Function
-from opgraft._frontend.decorators import (
-    np_ufunc_legal_option,
-    numpy_fallback,
-    wrap_ctx_to_device_func,
-    wrap_data_api_linalg_func,
-    wrap_data_api_statical_func,
-    wrap_np_binary_func,
-    wrap_np_unary_func,
-    wrap_sort_functions,
-)
-from opgraft._frontend.handle import Handle
-from opgraft._frontend.mode import (
+from opgraft._arrays.handle import Handle
+from opgraft._arrays.mode import (
     is_np_array,
     is_np_default_dtype,
     is_np_shape,
@@ -39,7 +25,21 @@ from opgraft._frontend.mode import (
     use_np_default_dtype,
     use_np_shape,
 )
-from opgraft._frontend.namespace import function_at
+from opgraft._core.device import Device, accelerator, gpu_memory_info
+from opgraft._core.device import num_gpus as get_gpu_count
+from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
+from opgraft._core.op import Function
+from opgraft._interface.decorators import (
+    np_ufunc_legal_option,
+    numpy_fallback,
+    wrap_ctx_to_device_func,
+    wrap_data_api_linalg_func,
+    wrap_data_api_statical_func,
+    wrap_np_binary_func,
+    wrap_np_unary_func,
+    wrap_sort_functions,
+)
+from opgraft._interface.namespace import function_at
 
 __all__ = [
     "default_array",

@@ -9,15 +9,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 from opgraft._core.types import as_dtype
+from opgraft._export.mxnet.graphs import attributes_of
 from opgraft._formats.text import printable
-from opgraft._frontend.composition import Port, SymbolNode, named_inputs, ordered, variables
-from opgraft._frontend.inference import Inference
-from opgraft._frontend.mode import mode
-from opgraft._frontend.partial import as_partial, is_complete
-from opgraft._frontend.symbol import Symbol
-from opgraft._frontend.symbol_file import attributes_of
+from opgraft._interface.symbol import Symbol
+from opgraft._symbol.composition import Port, SymbolNode, named_inputs, ordered, variables
+from opgraft._symbol.inference.partial import as_partial, is_complete
+from opgraft._symbol.inference.shapes import Inference
 
 __all__ = ["plot_network", "print_summary"]
 

@@ -15,7 +15,7 @@ from fuzz.engine import Imported, Model, SymbolicModel
 from fuzz.observe import ERROR
 from fuzz.program import BATCH
 from fuzz.rounding import Sensitivity, distance
-from opgraft._frontend.recorder import ExportError
+from opgraft._export.mxnet.recorder import ExportError
 
 _STEP = 1e-4
 # Their gradients are, on purpose, not the derivatives of their results.

@@ -9,9 +9,9 @@ import opgraft as mx
 from fuzz.observe import as_array
 from fuzz.oracle import with_constants
 from opgraft import gluon, nd, np, npx
+from opgraft._arrays.handle import wrap
 from opgraft._core import array as core
 from opgraft._core.op import BUILT_IN
-from opgraft._frontend.handle import wrap
 
 _SQUARE_PLUS = register(
     lambda call: [call.in_data[0] * call.in_data[0] + call.in_data[0]],

@@ -1,1 +1,1 @@
-"""Operators from outside, as ordinary ops: official NumPy and users' Python code."""
+"""Operators from outside, each kind whole in a folder: as an op, and as an entry in the table."""

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 
 import opgraft
+from opgraft._arrays.dialect import VERSIONS
 from opgraft._formats.text import printable
-from opgraft._frontend.dialect import VERSIONS
 from opgraft.cli import _inspect, _predict, _run
 
 __all__ = ["main"]

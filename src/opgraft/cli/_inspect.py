@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from opgraft._core.errors import describe as describe_array
+from opgraft._export.mxnet.graphs import load_graph
+from opgraft._export.mxnet.nodes import is_readable
 from opgraft._formats.files import FormatError
 from opgraft._formats.symbol_json import NodeEntry, bodies
 from opgraft._formats.text import printable
-from opgraft._frontend.classic.custom import all_props
-from opgraft._frontend.composition import symbol_of
-from opgraft._frontend.spelling import is_readable
-from opgraft._frontend.symbol_file import load_graph
+from opgraft._graft.python.custom_op.operator import all_props
+from opgraft._symbol.composition import symbol_of
 from opgraft.cli._model import Model, describe_model, load_model
 
 describe = describe_model

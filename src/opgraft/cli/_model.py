@@ -8,11 +8,11 @@ import re
 from typing import NamedTuple
 
 from opgraft import library
+from opgraft._arrays.files import load_named
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._formats import checkpoint, symbol_json
 from opgraft._formats.files import PREVIOUS, MissingFileError, reading
-from opgraft._frontend.array_file import load_named
 from opgraft.gluon._weights import without_roles
 
 _SYMBOL_END = re.compile(r"(-symbol)?\.json$")

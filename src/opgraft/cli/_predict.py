@@ -8,20 +8,20 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from opgraft._arrays.mode import mode
 from opgraft._core.array import Array, contiguous
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError
 from opgraft._core.errors import describe as describe_array
 from opgraft._core.types import FLOAT32, DType
+from opgraft._export.mxnet.graphs import load_graph
 from opgraft._formats import archive, arrays
 from opgraft._formats.files import reading, replacing
 from opgraft._formats.text import printable
-from opgraft._frontend.composition import ordered, symbol_of
-from opgraft._frontend.dtype_inference import declared_dtype
-from opgraft._frontend.evaluation import evaluate
-from opgraft._frontend.mode import mode
-from opgraft._frontend.symbol_file import load_graph
 from opgraft._ops.elementwise import astype
+from opgraft._symbol.composition import ordered, symbol_of
+from opgraft._symbol.evaluation import evaluate
+from opgraft._symbol.inference.dtypes import declared_dtype
 from opgraft.cli._model import LOSS_HEADS, Model, describe_model, load_model
 from opgraft.gluon._export import Interface
 from opgraft.gluon._weights import listed

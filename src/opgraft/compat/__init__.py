@@ -1,6 +1,6 @@
 """Running programs that were written for MXNet."""
 
-from opgraft._frontend.dialect import get_dialect, set_dialect
+from opgraft._arrays.dialect import get_dialect, set_dialect
 from opgraft.compat import _children, _finder, _numpy_aliases
 
 __all__ = ["install"]

@@ -10,9 +10,9 @@ from types import ModuleType
 from typing import Any
 
 import opgraft
+from opgraft._arrays.dialect import VERSIONS, get_dialect
 from opgraft._core.device import Device
 from opgraft._core.errors import MXNetError
-from opgraft._frontend.dialect import VERSIONS, get_dialect
 from opgraft.compat._layout import add_source_files, imitate_mxnet, name_what_is_missing
 
 

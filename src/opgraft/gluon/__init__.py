@@ -1,9 +1,9 @@
 """Neural networks as blocks of Python code, which `hybridize` compiles."""
 
-from opgraft._frontend.arrays import NDArray as _NDArray
-from opgraft._frontend.arrays import ndarray as _ndarray
-from opgraft._frontend.on_demand import on_demand as _on_demand
-from opgraft._frontend.symbol import Symbol as _Symbol
+from opgraft._core.on_demand import on_demand as _on_demand
+from opgraft._interface.arrays import NDArray as _NDArray
+from opgraft._interface.arrays import ndarray as _ndarray
+from opgraft._interface.symbol import Symbol as _Symbol
 from opgraft.gluon import (
     block,
     contrib,

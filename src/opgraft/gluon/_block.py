@@ -11,6 +11,10 @@ from typing import Any, Self
 
 import numpy
 
+from opgraft._arrays.dialect import dialect
+from opgraft._arrays.files import load_named, save_named, write_named
+from opgraft._arrays.handle import Handle, Symbolic
+from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
 from opgraft._core.errors import (
     ArgumentError,
@@ -22,14 +26,10 @@ from opgraft._core.state import state
 from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.checkpoint import replacing_together
 from opgraft._formats.files import Path, as_path
-from opgraft._frontend.array_file import load_named, save_named, write_named
-from opgraft._frontend.composition import on_arrays
-from opgraft._frontend.dialect import dialect
-from opgraft._frontend.handle import Handle, Symbolic
-from opgraft._frontend.mode import mode
-from opgraft._frontend.naming import NameManager, Prefix, scopes
-from opgraft._frontend.watching import Watcher
 from opgraft._graph.size import TracedSize, as_plain
+from opgraft._symbol.composition import on_arrays
+from opgraft._symbol.naming import NameManager, Prefix, scopes
+from opgraft._symbol.watching import Watcher
 from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon._structure import read_structure, structure_of

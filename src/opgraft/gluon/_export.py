@@ -9,16 +9,22 @@ from typing import Any, NamedTuple
 
 import numpy
 
+from opgraft._arrays.files import write_named
+from opgraft._arrays.handle import Handle, wrap_all
+from opgraft._arrays.mode import mode
 from opgraft._core.array import Array, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, UnsupportedError, warn_once
 from opgraft._core.state import changed
 from opgraft._core.types import DYNAMIC, Tensor, leaves, map_leaves
+from opgraft._export.mxnet.graphs import to_graph
+from opgraft._export.mxnet.recorder import CONSTANT, Recorder
 from opgraft._formats import checkpoint, symbol_json
 from opgraft._formats.files import FormatError
 from opgraft._formats.literal import Slot, parse, parts, spell
-from opgraft._frontend.array_file import write_named
-from opgraft._frontend.composition import (
+from opgraft._graph.size import TracedSize
+from opgraft._interface.symbol import Symbol
+from opgraft._symbol.composition import (
     Port,
     SymbolBase,
     SymbolNode,
@@ -27,14 +33,8 @@ from opgraft._frontend.composition import (
     variable,
     variables,
 )
-from opgraft._frontend.handle import Handle, wrap_all
-from opgraft._frontend.hybrid import Specimen
-from opgraft._frontend.mode import mode
-from opgraft._frontend.naming import NameManager, scopes
-from opgraft._frontend.recorder import CONSTANT, Recorder
-from opgraft._frontend.symbol import Symbol
-from opgraft._frontend.symbol_file import to_graph
-from opgraft._graph.size import TracedSize
+from opgraft._symbol.naming import NameManager, scopes
+from opgraft._transforms.hybrid import Specimen
 from opgraft.gluon._parameter import Parameter
 
 Call = tuple[tuple[Any, ...], dict[str, Any]]  # With a `Specimen` for each array.

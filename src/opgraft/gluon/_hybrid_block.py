@@ -8,23 +8,23 @@ from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 from opgraft import ndarray, symbol
+from opgraft._arrays.handle import Handle, device_among, wrap
+from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
 from opgraft._core.device import current_device
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves, map_leaves
+from opgraft._export.mxnet.recorder import ExportError
 from opgraft._formats.files import Path, as_path
-from opgraft._frontend.composition import Port, SymbolBase, on_arrays, on_symbols, ordered, variable
-from opgraft._frontend.drafts import finished_handle
-from opgraft._frontend.dtype_inference import infer_dtypes
-from opgraft._frontend.handle import Handle, device_among, wrap
-from opgraft._frontend.hybrid import Hybrid, specimens_of
-from opgraft._frontend.inference import Inference
-from opgraft._frontend.mode import mode
-from opgraft._frontend.naming import scopes
-from opgraft._frontend.native import backend_named
-from opgraft._frontend.partial import is_complete
-from opgraft._frontend.recorder import ExportError
+from opgraft._graft.native.registration import backend_named
+from opgraft._symbol.composition import Port, SymbolBase, on_arrays, on_symbols, ordered, variable
+from opgraft._symbol.drafts import finished_handle
+from opgraft._symbol.inference.dtypes import infer_dtypes
+from opgraft._symbol.inference.partial import is_complete
+from opgraft._symbol.inference.shapes import Inference
+from opgraft._symbol.naming import scopes
+from opgraft._transforms.hybrid import Hybrid, specimens_of
 from opgraft.gluon._block import Block
 from opgraft.gluon._export import composed, recorded
 from opgraft.gluon._nesting import nesting_of

@@ -6,10 +6,10 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
+from opgraft._arrays.handle import Handle
 from opgraft._core.errors import WrongInputError
 from opgraft._core.types import leaves
-from opgraft._frontend.composition import SymbolBase
-from opgraft._frontend.handle import Handle
+from opgraft._symbol.composition import SymbolBase
 
 _ARRAY, _NONE = 0, -1  # A larger number stands for a symbol with that many outputs.
 

@@ -7,6 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from opgraft import initializer
+from opgraft._arrays.handle import wrap
+from opgraft._arrays.mode import mode
+from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array, zeros_on
 from opgraft._core.backward import REQUESTS, mark_variable
 from opgraft._core.device import HOST, UNPLACED, Device, current_device, usable_device
@@ -14,16 +17,13 @@ from opgraft._core.errors import ArgumentError, MXNetError, RequirementError, wa
 from opgraft._core.locks import Lock
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import FLOAT32, STYPE_CODES, Shape, TensorType, as_dtype
-from opgraft._frontend.classic.sparse import retain
-from opgraft._frontend.composition import Deferred, variable
-from opgraft._frontend.gate import assign
-from opgraft._frontend.handle import wrap
-from opgraft._frontend.mode import mode
-from opgraft._frontend.naming import scopes
-from opgraft._frontend.numeric.creation import copied
-from opgraft._frontend.promotion import as_array
-from opgraft._frontend.symbol import var
+from opgraft._interface.symbol import var
+from opgraft._operators.classic.sparse import retain
+from opgraft._operators.gate import assign
+from opgraft._operators.numpy.creation import copied
 from opgraft._ops.elementwise import astype
+from opgraft._symbol.composition import Deferred, variable
+from opgraft._symbol.naming import scopes
 from opgraft.gluon._parameter_internals import ParameterInternals
 
 Devices = Device | Sequence[Device] | None

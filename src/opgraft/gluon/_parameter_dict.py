@@ -8,14 +8,14 @@ from typing import Any
 import numpy
 
 from opgraft import initializer
+from opgraft._arrays.dialect import dialect
+from opgraft._arrays.files import load_named, save_named
+from opgraft._arrays.host import values_of
+from opgraft._arrays.mode import mode
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.types import as_dtype
 from opgraft._formats.files import Path, as_path
-from opgraft._frontend.array_file import load_named, save_named
-from opgraft._frontend.dialect import dialect
-from opgraft._frontend.host import values_of
-from opgraft._frontend.mode import mode
 from opgraft.gluon._parameter import Constant, Devices, Parameter
 from opgraft.gluon._weights import load_into, raw_values, without_roles
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from opgraft._arrays.handle import wrap
 from opgraft._core.array import Array
 from opgraft._core.device import Device
-from opgraft._frontend.handle import wrap
 
 
 def _follows_from_data(_parameter: Any, _value: Any) -> None:

@@ -7,17 +7,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from opgraft._arrays.handle import Handle
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import UnsupportedError
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves
-from opgraft._frontend.composition import ordered, symbol_of
-from opgraft._frontend.handle import Handle
-from opgraft._frontend.hybrid import specimens_of
-from opgraft._frontend.naming import scopes
-from opgraft._frontend.optimization import Hints, optimize
-from opgraft._frontend.symbol import var
+from opgraft._graft.native.v11.optimization import Hints, optimize
+from opgraft._interface.symbol import var
+from opgraft._symbol.composition import ordered, symbol_of
+from opgraft._symbol.naming import scopes
+from opgraft._transforms.hybrid import specimens_of
 from opgraft.gluon._export import Call, Interface, Model, recorded
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._parameter import Parameter

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
+from opgraft._arrays.handle import Handle
 from opgraft._core.errors import RequirementError
 from opgraft._core.state import changed
 from opgraft._core.types import leaves
 from opgraft._formats.text import printable
-from opgraft._frontend.handle import Handle
 
 if TYPE_CHECKING:
     from opgraft.gluon._block import Block

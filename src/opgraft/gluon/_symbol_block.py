@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+from opgraft._arrays.handle import Handle, wrap
+from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, RequirementError
 from opgraft._core.types import FLOAT32, leaves
+from opgraft._export.mxnet.graphs import load_graph
 from opgraft._formats.files import FormatError, Path, as_path
 from opgraft._formats.literal import Slot, from_slots, parts, spell
-from opgraft._frontend.composition import SymbolBase, SymbolNode, symbol_of, variables
-from opgraft._frontend.dtype_inference import declared_dtype
-from opgraft._frontend.evaluation import evaluate
-from opgraft._frontend.handle import Handle, wrap
-from opgraft._frontend.inference import Inference, declared_shape, declared_stype
-from opgraft._frontend.mode import mode
-from opgraft._frontend.symbol import Symbol, group, var
-from opgraft._frontend.symbol_file import load_graph
+from opgraft._interface.symbol import Symbol, group, var
+from opgraft._symbol.composition import SymbolBase, SymbolNode, symbol_of, variables
+from opgraft._symbol.evaluation import evaluate
+from opgraft._symbol.inference.dtypes import declared_dtype
+from opgraft._symbol.inference.shapes import Inference, declared_shape, declared_stype
 from opgraft.gluon._export import Interface
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._nesting import regroup

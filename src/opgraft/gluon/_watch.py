@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from itertools import zip_longest
 from typing import Any
 
+from opgraft._arrays.handle import Handle, Symbolic
 from opgraft._core.state import Tracer
 from opgraft._core.types import leaves
-from opgraft._frontend.handle import Handle, Symbolic
 from opgraft._graph.capture import Capture
 from opgraft.gluon._block import Block
 from opgraft.gluon._scalars import (

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, MXNetError, RequirementError
 from opgraft._core.state import unobserved
 from opgraft._core.types import Tensor, as_dtype
-from opgraft._frontend.classic.sparse import cast_storage
-from opgraft._frontend.promotion import as_array
+from opgraft._operators.classic.sparse import cast_storage
 from opgraft._ops.elementwise import astype
 from opgraft.gluon._parameter import Devices, Parameter, devices_of
 

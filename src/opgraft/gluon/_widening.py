@@ -6,10 +6,10 @@ import functools
 import typing
 from types import ModuleType
 
+from opgraft._arrays.handle import Handle
 from opgraft._core.op import Function
 from opgraft._core.types import FLOAT16, DType, Tensor, map_leaves
-from opgraft._frontend.composition import SymbolBase
-from opgraft._frontend.handle import Handle
+from opgraft._symbol.composition import SymbolBase
 
 
 def _dtype(x: Tensor) -> DType | None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import ArgumentError, RequirementError
-from opgraft._frontend.dialect import dialect
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._widening import widening
 

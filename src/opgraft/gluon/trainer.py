@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from opgraft import kvstore as _kvstore
 from opgraft import optimizer as _optimizer
+from opgraft._arrays.handle import wrap
 from opgraft._core.errors import ArgumentError, MXNetError, UnsupportedError, WrongInputError
 from opgraft._core.state import call_unobserved, changed, state
 from opgraft._core.transfer import brought_to
 from opgraft._core.write import write
 from opgraft._formats.files import Path, reading, replacing
-from opgraft._frontend.handle import wrap
 from opgraft._ops.widening import added
 from opgraft.gluon._parameter import Parameter
 from opgraft.gluon._parameter_dict import ParameterDict

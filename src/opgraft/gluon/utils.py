@@ -11,15 +11,15 @@ import numpy
 
 from opgraft import ndarray
 from opgraft import numpy as np
+from opgraft._arrays.handle import Handle, wrap
+from opgraft._arrays.mode import mode
+from opgraft._arrays.promotion import as_wide_float
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import changed
 from opgraft._core.types import FLOAT16, FLOAT32
-from opgraft._frontend.classic.recurrent import Network
-from opgraft._frontend.handle import Handle, wrap
-from opgraft._frontend.mode import mode
-from opgraft._frontend.promotion import as_wide_float
-from opgraft._frontend.rnn_vector import part_shapes, views
+from opgraft._operators.classic.recurrent import Network
+from opgraft._operators.classic.rnn_vector import part_shapes, views
 from opgraft.gluon._block import HookHandle
 from opgraft.gluon._download import check_sha1, download
 

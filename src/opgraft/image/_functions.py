@@ -15,11 +15,11 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray as nd
+from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError, KindError, WrongInputError
 from opgraft._formats import pictures
 from opgraft._formats.files import FormatError, Path, reading
-from opgraft._frontend.classic.resampling import CUBIC, LINEAR, chosen_method
-from opgraft._frontend.host import adopted, values_of
+from opgraft._operators.classic.resampling import CUBIC, LINEAR, chosen_method
 
 Size = Sequence[int]
 Box = tuple[int, int, int, int]  # Left, top, width and height.

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from opgraft import ndarray as nd
 from opgraft import recordio
+from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._formats.files import Path, reading
 from opgraft._formats.lists import ByKey, by_key, read_image_list
-from opgraft._frontend.host import adopted, values_of
 from opgraft.image._augmenters import CreateAugmenter
 from opgraft.image._functions import imdecode
 from opgraft.io import DataBatch, DataDesc, DataIter

@@ -1,6 +1,6 @@
 """Iterators over batches of data, as `Module` takes them."""
 
-from opgraft._frontend.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt_classes as _adopt_classes
 from opgraft.io._arrays import NDArrayIter
 from opgraft.io._base import DataBatch, DataDesc, DataIter
 from opgraft.io._detection import ImageDetRecordIter

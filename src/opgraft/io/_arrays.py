@@ -8,8 +8,8 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray as nd
+from opgraft._arrays.handle import Handle
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
-from opgraft._frontend.handle import Handle
 from opgraft.io._base import DataDesc, DataIter
 
 Named = list[tuple[str, Any]]

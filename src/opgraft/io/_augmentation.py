@@ -9,9 +9,9 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray as nd
+from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError
-from opgraft._frontend.classic.resampling import LINEAR, chosen_method
-from opgraft._frontend.host import adopted, values_of
+from opgraft._operators.classic.resampling import LINEAR, chosen_method
 
 
 @dataclass

@@ -14,7 +14,7 @@ from opgraft._core.types import as_dtype
 from opgraft._formats.files import FormatError, Path
 from opgraft._formats.mnist import read_idx
 from opgraft._formats.tables import read_csv, read_libsvm
-from opgraft._frontend.sparse_creation import csr_matrix
+from opgraft._operators.classic.sparse_creation import csr_matrix
 from opgraft.io._arrays import rows_of
 from opgraft.io._base import BatchIter, DataBatch, DataDesc
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy
 
 from opgraft import recordio
+from opgraft._arrays.host import adopted
 from opgraft._core.errors import ArgumentError, UnsupportedError
 from opgraft._formats import pictures
 from opgraft._formats.files import Path, files_in
 from opgraft._formats.lists import read_labels
-from opgraft._frontend.host import adopted
 from opgraft.io._augmentation import Augmentation
 from opgraft.io._base import BatchIter, DataBatch, DataDesc
 from opgraft.io._files import _TUNING, _part

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from opgraft._arrays.handle import wrap
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
 from opgraft._core.state import unobserved
-from opgraft._frontend.handle import wrap
 from opgraft.kvstore._local import Key, KVStore, _grouped, _sum
 from opgraft.kvstore._replicas import Copies, Replicas, described, settings_of
 from opgraft.kvstore._workers import join

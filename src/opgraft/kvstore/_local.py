@@ -8,11 +8,11 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray as nd
+from opgraft._arrays.handle import Handle, wrap
+from opgraft._arrays.promotion import promoted
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, UnsupportedError, warn_once
 from opgraft._core.state import changed
 from opgraft._formats.files import Path, reading, replacing
-from opgraft._frontend.handle import Handle, wrap
-from opgraft._frontend.promotion import promoted
 from opgraft._ops.widening import added
 from opgraft.kvstore._base import KVStoreBase
 from opgraft.optimizer import Updater, get_updater

@@ -1,6 +1,6 @@
 """Measures of a model's predictions, accumulated over batches."""
 
-from opgraft._frontend.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt_classes as _adopt_classes
 from opgraft.metric._base import (
     CompositeEvalMetric,
     CustomMetric,

@@ -10,9 +10,9 @@ from typing import Any, cast
 
 import numpy
 
+from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import ArgumentError, Method, OutOfRangeError
-from opgraft._frontend.dialect import dialect
-from opgraft._frontend.registry import Registry
+from opgraft._interface.registry import Registry
 from opgraft._ops.widening import widened
 
 Host = numpy.ndarray[Any, Any]

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import ArgumentError, OutOfRangeError
-from opgraft._frontend.dialect import dialect
 from opgraft.metric._base import (
     BuiltIn,
     Host,

@@ -10,12 +10,12 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray as _nd
+from opgraft._arrays import files as array_file
+from opgraft._arrays.mode import mode
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._formats.checkpoint import epoch_path, replacing_together
 from opgraft._formats.files import Path, as_path
-from opgraft._frontend import array_file
-from opgraft._frontend.mode import mode
 from opgraft.model import _with_roles, load_params
 from opgraft.module.base_module import _INITIALIZER, _OPTIMIZER_PARAMS, BaseModule, _Params
 from opgraft.module.module import Module, _Snapshot

@@ -9,16 +9,16 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray as _nd
+from opgraft._arrays.handle import wrap
 from opgraft._core.array import Array
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.state import unobserved
-from opgraft._frontend.composition import variables
-from opgraft._frontend.executor import Executor, Requests
-from opgraft._frontend.handle import wrap
-from opgraft._frontend.inference import declared_shape
-from opgraft._frontend.partial import Partial
 from opgraft._ops.widening import widened
+from opgraft._symbol.composition import variables
+from opgraft._symbol.executor import Executor, Requests
+from opgraft._symbol.inference.partial import Partial
+from opgraft._symbol.inference.shapes import declared_shape
 from opgraft.executor_manager import _split_input_slice
 from opgraft.io import DataDesc
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import (
@@ -19,8 +20,7 @@ from opgraft._core.errors import (
 from opgraft._core.state import unobserved
 from opgraft._formats.checkpoint import epoch_path
 from opgraft._formats.files import Path, reading, replacing, together
-from opgraft._frontend.numeric.creation import copied
-from opgraft._frontend.promotion import as_array
+from opgraft._operators.numpy.creation import copied
 from opgraft.base import _as_list
 from opgraft.initializer import InitDesc
 from opgraft.io import DataDesc

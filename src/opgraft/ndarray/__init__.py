@@ -6,18 +6,18 @@ import sys as _sys
 from typing import Any as _Any
 
 from opgraft import numpy, numpy_extension
+from opgraft._arrays import dlpack as _dlpack
+from opgraft._arrays.files import load, load_frombuffer, save  # noqa: F401
+from opgraft._arrays.mode import mode as _mode
+from opgraft._arrays.promotion import is_scipy_sparse as _is_scipy_sparse
 from opgraft._core.device import Device as _Device
 from opgraft._core.device import current_device as _current_device
 from opgraft._core.storage import is_sparse as _is_sparse
-from opgraft._frontend import control as _control
-from opgraft._frontend import dlpack as _dlpack
-from opgraft._frontend import namespace as _namespace
-from opgraft._frontend.array_file import load, load_frombuffer, save  # noqa: F401
-from opgraft._frontend.arrays import NDArray
-from opgraft._frontend.mode import mode as _mode
-from opgraft._frontend.promotion import is_scipy_sparse as _is_scipy_sparse
-from opgraft._frontend.runtime import waitall  # noqa: F401
-from opgraft._frontend.sparse_creation import array as _sparse_array
+from opgraft._interface import control as _control
+from opgraft._interface import namespace as _namespace
+from opgraft._interface.arrays import NDArray
+from opgraft._interface.runtime import waitall  # noqa: F401
+from opgraft._operators.classic.sparse_creation import array as _sparse_array
 from opgraft.ndarray import sparse  # noqa: F401
 from opgraft.ndarray._cached_op import CachedOp  # noqa: F401
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from opgraft._arrays.handle import wrap
 from opgraft._core.errors import ArgumentError
-from opgraft._frontend.evaluation import evaluate
-from opgraft._frontend.gate import store
-from opgraft._frontend.handle import wrap
-from opgraft._frontend.hybrid import Hybrid
-from opgraft._frontend.symbol import Symbol
+from opgraft._interface.symbol import Symbol
+from opgraft._operators.gate import store
+from opgraft._symbol.evaluation import evaluate
+from opgraft._transforms.hybrid import Hybrid
 
 
 class CachedOp:

@@ -2,19 +2,10 @@
 
 import numpy as _numpy
 
-from opgraft._frontend import namespace as _namespace
-from opgraft._frontend.sparse_arrays import INDEX_PARTS as _INDEX_PARTS
-from opgraft._frontend.sparse_arrays import (  # noqa: F401
-    BaseSparseNDArray,
-    CSRNDArray,
-    RowSparseNDArray,
-)
-from opgraft._frontend.sparse_creation import (  # noqa: F401
-    array,
-    csr_matrix,
-    row_sparse_array,
-    zeros,
-)
+from opgraft._interface import namespace as _namespace
+from opgraft._interface.sparse_arrays import INDEX_PARTS as _INDEX_PARTS
+from opgraft._interface.sparse_arrays import BaseSparseNDArray, CSRNDArray, RowSparseNDArray  # noqa: F401
+from opgraft._operators.classic.sparse_creation import array, csr_matrix, row_sparse_array, zeros  # noqa: F401
 
 __getattr__ = _namespace.publish(__name__, "nd.sparse")
 empty = zeros

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any as _Any
 
-from opgraft._frontend import dlpack as _dlpack
-from opgraft._frontend import namespace as _namespace
-from opgraft._frontend.arrays import ndarray
-from opgraft._frontend.runtime import seed as _seed
+from opgraft._arrays import dlpack as _dlpack
+from opgraft._interface import namespace as _namespace
+from opgraft._interface.arrays import ndarray
+from opgraft._interface.runtime import seed as _seed
 
 __getattr__ = _namespace.publish(__name__, "np")
 _namespace.submodule(__name__, "linalg", "np.linalg")

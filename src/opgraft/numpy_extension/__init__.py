@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from typing import Any as _Any
 
-from opgraft._core.device import cpu, cpu_pinned, current_device, gpu, gpu_memory_info, num_gpus  # noqa: F401
-from opgraft._frontend import array_file as _array_file
-from opgraft._frontend import dlpack as _dlpack
-from opgraft._frontend import namespace as _namespace
-from opgraft._frontend.arrays import ndarray as _ndarray
-from opgraft._frontend.control import cond, foreach, while_loop  # noqa: F401
-from opgraft._frontend.mode import (  # noqa: F401
+from opgraft._arrays import dlpack as _dlpack
+from opgraft._arrays import files as _array_file
+from opgraft._arrays.mode import (  # noqa: F401
     is_np_array,
     is_np_default_dtype,
     is_np_shape,
@@ -25,7 +21,11 @@ from opgraft._frontend.mode import (  # noqa: F401
     use_np_default_dtype,
     use_np_shape,
 )
-from opgraft._frontend.runtime import seed, waitall  # noqa: F401
+from opgraft._core.device import cpu, cpu_pinned, current_device, gpu, gpu_memory_info, num_gpus  # noqa: F401
+from opgraft._interface import namespace as _namespace
+from opgraft._interface.arrays import ndarray as _ndarray
+from opgraft._interface.control import cond, foreach, while_loop  # noqa: F401
+from opgraft._interface.runtime import seed, waitall  # noqa: F401
 
 __getattr__ = _namespace.publish(__name__, "npx")
 _namespace.submodule(__name__, "image", "npx.image")

@@ -6,11 +6,11 @@ import math
 from operator import attrgetter
 from typing import Any
 
+from opgraft._arrays.dialect import dialect
+from opgraft._arrays.handle import wrap
+from opgraft._arrays.promotion import filled
 from opgraft._core.errors import RequirementError
-from opgraft._frontend.classic import update_rules as rules
-from opgraft._frontend.dialect import dialect
-from opgraft._frontend.handle import wrap
-from opgraft._frontend.promotion import filled
+from opgraft._operators.classic import update_rules as rules
 from opgraft.optimizer._base import RuleOptimizer, by_dialect, rate_first_in_2, register
 
 

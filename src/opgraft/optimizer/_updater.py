@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import numpy
 
 from opgraft import lr_scheduler
+from opgraft._arrays.handle import Handle, wrap
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import KindError
@@ -16,7 +17,6 @@ from opgraft._core.state import changed
 from opgraft._core.types import Tensor, leaves, map_leaves
 from opgraft._formats import archive, tree
 from opgraft._formats.files import FormatError
-from opgraft._frontend.handle import Handle, wrap
 from opgraft.optimizer._base import Optimizer
 
 _PACKERS: dict[str, Any] = {

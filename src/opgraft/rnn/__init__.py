@@ -1,6 +1,6 @@
 """Recurrent cells that build symbols, and sentences in buckets, for `mod.BucketingModule`."""
 
-from opgraft._frontend.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt_classes as _adopt_classes
 from opgraft.rnn._base import BaseRNNCell, RNNParams
 from opgraft.rnn._checkpoints import do_rnn_checkpoint, load_rnn_checkpoint, save_rnn_checkpoint
 from opgraft.rnn._compound import (

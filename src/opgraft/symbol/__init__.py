@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as _numpy
 
-from opgraft._frontend import control as _control
-from opgraft._frontend import namespace as _namespace
-from opgraft._frontend import wordings as _wordings
-from opgraft._frontend.symbol import NumpySymbol as _NumpySymbol
-from opgraft._frontend.symbol import Symbol, load, load_json, var  # noqa: F401
-from opgraft._frontend.symbol import group as Group  # noqa: F401
+from opgraft._interface import control as _control
+from opgraft._interface import namespace as _namespace
+from opgraft._interface.symbol import NumpySymbol as _NumpySymbol
+from opgraft._interface.symbol import Symbol, load, load_json, var  # noqa: F401
+from opgraft._interface.symbol import group as Group  # noqa: F401
+from opgraft._operators import conventions as _wordings
 
 _CONSTANTS = """e euler_gamma inf nan pi dtype finfo iinfo bool bool_ complex64 complex128
     float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64"""

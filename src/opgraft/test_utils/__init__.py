@@ -1,6 +1,6 @@
 """Checkers for operators and models, and random inputs for them."""
 
-from opgraft._frontend.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt_classes as _adopt_classes
 from opgraft.test_utils._check_op import check_op
 from opgraft.test_utils._compare import (
     almost_equal,

@@ -14,9 +14,9 @@ from opgraft._core.array import Array
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import MissingGradientError, describe
 from opgraft._core.state import changed, unobserved
-from opgraft._frontend.hybrid import Hybrid
 from opgraft._graph.capture import Capture
 from opgraft._graph.ir import Value
+from opgraft._transforms.hybrid import Hybrid
 from opgraft.test_utils._environment import environment
 from opgraft.test_utils._slopes import disagreement
 from opgraft.test_utils._trial import Input, Trial, repeatable, trials

@@ -10,11 +10,11 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray
+from opgraft._arrays.promotion import is_scipy_sparse
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import Shape
-from opgraft._frontend.promotion import is_scipy_sparse
-from opgraft._frontend.sparse_creation import csr_matrix, row_sparse_array
+from opgraft._operators.classic.sparse_creation import csr_matrix, row_sparse_array
 from opgraft.test_utils._references import assign_each
 
 Modifier = Callable[[Any], Any] | None

@@ -9,12 +9,12 @@ from typing import Any
 import numpy
 
 from opgraft import ndarray
+from opgraft._arrays.handle import Handle
+from opgraft._arrays.promotion import is_scipy_sparse
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT64
-from opgraft._frontend.composition import ordered
-from opgraft._frontend.handle import Handle
-from opgraft._frontend.promotion import is_scipy_sparse
+from opgraft._symbol.composition import ordered
 from opgraft.test_utils._compare import (
     Tolerance,
     assert_almost_equal,

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy
 
+from opgraft._arrays.handle import Handle, unwrap_all, wrap
+from opgraft._arrays.mode import mode
 from opgraft._core.array import from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import KindError, describe
 from opgraft._core.types import leaves, map_leaves
-from opgraft._frontend.classic.custom import PROPS
-from opgraft._frontend.composition import named_arguments, named_inputs, with_defaults
-from opgraft._frontend.gate import public
-from opgraft._frontend.handle import Handle, unwrap_all, wrap
-from opgraft._frontend.mode import mode
-from opgraft._frontend.python.signature import tolerant_signature
-from opgraft._frontend.table import OPERATORS, Operator
+from opgraft._graft.python.custom_op.operator import PROPS
+from opgraft._graft.python.decorated.signature import tolerant_signature
+from opgraft._operators.gate import public
+from opgraft._operators.table import OPERATORS, Operator
 from opgraft._ops import random
+from opgraft._symbol.composition import named_arguments, named_inputs, with_defaults
 
 
 class Input(NamedTuple):

@@ -9,7 +9,6 @@ from opgraft._core.op import Op
 from opgraft._core.types import FLOAT64, INT32, INT64, DType, Tensor
 from opgraft._cuda.kernels.attaching import Kernel, gpu_kernel_of
 from opgraft._cuda.libraries import counterpart
-from opgraft._graft.fallback_special import SPECIAL
 from opgraft._ops.create import full, iota
 from opgraft._ops.elementwise import (
     cast,
@@ -23,6 +22,7 @@ from opgraft._ops.elementwise import (
     where,
 )
 from opgraft._ops.shape import broadcast_to
+from opgraft._ops.special import SPECIAL
 
 full.gpu_kernel = lambda *, shape, value, dtype: cupy.full(shape, numpy.full((), value, dtype)[()])
 iota.gpu_kernel = lambda *, length: cupy.arange(length, dtype=INT64)

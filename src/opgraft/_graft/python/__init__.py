@@ -1,1 +1,1 @@
-"""A plain Python function as an op, which is what `custom_op` makes of it."""
+"""Operators that users write in Python, and what their three forms share."""

@@ -12,11 +12,11 @@ import numpy
 from numpy.typing import NDArray
 
 from opgraft import ndarray
+from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._formats.files import FormatError, MissingFileError, Path
 from opgraft._formats.text import Lines
-from opgraft._frontend.host import adopted, values_of
-from opgraft._frontend.registry import Registry
+from opgraft._interface.registry import Registry
 from opgraft.base import _as_list, data_dir
 from opgraft.contrib.text.vocab import Vocabulary
 

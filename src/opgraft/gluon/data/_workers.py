@@ -21,9 +21,9 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.mode import np_array, np_shape
 from opgraft._core.errors import MXNetError
 from opgraft._core.state import changed
-from opgraft._frontend.mode import np_array, np_shape
 from opgraft._ops.random import seed
 
 Load = Callable[[Sequence[int]], Any]  # From positions to their batch.

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.handle import Handle
+from opgraft._arrays.host import adopted, values_of
+from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._frontend.handle import Handle
-from opgraft._frontend.host import adopted, values_of
-from opgraft._frontend.mode import mode
-from opgraft._frontend.namespace import function_at
+from opgraft._interface.namespace import function_at
 
 __all__ = ["Append", "AsList", "Group", "Pad", "Stack"]
 

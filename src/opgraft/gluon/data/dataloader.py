@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.reduction import ForkingPickler as ForkingPickler
 from typing import Any, Self
 
+from opgraft._arrays.mode import mode
 from opgraft._core.device import Device, cpu_pinned
 from opgraft._core.errors import ArgumentError, MXNetError
-from opgraft._frontend.base_array import BaseArray
-from opgraft._frontend.mode import mode
+from opgraft._interface.base_array import BaseArray
 from opgraft._ops.random import draw_key
 from opgraft.gluon.data.batchify import Stack
 from opgraft.gluon.data.sampler import BatchSampler, RandomSampler, SequentialSampler

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from opgraft import recordio
+from opgraft._arrays.handle import Handle
 from opgraft._core.errors import KindError, RequirementError
-from opgraft._frontend.handle import Handle
 from opgraft.gluon.data.sampler import FilterSampler, Sampler
 
 __all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from opgraft import ndarray
+from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import RequirementError, WrongInputError
-from opgraft._frontend.classic.layers import activation_named
-from opgraft._frontend.composition import on_arrays
-from opgraft._frontend.dialect import dialect
+from opgraft._operators.classic.layers import activation_named
+from opgraft._symbol.composition import on_arrays
 from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock
 

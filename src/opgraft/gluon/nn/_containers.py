@@ -7,7 +7,7 @@ from typing import Any
 
 from opgraft import ndarray
 from opgraft._core.errors import warn_once
-from opgraft._frontend.composition import SymbolBase
+from opgraft._symbol.composition import SymbolBase
 from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock
 

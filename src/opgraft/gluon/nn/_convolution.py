@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from opgraft._arrays.promotion import as_shape
 from opgraft._core.errors import ArgumentError, RequirementError
-from opgraft._frontend.promotion import as_shape
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon.nn._basic import Activation
 

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import UnsupportedError
+from opgraft._core.job import warn_of_unshared_statistics
 from opgraft._core.types import FLOAT16, as_dtype
-from opgraft._frontend.dialect import dialect
-from opgraft._frontend.job import warn_of_unshared_statistics
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._parameter import Parameter
 

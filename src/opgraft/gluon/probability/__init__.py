@@ -1,6 +1,6 @@
 """Probability distributions over `np` arrays, which differentiate and hybridize."""
 
-from opgraft._frontend.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt_classes as _adopt_classes
 from opgraft.gluon.probability import constraint
 from opgraft.gluon.probability._blocks import StochasticBlock, StochasticSequential
 from opgraft.gluon.probability._classes import (

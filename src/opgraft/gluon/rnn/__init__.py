@@ -1,6 +1,6 @@
 """Recurrent layers, which take whole sequences, and cells, which take one step at a time."""
 
-from opgraft._frontend.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt_classes as _adopt_classes
 from opgraft.gluon.rnn._cell import HybridRecurrentCell, RecurrentCell
 from opgraft.gluon.rnn._containers import (
     BidirectionalCell,

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from opgraft import ndarray, numpy, symbol
+from opgraft._arrays.mode import mode
 from opgraft._core.errors import RequirementError
 from opgraft._core.types import FLOAT32, as_dtype
-from opgraft._frontend.composition import SymbolBase
-from opgraft._frontend.mode import mode
+from opgraft._symbol.composition import SymbolBase
 from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._parameter_dict import ParameterDict

@@ -11,14 +11,14 @@ from collections.abc import Callable
 from typing import Any
 
 from opgraft import initializer
+from opgraft._arrays.dialect import dialect
+from opgraft._arrays.handle import wrap
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.state import unobserved
 from opgraft._core.types import Shape
-from opgraft._frontend.classic.recurrent import Network
-from opgraft._frontend.dialect import dialect
-from opgraft._frontend.handle import wrap
-from opgraft._frontend.rnn_vector import features_of, part_shapes, views
+from opgraft._operators.classic.recurrent import Network
+from opgraft._operators.classic.rnn_vector import features_of, part_shapes, views
 from opgraft._ops.shape import concatenate, reshape
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._parameter import Parameter

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from opgraft import ndarray, symbol
+from opgraft._arrays.handle import Handle
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
-from opgraft._frontend.composition import SymbolBase
-from opgraft._frontend.handle import Handle
+from opgraft._symbol.composition import SymbolBase
 
 
 def is_merged(sequence: Any) -> bool:

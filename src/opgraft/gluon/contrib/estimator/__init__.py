@@ -1,6 +1,6 @@
 """A ready-made training loop, which event handlers extend."""
 
-from opgraft._frontend.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt_classes as _adopt_classes
 from opgraft.gluon.contrib.estimator._checkpoints import CheckpointHandler
 from opgraft.gluon.contrib.estimator._estimator import BatchProcessor, Estimator
 from opgraft.gluon.contrib.estimator._events import (

@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 import numpy
 
 from opgraft import image, recordio
+from opgraft._arrays.host import adopted, values_of
 from opgraft._formats.files import FormatError, Path, reading
 from opgraft._formats.lists import read_image_list
 from opgraft._formats.mnist import read_idx
-from opgraft._frontend.host import adopted, values_of
 from opgraft.gluon import utils
 from opgraft.gluon.data.dataset import Dataset, RecordFileDataset
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy
 
 from opgraft import image
+from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError
-from opgraft._frontend.classic.resampling import LINEAR
-from opgraft._frontend.host import adopted, values_of
+from opgraft._operators.classic.resampling import LINEAR
 from opgraft.gluon.block import Block, HybridBlock
 from opgraft.gluon.nn import HybridSequential, Sequential
 

@@ -2,7 +2,7 @@
 //
 // Only tvm-ffi's C interface is used, so no C++ type crosses and any compiler will do. All else
 // travels as 64-bit words: a tag, the length of the payload, the payload. The other half is
-// _graft/ffi/wire.py. Libraries in the wild fix this layout: add to it, and never change it.
+// _graft/native/ffi/wire.py. Libraries in the wild fix this layout: add to it, and never change it.
 #pragma once
 
 #include <tvm/ffi/c_api.h>

@@ -1,0 +1,1 @@
+"""What every public array is built on: handles, modes, promotion, indexing and DLPack."""

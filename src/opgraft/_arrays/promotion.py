@@ -1,0 +1,205 @@
+"""Turning what users pass into operands, and choosing the dtype in which they meet.
+
+It is NumPy's promotion with float32 as the default: an integer array beside a float one takes
+that float's width, and a Python or NumPy scalar never widens an array of its own kind.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy
+
+from opgraft._arrays import dlpack
+from opgraft._arrays.handle import Handle
+from opgraft._arrays.mode import mode
+from opgraft._core.array import Array, apply, from_host
+from opgraft._core.device import UNPLACED, Device
+from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.namespace import is_on_gpu
+from opgraft._core.sparse import CSR
+from opgraft._core.state import state
+from opgraft._core.types import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    DType,
+    Shape,
+    as_dtype,
+    leaves,
+)
+from opgraft._graph.size import TracedSize, as_plain
+from opgraft._ops.create import full
+from opgraft._ops.elementwise import astype, identity
+from opgraft._ops.shape import stack
+
+Numeric = Any  # An `Array` or a Python scalar.
+
+_RANKS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
+_DEFAULTS = (BOOL, INT64, FLOAT32, numpy.dtype("complex64"))
+_SCALAR_RANKS = {bool: 0, int: 1, TracedSize: 1, float: 2, complex: 3}
+
+
+def is_scalar(value: Any) -> bool:
+    return type(value) in _SCALAR_RANKS
+
+
+def as_numeric(value: Any, floats: DType = FLOAT32) -> Numeric:
+    """An `Array`, or a Python scalar if `value` is any kind of scalar."""
+    if type(value) in _SCALAR_RANKS:
+        return value if state.tracer is not None else as_plain(value)
+    if isinstance(value, numpy.number | numpy.bool_):
+        return value.item()
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    return as_array(value, floats=floats)
+
+
+def as_array(
+    value: Any, dtype: DType | None = None, device: Device = UNPLACED, *, floats: DType = FLOAT32
+) -> Array:
+    """`value` as an `Array`. Python's numbers take the default dtype of their kind, or `floats`."""
+    if isinstance(value, Handle):
+        value = value._array
+    elif type(value) is numpy.ndarray and dtype is not None:
+        return from_host(value, dtype, device)
+    if type(value) is Array:
+        return value if dtype is None else astype(value, dtype)
+    if is_scalar(value):
+        return filled((), value, dtype or _default(_SCALAR_RANKS[type(value)], floats), device)
+    if isinstance(value, numpy.ndarray | numpy.generic):
+        return from_host(value, as_dtype(value.dtype) if dtype is None else dtype, device)
+    if isinstance(value, list | tuple) and _holds_arrays(value):
+        parts = promoted(*map(as_numeric, value), at_least=dtype)
+        common = result_type(*parts)
+        return as_array(stack([as_array(part, common) for part in parts], 0), dtype)
+    if is_scipy_sparse(value):
+        return from_host(CSR.from_scipy(value, dtype or as_dtype(value.dtype)), None, device)
+    if is_on_gpu(value):
+        return as_array(identity(dlpack.imported(value)), dtype)
+    host = numpy.asarray(value)
+    if host.dtype.kind not in _RANKS:
+        raise KindError(f"expected an array or numbers, not {type(value).__name__}")
+    if dtype is None:
+        is_pythons = isinstance(value, list | tuple | range) and not _holds(value, numpy.ndarray)
+        is_pythons = is_pythons and not _exceeds_int64(host)
+        dtype = _default(_RANKS[host.dtype.kind], floats) if is_pythons else host.dtype
+    return from_host(host, dtype, device)
+
+
+def _exceeds_int64(host: numpy.ndarray) -> bool:
+    return host.dtype == numpy.uint64 and bool((host > numpy.iinfo(INT64).max).any())
+
+
+def _default(rank: int, floats: DType) -> DType:
+    return _DEFAULTS[rank] if rank < _RANKS["f"] else join(_DEFAULTS[rank], floats)
+
+
+def floats_beside(arguments: Iterable[Any], wide: str = "dD") -> DType:
+    """The dtype for Python's floats in a call: beside `wide` dtypes they must not be rounded."""
+    for argument in arguments:
+        for item in argument if type(argument) in (list, tuple) else (argument,):
+            array = getattr(item, "_array", item)
+            if type(array) is Array and array.buffer.data.dtype.char in wide:
+                return FLOAT64
+    return mode.floats
+
+
+def is_scipy_sparse(value: Any) -> bool:
+    """Nothing can be a SciPy matrix before SciPy is imported, which is slow."""
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and bool(module.issparse(value))
+
+
+def _holds(nested: Any, kinds: Any) -> bool:
+    if isinstance(nested, range):
+        return False
+    found = set(map(type, nested))
+    if found & {list, tuple}:
+        found = set(map(type, leaves(nested)))
+    return any(issubclass(kind, kinds) for kind in found)
+
+
+def _holds_arrays(nested: Any) -> bool:
+    return _holds(nested, (Handle, Array, TracedSize))
+
+
+def filled(shape: Shape, value: Any, dtype: DType, device: Device = UNPLACED) -> Array:
+    return apply(full, (), {"shape": shape, "value": value, "dtype": dtype}, device)
+
+
+@functools.cache
+def join(left: DType, right: DType) -> DType:
+    """The dtype in which arrays of two dtypes meet."""
+    low, high = sorted((left, right), key=lambda dtype: _RANKS[dtype.kind])
+    return high if low.kind in "biu" and high.kind in "fc" else numpy.promote_types(low, high)
+
+
+def result_type(*operands: Numeric) -> DType:
+    dtype, rank = None, 0
+    for operand in operands:
+        if type(operand) is Array:
+            dtype = operand.dtype if dtype is None else join(dtype, operand.dtype)
+        else:
+            rank = max(rank, _SCALAR_RANKS[type(operand)])
+    if dtype is None:
+        return _default(rank, mode.floats)
+    return dtype if rank <= _RANKS[dtype.kind] else join(dtype, _default(rank, mode.floats))
+
+
+def inexact(dtype: DType) -> DType:
+    """The dtype in which a function of real numbers takes operands of `dtype`."""
+    return dtype if dtype.kind in "fc" else mode.floats
+
+
+def promoted(*operands: Numeric, at_least: DType | None = None) -> list[Numeric]:
+    """The operands with every array in their common dtype."""
+    dtype = result_type(*operands)
+    return converted(operands, dtype if at_least is None else join(dtype, at_least))
+
+
+def converted(operands: Iterable[Numeric], dtype: DType) -> list[Numeric]:
+    return [astype(x, dtype) if type(x) is Array else x for x in operands]
+
+
+def as_float(x: Array) -> Array:
+    return astype(x, inexact(x.dtype))
+
+
+def as_wide_float(x: Array) -> Array:
+    """`x` as floats for statistics: float16 would overflow, and float32 round large integers."""
+    dtype = x.dtype
+    if dtype.kind in "fc" and dtype != FLOAT16:
+        return x
+    return astype(x, numpy.result_type(dtype, inexact(dtype), FLOAT32))
+
+
+def exact_type(*operands: Numeric) -> DType:
+    """The dtype in which NumPy's operands meet. Unlike `result_type` it spares integers' digits."""
+    kinds = (x.dtype if type(x) is Array else 0 if type(x) is TracedSize else x for x in operands)
+    return numpy.result_type(*kinds)
+
+
+def as_positions(x: Array) -> Array:
+    """Indices as int64. MXNet's are often floats."""
+    return astype(x, INT64)
+
+
+def as_size(length: Any) -> Any:
+    """An integer, left as it is if a trace is following it."""
+    return length if type(length) is TracedSize else operator.index(length)
+
+
+def as_shape(shape: Any, *, lowest: int = 0) -> Shape:
+    """A length or a sequence of lengths as a shape."""
+    is_one = not isinstance(shape, Iterable) or getattr(shape, "ndim", 1) == 0
+    lengths = tuple(map(as_size, [shape] if is_one else shape))
+    if any(type(length) is int and length < lowest for length in lengths):
+        raise ArgumentError(f"{lengths} is not a shape: lengths cannot be negative")
+    return lengths

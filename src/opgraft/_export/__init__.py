@@ -1,0 +1,1 @@
+"""Models as files that other programs read, a folder for each format."""

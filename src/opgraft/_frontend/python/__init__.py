@@ -1,1 +1,0 @@
-"""`custom_op`: a plain Python function as a public operator."""

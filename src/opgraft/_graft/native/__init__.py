@@ -1,0 +1,1 @@
+"""Operators in C++ and CUDA libraries: `ffi` has opgraft's own ABI, and `v11` MXNet's."""

@@ -1,0 +1,330 @@
+"""MXNet's `CustomOpProp` protocol as an op.
+
+The op takes the arguments, the auxiliary states and a reference to each state's array. It returns
+the outputs, the states' new contents and the invocation that backward needs.
+"""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple, Protocol
+
+from opgraft._core.array import Array, apply, box, device_of, zeros_of
+from opgraft._core.buffer import Buffer
+from opgraft._core.device import HOST, Device
+from opgraft._core.errors import ArgumentError, MissingGradientError, describe
+from opgraft._core.locks import cached_property
+from opgraft._core.op import Call, Gradient, Op, Operand
+from opgraft._core.pullback import array_of
+from opgraft._core.state import call_unobserved, changed, state
+from opgraft._core.storage import stored_as, stype_of
+from opgraft._core.tape import are_blocked
+from opgraft._core.types import DYNAMIC, OBJECT, Attrs, Tensor, TensorType, type_of
+from opgraft._core.write import write
+from opgraft._graft.python.custom_op.declarations import Declarations
+from opgraft._graft.python.function.call import filled_gradients
+from opgraft._graft.python.sizes import has_lengths
+from opgraft._graft.python.user_code import Invocation, backward_op, note, settled_data, written
+from opgraft._graph.ir import Value
+from opgraft._ops.elementwise import astype
+
+UNSIZED: weakref.WeakSet[Array] = weakref.WeakSet()
+"""Outputs whose shape depends on values. `CustomOp.assign` replaces one instead of filling it."""
+
+# A replayed graph comes here for every operator, and `map` with these runs no Python.
+_KIND = attrgetter("__class__", "shape", "dtype")
+_ARRAY, _VERSION = attrgetter("_array"), attrgetter("buffer.version")
+
+
+class _Undeclared(Operand):
+    """What backward gets for an array that `declare_backward_dependency` left out."""
+
+    rank, shape, ndim, nbytes = 1, (), 0, 0
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+
+    def dense(self) -> Any:
+        raise ArgumentError("backward used an array that declare_backward_dependency left out")
+
+    def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs) -> Tensor:
+        return self.dense()
+
+
+class Front(Protocol):
+    """How the user's code sees arrays."""
+
+    def wrap(self, arrays: Sequence[Array]) -> list[Any]: ...
+
+    def wrap_data(self, data: Sequence[Any], device: Device) -> list[Any]: ...
+
+    def unwrap(self, handle: Any) -> Array: ...
+
+
+class _Signature:
+    """What is the same for every call on arrays of some types.
+
+    The zeros that results start as are shared by all those calls, since a write copies them first.
+    """
+
+    def __init__(self, declared: Declarations, data: Sequence[Any], device: Device) -> None:
+        self.kinds, self.device = list(map(_KIND, data)), device
+        self.given = [type_of(each) for each in data[: len(data) - len(declared.states)]]
+        self.inputs = self.given[: len(declared.arguments)]
+        self.outputs: list[TensorType] = declared.result_types(self.given)  # type: ignore[assignment]
+        self.unsized = [i for i, kind in enumerate(self.outputs) if DYNAMIC in kind.shape]
+        self.zeros = [_blank(kind, device) for kind in self.outputs]
+
+    @cached_property
+    def input_zeros(self) -> list[Any]:
+        return [_blank(kind, self.device) for kind in self.inputs]
+
+
+class _Invocation(Invocation):
+    owner: Any
+    signature: _Signature
+
+
+class CustomCall(Gradient):
+    """One use of a custom operator, and its gradient."""
+
+    def __init__(self, name: str, prop: Any, front: Front) -> None:
+        self.name, self.prop, self.front = name, prop, front
+        self.declared, self.device = Declarations(name, prop), HOST
+        self._latest: _Signature | None = None
+
+    def apply(self, arrays: Sequence[Array]) -> list[Array]:
+        count, outputs = len(self.declared.arguments), len(self.declared.outputs)
+        states, self.device = arrays[count:], device_of(arrays)
+        types = self.declared.result_types([type_of(array.data) for array in arrays])
+        kernel = functools.partial(call_unobserved, self._forward)
+        op = Op(self.name, kernel, self._infer, self, multiple=True, effects=True)
+        op.takes_device_data = True
+        op.opaque, op.keeps_types = "it is Python code", types is not None
+        op.fixed_shapes = types is not None and all(DYNAMIC not in each.shape for each in types)
+        results = apply(op, [*arrays, *map(reference, states)], {}, self.device)
+        with changed(recording=False):
+            for array, contents in zip(states, results[outputs:], strict=False):
+                write(array, contents)
+        return results[:outputs]
+
+    def _infer(self, *operands: TensorType) -> Any:
+        given = operands[: len(operands) - len(self.declared.states)]
+        self._latest = None  # The prop may keep what it is told now.
+        if (types := self.declared.result_types(given)) is None:
+            return NotImplemented
+        return [*types, *given[len(self.declared.arguments) :], TensorType((), OBJECT)]
+
+    def _forward(self, *data: Any) -> list[Any]:
+        declared, signature = self.declared, self._latest
+        if signature is None or signature.kinds != list(map(_KIND, data)):
+            signature = self._latest = _Signature(declared, data, self.device)
+        count, total = len(signature.inputs), len(signature.given)
+        handles = self.front.wrap_data([*data[:total], *signature.zeros], self.device)
+        arrays = list(map(_ARRAY, handles))
+        out_data, aux = handles[total:], handles[count:total]
+        for position in signature.unsized:
+            UNSIZED.add(arrays[total + position])
+        operator = declared.create_operator(self.device, signature.given)
+        invocation = _Invocation(operator, signature.inputs)
+        invocation.signature = signature
+        try:
+            operator.forward(
+                is_train=int(state.training),
+                req=["write"] * len(out_data),
+                in_data=handles[:count],
+                out_data=out_data,
+                aux=aux,
+            )
+        except Exception as error:
+            note(error, self.name, operator.forward)
+            raise
+        inputs = arrays[:count]
+        outputs = self._checked(out_data, arrays[total:], signature.outputs, declared.outputs)
+        if total > count:
+            states = self._checked(
+                aux, arrays[count:total], signature.given[count:], declared.states
+            )
+            pairs = zip(states, data[count:total], strict=True)
+            invocation.wrote_states = [new.data is not old for new, old in pairs]
+            invocation.states = [each.item() for each in data[total:]]
+            outputs += states
+        if any(map(_VERSION, inputs)) and written(inputs, data):
+            raise ArgumentError(
+                f"{self.name} wrote to an input, but inputs are read-only; copy() it first"
+            )
+        invocation.finish(inputs + outputs)
+        return [*map(settled_data, outputs), box(invocation)]
+
+    def _again(self, invocation: Invocation, *inputs: Tensor) -> Invocation:
+        states = invocation.states
+        return self._forward(*inputs, *(x.data for x in states), *map(box, states))[-1].item()
+
+    def _checked(
+        self,
+        handles: Sequence[Any],
+        handed: list[Array],
+        types: Sequence[TensorType],
+        names: Sequence[str],
+    ) -> list[Array]:
+        """The arrays in a list that the user's code was handed, and may have put others in."""
+        try:
+            if list(map(_ARRAY, handles)) == handed:
+                return handed
+        except AttributeError:
+            pass
+        if len(handles) != len(types):
+            raise ArgumentError(f"{self.name} changed the length of a list of arrays")
+        arrays = []
+        for handle, kind, name in zip(handles, types, names, strict=True):
+            array = self.front.unwrap(handle)
+            if not has_lengths(array.actual_shape, kind.shape):
+                raise ArgumentError(
+                    f"{self.name} declares {name} as {describe(kind)}, not {describe(array)}"
+                )
+            arrays.append(stored_as(astype(array, kind.dtype), kind.stype))
+        return arrays
+
+    def saves(self, position: int, wanted: Sequence[Any]) -> bool:
+        return position < 0 or position in self.declared.dependencies.inputs
+
+    def of_zero(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        """A loss needs no output gradient, so as in MXNet a `BlockGrad` after it stops nothing."""
+        if self.declared.dependencies.heads:
+            return super().of_zero(grads, call)
+        return self.pull([None] * len(grads), call)
+
+    def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        declared, kept = self.declared, call.outputs[-1]
+        needed = declared.dependencies
+        inputs, outputs = (
+            call.inputs[: len(declared.arguments)],
+            call.outputs[: len(declared.outputs)],
+        )
+        heads = filled_gradients(grads, outputs, kept)
+        head_stypes, stypes = declared.backward_storage(heads, inputs, outputs)
+        heads = [stored_as(head, stype) for head, stype in zip(heads, head_stypes, strict=True)]
+        wanted = [position for position in range(len(inputs)) if call.wanted[position]]
+        saved = [*(inputs[i] for i in needed.inputs), *(outputs[i] for i in needed.outputs)]
+        places = [*needed.inputs, *(len(inputs) + i for i in needed.outputs)]
+
+        # A graph learns only when it runs that backward is missing, and must know if that matters.
+        is_blocked = all(grad is None for grad in grads) or (
+            type(kept) is Value and are_blocked(call.wanted)
+        )
+
+        requests = ["write" if call.wanted[i] else "null" for i in range(len(inputs))]
+        changes_storage = list(map(stype_of, inputs)) != stypes
+        plan = _Plan(places, wanted, requests, stypes, changes_storage, is_blocked)
+        backward = functools.partial(self._backward, plan)
+        is_complex = any(x.dtype.kind == "c" for x in (*inputs, *outputs))
+        op = backward_op(self.name, self._again, backward, len(heads), places, is_complex)
+        if not is_complex:
+            op.kernel = functools.partial(self._backward_kernel, plan)
+        op.keeps_types = True
+        types = [(inputs[i].shape, inputs[i].dtype, stypes[i]) for i in wanted]
+        results = dict(zip(wanted, op(kept, *heads, *saved, types=types), strict=True))
+        return [results.get(position) for position in range(len(call.inputs))]
+
+    def _backward(
+        self, plan: _Plan, invocation: Any, heads: list[Array], saved: list[Array]
+    ) -> list[Array]:
+        blanks = self.front.wrap_data(_gradient_zeros(plan, invocation.signature), self.device)
+        return self._call_backward(plan, invocation, self.front.wrap(heads + saved) + blanks)
+
+    def _backward_kernel(self, plan: _Plan, kept: Any, *data: Any, types: Any) -> list[Any]:
+        """`_backward` on raw data, by the shortest way."""
+        invocation = kept.item()
+        data += (*_gradient_zeros(plan, invocation.signature),)
+        handles = self.front.wrap_data(data, self.device)
+        return list(
+            map(settled_data, call_unobserved(self._call_backward, plan, invocation, handles))
+        )
+
+    def _call_backward(
+        self, plan: _Plan, invocation: _Invocation, handles: list[Any]
+    ) -> list[Array]:
+        """`handles` are the output gradients, the saved arrays, and zeros for the results."""
+        types, wrap, states = invocation.signature.inputs, self.front.wrap, invocation.states
+        count, heads = len(types), len(self.declared.outputs)
+        out_grad, saved, in_grad = (
+            handles[:heads],
+            handles[heads : -count or None],
+            handles[len(handles) - count :],
+        )
+        grads = list(map(_ARRAY, in_grad))
+        if plan.changes_storage:
+            types = [x._replace(stype=s) for x, s in zip(types, plan.stypes, strict=True)]
+        if len(saved) < count + heads:
+            declared, likes = (
+                dict(zip(plan.places, saved, strict=True)),
+                map(_ARRAY, in_grad + out_grad),
+            )
+            stubs = wrap([Array(Buffer(_Undeclared(x.dtype))) for x in likes])
+            saved = [declared.get(i, stub) for i, stub in enumerate(stubs)]
+        if states:  # Backward runs again for a second derivative, and that is not a second step.
+            states = [array_of(x.data) if state.recording else x.alias() for x in states]
+        try:
+            returned = invocation.owner.backward(
+                req=plan.requests[:],
+                out_grad=out_grad,
+                in_data=saved[:count],
+                out_data=saved[count:],
+                in_grad=in_grad,
+                aux=wrap(states) if states else [],
+            )
+        except Exception as error:
+            if not (plan.is_blocked and isinstance(error, MissingGradientError)):
+                note(error, self.name, invocation.owner.backward)
+                raise
+        else:
+            if returned is not None and list(map(_ARRAY, in_grad)) == grads:
+                _require_written(self.name, grads)
+        if states and state.recording:
+            pairs = zip(states, invocation.wrote_states, strict=True)
+            invocation.constants = [x for x, wrote in pairs if not (wrote or x.buffer.version)]
+        grads = self._checked(in_grad, grads, types, self.declared.gradients)
+        return grads if len(plan.wanted) == count else [grads[i] for i in plan.wanted]
+
+
+class _Plan(NamedTuple):
+    """What is the same for every run of one backward."""
+
+    places: list[int]  # Of the saved arrays, among forward's inputs and outputs.
+    wanted: list[int]
+    requests: list[str]
+    stypes: list[str]
+    changes_storage: bool  # A gradient is not stored as its input is.
+    is_blocked: bool  # No gradient would get through, so the operator need not have a backward.
+
+
+def _require_written(name: str, grads: Sequence[Array]) -> None:
+    if not any(map(_VERSION, grads)):
+        raise ArgumentError(
+            f"backward of {name} returned its gradients and wrote none; put each in its place with "
+            "self.assign(in_grad[i], req[i], gradient)"
+        )
+
+
+def _blank(kind: TensorType, device: Device) -> Any:
+    """Zeros, so that a result which is never written is never garbage."""
+    shape = tuple(0 if n is DYNAMIC else n for n in kind.shape)
+    return zeros_of(kind._replace(shape=shape), device)
+
+
+def _gradient_zeros(plan: _Plan, signature: _Signature) -> list[Any]:
+    if not plan.changes_storage:
+        return signature.input_zeros
+    pairs = zip(signature.inputs, plan.stypes, strict=True)
+    return [_blank(x._replace(stype=stype), signature.device) for x, stype in pairs]
+
+
+def reference(array: Array) -> Array:
+    """An operand through which backward, long after forward, can still write to `array`."""
+    boxed = Array(Buffer(box(array)))
+    if state.tracer is not None:
+        state.tracer.refer(boxed, array)
+    return boxed

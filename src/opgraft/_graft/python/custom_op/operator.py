@@ -1,0 +1,125 @@
+"""`Custom`, which calls an operator registered with `mx.operator.register`."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+from collections.abc import Sequence
+from typing import Any
+
+from numpy import ndarray
+
+from opgraft._arrays.handle import ARRAY_CLASSES, Symbolic, wrap
+from opgraft._arrays.promotion import as_array
+from opgraft._core.array import Array, contiguous
+from opgraft._core.buffer import Buffer
+from opgraft._core.device import Device
+from opgraft._core.errors import ArgumentError
+from opgraft._core.types import DYNAMIC, DType, Shape
+from opgraft._graft.python.custom_op.call import CustomCall
+from opgraft._graft.python.user_code import call_user
+from opgraft._operators.table import Arguments, Nested, classic
+from opgraft._symbol.composition import Deferred, Port
+
+# Each `CustomOpProp` class, and whether its operators get `mx.np` arrays.
+PROPS: dict[str, tuple[type, bool]] = {}
+_new = object.__new__
+
+
+def all_props() -> dict[str, tuple[type, bool]]:
+    """`PROPS`, with those that MXNet's graphs name, which are written on the public API."""
+    importlib.import_module("opgraft.numpy_op_fallback")
+    return PROPS
+
+
+def _prepare(op_type: Any, options: Arguments) -> CustomCall:
+    if op_type is None:
+        raise ArgumentError("say which operator to call, as op_type='name'")
+    if op_type not in PROPS and op_type not in all_props():
+        nearest = difflib.get_close_matches(str(op_type), PROPS)
+        raise ArgumentError(
+            f"no operator is registered as {op_type!r}"
+            + (f"; the nearest names are {', '.join(nearest)}" if nearest else "")
+            + f". Run the code that has @mx.operator.register({op_type!r}) first, before loading a "
+            "model too"
+        )
+    prop_class, is_numpy = PROPS[op_type]
+    prop = call_user(op_type, prop_class, **{key: str(value) for key, value in options.items()})
+    return CustomCall(op_type, prop, _Front(is_numpy))
+
+
+class _Front:
+    unwrap = staticmethod(as_array)
+
+    def __init__(self, is_numpy: bool) -> None:
+        self.is_numpy, self.dense = is_numpy, ARRAY_CLASSES[is_numpy, "default"]
+
+    def wrap(self, arrays: Sequence[Array]) -> list[Any]:
+        return [wrap(array, self.is_numpy) for array in arrays]
+
+    def wrap_data(self, data: Sequence[Any], device: Device) -> list[Any]:
+        handles = []
+        for each in data:
+            if type(each) is ndarray and each.flags.c_contiguous:
+                handle = _new(self.dense)
+                handle._array = Array(Buffer(each, device))
+            else:
+                handle = wrap(Array(Buffer(contiguous(each), device)), self.is_numpy)
+            handles.append(handle)
+        return handles
+
+
+def _bound(arguments: Arguments) -> tuple[CustomCall, dict[str, Any]]:
+    """The operator, and each of its inputs by name: None for one that is not given."""
+    named = {key: value for key, value in arguments.items() if key not in ("inputs", "op_type")}
+    kinds = (Array, Symbolic, Port, Deferred)
+    inputs = {key: value for key, value in named.items() if isinstance(value, kinds)}
+    call = _prepare(arguments["op_type"], {k: v for k, v in named.items() if k not in inputs})
+    names = [*call.declared.arguments, *call.declared.states]
+    free = [name for name in names if name not in inputs]
+    if len(arguments["inputs"]) > len(free) or not inputs.keys() <= set(names):
+        raise ArgumentError(f"{call.name} takes the inputs {', '.join(names) or '(none)'}")
+    inputs.update(zip(free, arguments["inputs"], strict=False))
+    return call, {name: inputs.get(name) for name in names}
+
+
+def _refine(arguments: Arguments) -> dict[str, Shape]:
+    call, inputs = _bound(arguments)
+    given = [getattr(inputs[name], "shape", None) for name in call.declared.arguments]
+    if given and given[0] is None:
+        return {}
+    known = zip(inputs, call.declared.shapes(given)[0], strict=False)
+    # An empty shape is MXNet's "unknown", which `infer_shape` may hand back as it came.
+    return {name: shape for name, shape in known if shape and DYNAMIC not in shape}
+
+
+def _refine_dtypes(arguments: Arguments) -> dict[str, DType]:
+    call, inputs = _bound(arguments)
+    given = [getattr(inputs[name], "dtype", None) for name in call.declared.arguments]
+    if given and given[0] is None:
+        return {}
+    known = zip(inputs, call.declared.input_dtypes(given), strict=False)
+    return {name: dtype for name, dtype in known if dtype is not None}
+
+
+@classic(
+    "Custom",
+    "_npi_Custom",
+    also="npx.custom",
+    inputs=lambda arguments: _bound(arguments)[1],
+    outputs=lambda arguments: _bound(arguments)[0].declared.outputs,
+    mutates=lambda arguments: _bound(arguments)[0].declared.states,
+    refine=_refine,
+    refine_dtypes=_refine_dtypes,
+    has_text_options=True,
+)
+def custom(*inputs: Array, op_type: str | None = None, **options: Nested) -> Any:
+    """Call the operator registered as `op_type` on its arguments, then its auxiliary states.
+
+    Inputs may also be given by name. The other keywords reach the `CustomOpProp` as strings.
+    """
+    call, named = _bound({"inputs": inputs, "op_type": op_type, **options})
+    if missing := [name for name, array in named.items() if array is None]:
+        raise ArgumentError(f"{op_type} needs the input {missing[0]}; it takes {', '.join(named)}")
+    outputs = call.apply(list(named.values()))
+    return outputs[0] if len(outputs) == 1 else outputs

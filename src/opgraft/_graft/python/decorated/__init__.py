@@ -1,0 +1,1 @@
+"""`@custom_op`: a plain function as an operator."""

@@ -1,0 +1,7 @@
+"""What users hold: the classes of array and symbol, whose methods are operators, and namespaces."""
+
+from opgraft._core.interrupts import uninterrupted
+
+# These fill tables as they load. Whichever module a program asks for first, it gets them whole.
+with uninterrupted():
+    from opgraft._interface import arrays, control, sparse_arrays, symbol  # noqa: F401

@@ -1,0 +1,118 @@
+"""Filling public modules from the table of operators."""
+
+from __future__ import annotations
+
+import difflib
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy
+
+from opgraft._graft.numpy.operators import (
+    UFUNC_METHODS,
+    fall_back_to_numpy,
+    is_indexer,
+    official_constant,
+    official_names,
+    official_operator,
+    operator_for,
+)
+from opgraft._graft.python.custom_op.operator import all_props
+from opgraft._operators import classic  # noqa: F401  (They fill the table.)
+from opgraft._operators import numpy as numeric
+from opgraft._operators.conventions import FORMER_FUNCTIONS, worded
+from opgraft._operators.gate import public
+from opgraft._operators.table import NAMESPACES, Operator
+
+fall_back_to_numpy()
+
+
+def find(namespace: str, name: str) -> Operator | None:
+    """The operator at a public path; in `np`, one of official NumPy's if there is no other."""
+    name = FORMER_FUNCTIONS.get(name, name) if namespace == "np" else name
+    return NAMESPACES[namespace].get(name) or official_operator(namespace, name)
+
+
+def function_at(path: str, *, symbolic: bool = False) -> Callable[..., Any]:
+    namespace, _, name = path.rpartition(".")
+    operator = find(namespace, name)
+    assert operator is not None, path
+    is_numpy = namespace.startswith("np")
+    function = public(operator, name, is_numpy=is_numpy, symbolic=symbolic)
+    return worded(path, function, symbolic=symbolic)
+
+
+def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Callable[[str], Any]:
+    """Offer a namespace's operators from a module, those registered later included.
+
+    The result is the module's `__getattr__`.
+    """
+    contents = vars(sys.modules[module_name])
+
+    def complete() -> dict[str, Any]:
+        if namespace == "np._internal":
+            all_props()  # Registering them puts their functions here.
+        return contents
+
+    def names() -> list[str]:
+        return sorted({*complete(), *NAMESPACES[namespace], *official_names(namespace)})
+
+    def attribute(name: str) -> Any:
+        if name == "__all__":
+            return [each for each in names() if not each.startswith("_") and each != "annotations"]
+        if find(namespace, name) is None:
+            if not name.startswith("__") and name in complete():
+                return contents[name]
+            if (constant := official_constant(namespace, name)) is not NotImplemented:
+                return constant
+            nearest = "" if name.startswith("__") else _suggestion(name, names())
+            raise AttributeError(f"{module_name} does not provide {name!r}{nearest}")
+        function = contents[name] = function_at(f"{namespace}.{name}", symbolic=symbolic)
+        function.__module__ = module_name
+        if is_indexer(namespace, name):
+            contents[name] = _Indexer(function)
+        elif namespace == "np" and isinstance(ufunc := vars(numpy).get(name), numpy.ufunc):
+            vars(function).update(nin=ufunc.nin, nout=ufunc.nout, identity=ufunc.identity)
+            for method in UFUNC_METHODS:
+                operator, label = operator_for(getattr(ufunc, method)), f"{name}.{method}"
+                vars(function)[method] = public(operator, label, is_numpy=True, symbolic=symbolic)
+        _published.setdefault((namespace, name), []).append(contents)
+        return contents[name]
+
+    contents.update(__getattr__=attribute, __dir__=names)
+    return attribute
+
+
+class _Indexer:
+    """A function that is called with square brackets, as `np.r_` and `np.mgrid` are."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._function(key)
+
+
+_published: dict[tuple[str, str], list[dict[str, Any]]] = {}
+
+
+def withdraw(namespace: str, name: str) -> None:
+    """Make modules look a name up again, because it was registered anew."""
+    for contents in _published.pop((namespace, name), []):
+        del contents[name]
+
+
+def submodule(parent: str, name: str, namespace: str, *, symbolic: bool = False) -> Any:
+    """A module that holds nothing but a namespace's operators."""
+    module = sys.modules[f"{parent}.{name}"] = ModuleType(f"{parent}.{name}")
+    module.__doc__, module.__path__ = f"The operators of `{namespace}`.", []
+    publish(module.__name__, namespace, symbolic=symbolic)
+    setattr(sys.modules[parent], name, module)
+    return module
+
+
+def _suggestion(name: str, names: list[str]) -> str:
+    nearest = difflib.get_close_matches(name, names)
+    return f"; the nearest names are {', '.join(nearest)}" if nearest else ""

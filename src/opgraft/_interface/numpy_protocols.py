@@ -1,0 +1,48 @@
+"""NumPy's two protocols, by which its functions and ufuncs hand opgraft arrays over to opgraft."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from opgraft._arrays.handle import Handle, Symbolic
+from opgraft._graft.numpy.operators import operator_for
+from opgraft._operators.gate import Gate
+
+_KNOWN = (Handle, Symbolic, numpy.ndarray)
+
+
+@functools.lru_cache(1024)
+def _gate(function: Callable[..., Any]) -> Gate:
+    owner = getattr(function, "__self__", None)
+    prefix = f"{owner.__name__}." if isinstance(owner, numpy.ufunc) else ""
+    return Gate(operator_for(function), prefix + function.__name__, is_numpy=True, symbolic=False)
+
+
+def _with_matrices(a: Any, b: Any) -> tuple[Any, Any]:
+    """The operands of NumPy 2's `solve`, such that `mx.np`'s cannot take matrices for vectors."""
+    rank_a, rank_b = (0 if isinstance(x, Symbolic) else numpy.ndim(x) for x in (a, b))
+    return a, numpy.expand_dims(b, 0) if 1 < rank_b < rank_a else b
+
+
+class NumpyProtocols:
+    """Each declines a call that involves another library's arrays, which then get their turn."""
+
+    __slots__ = ()
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        for kind in types:
+            if not issubclass(kind, _KNOWN):
+                return NotImplemented
+        if function is numpy.linalg.solve:
+            args, kwargs = _with_matrices(*args, **kwargs), {}
+        return _gate(function)(args, dict(kwargs))
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        for operand in inputs:
+            if not isinstance(operand, _KNOWN) and hasattr(type(operand), "__array_ufunc__"):
+                return NotImplemented
+        return _gate(ufunc if method == "__call__" else getattr(ufunc, method))(inputs, kwargs)

@@ -1,0 +1,322 @@
+"""The two public classes of symbol."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from opgraft._arrays.mode import mode
+from opgraft._core.errors import ArgumentError, KindError, OutOfRangeError
+from opgraft._core.types import DTYPE_CODES, STYPE_CODES, as_dtype
+from opgraft._export.mxnet.explicit_casts import with_explicit_casts
+from opgraft._export.mxnet.graphs import attributes_of, from_graph, load_graph, to_graph
+from opgraft._formats import symbol_json
+from opgraft._formats.files import FormatError, Path, replacing
+from opgraft._interface.binding import BindingMethods
+from opgraft._interface.methods import ARITHMETIC, ClassicMethods, NumpyMethods
+from opgraft._interface.namespace import function_at
+from opgraft._symbol.composition import (
+    SYMBOL_CLASSES,
+    Port,
+    SymbolNode,
+    attribute_key,
+    on_arrays,
+    ordered,
+    output_names,
+    rebuilt,
+    symbol_of,
+    variable,
+    variables,
+)
+
+
+class NotImplementedForSymbol(KindError):
+    """A symbol was asked for what only an array has."""
+
+    __module__ = "opgraft.base"
+
+
+def _for_arrays(name: str) -> Callable[..., Any]:
+    def refuse(*_args: Any, **_kwargs: Any) -> Any:
+        raise NotImplementedForSymbol(f"{name} needs an array, and a symbol has no values")
+
+    return refuse
+
+
+class Symbol(ClassicMethods, BindingMethods):
+    """A computation on arrays that are not given yet."""
+
+    __slots__ = ()
+    __module__ = "opgraft.symbol"
+    astype, reshape = function_at("nd.cast"), function_at("nd.reshape")
+    asnumpy, asscalar, wait_to_read = map(_for_arrays, ("asnumpy", "asscalar", "wait_to_read"))
+    backward, copy, detach = map(_for_arrays, ("backward", "copy", "detach"))
+    as_in_context = _for_arrays("as_in_context")
+
+    @property
+    def name(self) -> str | None:
+        """The name of the node that computes it; None for a group of several."""
+        nodes = {port.node for port in self._ports}
+        return nodes.pop().name if len(nodes) == 1 else None
+
+    def attr(self, key: str) -> str | None:
+        """One of `list_attr()`, or None."""
+        attrs = self._ports[0].node.attrs if key.startswith("__") else self.list_attr()
+        return attrs.get(attribute_key(key)) if self.name is not None else None
+
+    def list_attr(self) -> dict[str, str]:
+        """The attributes of the node that computes it, as a model file spells them."""
+        return _listed_attributes(self._ports[0].node) if self.name is not None else {}
+
+    def attr_dict(self) -> dict[str, dict[str, str]]:
+        """The attributes of every node that has any, by its name."""
+        return {n.name: attrs for n in ordered(self._ports) if (attrs := _listed_attributes(n))}
+
+    def _set_attr(self, **kwargs: str) -> None:
+        if not all(isinstance(text, str) for text in kwargs.values()):
+            raise ArgumentError(f"attributes must be strings, not {kwargs}")
+        self._ports[0].node.attrs.update({attribute_key(k): text for k, text in kwargs.items()})
+
+    def list_outputs(self) -> list[str]:
+        return [_output_name(port) for port in self._ports]
+
+    def list_inputs(self) -> list[str]:
+        """The names of the arguments and the auxiliary states."""
+        return [node.name for node in ordered(self._ports) if node.operator is None]
+
+    def list_arguments(self) -> list[str]:
+        return [node.name for node in variables(self)[0]]
+
+    def list_auxiliary_states(self) -> list[str]:
+        """The names of the variables that an operator writes to."""
+        return [node.name for node in variables(self)[1]]
+
+    def get_internals(self) -> Any:
+        """A group of every value in the computation."""
+        ports = [Port(node, i) for node in ordered(self._ports) for i in range(node.count)]
+        return symbol_of(ports, False)
+
+    def get_children(self) -> Any:
+        """A group of the inputs of the nodes that compute it; None for a variable."""
+        nodes = dict.fromkeys(port.node for port in self._ports)
+        ports = [port for node in nodes for port in node.inputs]
+        return symbol_of(ports, False) if ports else None
+
+    def get_inputs(self) -> Any:
+        """A group of the variables."""
+        return symbol_of([Port(n) for n in ordered(self._ports) if n.operator is None], False)
+
+    def debug_str(self) -> str:
+        """The outputs, and each node with its inputs and attributes, as text."""
+
+        def lines(role: str, ports: Sequence[Port]) -> list[str]:
+            return [f"\t{role}[{i}]={p.node.name}({p.index})" for i, p in enumerate(ports)]
+
+        text = ["Symbol Outputs:", *lines("output", self._ports)]
+        for node in ordered(self._ports):
+            if node.operator is None:
+                text.append(f"Variable:{node.name}")
+                continue
+            text += ["-" * 20, f"Op:{node.operator.name}, Name={node.name}", "Inputs:"]
+            text += lines("arg", node.inputs)
+            if attrs := attributes_of(node):
+                text += ["Attrs:", *(f"\t{key}={value}" for key, value in sorted(attrs.items()))]
+        return "\n".join(text) + "\n"
+
+    def tojson(self, remove_amp_cast: bool = True) -> str:
+        """The computation as JSON text, in MXNet's spelling."""
+        ports = with_explicit_casts(self._ports)
+        return symbol_json.dumps(to_graph(ports, mode.shape or self._is_numpy))
+
+    def save(self, fname: Path, remove_amp_cast: bool = True) -> None:
+        """Write `tojson()` to a file."""
+        text = self.tojson()
+        with replacing(fname) as file:
+            file.write(text.encode())
+
+    def optimize_for(
+        self,
+        backend: str,
+        args: dict[str, Any] | None = None,
+        aux: dict[str, Any] | None = None,
+        ctx: Any = None,
+        shape_dict: Mapping[str, Sequence[int]] | None = None,
+        type_dict: Mapping[str, Any] | None = None,
+        stype_dict: Mapping[str, str] | None = None,
+        skip_infer: bool = False,
+        **options: Any,
+    ) -> Any:
+        """The symbol that a loaded library's partitioner or graph pass makes of this one.
+
+        `args` and `aux` hold arrays by name. They gain those that the backend adds, and lose
+        those that it drops. `options` reach the backend as strings.
+        """
+        from opgraft._graft.native.v11.optimization import optimize_symbol
+
+        hints = None if skip_infer else (shape_dict or {}, type_dict or {}, stype_dict or {})
+        return optimize_symbol(self, backend, args, aux, hints, options)
+
+    def __call__(self, *args: Any, name: str | None = None, **kwargs: Any) -> Any:
+        """A copy in which symbols replace variables, in the arguments' order or by name."""
+        given = self._by_name("a symbol", args, kwargs)
+        if not all(isinstance(x, Symbol) and len(x._ports) == 1 for x in given.values()):
+            raise KindError("a variable can be replaced only by a symbol with one output")
+        free = [node for node in ordered(self._ports) if node.operator is None]
+        ports = rebuilt(self._ports, {n: given[n.name]._ports[0] for n in free if n.name in given})
+        if name is not None and self.name is not None and self._ports[0].node.operator is not None:
+            ports[0].node.name = name
+        return symbol_of(ports, self._is_numpy)
+
+    def _compose(self, *args: Any, **kwargs: Any) -> None:
+        """`__call__`, in place."""
+        self._ports, self._values = self(*args, **kwargs)._ports, None
+
+    def __copy__(self) -> Any:
+        return symbol_of(rebuilt(self._ports, {}), self._is_numpy, self._values)
+
+    def __deepcopy__(self, _memo: Any) -> Any:
+        return self.__copy__()
+
+    def __reduce__(self) -> Any:
+        return _restored, (self.tojson(), self._is_numpy)
+
+    def as_np_ndarray(self) -> Any:
+        return symbol_of(self._ports, True, self._values)
+
+    def as_nd_ndarray(self) -> Any:
+        return symbol_of(self._ports, False, self._values)
+
+    def __getitem__(self, key: Any) -> Any:
+        """One output, by position or name, or a slice of them."""
+        if isinstance(key, str):
+            if self.list_outputs().count(key) != 1:
+                raise ArgumentError(f"{key!r} must name exactly one of {self.list_outputs()}")
+            key = self.list_outputs().index(key)
+        if not isinstance(key, slice):
+            if not -len(self._ports) <= key < len(self._ports):
+                raise OutOfRangeError(
+                    f"a symbol with {len(self._ports)} outputs has no output {key}"
+                )
+            key = slice(key, key + 1 or None)
+        return symbol_of(self._ports[key], self._is_numpy, self._values and self._values[key])
+
+    def __len__(self) -> int:
+        return len(self._ports)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (Symbol.__getitem__(self, index) for index in range(len(self._ports)))
+
+    def __bool__(self) -> bool:
+        raise NotImplementedForSymbol(
+            "a symbol has no truth value; choose between results with `where`"
+        )
+
+    def __hash__(self) -> int:
+        return id(self) // 16
+
+    def __repr__(self) -> str:
+        names = ", ".join(port.node.name for port in self._ports)
+        return f"<{type(self).__name__} {self.name or f'group [{names}]'}>"
+
+
+class NumpySymbol(NumpyMethods, Symbol):
+    """A symbol with NumPy's semantics."""
+
+    __slots__ = ()
+    __hash__ = Symbol.__hash__
+    _is_numpy = True
+    sort = function_at("np.sort")
+
+    @property
+    def num_outputs(self) -> int:
+        return len(self._ports)
+
+
+def _in_place(method: str) -> Callable[[Symbol, Any], Any]:
+    """`x += y` writes to the array that `x` carries, as the same line does in an eager call."""
+
+    def operate(self: Symbol, other: Any) -> Any:
+        if self._values is None or getattr(other, "_values", ()) is None:
+            return NotImplemented  # Python then computes `x = x + y`.
+        return on_arrays(getattr(operator, method), (self, other), {})
+
+    return operate
+
+
+for _class in Symbol, NumpySymbol:
+    for _method in ARITHMETIC:
+        if hasattr(_class, f"__{_method}__"):
+            setattr(_class, f"__i{_method}__", _in_place(f"__i{_method}__"))
+SYMBOL_CLASSES.update({False: Symbol, True: NumpySymbol})
+
+
+def var(
+    name: str,
+    attr: Mapping[str, str] | None = None,
+    shape: Sequence[int] | None = None,
+    lr_mult: float | None = None,
+    wd_mult: float | None = None,
+    dtype: Any = None,
+    init: Any = None,
+    stype: str | None = None,
+    **kwargs: Any,
+) -> Any:
+    """A named input. Further keywords are attributes, spelled with two underscores on each side."""
+    if not isinstance(name, str):
+        raise KindError(f"a variable's name must be a string, not {name!r}")
+    if plain := [key for key in kwargs if not (key.startswith("__") and key.endswith("__"))]:
+        raise ArgumentError(f"an attribute must be spelled like __{plain[0]}__")
+    known = {
+        "__shape__": shape if shape is None else tuple(map(int, shape)),
+        "__lr_mult__": lr_mult,
+        "__wd_mult__": wd_mult,
+        "__dtype__": dtype if dtype is None else DTYPE_CODES.get(as_dtype(dtype), as_dtype(dtype)),
+        "__init__": init if init is None or isinstance(init, str) else init.dumps(),
+        "__storage_type__": stype if stype is None else STYPE_CODES[stype],
+    }
+    given = {key: str(value) for key, value in (known | kwargs).items() if value is not None}
+    return variable(name, False, {**(attr or {}), **given})
+
+
+def group(symbols: Sequence[Symbol]) -> Any:
+    """One symbol with the outputs of several."""
+    if not symbols or not all(isinstance(symbol, Symbol) for symbol in symbols):
+        raise KindError("a group is made from a list of symbols")
+    values = [value for symbol in symbols for value in symbol._values or ()]
+    ports = [port for symbol in symbols for port in symbol._ports]
+    return symbol_of(ports, False, values if len(values) == len(ports) else None)
+
+
+def load(fname: Path) -> Any:
+    """The symbol in a JSON file from opgraft or from any release of MXNet."""
+    return symbol_of(load_graph(fname)[0], False)
+
+
+def load_json(json_str: str) -> Any:
+    """The symbol that JSON text describes."""
+    if not isinstance(json_str, str | bytes):
+        raise KindError(f"a symbol's JSON must be a string, not {type(json_str).__name__}")
+    try:
+        return symbol_of(from_graph(symbol_json.loads(json_str)), False)
+    except FormatError as error:
+        raise FormatError(f"cannot load the symbol: {error}") from None
+
+
+def _restored(json_str: str, is_numpy: bool) -> Any:
+    return symbol_of(load_json(json_str)._ports, is_numpy)
+
+
+def _listed_attributes(node: SymbolNode) -> dict[str, str]:
+    """MXNet lists its own attributes, such as `__lr_mult__`, without the underscores too."""
+    attrs = attributes_of(node)
+    bare = {key.strip("_"): text for key, text in attrs.items()}
+    return attrs | {key: text for key, text in bare.items() if attribute_key(key) != key}
+
+
+def _output_name(port: Port) -> str:
+    node = port.node
+    if node.operator is None:
+        return node.name
+    names = output_names(node.operator, node.arguments)
+    return f"{node.name}_{names[port.index] if len(names) == node.count else f'output{port.index}'}"

@@ -1,0 +1,242 @@
+"""The one way from a public call to an operator, on arrays or on symbols."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from inspect import Parameter
+from numbers import Number
+from typing import Any
+
+import numpy
+
+from opgraft._arrays.handle import Handle, Symbolic, blame_call, device_among, wrap, wrap_all
+from opgraft._arrays.promotion import as_array, floats_beside
+from opgraft._core.array import Array
+from opgraft._core.device import accelerators
+from opgraft._core.errors import ArgumentError, KindError, calls_operator, describe
+from opgraft._core.locks import cached_property
+from opgraft._core.shortcuts import run_unary
+from opgraft._core.state import state
+from opgraft._core.types import leaves
+from opgraft._core.write import write
+from opgraft._formats.literal import parse
+from opgraft._operators.conventions import LEADING, by_position
+from opgraft._operators.table import NO_VALUE, Converter, Operator, by_keyword
+from opgraft._ops.elementwise import astype
+from opgraft._ops.shape import broadcast_to
+from opgraft._symbol.composition import SymbolBase, compose
+from opgraft._symbol.drafts import settling
+from opgraft._symbol.naming import scopes
+
+_PUBLIC = (Handle, Symbolic)
+_COMMON = ("out", "name", "attr")  # The keywords that every operator takes.
+
+_LITERAL_STARTS = frozenset("([+-.0123456789")
+_LITERAL_WORDS = frozenset(["None", "True", "False", "true", "false"])
+
+
+class Gate:
+    """Calls an operator with public arguments and gives public results."""
+
+    def __init__(self, operator: Operator, name: str, *, is_numpy: bool, symbolic: bool) -> None:
+        self.operator, self.name = operator, name
+        self.is_numpy, self.symbolic = is_numpy, symbolic
+        parameters, converters = operator.signature.parameters, operator.converters
+        by_position = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+        self.positional = [
+            converters.get(n) for n, p in parameters.items() if p.kind in by_position
+        ]
+        self.variadic = operator.parameter(Parameter.VAR_POSITIONAL)
+        self.keywords = operator.parameter(Parameter.VAR_KEYWORD)
+        self.is_nested = operator.restate is not None  # A fallback finds arrays at any depth.
+        self.takes_device, self.takes_out = "device" in parameters, "out" in parameters
+        self.leading = LEADING.get(name)
+
+    @calls_operator
+    def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        is_numpy, symbolic = self.is_numpy, self.symbolic
+        has_array = has_text = False
+        for argument in (*args, *kwargs.values()):
+            for item in argument if type(argument) in (list, tuple) else (argument,):
+                if isinstance(item, _PUBLIC):
+                    has_array, is_numpy = True, is_numpy or item._is_numpy
+                    symbolic = symbolic or isinstance(item, Symbolic)
+                elif type(item) is str:
+                    has_text = has_text or _spells_value(item)
+                elif type(item) is list and self.is_nested:
+                    symbolic = symbolic or any(isinstance(x, Symbolic) for x in leaves(item))
+        if kwargs and self.leading:
+            args = by_position(self.leading, args, kwargs)
+        if not has_array and self.operator.of_numbers and not kwargs and _are_two_numbers(args):
+            return self.operator.of_numbers(*args)
+        if self.takes_device and "ctx" in kwargs:
+            kwargs["device"] = kwargs.pop("ctx")
+        if self.operator.otherwise is not None and not self._fits(args, kwargs):
+            if (signature := self._other.operator.documented) is not None:
+                args, kwargs = by_keyword(signature, args, kwargs, len(self.positional))
+            if not self._fits(args, kwargs):
+                return self._other(args, kwargs)
+        if self.operator.restate is not None:
+            args, kwargs = self.operator.restate(args, kwargs)
+        try:
+            if has_text and self.operator.reads_text:
+                args, kwargs = self._parsed(args, kwargs)
+            if symbolic:
+                return compose(self.operator, args, kwargs, is_numpy, self.for_symbol, self.name)
+            kwargs.pop("name", None)
+            out = None if self.takes_out else kwargs.pop("out", None)
+            result = self.compute(args, kwargs)
+            if out is not None:
+                return store(result, out, is_numpy, broadcasts=self._is_ufunc)
+        except Exception as error:
+            raise blame_call(error, self.name, _received(args, kwargs)) from error.__cause__
+        return wrap(result, is_numpy) if type(result) is Array else wrap_all(result, is_numpy)
+
+    def compute(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Call the function on core arrays."""
+        if (
+            scopes.recorder is not None
+            and state.tracer is not None
+            and not self.operator.calls_back
+        ):
+            return scopes.recorder.call(self.operator, args, kwargs, self.compute)
+        converters = self.operator.converters
+        steps: Sequence[Converter | None] = self.positional
+        if len(args) > len(steps):
+            steps = [*steps, *[converters.get(self.variadic or "")] * (len(args) - len(steps))]
+        floats = floats_beside((*args, *kwargs.values()), self.operator.doubles_beside)
+        inputs = [convert(x, floats) if convert else x for x, convert in zip(args, steps)]  # noqa: B905
+        named = {}
+        for name, value in kwargs.items():
+            is_own = name in self.operator.signature.parameters
+            convert = converters.get(name if is_own else self.keywords or "")
+            named[name] = convert(value, floats) if convert else value
+        if accelerators:
+            with device_among((*inputs, *named.values())):
+                result = self.operator.function(*inputs, **named)
+        else:
+            result = self.operator.function(*inputs, **named)
+        return self._other.compute(args, kwargs) if result is NotImplemented else result
+
+    def for_symbol(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """`compute` for a symbol's node, whose inputs may have left a length open."""
+        if scopes.recorder is not None and state.tracer is not None:
+            return scopes.recorder.call(self.operator, args, kwargs, self.for_symbol)
+        return settling(self.operator, args, kwargs, self.compute)
+
+    def _parsed(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """The call with a value for each attribute that is given as text and is no string."""
+        parameters = self.operator.signature.parameters
+
+        def value(name: str, given: Any) -> Any:
+            if type(given) is not str or name not in parameters or not _spells_value(given):
+                return given
+            kind = parameters[name].annotation
+            is_string = kind in ("str", "Nested") or (kind == "str | None" and given != "None")
+            return given if is_string else parse(given)
+
+        count = len(self.positional)
+        args = [*map(value, parameters, args[:count]), *args[count:]]
+        return args, {name: value(name, given) for name, given in kwargs.items()}
+
+    def _fits(self, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+        if len(args) > len(self.positional) and not self.variadic:
+            return False
+        parameters = self.operator.signature.parameters
+        return not kwargs or all(
+            value is not NO_VALUE and (name in parameters or name in _COMMON or self.keywords)
+            for name, value in kwargs.items()
+        )
+
+    @cached_property
+    def _is_ufunc(self) -> bool:
+        is_special = self.operator.name.startswith(("_special_", "scipy.special."))
+        is_numpys = self.name == "clip" or isinstance(vars(numpy).get(self.name), numpy.ufunc)
+        return is_special or (self.is_numpy and is_numpys and "random" not in self.operator.name)
+
+    @cached_property
+    def _other(self) -> Gate:
+        assert self.operator.otherwise is not None
+        other = self.operator.otherwise()
+        return Gate(other, self.name, is_numpy=self.is_numpy, symbolic=self.symbolic)
+
+
+def _are_two_numbers(args: Sequence[Any]) -> bool:
+    return len(args) == 2 and all(isinstance(x, Number) for x in args)
+
+
+def _spells_value(text: str) -> bool:
+    return text[:1] in _LITERAL_STARTS or text in _LITERAL_WORDS
+
+
+def _received(args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+    """A call's operands for an error message, with the arrays that symbols carry."""
+    given = leaves([*args, *kwargs.values()])
+    return leaves([x._values if isinstance(x, SymbolBase) else x for x in given])
+
+
+def store(result: Any, out: Any, is_numpy: bool, *, broadcasts: bool = False) -> Any:
+    """Write an operator's results to the arrays given as `out`, and return those.
+
+    Only an operator that `broadcasts` repeats a result to fill an array: one random draw must not.
+    """
+    results = result if isinstance(result, list | tuple) else [result]
+    targets = out if isinstance(out, list | tuple) else [out]
+    if not all(isinstance(target, Handle | numpy.ndarray | None) for target in targets):
+        raise KindError("out must be an array, or a sequence of them")
+    if len(results) != len(targets):
+        raise ArgumentError(f"there are {len(results)} results and {len(targets)} arrays in out")
+    stored = []
+    for source, target in zip(map(as_array, results), targets, strict=True):
+        filled = getattr(target, "_array", target)
+        if filled is not None and not broadcasts and _size(filled) != _size(source):
+            raise ArgumentError(f"the result is {describe(source)}, but out is {describe(filled)}")
+        if isinstance(target, Handle):
+            assign(target._array, source, loosely=not is_numpy)
+        elif target is not None:
+            numpy.copyto(target, source.exported("a NumPy array as `out`"))
+        stored.append(wrap(source, is_numpy) if target is None else target)
+    if results is not result or targets is not out:
+        return stored[0]
+    return type(out)(stored) if any(target is None for target in targets) else out
+
+
+def _size(array: Any) -> int:
+    return math.prod(array.actual_shape) if type(array) is Array else array.size
+
+
+def assign(target: Array, source: Array, *, loosely: bool = True) -> None:
+    """Write `source` to `target`, converting it to fit. Unless `loosely`, no fraction is cut."""
+    if not loosely and not numpy.can_cast(source.dtype, target.dtype, "same_kind"):
+        raise KindError(
+            f"a {source.dtype} result cannot be stored in an array of {target.dtype}; convert one "
+            "of them with astype()"
+        )
+    source = astype(source, target.dtype)
+    if source.actual_shape != target.actual_shape:
+        source = broadcast_to(source, shape=target.shape)
+    write(target, source)
+
+
+def public(
+    operator: Operator, name: str, *, is_numpy: bool, symbolic: bool = False
+) -> Callable[..., Any]:
+    """An operator as a function to hand to users. It also works as a method."""
+    gate = Gate(operator, name, is_numpy=is_numpy, symbolic=symbolic)
+    op = None if symbolic else operator.shortcut
+
+    @functools.wraps(operator.function)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        if op and len(args) == 1 and not kwargs and isinstance(args[0], Handle):
+            array = NotImplemented if state.tracer else run_unary(op, args[0]._array)
+            if array is not NotImplemented:
+                return wrap(array, is_numpy or args[0]._is_numpy)
+        return gate(args, kwargs)
+
+    function.__name__ = function.__qualname__ = name
+    if operator.documented is not None:
+        vars(function)["__signature__"] = operator.documented
+    vars(function)["_operator"] = operator  # For `check_op`, which reads its declarations.
+    return function

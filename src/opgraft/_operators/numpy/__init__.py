@@ -1,0 +1,47 @@
+"""The functions of `mx.np` that are made of built-in ops. The rest run on official NumPy."""
+
+from opgraft._operators.numpy import (
+    arranging,
+    callbacks,
+    constraints,
+    creation,
+    diagonals,
+    distributions,
+    einsum,
+    elementwise,
+    fourier,
+    linalg,
+    multilinear,
+    multivariate,
+    norms,
+    products,
+    random,
+    reductions,
+    selection,
+    shapes,
+    statistics,
+)
+from opgraft._operators.scipy import special
+
+__all__ = [
+    "arranging",
+    "callbacks",
+    "constraints",
+    "creation",
+    "diagonals",
+    "distributions",
+    "einsum",
+    "elementwise",
+    "fourier",
+    "linalg",
+    "multilinear",
+    "multivariate",
+    "norms",
+    "products",
+    "random",
+    "reductions",
+    "selection",
+    "shapes",
+    "special",
+    "statistics",
+]

@@ -1,0 +1,203 @@
+"""NumPy's functions that reshape, reorder, join and split. Each result is a new array."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from opgraft._arrays.handle import Handle, unwrap_all
+from opgraft._arrays.promotion import as_shape, converted, result_type
+from opgraft._core.array import Array
+from opgraft._core.errors import ArgumentError
+from opgraft._core.types import as_axes, as_axis, as_dtype, leaves, with_axis
+from opgraft._operators.table import Arguments, numeric
+from opgraft._ops import index
+from opgraft._ops import shape as ops
+
+
+@numeric()
+def reshape(a: Array, shape: Any = None, order: str = "C", *, newshape: Any = None) -> Array:
+    """The same elements in another shape, in which one length may be -1."""
+    shape = as_shape(newshape if shape is None else shape, lowest=-1)
+    if order == "F":
+        return transpose(ops.reshape(transpose(a), shape=shape[::-1]))
+    return ops.reshape(a, shape=shape)
+
+
+@numeric()
+def ravel(a: Array, order: str = "C") -> Array:
+    """The elements as a vector."""
+    return reshape(a, math.prod(a.shape), order)
+
+
+@numeric("transpose", "permute_dims")
+def transpose(a: Array, axes: Any = None) -> Array:
+    """`a` with its axes in the given order, by default reversed."""
+    order = as_axes(range(a.ndim)[::-1] if axes is None else axes, a.ndim)
+    if len(order) != a.ndim:
+        raise ArgumentError(f"axes {axes} must name each of the {a.ndim} axes once")
+    return ops.transpose(a, axes=order)
+
+
+@numeric()
+def swapaxes(a: Array, axis1: int, axis2: int) -> Array:
+    """`a` with two axes exchanged."""
+    return ops.swap_axes(a, as_axis(axis1, a.ndim), as_axis(axis2, a.ndim))
+
+
+@numeric()
+def moveaxis(a: Array, source: Any, destination: Any) -> Array:
+    """`a` with some axes moved, and the others kept in order."""
+    sources, destinations = as_axes(source, a.ndim), as_axes(destination, a.ndim)
+    if len(sources) != len(destinations):
+        raise ArgumentError("source and destination must name equally many axes")
+    order = [axis for axis in range(a.ndim) if axis not in sources]
+    for place, axis in sorted(zip(destinations, sources, strict=True)):
+        order.insert(place, axis)
+    return transpose(a, order)
+
+
+@numeric()
+def expand_dims(a: Array, axis: Any) -> Array:
+    """`a` with axes of length 1 at the given positions of the result."""
+    ndim = a.ndim + (len(axis) if isinstance(axis, tuple | list) else 1)
+    new, lengths = as_axes(axis, ndim), iter(a.shape)
+    return ops.reshape(a, shape=tuple(1 if i in new else next(lengths) for i in range(ndim)))
+
+
+@numeric()
+def squeeze(a: Array, axis: Any = None) -> Array:
+    """`a` without the given axes of length 1, by default all of them."""
+    shape, axis = a.shape, axis_for(a, axis)
+    axes = [i for i in as_axes(axis, a.ndim) if axis is not None or shape[i] == 1]
+    if any(a.actual_shape[i] != 1 for i in axes):
+        raise ArgumentError(f"only an axis of length 1 can be squeezed out, not axis {axis}")
+    return ops.reshape(a, shape=tuple(n for i, n in enumerate(shape) if i not in axes))
+
+
+@numeric()
+def broadcast_to(array: Array, shape: Any) -> Array:
+    """`array` repeated to fill `shape`. As in MXNet, a length of -2 keeps the array's own."""
+    lengths = as_shape(shape, lowest=-2)
+    own = (*[-2] * (len(lengths) - array.ndim), *array.shape)
+    kept = [own[axis] if type(n) is int and n == -2 else n for axis, n in enumerate(lengths)]
+    return ops.broadcast_to(array, shape=as_shape(kept))
+
+
+@numeric()
+def flip(m: Array, axis: Any = None) -> Array:
+    """`m` reversed along some axes, by default all."""
+    return index.flip(m, *as_axes(axis, m.ndim))
+
+
+@numeric("tile")
+def tile(A: Array, reps: Any) -> Array:
+    """`A` repeated as a whole along each axis."""
+    counts = as_shape(reps)
+    ndim = max(A.ndim, len(counts))
+    lengths, counts = ((1,) * (ndim - len(each)) + each for each in (A.shape, counts))
+    pairs = list(zip(counts, lengths, strict=True))
+    spread = ops.reshape(A, shape=tuple(itertools.chain(*((1, n) for n in lengths))))
+    spread = ops.broadcast_to(spread, shape=tuple(itertools.chain(*pairs)))
+    return ops.reshape(spread, shape=tuple(count * n for count, n in pairs))
+
+
+@numeric()
+def repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
+    """Each element repeated along an axis, or along the flattened array."""
+    if (
+        isinstance(repeats, Handle)
+        or not hasattr(repeats, "__index__")
+        or getattr(repeats, "ndim", 0) > 0
+    ):
+        return NotImplemented
+    (count,) = as_shape(repeats)
+    a, axis = (ravel(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
+    shape, length = a.shape, a.shape[axis]
+    spread = ops.broadcast_to(
+        ops.expand_dims(a, axis + 1), shape=with_axis(shape, axis, length, count)
+    )
+    return ops.reshape(spread, shape=with_axis(shape, axis, length * count))
+
+
+def axis_for(a: Array, axis: Any) -> Any:
+    """NumPy lets a reduction or a squeeze of a 0-d array name the axis 0 or -1."""
+    return None if a.ndim == 0 and type(axis) is int and axis in (0, -1) else axis
+
+
+def at_least(a: Array, ndim: int) -> Array:
+    """NumPy's `atleast_1d`, `atleast_2d` and `atleast_3d`."""
+    shape = (1,) * (min(ndim, 2) - a.ndim) + a.shape
+    return a if a.ndim >= ndim else ops.reshape(a, shape=shape + (1,) * (ndim - len(shape)))
+
+
+@numeric("concatenate", "concat")
+def concatenate(arrays: Sequence[Array], axis: int | None = 0, *, dtype: Any = None) -> Array:
+    """The arrays joined along an axis, or flattened and joined."""
+    if not arrays:
+        raise ArgumentError("there must be at least one array to join")
+    if axis is None:
+        arrays, axis = [ravel(array) for array in arrays], 0
+    parts = converted(arrays, result_type(*arrays) if dtype is None else as_dtype(dtype))
+    return ops.concatenate(*parts, axis=as_axis(axis, parts[0].ndim))
+
+
+@numeric()
+def stack(arrays: Sequence[Array], axis: int = 0, *, dtype: Any = None) -> Array:
+    """The arrays, which have one shape, joined along a new axis."""
+    return concatenate([expand_dims(array, axis) for array in arrays], axis, dtype=dtype)
+
+
+@numeric("vstack", "row_stack")
+def vstack(tup: Sequence[Array], *, dtype: Any = None) -> Array:
+    """The arrays joined as rows."""
+    return concatenate([at_least(array, 2) for array in tup], 0, dtype=dtype)
+
+
+@numeric()
+def hstack(tup: Sequence[Array], *, dtype: Any = None) -> Array:
+    """The arrays joined as columns, or vectors end to end."""
+    parts = [at_least(array, 1) for array in tup]
+    return concatenate(parts, int(bool(parts) and parts[0].ndim > 1), dtype=dtype)
+
+
+@numeric()
+def dstack(tup: Sequence[Array]) -> Array:
+    """The arrays joined along the third axis."""
+    return concatenate([at_least(array, 3) for array in tup], 2)
+
+
+def pieces(arguments: Arguments) -> int:
+    cuts = arguments["indices_or_sections"]
+    return len(cuts) + 1 if isinstance(cuts, Sequence) else int(cuts)
+
+
+@numeric(outputs=pieces)
+def array_split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
+    """`ary` cut at the given positions, or into that many nearly equal pieces."""
+    axis = as_axis(axis, ary.ndim)
+    if any(type(x) is Array and x.ndim for x in leaves(unwrap_all(indices_or_sections))):
+        return NotImplemented  # The cuts may differ from run to run.
+    if getattr(indices_or_sections, "ndim", 0) or isinstance(indices_or_sections, Sequence):
+        cuts = [None, *as_shape(indices_or_sections, lowest=-(2**63)), None]
+    elif (count := int(indices_or_sections)) <= 0:
+        raise ArgumentError(f"cannot split into {count} pieces")
+    else:
+        length = ary.shape[axis]
+        each, extra = length // count, int(length % count)
+        cuts = [i * each + min(i, extra) for i in range(count + 1)]
+    return [index.slice_axis(ary, axis, slice(*ends)) for ends in itertools.pairwise(cuts)]
+
+
+@numeric(outputs=pieces)
+def split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
+    """`ary` cut at the given positions, or into that many equal pieces."""
+    parts = array_split(ary, indices_or_sections, axis)
+    is_count = not (
+        getattr(indices_or_sections, "ndim", 0) or isinstance(indices_or_sections, Sequence)
+    )
+    if is_count and ary.shape[axis] % len(parts):
+        raise ArgumentError(f"axis {axis} has no {len(parts)} equal pieces; use array_split")
+    return parts

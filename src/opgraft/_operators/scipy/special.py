@@ -1,0 +1,34 @@
+"""The ufuncs of `scipy.special` that have derivatives. The others run as plain fallbacks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from opgraft._arrays.promotion import Numeric, as_array, inexact, result_type
+from opgraft._core.array import Array
+from opgraft._core.op import Op, Rules
+from opgraft._operators.table import Operator, register
+from opgraft._ops.special import SPECIAL
+
+
+def _function(op: Op) -> Callable[..., Array]:
+    def apply(*operands: Numeric) -> Array:
+        dtype = inexact(result_type(*operands))
+        return op(*(as_array(x, dtype) for x in operands))
+
+    def unary(x: Numeric, /) -> Array:
+        return apply(x)
+
+    def binary(x1: Numeric, x2: Numeric, /) -> Array:
+        return apply(x1, x2)
+
+    def ternary(x1: Numeric, x2: Numeric, x3: Numeric, /) -> Array:
+        return apply(x1, x2, x3)
+
+    assert isinstance(op.gradient, Rules)
+    functions: list[Callable[..., Array]] = [unary, binary, ternary]
+    return functions[len(op.gradient.rules) - 1]
+
+
+for _name, _op in SPECIAL.items():
+    register(Operator(f"_special_{_name}", _function(_op)), [f"special.{_name}"])

@@ -1,0 +1,1 @@
+"""Symbols: composing them, evaluating them, inferring their types, and executors."""

@@ -1,0 +1,105 @@
+"""Running a symbol on arrays."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from opgraft._arrays.handle import blame_call
+from opgraft._core.array import Array
+from opgraft._core.errors import ArgumentError
+from opgraft._core.types import Shape, leaves, map_leaves
+from opgraft._formats.literal import Measure, Written, substituted
+from opgraft._operators.gate import Gate
+from opgraft._operators.numpy.creation import copied
+from opgraft._symbol.composition import (
+    Port,
+    SymbolBase,
+    SymbolNode,
+    named_inputs,
+    ordered,
+    positional,
+    with_defaults,
+)
+from opgraft._symbol.drafts import finished
+from opgraft._symbol.naming import scopes
+
+Results = dict[SymbolNode, list[Array]]
+
+_MEASURES: Mapping[str, Callable[[Any, Any], Any]] = {
+    "length": lambda array, axis: array.shape[axis],
+    "sum": operator.add,
+    "product": operator.mul,
+    "quotient": operator.floordiv,
+    "larger": max,
+    "smaller": min,
+}
+
+
+def evaluate(symbol: SymbolBase, arrays: Mapping[str, Array]) -> list[Array]:
+    """The symbol's outputs, given an array for each variable by name."""
+    nodes = ordered(symbol._ports)
+    last_users = {port.node: node for node in nodes for port in node.inputs}
+    kept = {port.node for port in symbol._ports}
+    results: Results = {}
+    for node in nodes:
+        if node.operator is not None:
+            results[node] = evaluate_node(node, {p: results[p.node][p.index] for p in node.inputs})
+        elif node.name in arrays:
+            results[node] = [arrays[node.name]]
+        else:
+            raise ArgumentError(f"no array was given for the variable {node.name!r}")
+        for source in {port.node for port in node.inputs} - kept:
+            if last_users[source] is node:
+                del results[source]
+    return [finished(results[port.node][port.index]) for port in symbol._ports]
+
+
+def evaluate_node(node: SymbolNode, inputs: Mapping[Port, Array]) -> list[Array]:
+    assert node.operator is not None
+    gate = Gate(node.operator, node.name, is_numpy=False, symbolic=False)
+    try:
+        arguments, written = _filled(node, inputs)
+        scopes.label(node.name, node.attrs)
+        result = gate.for_symbol(*positional(node.operator, arguments))
+    except Exception as error:
+        title = f"{node.operator.name} {node.name!r}"
+        raise blame_call(error, title, inputs.values()) from error.__cause__
+    arrays = [leaf for leaf in leaves(result) if type(leaf) is Array] + written
+    if len(arrays) != node.count:
+        raise ArgumentError(
+            f"{node.operator.name} {node.name!r} gave {len(arrays)} arrays where its symbol has "
+            f"{node.count}; call it on arrays or in a hybridized block, where its results are seen"
+        )
+    return arrays
+
+
+def refined(node: SymbolNode, known: Mapping[Port, Array]) -> dict[Port, Shape]:
+    """The shapes that a node's operator wants for its inputs, given some of them."""
+    if node.operator is None or node.operator.refine is None:
+        return {}
+    shapes = node.operator.refine(partly_filled(node, known))
+    inputs = {**node.arguments, **named_inputs(node.operator, node.arguments)}
+    return {inputs[n]: tuple(shape) for n, shape in shapes.items() if type(inputs.get(n)) is Port}
+
+
+def partly_filled(node: SymbolNode, known: Mapping[Port, Array]) -> dict[str, Any]:
+    """A node's arguments as its operator's callbacks take them."""
+    assert node.operator is not None
+    given = map_leaves(lambda x: known.get(x, x) if type(x) is Port else x, dict(node.arguments))
+    return with_defaults(node.operator, given)
+
+
+def _filled(node: SymbolNode, inputs: Mapping[Port, Array]) -> tuple[dict[str, Any], list[Array]]:
+    """A node's arguments with arrays and lengths in them, and the arrays that it writes to."""
+    written: dict[Port, Array] = {}
+
+    def value(part: Any) -> Any:
+        if type(part) is Written:
+            return written.setdefault(part.array, copied(inputs[part.array]))
+        if type(part) is Measure:
+            return _MEASURES[part.operation](value(part.left), value(part.right))
+        return inputs[part] if type(part) is Port else part
+
+    return substituted(dict(node.arguments), value), list(written.values())

@@ -1,0 +1,1 @@
+"""Finding the shapes, dtypes and storage types that a symbol implies."""
