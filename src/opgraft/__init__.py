@@ -3,6 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
+from opgraft import _back_ends, _stored_names  # noqa: F401  (They register what they know.)
 from opgraft._core.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus
 from opgraft._core.errors import MXNetError
 from opgraft._core.forks import no_fork as _no_fork

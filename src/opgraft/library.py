@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from opgraft import ndarray as _ndarray  # noqa: F401  (Their names are taken.)
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.locks import Lock
 from opgraft._graft.native.by_name import call_by_name

@@ -11,9 +11,9 @@ from opgraft import kvstore as _kvstore
 from opgraft._arrays import files as _array_file
 from opgraft._arrays.mode import mode as _mode
 from opgraft._core.errors import KindError
+from opgraft._export.mxnet.graphs import load as _load_symbol
 from opgraft._formats import checkpoint as _checkpoint
 from opgraft._formats.files import FormatError, Path
-from opgraft._interface import symbol as _symbol
 
 __all__ = ["BatchEndParam", "FeedForward", "load_checkpoint", "load_params", "save_checkpoint"]  # noqa: F822
 
@@ -65,7 +65,7 @@ def load_params(prefix: Path, epoch: int) -> tuple[_Params, _Params]:
 
 def load_checkpoint(prefix: Path, epoch: int) -> tuple[Any, _Params, _Params]:
     """The symbol of a checkpoint, and what `load_params` gives."""
-    return _symbol.load(_checkpoint.symbol_path(prefix)), *load_params(prefix, epoch)
+    return _load_symbol(_checkpoint.symbol_path(prefix)), *load_params(prefix, epoch)
 
 
 def _write_params(path: Path, args: Mapping[str, Any], states: Mapping[str, Any]) -> None:

@@ -14,7 +14,7 @@ from opgraft._arrays.promotion import as_shape
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import broadcast_shapes
 from opgraft._graft.python.custom_op.operator import PROPS
-from opgraft._interface.namespace import function_at
+from opgraft._operators.lookup import function_at
 
 __all__ = ["register"]
 

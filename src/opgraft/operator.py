@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy
 from numpy import ndarray
 
+from opgraft import ndarray as _ndarray  # noqa: F401  (Their names are taken.)
 from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import as_array
 from opgraft._core.errors import ArgumentError, KindError, MissingGradientError

@@ -39,7 +39,7 @@ from opgraft._interface.decorators import (
     wrap_np_unary_func,
     wrap_sort_functions,
 )
-from opgraft._interface.namespace import function_at
+from opgraft._operators.lookup import function_at
 
 __all__ = [
     "default_array",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 from numpy import ndarray
@@ -16,6 +16,8 @@ from opgraft._core.types import map_leaves
 
 # The array class for (is it `mx.np`, storage type). Each class enters itself.
 ARRAY_CLASSES: dict[tuple[bool, str], type[Handle]] = {}
+# The symbol class, likewise.
+SYMBOL_CLASSES: dict[bool, type[Symbolic]] = {}
 
 
 class Handle:
@@ -37,6 +39,12 @@ class Symbolic:
 
     __slots__ = ()
     _is_numpy: ClassVar[bool] = False
+    _values: Sequence[Any] | None  # The arrays that it carries while it is being evaluated.
+
+    @staticmethod
+    def _of_call(gate: Any, args: Sequence[Any], kwargs: dict[str, Any], is_numpy: bool) -> Any:
+        """The symbol for a call that came to a `Gate`."""
+        raise NotImplementedError
 
 
 def wrap(array: Array, is_numpy: bool | None = None) -> Any:

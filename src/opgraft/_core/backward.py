@@ -123,7 +123,7 @@ def _walk(
             record.release(targets is None)
         if state.tape.escapes is not None:  # What is recorded next begins another step.
             state.tape = Tape(state.tape.scope)
-    state.latest_escape = None
+    state.latest_escape = ""
     return found
 
 
@@ -137,7 +137,7 @@ def _entry_of(head: Array) -> Entry:
             f"cannot differentiate {describe(head)}: it is not in a computational graph. Call "
             "attach_grad() on an input and compute it inside autograd.record(); to differentiate "
             "it a second time, pass retain_graph=True the first time"
-            + ("" if state.latest_escape is None else f". Note that {state.latest_escape}")
+            + (state.latest_escape and f". Note that {state.latest_escape}")
         )
     return entry
 

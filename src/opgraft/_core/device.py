@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any, ClassVar, Protocol
 
+from opgraft._core.back_ends import back_ends
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 
 
@@ -114,7 +114,7 @@ def accelerator(device: Device) -> Accelerator:
     if device in accelerators:
         return accelerators[device]
     try:
-        back_end = import_module("opgraft._cuda.gpu")
+        back_end = back_ends.gpu()
     except ImportError as error:
         raise UnsupportedError(
             f'{device} needs CuPy; in opgraft\'s folder, run pip install ".[cuda]" ({error})'
@@ -156,7 +156,7 @@ def gpu(device_id: int = 0) -> Device:
 def num_gpus() -> int:
     """How many GPUs arrays can be placed on."""
     try:
-        return import_module("opgraft._cuda.gpu").count()
+        return back_ends.gpu().count()
     except (ImportError, RuntimeError):
         return 0
 

@@ -180,3 +180,18 @@ def _public_class(error: Exception) -> type[MXNetError] | None:
     if isinstance(error, MemoryError):
         return OutOfMemoryError
     return KindError if isinstance(error, TypeError) else None
+
+
+def no_gradient(name: str, why: str = "") -> MissingGradientError:
+    return MissingGradientError(
+        f"{name} has no gradient{why}. Call .detach() on its inputs if none is wanted, or attach "
+        "one:\n\n"
+        "    class Differentiable(mx.autograd.Function):\n"
+        "        def forward(self, x):\n"
+        "            self.save_for_backward(x)\n"
+        f"            return {name}(x)\n\n"
+        "        def backward(self, grad):\n"
+        "            (x,) = self.saved_tensors\n"
+        "            return grad * ...  # The derivative at x.\n\n"
+        "    y = Differentiable()(x)"
+    )

@@ -84,7 +84,7 @@ def note_escape(entry: Entry, how: str) -> None:
     escapes = tape.escapes = tape.escapes or Escapes()
     if _key(entry) not in escapes.of and (variables := escapes.variables_behind([entry])):
         escape = Escape(how, user_location(), next_serial(), variables)
-        escapes.of[_key(entry)] = state.latest_escape = escape
+        escapes.of[_key(entry)], state.latest_escape = escape, str(escape)
 
 
 def refuse_if_cut(

@@ -6,11 +6,11 @@ to go by, so a kernel calls these on `namespace_of` an operand.
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
 import numpy
 
+from opgraft._core.back_ends import back_ends
 from opgraft._core.device import Device, accelerator
 
 
@@ -19,13 +19,8 @@ def is_on_gpu(array: Any) -> bool:
 
 
 def namespace_of(array: Any) -> Any:
-    return gpu_module("gpu").Gpu.arrays if is_on_gpu(array) else numpy
+    return back_ends.gpu().Gpu.arrays if is_on_gpu(array) else numpy
 
 
 def namespace_on(device: Device) -> Any:
     return accelerator(device).arrays if device._is_gpu else numpy
-
-
-def gpu_module(name: str) -> Any:
-    """A module of the GPU back end, which lies above every caller and loads on first use."""
-    return importlib.import_module(f"opgraft._cuda.{name}")

@@ -12,7 +12,6 @@ from opgraft._core.op import BUILT_IN, ZERO, Call, Gradient, Op
 from opgraft._core.state import recording, state, unobserved
 from opgraft._core.tape import Variable, propagate
 from opgraft._core.types import Tensor, TensorType
-from opgraft._ops.elementwise import identity
 
 ArrayFunction = Callable[..., Sequence[Array]]
 
@@ -46,7 +45,7 @@ def _pullback(function: ArrayFunction, name: str, wanted: list[int], used: list[
         is_nested = state.recording
         with recording():
             for position in wanted:
-                inputs[position] = own = identity(inputs[position])
+                inputs[position] = own = BUILT_IN["identity"](inputs[position])
                 own.entry = own.entry or Variable()
             targets = [inputs[position].entry for position in wanted]
             likes = [inputs[position] for position in wanted]

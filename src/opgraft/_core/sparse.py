@@ -12,11 +12,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy
 
+from opgraft._core.back_ends import back_ends
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, describe
 from opgraft._core.locks import cached_property
 from opgraft._core.memory import require_room_for_dense
-from opgraft._core.namespace import gpu_module, is_on_gpu, namespace_of
+from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import Op, Operand
 from opgraft._core.storage import run_sparse
 from opgraft._core.types import FLOAT16, FLOAT32, INT64, Attrs, DType, Shape, Tensor
@@ -346,7 +347,7 @@ class CSR(SparseData):
     def scipy(self) -> Any:
         """A SciPy array on the same memory, which must not be changed. Halves become float32."""
         if is_on_gpu(self.values):
-            return gpu_module("libraries").csr_matrix(self)
+            return back_ends.gpu().csr_matrix(self)
         from scipy.sparse import csr_array
 
         values = widened(self.usable().values)

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from opgraft._core.types import Attrs, Shape
-
-if TYPE_CHECKING:
-    from opgraft._core.escapes import Escape, Escapes
 
 
 class Tracer(Protocol):
@@ -56,7 +53,7 @@ class Tape:
 
     def __init__(self, scope: object = None) -> None:
         self.scope = scope  # None where recording was turned on without one.
-        self.escapes: Escapes | None = None
+        self.escapes: Any = None  # Its `Escapes`, once there is one.
 
 
 class _State(threading.local):
@@ -64,9 +61,10 @@ class _State(threading.local):
         self.recording = self.training = False
         self.differentiating = False  # A backward pass is under way.
         self.tracer: Tracer | None = None
+        self.recorder: Any = None  # A `Recorder` or a `Watcher`, unless an operator is running.
         self.reads = 0  # How often Python has looked at an array's values.
         self.tape = Tape()
-        self.latest_escape: Escape | None = None
+        self.latest_escape = ""  # In words.
 
 
 state = _State()

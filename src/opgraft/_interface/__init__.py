@@ -4,4 +4,8 @@ from opgraft._core.interrupts import uninterrupted
 
 # These fill tables as they load. Whichever module a program asks for first, it gets them whole.
 with uninterrupted():
+    from opgraft._graft.numpy.operators import fall_back_to_numpy
+
+    fall_back_to_numpy()
+    from opgraft._graft.python.custom_op import operator  # noqa: F401
     from opgraft._interface import arrays, control, sparse_arrays, symbol  # noqa: F401

@@ -23,10 +23,9 @@ from opgraft._core.state import state
 from opgraft._core.types import Shape, TensorType
 from opgraft._core.write import update, write
 from opgraft._interface.methods import ARITHMETIC
-from opgraft._interface.namespace import function_at
 from opgraft._operators.gate import assign
+from opgraft._operators.lookup import function_at
 from opgraft._operators.numpy.creation import copied
-from opgraft._symbol.naming import scopes
 
 
 class NotAScalarError(ArgumentError, TypeError):
@@ -137,7 +136,7 @@ class BaseArray(Handle):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         try:
-            if scopes.recorder is None:
+            if state.recorder is None:
                 indexing.setitem(self._array, key, value)
             else:  # An export must see it as one operator.
                 write(self._array, _with_item(self, key, value)._array)

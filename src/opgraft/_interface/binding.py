@@ -104,7 +104,7 @@ class BindingMethods(SymbolBase):
         shapes, dtypes = self._shapes((), kwargs), _dtypes(type_dict or {})
         executor = allocate(self, ctx, grad_req, shapes, dtypes, stype_dict or {}, shared)
         if shared_exec is not None and shared_exec._symbol is self:
-            executor._hybrid = shared_exec._hybrid  # Its traces serve every shape.
+            executor._graphs = shared_exec._graphs  # Its traces serve every shape.
         for name, array in executor.arg_dict.items():
             if shared_exec is not None and shared_exec.arg_dict.get(name) is array:
                 if shared_exec.grad_dict[name] is not None:

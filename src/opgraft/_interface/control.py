@@ -13,7 +13,7 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 from opgraft._core.state import state
 from opgraft._core.types import leaves, map_leaves
-from opgraft._export.mxnet import control_symbols as composing
+from opgraft._export.mxnet import control_symbols
 from opgraft._operators.control import running
 from opgraft._symbol.composition import SymbolBase, on_arrays, on_symbols
 from opgraft._symbol.naming import scopes
@@ -35,7 +35,9 @@ def foreach(body: Callable[..., Any], data: Any, init_states: Any, name: str = "
         return result.of_step(body(*given.nested(flat)), len(items) - count)
 
     if given.is_symbolic:
-        return result.nested(composing.scan(step, items[:count], items[count:], _unique(name)))
+        return result.nested(
+            control_symbols.scan(step, items[:count], items[count:], _unique(name))
+        )
     has_scalars = mode.shape or any(given.kinds)
     return result.nested(running.scan(step, items[:count], items[count:], has_scalars))
 
@@ -80,7 +82,7 @@ def _while_loop(
         return result.of_step(func(*given.nested(flat)), len(states))
 
     if given.is_symbolic:
-        return result.nested(composing.loop(test, step, states, limit, _unique(name)))
+        return result.nested(control_symbols.loop(test, step, states, limit, _unique(name)))
     _refuse_export("while_loop")
     is_padded = always_pads or state.tracer is not None
     return result.nested(running.loop(test, step, states, limit, is_padded))
@@ -127,7 +129,7 @@ def cond(
 
     branches = branch(then_func), branch(else_func)
     if given.is_symbolic:
-        flat = composing.choice(pred, *branches, _unique(name))
+        flat = control_symbols.choice(pred, *branches, _unique(name))
     else:
         flat = running.choice(_condition(pred), *branches)
     return results[-1].nested(flat)
@@ -194,12 +196,15 @@ def _unique(name: str) -> str:
 
 def _require_no_export(name: str) -> None:
     """An export that fails so tries again on plain symbols, whose nodes can hold subgraphs."""
-    if scopes.recorder is not None and scopes.recorder.is_export:
+    if state.recorder is not None and state.recorder.is_export:
         raise UnsupportedError(
             f"to export {name}, every block must define hybrid_forward, and export gets no inputs="
         )
 
 
 def _refuse_export(name: str) -> None:
-    if scopes.recorder is not None and scopes.recorder.is_export:
-        scopes.recorder.refuse(f"it uses {name} outside a hybrid_forward")
+    if state.recorder is not None and state.recorder.is_export:
+        state.recorder.refuse(f"it uses {name} outside a hybrid_forward")
+
+
+FUNCTIONS = {function.__name__: function for function in (cond, foreach, while_loop)}

@@ -11,7 +11,7 @@ import numpy
 from opgraft._arrays.handle import Handle
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 from opgraft._core.types import leaves, map_leaves
-from opgraft._interface.namespace import function_at
+from opgraft._operators.lookup import function_at
 
 Call = Callable[..., Any]
 

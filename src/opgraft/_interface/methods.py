@@ -12,8 +12,8 @@ from opgraft._core.errors import KindError
 from opgraft._core.op import BUILT_IN
 from opgraft._core.shortcuts import run_binary
 from opgraft._core.state import state
-from opgraft._interface.namespace import function_at
 from opgraft._interface.numpy_protocols import NumpyProtocols
+from opgraft._operators.lookup import function_at
 
 _OPERANDS = (Handle, Symbolic, int, float, complex, numpy.generic, numpy.ndarray, list, tuple)
 _new = object.__new__

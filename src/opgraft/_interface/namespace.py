@@ -12,36 +12,15 @@ import numpy
 
 from opgraft._graft.numpy.operators import (
     UFUNC_METHODS,
-    fall_back_to_numpy,
     is_indexer,
     official_constant,
     official_names,
-    official_operator,
     operator_for,
 )
 from opgraft._graft.python.custom_op.operator import all_props
-from opgraft._operators import classic  # noqa: F401  (They fill the table.)
-from opgraft._operators import numpy as numeric
-from opgraft._operators.conventions import FORMER_FUNCTIONS, worded
 from opgraft._operators.gate import public
-from opgraft._operators.table import NAMESPACES, Operator
-
-fall_back_to_numpy()
-
-
-def find(namespace: str, name: str) -> Operator | None:
-    """The operator at a public path; in `np`, one of official NumPy's if there is no other."""
-    name = FORMER_FUNCTIONS.get(name, name) if namespace == "np" else name
-    return NAMESPACES[namespace].get(name) or official_operator(namespace, name)
-
-
-def function_at(path: str, *, symbolic: bool = False) -> Callable[..., Any]:
-    namespace, _, name = path.rpartition(".")
-    operator = find(namespace, name)
-    assert operator is not None, path
-    is_numpy = namespace.startswith("np")
-    function = public(operator, name, is_numpy=is_numpy, symbolic=symbolic)
-    return worded(path, function, symbolic=symbolic)
+from opgraft._operators.lookup import OFFERED, find, function_at
+from opgraft._operators.table import NAMESPACES
 
 
 def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Callable[[str], Any]:
@@ -49,7 +28,7 @@ def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Call
 
     The result is the module's `__getattr__`.
     """
-    contents = vars(sys.modules[module_name])
+    OFFERED[namespace].append(contents := vars(sys.modules[module_name]))
 
     def complete() -> dict[str, Any]:
         if namespace == "np._internal":
@@ -78,7 +57,6 @@ def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Call
             for method in UFUNC_METHODS:
                 operator, label = operator_for(getattr(ufunc, method)), f"{name}.{method}"
                 vars(function)[method] = public(operator, label, is_numpy=True, symbolic=symbolic)
-        _published.setdefault((namespace, name), []).append(contents)
         return contents[name]
 
     contents.update(__getattr__=attribute, __dir__=names)
@@ -93,15 +71,6 @@ class _Indexer:
 
     def __getitem__(self, key: Any) -> Any:
         return self._function(key)
-
-
-_published: dict[tuple[str, str], list[dict[str, Any]]] = {}
-
-
-def withdraw(namespace: str, name: str) -> None:
-    """Make modules look a name up again, because it was registered anew."""
-    for contents in _published.pop((namespace, name), []):
-        del contents[name]
 
 
 def submodule(parent: str, name: str, namespace: str, *, symbolic: bool = False) -> Any:

@@ -14,8 +14,8 @@ from opgraft._core.errors import OutOfRangeError
 from opgraft._core.sparse import widened
 from opgraft._core.write import write
 from opgraft._interface.arrays import NDArray
-from opgraft._interface.namespace import function_at
 from opgraft._operators.classic.sparse import stored_zeros
+from opgraft._operators.lookup import function_at
 
 INDEX_PARTS = {"csr": ("indptr", "indices"), "row_sparse": ("indices",)}  # In MXNet's order.
 

@@ -2,33 +2,35 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from opgraft._arrays.handle import SYMBOL_CLASSES
 from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError, OutOfRangeError
-from opgraft._core.types import DTYPE_CODES, STYPE_CODES, as_dtype
 from opgraft._export.mxnet.explicit_casts import with_explicit_casts
-from opgraft._export.mxnet.graphs import attributes_of, from_graph, load_graph, to_graph
+from opgraft._export.mxnet.graphs import attributes_of, load_json, to_graph
 from opgraft._formats import symbol_json
-from opgraft._formats.files import FormatError, Path, replacing
+from opgraft._formats.files import Path, replacing
 from opgraft._interface.binding import BindingMethods
 from opgraft._interface.methods import ARITHMETIC, ClassicMethods, NumpyMethods
-from opgraft._interface.namespace import function_at
+from opgraft._operators.gate import Gate
+from opgraft._operators.lookup import function_at
 from opgraft._symbol.composition import (
-    SYMBOL_CLASSES,
     Port,
     SymbolNode,
     attribute_key,
+    compose,
     on_arrays,
     ordered,
     output_names,
     rebuilt,
     symbol_of,
-    variable,
     variables,
 )
+from opgraft._symbol.evaluation import for_symbol
 
 
 class NotImplementedForSymbol(KindError):
@@ -53,6 +55,11 @@ class Symbol(ClassicMethods, BindingMethods):
     asnumpy, asscalar, wait_to_read = map(_for_arrays, ("asnumpy", "asscalar", "wait_to_read"))
     backward, copy, detach = map(_for_arrays, ("backward", "copy", "detach"))
     as_in_context = _for_arrays("as_in_context")
+
+    @staticmethod
+    def _of_call(gate: Gate, args: Sequence[Any], kwargs: dict[str, Any], is_numpy: bool) -> Any:
+        compute = functools.partial(for_symbol, gate)
+        return compose(gate.operator, args, kwargs, is_numpy, compute, gate.name)
 
     @property
     def name(self) -> str | None:
@@ -179,7 +186,7 @@ class Symbol(ClassicMethods, BindingMethods):
         return self.__copy__()
 
     def __reduce__(self) -> Any:
-        return _restored, (self.tojson(), self._is_numpy)
+        return restored, (self.tojson(), self._is_numpy)
 
     def as_np_ndarray(self) -> Any:
         return symbol_of(self._ports, True, self._values)
@@ -251,59 +258,7 @@ for _class in Symbol, NumpySymbol:
 SYMBOL_CLASSES.update({False: Symbol, True: NumpySymbol})
 
 
-def var(
-    name: str,
-    attr: Mapping[str, str] | None = None,
-    shape: Sequence[int] | None = None,
-    lr_mult: float | None = None,
-    wd_mult: float | None = None,
-    dtype: Any = None,
-    init: Any = None,
-    stype: str | None = None,
-    **kwargs: Any,
-) -> Any:
-    """A named input. Further keywords are attributes, spelled with two underscores on each side."""
-    if not isinstance(name, str):
-        raise KindError(f"a variable's name must be a string, not {name!r}")
-    if plain := [key for key in kwargs if not (key.startswith("__") and key.endswith("__"))]:
-        raise ArgumentError(f"an attribute must be spelled like __{plain[0]}__")
-    known = {
-        "__shape__": shape if shape is None else tuple(map(int, shape)),
-        "__lr_mult__": lr_mult,
-        "__wd_mult__": wd_mult,
-        "__dtype__": dtype if dtype is None else DTYPE_CODES.get(as_dtype(dtype), as_dtype(dtype)),
-        "__init__": init if init is None or isinstance(init, str) else init.dumps(),
-        "__storage_type__": stype if stype is None else STYPE_CODES[stype],
-    }
-    given = {key: str(value) for key, value in (known | kwargs).items() if value is not None}
-    return variable(name, False, {**(attr or {}), **given})
-
-
-def group(symbols: Sequence[Symbol]) -> Any:
-    """One symbol with the outputs of several."""
-    if not symbols or not all(isinstance(symbol, Symbol) for symbol in symbols):
-        raise KindError("a group is made from a list of symbols")
-    values = [value for symbol in symbols for value in symbol._values or ()]
-    ports = [port for symbol in symbols for port in symbol._ports]
-    return symbol_of(ports, False, values if len(values) == len(ports) else None)
-
-
-def load(fname: Path) -> Any:
-    """The symbol in a JSON file from opgraft or from any release of MXNet."""
-    return symbol_of(load_graph(fname)[0], False)
-
-
-def load_json(json_str: str) -> Any:
-    """The symbol that JSON text describes."""
-    if not isinstance(json_str, str | bytes):
-        raise KindError(f"a symbol's JSON must be a string, not {type(json_str).__name__}")
-    try:
-        return symbol_of(from_graph(symbol_json.loads(json_str)), False)
-    except FormatError as error:
-        raise FormatError(f"cannot load the symbol: {error}") from None
-
-
-def _restored(json_str: str, is_numpy: bool) -> Any:
+def restored(json_str: str, is_numpy: bool) -> Any:
     return symbol_of(load_json(json_str)._ports, is_numpy)
 
 

@@ -18,26 +18,10 @@ from opgraft._arrays.promotion import join
 from opgraft._core.device import Device
 from opgraft._core.errors import KindError
 from opgraft._core.op import Function
+from opgraft._operators.gate import public
+from opgraft._operators.table import OPERATORS
 
 Call = Callable[..., Any]
-
-# MXNet's names for the leading parameters of some functions, in any namespace.
-_LEADING = {
-    "a": "diagonal matrix_transpose svdvals trace",
-    "a b": "batch_dot cross matmul outer tensordot vecdot",
-    "array": "diag diagflat",
-    "arrays": "dstack hstack row_stack vstack",
-    "base exp": "pow power",
-    "data": "one_hot",
-    "left right": "hypot maximum minimum",
-    "lhs other": "broadcast_like",
-    "M": "matrix_rank",
-    "obj": "asarray",
-    "seq": "concat concatenate",
-    "x": "around constraint_check fully_connected pad ravel round round_",
-    "x gamma beta running_mean running_var": "batch_norm",
-}
-LEADING = {name: keys.split() for keys, names in _LEADING.items() for name in names.split()}
 
 # What MXNet has from NumPy 1: functions by their present names, and constants.
 FORMER_FUNCTIONS = {
@@ -69,13 +53,6 @@ CONSTANTS = {
 _WORDINGS: dict[str, Call] = {}  # By public path. Each takes the table's function, then a call.
 
 
-def by_position(names: Sequence[str], args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
-    """`args`, followed by the keywords that continue them in `names`, which leave `kwargs`."""
-    while len(args) < len(names) and names[len(args)] in kwargs:
-        args = (*args, kwargs.pop(names[len(args)]))
-    return args
-
-
 def worded(path: str, function: Call, *, symbolic: bool) -> Call:
     """The table's function for a public path, as MXNet words its calls."""
     wording = _WORDINGS.get(path.replace("nd.", "sym.") if symbolic else path, _WORDINGS.get(path))
@@ -102,9 +79,8 @@ def _multinomial(call: Call, *args: Any, **kwargs: Any) -> Any:
     """MXNet 2.0 gave this name to counts, and calls the draws of classes `categorical`."""
     if not dialect.is_2:
         return call(*args, **kwargs)
-    from opgraft._interface.namespace import function_at
-
-    return function_at("nd._internal._sample_counts")(*args, **kwargs)
+    counts = public(OPERATORS["_sample_counts"], "_sample_counts", is_numpy=False)
+    return counts(*args, **kwargs)
 
 
 @_words("np", "percentile quantile nanpercentile nanquantile")

@@ -11,7 +11,15 @@ from typing import Any
 
 import numpy
 
-from opgraft._arrays.handle import Handle, Symbolic, blame_call, device_among, wrap, wrap_all
+from opgraft._arrays.handle import (
+    SYMBOL_CLASSES,
+    Handle,
+    Symbolic,
+    blame_call,
+    device_among,
+    wrap,
+    wrap_all,
+)
 from opgraft._arrays.promotion import as_array, floats_beside
 from opgraft._core.array import Array
 from opgraft._core.device import accelerators
@@ -22,13 +30,10 @@ from opgraft._core.state import state
 from opgraft._core.types import leaves
 from opgraft._core.write import write
 from opgraft._formats.literal import parse
-from opgraft._operators.conventions import LEADING, by_position
+from opgraft._operators.keywords import LEADING, by_position
 from opgraft._operators.table import NO_VALUE, Converter, Operator, by_keyword
 from opgraft._ops.elementwise import astype
 from opgraft._ops.shape import broadcast_to
-from opgraft._symbol.composition import SymbolBase, compose
-from opgraft._symbol.drafts import settling
-from opgraft._symbol.naming import scopes
 
 _PUBLIC = (Handle, Symbolic)
 _COMMON = ("out", "name", "attr")  # The keywords that every operator takes.
@@ -84,7 +89,7 @@ class Gate:
             if has_text and self.operator.reads_text:
                 args, kwargs = self._parsed(args, kwargs)
             if symbolic:
-                return compose(self.operator, args, kwargs, is_numpy, self.for_symbol, self.name)
+                return SYMBOL_CLASSES[is_numpy]._of_call(self, args, kwargs, is_numpy)
             kwargs.pop("name", None)
             out = None if self.takes_out else kwargs.pop("out", None)
             result = self.compute(args, kwargs)
@@ -96,12 +101,8 @@ class Gate:
 
     def compute(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Call the function on core arrays."""
-        if (
-            scopes.recorder is not None
-            and state.tracer is not None
-            and not self.operator.calls_back
-        ):
-            return scopes.recorder.call(self.operator, args, kwargs, self.compute)
+        if state.recorder is not None and state.tracer is not None and not self.operator.calls_back:
+            return state.recorder.call(self.operator, args, kwargs, self.compute)
         converters = self.operator.converters
         steps: Sequence[Converter | None] = self.positional
         if len(args) > len(steps):
@@ -119,12 +120,6 @@ class Gate:
         else:
             result = self.operator.function(*inputs, **named)
         return self._other.compute(args, kwargs) if result is NotImplemented else result
-
-    def for_symbol(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        """`compute` for a symbol's node, whose inputs may have left a length open."""
-        if scopes.recorder is not None and state.tracer is not None:
-            return scopes.recorder.call(self.operator, args, kwargs, self.for_symbol)
-        return settling(self.operator, args, kwargs, self.compute)
 
     def _parsed(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """The call with a value for each attribute that is given as text and is no string."""
@@ -174,7 +169,7 @@ def _spells_value(text: str) -> bool:
 def _received(args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
     """A call's operands for an error message, with the arrays that symbols carry."""
     given = leaves([*args, *kwargs.values()])
-    return leaves([x._values if isinstance(x, SymbolBase) else x for x in given])
+    return leaves([x._values if isinstance(x, Symbolic) else x for x in given])
 
 
 def store(result: Any, out: Any, is_numpy: bool, *, broadcasts: bool = False) -> Any:

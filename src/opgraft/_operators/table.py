@@ -18,7 +18,7 @@ import inspect
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy
 
@@ -130,11 +130,24 @@ def by_keyword(
     }
 
 
+class Source(NamedTuple):
+    """Makes operators when they are asked for, being too many to enter one by one."""
+
+    at: Callable[[str, str], Operator | None]  # By namespace and name.
+    named: Callable[[str], Operator | None]  # By the name in a model file.
+
+
+SOURCES: list[Source] = []
 OPERATORS: dict[str, Operator] = {}  # By every name that a model file may use.
 NAMESPACES: defaultdict[str, MutableMapping[str, Operator]]  # Such as "np.random".
 NAMESPACES = defaultdict(dict)
 NAMESPACES["nd.sparse"] = ChainMap({}, NAMESPACES["nd"])  # Every operator takes sparse operands.
 _PREFIXES = ("contrib", "random", "linalg", "image", "sparse")
+
+
+def made_for(name: str) -> Operator | None:
+    """The operator that a source has for a name in a model file."""
+    return next(filter(None, (source.named(name) for source in SOURCES)), None)
 
 
 def register(operator: Operator, paths: Iterable[str], aliases: Iterable[str] = ()) -> Operator:

@@ -27,6 +27,7 @@ from opgraft._ops import (
     sliding,
     solvers,
     sparse,
+    special,
     spectra,
 )
 
@@ -53,5 +54,6 @@ __all__ = [
     "sliding",
     "solvers",
     "sparse",
+    "special",
     "spectra",
 ]

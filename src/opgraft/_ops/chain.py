@@ -49,7 +49,7 @@ class _Arithmetic(Op):
         self.sample(real(3, 21), positive(21))
         self.sample(complexes(5), complexes(5))
 
-    def __call__(self, x: Tensor, y: Tensor) -> Tensor:  # type: ignore[override]
+    def __call__(self, x: Tensor, y: Tensor) -> Tensor:
         """An eager backward spends much of its time here, so the usual case is written out."""
         if type(x) is ndarray is type(y) and x.ndim:
             result = self._plain(x, y)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import importlib
 import math
 
+from opgraft._core.errors import no_gradient
 from opgraft._core.op import ZERO, Op, Rule
 from opgraft._core.types import Tensor, TensorType, broadcast_shapes
-from opgraft._graft.numpy.fallback import no_gradient
 from opgraft._ops.chain import over, times
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import (

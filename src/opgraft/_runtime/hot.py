@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -11,6 +10,7 @@ from opgraft._core import settings
 from opgraft._core.array import Array
 from opgraft._core.device_data import is_dense
 from opgraft._core.state import state
+from opgraft._core.tiers import Earnings
 from opgraft._core.types import leaves
 from opgraft._graph.rewrite import frozen
 from opgraft._runtime.cache import TraceCache
@@ -19,7 +19,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _WORTH_A_GRAPH = 1 << 14  # Bytes of operands.
 _PLAIN_CALLS = 2
-_COUNTED_CALLS = 4096
 _CONSTANTS = {bool, int, float, str, type(None)}
 
 
@@ -28,16 +27,16 @@ def compiled_when_hot(function: Function, most_graphs: int = 512) -> Function:
 
     No graph is ever dropped for another, since calls that take turns would then only be traced.
     """
-    counts: Counter[Hashable] = Counter()
+    earnings = Earnings()
     graphs: dict[Hashable, TraceCache] = {}
 
     def graph_for(key: Hashable) -> TraceCache | None:
-        if key not in graphs and len(graphs) < most_graphs:
-            if len(counts) > _COUNTED_CALLS:
-                counts.clear()
-            counts[key] += 1
-            if counts[key] > _PLAIN_CALLS:
-                graphs[key] = TraceCache(function.__name__)
+        if (
+            key not in graphs
+            and len(graphs) < most_graphs
+            and earnings.is_due(key, 1 / _PLAIN_CALLS)
+        ):
+            graphs[key] = TraceCache(function.__name__)
         return graphs.get(key)
 
     @functools.wraps(function)

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from importlib import import_module
+from types import ModuleType
 from typing import Any, Protocol
 
 from opgraft._core import settings
+from opgraft._core.back_ends import back_ends
 from opgraft._core.device import Device, accelerator
 from opgraft._core.dim import Size
 from opgraft._core.locks import cached_property
+from opgraft._core.tiers import Earnings
 from opgraft._graph.interpret import Environment, KernelStep, fetcher
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.printer import format_graph
@@ -43,7 +45,7 @@ class Program:
     ) -> None:
         """The `steady` inputs, such as weights in prediction, seldom change between runs."""
         self.graph, self.name, self.device, self.steady = graph, name, device, steady
-        self._calls, self._is_hot = 0, False
+        self._earnings, self._is_hot = Earnings(), False
         self._overwriting: dict[Spent, list[tuple[Value, int]]] = {}
         self._fetch = fetcher(graph.outputs)
         settings.debug(2, lambda: f"{name}\n{format_graph(graph)}")
@@ -51,11 +53,10 @@ class Program:
     def is_due(self) -> bool:
         """Count a call, and say whether it should run as native code."""
         if not self._is_hot:
-            self._calls += 1
-            mode = settings.jit_mode()
-            is_heavy = self._calls * self._work > _COMPILING_COST * len(self.graph.nodes)
-            has_earned = self._calls > _INTERPRETED_CALLS or is_heavy
-            self._is_hot = mode == "always" or (mode == "auto" and has_earned)
+            cost = _COMPILING_COST * len(self.graph.nodes) or 1
+            self._is_hot = self._earnings.is_due(
+                None, max(self._work / cost, 1 / _INTERPRETED_CALLS)
+            )
         return self._is_hot
 
     def run(self, inputs: Sequence[Any], is_native: bool, spent: Spent = ()) -> Sequence[Any]:
@@ -77,9 +78,8 @@ class Program:
         return self._fetch(environment)
 
     @property
-    def back_end(self) -> Any:
-        """The module that makes regions. Only this loads LLVM or NVRTC."""
-        return import_module(f"opgraft.{'_cuda' if self.device._is_gpu else '_cpu'}.region")
+    def back_end(self) -> ModuleType:
+        return back_ends.gpu() if self.device._is_gpu else back_ends.cpu()
 
     @cached_property
     def parts(self) -> list[Node | Graph]:

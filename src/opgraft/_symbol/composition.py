@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from inspect import Parameter
 from typing import Any
 
-from opgraft._arrays.handle import Handle, Symbolic, wrap
+from opgraft._arrays.handle import SYMBOL_CLASSES, Handle, Symbolic, wrap
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import changed
@@ -22,7 +22,6 @@ from opgraft._operators.table import Arguments, Operator
 from opgraft._symbol.naming import name_hint, scopes
 
 Compute = Callable[[Sequence[Any], dict[str, Any]], Any]
-SYMBOL_CLASSES: dict[bool, type[SymbolBase]] = {}  # By whether it is `mx.np`'s.
 
 
 class SymbolNode:
@@ -77,7 +76,7 @@ class SymbolBase(Symbolic):
 
 
 def symbol_of(ports: Sequence[Port], is_numpy: bool, values: Sequence[Any] | None = None) -> Any:
-    symbol = object.__new__(SYMBOL_CLASSES[is_numpy])
+    symbol: Any = object.__new__(SYMBOL_CLASSES[is_numpy])
     symbol._ports, symbol._values = tuple(ports), values
     return symbol
 

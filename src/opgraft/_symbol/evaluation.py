@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opgraft._arrays.handle import blame_call
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
+from opgraft._core.state import state
 from opgraft._core.types import Shape, leaves, map_leaves
 from opgraft._formats.literal import Measure, Written, substituted
 from opgraft._operators.gate import Gate
@@ -22,7 +24,7 @@ from opgraft._symbol.composition import (
     positional,
     with_defaults,
 )
-from opgraft._symbol.drafts import finished
+from opgraft._symbol.drafts import finished, settling
 from opgraft._symbol.naming import scopes
 
 Results = dict[SymbolNode, list[Array]]
@@ -62,7 +64,7 @@ def evaluate_node(node: SymbolNode, inputs: Mapping[Port, Array]) -> list[Array]
     try:
         arguments, written = _filled(node, inputs)
         scopes.label(node.name, node.attrs)
-        result = gate.for_symbol(*positional(node.operator, arguments))
+        result = for_symbol(gate, *positional(node.operator, arguments))
     except Exception as error:
         title = f"{node.operator.name} {node.name!r}"
         raise blame_call(error, title, inputs.values()) from error.__cause__
@@ -73,6 +75,13 @@ def evaluate_node(node: SymbolNode, inputs: Mapping[Port, Array]) -> list[Array]
             f"{node.count}; call it on arrays or in a hybridized block, where its results are seen"
         )
     return arrays
+
+
+def for_symbol(gate: Gate, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """`gate.compute` for a symbol's node, whose inputs may have left a length open."""
+    if state.recorder is not None and state.tracer is not None:
+        return state.recorder.call(gate.operator, args, kwargs, functools.partial(for_symbol, gate))
+    return settling(gate.operator, args, kwargs, gate.compute)
 
 
 def refined(node: SymbolNode, known: Mapping[Port, Array]) -> dict[Port, Shape]:

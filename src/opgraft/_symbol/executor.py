@@ -19,13 +19,13 @@ from opgraft._core.types import DType, TensorType, type_of
 from opgraft._operators.classic.sparse import retain
 from opgraft._operators.gate import assign
 from opgraft._operators.numpy.creation import copied
+from opgraft._runtime.cache import TraceCache
 from opgraft._symbol.composition import Port, SymbolBase, ordered, symbol_of, variables
 from opgraft._symbol.evaluation import evaluate
 from opgraft._symbol.inference.gradient_storage import gradient_stypes
 from opgraft._symbol.inference.partial import Partial, as_partial, is_complete
 from opgraft._symbol.inference.shapes import Inference
 from opgraft._symbol.watching import input_labels
-from opgraft._transforms.hybrid import Hybrid
 
 Arrays = Sequence[Any] | Mapping[str, Any]  # In the symbol's order, or by name.
 Requests = str | Sequence[str] | Mapping[str, str]
@@ -58,7 +58,7 @@ class Executor:
         self._is_numpy = sym._is_numpy or any(x._is_numpy for x in self.arg_dict.values())
         names = enumerate(self.arg_dict | self.aux_dict)
         weights = [i for i, name in names if name.endswith(_WEIGHTS) or name in self.aux_dict]
-        self._hybrid = Hybrid(f"Executor({sym.name})", weights=weights)
+        self._graphs = TraceCache(f"Executor({sym.name})", weights=weights)
         self._outputs: list[Any] | None = None
         self._monitor: tuple[Callable[[str, Any], Any], bool] | None = None
         self._recorded: tuple[list[Array], dict[str, Array]] | None = None  # Heads, and leaves.
@@ -122,9 +122,9 @@ class Executor:
         with self._device, changed(recording=bool(learned), training=bool(is_train), tracer=None):
             for name, array in learned.items():
                 mark_variable(array, self.grad_dict[name]._array, self._requests[name])
-            handles = tuple([wrap(array, False) for array in arrays.values()])
             if self._monitor is None:
-                heads = [x._array for x in self._hybrid(self._evaluate, handles, {})]
+                modes = mode.shape, mode.array, mode.floats
+                heads, _ = self._graphs(self._evaluate, list(arrays.values()), modes)
             else:
                 heads = self._monitored(arrays, *self._monitor)
         self._recorded = heads, learned
@@ -230,10 +230,9 @@ class Executor:
             {name: array.stype for name, array in arrays.items()},
         )
 
-    def _evaluate(self, *handles: Any) -> list[Any]:
+    def _evaluate(self, arrays: Sequence[Array]) -> tuple[list[Array], None]:
         names = [*self.arg_dict, *self.aux_dict]
-        arrays = {name: x._array for name, x in zip(names, handles, strict=True)}
-        return [wrap(array, False) for array in evaluate(self._symbol, arrays)]
+        return evaluate(self._symbol, dict(zip(names, arrays, strict=True))), None
 
     def _monitored(
         self, arrays: Mapping[str, Array], callback: Callable[[str, Any], Any], with_inputs: bool

@@ -8,9 +8,9 @@ from opgraft._core.array import Array, apply
 from opgraft._core.errors import ArgumentError, describe
 from opgraft._core.tape import Record
 from opgraft._core.types import type_of
-from opgraft._interface.symbol import var
 from opgraft._operators.table import Nested, Operator
 from opgraft._symbol.composition import Port, SymbolNode
+from opgraft._symbol.making import var
 from opgraft._symbol.naming import NameManager
 
 

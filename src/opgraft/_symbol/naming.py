@@ -9,6 +9,7 @@ from numbers import Number
 from typing import Any, Self
 
 from opgraft._core.errors import ArgumentError
+from opgraft._core.state import state
 
 _ARITHMETIC = {
     "add": "plus",
@@ -114,12 +115,11 @@ class _Scopes(threading.local):
         self.names, self.attrs = [NameManager()], [AttrScope()]
         # A `hybrid_forward` is being traced, so each symbol is computed as it is made.
         self.evaluating = False
-        self.recorder: Any = None  # A `Recorder` or a `Watcher`, unless an operator is running.
 
     def label(self, name: str, attrs: Mapping[str, str]) -> None:
         """Name the node that an export makes of the next operator call."""
-        if self.recorder is not None:
-            self.recorder.label = name, dict(attrs)
+        if state.recorder is not None:
+            state.recorder.label = name, dict(attrs)
 
 
 scopes = _Scopes()

@@ -14,7 +14,7 @@ from opgraft._graph.capture import Capture, Refusal
 from opgraft._operators.numpy.creation import copied
 from opgraft._operators.table import Arguments, Operator
 from opgraft._symbol.composition import named_arguments, named_inputs, output_names
-from opgraft._symbol.naming import NameManager, scopes
+from opgraft._symbol.naming import NameManager
 
 _UNNAMED_INPUTS = {"Activation"}  # MXNet numbers these operators' inputs.
 
@@ -45,16 +45,16 @@ class Watcher(Capture):
         if state.tracer is not None:
             state.tracer.abandon("a block in it has an operator hook")
         try:
-            scopes.recorder = self
+            state.recorder = self
             with changed(tracer=self):
                 return function()
         finally:
-            scopes.recorder = None
+            state.recorder = None
 
     def call(self, operator: Operator, args: Any, kwargs: Any, compute: Callable[..., Any]) -> Any:
         name = self._names.get(self.label and self.label[0], operator.name.lower())
         try:
-            scopes.recorder = self.label = None
+            state.recorder = self.label = None
             arguments = unwrap_all(named_arguments(operator, args, kwargs))
             if self._with_inputs:
                 self._show(name, operator, input_labels(operator, arguments, Array))
@@ -65,7 +65,7 @@ class Watcher(Capture):
             self._show(name, operator, dict(zip(names, outputs, strict=True)))
             return result
         finally:
-            scopes.recorder = self
+            state.recorder = self
 
     def _show(self, name: str, operator: Operator, arrays: dict[str, Array]) -> None:
         with unobserved():

@@ -427,7 +427,7 @@ class Block:
                 state.tracer.abandon(f"{self.name} has a hook")
         for hook in self._forward_pre_hooks.values():
             on_arrays(hook, (self, args), {})
-        if self._op_hook is None or scopes.recorder is not None:
+        if self._op_hook is None or state.recorder is not None:
             output = self._call(args, kwargs)
         else:
             is_numpy = any(x._is_numpy for x in leaves(args) if isinstance(x, Handle))

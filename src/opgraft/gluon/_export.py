@@ -15,7 +15,7 @@ from opgraft._arrays.mode import mode
 from opgraft._core.array import Array, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, UnsupportedError, warn_once
-from opgraft._core.state import changed
+from opgraft._core.state import changed, state
 from opgraft._core.types import DYNAMIC, Tensor, leaves, map_leaves
 from opgraft._export.mxnet.graphs import to_graph
 from opgraft._export.mxnet.recorder import CONSTANT, Recorder
@@ -33,7 +33,7 @@ from opgraft._symbol.composition import (
     variable,
     variables,
 )
-from opgraft._symbol.naming import NameManager, scopes
+from opgraft._symbol.naming import NameManager
 from opgraft._transforms.hybrid import Specimen
 from opgraft.gluon._parameter import Parameter
 
@@ -135,9 +135,9 @@ def recorded(
         batches.update(zip(shape[:1], recorder.input(array, input_name, declared), strict=False))
         handles.append(specimen.cls._of(array))
     args, kwargs = given = _filled(call, handles)
-    before, outer = leaves(given), scopes.recorder
+    before, outer = leaves(given), state.recorder
     try:
-        scopes.recorder = recorder
+        state.recorder = recorder
         with changed(tracer=recorder, recording=False, training=False), NameManager():
             result = function(*args, **kwargs)
             if list(map(id, before)) != list(map(id, leaves(given))):
@@ -147,7 +147,7 @@ def recorded(
             if not set(recorder.mutators) <= set(ordered(ports)):
                 recorder.refuse("it updates a state with an operator whose result it does not use")
     finally:
-        scopes.recorder = outer
+        state.recorder = outer
         recorder.restore()
     if recorder.error is not None:
         raise recorder.error

@@ -17,12 +17,12 @@ from opgraft._core.errors import ArgumentError, MXNetError, RequirementError, wa
 from opgraft._core.locks import Lock
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import FLOAT32, STYPE_CODES, Shape, TensorType, as_dtype
-from opgraft._interface.symbol import var
 from opgraft._operators.classic.sparse import retain
 from opgraft._operators.gate import assign
 from opgraft._operators.numpy.creation import copied
 from opgraft._ops.elementwise import astype
 from opgraft._symbol.composition import Deferred, variable
+from opgraft._symbol.making import var
 from opgraft._symbol.naming import scopes
 from opgraft.gluon._parameter_internals import ParameterInternals
 

@@ -14,9 +14,8 @@ from opgraft._core.errors import UnsupportedError
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves
 from opgraft._graft.native.v11.optimization import Hints, optimize
-from opgraft._interface.symbol import var
 from opgraft._symbol.composition import ordered, symbol_of
-from opgraft._symbol.naming import scopes
+from opgraft._symbol.making import var
 from opgraft._transforms.hybrid import specimens_of
 from opgraft.gluon._export import Call, Interface, Model, recorded
 from opgraft.gluon._hybrid_block import HybridBlock
@@ -130,12 +129,12 @@ def _are_unchanged(sources: Sequence[_Seen]) -> bool:
 @contextmanager
 def _aside() -> Iterator[None]:
     """A scope that is hidden from the tape, and from any trace or export of an outer block."""
-    outer, scopes.recorder = scopes.recorder, None
+    outer, state.recorder = state.recorder, None
     try:
         with unobserved():
             yield
     finally:
-        scopes.recorder = outer
+        state.recorder = outer
 
 
 def _rewritten(block: SymbolBlock, step: Step, call: Call) -> SymbolBlock:

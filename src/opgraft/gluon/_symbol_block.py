@@ -12,11 +12,12 @@ from opgraft._core.types import FLOAT32, leaves
 from opgraft._export.mxnet.graphs import load_graph
 from opgraft._formats.files import FormatError, Path, as_path
 from opgraft._formats.literal import Slot, from_slots, parts, spell
-from opgraft._interface.symbol import Symbol, group, var
+from opgraft._interface.symbol import Symbol
 from opgraft._symbol.composition import SymbolBase, SymbolNode, symbol_of, variables
 from opgraft._symbol.evaluation import evaluate
 from opgraft._symbol.inference.dtypes import declared_dtype
 from opgraft._symbol.inference.shapes import Inference, declared_shape, declared_stype
+from opgraft._symbol.making import group, var
 from opgraft.gluon._export import Interface
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._nesting import regroup

@@ -18,6 +18,7 @@ from opgraft._interface import namespace as _namespace
 from opgraft._interface.arrays import NDArray
 from opgraft._interface.runtime import waitall  # noqa: F401
 from opgraft._operators.classic.sparse_creation import array as _sparse_array
+from opgraft._operators.lookup import function_at as _function_at
 from opgraft.ndarray import sparse  # noqa: F401
 from opgraft.ndarray._cached_op import CachedOp  # noqa: F401
 
@@ -33,7 +34,7 @@ _sys.modules[f"{__name__}.numpy"] = numpy
 _sys.modules[f"{__name__}.numpy._internal"] = numpy._internal
 
 to_dlpack_for_read = to_dlpack_for_write = _dlpack.capsule_of
-_array = _namespace.function_at("np.array")
+_array = _function_at("np.array")
 
 
 def array(

@@ -7,7 +7,7 @@ from typing import Any
 
 from opgraft import ndarray, symbol
 from opgraft._core.errors import RequirementError
-from opgraft._interface.symbol import var
+from opgraft._symbol.making import var
 from opgraft.gluon.rnn import _sequences as sequences
 from opgraft.gluon.rnn._cell import StateInfo
 

@@ -15,7 +15,7 @@ from opgraft._core.array import Array
 from opgraft._core.op import Function
 from opgraft._core.pullback import ArrayFunction
 from opgraft._core.types import Shape
-from opgraft._interface.symbol import load_json
+from opgraft._export.mxnet.graphs import load_json
 from opgraft._operators.control import running
 from opgraft._operators.table import Arguments, classic
 from opgraft._symbol.composition import Port, SymbolNode, ordered

@@ -9,7 +9,7 @@ from typing import Any
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import map_leaves
 from opgraft._export.mxnet.control_nodes import variables_of
-from opgraft._interface.namespace import function_at
+from opgraft._operators.lookup import function_at
 from opgraft._symbol.composition import Port, SymbolNode, ordered, symbol_of, variable
 from opgraft._symbol.naming import AttrScope
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from opgraft._core.errors import MXNetError
+from typing import Any
+
+from opgraft._core.errors import KindError, MXNetError
 from opgraft._export.mxnet.nodes import Spelled, read_call, write_call
-from opgraft._export.mxnet.wording import FOR_EQUAL_SHAPES
 from opgraft._formats import symbol_json
 from opgraft._formats.files import FormatError, Path, reading
 from opgraft._formats.symbol_json import GraphFile, NodeEntry, Reference
+from opgraft._operators.classic.elementwise import FOR_EQUAL_SHAPES
 from opgraft._symbol.composition import (
     Port,
     SymbolNode,
@@ -16,6 +18,7 @@ from opgraft._symbol.composition import (
     ordered,
     output_names,
     positional,
+    symbol_of,
     with_variables,
 )
 from opgraft._symbol.open_shapes import open_nodes
@@ -151,3 +154,18 @@ def _node(entry: NodeEntry, inputs: list[Port], version: int) -> SymbolNode:
 
 def _free(entry: NodeEntry, input_name: str, labels: dict[str, str]) -> Port:
     return Port(SymbolNode(f"{entry.name}_{input_name}", dict(labels)))
+
+
+def load(fname: Path) -> Any:
+    """The symbol in a JSON file from opgraft or from any release of MXNet."""
+    return symbol_of(load_graph(fname)[0], False)
+
+
+def load_json(json_str: str) -> Any:
+    """The symbol that JSON text describes."""
+    if not isinstance(json_str, str | bytes):
+        raise KindError(f"a symbol's JSON must be a string, not {type(json_str).__name__}")
+    try:
+        return symbol_of(from_graph(symbol_json.loads(json_str)), False)
+    except FormatError as error:
+        raise FormatError(f"cannot load the symbol: {error}") from None

@@ -32,8 +32,7 @@ from opgraft._formats.literal import (
     parts,
     spell,
 )
-from opgraft._graft.numpy import operators as official
-from opgraft._operators.table import OPERATORS, Arguments, Operator
+from opgraft._operators.table import OPERATORS, Arguments, Operator, made_for
 from opgraft._symbol.composition import Port, in_order, named_inputs, output_names, with_defaults
 
 _ARGUMENTS, _OUTPUTS = "opgraft_arguments", "opgraft_outputs"
@@ -68,7 +67,7 @@ def write_call(
     inputs = list(dict.fromkeys(_ports(dict(arguments))))
     attrs = {_ARGUMENTS: _with_slots(arguments, inputs), _OUTPUTS: str(count)}
     name = operator.name if "." in operator.name else _OURS + operator.name
-    if name == operator.name and official.operator_named(name) is None:
+    if name == operator.name and made_for(name) is None:
         raise UnsupportedError("a model file may call only NumPy's and SciPy's numeric functions")
     return [Spelled(name, inputs, attrs)]
 
@@ -105,7 +104,7 @@ def is_readable(op: str) -> bool:
 
 
 def operator_named(name: str) -> Operator:
-    operator = OPERATORS.get(name) or synonyms.from_mxnet(name) or official.operator_named(name)
+    operator = OPERATORS.get(name) or synonyms.from_mxnet(name) or made_for(name)
     if operator is None:
         nearest = difflib.get_close_matches(name, OPERATORS)
         raise FormatError(

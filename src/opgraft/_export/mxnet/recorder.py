@@ -23,17 +23,18 @@ from opgraft._core.device import Device
 from opgraft._core.dim import Axis, Dim, is_static
 from opgraft._core.errors import UnsupportedError, settle, user_location
 from opgraft._core.op import Op
+from opgraft._core.state import state
 from opgraft._core.types import UINT32, Attrs, Shape, Tensor, leaves, map_leaves, type_of
 from opgraft._export.mxnet.expansions import EXPANSIONS
 from opgraft._formats.literal import Measure, Written
 from opgraft._graph.capture import Capture
 from opgraft._graph.size import TracedSize
-from opgraft._interface.symbol import var
 from opgraft._operators.table import OPERATORS, Arguments, Operator
 from opgraft._ops.random import draw_key
 from opgraft._symbol.composition import Port, SymbolNode, mutated_inputs, named_arguments
 from opgraft._symbol.drafts import is_still_shapeless
-from opgraft._symbol.naming import NameManager, scopes
+from opgraft._symbol.making import var
+from opgraft._symbol.naming import NameManager
 from opgraft._symbol.open_shapes import is_shapeless
 
 CONSTANT = {"__grad_req__": "null"}  # The attributes of a stored variable that does not learn.
@@ -64,7 +65,7 @@ class ExportError(UnsupportedError):
 
 
 class Recorder(Capture):
-    """The `Tracer` of an export. `scopes.recorder` is this one, except inside an operator."""
+    """The `Tracer` of an export. `state.recorder` is this one, except inside an operator."""
 
     is_export = True
 
@@ -212,7 +213,7 @@ class Recorder(Capture):
 
     @property
     def _is_outside(self) -> bool:
-        return scopes.recorder is self
+        return state.recorder is self
 
     def _expanded(self, operator: Operator, arguments: Arguments, label: Any) -> Any:
         """The call's result by other operators, of which the last takes its label; or None."""
@@ -229,11 +230,11 @@ class Recorder(Capture):
         That ties only the shapes of its results, since the model runs the operator anew.
         """
         before, self.is_specialised = self.is_specialised, False
-        scopes.recorder, self._writes = None, []
+        state.recorder, self._writes = None, []
         try:
             return compute(), self.is_specialised
         finally:
-            scopes.recorder, self.is_specialised = self, before
+            state.recorder, self.is_specialised = self, before
 
     def _sort_writes(
         self, operator: Operator, arguments: Arguments, ports: Mapping[Array, Port]

@@ -21,8 +21,6 @@ Writer = Callable[[Arguments], list[Wording] | None]
 
 _ALIASES: dict[str, str] = {}  # From a name in a file to one in the table.
 READERS: dict[str, Reader] = {}  # By the name in a file.
-# Here these broadcast too, so a file has the second name, under which they do so in MXNet.
-FOR_EQUAL_SHAPES: dict[str, str] = {}
 WRITERS: dict[str, Writer] = {}  # By the name in the table.
 
 
@@ -91,7 +89,6 @@ _CLASSIC_ARITHMETIC = """add:plus:plus sub:minus:rminus mul:mul:mul div:div:rdiv
 for _own, _right, _left in (entry.split(":") for entry in _CLASSIC_ARITHMETIC.split()):
     _names = f"broadcast_{_own}", f"_{_right}_scalar", f"_{_left}_scalar"
     _plain = f"elemwise_{_own}" if _own in ("add", "sub", "mul", "div") else f"_{_own}"
-    FOR_EQUAL_SHAPES[_plain] = _names[0]
     WRITERS[_names[0]] = WRITERS[_plain] = functools.partial(_write_arithmetic, *_names)
 
 _NUMPY_ARITHMETIC = """add:add:add subtract:subtract:rsubtract multiply:multiply:multiply

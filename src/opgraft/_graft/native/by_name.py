@@ -11,8 +11,8 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import leaves
 from opgraft._graft.python.custom_op.operator import PROPS, all_props
-from opgraft._interface.namespace import find
 from opgraft._operators.gate import Gate
+from opgraft._operators.lookup import find
 from opgraft._operators.table import NAMESPACES, OPERATORS, Operator
 
 

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.types import Shape, type_of
-
-if TYPE_CHECKING:
-    from opgraft._graft.native.v11.backends import Values
-    from opgraft._graft.native.v11.graph import Graph
 
 
 class NativeCall(Protocol):
@@ -62,7 +58,8 @@ class Backend(Protocol):
     @property
     def name(self) -> str: ...
 
-    def rewrite(self, graph: Graph, values: Values, options: Mapping[str, str]) -> Graph: ...
+    def rewrite(self, graph: Any, values: Any, options: Mapping[str, str]) -> Any:
+        """The graph and the values are as its own ABI has them."""
 
 
 class Contents(NamedTuple):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,18 +11,14 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape
 from opgraft._graft.native.protocol import Backend, Contents, NativeCall, NativeOperator
+from opgraft._operators import lookup
 from opgraft._operators.table import (
-    NAMESPACES,
-    OPERATORS,
     Arguments,
     Nested,
     Operator,
-    classic_path,
-    register,
 )
 from opgraft._symbol.composition import Deferred, Port
 
-_MODULES = ("opgraft.ndarray", "opgraft.symbol", "opgraft.numpy_extension")
 _TENSORS = (Array, Symbolic, Port, Deferred)
 # At first only MXNet's names for its own optimisers of graphs. Here every graph is optimised.
 _backends: dict[str, Backend | None] = dict.fromkeys(["MKLDNN", "ONEDNN", "DNNL", "static_shape"])
@@ -32,7 +27,7 @@ _backends: dict[str, Backend | None] = dict.fromkeys(["MKLDNN", "ONEDNN", "DNNL"
 def register_library(contents: Contents, origin: str) -> None:
     """Register everything in a library, or nothing if one of its names cannot be had."""
     taken = [
-        *_clashing([native.name for native in contents.operators], is_name_taken),
+        *_clashing([native.name for native in contents.operators], lookup.is_taken),
         *_clashing([backend.name for backend in contents.backends], _backends.__contains__),
     ]
     if taken:
@@ -41,7 +36,7 @@ def register_library(contents: Contents, origin: str) -> None:
             "Rename them in its source"
         )
     for native in contents.operators:
-        register(_operator(native), _paths(native.name))
+        lookup.add(_operator(native))
     _backends.update({backend.name: backend for backend in contents.backends})
 
 
@@ -57,20 +52,6 @@ def backend_named(name: str) -> Backend | None:
 
 def _clashing(names: Sequence[str], is_taken: Callable[[str], bool]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1 or is_taken(name)]
-
-
-def _paths(name: str) -> list[str]:
-    classic = classic_path(name)
-    return [classic, f"npx.{name}"] if classic == f"nd.{name}" else [classic]
-
-
-def is_name_taken(name: str) -> bool:
-    places = [path.rpartition(".") for path in _paths(name)]
-    return (
-        name in OPERATORS
-        or any(last in NAMESPACES[namespace] for namespace, _, last in places)
-        or any(name in vars(importlib.import_module(module)) for module in _MODULES)
-    )
 
 
 def _operator(native: NativeOperator) -> Operator:

@@ -15,10 +15,11 @@ from typing import Any
 import numpy
 
 from opgraft._core.array import Array, apply, device_of, quietly
+from opgraft._core.back_ends import back_ends
 from opgraft._core.device import HOST, Device
 from opgraft._core.dim import is_static
-from opgraft._core.errors import MissingGradientError, warn_of_host_copy
-from opgraft._core.namespace import gpu_module, is_on_gpu, namespace_of
+from opgraft._core.errors import no_gradient, warn_of_host_copy
+from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, Op
 from opgraft._core.pullback import array_of, gradient_through
 from opgraft._core.state import state
@@ -61,21 +62,6 @@ class _Slot(Enum):
     ARRAY, SIZE = range(2)
 
 
-def no_gradient(name: str, why: str = "") -> MissingGradientError:
-    return MissingGradientError(
-        f"{name} has no gradient{why}. Call .detach() on its inputs if none is wanted, or attach "
-        "one:\n\n"
-        "    class Differentiable(mx.autograd.Function):\n"
-        "        def forward(self, x):\n"
-        "            self.save_for_backward(x)\n"
-        f"            return {name}(x)\n\n"
-        "        def backward(self, grad):\n"
-        "            (x,) = self.saved_tensors\n"
-        "            return grad * ...  # The derivative at x.\n\n"
-        "    y = Differentiable()(x)"
-    )
-
-
 class OfficialCall(Gradient):
     """One call, with core arrays wherever NumPy takes or gives arrays, and its gradient."""
 
@@ -113,7 +99,7 @@ class OfficialCall(Gradient):
 
     def _run_on_gpu(self, *data: Any) -> Any:
         """CuPy's function of the same name, if it has one that takes these arguments."""
-        if (function := gpu_module("libraries").counterpart(self.official.name)) is None:
+        if (function := back_ends.gpu().counterpart(self.official.name)) is None:
             return NotImplemented
         args, kwargs = _filled(self.template, data)
         try:

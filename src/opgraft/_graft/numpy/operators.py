@@ -15,7 +15,7 @@ from opgraft._core.errors import KindError
 from opgraft._graft.numpy.call import Fallback
 from opgraft._graft.numpy.families import MEMBERS
 from opgraft._operators.conventions import CONSTANTS, FORMER_FUNCTIONS
-from opgraft._operators.table import NAMESPACES, Arguments, Nested, Operator
+from opgraft._operators.table import NAMESPACES, SOURCES, Arguments, Nested, Operator, Source
 
 MODULES = {
     "np": "numpy",
@@ -102,7 +102,8 @@ def operator_named(name: str) -> Operator | None:
 
 
 def fall_back_to_numpy() -> None:
-    """Let official NumPy take the calls that the native functions cannot."""
+    """Let official NumPy take the names that the table lacks, and the calls that it cannot."""
+    SOURCES.append(Source(official_operator, operator_named))
     for namespace in MODULES:
         for name, operator in NAMESPACES[namespace].items():
             if operator.otherwise is None:

@@ -179,6 +179,10 @@ _NUMPY_NAMES = {"sub": "subtract", "mul": "multiply", "div": "divide"}
 _NUMPY_NAMES |= {"lesser": "less", "lesser_equal": "less_equal"}
 
 
+FOR_EQUAL_SHAPES: dict[str, str] = {}
+"""The operators that in MXNet do not broadcast, as here they do, each with its twin that does."""
+
+
 def _binary(
     compute: Compute,
     name: str,
@@ -207,6 +211,7 @@ def _binary(
     plain = [alias for alias in aliases.split() if not alias.startswith("broadcast_")]
     classic(f"broadcast_{name}", *set(aliases.split()).difference(plain))(function)
     plain.sort(key=lambda alias: not alias.startswith(("elemwise_", "_")))
+    FOR_EQUAL_SHAPES[plain[0]] = f"broadcast_{name}"
     classic(*plain, f"_{scalar.title()}", of_numbers=of_numbers)(function)
     oldest = f"{scalar.title().replace('_', '')}Scalar"
     classic(f"_{scalar}_scalar", f"_{oldest}")(with_scalar)

@@ -18,8 +18,8 @@ from opgraft._core.errors import ArgumentError
 from opgraft._core.pullback import ArrayFunction
 from opgraft._core.state import changed, state
 from opgraft._core.types import TensorType
-from opgraft._interface.namespace import function_at
 from opgraft._operators.control.staging import Staged, deciding_op
+from opgraft._operators.lookup import function_at
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import identity
 from opgraft._ops.shape import concatenate, stack

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._core.back_ends import back_ends
 from opgraft._core.dim import may_equal
 from opgraft._core.namespace import namespace_of
 from opgraft._core.op import Op, primitive
@@ -28,6 +29,7 @@ from opgraft._ops.index import store_rows
 from opgraft._ops.nn import relu
 from opgraft._ops.reduce import Axes, mean, reduced_shape, sum_, sum_to
 from opgraft._ops.samples import csr, positive, real, row_sparse
+from opgraft._ops.sparse.tier import is_native
 
 
 def _with_dense_result(op: Op, in_place: Any = None) -> SparseKernel:
@@ -64,7 +66,10 @@ def add_scaled(x: Tensor, y: Tensor, *, scale: float) -> Tensor:
 
 @add_scaled.updates
 def _(x: Tensor, y: Tensor, *, scale: float) -> None:
-    store_rows(x, y.indices, y.gather(x) + scale * y.values)
+    if x.shape == y.shape and x.flags.c_contiguous and is_native(x, y):
+        back_ends.cpu().add_scaled(x, y, scale)
+    else:
+        store_rows(x, y.indices, y.gather(x) + scale * y.values)
 
 
 add_scaled.derive(lambda g, _out, _x, _y, *, scale: g, lambda g, _out, _x, _y, *, scale: g * scale)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._core.back_ends import back_ends
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
 from opgraft._core.memory import require_room
@@ -20,6 +21,7 @@ from opgraft._ops.linalg import as_matrix, chained, linear, matmul
 from opgraft._ops.samples import csr, integers, real, row_sparse
 from opgraft._ops.shape import swap_axes
 from opgraft._ops.sparse.formats import from_coordinates
+from opgraft._ops.sparse.tier import is_native
 
 
 def _times(matrix: Any, dense: Tensor) -> Tensor:
@@ -43,7 +45,7 @@ def csr_dot(a: Tensor, b: Tensor) -> Tensor:
     """A CSR matrix times the first axis of `b`, whose gradient is row-sparse."""
     _require_equal(a.shape[1], b.shape[0])
     if not is_sparse(b):
-        return _times(a.scipy, b)
+        return back_ends.cpu().csr_dot(a, b) if is_native(b, a) else _times(a.scipy, b)
     columns, used = a.used_columns
     return _times(used.scipy.T, stored_as(b, "row_sparse").lookup(columns))
 

@@ -21,8 +21,8 @@ from opgraft._core.types import (
     DType,
     TensorType,
 )
-from opgraft._export.mxnet.wording import FOR_EQUAL_SHAPES
 from opgraft._formats.literal import parse
+from opgraft._operators.classic.elementwise import FOR_EQUAL_SHAPES
 from opgraft._symbol.composition import Port, SymbolNode, ordered
 from opgraft._symbol.drafts import latest
 from opgraft._symbol.evaluation import Results, evaluate_node, refined

@@ -12,7 +12,7 @@ from opgraft._arrays.handle import Handle
 from opgraft._arrays.host import adopted, values_of
 from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._interface.namespace import function_at
+from opgraft._operators.lookup import function_at
 
 __all__ = ["Append", "AsList", "Group", "Pad", "Stack"]
 

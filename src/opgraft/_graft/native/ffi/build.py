@@ -17,7 +17,7 @@ from pathlib import Path
 from opgraft._core import settings
 from opgraft._core.errors import ArgumentError, MXNetError, UnsupportedError
 
-INCLUDE = Path(__file__).resolve().parents[2] / "include"
+INCLUDE = Path(__file__).resolve().parents[3] / "include"
 _SUFFIXES = (".cc", ".cpp", ".cxx", ".cu")
 _KEPT = 128  # Libraries. Beyond that, those that were asked for longest ago are deleted.
 

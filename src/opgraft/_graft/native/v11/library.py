@@ -14,7 +14,6 @@ from opgraft._cpu import jit
 from opgraft._cpu.builder import POINTER, Function
 from opgraft._cpu.machine import host
 from opgraft._export.mxnet.graphs import from_graph
-from opgraft._export.mxnet.wording import FOR_EQUAL_SHAPES
 from opgraft._formats import symbol_json
 from opgraft._graft.native.protocol import Contents
 from opgraft._graft.native.shared_object import SharedObject
@@ -22,6 +21,7 @@ from opgraft._graft.native.v11 import guard, registry
 from opgraft._graft.native.v11.abi import Library
 from opgraft._graft.native.v11.backends import backends
 from opgraft._graft.native.v11.operator import LibraryOperator
+from opgraft._operators.classic.elementwise import FOR_EQUAL_SHAPES
 from opgraft._symbol.composition import symbol_of, variables
 from opgraft._symbol.inference.partial import is_complete
 from opgraft._symbol.inference.shapes import Inference

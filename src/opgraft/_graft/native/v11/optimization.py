@@ -18,7 +18,6 @@ from opgraft._core.state import unobserved
 from opgraft._core.types import DType, as_dtype
 from opgraft._core.write import write
 from opgraft._export.mxnet.graphs import from_graph, to_graph
-from opgraft._export.mxnet.wording import FOR_EQUAL_SHAPES
 from opgraft._formats import symbol_json
 from opgraft._formats.symbol_json import GraphFile, NodeEntry
 from opgraft._graft.native.registration import backend_named
@@ -26,6 +25,7 @@ from opgraft._graft.native.v11.abi import DTYPES
 from opgraft._graft.native.v11.backends import Values
 from opgraft._graft.native.v11.graph import Graph, Result
 from opgraft._graft.python.user_code import differ
+from opgraft._operators.classic.elementwise import FOR_EQUAL_SHAPES
 from opgraft._symbol.composition import Port, SymbolBase, ordered, symbol_of, variables
 from opgraft._symbol.inference.partial import Partial, as_partial, is_complete
 from opgraft._symbol.inference.shapes import Inference

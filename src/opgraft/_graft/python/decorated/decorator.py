@@ -9,13 +9,11 @@ from typing import Any, TypeVar
 from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError, blame
 from opgraft._core.types import leaves
-from opgraft._graft.native.registration import is_name_taken
 from opgraft._graft.python.decorated.definition import Definition
 from opgraft._graft.python.decorated.numerical import numerical_gradient
 from opgraft._graft.python.decorated.rule import attached_gradient
-from opgraft._interface.namespace import withdraw
+from opgraft._operators import lookup
 from opgraft._operators.gate import Gate
-from opgraft._operators.table import register
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _DEVICE_TYPES = ("cpu", "gpu")
@@ -145,7 +143,7 @@ def _checked_name(name: str, function: Any) -> str:
         raise KindError(f"custom_op decorates a function, not {function!r}")
     if not name.isidentifier():
         raise ArgumentError(f"{name!r} cannot be an operator's name; pass one as name=")
-    if name not in _DEFINED and is_name_taken(name):
+    if name not in _DEFINED and lookup.is_taken(name):
         raise ArgumentError(f"there already is a built-in named {name!r}; pass another as name=")
     return name
 
@@ -155,6 +153,4 @@ def _enter(operator: PythonOperator) -> None:
     if name in _DEFINED:
         _DEFINED[name]._definition.revise()
     _DEFINED[name] = operator
-    register(operator._operator, [f"nd.{name}", f"npx.{name}"])
-    for namespace in "nd", "nd.sparse", "npx":
-        withdraw(namespace, name)
+    lookup.add(operator._operator)

@@ -1,0 +1,20 @@
+"""What the layers below the back ends may ask of them. `opgraft._back_ends` says where they are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import ModuleType
+
+
+class BackEnds:
+    """Each loads on first use, since LLVM is slow to import and CuPy may be missing.
+
+    A back end is its module `offer`. Both have `is_native(node)`, `plan(graph, steady)` and
+    `compiled(graph, name, steady)`.
+    """
+
+    cpu: Callable[[], ModuleType]
+    gpu: Callable[[], ModuleType]
+
+
+back_ends = BackEnds()
