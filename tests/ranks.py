@@ -463,7 +463,7 @@ def a_loaders_processes_work_and_cannot_use_the_ranks(store):
 def the_ranks_divide_the_cores(store):
     import threadpoolctl
 
-    from opgraft._core.settings import thread_count
+    from opgraft._core.process.settings import thread_count
 
     assert thread_count() == max(len(os.sched_getaffinity(0)) // 2, 1)
     assert {each["num_threads"] for each in threadpoolctl.threadpool_info()} == {thread_count()}

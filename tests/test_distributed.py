@@ -14,7 +14,7 @@ import ranks
 from support import assert_close
 
 import opgraft as mx
-from opgraft._core import settings
+from opgraft._core.process import settings
 from opgraft.gluon.data import ShardSampler
 
 ROOT = Path(__file__).parent.parent

@@ -7,7 +7,7 @@ from support import Traced
 
 import opgraft as mx
 from opgraft import nd, np
-from opgraft._core import cgroups
+from opgraft._core.process import cgroups
 
 NONE = sys.maxsize
 GROUPS = {
@@ -88,7 +88,7 @@ def test_a_sparse_product_that_cannot_fit_is_refused():
 
 
 def test_a_product_beyond_a_groups_limit_is_refused(monkeypatch):
-    for module in "_core.memory", "_ops.linalg":
+    for module in "_core.process.memory", "_ops.linalg.products":
         monkeypatch.setattr(f"opgraft.{module}.memory_size", lambda: 2**20)
     assert nd.dot(nd.ones((2, 1000)), nd.ones((1000, 2))).shape == (2, 2)
     with pytest.raises(MemoryError, match=r"the result float32\[1000, 1000\]"):

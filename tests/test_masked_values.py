@@ -8,7 +8,7 @@ from test_ops import DIFFERENTIABLE, arrays_of, as_function, drawn
 
 import opgraft as mx
 from opgraft import autograd, gluon, np, npx
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg.products import matmul
 
 INF, NAN = numpy.inf, numpy.nan
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy
 from numpy.testing import overrides
 
-from opgraft._graft.numpy import call as official_call
+from opgraft._graft.numpy import call
 from opgraft._graft.numpy.families import MEMBERS
 from opgraft._operators.table import NAMESPACES
 
@@ -40,8 +40,8 @@ def rows():
         families[member.family].add(name)
     for family, names in sorted(families.items()):
         yield "official NumPy", "zero" if family == "step" else f"{family} family", short(names)
-    yield "official NumPy, on types alone", "none needed", short(official_call.QUESTIONS)
-    yield "official NumPy, outside graphs", "none", short(official_call.DIRECT)
+    yield "official NumPy, on types alone", "none needed", short(call.QUESTIONS)
+    yield "official NumPy, outside graphs", "none", short(call.DIRECT)
 
 
 def page():

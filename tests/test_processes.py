@@ -16,7 +16,7 @@ from support import Traced, assert_close, draw
 
 import opgraft as mx
 from opgraft import autograd, gluon, nd
-from opgraft._core.forks import no_fork
+from opgraft._core.process.forks import no_fork
 from opgraft._cpu.pool import workers
 
 pytestmark = [

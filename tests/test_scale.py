@@ -8,7 +8,7 @@ from preemption import in_child, output_of
 from support import Traced
 
 from opgraft import autograd, gluon, nd, np
-from opgraft._core.memory import memory_size
+from opgraft._core.process.memory import memory_size
 from opgraft._graph.ir import Graph
 from opgraft._runtime import cache, hot
 

@@ -3,10 +3,10 @@
 import importlib as _importlib
 import typing as _typing
 
-from opgraft import _back_ends, _stored_names  # noqa: F401  (They register what they know.)
+from opgraft import _wiring  # noqa: F401
 from opgraft._core.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus
 from opgraft._core.errors import MXNetError
-from opgraft._core.forks import no_fork as _no_fork
+from opgraft._core.process.forks import no_fork as _no_fork
 
 if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
     from opgraft import (

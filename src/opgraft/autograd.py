@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from opgraft import _interface  # noqa: F401  (It has the classes of the arrays handed out.)
 from opgraft._arrays.handle import Handle, wrap
 from opgraft._arrays.promotion import as_array
 from opgraft._core import backward as _backward

@@ -14,10 +14,10 @@ import numpy
 from opgraft import numpy as np
 from opgraft._arrays import files as array_file
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
-from opgraft._core.forks import no_fork
+from opgraft._core.process.forks import no_fork
 from opgraft._interface.registry import Registry
-from opgraft._operators.classic.recurrent import Network
-from opgraft._operators.classic.rnn_vector import features_of, gate_shapes, part_shapes, views
+from opgraft._operators.classic.nn.recurrent import Network
+from opgraft._operators.classic.nn.rnn_vector import features_of, gate_shapes, part_shapes, views
 
 __all__ = [
     "Bilinear",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from opgraft import ndarray as _ndarray  # noqa: F401  (Their names are taken.)
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.locks import Lock
+from opgraft._core.process.locks import Lock
 from opgraft._graft.native.by_name import call_by_name
 from opgraft._graft.native.protocol import Contents
 from opgraft._graft.native.registration import register_library

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy
 
+from opgraft import _interface  # noqa: F401  (It has the classes of the arrays handed out.)
 from opgraft._arrays.host import values_of
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._formats import lists, pictures, records

@@ -9,7 +9,7 @@ import re
 import stat
 from pathlib import Path
 
-from opgraft._core import settings
+from opgraft._core.process import settings
 from opgraft._formats.files import replacing
 
 _MOST_FILES = 8192

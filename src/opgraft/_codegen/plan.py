@@ -21,7 +21,7 @@ from opgraft._codegen.statements import agenda_of
 from opgraft._codegen.tasks import Task
 from opgraft._codegen.work import Agenda, Multiplication
 from opgraft._core.dim import Axis, Size, is_at_least, is_static
-from opgraft._core.locks import cached_property
+from opgraft._core.process.locks import cached_property
 from opgraft._core.types import leaves
 from opgraft._graph.ir import Graph, Node, Value, axes_in
 

@@ -31,7 +31,7 @@ from opgraft._graph.ir import Graph, Node, Value
 from opgraft._ops import reduce
 from opgraft._ops.elementwise import add
 from opgraft._ops.gather import mask_positions
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg.products import matmul
 from opgraft._passes import layout
 from opgraft._passes.views import View, is_view, view_through
 

@@ -13,7 +13,7 @@ from opgraft._ops import gather, reduce
 from opgraft._ops.create import full, iota
 from opgraft._ops.elementwise import cast
 from opgraft._ops.index import setitem
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg.products import matmul
 from opgraft._ops.shape import concatenate
 from opgraft._passes import layout
 from opgraft._passes.views import View, is_view, stays_inside

@@ -18,8 +18,8 @@ from opgraft._codegen.kernels import Matrix, Squares, Transform
 from opgraft._codegen.sliding import Slide
 from opgraft._codegen.tasks import Arguments, Task, operand_of, whole
 from opgraft._codegen.work import Agenda, Multiplication, temporary
-from opgraft._core import settings
 from opgraft._core.dim import is_static
+from opgraft._core.process import settings
 from opgraft._core.types import FLOAT32
 from opgraft._passes.views import View
 

@@ -1,4 +1,4 @@
-"""What the layers below the back ends may ask of them. `opgraft._back_ends` says where they are."""
+"""What the layers below the back ends may ask of them. `opgraft._wiring` says where they are."""
 
 from __future__ import annotations
 

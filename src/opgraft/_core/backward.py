@@ -12,8 +12,8 @@ from opgraft._core.array import QUIET, Array, contiguous, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, MXNetError, describe
 from opgraft._core.escapes import refuse_if_cut
-from opgraft._core.locks import Lock
 from opgraft._core.op import BUILT_IN, ZERO
+from opgraft._core.process.locks import Lock
 from opgraft._core.state import Tape, changed, state
 from opgraft._core.storage import is_sparse, stored_as
 from opgraft._core.tape import Entry, Record, Variable, propagate

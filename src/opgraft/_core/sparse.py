@@ -15,10 +15,10 @@ import numpy
 from opgraft._core.back_ends import back_ends
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, describe
-from opgraft._core.locks import cached_property
-from opgraft._core.memory import require_room_for_dense
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import Op, Operand
+from opgraft._core.process.locks import cached_property
+from opgraft._core.process.memory import require_room_for_dense
 from opgraft._core.storage import run_sparse
 from opgraft._core.types import FLOAT16, FLOAT32, INT64, Attrs, DType, Shape, Tensor
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable
 
-from opgraft._core import settings
+from opgraft._core.process import settings
 
 _MOST_ACCOUNTS = 4096
 

@@ -15,8 +15,8 @@ import llvmlite
 from llvmlite import binding
 
 from opgraft._codegen import disk_cache, kernels
-from opgraft._core import settings
-from opgraft._core.forks import no_fork
+from opgraft._core.process import settings
+from opgraft._core.process.forks import no_fork
 from opgraft._cpu.builder import Function, module_text
 from opgraft._cpu.emit_convolution import emit_convolution, emit_correlation
 from opgraft._cpu.emit_loop import emit_loop

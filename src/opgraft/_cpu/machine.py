@@ -8,7 +8,7 @@ from typing import Any
 
 from llvmlite import binding
 
-from opgraft._core.locks import cached_property
+from opgraft._core.process.locks import cached_property
 from opgraft._core.types import DType
 from opgraft._cpu import arithmetic
 

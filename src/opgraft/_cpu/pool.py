@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy
 
-from opgraft._core import settings
-from opgraft._core.locks import Lock
+from opgraft._core.process import settings
+from opgraft._core.process.locks import Lock
 from opgraft._core.types import INT64, DType, Shape
 from opgraft._cpu import jit
 from opgraft._cpu.driver import LINE, Pool, Seat, driver_functions

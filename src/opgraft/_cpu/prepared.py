@@ -11,8 +11,8 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opgraft._core.locks import Lock
-from opgraft._core.memory import memory_size
+from opgraft._core.process.locks import Lock
+from opgraft._core.process.memory import memory_size
 from opgraft._graph.interpret import Environment, fetcher
 from opgraft._graph.ir import Value
 

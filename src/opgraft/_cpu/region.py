@@ -12,11 +12,11 @@ from opgraft._codegen.kernels import Foreign
 from opgraft._codegen.plan import Plan, plan_region
 from opgraft._codegen.tasks import Task
 from opgraft._codegen.work import lets_zero_win
-from opgraft._core import settings
 from opgraft._core.array import contiguous
 from opgraft._core.dim import Axis, Size, substitute
-from opgraft._core.locks import cached_property
-from opgraft._core.memory import memory_size
+from opgraft._core.process import settings
+from opgraft._core.process.locks import cached_property
+from opgraft._core.process.memory import memory_size
 from opgraft._core.storage import is_sparse
 from opgraft._cpu import jit, kernel_function, pool
 from opgraft._cpu.driver import UNUSABLE_ARRAY

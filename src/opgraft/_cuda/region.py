@@ -16,16 +16,16 @@ from opgraft._codegen.convolutions import is_depthwise
 from opgraft._codegen.kernels import Loop, can_fail
 from opgraft._codegen.plan import Plan, plan_in_order
 from opgraft._codegen.tasks import Task
-from opgraft._core import settings
 from opgraft._core.device import accelerator, current_device
 from opgraft._core.dim import Axis, Size, substitute
+from opgraft._core.process import settings
 from opgraft._core.storage import is_sparse
 from opgraft._core.types import INT32, DType, Shape
 from opgraft._cuda import emit
 from opgraft._graph.interpret import Environment, run_again
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._ops.gather import scatter_add, scatter_along_axis
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg.products import matmul
 from opgraft._passes import layout
 
 _REMEMBERED_SIZES, _REMEMBERED_KERNELS = 256, 4096

@@ -16,8 +16,8 @@ import numpy
 
 from opgraft._core.dim import Axis, Dim
 from opgraft._core.errors import Location, UnsupportedError
-from opgraft._core.locks import cached_property
 from opgraft._core.op import BUILT_IN, Op, Operand, ShapesOnly
+from opgraft._core.process.locks import cached_property
 from opgraft._core.storage import DENSE, choose, is_sparse, stored_as, takes_any_storage
 from opgraft._core.types import DYNAMIC, SCALARS, Attrs, Tensor, TensorType, leaves, type_of
 

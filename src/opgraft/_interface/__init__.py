@@ -1,6 +1,6 @@
 """What users hold: the classes of array and symbol, whose methods are operators, and namespaces."""
 
-from opgraft._core.interrupts import uninterrupted
+from opgraft._core.process.interrupts import uninterrupted
 
 # These fill tables as they load. Whichever module a program asks for first, it gets them whole.
 with uninterrupted():

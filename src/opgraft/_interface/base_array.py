@@ -22,7 +22,7 @@ from opgraft._core.op import BUILT_IN
 from opgraft._core.state import state
 from opgraft._core.types import Shape, TensorType
 from opgraft._core.write import update, write
-from opgraft._interface.methods import ARITHMETIC
+from opgraft._interface.methods import ARITHMETIC, ArrayOrSymbol
 from opgraft._operators.gate import assign
 from opgraft._operators.lookup import function_at
 from opgraft._operators.numpy.creation import copied
@@ -32,7 +32,9 @@ class NotAScalarError(ArgumentError, TypeError):
     """An array stands for one number. `bool` raises a `ValueError`, and `float` a `TypeError`."""
 
 
-class BaseArray(Handle):
+class BaseArray(ArrayOrSymbol, Handle):
+    """An array of either front end."""
+
     __slots__ = ()
 
     # What the array is.
@@ -67,7 +69,7 @@ class BaseArray(Handle):
         return self.shape[0].__index__()
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[row] for row in range(len(self)))  # type: ignore[index]
+        return (self[row] for row in range(len(self)))
 
     def __hash__(self) -> int:
         return id(self) // 16

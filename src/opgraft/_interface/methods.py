@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy
 
@@ -17,6 +17,24 @@ from opgraft._operators.lookup import function_at
 
 _OPERANDS = (Handle, Symbolic, int, float, complex, numpy.generic, numpy.ndarray, list, tuple)
 _new = object.__new__
+
+
+class ArrayOrSymbol:
+    """What operators take and give, and so what flows through a block."""
+
+    __slots__ = ()
+    __array_priority__ = 1000.0
+
+    if TYPE_CHECKING:  # What `_install` adds.
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __getitem__(self, key: object) -> Self: ...
+        def __neg__(self) -> Self: ...
+        def _combine(self, other: object) -> Self: ...
+
+        __add__ = __sub__ = __mul__ = __truediv__ = __mod__ = __pow__ = __matmul__ = _combine
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rpow__ = __floordiv__ = _combine
+        __lt__ = __le__ = __gt__ = __ge__ = __and__ = __or__ = _combine
 
 
 class _Fluent:
@@ -98,9 +116,8 @@ def _spread(lengths: tuple[Any, ...]) -> Any:
     return lengths[0] if len(lengths) == 1 else lengths
 
 
-class NumpyMethods(NumpyProtocols):
+class NumpyMethods(NumpyProtocols, ArrayOrSymbol):
     __slots__ = ()
-    __array_priority__ = 1000.0
     __neg__, __pos__ = _Fluent("np.negative"), _Fluent("np.positive")
     __abs__, __invert__ = _Fluent("np.absolute"), _Fluent("np.invert")
     __getitem__ = _Fluent("np._internal.getitem")
@@ -149,9 +166,8 @@ class NumpyMethods(NumpyProtocols):
         return _astype(self, dtype, copy=copy)
 
 
-class ClassicMethods:
+class ClassicMethods(ArrayOrSymbol):
     __slots__ = ()
-    __array_priority__ = 1000.0
     __neg__, __abs__ = _Fluent("nd.negative"), _Fluent("nd.abs")
 
     def expand_dims(self, axis: int, inplace: bool = False, **options: Any) -> Any:

@@ -24,7 +24,7 @@ from opgraft._arrays.promotion import as_array, floats_beside
 from opgraft._core.array import Array
 from opgraft._core.device import accelerators
 from opgraft._core.errors import ArgumentError, KindError, calls_operator, describe
-from opgraft._core.locks import cached_property
+from opgraft._core.process.locks import cached_property
 from opgraft._core.shortcuts import run_unary
 from opgraft._core.state import state
 from opgraft._core.types import leaves

@@ -37,9 +37,8 @@ def function_at(path: str, *, symbolic: bool = False) -> Callable[..., Any]:
     return worded(path, function, symbolic=symbolic)
 
 
-def _paths(name: str) -> list[str]:
-    classic = classic_path(name)
-    return [classic, f"npx.{name}"] if classic == f"nd.{name}" else [classic]
+def _paths(name: str) -> set[str]:
+    return {classic_path(name), f"nd.{name}", f"npx.{name}"}
 
 
 def is_taken(name: str) -> bool:

@@ -24,8 +24,8 @@ import numpy
 
 from opgraft._arrays.handle import unwrap_all
 from opgraft._arrays.promotion import as_array, as_numeric
-from opgraft._core.locks import cached_property
 from opgraft._core.op import Function, Op
+from opgraft._core.process.locks import cached_property
 from opgraft._core.types import DType, Shape
 
 Nested = Any

@@ -13,9 +13,9 @@ from typing import Any
 import numpy
 
 from opgraft._core.errors import ArgumentError
-from opgraft._core.forks import uses_blas
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import primitive
+from opgraft._core.process.forks import uses_blas
 from opgraft._core.types import Attrs, Shape, Tensor, TensorType
 from opgraft._ops.chain import letting_zero_win
 from opgraft._ops.samples import real

@@ -6,13 +6,13 @@ from typing import Any, Final, Literal
 
 import numpy
 
-from opgraft._core.forks import uses_blas
 from opgraft._core.op import primitive
+from opgraft._core.process.forks import uses_blas
 from opgraft._core.types import Tensor, TensorType, with_axis
 from opgraft._ops.chain import letting_zero_win
 from opgraft._ops.create import iota
 from opgraft._ops.elementwise import astype, conjugate, equal
-from opgraft._ops.matrices import conj, real_dtype
+from opgraft._ops.linalg.matrices import conj, real_dtype
 from opgraft._ops.samples import complexes, integers, real
 from opgraft._ops.shape import along
 from opgraft._ops.widening import widening

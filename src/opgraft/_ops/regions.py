@@ -13,8 +13,8 @@ from typing import Any
 import numpy
 
 from opgraft._core.errors import OutOfRangeError
-from opgraft._core.forks import uses_blas
 from opgraft._core.op import ZERO, primitive
+from opgraft._core.process.forks import uses_blas
 from opgraft._core.types import INT64, Shape, Tensor, TensorType
 from opgraft._ops.create import iota
 from opgraft._ops.elementwise import astype, floor, where

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable
 
 from opgraft._graph.ir import Graph, Value, schedule
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg.products import matmul
 from opgraft._passes.layout import TWINS
 from opgraft._passes.views import is_free
 

@@ -9,7 +9,7 @@ from typing import Any
 from opgraft._core.array import Array
 from opgraft._core.device import current_device
 from opgraft._core.errors import MXNetError, warn_once
-from opgraft._core.locks import Lock
+from opgraft._core.process.locks import Lock
 from opgraft._core.state import state
 from opgraft._graph.capture import Refusal
 from opgraft._graph.interpret import TypeChangedError

@@ -9,8 +9,8 @@ from opgraft._core.array import Array, apply, box, contiguous
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device
 from opgraft._core.errors import MissingGradientError
-from opgraft._core.locks import Lock
 from opgraft._core.op import ZERO, Call, Gradient, Op
+from opgraft._core.process.locks import Lock
 from opgraft._core.shortcuts import run_graph
 from opgraft._core.state import state
 from opgraft._core.storage import DENSE, any_storage, stype_of

@@ -8,16 +8,16 @@ from functools import partial
 from types import ModuleType
 from typing import Any, Protocol
 
-from opgraft._core import settings
 from opgraft._core.back_ends import back_ends
 from opgraft._core.device import Device, accelerator
 from opgraft._core.dim import Size
-from opgraft._core.locks import cached_property
+from opgraft._core.process import settings
+from opgraft._core.process.locks import cached_property
 from opgraft._core.tiers import Earnings
 from opgraft._graph.interpret import Environment, KernelStep, fetcher
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.printer import format_graph
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg.products import matmul
 from opgraft._passes import layout
 from opgraft._passes.partition import partition
 

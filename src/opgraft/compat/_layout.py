@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from opgraft._core.on_demand import on_demand
+from opgraft._core.process.on_demand import on_demand
 
 # MXNet spreads a package over these source files, and programs import from them directly. Here
 # the package itself stands for each.

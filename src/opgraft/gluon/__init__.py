@@ -1,6 +1,6 @@
 """Neural networks as blocks of Python code, which `hybridize` compiles."""
 
-from opgraft._core.on_demand import on_demand as _on_demand
+from opgraft._core.process.on_demand import on_demand as _on_demand
 from opgraft._interface.arrays import NDArray as _NDArray
 from opgraft._interface.arrays import ndarray as _ndarray
 from opgraft._interface.symbol import Symbol as _Symbol

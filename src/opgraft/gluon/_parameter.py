@@ -14,7 +14,7 @@ from opgraft._core.array import Array, zeros_on
 from opgraft._core.backward import REQUESTS, mark_variable
 from opgraft._core.device import HOST, UNPLACED, Device, current_device, usable_device
 from opgraft._core.errors import ArgumentError, MXNetError, RequirementError, warn_once
-from opgraft._core.locks import Lock
+from opgraft._core.process.locks import Lock
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import FLOAT32, STYPE_CODES, Shape, TensorType, as_dtype
 from opgraft._operators.classic.sparse import retain

@@ -18,8 +18,8 @@ from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import changed
 from opgraft._core.types import FLOAT16, FLOAT32
-from opgraft._operators.classic.recurrent import Network
-from opgraft._operators.classic.rnn_vector import part_shapes, views
+from opgraft._operators.classic.nn.recurrent import Network
+from opgraft._operators.classic.nn.rnn_vector import part_shapes, views
 from opgraft.gluon._block import HookHandle
 from opgraft.gluon._download import check_sha1, download
 

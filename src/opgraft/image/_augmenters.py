@@ -13,8 +13,8 @@ import numpy
 from opgraft import ndarray as nd
 from opgraft._arrays.host import values_of
 from opgraft._core.errors import ArgumentError, RequirementError
-from opgraft._operators.classic.pixels import EIGENVALUES, EIGENVECTORS, LUMINANCE
-from opgraft._operators.classic.resampling import CUBIC
+from opgraft._operators.classic.vision.pixels import EIGENVALUES, EIGENVECTORS, LUMINANCE
+from opgraft._operators.classic.vision.resampling import CUBIC
 from opgraft.image import _functions as functions
 from opgraft.image._functions import Size
 

@@ -19,7 +19,7 @@ from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError, KindError, WrongInputError
 from opgraft._formats import pictures
 from opgraft._formats.files import FormatError, Path, reading
-from opgraft._operators.classic.resampling import CUBIC, LINEAR, chosen_method
+from opgraft._operators.classic.vision.resampling import CUBIC, LINEAR, chosen_method
 
 Size = Sequence[int]
 Box = tuple[int, int, int, int]  # Left, top, width and height.

@@ -16,7 +16,7 @@ from opgraft import ndarray as nd
 from opgraft._arrays.host import Values, values_of
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._formats.files import Path
-from opgraft._operators.classic.resampling import CUBIC
+from opgraft._operators.classic.vision.resampling import CUBIC
 from opgraft.image import _augmenters
 from opgraft.image._functions import copyMakeBorder, fixed_crop
 from opgraft.image._iterator import ImageIter

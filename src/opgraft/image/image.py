@@ -1,7 +1,7 @@
 """Everything but detection, under the module name that MXNet gives it."""
 
 from opgraft._core.homes import adopt_classes as _adopt_classes
-from opgraft._operators.classic.resampling import chosen_method as _get_interp_method  # noqa: F401
+from opgraft._operators.classic.vision.resampling import chosen_method as _get_interp_method  # noqa: F401
 from opgraft.image._augmenters import (
     Augmenter,
     BrightnessJitterAug,

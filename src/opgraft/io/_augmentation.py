@@ -11,7 +11,7 @@ import numpy
 from opgraft import ndarray as nd
 from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError
-from opgraft._operators.classic.resampling import LINEAR, chosen_method
+from opgraft._operators.classic.vision.resampling import LINEAR, chosen_method
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Stores that sum arrays over devices and workers, and can apply an optimizer to the sums."""
 
-from opgraft._core import job as _job
 from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.process import job as _job
 from opgraft.kvstore import _launcher
 from opgraft.kvstore._base import KVStoreBase
 from opgraft.kvstore._create import create

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, TextIO
 
 from opgraft._core.errors import MXNetError
-from opgraft._core.job import MPI_SIZES, is_several
+from opgraft._core.process.job import MPI_SIZES, is_several
 
 _OTHER_SIZES = ("SLURM_STEP_NUM_TASKS", "DMLC_NUM_WORKER")  # The second is MXNet's launcher's.
 _DELIVERY_TIME = 3  # Seconds.

@@ -17,9 +17,9 @@ from typing import Any
 
 import numpy
 
-from opgraft._core import settings
 from opgraft._core.array import quietly
 from opgraft._core.errors import MXNetError, UnsupportedError
+from opgraft._core.process import settings
 from opgraft._core.sparse import SparseData, widened
 from opgraft._core.types import INT64
 from opgraft.kvstore import _launcher

@@ -55,7 +55,7 @@ def array(
 
 def onehot_encode(indices: NDArray, out: NDArray) -> NDArray:
     """Fill each row of the matrix `out` with zeros, and a 1 at that row's index."""
-    return indices.one_hot(out.shape[1], out=out)  # type: ignore[attr-defined]
+    return indices.one_hot(out.shape[1], out=out)
 
 
 def from_dlpack(dlpack: _Any) -> NDArray:

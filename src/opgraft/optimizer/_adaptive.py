@@ -10,7 +10,7 @@ from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import wrap
 from opgraft._arrays.promotion import filled
 from opgraft._core.errors import RequirementError
-from opgraft._operators.classic import update_rules as rules
+from opgraft._operators.classic.optimizers import rules
 from opgraft.optimizer._base import RuleOptimizer, by_dialect, rate_first_in_2, register
 
 

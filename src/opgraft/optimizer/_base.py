@@ -14,7 +14,7 @@ from opgraft._core.errors import ArgumentError, KindError, Method
 from opgraft._core.state import changed
 from opgraft._core.types import FLOAT16, FLOAT32, leaves
 from opgraft._interface.registry import Class, Registry
-from opgraft._operators.classic.update_rules import Rule, gradient_numbers, step
+from opgraft._operators.classic.optimizers.rules import Rule, gradient_numbers, step
 from opgraft.optimizer._fused import FusedStep
 
 _STEPPING = "update", "step", "fused_step"
@@ -200,7 +200,7 @@ class RuleOptimizer(Optimizer):
     """
 
     lazy_update = False  # Whether a row-sparse gradient changes only the rows that it stores.
-    _rule: Rule  # See `_operators.classic.update_rules`.
+    _rule: Rule  # See `_operators.classic.optimizers.rules`.
     _state_count: int
     # Where the decay enters, in each dialect. See `gradient_numbers`.
     _decay_in_1_9: ClassVar = "decay"

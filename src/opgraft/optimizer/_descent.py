@@ -7,7 +7,7 @@ from typing import Any
 
 from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import ArgumentError
-from opgraft._operators.classic import update_rules as rules
+from opgraft._operators.classic.optimizers import rules
 from opgraft.optimizer._base import Optimizer, RuleOptimizer, by_dialect, rate_first_in_2, register
 
 _WARMUP_POWERS = {"linear": 1, "power2": 2, "sqrt": 0.5}

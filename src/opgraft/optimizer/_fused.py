@@ -9,7 +9,7 @@ import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
-from opgraft._operators.classic.update_rules import step
+from opgraft._operators.classic.optimizers.rules import step
 from opgraft._ops.elementwise import astype
 from opgraft._ops.index import slice_axis
 from opgraft._runtime.cache import TraceCache

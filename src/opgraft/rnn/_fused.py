@@ -7,8 +7,8 @@ from typing import Any
 
 from opgraft import initializer, ndarray, symbol
 from opgraft._core.errors import ArgumentError
-from opgraft._operators.classic.recurrent import Network
-from opgraft._operators.classic.rnn_vector import GATE_NAMES, features_of, gate_shapes, views
+from opgraft._operators.classic.nn.recurrent import Network
+from opgraft._operators.classic.nn.rnn_vector import GATE_NAMES, features_of, gate_shapes, views
 from opgraft.gluon.rnn import _sequences as sequences
 from opgraft.gluon.rnn._cell import StateInfo
 from opgraft.rnn._base import BaseRNNCell, RNNParams, Weights

@@ -8,7 +8,7 @@ from typing import Any
 
 from opgraft import initializer, symbol
 from opgraft._core.errors import RequirementError
-from opgraft._operators.classic.rnn_vector import GATE_NAMES
+from opgraft._operators.classic.nn.rnn_vector import GATE_NAMES
 from opgraft._symbol.making import var
 from opgraft.gluon.rnn._cell import StateInfo
 from opgraft.rnn._base import BaseRNNCell, RNNParams

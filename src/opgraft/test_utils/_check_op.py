@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy
 
 from opgraft import autograd
-from opgraft._core import settings
 from opgraft._core.array import Array
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import MissingGradientError, describe
+from opgraft._core.process import settings
 from opgraft._core.state import changed, unobserved
 from opgraft._graph.capture import Capture
 from opgraft._graph.ir import Value

@@ -10,9 +10,10 @@ import numpy
 
 from opgraft._core.types import FLOAT64, Tensor, with_axis
 from opgraft._cuda.kernels.attaching import Kernel, gpu_kernel_of
-from opgraft._ops import factorizations, fourier, solvers, spectra
+from opgraft._ops import fourier
 from opgraft._ops.chain import letting_zero_win
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg import factorizations, solvers, spectra
+from opgraft._ops.linalg.products import matmul
 
 _PRODUCTS_AT_A_TIME = 1 << 24
 

@@ -1,6 +1,6 @@
 """A call of an operator as a node of a model file, and back.
 
-A node has inputs and string attributes. Most calls fit that as they are; `synonyms` translates
+A node has inputs and string attributes. Most calls fit that as they are; `wording` translates
 those that MXNet words differently. Any other has all its arguments in one attribute, such as
 `{'key': (slice(None, 2, None), input(1))}`. The writer reads each node back, so that it never
 chooses a form which would load as another call.
@@ -19,8 +19,7 @@ from opgraft._arrays.dialect import dialect
 from opgraft._core.device import Device
 from opgraft._core.errors import MXNetError, UnsupportedError
 from opgraft._core.types import leaves, map_leaves
-from opgraft._export.mxnet import second_release
-from opgraft._export.mxnet import wording as synonyms
+from opgraft._export.mxnet import second_release, wording
 from opgraft._formats.files import FormatError
 from opgraft._formats.literal import (
     Measure,
@@ -61,7 +60,7 @@ def write_call(
     arguments = _canonical(operator, arguments)
     is_declared = not only_ours and count == len(output_names(operator, arguments))
     if is_declared and not any(type(part) in (Measure, Written) for part in parts(arguments)):
-        write = _translated if operator.name in synonyms.WRITERS else _plain
+        write = _translated if operator.name in wording.WRITERS else _plain
         if chain := write(operator, arguments):
             return chain
     inputs = list(dict.fromkeys(_ports(dict(arguments))))
@@ -82,7 +81,7 @@ def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
         _require_few(op, {**arguments, _OUTPUTS: count})
         return operator_named(op.removeprefix(_OURS)), arguments, count
     attrs = second_release.to_first(op, attrs)
-    if (reader := synonyms.READERS.get(op)) is not None:
+    if (reader := wording.READERS.get(op)) is not None:
         op, inputs, values = reader(inputs, {key: _loose(text) for key, text in attrs.items()})
         attrs = _texts(values)
     operator = operator_named(op)
@@ -100,11 +99,11 @@ def _require_few(op: str, values: Arguments) -> None:
 def is_readable(op: str) -> bool:
     """Whether there is an operator for nodes that a file calls `op`."""
     name = op.removeprefix(_OURS)
-    return op in synonyms.READERS or name in OPERATORS or synonyms.from_mxnet(name) is not None
+    return op in wording.READERS or name in OPERATORS or wording.from_mxnet(name) is not None
 
 
 def operator_named(name: str) -> Operator:
-    operator = OPERATORS.get(name) or synonyms.from_mxnet(name) or made_for(name)
+    operator = OPERATORS.get(name) or wording.from_mxnet(name) or made_for(name)
     if operator is None:
         nearest = difflib.get_close_matches(name, OPERATORS)
         raise FormatError(
@@ -168,8 +167,8 @@ def _texts(attrs: Arguments) -> dict[str, str]:
 
 
 def _translated(operator: Operator, arguments: Arguments) -> list[Spelled] | None:
-    wordings = synonyms.WRITERS[operator.name](arguments) or ()
-    chain = [Spelled(op, inputs, _texts(attrs)) for op, inputs, attrs in wordings]
+    steps = wording.WRITERS[operator.name](arguments) or ()
+    chain = [Spelled(op, inputs, _texts(attrs)) for op, inputs, attrs in steps]
     if dialect.is_2:
         chain = list(map(_in_second_release, chain))
     found = _read_back(chain[0]) if chain else None

@@ -14,7 +14,7 @@ from opgraft._arrays.mode import is_np_default_dtype
 from opgraft._arrays.promotion import as_array, promoted
 from opgraft._core.array import Array, device_of, from_host
 from opgraft._core.device import Device, usable_device
-from opgraft._core.forks import uses_blas
+from opgraft._core.process.forks import uses_blas
 from opgraft._core.state import state
 from opgraft._core.types import BOOL, FLOAT16, DType, as_dtype, leaves, map_leaves, with_axis
 from opgraft._core.write import write

@@ -20,8 +20,8 @@ from opgraft._operators.table import classic
 from opgraft._ops import reduce
 from opgraft._ops.elementwise import absolute, astype, log, overwrite, where
 from opgraft._ops.gather import scatter_add, take, take_along_axis
-from opgraft._ops.linalg import matmul
-from opgraft._ops.matrices import lower_triangle
+from opgraft._ops.linalg.matrices import lower_triangle
+from opgraft._ops.linalg.products import matmul
 from opgraft._ops.shape import expand_dims, move_axis, reshape, swap_axes
 from opgraft._ops.widening import widened, widening
 

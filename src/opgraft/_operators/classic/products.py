@@ -11,7 +11,7 @@ from opgraft._core.storage import DENSE, stored_as
 from opgraft._operators.classic.reductions import never_0d
 from opgraft._operators.numpy.products import tensordot
 from opgraft._operators.table import classic
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg.products import matmul
 from opgraft._ops.shape import expand_dims, move_axis, reshape, swap_axes
 from opgraft._ops.sparse.products import csr_dot, csr_transposed_dot
 

@@ -27,7 +27,7 @@ from opgraft._operators.table import Arguments, classic
 from opgraft._ops import gather, nn, random, reduce
 from opgraft._ops.elementwise import astype, expm1, log, log1p, minimum
 from opgraft._ops.index import slice_axis
-from opgraft._ops.linalg import as_matrix
+from opgraft._ops.linalg.products import as_matrix
 from opgraft._ops.shape import expand_dims, reshape
 
 Sampler = Callable[..., Array]  # Takes a distribution's parameters, then shape, dtype and device.

@@ -11,10 +11,10 @@ from opgraft._operators.numpy.creation import arange
 from opgraft._operators.numpy.reductions import sum_
 from opgraft._operators.numpy.shapes import concatenate, ravel
 from opgraft._operators.table import numeric
-from opgraft._ops import matrices
 from opgraft._ops.create import zeros
 from opgraft._ops.elementwise import equal, where
 from opgraft._ops.index import slice_axis
+from opgraft._ops.linalg import matrices
 from opgraft._ops.shape import expand_dims, narrow, transpose
 
 

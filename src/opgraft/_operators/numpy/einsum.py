@@ -19,8 +19,8 @@ from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import BOOL, INT64, as_dtype
 from opgraft._operators.table import Nested, numeric
 from opgraft._ops.elementwise import astype, identity
-from opgraft._ops.linalg import matmul
-from opgraft._ops.matrices import diagonal
+from opgraft._ops.linalg.matrices import diagonal
+from opgraft._ops.linalg.products import matmul
 from opgraft._ops.reduce import sum_
 from opgraft._ops.shape import broadcast_to, reshape, transpose
 from opgraft._ops.widening import widened

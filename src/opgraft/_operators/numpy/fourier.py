@@ -18,7 +18,7 @@ from opgraft._ops import fourier
 from opgraft._ops.create import iota, zeros
 from opgraft._ops.elementwise import astype, conjugate, identity, where
 from opgraft._ops.fourier import OPPOSITE, Norm
-from opgraft._ops.matrices import conj
+from opgraft._ops.linalg.matrices import conj
 from opgraft._ops.shape import concatenate, narrow
 
 Transform = Callable[[Array, Any, int, Norm | None], Array]

@@ -18,13 +18,13 @@ from opgraft._core.errors import ArgumentError, LinAlgError
 from opgraft._core.types import FLOAT16, FLOAT32, FLOAT64, INT32, INT64, DType, as_axes, map_leaves
 from opgraft._operators.numpy.shapes import ravel
 from opgraft._operators.table import Arguments, numeric
-from opgraft._ops import factorizations, matrices, solvers, spectra
 from opgraft._ops.create import full_like
 from opgraft._ops.elementwise import absolute, astype, equal, identity, where
 from opgraft._ops.gather import mask_positions, take, take_along_axis
 from opgraft._ops.index import flip
-from opgraft._ops.linalg import matmul
-from opgraft._ops.matrices import adjoint, as_column, as_row
+from opgraft._ops.linalg import factorizations, matrices, solvers, spectra
+from opgraft._ops.linalg.matrices import adjoint, as_column, as_row
+from opgraft._ops.linalg.products import matmul
 from opgraft._ops.order import argsort
 from opgraft._ops.reduce import sum_
 from opgraft._ops.shape import broadcast_to, reshape, transpose

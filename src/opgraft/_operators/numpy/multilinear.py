@@ -21,7 +21,7 @@ from opgraft._ops.create import iota, zeros
 from opgraft._ops.elementwise import astype, equal, not_equal
 from opgraft._ops.gather import mask_positions, take
 from opgraft._ops.index import flip, slice_axis
-from opgraft._ops.matrices import conj
+from opgraft._ops.linalg.matrices import conj
 from opgraft._ops.reduce import cumsum
 from opgraft._ops.shape import expand_dims, narrow, reshape, stack
 from opgraft._ops.widening import widened, widening

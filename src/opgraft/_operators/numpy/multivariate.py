@@ -11,8 +11,8 @@ from opgraft._arrays.promotion import Numeric, as_array, as_shape, inexact, resu
 from opgraft._core.array import Array
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
-from opgraft._core.forks import uses_blas
 from opgraft._core.op import ZERO_GRADIENT, Op
+from opgraft._core.process.forks import uses_blas
 from opgraft._core.pullback import gradient_through
 from opgraft._core.types import (
     FLOAT32,
@@ -31,7 +31,7 @@ from opgraft._operators.table import numeric
 from opgraft._ops import random
 from opgraft._ops.elementwise import astype
 from opgraft._ops.gather import take
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg.products import matmul
 from opgraft._ops.shape import expand_dims, reshape, swap_axes
 
 

@@ -10,7 +10,6 @@ from opgraft._core.errors import ArgumentError, LinAlgError
 from opgraft._core.types import as_axes
 from opgraft._operators.numpy.linalg import as_matrices, check_square, rounded, working_dtype
 from opgraft._operators.table import numeric
-from opgraft._ops import matrices, solvers, spectra
 from opgraft._ops.elementwise import (
     absolute,
     astype,
@@ -24,6 +23,7 @@ from opgraft._ops.elementwise import (
     where,
 )
 from opgraft._ops.index import slice_axis
+from opgraft._ops.linalg import matrices, solvers, spectra
 from opgraft._ops.norms import root_of_squares
 from opgraft._ops.reduce import Axes, count, max_, min_, peak, reduced_shape, sum_
 from opgraft._ops.shape import reshape, stack, transpose

@@ -12,7 +12,7 @@ from opgraft._core.types import as_axes
 from opgraft._operators.numpy.core_axes import CoreAxes, generalized
 from opgraft._operators.numpy.shapes import ravel
 from opgraft._operators.table import numeric
-from opgraft._ops import linalg
+from opgraft._ops.linalg import products
 from opgraft._ops.shape import expand_dims, reshape, transpose
 
 
@@ -31,8 +31,8 @@ def matmul(x1: Array, x2: Array, /, *, axes: CoreAxes | None = None, dtype: Any 
         return dot(x1, x2)
     a, b = promoted(x1, x2)
     if a.ndim > 1:
-        return linalg.matmul(a, b)
-    product = linalg.matmul(expand_dims(a, 0), b)
+        return products.matmul(a, b)
+    product = products.matmul(expand_dims(a, 0), b)
     return reshape(product, shape=(*product.shape[:-2], product.shape[-1]))
 
 
@@ -59,7 +59,7 @@ def tensordot(a: Array, b: Array, axes: Any = 2) -> Array:
     a, b = promoted(a, b)
     rows = [i for i in range(a.ndim) if i not in left]
     columns = [i for i in range(b.ndim) if i not in right]
-    product = linalg.matmul(_matrix(a, rows, left), _matrix(b, right, columns))
+    product = products.matmul(_matrix(a, rows, left), _matrix(b, right, columns))
     if len(rows) == len(columns) == 1:
         return product
     return reshape(product, shape=(*(a.shape[i] for i in rows), *(b.shape[i] for i in columns)))
@@ -67,7 +67,7 @@ def tensordot(a: Array, b: Array, axes: Any = 2) -> Array:
 
 def _matrix(x: Array, rows: Sequence[int], columns: Sequence[int]) -> Array:
     order = (*rows, *columns)
-    return linalg.as_matrix(
+    return products.as_matrix(
         x if list(order) == sorted(order) else transpose(x, axes=order), len(rows)
     )
 

@@ -10,14 +10,14 @@ import numpy
 from opgraft._core.back_ends import back_ends
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
-from opgraft._core.memory import require_room
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import ZERO, primitive
+from opgraft._core.process.memory import require_room
 from opgraft._core.sparse import CSR, RowSparse, widened
 from opgraft._core.storage import DENSE, SparseKernel, any_storage, is_sparse, stored_as, stype_of
 from opgraft._core.types import INT64, Tensor, TensorType
 from opgraft._ops.chain import letting_zero_win
-from opgraft._ops.linalg import as_matrix, chained, linear, matmul
+from opgraft._ops.linalg.products import as_matrix, chained, linear, matmul
 from opgraft._ops.samples import csr, integers, real, row_sparse
 from opgraft._ops.shape import swap_axes
 from opgraft._ops.sparse.formats import from_coordinates

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from opgraft._core import settings
 from opgraft._core.namespace import is_on_gpu
+from opgraft._core.process import settings
 from opgraft._core.tiers import Earnings
 from opgraft._core.types import FLOAT32, FLOAT64, Tensor
 

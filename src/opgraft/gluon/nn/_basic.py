@@ -8,7 +8,7 @@ from typing import Any
 from opgraft import ndarray
 from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import RequirementError, WrongInputError
-from opgraft._operators.classic.layers import activation_named
+from opgraft._operators.classic.nn.layers import activation_named
 from opgraft._symbol.composition import on_arrays
 from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock

@@ -9,7 +9,7 @@ from typing import Any
 
 from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import UnsupportedError
-from opgraft._core.job import warn_of_unshared_statistics
+from opgraft._core.process.job import warn_of_unshared_statistics
 from opgraft._core.types import FLOAT16, as_dtype
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._parameter import Parameter

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from opgraft import numpy as np
 from opgraft import numpy_extension as npx
 from opgraft._core.errors import ArgumentError
-from opgraft._core.locks import cached_property
+from opgraft._core.process.locks import cached_property
 from opgraft.gluon.probability._continuous import Gumbel
 from opgraft.gluon.probability._distribution import Distribution, Size, one_given
 from opgraft.gluon.probability._functions import logit2prob, prob2logit, times, times_log

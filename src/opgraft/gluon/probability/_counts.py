@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from opgraft import numpy as np
 from opgraft import numpy_extension as npx
-from opgraft._core.locks import cached_property
+from opgraft._core.process.locks import cached_property
 from opgraft.gluon.probability._continuous import Logistic
 from opgraft.gluon.probability._distribution import (
     Distribution,

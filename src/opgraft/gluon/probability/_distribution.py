@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from opgraft import numpy as np
 from opgraft._arrays.handle import Handle
 from opgraft._core.errors import ArgumentError, UnsupportedError
-from opgraft._core.locks import cached_property
+from opgraft._core.process.locks import cached_property
 from opgraft.gluon.probability.constraint import Constraint, is_dependent
 
 Size = tuple[Any, ...]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 from opgraft import numpy as np
-from opgraft._core.locks import cached_property
+from opgraft._core.process.locks import cached_property
 from opgraft.gluon.probability._distribution import Distribution, Size, as_size, one_given, sum_last
 from opgraft.gluon.probability._transformations import ComposeTransform, Transformation
 from opgraft.gluon.probability.constraint import LowerCholesky, PositiveDefinite, Real

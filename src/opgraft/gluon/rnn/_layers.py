@@ -17,8 +17,8 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.state import unobserved
 from opgraft._core.types import Shape
-from opgraft._operators.classic.recurrent import Network
-from opgraft._operators.classic.rnn_vector import features_of, part_shapes, views
+from opgraft._operators.classic.nn.recurrent import Network
+from opgraft._operators.classic.nn.rnn_vector import features_of, part_shapes, views
 from opgraft._ops.shape import concatenate, reshape
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._parameter import Parameter

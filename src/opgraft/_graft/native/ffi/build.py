@@ -14,8 +14,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from opgraft._core import settings
 from opgraft._core.errors import ArgumentError, MXNetError, UnsupportedError
+from opgraft._core.process import settings
 
 INCLUDE = Path(__file__).resolve().parents[3] / "include"
 _SUFFIXES = (".cc", ".cpp", ".cxx", ".cu")

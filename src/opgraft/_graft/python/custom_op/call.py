@@ -16,8 +16,8 @@ from opgraft._core.array import Array, apply, box, device_of, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, MissingGradientError, describe
-from opgraft._core.locks import cached_property
 from opgraft._core.op import Call, Gradient, Op, Operand
+from opgraft._core.process.locks import cached_property
 from opgraft._core.pullback import array_of
 from opgraft._core.state import call_unobserved, changed, state
 from opgraft._core.storage import stored_as, stype_of

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from opgraft._core.device import Device
 from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.locks import cached_property
+from opgraft._core.process.locks import cached_property
 from opgraft._core.types import (
     DTYPE_CODES,
     STYPE_CODES,

@@ -11,7 +11,7 @@ from opgraft._core.array import Array, device_of
 from opgraft._core.device import HOST
 from opgraft._core.device_data import on_host
 from opgraft._core.errors import MissingGradientError, warn_of_host_copy
-from opgraft._core.forks import uses_blas
+from opgraft._core.process.forks import uses_blas
 from opgraft._core.pullback import array_of
 from opgraft._core.storage import DENSE, stored_as, stype_of
 from opgraft._core.types import DType

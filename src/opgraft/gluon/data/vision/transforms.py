@@ -11,7 +11,7 @@ import numpy
 from opgraft import image
 from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError
-from opgraft._operators.classic.resampling import LINEAR
+from opgraft._operators.classic.vision.resampling import LINEAR
 from opgraft.gluon.block import Block, HybridBlock
 from opgraft.gluon.nn import HybridSequential, Sequential
 

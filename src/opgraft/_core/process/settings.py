@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from opgraft._core import cgroups
 from opgraft._core.errors import ArgumentError
+from opgraft._core.process import cgroups
 
 
 def jit_mode() -> str:

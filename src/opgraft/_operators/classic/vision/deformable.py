@@ -11,14 +11,14 @@ import numpy
 from opgraft._arrays.promotion import as_float, promoted
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
-from opgraft._operators.classic.convolution import (
+from opgraft._operators.classic.nn.convolution import (
     convolution,
     parameter_shapes,
     per_axis,
     sliding_attributes,
 )
-from opgraft._operators.classic.images import require_images
-from opgraft._operators.classic.layers import weight_and_bias
+from opgraft._operators.classic.nn.layers import weight_and_bias
+from opgraft._operators.classic.vision.images import require_images
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops.elementwise import where
 from opgraft._ops.index import unstack

@@ -7,8 +7,8 @@ import functools
 import math
 import os
 
-from opgraft._core import cgroups
 from opgraft._core.errors import OutOfMemoryError, describe
+from opgraft._core.process import cgroups
 from opgraft._core.types import Tensor
 
 

@@ -12,14 +12,13 @@ from collections.abc import Sequence
 import numpy
 
 from opgraft._core.dim import is_at_least, smaller
-from opgraft._core.forks import uses_blas
 from opgraft._core.op import composite, primitive
+from opgraft._core.process.forks import uses_blas
 from opgraft._core.types import Tensor, TensorType
 from opgraft._ops.create import full_like, iota
 from opgraft._ops.elementwise import absolute, astype, equal, imaginary_part, not_equal, where
-from opgraft._ops.factorizations import noise_in, without_complement
-from opgraft._ops.linalg import matmul
-from opgraft._ops.matrices import (
+from opgraft._ops.linalg.factorizations import noise_in, without_complement
+from opgraft._ops.linalg.matrices import (
     ROUNDING,
     adjoint,
     as_column,
@@ -38,9 +37,10 @@ from opgraft._ops.matrices import (
     textbook,
     without_imaginary,
 )
+from opgraft._ops.linalg.products import matmul
+from opgraft._ops.linalg.solvers import square_shape, trusted_inverse
 from opgraft._ops.reduce import argmax
 from opgraft._ops.samples import complexes, matrices, real
-from opgraft._ops.solvers import square_shape, trusted_inverse
 
 
 def _is_used(of_vectors: Tensor) -> Tensor:

@@ -12,12 +12,12 @@ from opgraft._arrays.promotion import as_float, promoted, result_type
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape
-from opgraft._operators.classic.convolution import per_axis
-from opgraft._operators.classic.images import pad, require_images
+from opgraft._operators.classic.nn.convolution import per_axis
+from opgraft._operators.classic.vision.images import pad, require_images
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops.elementwise import astype, where
 from opgraft._ops.index import slice_axis, unstack
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg.products import matmul
 from opgraft._ops.pooling import sum_pool
 from opgraft._ops.reduce import mean
 from opgraft._ops.regions import interpolate

@@ -22,7 +22,7 @@ from opgraft._operators.table import Arguments, classic
 from opgraft._ops import nn, reduce
 from opgraft._ops.create import full_like, iota
 from opgraft._ops.elementwise import absolute, astype, equal, maximum, not_equal, sign, where
-from opgraft._ops.linalg import as_matrix
+from opgraft._ops.linalg.products import as_matrix
 from opgraft._ops.shape import along, reshape
 from opgraft._ops.widening import widening
 

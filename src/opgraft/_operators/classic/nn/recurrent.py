@@ -12,14 +12,14 @@ from opgraft._arrays.promotion import promoted
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape
-from opgraft._operators.classic.layers import dropout
-from opgraft._operators.classic.sequences import sequence_last, sequence_mask, sequence_reverse
+from opgraft._operators.classic.nn.layers import dropout
+from opgraft._operators.classic.nn.sequences import sequence_last, sequence_mask, sequence_reverse
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops import nn
 from opgraft._ops.create import zeros
 from opgraft._ops.elementwise import isnan, tanh, where
 from opgraft._ops.index import slice_axis
-from opgraft._ops.linalg import as_matrix, linear
+from opgraft._ops.linalg.products import as_matrix, linear
 from opgraft._ops.shape import concatenate, cut, reshape, split, stack
 from opgraft._runtime.hot import compiled_when_hot
 

@@ -8,15 +8,14 @@ import numpy
 
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError, LinAlgError
-from opgraft._core.forks import uses_blas
 from opgraft._core.namespace import namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, primitive
+from opgraft._core.process.forks import uses_blas
 from opgraft._core.types import FLOAT64, Shape, Tensor, TensorType, broadcast_shapes
 from opgraft._ops.chain import times
 from opgraft._ops.create import full_like
 from opgraft._ops.elementwise import absolute, astype, equal, not_equal, where
-from opgraft._ops.linalg import chained, matmul
-from opgraft._ops.matrices import (
+from opgraft._ops.linalg.matrices import (
     adjoint,
     column_sums,
     defined_unless,
@@ -31,6 +30,7 @@ from opgraft._ops.matrices import (
     unless_unused,
     without_imaginary,
 )
+from opgraft._ops.linalg.products import chained, matmul
 from opgraft._ops.samples import complexes, matrices, real
 from opgraft._ops.shape import swap_axes
 

@@ -9,9 +9,9 @@ import numpy
 
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
-from opgraft._core.forks import no_fork
-from opgraft._core.memory import memory_size, require_room
 from opgraft._core.op import composite, primitive
+from opgraft._core.process.forks import no_fork
+from opgraft._core.process.memory import memory_size, require_room
 from opgraft._core.types import FLOAT16, Tensor, TensorType, broadcast_shapes
 from opgraft._ops.chain import letting_zero_win
 from opgraft._ops.samples import integers, real

@@ -10,8 +10,15 @@ import numpy
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError, UnsupportedError
 from opgraft._core.types import INT64
-from opgraft._operators.classic.boxes import best_first, decoded, detached, encoded, rows_at, sides
-from opgraft._operators.classic.images import require_images
+from opgraft._operators.classic.vision.boxes import (
+    best_first,
+    decoded,
+    detached,
+    encoded,
+    rows_at,
+    sides,
+)
+from opgraft._operators.classic.vision.images import require_images
 from opgraft._operators.table import classic
 from opgraft._ops.create import full_like, iota
 from opgraft._ops.elementwise import astype, equal, exp, maximum, minimum, where

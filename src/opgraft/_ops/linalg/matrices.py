@@ -24,7 +24,7 @@ from opgraft._ops.elementwise import (
     where,
 )
 from opgraft._ops.gather import take
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg.products import matmul
 from opgraft._ops.reduce import max_, sum_
 from opgraft._ops.samples import integers, real
 from opgraft._ops.shape import concatenate, expand_dims, narrow, reshape, swap_axes

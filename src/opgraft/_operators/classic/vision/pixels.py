@@ -12,7 +12,7 @@ from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import Function
 from opgraft._core.types import FLOAT32, FLOAT64
-from opgraft._operators.classic.resampling import LINEAR, resized, saturated
+from opgraft._operators.classic.vision.resampling import LINEAR, resized, saturated
 from opgraft._operators.numpy import random as draws
 from opgraft._operators.table import classic
 from opgraft._ops.elementwise import astype, equal, greater, maximum, minimum, remainder, where

@@ -18,7 +18,7 @@ from opgraft._operators.table import Arguments, classic
 from opgraft._ops import nn, random, reduce
 from opgraft._ops.create import full_like, iota
 from opgraft._ops.elementwise import absolute, astype, detach, erf, expm1, minimum, tanh, where
-from opgraft._ops.linalg import as_matrix, linear
+from opgraft._ops.linalg.products import as_matrix, linear
 from opgraft._ops.shape import along, broadcast_to, reshape
 from opgraft._ops.widening import widened
 from opgraft._runtime.hot import compiled_when_hot

@@ -11,10 +11,10 @@ from opgraft._arrays.promotion import as_float
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import INT64
-from opgraft._operators.classic.boxes import detached, sides
-from opgraft._operators.classic.convolution import per_axis
 from opgraft._operators.classic.elementwise import round_halves_away
-from opgraft._operators.classic.images import require_images
+from opgraft._operators.classic.nn.convolution import per_axis
+from opgraft._operators.classic.vision.boxes import detached, sides
+from opgraft._operators.classic.vision.images import require_images
 from opgraft._operators.table import classic
 from opgraft._ops.create import full_like, iota
 from opgraft._ops.elementwise import (

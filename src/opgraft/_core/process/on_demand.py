@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Callable
 from types import ModuleType
 
-from opgraft._core.forks import no_fork
+from opgraft._core.process.forks import no_fork
 
 
 def on_demand(package: str, *submodules: str) -> Callable[[str], ModuleType]:

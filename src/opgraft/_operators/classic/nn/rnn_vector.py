@@ -8,7 +8,7 @@ from typing import Any
 
 from opgraft._core.errors import RequirementError
 from opgraft._core.types import Shape
-from opgraft._operators.classic.recurrent import Network
+from opgraft._operators.classic.nn.recurrent import Network
 
 GATE_NAMES: dict[str, tuple[str, ...]] = {
     "rnn_relu": ("",),

@@ -10,7 +10,7 @@ from typing import Any
 from opgraft._arrays.promotion import as_wide_float, inexact
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.job import warn_of_unshared_statistics
+from opgraft._core.process.job import warn_of_unshared_statistics
 from opgraft._core.state import changed, state
 from opgraft._core.types import FLOAT16, FLOAT32, DType, Shape, as_axis
 from opgraft._core.write import write

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 import numpy
 
 from opgraft._core.dim import Size, smaller
-from opgraft._core.forks import uses_blas
 from opgraft._core.op import primitive
+from opgraft._core.process.forks import uses_blas
 from opgraft._core.types import Tensor, TensorType
 from opgraft._ops.create import full_like, iota
 from opgraft._ops.elementwise import absolute, astype, cos, where
-from opgraft._ops.linalg import matmul
-from opgraft._ops.matrices import (
+from opgraft._ops.linalg.matrices import (
     ROUNDING,
     adjoint,
     as_column,
@@ -32,9 +31,10 @@ from opgraft._ops.matrices import (
     split_columns,
     textbook,
 )
+from opgraft._ops.linalg.products import matmul
+from opgraft._ops.linalg.solvers import square_type, triangular_inverse
 from opgraft._ops.samples import complexes, matrices
 from opgraft._ops.shape import concatenate, narrow, reshape
-from opgraft._ops.solvers import square_type, triangular_inverse
 
 
 @primitive(infer=square_type)

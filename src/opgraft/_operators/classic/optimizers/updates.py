@@ -9,8 +9,8 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import changed
 from opgraft._core.write import write
-from opgraft._operators.classic import update_rules as rules
-from opgraft._operators.classic.update_rules import Rule, gradient_numbers, step
+from opgraft._operators.classic.optimizers import rules
+from opgraft._operators.classic.optimizers.rules import Rule, gradient_numbers, step
 from opgraft._operators.numpy.creation import copied
 from opgraft._operators.table import Nested, classic
 from opgraft._ops.elementwise import astype, isfinite, not_equal, where

@@ -12,7 +12,7 @@ from opgraft._ops.create import full, iota
 from opgraft._ops.elementwise import astype, sqrt, where
 from opgraft._ops.gather import take_along_axis
 from opgraft._ops.index import flip, slice_axis
-from opgraft._ops.linalg import matmul
+from opgraft._ops.linalg.products import matmul
 from opgraft._ops.shape import along, move_axis, reshape, swap_axes
 
 

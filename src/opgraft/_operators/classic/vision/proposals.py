@@ -10,8 +10,8 @@ import numpy
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import BOOL, INT64, Shape
-from opgraft._operators.classic.boxes import Sides, decoded, detached, rows_at, sides
-from opgraft._operators.classic.images import require_images
+from opgraft._operators.classic.vision.boxes import Sides, decoded, detached, rows_at, sides
+from opgraft._operators.classic.vision.images import require_images
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops.create import full_like, iota
 from opgraft._ops.elementwise import astype, remainder, trunc, where

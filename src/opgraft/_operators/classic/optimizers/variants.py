@@ -14,9 +14,8 @@ from opgraft._core.state import changed
 from opgraft._core.storage import DENSE, stored_as
 from opgraft._core.types import FLOAT32
 from opgraft._core.write import write
-from opgraft._operators.classic import update_rules as rules
-from opgraft._operators.classic import updates
 from opgraft._operators.classic.creation import zeros_like
+from opgraft._operators.classic.optimizers import rules, updates
 from opgraft._operators.numpy.creation import copied
 from opgraft._operators.numpy.shapes import stack
 from opgraft._operators.table import Arguments, Nested, classic

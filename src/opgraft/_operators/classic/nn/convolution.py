@@ -12,7 +12,7 @@ from opgraft._arrays.promotion import as_shape, as_wide_float, inexact, promoted
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT64, Shape
-from opgraft._operators.classic.layers import weight_and_bias
+from opgraft._operators.classic.nn.layers import weight_and_bias
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops import reduce
 from opgraft._ops.convolution import conv, conv_transposed

@@ -12,8 +12,8 @@ from opgraft._arrays.promotion import as_float, as_shape, promoted
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape, with_axis
-from opgraft._operators.classic.convolution import deconvolution
 from opgraft._operators.classic.declarations import named_operands
+from opgraft._operators.classic.nn.convolution import deconvolution
 from opgraft._operators.numpy import shapes
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops.create import full

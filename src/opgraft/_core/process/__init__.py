@@ -1,0 +1,1 @@
+"""The process and its machine: settings, limits, locks, forks and interrupts."""

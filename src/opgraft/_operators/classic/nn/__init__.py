@@ -1,0 +1,11 @@
+"""The layers of neural networks, and their losses."""
+
+from opgraft._operators.classic.nn import (  # noqa: F401  (They fill the table.)
+    convolution,
+    ctc,
+    layers,
+    losses,
+    normalization,
+    recurrent,
+    sequences,
+)
