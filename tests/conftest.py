@@ -14,6 +14,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    os.environ["OPGRAFT_VERIFY"] = "1"
     if not config.getoption("--real-gpu"):
         with contextlib.suppress(ImportError):  # CuPy is not made for every system.
             import stand_in

@@ -48,6 +48,8 @@ def test_small_programs_agree(tmp_path):
         "compiled: gradients": 12,
         "compiled: second gradients": 2,
         "compiled: at a variable length": 4,
+        "inside: gradients": 60,
+        "inside: second gradients": 12,
         "imported: values": 25,
         "imported: gradients": 12,
     }

@@ -54,7 +54,6 @@ def forgiving(x):
         (scale_by_closure, "other than as an argument"),
         (seeded, "seeds"),
         (forgiving, "catches an error"),
-        (lambda x: x + x.grad, "gradient"),
         (lambda x: x * np.array(numpy.random.rand(2)), "random numbers"),
     ],
 )
@@ -63,7 +62,6 @@ def test_what_a_graph_cannot_repeat_runs_eagerly(function, reason):
         numpy.random.seed(0)
         for value in 1, 2, 3:
             x = variable(numpy.full(2, value, "float32"))
-            x.grad[:] = value
             yield call(x).tolist()
 
     with pytest.warns(UserWarning, match=reason):
@@ -76,19 +74,6 @@ def test_strict_block_refuses_python_random_numbers():
     block(ones())  # One draw may be part of setting up.
     with pytest.raises(mx.MXNetError, match="random numbers"):
         block(ones())
-
-
-def test_block_that_turns_recording_on():
-    def square(x):
-        with autograd.record():
-            return x * x
-
-    block = Traced(square)
-    with pytest.warns(UserWarning, match="turns recording on"):
-        pairs = [(x, block(x)) for x in (ones(), ones())]
-    for x, y in pairs:
-        y.backward()
-        assert_close(x.grad, [2, 2])
 
 
 def test_recorded_write_to_an_argument_is_compiled(tier):

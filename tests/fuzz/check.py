@@ -108,6 +108,8 @@ class _Check:
         self.in_graphs()
         if "imported" in self.setting.tiers:
             self.after_export()
+        if self.setting.order and "interpreted" in self.setting.tiers:
+            self.inside_a_trace()
         return Counter(self.verdicts)
 
     def observed(self, block, call, **how):
@@ -231,6 +233,22 @@ class _Check:
                         self.verdicts.add(f"{tier}: traced on symbols")
                     if len(set(self.setting.batches)) > 1:
                         self.verdicts.add(f"{tier}: at a variable length")
+
+    def inside_a_trace(self):
+        """The gradients are taken by the traced code itself."""
+        os.environ["OPGRAFT_JIT"], call = "never", self.judged[-1]
+        if ERROR in self.reference(call).seen:
+            return
+        model = Model(self.program, self.data[0])
+        step = observe.WholeStep(self.program, self.model.arguments, model)
+        step.hybridize()
+        for earlier in range(call + 1):
+            step.observed(self.data[earlier])
+        step.observed({name: x[::-1] if x.ndim else x for name, x in self.data[call].items()})
+        runs, seen = len(model.runs), step.observed(self.data[call])
+        is_clear = self.compare("inside", call, seen)
+        if len(model.runs) == runs:
+            self.count("inside", is_clear, seen)
 
     def after_export(self):
         """It is exported at the first call's lengths, of which only a leading one may change."""

@@ -97,16 +97,14 @@ def _gradients(loss, variables, is_recorded):
     return [x.grad for x in variables]
 
 
-def in_opgraft(program, arguments, block, data, is_forward_only=False, records_backward=False):
-    order, inputs, seen = program.setting.order, _inputs(program, block, data), {}
-    mx.random.seed(program.setting.seed)
-    recording = autograd.record if order else autograd.pause
-    with _noting_errors(seen), recording(train_mode=program.uses("batch_norm")):
+def _step(program, arguments, block, inputs, along, is_forward_only=False, records_backward=False):
+    """Each array that a call and its backward passes give, with its name."""
+    order = program.setting.order
+    with (autograd.record if order else autograd.pause)(train_mode=program.uses("batch_norm")):
         results = _called(program, arguments, block, inputs)
-        seen |= {name: x.asnumpy() for name, x in results.items()}
+        yield from results.items()
         if is_forward_only or not order:
-            return seen
-        along = directions(data)
+            return
         variables = [inputs[name] for name in along]
         # An empty sum changes no gradient, but makes sure that each exists.
         nothing = np.concatenate([x.reshape(-1)[:0].astype("float64") for x in variables])
@@ -114,10 +112,41 @@ def in_opgraft(program, arguments, block, data, is_forward_only=False, records_b
         for turn, title in enumerate(["gradient", "second gradient"][:order], 1):
             grads = _gradients(loss, variables, is_recorded=records_backward or turn < order)
             pairs = list(zip(along, grads, strict=True))
-            seen |= {f"{title} of {name}": g.tostype("default").asnumpy() for name, g in pairs}
+            yield from ((f"{title} of {name}", g.tostype("default")) for name, g in pairs)
             if turn < order:
                 loss = sum((g * as_array(along[name])).sum() for name, g in pairs)
+
+
+def in_opgraft(program, arguments, block, data, **how):
+    inputs, seen = _inputs(program, block, data), {}
+    mx.random.seed(program.setting.seed)
+    with _noting_errors(seen):
+        for name, x in _step(program, arguments, block, inputs, directions(data), **how):
+            seen[name] = x.asnumpy()
     return seen
+
+
+class WholeStep(mx.gluon.HybridBlock):
+    """A block that records and differentiates by itself."""
+
+    def __init__(self, program, arguments, model):
+        super().__init__()
+        self.program, self.arguments, self.model = program, arguments, model
+
+    def forward(self, given):
+        names = [each.name for each in self.program.inputs]
+        inputs = given | {name: getattr(self.model, name).data() for name in self.model.names}
+        inputs = {name: inputs[name].as_np_ndarray() for name in names}
+        shapes = {name: numpy.empty(x.shape, x.dtype) for name, x in inputs.items()}
+        return dict(_step(self.program, self.arguments, self.model, inputs, directions(shapes)))
+
+    def observed(self, data):
+        inputs, seen = _inputs(self.program, self.model, data), {}
+        mx.random.seed(self.program.setting.seed)
+        with _noting_errors(seen):
+            results = self({name: inputs[name] for name in self.program.arguments})
+            seen |= {name: x.asnumpy() for name, x in results.items()}
+        return seen
 
 
 @contextlib.contextmanager

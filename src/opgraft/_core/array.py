@@ -77,7 +77,7 @@ class Array(Operand):
     @property
     def shape(self) -> Shape:
         tracer = state.tracer
-        return self.actual_shape if tracer is None else tracer.shape(self)
+        return self.actual_shape if tracer is None else tracer.shape(self, self.actual_shape)
 
     @property
     def ndim(self) -> int:
@@ -121,7 +121,7 @@ class Array(Operand):
     def origin(self) -> Entry | None:
         """Where this array's gradient goes, if anywhere."""
         entry = self.entry
-        is_released = type(entry) is tuple and not entry[0].outputs
+        is_released = type(entry) is tuple and entry[1] in entry[0].released
         if is_released and (self.variable is not None or entry[0].is_history()):  # type: ignore[index]
             entry = self.entry = self.variable
         return entry
@@ -255,7 +255,7 @@ def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any
                 if operand.base is not None:
                     operand.refresh()
                 if (entry := operand.entry) is not None:
-                    if type(entry) is tuple and not entry[0].outputs:
+                    if type(entry) is tuple and entry[0].released:
                         entry = operand.origin()
                     is_recorded = is_recorded or entry is not None
             if type(data) is not ndarray or buffer.shared:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import functools
+from collections.abc import Callable, Collection, Sequence
 
 import numpy
 from numpy import ndarray
 
-from opgraft._core.array import QUIET, Array, contiguous, zeros_of
+from opgraft._core.array import QUIET, Array, contiguous, zeros_of, zeros_on
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, MXNetError, describe
 from opgraft._core.escapes import refuse_if_cut
-from opgraft._core.op import BUILT_IN, ZERO
+from opgraft._core.op import BUILT_IN, ZERO, Call
 from opgraft._core.process.locks import Lock
 from opgraft._core.state import Tape, changed, state
 from opgraft._core.storage import is_sparse, stored_as
@@ -25,28 +25,49 @@ REQUESTS = ("write", "add", "null")
 _adding = Lock()  # Several threads may accumulate into one gradient.
 
 
-def mark_variable(array: Array, grad: Array | None, request: str) -> None:
-    """Make `array` a leaf of the tape whose gradient goes to `grad`."""
+def attach_grad(array: Array, request: str, stype: str | None, *, cuts: bool) -> None:
+    """`mark_variable` with a new gradient, of zeros."""
+    kind = TensorType(array.actual_shape, array.dtype, stype or array.stype)
+    again = functools.partial(attach_grad, request=request, stype=stype, cuts=cuts)
+    mark_variable(array, zeros_on(array.buffer.device, kind), request, cuts=cuts, again=again)
+
+
+def mark_variable(
+    array: Array,
+    grad: Array | None,
+    request: str,
+    *,
+    cuts: bool = True,
+    again: Callable[[Array], None] | None = None,
+) -> None:
+    """Send the gradient of `array` to `grad`. Unless this `cuts` the tape, it also flows on."""
     if request not in REQUESTS:
         raise ArgumentError(f"grad_req must be one of {', '.join(REQUESTS)}, not {request!r}")
     if grad is not None and grad.actual_shape != array.actual_shape:
         raise ArgumentError(f"{describe(grad)} cannot hold the gradient of {describe(array)}")
     if state.tracer is not None:
-        state.tracer.abandon("it attaches a gradient")
-    array.refresh()
-    # With "null" it is a constant, so that no operator is asked for a gradient that nobody wants.
-    array.entry = array.variable = None if request == "null" else Variable(grad, request)
-
-
-def watch(array: Array, grad: Array | None, request: str) -> None:
-    """`mark_variable`, except that the gradient also flows on to what `array` was computed from."""
+        state.tracer.consult([array], "it attaches a gradient")
     array.refresh()
     entry = array.origin()
-    mark_variable(array, grad, request)
-    if type(entry) is tuple:
+    # With "null" it is a constant, so that no operator is asked for a gradient that nobody wants.
+    array.entry = array.variable = None if request == "null" else Variable(grad, request)
+    if type(entry) is tuple and not cuts:
         record, index = array.entry = entry
         if array.variable is not None:
             record.watchers += ((index, array.variable),)
+    if state.tracer is not None:
+        state.tracer.attached(array, again)
+
+
+def attached_grad(array: Array) -> Array | None:
+    if state.tracer is not None:
+        state.tracer.consult([array], "it uses an array's gradient")
+    variable = array.variable
+    return None if variable is None or variable.request == "null" else _grad_of(variable)
+
+
+def _grad_of(variable: Variable) -> Array:
+    return variable.grad if state.tracer is None else state.tracer.gradient(variable.grad)
 
 
 def backward(
@@ -54,11 +75,10 @@ def backward(
     head_grads: Sequence[Array | None],
     *,
     retain_graph: bool = False,
-    create_graph: bool = False,
     train_mode: bool = True,
 ) -> None:
     """Write or add the gradient of every variable that `heads` depend on."""
-    with _differentiating(create_graph, train_mode):
+    with _differentiating((), False, train_mode):
         found = _walk(heads, head_grads, None, retain_graph)
         for variable, grad in found.items():
             if isinstance(variable, Variable) and variable.request != "null":
@@ -75,7 +95,7 @@ def gradients(
     train_mode: bool = True,
 ) -> list[Array | None]:
     """The gradient of each of `arrays`; None for one that `heads` do not depend on."""
-    with _differentiating(create_graph, train_mode):
+    with _differentiating(arrays, create_graph, train_mode):
         entries = [array.origin() for array in arrays]
         found = _walk(heads, head_grads, {entry for entry in entries if entry}, retain_graph)
         return [
@@ -98,10 +118,10 @@ def _grad_stype(array: Array) -> str:
     return array.stype if grad is None else grad.stype
 
 
-def _differentiating(create_graph: bool, train_mode: bool) -> changed:
+def _differentiating(targets: Sequence[Array], create_graph: bool, train_mode: bool) -> changed:
     if state.tracer is not None:
-        state.tracer.abandon("it differentiates")
-    return changed(recording=create_graph, training=train_mode, tracer=None, differentiating=True)
+        state.tracer.consult(targets, "it differentiates")
+    return changed(recording=create_graph, training=train_mode, differentiating=True)
 
 
 def _walk(
@@ -112,26 +132,35 @@ def _walk(
 ) -> dict[Entry, Tensor]:
     if len(heads) != len(head_grads):
         raise ArgumentError(f"there are {len(heads)} heads and {len(head_grads)} head gradients")
-    seeds = [(_entry_of(head), _seed(head, grad)) for head, grad in zip(heads, head_grads)]  # noqa: B905
-    visited: list[Record] = []
-    # Unless the walk is itself recorded, the rules run on raw data, at NumPy's own speed.
-    saved = as_recorded if state.recording else None
+    seeds = [(_head_entry(head), _seed(head, grad)) for head, grad in zip(heads, head_grads)]  # noqa: B905
+    visited: dict[Record, Collection[int]] = {}
+    saved = as_recorded if _is_observed() else None
     found = QUIET.copy().run(propagate, seeds, targets=targets, saved=saved, visited=visited)
     refuse_if_cut([entry for entry, _ in seeds], visited, targets)
     if not retain_graph:
-        for record in visited:
-            record.release(targets is None)
+        for record, spared in visited.items():
+            record.release(targets is None, spared)
         if state.tape.escapes is not None:  # What is recorded next begins another step.
             state.tape = Tape(state.tape.scope)
     state.latest_escape = ""
     return found
 
 
-def _entry_of(head: Array) -> Entry:
-    if head.base is not None:
+def _is_observed() -> bool:
+    """Unless the walk is recorded or traced, the rules run on raw data, at NumPy's own speed."""
+    return state.recording or state.tracer is not None
+
+
+def entry_of(array: Array) -> Entry | None:
+    """Where a walk from `array` starts. A view follows what has been written to its base."""
+    if array.base is not None:
         with changed(recording=True):
-            head.refresh()
-    entry = head.origin()
+            array.refresh()
+    return array.origin()
+
+
+def _head_entry(head: Array) -> Entry:
+    entry = entry_of(head)
     if entry is None:
         raise MXNetError(
             f"cannot differentiate {describe(head)}: it is not in a computational graph. Call "
@@ -143,21 +172,20 @@ def _entry_of(head: Array) -> Entry:
 
 
 def _seed(head: Array, grad: Array | None) -> Tensor:
-    shape, dtype = head.actual_shape, head.dtype
-    if grad is None and head.buffer.device._is_gpu:
-        grad = BUILT_IN["full"].beside(head, shape=(), value=1, dtype=dtype)
-    if grad is None and is_sparse(head) and not state.recording:
+    shape, dtype = head.shape, head.dtype
+    if grad is None and (_is_observed() or head.buffer.device._is_gpu):
+        grad = BUILT_IN["full"].beside(head, shape=shape, value=1, dtype=dtype)
+    elif grad is None and is_sparse(head):
         return numpy.broadcast_to(dtype.type(1), shape)  # That many ones might not fit in memory.
-    if grad is None:
-        ones = numpy.ones(shape, dtype) if shape else numpy.array(1, dtype)
-        return Array(Buffer(ones, head.buffer.device)) if state.recording else ones
-    if not may_broadcast_to(grad.shape, shape):
+    elif grad is None:
+        return numpy.ones(shape, dtype) if shape else numpy.array(1, dtype)
+    if not may_broadcast_to(grad.actual_shape, head.actual_shape):
         raise ArgumentError(f"{describe(grad)} cannot be the head gradient of {describe(head)}")
     grad = brought_to(grad, head.buffer.device)
-    if grad.shape != shape:
+    if state.tracer is not None or grad.shape != shape:  # Lengths that agree now need not always.
         grad = BUILT_IN["broadcast_to"](grad, shape=shape)
     grad = conjugated(BUILT_IN["cast"](grad, dtype=dtype))
-    return grad if state.recording else grad.data
+    return grad if _is_observed() else grad.data
 
 
 def conjugated(grad: Tensor) -> Tensor:
@@ -169,19 +197,24 @@ def conjugated(grad: Tensor) -> Tensor:
     return BUILT_IN["conjugate"](grad) if grad.dtype.kind == "c" else grad
 
 
-def as_recorded(record: Record) -> tuple[list[Tensor], list[Tensor]]:
+def as_recorded(record: Record) -> Call:
     """A record's saved values, linked to the tape as they were when it was made."""
 
-    def linked(data: Any, entry: Entry | None) -> Tensor:
+    def linked(data: Tensor, entry: Entry | None) -> Tensor:
         return Array(Buffer(data), entry) if hasattr(data, "nbytes") else data
 
     inputs = [linked(data, entry) for data, entry in zip(record.inputs, record.parents)]  # noqa: B905
-    return inputs, [linked(data, (record, i)) for i, data in enumerate(record.outputs)]
+    outputs = [linked(data, (record, i)) for i, data in enumerate(record.outputs)]
+    call = Call(inputs, outputs, record.attrs, record.wanted)
+    return call if state.tracer is None else state.tracer.recall(call, record.serial)
 
 
 def _as_array(grad: Tensor, like: Array) -> Array:
-    if grad is ZERO:
-        grad = zeros_of(TensorType(like.actual_shape, like.dtype, like.stype), like.buffer.device)
+    if grad is ZERO and like.stype == "default" and state.tracer is not None:
+        grad = BUILT_IN["full"].beside(like, shape=like.shape, value=0, dtype=like.dtype)
+    elif grad is ZERO:
+        shape = tuple(map(int, like.shape))
+        grad = zeros_of(TensorType(shape, like.dtype, like.stype), like.buffer.device)
     grad = conjugated(grad)
     if isinstance(grad, Array):
         return BUILT_IN["identity"](grad)
@@ -189,13 +222,13 @@ def _as_array(grad: Tensor, like: Array) -> Array:
 
 
 def _deliver(variable: Variable, grad: Tensor) -> None:
-    target, variable.is_fresh = variable.grad, True
+    target, variable.is_fresh = _grad_of(variable), True
     if type(grad) is ndarray and variable.request == "write" and target.window is None:
         data = target.buffer.data  # The usual case, for which `write` is too slow.
         if type(data) is ndarray and grad.dtype is data.dtype and grad.dtype.kind == "f":
             target.buffer.replace(grad if grad.flags.c_contiguous else grad.copy())
             return
-    if grad is ZERO and variable.request == "add":
+    if grad is ZERO and variable.request == "add" and state.tracer is None:
         return
     source = _as_array(grad, target)
     if source.dtype != target.dtype:

@@ -43,6 +43,8 @@ class Gradient:
     Give it a function to be its `pull`, or override that in a subclass.
     """
 
+    feeders: frozenset[int] = frozenset()  # The outputs that other outputs are computed from.
+
     def __init__(self, pull: Callable[[Sequence[Tensor], Call], Sequence[Tensor]]) -> None:
         vars(self)["pull"] = pull
 
@@ -68,6 +70,14 @@ class Gradient:
     def of_zero(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         """The result when every output gradient is `ZERO` or None."""
         return [ZERO] * len(call.inputs)
+
+    def totals(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        """The output gradients, with what reaches each of the `feeders` through other outputs."""
+        return grads
+
+    def untouched(self, grads: Sequence[Tensor]) -> frozenset[int]:
+        """The outputs that can still be differentiated once these gradients have been pulled."""
+        return frozenset()
 
 
 class ShapesOnly(Gradient):

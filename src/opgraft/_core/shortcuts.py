@@ -34,7 +34,7 @@ def run_unary(op: Op, x: Array) -> Any:
     result = QUIET.copy().run(op.kernel, data)
     if type(result) is not ndarray:
         return NotImplemented
-    if type(entry) is tuple and not entry[0].outputs:
+    if type(entry) is tuple and entry[0].released:
         entry = x.origin()
     if entry is None or not state.recording:
         return Array(Buffer(result, buffer.device))
@@ -58,9 +58,9 @@ def run_binary(op: Op, x: Array, y: Array | float, is_reflected: bool) -> Any:
             or right.dtype is not left.dtype
         ):
             return NotImplemented
-        if type(second) is tuple and not second[0].outputs:
+        if type(second) is tuple and second[0].released:
             second = y.origin()
-    if type(first) is tuple and not first[0].outputs:
+    if type(first) is tuple and first[0].released:
         first = x.origin()
     if is_reflected:
         left, right, first, second = right, left, second, first

@@ -4,46 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, TypeVar
 
-from opgraft._core.types import Attrs, Shape
+from opgraft._core.tracer import Tracer
 
-
-class Tracer(Protocol):
-    """What dispatch tells the capture of a running trace."""
-
-    def apply(self, op: Any, operands: Any, attrs: Attrs, device: Any) -> Any:
-        """Run an op, note it, and return its result."""
-
-    def writing(self, array: Any, source: Any) -> None:
-        """`array` is about to take the contents of `source`."""
-
-    def equate(self, array: Any, other: Any) -> None:
-        """`array`, in its present buffer, holds what `other` was just computed to hold."""
-
-    def constant(self, array: Any, origin: Any) -> None:
-        """`array` was made from `origin`, which is host data."""
-
-    def shape(self, array: Any) -> Shape:
-        """The shape of `array`, with a traced size wherever it is not fixed."""
-
-    def read(self, array: Any, how: str) -> None:
-        """Python is about to see the values of `array`."""
-
-    def smuggle(self, array: Any, how: str) -> None:
-        """Opaque code can reach `array`, which is not among its operands."""
-
-    def refer(self, reference: Any, array: Any) -> None:
-        """`reference` is a box that holds `array` itself, rather than its values."""
-
-    def require(self, owner: object, guard: Callable[[], bool]) -> None:
-        """The graph is right only for as long as `guard()`, which watches `owner`, is true."""
-
-    def storing(self, where: str) -> None:
-        """The traced code keeps an array beyond the call, which a graph would not do."""
-
-    def abandon(self, reason: str) -> None:
-        """The traced code did something that a graph cannot repeat."""
+Result = TypeVar("Result")
 
 
 class Tape:
@@ -60,8 +25,7 @@ class _State(threading.local):
     def __init__(self) -> None:
         self.recording = self.training = False
         self.differentiating = False  # A backward pass is under way.
-        self.tracer: Tracer | None = None
-        self.recorder: Any = None  # A `Recorder` or a `Watcher`, unless an operator is running.
+        self.tracer: Tracer[Any] | None = None  # The top of the stack.
         self.reads = 0  # How often Python has looked at an array's values.
         self.tape = Tape()
         self.latest_escape = ""  # In words.
@@ -106,7 +70,7 @@ def unobserved() -> changed:
     return changed(recording=False, tracer=None)
 
 
-def call_unobserved(function: Callable[..., Any], /, *args: Any) -> Any:
+def call_unobserved(function: Callable[..., Result], /, *args: object) -> Result:
     """`function(*args)` in that scope, at a third of the cost."""
     recording, tracer = state.recording, state.tracer
     state.recording, state.tracer = False, None
@@ -116,11 +80,13 @@ def call_unobserved(function: Callable[..., Any], /, *args: Any) -> Any:
         state.recording, state.tracer = recording, tracer
 
 
-def call_traced(tracer: Tracer, function: Callable[[], Any]) -> Any:
-    """Call under a tracer. Ctrl-C could strike as a `with` ends, and leave that on for good."""
+def call_traced(
+    top: Tracer[Any] | None, function: Callable[..., Result], /, *args: object
+) -> Result:
+    """Call under a stack of tracers. Ctrl-C could strike as a `with` ends, and leave it on."""
     outer = state.tracer
     try:
-        state.tracer = tracer
-        return function()
+        state.tracer = top
+        return function(*args)
     finally:
         state.tracer = outer

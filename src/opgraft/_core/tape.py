@@ -6,7 +6,8 @@ The walk is the same for eager arrays and for graphs, so the two cannot disagree
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Sequence
+import sys
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import Any
 
@@ -17,12 +18,13 @@ from opgraft._core.types import FLOAT16, FLOAT32, Attrs, Tensor, TensorType
 
 # Descending, so that a heap yields the latest record first.
 next_serial = itertools.count(0, -1).__next__
+_ALL = range(sys.maxsize)
 
 
 class Record(Call):
     """One application of an op, with what its gradient needs."""
 
-    __slots__ = ("is_ended", "op", "serial", "tape", "watchers")
+    __slots__ = ("is_ended", "op", "released", "serial", "tape", "watchers")
     is_ended: bool  # Once released: by a backward, after which a later scope sees a constant.
 
     def __init__(
@@ -36,16 +38,27 @@ class Record(Call):
         self.op, self.attrs, self.serial, self.tape = op, attrs, next_serial(), state.tape
         self.wanted, self.inputs, self.outputs = parents, inputs, outputs
         self.watchers: tuple[tuple[int, Variable], ...] = ()  # Who wants an output's gradient.
+        self.released: Container[int] = ()  # The outputs at which a walk raises.
 
     @property
     def parents(self) -> Sequence[Entry | None]:
         """Where each input came from. Whichever came from somewhere wants a gradient."""
         return self.wanted
 
-    def release(self, is_ended: bool) -> None:
-        """Let go of the saved values. A walk that gets here afterwards raises."""
-        self.wanted = self.inputs = self.outputs = ()
+    def release(self, is_ended: bool, spared: Collection[int] = ()) -> None:
+        """Let go of the saved values, unless an output that is `spared` still needs them."""
         self.is_ended = is_ended
+        if spared and (live := {i for i in spared if i not in self.released}):
+            self.released = set(range(len(self.outputs))) - live
+        else:
+            self.wanted = self.inputs = self.outputs = ()
+            self.released = _ALL
+
+    def as_released(self) -> Record:
+        """A record like this released one, but on the present tape."""
+        twin = Record(self.op, {}, (), (), ())
+        twin.release(self.is_ended)
+        return twin
 
     def is_history(self) -> bool:
         """Whether the results of a released record count as constants.
@@ -74,16 +87,17 @@ def propagate(
     heads: Iterable[tuple[Entry, Tensor]],
     *,
     targets: Collection[Entry] | None = None,
-    saved: Callable[[Record], tuple[Sequence[Tensor], Sequence[Tensor]]] | None = None,
-    visited: list[Record] | None = None,
+    saved: Callable[[Record], Call] | None = None,
+    visited: dict[Record, Collection[int]] | None = None,
 ) -> dict[Entry, Tensor]:
     """Walk back from the gradients of `heads` and return those of `targets`, or of all leaves.
 
     An entry that is not reached is left out. `saved` gives a record's inputs and outputs as the
-    kind of tensor that the head gradients are, if that is not how they were recorded.
+    kind of tensor that the head gradients are, if that is not how they were recorded. `visited`
+    gets each record that was used, with the outputs that the walk had nothing to do with.
     """
-    heads = list(heads)
-    useful = None if targets is None else _leading_to(targets, [entry for entry, _ in heads])
+    heads, visited = list(heads), {} if visited is None else visited
+    useful = None if targets is None else leading_to(targets, [entry for entry, _ in heads])
     found: dict[Entry, Tensor] = {}
     pending: dict[Record, list[Tensor]] = {}
     queue: list[tuple[int, Record]] = []
@@ -116,53 +130,55 @@ def propagate(
                 found[entry] = plus(entry, found[entry], grad) if entry in found else grad
                 continue
             record, index = entry
-            if record in pending:
-                totals = pending[record]
-                totals[index] = plus(entry, totals[index], grad)
-            elif count := len(record.outputs):
-                totals = pending[record] = [None] * count
-                totals[index] = grad
-                heappush(queue, (record.serial, record))
-            else:
+            if index in record.released:
                 raise MXNetError(
                     f"backward reached {record.op}, whose saved values an earlier backward or "
                     "grad released; pass retain_graph=True to that earlier call, or detach() "
                     "what it went through"
                 )
+            if record in pending:
+                totals = pending[record]
+                totals[index] = plus(entry, totals[index], grad)
+            else:
+                totals = pending[record] = [None] * len(record.outputs)
+                totals[index] = grad
+                heappush(queue, (record.serial, record))
+
+    def report(record: Record, grads: Sequence[Tensor], asked: Sequence[tuple[int, Entry]]) -> None:
+        if not record.op.gradient.feeders.isdisjoint(index for index, _ in asked):
+            grads = record.op.gradient.totals(grads, record if saved is None else saved(record))
+        found.update((entry, grads[index]) for index, entry in asked if grads[index] is not None)
 
     for entry, grad in heads:
         send([entry], [grad], [grad])
     while queue:
         record = heappop(queue)[1]
-        call: Call = record
-        grads = pending.pop(record)
+        grads, wanted, gradient = pending.pop(record), record.wanted, record.op.gradient
         if widened:
             grads = [finished((record, i), grad) for i, grad in enumerate(grads)]
         if targets is not None and useful is not None:
-            here = (((record, i), grad) for i, grad in enumerate(grads) if grad is not None)
-            found.update(item for item in here if item[0] in targets)
-            wanted = [
-                p if p in targets or _record_of(p) in useful else None for p in record.parents
-            ]
+            if asked := [(i, (record, i)) for i in range(len(grads)) if (record, i) in targets]:
+                report(record, grads, asked)
+            wanted = [p if p in targets or _record_of(p) in useful else None for p in wanted]
             if not any(wanted):
                 continue
-            call = Call(record.inputs, record.outputs, record.attrs, wanted)
         elif record.watchers:
-            found.update((v, grads[i]) for i, v in record.watchers if grads[i] is not None)
-        if visited is not None:
-            visited.append(record)
-        if saved is not None:
-            call = Call(*saved(record), record.attrs, call.wanted)
+            report(record, grads, record.watchers)
+        call = record if saved is None else saved(record)
+        if call.wanted is not wanted:
+            call = Call(call.inputs, call.outputs, call.attrs, wanted)
         try:
             if len(grads) == 1 and grads[0] is not ZERO:
-                results = record.op.gradient.pull(grads, call)
+                visited[record] = ()
+                results = gradient.pull(grads, call)
             else:
-                results = _differentiate(record.op.gradient, grads, call)
+                visited[record] = gradient.untouched(grads)
+                results = _differentiate(gradient, grads, call)
         except MissingGradientError:
-            if not are_blocked(call.wanted, targets or ()):
+            if not are_blocked(wanted, targets or ()):
                 raise
-            results = [ZERO] * len(call.wanted)
-        send(call.wanted, call.inputs, results)
+            results = [ZERO] * len(wanted)
+        send(wanted, call.inputs, results)
     return {entry: finished(entry, g) for entry, g in found.items()} if widened else found
 
 
@@ -200,7 +216,7 @@ def _record_of(entry: Entry | None) -> Record | None:
     return entry[0] if isinstance(entry, tuple) else None
 
 
-def _leading_to(targets: Collection[Entry], heads: Sequence[Entry]) -> set[Record]:
+def leading_to(targets: Collection[Entry], heads: Sequence[Entry]) -> set[Record]:
     """The records behind `heads` that depend on one of `targets`."""
     behind: set[Record] = set()
     stack = [_record_of(entry) for entry in heads]
@@ -212,8 +228,10 @@ def _leading_to(targets: Collection[Entry], heads: Sequence[Entry]) -> set[Recor
     useful: set[Record] = set()
     for record in sorted(behind, key=lambda record: -record.serial):
         # A released record may have led anywhere, so the walk must get there and say so.
-        if not record.outputs or any(
-            p in targets or _record_of(p) in useful for p in record.parents
+        if (
+            not record.outputs
+            or any(p in targets or _record_of(p) in useful for p in record.parents)
+            or any((record, index) in targets for index in record.op.gradient.feeders)
         ):
             useful.add(record)
     return useful

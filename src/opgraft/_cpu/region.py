@@ -26,7 +26,7 @@ from opgraft._cpu.prepared import Prepared
 from opgraft._cpu.table import tabulate
 from opgraft._graph.interpret import Environment, KernelStep, fetcher, run_again
 from opgraft._graph.ir import Graph, Node, Value
-from opgraft._passes.partition import partition
+from opgraft._passes import pipeline
 
 _REMEMBERED_SIZES = 256
 _MOST_FAILURES = 3  # Then a shortcut is taken not to suit the data.
@@ -83,7 +83,7 @@ class Shortcut:
             compiled(part, self._name, self._steady, is_careful=True)
             if isinstance(part, Graph)
             else KernelStep(part)
-            for part in partition(self.graph, lambda node: not lets_zero_win(node))
+            for part in pipeline.steps(self.graph, lambda node: not lets_zero_win(node))
         ]
 
 

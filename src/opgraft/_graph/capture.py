@@ -14,16 +14,17 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from opgraft._core.array import Array, run
+from opgraft._core.array import Array, apply
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import UNPLACED, Device, share_memory
 from opgraft._core.dim import Dim, is_static
 from opgraft._core.errors import Location, UnsupportedError, user_location
 from opgraft._core.op import BUILT_IN, Op
-from opgraft._core.state import changed, state
+from opgraft._core.state import call_traced, state
+from opgraft._core.tracer import Tracer
 from opgraft._core.types import DYNAMIC, Attrs, Shape, Tensor, TensorType, map_leaves, type_of
 from opgraft._graph.ir import INPUT, Node, Value, constant, lift, measured_by, placeholder
-from opgraft._graph.size import TracedSize, example_of, traced
+from opgraft._graph.size import as_plain, example_of, is_size_of, size_within, traced
 
 
 class Refusal(NamedTuple):
@@ -46,10 +47,16 @@ class Snapshot(NamedTuple):
         )
 
 
-class Capture:
-    """The `Tracer` that builds a graph."""
+class Capture(Tracer[Array]):
+    """The level that builds a graph of the ops that it passes on."""
 
-    def __init__(self, on_abandon: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        below: Tracer[Array] | None = None,
+        on_abandon: Callable[[str], None] = lambda _reason: None,
+        on_result: Callable[[Value, Array], None] = lambda _value, _array: None,
+    ) -> None:
+        super().__init__(below)
         self.inputs: dict[Array, Value] = {}  # The arguments, then whatever else the code used.
         self.updates: dict[Array, bool] = {}  # Inputs written to; True if while recording.
         self.effects: list[Node] = []
@@ -61,7 +68,8 @@ class Capture:
         self.guards: dict[int, Callable[[], bool]] = {}  # The graph holds while all are true.
         self.references: dict[Array, Array] = {}  # Inputs that stand for another input itself.
         self.stores: Refusal | None = None  # The code kept an array for later; see `once`.
-        self._recording, self._on_abandon = state.recording, on_abandon
+        self.has_numpy_constants = False
+        self._recording, self._on_abandon, self._on_result = state.recording, on_abandon, on_result
         # The value that each array holds, and its buffer's version when it came to.
         self._held: weakref.WeakKeyDictionary[Array, tuple[Value, int]]
         self._held = weakref.WeakKeyDictionary()
@@ -71,6 +79,8 @@ class Capture:
 
     def argument(self, array: Array, shape: Shape) -> Value:
         """Make `array` the next input. `shape` may mark lengths as variable."""
+        for length in super().shape(array, array.actual_shape):
+            as_plain(length)  # The levels below cannot follow it through this graph.
         value = self.inputs[array] = placeholder(type_of(array.data)._replace(shape=shape))
         self._hold(array, value)
         return value
@@ -89,6 +99,23 @@ class Capture:
             self.abandon("it reads an array that was written through another on the same memory")
         return value
 
+    def held(self, array: Array) -> Value | None:
+        """What `array` was last known to hold, if it has been met."""
+        return self._held[array][0] if array in self._held else None
+
+    def holds_constant(self, array: Array) -> bool:
+        held = self._held.get(array)
+        return held is not None and held[1] == array.buffer.version and self._is_constant(held[0])
+
+    def cut(self, array: Array) -> None:
+        """No gradient flows to what the present contents of `array` were computed from."""
+        if self.refusal is not None:
+            return
+        value, first = self.value(array), self.inputs.get(array)
+        op, operands = ("detach", [value]) if first is None else ("overwrite", [first, value])
+        if not (value is first or value.node.op is BUILT_IN[op] or self._is_constant(value)):
+            self._hold(array, BUILT_IN[op](*operands))
+
     def guard_constants(self) -> None:
         """Watch the NumPy arrays behind constants that outlive the trace, and so may change."""
         for reference in self._origins:
@@ -99,12 +126,9 @@ class Capture:
 
     def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any:
         symbols = [self._symbol(x) for x in operands] if self.refusal is None else []
-        if state.recording and not self._recording:
-            self.abandon("it turns recording on")
-        examples = [example_of(x) for x in operands]
+        examples = list(map(self._example, operands)), map_leaves(self._example, attrs)
         try:
-            with changed(tracer=None):
-                result = run(op, examples, map_leaves(example_of, attrs), device)
+            result = call_traced(self.below, apply, op, *examples, device)
         except Exception:
             # If the code goes on, its course was decided by values that the next call won't have.
             self.abandon(f"it catches an error of {op}")
@@ -113,18 +137,20 @@ class Capture:
             arrays = result if op.multiple else [result]
             node = self._node(op, lift(symbols), map_leaves(self._symbol, attrs), arrays)
             for array, value in zip(arrays, node.outputs, strict=True):
+                self._on_result(value, array)
                 self._hold(array, value)
                 if array.stype != value.stype and not op.opaque:
                     self.abandon(f"the storage type of {op}'s result depends on a length")
         return result
 
     def writing(self, array: Array, source: Array) -> None:
+        super().writing(array, source)
         if self.refusal is not None:
             return
         old, new = self.value(array), self.value(source)
         if new.shape != old.shape:  # They agree now, but need not in every run.
             new = BUILT_IN["broadcast_to"](new, shape=old.shape)
-        if self._recording and not state.recording:
+        if not state.recording and (self._recording or array.entry is not array.variable):
             new = BUILT_IN["overwrite"](old, new)
         if array in self.inputs:
             self.updates[array] = self.updates.get(array, False) or state.recording
@@ -132,41 +158,47 @@ class Capture:
         self._held[array] = (new, array.buffer.version + 1)
 
     def equate(self, array: Array, other: Array) -> None:
+        super().equate(array, other)
         if self.refusal is None:
             self._hold(array, self._held[other][0])
 
-    def constant(self, array: Array, origin: Any) -> None:
+    def constant(self, array: Array, origin: object) -> None:
+        super().constant(array, origin)
         self._hold(array, constant(array.data))
+        self.has_numpy_constants |= isinstance(origin, numpy.ndarray | numpy.generic)
         if isinstance(origin, numpy.ndarray):
             owner = origin.base if isinstance(origin.base, numpy.ndarray) else origin
             self._origins.append(weakref.ref(owner))
 
-    def shape(self, array: Array) -> Shape:
+    def shape(self, array: Array, actual: Shape) -> Shape:
+        lower = super().shape(array, actual)
         if self.refusal is not None:
-            return array.actual_shape
-        held = self._held.get(array)
-        lengths = zip(
-            (held[0] if held else self.value(array)).shape, array.actual_shape, strict=True
-        )
+            return lower
+        lengths = zip((self.held(array) or self.value(array)).shape, lower, strict=True)
         return tuple(traced(size, length, self._read_size) for size, length in lengths)
 
     def read(self, array: Array, how: str) -> None:
+        super().read(array, how)
         if self.refusal is None and not self._is_constant(self.value(array)):
             self.abandon(f"it reads an array's values with {how}")
 
     def smuggle(self, array: Array, how: str) -> None:
+        super().smuggle(array, how)
         if array in self._held and not self._is_constant(self._held[array][0]):
             self.abandon(f"it gives an array to {how} other than as an argument")
 
     def refer(self, reference: Array, array: Array) -> None:
+        super().refer(reference, array)
         self.value(array)
         self.value(reference)
         self.references[reference] = array
 
     def require(self, owner: object, guard: Callable[[], bool]) -> None:
+        super().require(owner, guard)
         self.guards[id(owner)] = guard
 
     def storing(self, where: str) -> None:
+        super().storing(where)
         self.once(f"it keeps an array in {where}")
 
     def once(self, reason: str) -> None:
@@ -174,9 +206,9 @@ class Capture:
         self.stores = self.stores or Refusal(reason, user_location())
 
     def abandon(self, reason: str) -> None:
-        if self.refusal is None:
-            self.refusal = Refusal(reason, user_location())
-            self._on_abandon()
+        super().abandon(reason)
+        self.refusal = self.refusal or Refusal(reason, user_location())
+        self._on_abandon(reason)
 
     # Helpers.
 
@@ -193,12 +225,15 @@ class Capture:
         elif device is not UNPLACED and not share_memory(device, self.device):
             self.abandon(f"it uses arrays on both {self.device} and {device}")
 
-    def _symbol(self, leaf: Any) -> Any:
-        if type(leaf) is TracedSize:
-            is_ours = leaf.on_read == self._read_size
-            return leaf.dim if is_ours else leaf.__index__()
-        if not isinstance(leaf, Array):
-            return leaf
+    def _example(self, leaf: Tensor) -> Tensor:
+        """An operand or an attribute as the level below takes it."""
+        if self.below is None:
+            return example_of(leaf)
+        return leaf.example if is_size_of(self._read_size, leaf) else leaf
+
+    def _symbol(self, leaf: Tensor) -> Tensor:
+        if type(leaf) is not Array:
+            return size_within(self._read_size, leaf)
         value = self.value(leaf)
         if self._recording and not state.recording and not self._is_constant(value):
             return BUILT_IN["detach"](value)

@@ -36,7 +36,8 @@ class Rewriter:
 
     def values(self, values: Sequence[Value], effects: Iterable[Node] = ()) -> list[Value]:
         for node in schedule(values, self.copies, effects):
-            self.copies.update(zip(node.outputs, self._copy(node), strict=True))
+            for value, copy in zip(node.outputs, self._copy(node), strict=True):
+                self.copies.setdefault(value, copy)  # One result of a node may be an input.
         return [self.copies[value] for value in values]
 
     def _copy(self, node: Node) -> Sequence[Value]:

@@ -11,6 +11,8 @@ import numpy
 
 from opgraft._core.dim import Dim, Size, is_at_least
 
+OnRead = Callable[[Dim], None]  # It also tells which level a size belongs to.
+
 
 def _reading(function: Any) -> Callable[..., Any]:
     return lambda self, *others: function(self.__index__(), *others)
@@ -20,10 +22,11 @@ def _arithmetic(function: Callable[[Any, Any], Any], reflected: bool = False) ->
     def method(self: TracedSize, other: Any) -> Any:
         if not isinstance(other, numbers.Number | numpy.ndarray | list | tuple | str):
             return NotImplemented
+        other = self._ours(other)
         pair = (other, self) if reflected else (self, other)
         if function not in _EXACT or not isinstance(other, numbers.Integral):
             return function(*(x.__index__() if type(x) is TracedSize else x for x in pair))
-        example = function(*map(example_of, pair))
+        example = function(*(x.example if type(x) is TracedSize else x for x in pair))
         return traced(function(*map(_as_size, pair)), example, self.on_read)
 
     return method
@@ -34,7 +37,7 @@ def _comparison(function: Callable[[Any, Any], bool]) -> Callable[..., Any]:
         if not isinstance(other, numbers.Number):
             return NotImplemented
         if isinstance(other, numbers.Integral):
-            gap = self.dim - _as_size(other)
+            gap = self.dim - _as_size(self._ours(other))
             signs = _possible_signs(gap)
             outcomes = {function(sign, 0) for sign in signs}
             if len(outcomes) == 1:
@@ -49,19 +52,23 @@ _EXACT = (operator.add, operator.sub, operator.mul, operator.floordiv, operator.
 
 
 class TracedSize:
-    """Acts as the integer `example`, and keeps track of which `Dim` it stands for.
+    """Acts as `example`, which is the size at the level below, and knows its `Dim` at its own.
 
     Integer arithmetic is traced. Anything that needs the number itself calls `on_read`.
     """
 
     __slots__ = ("dim", "example", "on_read")
 
-    def __init__(self, dim: Dim, example: int, on_read: Callable[[Dim], None]) -> None:
+    def __init__(self, dim: Dim, example: Any, on_read: OnRead) -> None:
         self.dim, self.example, self.on_read = dim, example, on_read
 
     def __index__(self) -> int:
         self.on_read(self.dim)
-        return self.example
+        return operator.index(self.example)
+
+    def _ours(self, number: Any) -> Any:
+        """Another level's size is just a number here, and that level is told so."""
+        return number if is_size_of(self.on_read, number) else as_plain(number)
 
     # `isinstance(n, int)` must not depend on whether a length is being traced. Subclassing `int`
     # would not do: `range` and NumPy read the number of a subclass without telling it.
@@ -103,12 +110,22 @@ class TracedSize:
     __pos__, __invert__ = _reading(operator.pos), _reading(operator.invert)
 
 
-def traced(size: Size, example: int, on_read: Callable[[Dim], None]) -> Any:
+def traced(size: Size, example: Size, on_read: OnRead) -> Any:
     return TracedSize(size, example, on_read) if isinstance(size, Dim) else size
 
 
+def is_size_of(on_read: OnRead, leaf: object) -> bool:
+    return type(leaf) is TracedSize and leaf.on_read == on_read
+
+
+def size_within(on_read: OnRead, leaf: Any) -> Any:
+    """The `Dim` for a size of this level, and the number for one of any other."""
+    return leaf.dim if is_size_of(on_read, leaf) else as_plain(leaf)
+
+
 def example_of(leaf: Any) -> Any:
-    return leaf.example if type(leaf) is TracedSize else leaf
+    """The number that a size is in this run. No level is told."""
+    return example_of(leaf.example) if type(leaf) is TracedSize else leaf
 
 
 def as_plain(leaf: Any) -> Any:

@@ -11,13 +11,13 @@ from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import ARRAY_CLASSES, blame_call
 from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.state import state
 from opgraft._core.types import DType, as_dtype
 from opgraft._core.write import write
 from opgraft._interface.base_array import BaseArray, with_in_place_operators
 from opgraft._interface.methods import ClassicMethods, NumpyMethods
 from opgraft._operators.classic.shapes import reshape
 from opgraft._operators.lookup import function_at
+from opgraft._operators.watcher import watcher
 
 
 @with_in_place_operators
@@ -128,7 +128,7 @@ class NDArray(ClassicMethods, BaseArray):
             raise ArgumentError("give the new shape once, by position or as `shape`")
         codes = shape if not lengths else lengths[0] if len(lengths) == 1 else lengths
         try:
-            if state.recorder is None:
+            if watcher() is None:
                 result = reshape(self._array, codes, reverse)
             else:  # An export must see it as one operator.
                 result = _reshape(self, codes, reverse)._array

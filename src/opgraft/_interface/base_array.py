@@ -14,18 +14,18 @@ from opgraft._arrays import dlpack, indexing
 from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import Handle, blame_call, wrap
 from opgraft._arrays.promotion import as_array
-from opgraft._core.array import Array, from_host, zeros_on
-from opgraft._core.backward import backward, mark_variable, watch
+from opgraft._core.array import Array, from_host
+from opgraft._core.backward import attach_grad, attached_grad, backward, mark_variable
 from opgraft._core.device import Device, accelerator, usable_device
 from opgraft._core.errors import ArgumentError, KindError, describe
 from opgraft._core.op import BUILT_IN
-from opgraft._core.state import state
-from opgraft._core.types import Shape, TensorType
+from opgraft._core.types import Shape
 from opgraft._core.write import update, write
 from opgraft._interface.methods import ARITHMETIC, ArrayOrSymbol
 from opgraft._operators.gate import assign
 from opgraft._operators.lookup import function_at
 from opgraft._operators.numpy.creation import copied
+from opgraft._operators.watcher import watcher
 
 
 class NotAScalarError(ArgumentError, TypeError):
@@ -138,7 +138,7 @@ class BaseArray(ArrayOrSymbol, Handle):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         try:
-            if state.recorder is None:
+            if watcher() is None:
                 indexing.setitem(self._array, key, value)
             else:  # An export must see it as one operator.
                 write(self._array, _with_item(self, key, value)._array)
@@ -224,24 +224,17 @@ class BaseArray(ArrayOrSymbol, Handle):
 
         If it was computed under `record()`, dialect 1.9 cuts the graph here and 2.0 does not.
         """
-        array = self._array
-        kind = TensorType(array.actual_shape, array.dtype, stype or array.stype)
-        attach = watch if dialect.is_2 else mark_variable
-        attach(array, zeros_on(array.buffer.device, kind), grad_req)
+        attach_grad(self._array, grad_req, stype, cuts=not dialect.is_2)
 
     def drop_grad(self) -> None:
         """Let go of the attached gradient. What is recorded behind the array stays."""
-        watch(self._array, None, "null")
+        mark_variable(self._array, None, "null", cuts=False)
 
     @property
     def grad(self) -> Any:
         """The gradient that is attached, or None."""
-        if state.tracer is not None:
-            state.tracer.abandon("it uses an array's gradient")
-        variable = self._array.variable
-        if variable is None or variable.request == "null":
-            return None
-        return wrap(variable.grad, self._is_numpy)
+        grad = attached_grad(self._array)
+        return None if grad is None else wrap(grad, self._is_numpy)
 
     @property
     def _fresh_grad(self) -> bool:

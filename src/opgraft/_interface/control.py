@@ -14,6 +14,7 @@ from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 from opgraft._core.state import state
 from opgraft._core.types import leaves, map_leaves
 from opgraft._export.mxnet import control_symbols
+from opgraft._export.mxnet.recorder import Recorder
 from opgraft._operators.control import running
 from opgraft._symbol.composition import SymbolBase, on_arrays, on_symbols
 from opgraft._symbol.naming import scopes
@@ -196,15 +197,15 @@ def _unique(name: str) -> str:
 
 def _require_no_export(name: str) -> None:
     """An export that fails so tries again on plain symbols, whose nodes can hold subgraphs."""
-    if state.recorder is not None and state.recorder.is_export:
+    if isinstance(state.tracer, Recorder):
         raise UnsupportedError(
             f"to export {name}, every block must define hybrid_forward, and export gets no inputs="
         )
 
 
 def _refuse_export(name: str) -> None:
-    if state.recorder is not None and state.recorder.is_export:
-        state.recorder.refuse(f"it uses {name} outside a hybrid_forward")
+    if isinstance(state.tracer, Recorder):
+        state.tracer.refuse(f"it uses {name} outside a hybrid_forward")
 
 
 FUNCTIONS = {function.__name__: function for function in (cond, foreach, while_loop)}

@@ -32,6 +32,7 @@ from opgraft._core.write import write
 from opgraft._formats.literal import parse
 from opgraft._operators.keywords import LEADING, by_position
 from opgraft._operators.table import NO_VALUE, Converter, Operator, by_keyword
+from opgraft._operators.watcher import watcher
 from opgraft._ops.elementwise import astype
 from opgraft._ops.shape import broadcast_to
 
@@ -101,8 +102,8 @@ class Gate:
 
     def compute(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Call the function on core arrays."""
-        if state.recorder is not None and state.tracer is not None and not self.operator.calls_back:
-            return state.recorder.call(self.operator, args, kwargs, self.compute)
+        if state.tracer is not None and (top := watcher()) and not self.operator.calls_back:
+            return top.call(self.operator, args, kwargs, self.compute)
         converters = self.operator.converters
         steps: Sequence[Converter | None] = self.positional
         if len(args) > len(steps):

@@ -78,8 +78,12 @@ TWINS = {
 _REDUCTIONS = reduce.sum_, reduce.prod, reduce.max_, reduce.min_, reduce.peak
 
 
-def with_channels_last(node: Node) -> Value | None:
+def with_channels_last(node: Node) -> Sequence[Value] | None:
     """The result of `node` from operands whose channels are last, if that is better."""
+    return None if (moved := _moved(node)) is None else [moved]
+
+
+def _moved(node: Node) -> Value | None:
     op, inputs, attrs, out = node.op, node.inputs, node.attrs, node.outputs[0]
     if (twin := TWINS.get(op)) is not None:
         result = twin(*map(_last, inputs[: twin.images]), *inputs[twin.images :], **attrs)

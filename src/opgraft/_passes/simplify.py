@@ -35,30 +35,27 @@ from opgraft._ops.elementwise import (
 from opgraft._ops.index import ALL, getitem
 from opgraft._ops.reduce import sum_
 from opgraft._ops.shape import broadcast_to, concatenate, narrow, reshape, transpose
-from opgraft._passes.layout import with_channels_last
 
 _RULES: dict[Op, Callable[..., Value | None]] = {}
 
 
 def simplify(node: Node) -> Sequence[Value] | None:
-    """The rule for a `Rewriter`."""
-    if any(value.stype != "default" for value in (*node.inputs, *node.outputs)):
-        return None
-    if node.op in _RULES:
-        simpler = _RULES[node.op](node.output, *node.inputs, **node.attrs)
-        if simpler is not None:
-            return [simpler]
-    if node.op.elementwise and all(type(filling(value)) in SCALARS for value in node.inputs):
-        return _folded(node)
-    if (moved := with_channels_last(node)) is not None:
-        return [moved]
+    rule = _RULES.get(node.op)
+    simpler = None if rule is None else rule(node.output, *node.inputs, **node.attrs)
+    return None if simpler is None else [simpler]
+
+
+def decompose(node: Node) -> Sequence[Value] | None:
     parts = node.op.decompose(*node.inputs, **node.attrs) if node.op.decompose else NotImplemented
     if parts is NotImplemented:
         return None
     return parts if node.op.multiple else [parts]
 
 
-def _folded(node: Node) -> Sequence[Value] | None:
+def fold(node: Node) -> Sequence[Value] | None:
+    """Compute an elementwise op whose operands are each filled with one number."""
+    if not (node.op.elementwise and all(type(filling(value)) in SCALARS for value in node.inputs)):
+        return None
     scalars = [numpy.full((), filling(value), value.dtype) for value in node.inputs]
     if not is_static(*node.attrs.values()) or node.output.shape != node.declared[0].shape:
         return None

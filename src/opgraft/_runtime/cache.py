@@ -13,7 +13,8 @@ from opgraft._core.process.locks import Lock
 from opgraft._core.state import state
 from opgraft._graph.capture import Refusal
 from opgraft._graph.interpret import TypeChangedError
-from opgraft._runtime.trace import Shapes, Trace, Traceable, run_captured
+from opgraft._runtime.taping import OtherStandingError
+from opgraft._runtime.trace import Shapes, Trace, Traceable, run_captured, separated
 
 _CAPACITY = 128
 _EXACT_TRACES = 2  # After this many shapes, the lengths that have changed become variables.
@@ -92,6 +93,11 @@ class TraceCache:
             return function(arguments)
         try:
             return trace.replay(arguments), trace.layout
+        except OtherStandingError:
+            family = self._family(key)
+            if family.refusal is None:
+                return self._trace(function, arguments, key, family)
+            return function(arguments)
         except TypeChangedError:
             if trace.graph_op.source.effects:  # They must not happen twice.
                 raise
@@ -117,8 +123,10 @@ class TraceCache:
     ) -> tuple[list[Array], Any]:
         # Threads that trace at the same time may each fill the same cache.
         template, has_stored = family.template(key[0]), family.has_stored
-        capture, outputs, layout = run_captured(function, arguments, template)
-        trace = Trace(capture, len(arguments), outputs, layout, self.name, self.weights)
+        taping, outputs, layout = run_captured(function, arguments, template)
+        trace = Trace(taping, len(arguments), outputs, layout, self.name, self.weights)
+        if (capture := taping.capture).refusal is None:
+            outputs = list(map(separated, outputs))
         family.disturbances += capture.is_disturbed
         if capture.is_disturbed and family.disturbances < _MOST_DISTURBANCES:
             return outputs, layout

@@ -17,12 +17,24 @@ from opgraft._core.storage import DENSE, any_storage, stype_of
 from opgraft._core.types import Tensor, TensorType
 from opgraft._graph.ir import Graph, Node, Value, placeholder, schedule
 from opgraft._graph.rewrite import Rewriter
-from opgraft._passes.residuals import choose_residuals
-from opgraft._passes.simplify import simplify
+from opgraft._passes.kinship import Kinship
+from opgraft._passes.pipeline import Lowering, values_among
 from opgraft._passes.vjp import vjp
 from opgraft._runtime.program import Program, Spent
 
-Pattern = tuple[Any, ...]  # For each array: its gradient's storage type, `ZERO` or None.
+
+class Request(NamedTuple):
+    """What a backward program is given, and what it computes."""
+
+    heads: tuple[object, ...]  # For each output: its gradient's storage type, `ZERO` or None.
+    of_outputs: bool = False  # See `vjp`.
+
+    def inputs_for(self, graph: Graph) -> list[Tensor]:
+        """A new value for each of the output gradients that is an array."""
+        return [
+            placeholder(TensorType(out.shape, out.dtype, kind)) if isinstance(kind, str) else kind
+            for out, kind in zip(graph.outputs, self.heads, strict=True)
+        ]
 
 
 class GraphOp:
@@ -33,7 +45,7 @@ class GraphOp:
     ) -> None:
         self.source, self.name, self.device, self._steady = source, name, device, steady
         self.lock = Lock()
-        self._lowering: Rewriter
+        self.lowering: Lowering
         self._forward: Program | None = None
         self._gradients: dict[tuple[bool, ...], GraphGradient] = {}
         self._op = Op(
@@ -57,10 +69,8 @@ class GraphOp:
         """Lowered on first use, since many a graph is traced and never called again."""
         with self.lock.here():
             if self._forward is None:
-                # One that was interrupted would take the effects that it had seen as done.
-                self._lowering = Rewriter(self.source.inputs, simplify)
-                lowered = self._lowering.graph(self.source)
-                self._forward = Program(lowered, self.name, self.device, self._steady)
+                self.lowering = Lowering(self.source)
+                self._forward = Program(self.lowering.graph, self.name, self.device, self._steady)
             return self._forward
 
     def gradient(self, parents: Sequence[Any]) -> GraphGradient:
@@ -71,21 +81,6 @@ class GraphOp:
                 if wanted not in self._gradients:
                     self._gradients[wanted] = GraphGradient(self, wanted)
         return self._gradients[wanted]
-
-    def lowered_gradients(
-        self, wanted: Sequence[bool], pattern: Pattern
-    ) -> tuple[list[Value], list[Tensor]]:
-        """New inputs for the output gradients, and the input gradients in decomposed ops."""
-        heads = _heads(self.source.outputs, pattern)
-        lowered = _heads(self.forward.graph.outputs, pattern)
-        inputs = [head for head in lowered if isinstance(head, Value)]
-        self._lowering.copies.update(zip([*_values(heads), *inputs], inputs * 2, strict=True))
-        grads = vjp(self.source, wanted, heads)
-        supply = iter(self._lowering.values(_values(grads)))
-        return inputs, [next(supply) if isinstance(grad, Value) else grad for grad in grads]
-
-    def lowered(self, values: Sequence[Value]) -> list[Value]:
-        return [self._lowering.copies[value] for value in values]
 
     def _run(self, *inputs: Any, spent: Spent = ()) -> Sequence[Any]:
         program = self._forward or self.forward
@@ -104,14 +99,14 @@ class GraphGradient(Gradient):
     def __init__(self, graph_op: GraphOp, wanted: tuple[bool, ...]) -> None:
         self.graph_op, self.wanted = graph_op, wanted
         plain = graph_op.forward.graph
-        self.usual: Pattern = tuple(
-            DENSE if out.dtype.kind in "fc" else None for out in plain.outputs
-        )
+        self.usual = Request(tuple(DENSE if x.dtype.kind in "fc" else None for x in plain.outputs))
+        self._kinship = Kinship(graph_op.source, wanted)
+        self.feeders = self._kinship.feeders
         try:
-            heads, grads = graph_op.lowered_gradients(wanted, self.usual)
+            heads, grads = self._lowered(self.usual)
         except MissingGradientError:  # It is an error only if backward gets there.
             heads, grads = [], []
-        self.residuals = choose_residuals(plain, _values(grads), heads)
+        self.residuals = graph_op.lowering.residuals(grads, heads)
         self.forward = Program(
             Graph(plain.inputs, (*plain.outputs, *self.residuals), plain.effects),
             f"{graph_op.name}, recorded",
@@ -119,14 +114,14 @@ class GraphGradient(Gradient):
         )
         self.op = Op(graph_op.name, self.run, gradient=self, multiple=True, sparse=any_storage)
         self.op.takes_device_data = True
-        self._backward: dict[Pattern, tuple[Program, list[Tensor]]] = {}
-        self._differentiable: dict[Pattern, tuple[GraphOp, list[Tensor]]] = {}
+        self._backward: dict[Request, tuple[Program, list[Tensor]]] = {}
+        self._differentiable: dict[Request, tuple[GraphOp, list[Tensor], list[int]]] = {}
         if grads:
             self._backward[self.usual] = self._program(heads, grads)
 
     def run(self, *inputs: Any) -> list[Any]:
         is_native = self.forward.is_due()
-        results, count = self.forward.run(inputs, is_native), len(self.usual)
+        results, count = self.forward.run(inputs, is_native), len(self.usual.heads)
         return [*results[:count], box(_Residuals(results[count:], is_native))]
 
     def given(self, grads: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -136,46 +131,63 @@ class GraphGradient(Gradient):
         return self.pull(grads, call)
 
     def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        return self._answer(grads, call, of_outputs=False)
+
+    def totals(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        return self._answer(grads, call, of_outputs=True)
+
+    def untouched(self, grads: Sequence[Tensor]) -> frozenset[int]:
+        return self._kinship.apart_from(tuple([grad is not None for grad in grads]))
+
+    def _answer(self, grads: Sequence[Tensor], call: Call, of_outputs: bool) -> list[Tensor]:
         *outputs, kept = call.outputs
-        pattern = tuple([g if g is None or g is ZERO else stype_of(g) for g in grads[:-1]])
+        kinds = tuple([g if g is None or g is ZERO else stype_of(g) for g in grads[:-1]])
+        request = Request(kinds, of_outputs)
         heads = [contiguous(g) for g in grads[:-1] if g is not None and g is not ZERO]
         results: Sequence[Tensor]
         if isinstance(kept, Array):
-            results, grads = self._recorded_backward(pattern, call.inputs, kept.data.item(), heads)
+            results, grads = self._recorded_backward(request, call, heads)
         else:
             residuals: _Residuals = kept.item()
-            program, grads = self.backward(pattern)
+            program, grads = self.backward(request)
             inputs = [*call.inputs, *outputs, *residuals.values, *heads]
             results = program.run(inputs, residuals.is_native)
         supply = iter(results)
         return [next(supply) if type(grad) is Value else grad for grad in grads]
 
-    def backward(self, pattern: Pattern) -> tuple[Program, list[Tensor]]:
-        if pattern not in self._backward:
+    def backward(self, request: Request) -> tuple[Program, list[Tensor]]:
+        if request not in self._backward:
             with self.graph_op.lock.here():
-                heads, grads = self.graph_op.lowered_gradients(self.wanted, pattern)
-            self._backward[pattern] = self._program(heads, grads)
-        return self._backward[pattern]
+                heads, grads = self._lowered(request)
+            self._backward[request] = self._program(heads, grads)
+        return self._backward[request]
+
+    def _lowered(self, request: Request) -> tuple[list[Value], list[Tensor]]:
+        return self.graph_op.lowering.gradients(self.wanted, request.inputs_for, request.of_outputs)
 
     def _program(self, heads: list[Value], grads: list[Tensor]) -> tuple[Program, list[Tensor]]:
         inputs = (*self.forward.graph.inputs, *self.forward.graph.outputs, *heads)
-        graph = Graph(inputs, tuple(_values(grads)))
+        graph = Graph(inputs, tuple(values_among(grads)))
         return Program(graph, f"{self.graph_op.name}, backward", self.graph_op.device), grads
 
     def _recorded_backward(
-        self, pattern: Pattern, inputs: Sequence[Array], residuals: _Residuals, heads: list[Array]
+        self, request: Request, call: Call, heads: list[Array]
     ) -> tuple[list[Array], list[Tensor]]:
-        """Backward as a graph op of the inputs, so that it can be differentiated in turn."""
-        if pattern not in self._differentiable:
-            self._differentiable[pattern] = self._from_inputs(pattern)
-        graph_op, grads = self._differentiable[pattern]
-        kept = dict(zip(self.residuals, residuals.values, strict=True))
+        """Backward as a graph op of the inputs and outputs, to be differentiated in its turn."""
+        if request not in self._differentiable:
+            self._differentiable[request] = self._from_inputs(request)
+        graph_op, grads, given = self._differentiable[request]
+        kept = dict(zip(self.residuals, call.outputs[-1].data.item().values, strict=True))
         results = [value for node in self.graph_op.source.effects for value in node.outputs]
-        recalled = [Array(Buffer(contiguous(kept[v]))) for v in self.graph_op.lowered(results)]
-        return graph_op([*inputs, *recalled, *heads]), grads
+        recalled = [Array(Buffer(contiguous(kept[self.graph_op.lowering.of(v)]))) for v in results]
+        outputs = [call.outputs[position] for position in given]
+        return graph_op([*call.inputs, *recalled, *outputs, *heads]), grads
 
-    def _from_inputs(self, pattern: Pattern) -> tuple[GraphOp, list[Tensor]]:
-        """A graph that runs forward again, but for its effects, and then backward."""
+    def _from_inputs(self, request: Request) -> tuple[GraphOp, list[Tensor], list[int]]:
+        """A graph that runs forward again and then backward, and the outputs that it is given.
+
+        It is given those, and the results of effects, rather than computing them a second time.
+        """
         source, recalled = self.graph_op.source, []
 
         def recall(node: Node) -> Sequence[Value] | None:
@@ -189,12 +201,14 @@ class GraphGradient(Gradient):
         rewriter = Rewriter(source.inputs, recall)
         outputs = rewriter.graph(source).outputs
         again = Graph((*source.inputs, *recalled), outputs)
-        heads = _heads(outputs, pattern)
-        grads = vjp(again, [*self.wanted, *[False] * len(recalled)], heads)[: len(self.wanted)]
-        inputs, results = (*again.inputs, *_values(heads)), tuple(_values(grads))
+        heads = request.inputs_for(again)
+        grads = vjp(again, [*self.wanted, *[False] * len(recalled)], heads, request.of_outputs)
+        given = {x: i for i, x in enumerate(outputs) if x not in again.inputs}
+        inputs, results = (*again.inputs, *given, *values_among(heads)), tuple(values_among(grads))
         effects = tuple(node for node in schedule(results, set(inputs)) if node.op.effects)
         name = f"{self.graph_op.name}, backward"
-        return GraphOp(Graph(inputs, results, effects), name, self.graph_op.device), grads
+        graph_op = GraphOp(Graph(inputs, results, effects), name, self.graph_op.device)
+        return graph_op, grads, list(given.values())
 
 
 def _recalling(node: Node) -> Op:
@@ -217,14 +231,3 @@ def _recalling(node: Node) -> Op:
         multiple=True,
         sparse=any_storage,
     )
-
-
-def _heads(outputs: Sequence[Value], pattern: Pattern) -> list[Tensor]:
-    return [
-        placeholder(TensorType(out.shape, out.dtype, kind)) if isinstance(kind, str) else kind
-        for out, kind in zip(outputs, pattern, strict=True)
-    ]
-
-
-def _values(grads: Sequence[Tensor]) -> list[Value]:
-    return [grad for grad in grads if isinstance(grad, Value)]

@@ -18,8 +18,7 @@ from opgraft._graph.interpret import Environment, KernelStep, fetcher
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.printer import format_graph
 from opgraft._ops.linalg.products import matmul
-from opgraft._passes import layout
-from opgraft._passes.partition import partition
+from opgraft._passes import layout, pipeline
 
 _INTERPRETED_CALLS = 4
 _NOT_WORTH_FREEING = 1 << 11  # Elements, before the run ends.
@@ -84,7 +83,7 @@ class Program:
     @cached_property
     def parts(self) -> list[Node | Graph]:
         """The native regions, and the nodes between them."""
-        return partition(self.graph, self.back_end.is_native)
+        return pipeline.steps(self.graph, self.back_end.is_native)
 
     @cached_property
     def _compiled(self) -> list[Step]:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from opgraft._core.array import Array
+from opgraft._core.backward import entry_of
 from opgraft._core.state import changed, state
+from opgraft._core.tape import Variable
 from opgraft._core.write import write
 
 
@@ -16,9 +18,7 @@ class StandIns:
         self._originals, self._is_recorded = arguments, state.recording
         self.arrays = [array.alias() for array in arguments]
         for stand_in, array in zip(self.arrays, arguments, strict=True):
-            if self._is_recorded:
-                array.refresh()
-            stand_in.entry, stand_in.variable = array.origin(), array.variable
+            stand_in.entry, stand_in.variable = entry_of(array), array.variable
         self._entries = [stand_in.entry for stand_in in self.arrays]
 
     def written(self) -> list[tuple[Array, Array]]:
@@ -26,10 +26,25 @@ class StandIns:
         triples = zip(self._originals, self.arrays, self._entries, strict=True)
         return [(x, own) for x, own, entry in triples if own.entry is not entry and not own.base]
 
-    def dissolve(self) -> None:
+    def owner_of(self, grad: Array) -> Array | None:
+        """The stand-in whose gradient goes to `grad`."""
+        pairs = ((own, place) for own in self.arrays for place in (own.entry, own.variable))
+        return next((own for own, to in pairs if type(to) is Variable and to.grad is grad), None)
+
+    def pass_on(self, marked: Array) -> None:
+        """If `marked` stands in for an argument, that gets its new place on the tape."""
+        if marked in self.arrays:
+            argument = self._originals[self.arrays.index(marked)]
+            for position, own in enumerate(self.arrays):
+                if self._originals[position] is argument:
+                    argument.entry = own.entry = self._entries[position] = marked.entry
+                    argument.variable = own.variable = marked.variable
+
+    def dissolve(self, _reason: str) -> None:
         """Make each a view of its argument, so that the tape follows a write to the others."""
         if not self._is_recorded:
             return
+        self._is_recorded = False
         with changed(recording=True, tracer=None):
             for array, stand_in in self.written():
                 write(array, stand_in)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy
 
 from opgraft._core.array import Array, box
+from opgraft._core.backward import entry_of
 from opgraft._core.buffer import Buffer
-from opgraft._core.state import call_traced, changed, state
+from opgraft._core.state import call_traced, call_unobserved, changed, state
 from opgraft._core.types import DYNAMIC
 from opgraft._core.write import write
 from opgraft._graph.capture import Capture
@@ -19,6 +20,7 @@ from opgraft._graph.ir import Graph
 from opgraft._ops.elementwise import identity
 from opgraft._runtime.graph_op import GraphOp
 from opgraft._runtime.stand_ins import StandIns
+from opgraft._runtime.taping import OtherStandingError, TapeUse, Taping
 
 # From arrays to arrays, and whatever else is needed to make the caller's result of them.
 Traceable = Callable[[Sequence[Array]], tuple[list[Array], Any]]
@@ -31,17 +33,20 @@ class Trace:
 
     def __init__(
         self,
-        capture: Capture,
+        taping: Taping,
         count: int,
         outputs: Sequence[Array],
         layout: Any,
         name: str,
         weights: Sequence[int],
     ) -> None:
+        capture = taping.capture
         given = (*outputs, *capture.updates)
         results = call_traced(capture, lambda: list(map(capture.value, given)))
         capture.guard_constants()
         positions = {array: position for position, array in enumerate(capture.inputs)}
+        self._tape_use = TapeUse(taping, outputs) if taping.is_used else None
+        self._returned = [(i, positions[x]) for i, x in enumerate(outputs) if x in positions]
         graph = Graph(tuple(capture.inputs.values()), tuple(results), tuple(capture.effects))
         arrays = list(capture.inputs)
         self.captured = arrays[count:]
@@ -68,9 +73,10 @@ class Trace:
 
     def accepts(self, arguments: Sequence[Array]) -> bool:
         """A graph takes its inputs to be separate, which matters once it writes to one."""
-        if not self._updates:
-            return True
-        buffers = [array.buffer for array in (*arguments, *self.captured)]
+        return not self._updates or self._are_separate([*arguments, *self.captured])
+
+    def _are_separate(self, inputs: Sequence[Array]) -> bool:
+        buffers = [array.buffer for array in inputs]
         if sum([buffer.shared for buffer in buffers]) > 1:  # Two may be on the same memory.
             return False
         return len(set(buffers)) == len(buffers) or all(
@@ -79,6 +85,19 @@ class Trace:
 
     def replay(self, arguments: Sequence[Array]) -> list[Array]:
         inputs = [*arguments, *self.captured]
+        if self._tape_use is None:
+            outputs = self._run(inputs)
+        else:
+            reached = self._tape_use.prepare(inputs)
+            if not self._are_separate(inputs):
+                raise OtherStandingError
+            with self._tape_use.scope():
+                self._tape_use.finish(outputs := self._run(inputs), reached)
+        for output, position in self._returned:
+            outputs[output].entry = inputs[position].origin()
+        return outputs
+
+    def _run(self, inputs: list[Array]) -> list[Array]:
         for position, target in self._references:
             inputs[position] = Array(Buffer(box(inputs[target])))
         outputs = self._run_and_write(inputs) if self._updates else self.graph_op(inputs)
@@ -118,10 +137,11 @@ def _foreign_streams() -> bytes:
 
 def run_captured(
     function: Traceable, arguments: Sequence[Array], shapes: Shapes
-) -> tuple[Capture, list[Array], Any]:
+) -> tuple[Taping, list[Array], Any]:
     """Call `function` for real, under a capture."""
     stand_ins = StandIns(arguments)
     capture = Capture(on_abandon=stand_ins.dissolve)
+    taping = Taping(capture, stand_ins)
     lengths: dict[Any, Any] = {}
     for stand_in, shape in zip(stand_ins.arrays, shapes, strict=True):
         declared = tuple(lengths.get(n, DYNAMIC) if isinstance(n, str) else n for n in shape)
@@ -129,16 +149,26 @@ def run_captured(
             dict(zip(shape, capture.argument(stand_in, declared).shape, strict=True)) | lengths
         )
     streams, threads = _foreign_streams(), threading.active_count()
-    outputs, layout = call_traced(capture, lambda: function(stand_ins.arrays))
+    modes = state.recording, state.training
+    outputs, layout = call_traced(taping, function, stand_ins.arrays)
+    if modes != (state.recording, state.training):
+        capture.abandon("it leaves recording or training mode changed")
     # The draws may be another thread's, or an opaque operator's, which a graph does repeat.
     is_suspect = capture.names_generators or threads == threading.active_count() == 1
     has_drawn = is_suspect and streams != _foreign_streams()
     if has_drawn and not any(node.op.opaque for node in capture.effects):
         capture.once("it draws from Python's or NumPy's random numbers")
-    if capture.refusal is None:  # A replay returns separate arrays, so this call does too.
-        outputs = call_traced(capture, lambda: list(map(identity, outputs)))
+    for output in outputs:  # Views follow their bases, before those are handed back.
+        call_traced(taping, capture.value, output)
     for array, stand_in in stand_ins.written():
         capture.value(stand_in)
         write(array, stand_in)
         capture.equate(stand_in, stand_in)  # That write changed nothing that it holds.
-    return capture, outputs, layout
+    return taping, outputs, layout
+
+
+def separated(array: Array) -> Array:
+    """A result of the traced call as a replay would give it: in the same place, but no alias."""
+    copy = call_unobserved(identity, array)
+    copy.entry = entry_of(array)
+    return copy

@@ -17,11 +17,12 @@ from typing import Any, NamedTuple
 from opgraft._arrays.handle import Handle, wrap
 from opgraft._core.array import Array
 from opgraft._core.dim import is_static
-from opgraft._core.state import changed, state
+from opgraft._core.state import changed
 from opgraft._core.types import Shape, TensorType, leaves, map_leaves
 from opgraft._graph.size import example_of
 from opgraft._operators.classic.elementwise import FOR_EQUAL_SHAPES
 from opgraft._operators.table import Arguments, Operator
+from opgraft._operators.watcher import watcher
 from opgraft._symbol.composition import Compute, named_arguments, positional, with_defaults
 from opgraft._symbol.inference.abstract import TypesOnly, abstract_array
 from opgraft._symbol.open_shapes import is_shapeless, is_source, is_unknown, leaves_a_length_open
@@ -68,7 +69,7 @@ def latest(array: Array) -> Array:
 
 def finished(array: Array) -> Array:
     """`latest`, for a symbol's result. An export keeps the draft, as the model settles it anew."""
-    return latest(array) if _drafts and state.recorder is None else array
+    return latest(array) if _drafts and watcher() is None else array
 
 
 def finished_handle(leaf: Any) -> Any:

@@ -10,11 +10,11 @@ from typing import Any
 from opgraft._arrays.handle import blame_call
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.state import state
 from opgraft._core.types import Shape, leaves, map_leaves
 from opgraft._formats.literal import Measure, Written, substituted
 from opgraft._operators.gate import Gate
 from opgraft._operators.numpy.creation import copied
+from opgraft._operators.watcher import watcher
 from opgraft._symbol.composition import (
     Port,
     SymbolBase,
@@ -79,8 +79,8 @@ def evaluate_node(node: SymbolNode, inputs: Mapping[Port, Array]) -> list[Array]
 
 def for_symbol(gate: Gate, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """`gate.compute` for a symbol's node, whose inputs may have left a length open."""
-    if state.recorder is not None and state.tracer is not None:
-        return state.recorder.call(gate.operator, args, kwargs, functools.partial(for_symbol, gate))
+    if top := watcher():
+        return top.call(gate.operator, args, kwargs, functools.partial(for_symbol, gate))
     return settling(gate.operator, args, kwargs, gate.compute)
 
 

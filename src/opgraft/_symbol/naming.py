@@ -9,7 +9,7 @@ from numbers import Number
 from typing import Any, Self
 
 from opgraft._core.errors import ArgumentError
-from opgraft._core.state import state
+from opgraft._operators.watcher import watcher
 
 _ARITHMETIC = {
     "add": "plus",
@@ -118,8 +118,8 @@ class _Scopes(threading.local):
 
     def label(self, name: str, attrs: Mapping[str, str]) -> None:
         """Name the node that an export makes of the next operator call."""
-        if state.recorder is not None:
-            state.recorder.label = name, dict(attrs)
+        if top := watcher():
+            top.label = name, dict(attrs)
 
 
 scopes = _Scopes()

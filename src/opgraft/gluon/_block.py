@@ -22,14 +22,15 @@ from opgraft._core.errors import (
     WrongInputError,
     warn_once,
 )
-from opgraft._core.state import state
+from opgraft._core.state import call_traced, state
 from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.checkpoint import replacing_together
 from opgraft._formats.files import Path, as_path
 from opgraft._graph.size import TracedSize, as_plain
+from opgraft._operators.watcher import watcher
 from opgraft._symbol.composition import on_arrays
 from opgraft._symbol.naming import NameManager, Prefix, scopes
-from opgraft._symbol.watching import Watcher
+from opgraft._symbol.watching import Monitor
 from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon._structure import read_structure, structure_of
@@ -427,11 +428,11 @@ class Block:
                 state.tracer.abandon(f"{self.name} has a hook")
         for hook in self._forward_pre_hooks.values():
             on_arrays(hook, (self, args), {})
-        if self._op_hook is None or state.recorder is not None:
+        if self._op_hook is None or watcher():
             output = self._call(args, kwargs)
         else:
             is_numpy = any(x._is_numpy for x in leaves(args) if isinstance(x, Handle))
-            output = Watcher(*self._op_hook, is_numpy).run(lambda: self._call(args, kwargs))
+            output = call_traced(Monitor(*self._op_hook, is_numpy), self._call, args, kwargs)
         for hook in self._forward_hooks.values():
             on_arrays(hook, (self, args, output), {})
         return output

@@ -15,7 +15,7 @@ from opgraft._arrays.mode import mode
 from opgraft._core.array import Array, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, UnsupportedError, warn_once
-from opgraft._core.state import changed, state
+from opgraft._core.state import changed
 from opgraft._core.types import DYNAMIC, Tensor, leaves, map_leaves
 from opgraft._export.mxnet.graphs import to_graph
 from opgraft._export.mxnet.recorder import CONSTANT, Recorder
@@ -135,9 +135,8 @@ def recorded(
         batches.update(zip(shape[:1], recorder.input(array, input_name, declared), strict=False))
         handles.append(specimen.cls._of(array))
     args, kwargs = given = _filled(call, handles)
-    before, outer = leaves(given), state.recorder
+    before = leaves(given)
     try:
-        state.recorder = recorder
         with changed(tracer=recorder, recording=False, training=False), NameManager():
             result = function(*args, **kwargs)
             if list(map(id, before)) != list(map(id, leaves(given))):
@@ -147,8 +146,7 @@ def recorded(
             if not set(recorder.mutators) <= set(ordered(ports)):
                 recorder.refuse("it updates a state with an operator whose result it does not use")
     finally:
-        state.recorder = outer
-        recorder.restore()
+        recorder.rehearsal.restore()
     if recorder.error is not None:
         raise recorder.error
     shapes = _required_shapes(name, recorder, specimens)
@@ -203,7 +201,7 @@ def _filled(call: Call, items: Sequence[Any]) -> Call:
 
 def _required_shapes(name: str, recorder: Recorder, specimens: Sequence[Specimen]) -> Any:
     shapes = tuple(specimen.kind.shape for specimen in specimens)
-    if recorder.is_specialised:
+    if recorder.capture.is_specialised:
         warn_once(
             f"{name} uses the batch size as a Python number, so the exported model accepts only "
             f"inputs of shape {', '.join(map(str, shapes))}"

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opgraft._arrays.handle import Handle
@@ -50,7 +49,7 @@ class Rewriting:
 
     def prepared(self, call: Call) -> SymbolBlock:
         """The stand-in, with every step applied. `call` gives shapes to those that are not yet."""
-        with _aside():
+        with unobserved():
             if self._stand_in is None or self._is_stale():
                 self._stand_in, self._applied = self._original(call), 0
                 self._revisions, self._serves_training = self._present_revisions(), False
@@ -107,7 +106,7 @@ class Rewriting:
             raise
 
     def _require_same_in_training(self, call: Call) -> None:
-        with _aside():
+        with unobserved():
             models = [self._recorded(call, training=mode) for mode in (False, True)]
         if len({symbol_of(model.ports, False).tojson() for model in models}) > 1:
             raise UnsupportedError(
@@ -124,17 +123,6 @@ def _seen(parameter: Parameter) -> _Seen:
 
 def _are_unchanged(sources: Sequence[_Seen]) -> bool:
     return all(_seen(each[0]) == each for each in sources)
-
-
-@contextmanager
-def _aside() -> Iterator[None]:
-    """A scope that is hidden from the tape, and from any trace or export of an outer block."""
-    outer, state.recorder = state.recorder, None
-    try:
-        with unobserved():
-            yield
-    finally:
-        state.recorder = outer
 
 
 def _rewritten(block: SymbolBlock, step: Step, call: Call) -> SymbolBlock:

@@ -10,7 +10,8 @@ from itertools import zip_longest
 from typing import Any
 
 from opgraft._arrays.handle import Handle, Symbolic
-from opgraft._core.state import Tracer
+from opgraft._core.array import Array
+from opgraft._core.tracer import Tracer, level_of
 from opgraft._core.types import leaves
 from opgraft._graph.capture import Capture
 from opgraft.gluon._block import Block
@@ -25,7 +26,7 @@ from opgraft.gluon._scalars import (
 
 
 @contextmanager
-def watching(root: Block, tracer: Tracer) -> Iterator[None]:
+def watching(root: Block, tracer: Tracer[Array]) -> Iterator[None]:
     """A scope for traced code, which may use any block under `root` without calling it.
 
     Assignment tells a block of a new attribute. Nothing tells it of a new item in a list or a dict,
@@ -35,8 +36,8 @@ def watching(root: Block, tracer: Tracer) -> Iterator[None]:
     functions = {f: None for block, _ in attributes for f in reachable_functions(block)}
     for get in (get for function in functions for get in outer_scalars(function)):
         tracer.require(get, functools.partial(_still_is, get, get()))
-    if isinstance(tracer, Capture):
-        tracer.names_generators |= any(map(names_a_generator, functions))
+    if capture := level_of(Capture, tracer):
+        capture.names_generators |= any(map(names_a_generator, functions))
     containers = []
     for block, before in attributes:
         block._guard()

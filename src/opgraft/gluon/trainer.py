@@ -155,6 +155,8 @@ class Trainer:
         self._apply(self._latest, batch_size)
 
     def _apply(self, update: _Update, batch_size: float) -> None:
+        if state.tracer is not None:
+            state.tracer.abandon("it steps an optimizer")
         self._optimizer.rescale_grad = self._scale / float(batch_size)
         recording, state.recording = state.recording, False
         try:

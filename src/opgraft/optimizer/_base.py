@@ -12,6 +12,7 @@ from opgraft._arrays.promotion import filled
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, Method
 from opgraft._core.state import changed
+from opgraft._core.state import state as thread
 from opgraft._core.types import FLOAT16, FLOAT32, leaves
 from opgraft._interface.registry import Class, Registry
 from opgraft._operators.classic.optimizers.rules import Rule, gradient_numbers, step
@@ -161,6 +162,8 @@ class Optimizer:
         return self.multi_precision and weight.dtype == FLOAT16
 
     def _update_count(self, index: Any) -> None:
+        if thread.tracer is not None:
+            thread.tracer.abandon("it steps an optimizer")
         counts = self._index_update_count
         for each in index if isinstance(index, (list, tuple)) else (index,):
             counts[each] = counts.get(each, self.begin_num_update) + 1

@@ -61,17 +61,14 @@ class _Fault(Exception):
     """What is wrong with the operator."""
 
 
-class _Auditor(Capture):
-    """A trace pairs each real result with the type that the op's rule gives, so it can compare."""
-
-    def _hold(self, array: Array, value: Value) -> None:
-        kinds = [(x.ndim, x.dtype, x.stype) for x in (value, array)]
-        if kinds[0] != kinds[1] or not all(map(may_equal, value.shape, array.actual_shape)):
-            raise _Fault(
-                f"the result of {value.node.op} is declared as {describe(value)} and is "
-                f"{describe(array.data)}"
-            )
-        super()._hold(array, value)
+def _audit(value: Value, array: Array) -> None:
+    """Compare a real result with the type that the op's rule gives."""
+    kinds = [(x.ndim, x.dtype, x.stype) for x in (value, array)]
+    if kinds[0] != kinds[1] or not all(map(may_equal, value.shape, array.actual_shape)):
+        raise _Fault(
+            f"the result of {value.node.op} is declared as {describe(value)} and is "
+            f"{describe(array.data)}"
+        )
 
 
 class _Outcome(NamedTuple):
@@ -116,7 +113,7 @@ class _Checker:
         return [i for i in chosen if self.inputs[i].is_inexact and i not in self.writable]
 
     def _declarations(self) -> None:
-        arrays, capture = [each.array() for each in self.inputs], _Auditor()
+        arrays, capture = [each.array() for each in self.inputs], Capture(on_result=_audit)
         self.writable |= self.trial.declared_writes(arrays)
         with changed(tracer=capture):
             results = repeatable(self.trial, *arrays)

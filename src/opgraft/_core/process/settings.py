@@ -39,6 +39,11 @@ def cache_directory() -> Path:
     return Path(caches).expanduser() / "opgraft"
 
 
+def verifies() -> bool:
+    """Whether to check the graph after each pass."""
+    return bool(os.environ.get("OPGRAFT_VERIFY") or os.environ.get("OPGRAFT_DEBUG"))
+
+
 def debug(level: int, text: Callable[[], str]) -> None:
     """Print `text()` if OPGRAFT_DEBUG is at least `level`."""
     if os.environ.get("OPGRAFT_DEBUG") and _number("OPGRAFT_DEBUG", lowest=0) >= level:

@@ -7,30 +7,29 @@ either one of the few things in `_EQUIVALENTS`, or is refused: nothing is frozen
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy
 
 from opgraft._arrays.handle import unwrap_all
 from opgraft._arrays.promotion import as_array
-from opgraft._core.array import Array
-from opgraft._core.buffer import Buffer
+from opgraft._core.array import Array, apply
 from opgraft._core.device import Device
 from opgraft._core.dim import Axis, Dim, is_static
 from opgraft._core.errors import UnsupportedError, settle, user_location
 from opgraft._core.op import Op
-from opgraft._core.state import state
-from opgraft._core.types import UINT32, Attrs, Shape, Tensor, leaves, map_leaves, type_of
+from opgraft._core.state import call_traced, state
+from opgraft._core.types import Attrs, Shape, Tensor, leaves, map_leaves, type_of
 from opgraft._export.mxnet.expansions import EXPANSIONS
+from opgraft._export.mxnet.rehearsal import Rehearsal
 from opgraft._formats.literal import Measure, Written
 from opgraft._graph.capture import Capture
 from opgraft._graph.size import TracedSize
 from opgraft._operators.table import OPERATORS, Arguments, Operator
-from opgraft._ops.random import draw_key
+from opgraft._operators.watcher import Compute, Label, Watcher
 from opgraft._symbol.composition import Port, SymbolNode, mutated_inputs, named_arguments
 from opgraft._symbol.drafts import is_still_shapeless
 from opgraft._symbol.making import var
@@ -57,23 +56,21 @@ _EQUIVALENTS = {
 }
 # Constants that MXNet has no operator for, or words otherwise, and so gets with the parameters.
 _STORED = {"numpy.linspace", "numpy.logspace", "numpy.tri", "_npi_identity"}
-_FIXED_KEY = dataclasses.replace(draw_key, kernel=lambda: numpy.arange(4, dtype=UINT32))
 
 
 class ExportError(UnsupportedError):
     """The code does something that a model file cannot express."""
 
 
-class Recorder(Capture):
-    """The `Tracer` of an export. `state.recorder` is this one, except inside an operator."""
-
-    is_export = True
+class Recorder(Watcher):
+    """The level that makes a node of each operator call."""
 
     def __init__(self, name: str, variables: Mapping[Array, SymbolNode]) -> None:
-        super().__init__()
+        self.capture = Capture(on_abandon=self._abandoned)
+        self.rehearsal = Rehearsal(self.capture)
+        super().__init__(self.rehearsal)
         self.stored: dict[SymbolNode, Tensor] = {}  # The data of each variable that is no input.
         self.mutators: list[SymbolNode] = []
-        self.label: tuple[str, dict[str, str]] | None = None
         self.has_seen_shapes = False
         self.error: Exception | None = None  # Kept in case the code catches it.
         self._name, self._variables, self._names = name, variables, NameManager()
@@ -83,12 +80,10 @@ class Recorder(Capture):
         self._arguments: set[Array] = set()
         # The results of operators that looked at a variable length, and what depends on them.
         self._specialised: set[SymbolNode] = set()
-        self._writes: list[Array] = []  # By the running operator.
-        self._originals: dict[Buffer, Tensor] = {}
 
     def input(self, array: Array, name: str, shape: Shape) -> Shape:
         """Make `array` an input of the model, and return `shape` with its variable lengths."""
-        value = self.argument(array, shape)
+        value = self.capture.argument(array, shape)
         self._arguments.add(array)
         self._assign(array, Port(SymbolNode(name, {})))
         return value.shape
@@ -97,7 +92,7 @@ class Recorder(Capture):
         """What `array` holds now."""
         if array not in self._ports:
             return self._store(array)
-        if array not in self.inputs:
+        if array not in self.capture.inputs:
             array.refresh()
         port, version = self._ports[array]
         if version != array.buffer.version:
@@ -105,9 +100,12 @@ class Recorder(Capture):
         return port
 
     def call(
-        self, operator: Operator, args: Any, kwargs: Any, compute: Callable[[Any, Any], Any]
+        self,
+        operator: Operator,
+        args: Sequence[object],
+        kwargs: dict[str, object],
+        compute: Compute,
     ) -> Any:
-        """`compute(args, kwargs)`, which is a call of `operator`, noted as a node."""
         label, self.label = self.label, None
         arguments = _with_arrays(operator, named_arguments(operator, args, kwargs))
         if (result := self._expanded(operator, arguments, label)) is not None:
@@ -117,15 +115,15 @@ class Recorder(Capture):
         is_tied |= any(port.node in self._specialised for port in ports.values())
         outputs = [leaf for leaf in leaves(result) if type(leaf) is Array]
         if any(type(leaf) is not Array and leaf is not None for leaf in leaves(result)):
-            if self.refusal is not None and ports:
+            if self.capture.refusal is not None and ports:
                 self.refuse(f"{operator.name} gives Python values that it computes from arrays")
-            self.is_specialised |= is_tied
+            self.capture.is_specialised |= is_tied
             self.has_seen_shapes |= bool(ports)
         is_free = not ports and TracedSize not in map(type, leaves(arguments))
         if (
             (label is None or operator.name in _STORED)
             and is_free
-            and all(map(self._holds_constant, outputs))
+            and all(map(self.capture.holds_constant, outputs))
         ):
             return result  # It is stored if it is used.
 
@@ -143,79 +141,57 @@ class Recorder(Capture):
                 self._assign(array, Port(node, index))
         return result
 
-    def refuse(self, reason: str) -> None:
+    def refuse(self, reason: str) -> NoReturn:
         self.error = self.error or settle(
             ExportError(f"{self._name} cannot be exported: at {user_location()} {reason}"),
             "A model file holds only operators; express that step with them, or move it out.",
         )
         raise self.error
 
-    def restore(self) -> None:
-        """Undo what was written to arrays from outside."""
-        for buffer, data in self._originals.items():
-            buffer.replace(data)
+    # What dispatch reports, of the code between the operators.
 
-    # What dispatch reports.
-
-    def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any:
-        if op is draw_key:  # The process's random stream stays where it is.
-            op = _FIXED_KEY
-        run = functools.partial(super().apply, op, operands, attrs, device)
-        if not self._is_outside:
-            return run()
+    def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Tensor:
         if op.name not in _EQUIVALENTS or op.opaque:
             self.refuse(f"it computes {op.name} by other means than a registered operator")
-        return self.call(OPERATORS[_EQUIVALENTS[op.name]], operands, attrs, lambda *_: run())
+        operator = OPERATORS[_EQUIVALENTS[op.name]]
+        return self.call(operator, operands, attrs, lambda *_: apply(op, operands, attrs, device))
 
     def writing(self, array: Array, source: Array) -> None:
-        if self._is_outside:
-            self._require_writable(array)
-            port = self.port(source)
-            super().writing(array, source)
-            self._ports[array] = port, array.buffer.version + 1
-            return
-        if array in self._ports or array in self.inputs:
-            self._writes.append(array)
-            data = array.buffer.data
-            self._originals.setdefault(array.buffer, data.copy() if array.buffer.shared else data)
+        self._require_writable(array)
+        port = self.port(source)
         super().writing(array, source)
+        self._ports[array] = port, array.buffer.version + 1
 
     def equate(self, array: Array, other: Array) -> None:
         super().equate(array, other)
-        if self._is_outside and other in self._ports:
+        if other in self._ports:
             self._ports[array] = self._ports[other][0], array.buffer.version
 
-    def shape(self, array: Array) -> Shape:
+    def shape(self, array: Array, actual: Shape) -> Shape:
         node = self._ports[array][0].node if array in self._ports else None
-        if self._is_outside and node is not None and node not in self.stored:
-            if self.refusal is not None:
-                self.refuse(
-                    f"it uses a shape, and at {self.refusal.location} {self.refusal.reason}"
-                )
+        if node is not None and node not in self.stored:
+            if (refusal := self.capture.refusal) is not None:
+                self.refuse(f"it uses a shape, and at {refusal.location} {refusal.reason}")
             self.has_seen_shapes = True
-            self.is_specialised |= node in self._specialised
-        return super().shape(array)
+            self.capture.is_specialised |= node in self._specialised
+        return super().shape(array, actual)
 
     def read(self, array: Array, how: str) -> None:
-        if self._is_outside and not self._holds_constant(array):
+        if not self.capture.holds_constant(array):
             self.refuse(f"it reads an array's values with {how}")
         super().read(array, how)
 
     def storing(self, where: str) -> None:
         self.refuse(f"it keeps an array in {where}")
 
-    def abandon(self, reason: str) -> None:
-        if self._is_outside:
-            self.refuse(reason)
-        super().abandon(reason)
-
     # Helpers.
 
-    @property
-    def _is_outside(self) -> bool:
-        return state.recorder is self
+    def _abandoned(self, reason: str) -> None:
+        """Inside an operator that does no harm, since the model runs the operator anew."""
+        if state.tracer is self:
+            self.refuse(reason)
 
-    def _expanded(self, operator: Operator, arguments: Arguments, label: Any) -> Any:
+    def _expanded(self, operator: Operator, arguments: Arguments, label: Label | None) -> Any:
         """The call's result by other operators, of which the last takes its label; or None."""
         expansion = EXPANSIONS.get(operator.name)
         result = None if expansion is None else expansion(**arguments)
@@ -229,31 +205,28 @@ class Recorder(Capture):
 
         That ties only the shapes of its results, since the model runs the operator anew.
         """
-        before, self.is_specialised = self.is_specialised, False
-        state.recorder, self._writes = None, []
+        capture, self.rehearsal.written = self.capture, []
+        before, capture.is_specialised = capture.is_specialised, False
         try:
-            return compute(), self.is_specialised
+            return call_traced(self.below, compute), capture.is_specialised
         finally:
-            state.recorder, self.is_specialised = self, before
+            capture.is_specialised = before
 
     def _sort_writes(
         self, operator: Operator, arguments: Arguments, ports: Mapping[Array, Port]
     ) -> tuple[list[Array], list[Array]]:
         """The auxiliary states that an operator has just updated, and the other inputs it wrote."""
-        declared = mutated_inputs(operator, arguments) if self._writes else []
+        writes = [x for x in self.rehearsal.written if x in self._ports or x in self.capture.inputs]
+        declared = mutated_inputs(operator, arguments) if writes else []
         states = [array for array in declared if ports[array].node in self.stored]
-        others = [array for array in self._writes if array not in states]
+        others = [array for array in writes if array not in states]
         for array in others:
             self._require_writable(array)
         return states, [array for array in ports if array in others]
 
-    def _holds_constant(self, array: Array) -> bool:
-        held = self._held.get(array)
-        return held is not None and held[1] == array.buffer.version and self._is_constant(held[0])
-
     def _is_captured(self, array: Array) -> bool:
-        if array in self._ports or array in self._held:
-            return array in self.inputs and array not in self._arguments
+        if array in self._ports or self.capture.held(array):
+            return array in self.capture.inputs and array not in self._arguments
         return True
 
     def _require_writable(self, array: Array) -> None:
@@ -262,15 +235,15 @@ class Recorder(Capture):
 
     def _assign(self, array: Array, port: Port) -> None:
         self._ports[array] = port, array.buffer.version
-        if self.refusal is None and array in self._held:
-            for axis, size in enumerate(self._held[array][0].shape):
+        if self.capture.refusal is None and (value := self.capture.held(array)):
+            for axis, size in enumerate(value.shape):
                 if type(size) is Dim:
                     self._lengths.setdefault(size, Measure("length", port, axis))
 
     def _store(self, array: Array) -> Port:
         if self._is_captured(array):
-            self.value(array)
-        elif not self._holds_constant(array):
+            self.capture.value(array)
+        elif not self.capture.holds_constant(array):
             self.refuse("it uses an array that no registered operator gave")
         node = self._variables.get(array)
         if node is None:
@@ -291,8 +264,8 @@ class Recorder(Capture):
             return {**arguments, "shape": outputs[0].actual_shape}
         key = "newshape" if arguments.get("newshape") is not None else "shape"
         is_traced = TracedSize in map(type, leaves(arguments.get(key)))
-        if is_traced and operator.name in ("Reshape", "_npi_reshape") and self.refusal is None:
-            shape = self._held[outputs[0]][0].shape
+        if is_traced and operator.name in ("Reshape", "_npi_reshape") and not self.capture.refusal:
+            shape = self.capture.value(outputs[0]).shape
             if sum(not is_static(n) for n in shape) == 1 and 0 not in shape:
                 return {**arguments, key: tuple(n if is_static(n) else -1 for n in shape)}
         return arguments

@@ -7,8 +7,6 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy
-
 from opgraft._core.array import Array
 from opgraft._core.backward import conjugated
 from opgraft._core.device_data import on_host
@@ -93,13 +91,6 @@ class Invocation:
         self.has_read = state.reads != self._reads  # Only then can it have kept a number.
 
 
-class _Witness(Witness):
-    def constant(self, array: Array, origin: object) -> None:
-        if isinstance(origin, numpy.ndarray | numpy.generic):
-            self.abandon("it uses NumPy values")
-        super().constant(array, origin)
-
-
 Forward = Callable[..., Invocation]  # Runs that of an invocation again, on other raw inputs.
 Backward = Callable[[Invocation, list[Array], list[Array]], list[Array]]
 
@@ -131,17 +122,17 @@ def backward_op(
         return list(map(settled_data, call_unobserved(run, kept.item(), arrays)))
 
     def witnessed(invocation: Invocation, arrays: Sequence[Array]) -> tuple[Witness, list[Array]]:
-        witness = _Witness(arrays)
+        witness = Witness(arrays)
         # An array that forward put aside is the same variable as the one that backward is given.
         for place, array in zip(places, arrays[heads:], strict=True):
             if (earlier := invocation.handed[place]()) is not None:
                 earlier.entry = array.entry
                 witness.give([earlier])
-        with changed(tracer=witness):
+        with changed(tracer=witness.capture):
             grads = run(invocation, list(arrays))
             witness.give(invocation.constants)
             for grad in grads:
-                witness.value(grad)
+                witness.capture.value(grad)
         return witness, grads
 
     def uses_kept_numbers(
@@ -161,8 +152,10 @@ def backward_op(
 
     def recorded(kept: Array, *arrays: Array) -> list[Array]:
         witness, grads = witnessed(invocation := kept.data.item(), arrays)
-        if witness.refusal is not None:
-            why = witness.refusal.reason
+        if witness.capture.refusal is not None:
+            why = witness.capture.refusal.reason
+        elif witness.capture.has_numpy_constants:
+            why = "it uses NumPy values"
         elif witness.other_arrays(grads):
             why = "it uses other arrays than those it is given"
         elif uses_kept_numbers(invocation, arrays, witness.numbers(grads)):

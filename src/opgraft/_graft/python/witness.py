@@ -14,7 +14,7 @@ import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.device_data import on_host
-from opgraft._core.state import call_unobserved
+from opgraft._core.state import call_unobserved, state
 from opgraft._core.types import Tensor, leaves
 from opgraft._graph.capture import Capture
 from opgraft._graph.ir import Value, schedule
@@ -23,25 +23,25 @@ Run = TypeVar("Run")
 _NUDGE = 1 / 32  # Even float16 shows it.
 
 
-class Witness(Capture):
+class Witness:
     """Watches a backward, which is known to depend on the arrays that it has been `given`."""
 
     def __init__(self, given: Sequence[Array]) -> None:
-        super().__init__()
+        self.capture = Capture(state.tracer)
         self._given: set[Value] = set()
         self.give(given)
 
     def give(self, arrays: Sequence[Array]) -> None:
-        self._given.update(map(self.value, arrays))
+        self._given.update(map(self.capture.value, arrays))
 
     def other_arrays(self, results: Sequence[Array]) -> list[Array]:
         """Those that `results` were computed from, besides the given ones."""
-        nodes = set(schedule(map(self.value, results), self._given))
-        return [array for array, value in self.inputs.items() if value.node in nodes]
+        nodes = set(schedule(map(self.capture.value, results), self._given))
+        return [array for array, value in self.capture.inputs.items() if value.node in nodes]
 
     def numbers(self, results: Sequence[Array]) -> list[bytes]:
         """The constants that `results` were computed from. Integers are steps, and do not count."""
-        nodes = schedule(map(self.value, results), self._given)
+        nodes = schedule(map(self.capture.value, results), self._given)
         constants = leaves([node.attrs for node in nodes])
         return [bits for constant in constants for bits in bits_of(constant)]
 

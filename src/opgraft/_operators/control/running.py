@@ -20,6 +20,7 @@ from opgraft._core.state import changed, state
 from opgraft._core.types import TensorType
 from opgraft._operators.control.staging import Staged, deciding_op
 from opgraft._operators.lookup import function_at
+from opgraft._operators.watcher import watcher
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import identity
 from opgraft._ops.shape import concatenate, stack
@@ -107,7 +108,7 @@ def choice(condition: Array, then: ArrayFunction, otherwise: ArrayFunction) -> l
 
 
 def _traced(name: str, as_op: Callable[[], list[Array]]) -> list[Array] | None:
-    if state.tracer is None:
+    if state.tracer is None or watcher():  # That wants to see the operators run.
         return None
     try:
         return as_op()

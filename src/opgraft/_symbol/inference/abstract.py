@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy
@@ -14,7 +15,8 @@ from opgraft._core.dim import is_static
 from opgraft._core.errors import UnsupportedError
 from opgraft._core.op import Op
 from opgraft._core.state import changed
-from opgraft._core.types import DYNAMIC, Attrs, Shape, Tensor, TensorType, type_of
+from opgraft._core.tracer import Tracer
+from opgraft._core.types import DYNAMIC, Attrs, Tensor, TensorType, type_of
 from opgraft._graph.ir import Node, Value, lift, placeholder
 
 
@@ -22,14 +24,23 @@ def abstract_array(kind: TensorType) -> Array:
     return Array(Buffer(placeholder(kind)))
 
 
-class TypesOnly:
-    """The `Tracer` under which an op gives its result's type instead of running."""
+class TooManyOps(BaseException):
+    """Ends a trial that takes too long. It is no `Exception`, which would count as a refusal."""
 
-    def __init__(self, *, may_run: bool = True) -> None:
+
+class TypesOnly(Tracer[Array]):
+    """The level under which an op gives its result's type instead of running."""
+
+    def __init__(self, *, may_run: bool = True, most_ops: float = math.inf) -> None:
+        super().__init__()
+        self._ops_left = most_ops
         self.may_run = may_run  # Whether an op that has no type rule may be run on zeros.
         self.is_elementwise = True  # Every op so far was.
 
     def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any:
+        self._ops_left -= 1
+        if self._ops_left < 0:
+            raise TooManyOps
         self.is_elementwise &= op.elementwise or not operands
         data = [x.data if type(x) is Array else x for x in operands]
         if operands and not op.effects and not any(type(x) is Value for x in data):
@@ -55,20 +66,9 @@ class TypesOnly:
             raise UnsupportedError(f"{op} must run to give a shape")
         return _types_on_zeros(op, data, attrs, device)
 
-    def shape(self, array: Array) -> Shape:
-        return array.actual_shape
-
     def read(self, array: Array, how: str) -> None:
         if type(array.buffer.data) is Value:
             raise UnsupportedError(f"the result depends on values, which it reads with {how}")
-
-    def writing(self, array: Array, source: Array) -> None: ...
-    def equate(self, array: Array, other: Array) -> None: ...
-    def constant(self, array: Array, origin: Any) -> None: ...
-    def refer(self, reference: Array, array: Array) -> None: ...
-    def require(self, owner: object, guard: Callable[[], bool]) -> None: ...
-    def storing(self, where: str) -> None: ...
-    def abandon(self, reason: str) -> None: ...
 
 
 def _types_on_zeros(op: Op, data: Sequence[Any], attrs: Attrs, device: Device) -> list[TensorType]:

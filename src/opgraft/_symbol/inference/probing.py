@@ -12,7 +12,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.dim import is_static
@@ -20,7 +19,7 @@ from opgraft._core.state import changed
 from opgraft._core.types import FLOAT32, TensorType
 from opgraft._symbol.composition import Port, SymbolNode
 from opgraft._symbol.evaluation import evaluate_node, refined
-from opgraft._symbol.inference.abstract import TypesOnly, abstract_array
+from opgraft._symbol.inference.abstract import TooManyOps, TypesOnly, abstract_array
 from opgraft._symbol.inference.partial import Partial, common, merged
 
 Facts = dict[Port, Partial]
@@ -51,26 +50,10 @@ def is_elementwise(node: SymbolNode) -> bool:
     return False
 
 
-class _Unrolled(BaseException):
-    """Ends a trial that takes too long. It is no `Exception`, which would count as a refusal."""
-
-
-class _Limited(TypesOnly):
-    def __init__(self, most_ops: float) -> None:
-        super().__init__(may_run=False)
-        self.ops_left = most_ops
-
-    def apply(self, *call: Any) -> Any:
-        self.ops_left -= 1
-        if self.ops_left < 0:
-            raise _Unrolled
-        return super().apply(*call)
-
-
 def probed(question: Callable[[Probe], Facts], node: SymbolNode, facts: Facts) -> Facts:
     try:
         return question(Probe(node, facts, *_LENGTHS, _MOST_OPS))
-    except _Unrolled:
+    except TooManyOps:
         return question(Probe(node, facts, *_STEPS, math.inf))
 
 
@@ -134,7 +117,7 @@ class Probe:
         """The shapes that these lengths lead to, as far as they are accepted. Others are short."""
         lengths = {**dict.fromkeys(self.gaps, self.short), **lengths}
         found, arrays = Facts(), {p: _made_up(s) for p, s in self._filled(lengths).items()}
-        with suppress(Exception), changed(tracer=_Limited(self.most_ops)):
+        with suppress(Exception), changed(tracer=TypesOnly(may_run=False, most_ops=self.most_ops)):
             found = {p: s for p, s in refined(self.node, arrays).items() if is_static(*s)}
             # Even a weight that is given must follow the made-up lengths.
             arrays |= {port: _made_up(shape) for port, shape in found.items()}

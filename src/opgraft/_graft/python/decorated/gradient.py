@@ -126,7 +126,8 @@ class _Backward:
 
     def _recorded(self, *arrays: Array, arguments: Arguments) -> list[Array]:
         def witnessed() -> tuple[Witness, list[Array | None], list[bytes]]:
-            with changed(tracer=(witness := Witness(arrays))):
+            witness = Witness(arrays)
+            with changed(tracer=witness.capture):
                 grads = self._ask(arrays, arguments)
                 results = [grad for grad in grads if grad is not None]
                 others = [bits for x in witness.other_arrays(results) for bits in bits_of(x.data)]
@@ -138,8 +139,8 @@ class _Backward:
 
         witness, grads, constants = witnessed()
         inputs = [x.data for x in arrays[: self.inputs]]
-        if witness.refusal is not None:
-            why = f"at {witness.refusal.location}, {witness.refusal.reason}"
+        if (refusal := witness.capture.refusal) is not None:
+            why = f"at {refusal.location}, {refusal.reason}"
         elif constants and follows_the_inputs(constants, inputs, forward, lambda _: witnessed()[2]):
             why = "it may use values that the operator kept"
         else:

@@ -1,0 +1,51 @@
+"""How the outputs of a graph are related on the tape.
+
+A graph is one record, where eager code has one for each op. This tells what that would hide.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from opgraft._core.tape import Entry
+from opgraft._graph.ir import Graph
+from opgraft._passes.vjp import tape_of
+
+
+class Kinship:
+    """A set of outputs is a number here, with a bit for each."""
+
+    def __init__(self, graph: Graph, wanted: Sequence[bool]) -> None:
+        entries = tape_of(graph, wanted) if len(graph.outputs) > 1 else {}
+        outputs = {i: entries[out] for i, out in enumerate(graph.outputs) if out in entries}
+        served: defaultdict[Entry, int] = defaultdict(int)
+        for position, entry in outputs.items():
+            served[entry] |= 1 << position
+        self._families: set[int] = set()  # The outputs that one record serves.
+        for node in reversed(graph.nodes):
+            if type(first := entries.get(node.output)) is tuple:
+                family = _union(served[entries[value]] for value in node.outputs)
+                self._families.add(family)
+                for parent in filter(None, first[0].parents):
+                    served[parent] |= family
+        # The outputs that others are computed from.
+        self.feeders = frozenset(i for i, entry in outputs.items() if served[entry] != 1 << i)
+        self._computed = [
+            position
+            for position, entry in outputs.items()
+            if type(entry) is tuple and graph.outputs[position].dtype.kind in "fc"
+        ]
+        self.apart_from = functools.lru_cache(self._apart_from)
+
+    def _apart_from(self, chosen: Sequence[bool]) -> frozenset[int]:
+        """The outputs that have no record in common with the `chosen` ones."""
+        reached = _union(is_chosen << position for position, is_chosen in enumerate(chosen))
+        related = _union(family for family in self._families if family & reached)
+        return frozenset(i for i in self._computed if not related >> i & 1)
+
+
+def _union(sets: Iterable[int]) -> int:
+    return functools.reduce(operator.or_, sets, 0)
