@@ -6,7 +6,7 @@ import re
 import textwrap
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
 import numpy
@@ -19,13 +19,15 @@ from opgraft._core.array import Array
 from opgraft._core.errors import (
     ArgumentError,
     KindError,
+    RequirementError,
     WrongInputError,
     warn_once,
 )
-from opgraft._core.state import state
+from opgraft._core.state import changed, state
 from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.checkpoint import replacing_together
 from opgraft._formats.files import Path, as_path
+from opgraft._formats.text import printable
 from opgraft._graph.size import TracedSize, as_plain
 from opgraft._symbol.composition import on_arrays
 from opgraft._symbol.naming import NameManager, Prefix, scopes
@@ -33,7 +35,7 @@ from opgraft._symbol.watching import Watcher
 from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon._structure import read_structure, structure_of
-from opgraft.gluon._summary import summarised
+from opgraft.gluon._summary import Summary
 from opgraft.gluon._weights import load_into, raw_values, without_roles
 
 
@@ -70,6 +72,7 @@ class Block:
     __module__ = "opgraft.gluon.block"
     _names: NameManager
     _op_hook: tuple[Callable[..., Any], bool] | None = None
+    _is_layer = True  # It has a row in a summary, as a mere sequence of blocks does not.
     _revision = 0  # Counts changes of attributes, which a graph traced through it may depend on.
 
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
@@ -203,7 +206,21 @@ class Block:
 
         It must be initialized, and not hybridized.
         """
-        print(summarised(self, inputs))
+        table = Summary(inputs)
+
+        def note(block: Block, _inputs: object, output: object) -> None:
+            table.add(type(block).__name__, (each for _, each in block._own_params()), output)
+
+        with ExitStack() as hooks, changed(recording=False):
+            for block in dict.fromkeys(block for _, block in self._walk()):
+                if getattr(block, "_hybrid", None) is not None:
+                    raise RequirementError(
+                        f"{printable(block.name)} is hybridized; call summary before that"
+                    )
+                if block._is_layer:
+                    hooks.enter_context(block.register_forward_hook(note))
+            self(*inputs)
+        print(table)
 
     def apply(self, fn: Callable[[Block], Any]) -> Self:
         """Call `fn` on every block in the tree, children first."""

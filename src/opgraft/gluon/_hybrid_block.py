@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opgraft import ndarray, symbol
 from opgraft._arrays.handle import Handle, device_among, wrap
@@ -28,11 +28,9 @@ from opgraft._transforms.hybrid import Hybrid, specimens_of
 from opgraft.gluon._block import Block
 from opgraft.gluon._export import composed, recorded
 from opgraft.gluon._nesting import nesting_of
+from opgraft.gluon._rewriting import Rewriting
 from opgraft.gluon._watch import watching
 from opgraft.gluon._weights import without_roles
-
-if TYPE_CHECKING:
-    from opgraft.gluon._rewriting import Rewriting
 
 
 class HybridBlock(Block):
@@ -81,8 +79,6 @@ class HybridBlock(Block):
             self._is_strict, self._rewriting = strict, None
             super().hybridize(active, strict=strict)
         if active and backend is not None and is_library:
-            from opgraft.gluon._rewriting import Rewriting  # It builds on this class.
-
             # As plain attributes these would count as changes, and undo the earlier backends.
             rewriting, hybrid = (
                 self._rewriting or Rewriting(self),

@@ -17,7 +17,7 @@ from opgraft._core.errors import ArgumentError, MXNetError, RequirementError, wa
 from opgraft._core.process.locks import Lock
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import FLOAT32, STYPE_CODES, Shape, TensorType, as_dtype
-from opgraft._operators.classic.sparse import retain
+from opgraft._operators.classic.sparse import cast_storage, retain
 from opgraft._operators.gate import assign
 from opgraft._operators.numpy.creation import copied
 from opgraft._ops.elementwise import astype
@@ -300,6 +300,34 @@ class Parameter(ParameterInternals):
             name, None, self.shape, self.lr_mult, self.wd_mult, self.dtype, init, self._stype
         )
 
+    def _fitted(self, array: Array, what: str, cast_dtype: bool, keeps_dtype: bool) -> Array:
+        """The array as it would be stored, so that nothing can fail once loading has begun."""
+        shape, wanted, dtype = array.actual_shape, self._shape, as_dtype(self.dtype)
+        if wanted is not None and (
+            len(wanted) != len(shape)
+            or any(n not in (None, m) for n, m in zip(wanted, shape, strict=True))
+        ):
+            raise RequirementError(f"{what} has shape {shape}, but the parameter has {self.shape}")
+        if array.dtype != dtype and not cast_dtype:
+            raise RequirementError(
+                f"{what} is {array.dtype}, but the parameter is {dtype}; to convert it, pass "
+                "cast_dtype=True"
+            )
+        try:
+            with unobserved():
+                array = astype(array, dtype) if keeps_dtype else array
+                return array if array.stype == self._stype else cast_storage(array, self._stype)
+        except (MXNetError, MemoryError, ValueError) as error:
+            raise ArgumentError(f"{what} cannot be stored in its parameter: {error}") from None
+
+    def _load_init(
+        self, data: Any, ctx: Devices, cast_dtype: bool = False, dtype_source: str = "current"
+    ) -> None:
+        """MXNet's way to load one parameter, which GluonCV and GluonNLP use."""
+        keeps_dtype = is_dtype_kept(dtype_source)
+        values = self._fitted(data._array, f"{self.name} in the data", cast_dtype, keeps_dtype)
+        self._load(values, None if ctx is None else devices_of(ctx), keeps_dtype)
+
     def _load(self, values: Array, devices: list[Device] | None, keeps_dtype: bool) -> None:
         """Take values that fit. It keeps the arrays that it has, if their type and place stay."""
         present = self.list_ctx() if self._arrays or self._pending else devices_of(None)
@@ -384,3 +412,9 @@ class Constant(Parameter):
 
 def devices_of(given: Devices) -> list[Device]:
     return [usable_device(each) for each in (given if isinstance(given, Sequence) else [given])]
+
+
+def is_dtype_kept(dtype_source: str) -> bool:
+    if dtype_source not in ("current", "saved"):
+        raise ArgumentError(f"dtype_source must be 'current' or 'saved', not {dtype_source!r}")
+    return dtype_source == "current"

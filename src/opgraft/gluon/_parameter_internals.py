@@ -46,11 +46,3 @@ class ParameterInternals:
 
     def _reduce(self: Any) -> Any:
         return wrap(self._array(self.list_ctx()[0])).copyto(Device("cpu"))
-
-    def _load_init(
-        self: Any, data: Any, ctx: Any, cast_dtype: bool = False, dtype_source: str = "current"
-    ) -> None:
-        from opgraft.gluon._weights import load_into  # It builds on `Parameter`.
-
-        flags = False, False, cast_dtype, dtype_source
-        load_into({self.name: self}, {self.name: data._array}, "the data", ctx, *flags)

@@ -5,25 +5,32 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
-from opgraft._arrays.handle import Handle
+from opgraft._arrays.handle import Handle, device_among
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import UnsupportedError
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves
-from opgraft._graft.native.v11.optimization import Hints, optimize
 from opgraft._symbol.composition import ordered, symbol_of
 from opgraft._symbol.making import var
 from opgraft._transforms.hybrid import specimens_of
+from opgraft.gluon._block import Block
 from opgraft.gluon._export import Call, Interface, Model, recorded
-from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._parameter import Parameter
-from opgraft.gluon._symbol_block import SymbolBlock
+from opgraft.gluon._symbol_runner import SymbolRunner
 
 Step = tuple[str, Mapping[str, Any]]  # A backend, and its options.
 _Seen = tuple[Parameter, Buffer, int]  # With the version of its buffer.
+
+
+class _Original(Protocol):
+    """What is needed of the block that is rewritten."""
+
+    def collect_params(self) -> Any: ...
+    def _walk(self) -> Iterator[tuple[str, Block]]: ...
+    def _as_written(self, *args: object, **kwargs: object) -> object: ...
 
 
 class Rewriting:
@@ -32,10 +39,10 @@ class Rewriting:
     # The parameters, as they were, from which a pass may have computed those that it added.
     _sources: Sequence[_Seen] = ()
 
-    def __init__(self, block: HybridBlock) -> None:
+    def __init__(self, block: _Original) -> None:
         self.steps: list[Step] = []
         self._block = block
-        self._stand_in: SymbolBlock | None = None
+        self._stand_in: SymbolRunner | None = None
         self._applied = 0
         self._revisions: list[int] = []  # Of the blocks in the tree, when they were recorded.
         self._serves_training = False
@@ -46,9 +53,10 @@ class Rewriting:
             state.tracer.require(self, functools.partial(_are_unchanged, self._sources))
         if state.training and not self._serves_training:
             self._require_same_in_training((args, kwargs))
-        return stand_in(*args, **kwargs)
+        with device_among((*args, *kwargs.values())):
+            return stand_in(*args, **kwargs)
 
-    def prepared(self, call: Call) -> SymbolBlock:
+    def prepared(self, call: Call) -> SymbolRunner:
         """The stand-in, with every step applied. `call` gives shapes to those that are not yet."""
         with _aside():
             if self._stand_in is None or self._is_stale():
@@ -80,7 +88,7 @@ class Rewriting:
     def _is_stale(self) -> bool:
         return self._revisions != self._present_revisions() or not _are_unchanged(self._sources)
 
-    def _original(self, call: Call) -> SymbolBlock:
+    def _original(self, call: Call) -> SymbolRunner:
         parameters = dict(self._block.collect_params().items())
         if any(each._pending for each in parameters.values()):
             with changed(training=False):
@@ -137,7 +145,9 @@ def _aside() -> Iterator[None]:
         state.recorder = outer
 
 
-def _rewritten(block: SymbolBlock, step: Step, call: Call) -> SymbolBlock:
+def _rewritten(block: SymbolRunner, step: Step, call: Call) -> SymbolRunner:
+    from opgraft._graft.native.v11.optimization import Hints, optimize  # Few programs need it.
+
     assert block._interface is not None
     (backend, options), arrays = step, _arrays(block)
     inputs = (leaf._array for leaf in leaves(call) if isinstance(leaf, Handle))
@@ -148,13 +158,13 @@ def _rewritten(block: SymbolBlock, step: Step, call: Call) -> SymbolBlock:
     return _stand_in(result.symbol, block._interface, block._reg_params | added)
 
 
-def _stand_in(symbol: Any, interface: Interface, parameters: Mapping[str, Any]) -> SymbolBlock:
-    block = SymbolBlock(symbol, [var(name) for name in interface.names], parameters)
+def _stand_in(symbol: Any, interface: Interface, parameters: Mapping[str, Any]) -> SymbolRunner:
+    block = SymbolRunner(symbol, [var(name) for name in interface.names], parameters)
     block._interface, block._is_np_shape = interface, interface.is_np_shape
     return block
 
 
-def _arrays(block: SymbolBlock) -> dict[str, Array]:
+def _arrays(block: SymbolRunner) -> dict[str, Array]:
     return {name: each._array(each.list_ctx()[0]) for name, each in block._reg_params.items()}
 
 

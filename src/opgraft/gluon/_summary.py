@@ -4,59 +4,46 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opgraft._arrays.handle import Handle
-from opgraft._core.errors import RequirementError
-from opgraft._core.state import changed
 from opgraft._core.types import leaves
 from opgraft._formats.text import printable
-
-if TYPE_CHECKING:
-    from opgraft.gluon._block import Block
-    from opgraft.gluon._parameter import Parameter
+from opgraft.gluon._parameter import Parameter
 
 _WIDTH = 80
 
 
-def summarised(root: Block, inputs: tuple[Any, ...]) -> str:
-    from opgraft.gluon.nn import HybridSequential, Sequential  # They build on `Block`.
+class Summary:
+    """A row for the inputs, and one for each call of a layer."""
 
-    rows = [_row("Input", _shapes(inputs), 0)]
-    used: list[Parameter] = []
+    def __init__(self, inputs: object) -> None:
+        self._rows = [_row("Input", _shapes(inputs), 0)]
+        self._used: list[Parameter] = []
 
-    def note(block: Block, _inputs: Any, output: Any) -> None:
-        own = dict.fromkeys(parameter for _, parameter in block._own_params())
-        used.extend(own)
-        rows.append(_row(f"{type(block).__name__}-{len(rows)}", _shapes(output), _size(own)))
+    def add(self, layer: str, parameters: Iterable[Parameter], output: object) -> None:
+        own = dict.fromkeys(parameters)
+        self._used.extend(own)
+        self._rows.append(_row(f"{layer}-{len(self._rows)}", _shapes(output), _size(own)))
 
-    with ExitStack() as hooks, changed(recording=False):
-        for block in dict.fromkeys(block for _, block in root._walk()):
-            if getattr(block, "_hybrid", None) is not None:
-                raise RequirementError(
-                    f"{printable(block.name)} is hybridized; call summary before that"
-                )
-            if not isinstance(block, Sequential | HybridSequential):
-                hooks.enter_context(block.register_forward_hook(note))
-        root(*inputs)
-    total, unique = _size(used), _size(set(used))
-    trainable = _size(each for each in used if each.grad_req != "null")
-    lines = [
-        "-" * _WIDTH,
-        _row("Layer (type)", "Output Shape", "Param #"),
-        "=" * _WIDTH,
-        *rows,
-        "=" * _WIDTH,
-        "Parameters in forward computation graph, duplicate included",
-        f"   Total params: {total}",
-        f"   Trainable params: {trainable}",
-        f"   Non-trainable params: {total - trainable}",
-        f"Shared params in forward computation graph: {total - unique}",
-        f"Unique parameters in model: {unique}",
-        "-" * _WIDTH,
-    ]
-    return "\n".join(lines)
+    def __str__(self) -> str:
+        total, unique = _size(self._used), _size(set(self._used))
+        trainable = _size(each for each in self._used if each.grad_req != "null")
+        lines = [
+            "-" * _WIDTH,
+            _row("Layer (type)", "Output Shape", "Param #"),
+            "=" * _WIDTH,
+            *self._rows,
+            "=" * _WIDTH,
+            "Parameters in forward computation graph, duplicate included",
+            f"   Total params: {total}",
+            f"   Trainable params: {trainable}",
+            f"   Non-trainable params: {total - trainable}",
+            f"Shared params in forward computation graph: {total - unique}",
+            f"Unique parameters in model: {unique}",
+            "-" * _WIDTH,
+        ]
+        return "\n".join(lines)
 
 
 def _row(layer: str, shapes: str, count: int | str) -> str:

@@ -7,12 +7,9 @@ from typing import Any
 
 from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError, MXNetError, RequirementError
-from opgraft._core.state import unobserved
-from opgraft._core.types import Tensor, as_dtype
-from opgraft._operators.classic.sparse import cast_storage
-from opgraft._ops.elementwise import astype
-from opgraft.gluon._parameter import Devices, Parameter, devices_of
+from opgraft._core.errors import RequirementError
+from opgraft._core.types import Tensor
+from opgraft.gluon._parameter import Devices, Parameter, devices_of, is_dtype_kept
 
 _LISTED = 8
 
@@ -42,8 +39,7 @@ def load_into(
     dtype_source: str,
 ) -> None:
     """A parameter that is shared under several names needs an array under only one of them."""
-    if dtype_source not in ("current", "saved"):
-        raise ArgumentError(f"dtype_source must be 'current' or 'saved', not {dtype_source!r}")
+    keeps_dtype = is_dtype_kept(dtype_source)
     found = {each: name for name, each in parameters.items() if name in arrays}
     missing = [name for name, each in parameters.items() if each not in found]
     if missing and not allow_missing:
@@ -56,42 +52,13 @@ def load_into(
             f"{origin} has {listed(extra)}, for which there is no parameter among "
             f"{listed(parameters)}. To skip them, pass ignore_extra=True"
         )
-    for parameter, name in found.items():
-        _require_fit(parameter, arrays[name], f"{name} in {origin}", cast_dtype)
-    places = None if devices is None else devices_of(devices)
-    keeps_dtype = dtype_source == "current"
     ready = {
-        parameter: _converted(parameter, arrays[name], f"{name} in {origin}", keeps_dtype)
+        parameter: parameter._fitted(arrays[name], f"{name} in {origin}", cast_dtype, keeps_dtype)
         for parameter, name in found.items()
     }
+    places = None if devices is None else devices_of(devices)
     for parameter, array in ready.items():
         parameter._load(array, places, keeps_dtype)
-
-
-def _converted(parameter: Parameter, array: Array, what: str, keeps_dtype: bool) -> Array:
-    """The array as the parameter stores it, so that nothing can fail once loading has begun."""
-    try:
-        with unobserved():
-            array = astype(array, as_dtype(parameter.dtype)) if keeps_dtype else array
-            return (
-                array if array.stype == parameter._stype else cast_storage(array, parameter._stype)
-            )
-    except (MXNetError, MemoryError, ValueError) as error:
-        raise ArgumentError(f"{what} cannot be stored in its parameter: {error}") from None
-
-
-def _require_fit(parameter: Parameter, array: Array, what: str, cast_dtype: bool) -> None:
-    shape, wanted = array.actual_shape, parameter._shape
-    if wanted is not None and (
-        len(wanted) != len(shape)
-        or any(n not in (None, m) for n, m in zip(wanted, shape, strict=True))
-    ):
-        raise RequirementError(f"{what} has shape {shape}, but the parameter has {parameter.shape}")
-    if array.dtype != as_dtype(parameter.dtype) and not cast_dtype:
-        raise RequirementError(
-            f"{what} is {array.dtype}, but the parameter is {as_dtype(parameter.dtype)}; to "
-            "convert it, pass cast_dtype=True"
-        )
 
 
 def listed(names: Iterable[str]) -> str:

@@ -49,6 +49,7 @@ class Sequential(_Chain):
     """Runs blocks one after another."""
 
     __module__ = "opgraft.gluon.nn"
+    _is_layer = False
 
     def forward(self, x: Any, *args: Any) -> Any:
         return self._run(x, *args)
@@ -67,6 +68,7 @@ class HybridSequential(_Chain, HybridBlock):
     """Runs blocks one after another, as one graph once it is hybridized."""
 
     __module__ = "opgraft.gluon.nn"
+    _is_layer = False
 
     def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
         return self._run(x, *args)
