@@ -8,6 +8,8 @@ from typing import Any
 
 from opgraft import initializer, symbol
 from opgraft._core.errors import RequirementError
+from opgraft._interface.symbol import Symbol
+from opgraft._operators.classic.nn.cells import STEPS, Arithmetic
 from opgraft._operators.classic.nn.rnn_vector import GATE_NAMES
 from opgraft._symbol.making import var
 from opgraft.gluon.rnn._cell import StateInfo
@@ -17,8 +19,9 @@ _LEAKY = functools.partial(symbol.LeakyReLU, act_type="leaky", slope=0.2)
 
 
 class _Gated(BaseRNNCell):
-    """Maps its input and its first state to gates, from which a subclass makes the next states."""
+    """Maps its input and its first state to gates, from which its step makes the next states."""
 
+    _mode = ""  # Which of `STEPS` it takes.
     _state_count, _channel_axis = 1, 1
     _activation: Any = "tanh"
 
@@ -37,59 +40,56 @@ class _Gated(BaseRNNCell):
         return {"shape": (0, self._num_hidden), "__layout__": "NC"}
 
     def __call__(self, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+        if not self._mode:
+            raise NotImplementedError(f"{type(self).__name__} must define __call__")
         self._counter += 1
         given = self._mapped(inputs, self._iW, self._iB, "i2h")
         kept = self._mapped(states[0], self._hW, self._hB, "h2h")
-        states = self._next_states(given, kept, states)
+        states = STEPS[self._mode](_Operators(self), given, kept, states)
         return states[0], states
 
     def _mapped(self, x: Any, weight: Any, bias: Any, role: str) -> Any:
         rows = len(self._gate_names) * self._num_hidden
         return symbol.FullyConnected(x, weight, bias, num_hidden=rows, name=self._named(role))
 
-    def _next_states(self, given: Any, kept: Any, states: list[Any]) -> list[Any]:
-        raise NotImplementedError(f"{type(self).__name__} must define __call__")
-
-    def _gates(self, x: Any, role: str) -> Any:
-        count, axis = len(self._gate_names), self._channel_axis
-        return symbol.split(x, num_outputs=count, axis=axis, name=self._named(role))
-
-    def _activated(self, x: Any, role: str, activation: Any = None) -> Any:
-        return self._get_activation(x, activation or self._activation, name=self._named(role))
-
     def _named(self, role: str) -> str:
         return f"{self._prefix}t{self._counter}_{role}"
 
 
-class _PlainStep(_Gated):
-    _gate_names = GATE_NAMES["rnn_tanh"]
+class _Operators(Arithmetic[Symbol]):
+    """Those of `mx.sym`, with a cell's activation and names."""
 
-    def _next_states(self, given: Any, kept: Any, states: list[Any]) -> list[Any]:
-        return [self._activated(given + kept, "out")]
+    def __init__(self, cell: _Gated) -> None:
+        self._cell = cell
+
+    def split(self, x: Symbol, count: int, role: str) -> Sequence[Symbol]:
+        axis, name = self._cell._channel_axis, self._cell._named(role)
+        return symbol.split(x, num_outputs=count, axis=axis, name=name)
+
+    def add(self, a: Symbol, b: Symbol, role: str = "") -> Symbol:
+        return symbol.elemwise_add(a, b, name=self._cell._named(role)) if role else a + b
+
+    def multiply(self, a: Symbol, b: Symbol, role: str = "") -> Symbol:
+        return symbol.elemwise_mul(a, b, name=self._cell._named(role)) if role else a * b
+
+    def gate(self, x: Symbol, role: str) -> Symbol:
+        return self._cell._get_activation(x, "sigmoid", name=self._cell._named(role))
+
+    def activate(self, x: Symbol, role: str = "") -> Symbol:
+        naming = {"name": self._cell._named(role)} if role else {}
+        return self._cell._get_activation(x, self._cell._activation, **naming)
+
+
+class _PlainStep(_Gated):
+    _mode, _gate_names = "rnn_tanh", GATE_NAMES["rnn_tanh"]
 
 
 class _LongShortStep(_Gated):
-    _gate_names, _state_count = GATE_NAMES["lstm"], 2
-
-    def _next_states(self, given: Any, kept: Any, states: list[Any]) -> list[Any]:
-        gates = dict(zip("ifco", self._gates(given + kept, "slice"), strict=True))
-        admit, keep, emit = (self._activated(gates[role], role, "sigmoid") for role in "ifo")
-        new = self._activated(gates["c"], "c")
-        memory = symbol.elemwise_add(keep * states[1], admit * new, name=self._named("state"))
-        shown = self._get_activation(memory, self._activation)
-        return [symbol.elemwise_mul(emit, shown, name=self._named("out")), memory]
+    _mode, _gate_names, _state_count = "lstm", GATE_NAMES["lstm"], 2
 
 
 class _ResetUpdateStep(_Gated):
-    _gate_names = GATE_NAMES["gru"]
-
-    def _next_states(self, given: Any, kept: Any, states: list[Any]) -> list[Any]:
-        x, h = self._gates(given, "i2h_slice"), self._gates(kept, "h2h_slice")
-        reset = self._activated(x[0] + h[0], "r_act", "sigmoid")
-        update = self._activated(x[1] + h[1], "z_act", "sigmoid")
-        new = self._activated(x[2] + reset * h[2], "h_act")
-        parts = (1 - update) * new, update * states[0]
-        return [symbol.elemwise_add(*parts, name=self._named("out"))]
+    _mode, _gate_names = "gru", GATE_NAMES["gru"]
 
 
 class RNNCell(_PlainStep):

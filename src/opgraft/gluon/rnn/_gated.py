@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from types import ModuleType
 from typing import Any, ClassVar
 
+from opgraft._interface.methods import ArrayOrSymbol
+from opgraft._operators.classic.nn.cells import STEPS, Arithmetic
 from opgraft.gluon._parameter import Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon.rnn._cell import HybridRecurrentCell, StateInfo
@@ -11,12 +15,14 @@ from opgraft.gluon.rnn._sequences import pieces
 
 
 class GatedCell(HybridRecurrentCell):
-    """Maps its input and its first state to gates, from which a subclass makes the next states."""
+    """Maps its input and its first state to gates, from which its step makes the next states."""
 
     i2h_weight: Parameter
     _gates: ClassVar[int]
     _state_count: ClassVar[int] = 1
     _kind: ClassVar[str]
+    _mode: ClassVar[str]  # Which of `STEPS` it takes.
+    _names_by_role: ClassVar = {"state": "state", "out": "out"}  # Other results are numbered.
     _channel_axis = 1
     _activation: Any = "tanh"
     _recurrent_activation: Any = "sigmoid"
@@ -56,7 +62,7 @@ class GatedCell(HybridRecurrentCell):
     ) -> tuple[Any, list[Any]]:
         given = self._mapped(F, inputs, i2h_weight, i2h_bias, "i2h")
         kept = self._mapped(F, states[0], h2h_weight, h2h_bias, "h2h")
-        states = self._next_states(F, given, kept, states)
+        states = STEPS[self._mode](_Operators(self, F), given, kept, states)
         return states[0], states
 
     def _settle_input(self, width: int) -> int:
@@ -67,9 +73,6 @@ class GatedCell(HybridRecurrentCell):
     def _mapped(self, F: Any, x: Any, weight: Any, bias: Any, role: str) -> Any:
         rows = self._gates * self._hidden_size
         return F.FullyConnected(x, weight, bias, num_hidden=rows, name=self._named(role))
-
-    def _next_states(self, F: Any, given: Any, kept: Any, states: list[Any]) -> list[Any]:
-        raise NotImplementedError
 
     def _named(self, role: str) -> str:
         return f"t{self._counter}_{role}"
@@ -82,44 +85,42 @@ class GatedCell(HybridRecurrentCell):
         return f"{type(self).__name__}({self._sizes()})"
 
 
-class PlainStep(GatedCell):
-    _gates, _kind = 1, "rnn"
+class _Operators(Arithmetic[ArrayOrSymbol]):
+    """Those of `F`, with a cell's activations and names."""
 
-    def _next_states(self, F: Any, given: Any, kept: Any, states: list[Any]) -> list[Any]:
-        total = F.elemwise_add(given, kept)
-        return [self._get_activation(F, total, self._activation, name=self._named("out"))]
+    def __init__(self, cell: GatedCell, F: ModuleType) -> None:
+        self._cell, self._F = cell, F
+
+    def split(self, x: ArrayOrSymbol, count: int, role: str) -> Sequence[ArrayOrSymbol]:
+        return pieces(x, count, self._cell._channel_axis)
+
+    def add(self, a: ArrayOrSymbol, b: ArrayOrSymbol, role: str = "") -> ArrayOrSymbol:
+        return self._F.elemwise_add(a, b, **self._naming(role))
+
+    def multiply(self, a: ArrayOrSymbol, b: ArrayOrSymbol, role: str = "") -> ArrayOrSymbol:
+        return self._F.elemwise_mul(a, b, **self._naming(role))
+
+    def gate(self, x: ArrayOrSymbol, role: str) -> ArrayOrSymbol:
+        return self._cell._get_activation(self._F, x, self._cell._recurrent_activation)
+
+    def activate(self, x: ArrayOrSymbol, role: str = "") -> ArrayOrSymbol:
+        return self._cell._get_activation(self._F, x, self._cell._activation, **self._naming(role))
+
+    def _naming(self, role: str) -> dict[str, str]:
+        name = self._cell._names_by_role.get(role)
+        return {"name": self._cell._named(name)} if name else {}
+
+
+class PlainStep(GatedCell):
+    _gates, _kind, _mode = 1, "rnn", "rnn_tanh"
 
 
 class LongShortStep(GatedCell):
-    _gates, _kind, _state_count = 4, "lstm", 2
-    _hidden_name = "out"
-
-    def _next_states(self, F: Any, given: Any, kept: Any, states: list[Any]) -> list[Any]:
-        gates = pieces(F.elemwise_add(given, kept), 4, self._channel_axis)
-        admit, keep, emit = (
-            self._get_activation(F, gates[index], self._recurrent_activation) for index in (0, 1, 3)
-        )
-        new = self._get_activation(F, gates[2], self._activation)
-        memory = F.elemwise_add(
-            F.elemwise_mul(keep, states[1]), F.elemwise_mul(admit, new), name=self._named("state")
-        )
-        shown = self._get_activation(F, memory, self._activation)
-        return [F.elemwise_mul(emit, shown, name=self._named(self._hidden_name)), memory]
+    _gates, _kind, _mode, _state_count = 4, "lstm", "lstm", 2
 
 
 class ResetUpdateStep(GatedCell):
-    _gates, _kind = 3, "gru"
-
-    def _next_states(self, F: Any, given: Any, kept: Any, states: list[Any]) -> list[Any]:
-        x, h = (pieces(each, 3, self._channel_axis) for each in (given, kept))
-        reset, update = (
-            self._get_activation(F, F.elemwise_add(x[index], h[index]), self._recurrent_activation)
-            for index in (0, 1)
-        )
-        total = F.elemwise_add(x[2], F.elemwise_mul(reset, h[2]))
-        new = self._get_activation(F, total, self._activation)
-        parts = F.elemwise_mul(1 - update, new), F.elemwise_mul(update, states[0])
-        return [F.elemwise_add(*parts, name=self._named("out"))]
+    _gates, _kind, _mode = 3, "gru", "gru"
 
 
 class RNNCell(PlainStep):
@@ -196,7 +197,8 @@ class GRUCell(ResetUpdateStep):
 class LSTMPCell(LongShortStep):
     """An LSTM cell whose output, which is also its first state, is projected to a smaller size."""
 
-    _kind, _hidden_name = "lstmp", "hidden"
+    _kind = "lstmp"
+    _names_by_role: ClassVar = {"state": "state", "out": "hidden"}
 
     def __init__(
         self,

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from opgraft._arrays.promotion import promoted
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape
+from opgraft._operators.classic.nn.cells import STEPS, Arithmetic
 from opgraft._operators.classic.nn.layers import dropout
 from opgraft._operators.classic.nn.sequences import sequence_last, sequence_mask, sequence_reverse
 from opgraft._operators.table import Arguments, classic
@@ -81,35 +82,44 @@ class Network(NamedTuple):
         return cells
 
 
-def _step(
-    mode: str, given: Array, kept: Array, states: list[Array], limit: Callable[[Array], Array]
-) -> list[Array]:
-    """The next states, from what the input and the hidden state each give to the gates."""
-    if mode == "gru":
-        (xr, xz, xn), (hr, hz, hn) = (split(each, axis=1, count=3) for each in (given, kept))
-        update, new = nn.sigmoid(xz + hz), tanh(xn + nn.sigmoid(xr + hr) * hn)
-        return [new + update * (states[0] - new)]
-    if mode == "lstm":
-        admit, keep, new, emit = split(given + kept, axis=1, count=4)
-        cell = limit(nn.sigmoid(keep) * states[1] + nn.sigmoid(admit) * tanh(new))
-        return [nn.sigmoid(emit) * tanh(cell), cell]
-    return [(nn.relu if mode == "rnn_relu" else tanh)(given + kept)]
+class _OnArrays(Arithmetic[Array]):
+    def __init__(self, mode: str, low: float | None, high: float | None, clips_nan: bool) -> None:
+        self.mode, self._low, self._high, self._clips_nan = mode, low, high, clips_nan
+
+    def split(self, x: Array, count: int, role: str) -> Sequence[Array]:
+        return split(x, axis=1, count=count)
+
+    def add(self, a: Array, b: Array, role: str = "") -> Array:
+        return a + b
+
+    def multiply(self, a: Array, b: Array, role: str = "") -> Array:
+        return a * b
+
+    def gate(self, x: Array, role: str) -> Array:
+        return nn.sigmoid(x)
+
+    def activate(self, x: Array, role: str = "") -> Array:
+        return nn.relu(x) if self.mode == "rnn_relu" else tanh(x)
+
+    def blend(self, share: Array, old: Array, new: Array) -> Array:
+        return new + share * (old - new)  # With one product fewer.
+
+    def limit(self, memory: Array) -> Array:
+        if self._clips_nan and self._low is not None:
+            memory = where(isnan(memory), self._low, memory)
+        return nn.clip(memory, self._low, self._high)
 
 
 def _unrolled(
-    mode: str,
-    x: Array,
-    cell: dict[str, Array],
-    states: list[Array],
-    limit: Callable[[Array], Array],
+    do: _OnArrays, x: Array, cell: dict[str, Array], states: list[Array]
 ) -> list[list[Array]]:
     """The states after each step."""
     history = []
-    is_gated = mode == "gru"  # Otherwise both biases are added once, for all steps.
+    is_gated = do.mode == "gru"  # Otherwise both biases are added once, for all steps.
     bias = cell["i2h_bias"] if is_gated else cell["i2h_bias"] + cell["h2h_bias"]
     for given in split(linear(as_matrix(x, 2), cell["i2h"]) + bias, axis=0, count=int(x.shape[0])):
         kept = linear(states[0], cell["h2h"])
-        states = _step(mode, given, kept + cell["h2h_bias"] if is_gated else kept, states, limit)
+        states = STEPS[do.mode](do, given, kept + cell["h2h_bias"] if is_gated else kept, states)
         if "h2r" in cell:
             states[0] = linear(states[0], cell["h2r"])
         history.append(states)
@@ -188,15 +198,11 @@ def rnn(
     )
     cells, first = network.unpacked(parameters, int(x.shape[2])), _first_states(network, x, given)
     lengths = sequence_length, use_sequence_length
-
-    def limit(cell: Array) -> Array:
-        if lstm_state_clip_nan and lstm_state_clip_min is not None:
-            cell = where(isnan(cell), lstm_state_clip_min, cell)
-        return nn.clip(cell, lstm_state_clip_min, lstm_state_clip_max)
+    do = _OnArrays(mode, lstm_state_clip_min, lstm_state_clip_max, bool(lstm_state_clip_nan))
 
     def swept(x: Array, index: int, is_backward: bool) -> tuple[Array, list[Array]]:
         x = sequence_reverse(x, *lengths) if is_backward else x
-        history = _unrolled(mode, x, cells[index], [slice_axis(s, 0, index) for s in first], limit)
+        history = _unrolled(do, x, cells[index], [slice_axis(s, 0, index) for s in first])
         outputs, last = stack([states[0] for states in history], 0), history[-1]
         if use_sequence_length:
             last = [sequence_last(stack(each, 0), *lengths) for each in zip(*history, strict=True)]
