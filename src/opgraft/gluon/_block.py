@@ -7,9 +7,10 @@ import textwrap
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any, Self
+from typing import Any, Self, TypedDict, TypeVar
 
 import numpy
+from numpy.typing import ArrayLike, DTypeLike
 
 from opgraft._arrays.dialect import dialect
 from opgraft._arrays.files import load_named, save_named, write_named
@@ -32,11 +33,21 @@ from opgraft._graph.size import TracedSize, as_plain
 from opgraft._symbol.composition import on_arrays
 from opgraft._symbol.naming import NameManager, Prefix, scopes
 from opgraft._symbol.watching import Watcher
-from opgraft.gluon._parameter import Devices, Parameter
+from opgraft.gluon._parameter import Devices, Init, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon._structure import read_structure, structure_of
 from opgraft.gluon._summary import Summary
 from opgraft.gluon._weights import load_into, raw_values, without_roles
+
+Result = TypeVar("Result")
+OpHook = Callable[[str, str, Any], object]  # Of a result's name, its operator's, and the array.
+
+
+class BlockOptions(TypedDict, total=False):
+    """What every layer hands on to `Block`."""
+
+    prefix: str | None
+    params: ParameterDict | None
 
 
 class _Scope(threading.local):
@@ -51,7 +62,12 @@ class HookHandle:
 
     __module__ = "opgraft.gluon.utils"
 
-    def __init__(self, block: Block, hooks: dict[HookHandle, Any], hook: Any) -> None:
+    def __init__(
+        self,
+        block: Block,
+        hooks: dict[HookHandle, Callable[..., object]],
+        hook: Callable[..., object],
+    ) -> None:
         self._hooks = hooks
         hooks[self] = hook
         block._revise()
@@ -71,7 +87,7 @@ class Block:
 
     __module__ = "opgraft.gluon.block"
     _names: NameManager
-    _op_hook: tuple[Callable[..., Any], bool] | None = None
+    _op_hook: tuple[OpHook, bool] | None = None
     _is_layer = True  # It has a row in a summary, as a mere sequence of blocks does not.
     _revision = 0  # Counts changes of attributes, which a graph traced through it may depend on.
 
@@ -90,8 +106,8 @@ class Block:
         self._names = NameManager()
         self._children: dict[str, Block] = {}
         self._reg_params: dict[str, Parameter] = {}
-        self._forward_pre_hooks: dict[HookHandle, Any] = {}
-        self._forward_hooks: dict[HookHandle, Any] = {}
+        self._forward_pre_hooks: dict[HookHandle, Callable[..., object]] = {}
+        self._forward_hooks: dict[HookHandle, Callable[..., object]] = {}
 
     def _alias(self) -> str:
         return type(self).__name__.lower()
@@ -119,7 +135,7 @@ class Block:
         finally:
             _scope.block, scopes.names = outer
 
-    def _call_in_name_scope(self, function: Callable[[], Any]) -> Any:
+    def _call_in_name_scope(self, function: Callable[[], Result]) -> Result:
         """Unlike a `with` statement, this leaves no gap in which Ctrl-C keeps the scope open."""
         outer = _scope.block, scopes.names
         try:
@@ -132,7 +148,7 @@ class Block:
         if not self._is_unprefixed:
             _scope.block, scopes.names = self, [*scopes.names, Prefix(self.prefix)]
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if isinstance(value, Block | Parameter) and "_children" not in vars(self):
             raise KindError(
                 f"call super().__init__() in {type(self).__name__} before assigning {name}"
@@ -168,7 +184,7 @@ class Block:
         super().__delattr__(name)
         self._revise()
 
-    def _disown(self, name: str, old: Block | Parameter, new: Any) -> None:
+    def _disown(self, name: str, old: Block | Parameter, new: object) -> None:
         if isinstance(old, Parameter):
             self.params._params.pop(old._full_name, None)
         # A replacement of the same kind keeps its place in the order.
@@ -194,14 +210,14 @@ class Block:
         """Call `hook(block, inputs, output)` after each call."""
         return HookHandle(self, self._forward_hooks, hook)
 
-    def register_op_hook(self, callback: Any, monitor_all: bool = False) -> None:
+    def register_op_hook(self, callback: OpHook | None, monitor_all: bool = False) -> None:
         """Call `callback(name, operator, array)` for each operator's results. None removes it.
 
         With `monitor_all` it gets their inputs too. Meanwhile the block runs uncompiled.
         """
         self._op_hook = None if callback is None else (callback, monitor_all)
 
-    def summary(self, *inputs: Any) -> None:
+    def summary(self, *inputs: object) -> None:
         """Call the block, and print each layer's output shapes and number of parameters.
 
         It must be initialized, and not hybridized.
@@ -222,7 +238,7 @@ class Block:
             self(*inputs)
         print(table)
 
-    def apply(self, fn: Callable[[Block], Any]) -> Self:
+    def apply(self, fn: Callable[[Block], object]) -> Self:
         """Call `fn` on every block in the tree, children first."""
         for child in self._children.values():
             child.apply(fn)
@@ -315,7 +331,7 @@ class Block:
 
     def initialize(
         self,
-        init: Any = None,
+        init: Init = None,
         ctx: Devices = None,
         verbose: bool = False,
         force_reinit: bool = False,
@@ -383,7 +399,7 @@ class Block:
 
     def load_dict(
         self,
-        param_dict: Mapping[str, Any],
+        param_dict: Mapping[str, ArrayLike],
         ctx: Devices = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
@@ -400,13 +416,13 @@ class Block:
         flags = allow_missing, ignore_extra, cast_dtype, dtype_source
         load_into(self._named_like(arrays), arrays, "the dict", ctx or device, *flags)
 
-    def _adapted(self, given: Mapping[str, Any]) -> dict[str, Array]:
+    def _adapted(self, given: Mapping[str, ArrayLike | Array]) -> dict[str, Array]:
         arrays = without_roles(given)
         for path, block in self._walk():
             block._adapt(arrays, path)
         return arrays
 
-    def _named_like(self, arrays: Mapping[str, Any]) -> dict[str, Parameter]:
+    def _named_like(self, arrays: Mapping[str, object]) -> dict[str, Parameter]:
         """The parameters, under whichever kind of name most of `arrays` have."""
         by_name = dict(self._collect_by_name().items())
         unprefixed = {name.removeprefix(self.prefix): each for name, each in by_name.items()}
@@ -418,7 +434,7 @@ class Block:
         for child in self._children.values():
             child.hybridize(active, **kwargs)
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         """Convert the tree's parameters to `dtype`."""
         for child in self._children.values():
             child.cast(dtype)
@@ -433,7 +449,7 @@ class Block:
 
     reset_device = reset_ctx
 
-    def setattr(self, name: str, value: Any) -> None:
+    def setattr(self, name: str, value: object) -> None:
         """Set an attribute, such as `grad_req`, of every parameter in the tree."""
         self._collect_by_name().setattr(name, value)
 
@@ -459,7 +475,7 @@ class Block:
             revision = self._revision
             state.tracer.require(self, lambda: self._revision == revision)
 
-    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _call(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         if scopes.evaluating:  # The caller is a `hybrid_forward`, whose symbols carry arrays.
             return on_arrays(self.forward, args, kwargs)
         return self.forward(*args, **kwargs)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import KindError, MXNetError
 from opgraft._core.state import changed
 from opgraft._core.tape import Variable
 from opgraft._core.transfer import brought_to
+from opgraft._core.types import Tensor
 from opgraft._core.write import write
 from opgraft._ops.widening import added
 from opgraft.gluon._parameter import Parameter
@@ -113,7 +113,7 @@ class OverWorkers(Exchange):
 
 
 def exchange_through(
-    store: Any, parameters: Sequence[Parameter], updater: Updater
+    store: object, parameters: Sequence[Parameter], updater: Updater
 ) -> Exchange | None:
     """None if summing over this process's devices is all that the store would do."""
     if not isinstance(store, KVStoreBase):
@@ -127,11 +127,11 @@ def _variables(parameter: Parameter) -> list[Variable]:
     return [array.variable for array in parameter._arrays.values() if array.variable]
 
 
-def _gradient(parameter: Parameter) -> Any:
+def _gradient(parameter: Parameter) -> Tensor:
     grads = [variable.grad for variable in _variables(parameter) if variable.is_fresh]
     with changed(recording=False):
         return added([brought_to(x, grads[0].buffer.device) for x in grads]).read("a Trainer")
 
 
-def _nothing(parameter: Parameter) -> Any:
+def _nothing(parameter: Parameter) -> Tensor:
     return parameter._zeros(parameter._grad_stype).data

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from types import UnionType
 from typing import Any, NamedTuple
 
 import numpy
@@ -23,6 +24,7 @@ from opgraft._formats import checkpoint, symbol_json
 from opgraft._formats.files import FormatError
 from opgraft._formats.literal import Slot, parse, parts, spell
 from opgraft._graph.size import TracedSize
+from opgraft._interface.base_array import BaseArray
 from opgraft._interface.symbol import Symbol
 from opgraft._symbol.composition import (
     Port,
@@ -37,17 +39,18 @@ from opgraft._symbol.naming import NameManager
 from opgraft._transforms.hybrid import Specimen
 from opgraft.gluon._parameter import Parameter
 
-Call = tuple[tuple[Any, ...], dict[str, Any]]  # With a `Specimen` for each array.
+Call = tuple[tuple[object, ...], dict[str, object]]  # With a `Specimen` for each array.
+Patterns = tuple[tuple[int | str, ...], ...]
 
 
 class Interface(NamedTuple):
     """What a symbol cannot say about the block that it came from."""
 
-    call: Any  # The positional and keyword arguments, with a `Slot` for each array.
-    result: Any  # Likewise.
+    call: object  # The positional and keyword arguments, with a `Slot` for each array.
+    result: object  # Likewise.
     # The only input shapes that the graph is right for, if the block's Python code looked at any.
     # A name stands for any length, the same wherever it occurs.
-    shapes: tuple[tuple[int | str, ...], ...] | None
+    shapes: Patterns | None
     is_np_shape: bool
 
     def dumps(self) -> str:
@@ -70,7 +73,7 @@ class Interface(NamedTuple):
         return input_names(sum(type(part) is Slot for part in parts(self.call)))
 
     def require_shapes(self, given: Mapping[str, Array]) -> None:
-        lengths: dict[str, Any] = {}
+        lengths: dict[str, object] = {}
         required = dict(zip(self.names, self.shapes, strict=False)) if self.shapes else {}
         for name in filter(given.__contains__, required):
             pattern, shape = required[name], given[name].shape
@@ -92,7 +95,7 @@ class Model(NamedTuple):
     interface: Interface
     is_numpy: bool
 
-    def contents(self) -> tuple[Any, dict[str, Any]]:
+    def contents(self) -> tuple[Symbol, dict[str, BaseArray]]:
         arrays = {name: Array(Buffer(data)) for name, data in self._named().items()}
         return symbol_of(self.ports, self.is_numpy), wrap_all(arrays, self.is_numpy)
 
@@ -118,7 +121,7 @@ def input_names(count: int) -> list[str]:
 
 
 def recorded(
-    function: Callable[..., Any], name: str, call: Call, parameters: Mapping[str, Parameter]
+    function: Callable[..., object], name: str, call: Call, parameters: Mapping[str, Parameter]
 ) -> Model:
     """The model that a call of `function` on arrays turns out to be."""
     specimens = [leaf for leaf in leaves(call) if type(leaf) is Specimen]
@@ -156,7 +159,7 @@ def recorded(
 
 
 def composed(
-    function: Callable[..., Any], name: str, call: Call, parameters: Mapping[str, Parameter]
+    function: Callable[..., object], name: str, call: Call, parameters: Mapping[str, Parameter]
 ) -> Model:
     """The model that `function` makes of plain symbols. No operator runs."""
     specimens = [leaf for leaf in leaves(call) if type(leaf) is Specimen]
@@ -196,12 +199,14 @@ def _sample(specimen: Specimen) -> Array:
     return Array(Buffer(data, specimen.device))
 
 
-def _filled(call: Call, items: Sequence[Any]) -> Call:
+def _filled(call: Call, items: Sequence[object]) -> Call:
     supply = iter(items)
     return map_leaves(lambda leaf: next(supply) if type(leaf) is Specimen else leaf, call)
 
 
-def _required_shapes(name: str, recorder: Recorder, specimens: Sequence[Specimen]) -> Any:
+def _required_shapes(
+    name: str, recorder: Recorder, specimens: Sequence[Specimen]
+) -> Patterns | None:
     shapes = tuple(specimen.kind.shape for specimen in specimens)
     if recorder.is_specialised:
         warn_once(
@@ -216,9 +221,14 @@ def _required_shapes(name: str, recorder: Recorder, specimens: Sequence[Specimen
 
 
 def _model(
-    name: str, call: Call, result: Any, ports: list[Port], values: Any, shapes: Any
+    name: str,
+    call: Call,
+    result: object,
+    ports: list[Port],
+    values: Mapping[SymbolNode, Tensor],
+    shapes: Patterns | None,
 ) -> Model:
-    def slotted(tree: Any, kinds: Any, other: Callable[[Any], Any]) -> Any:
+    def slotted(tree: object, kinds: type | UnionType, other: Callable[[object], object]) -> object:
         count = itertools.count()
         return map_leaves(lambda x: Slot(next(count)) if isinstance(x, kinds) else other(x), tree)
 
@@ -234,7 +244,7 @@ def _model(
     return Model(ports, values, Interface(arguments, results, shapes, mode.shape), is_numpy)
 
 
-def _or_ellipsis(argument: Any) -> Any:
+def _or_ellipsis(argument: object) -> object:
     """An argument that is not an array. `...` stands for one that a file cannot hold."""
     try:
         spell(argument)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
-from typing import Any
+from types import ModuleType
+from typing import Any, overload
 
 from opgraft import ndarray, symbol
 from opgraft._arrays.handle import Handle, device_among, wrap
@@ -18,6 +19,8 @@ from opgraft._core.types import leaves, map_leaves
 from opgraft._export.mxnet.recorder import ExportError
 from opgraft._formats.files import Path, as_path
 from opgraft._graft.native.registration import backend_named
+from opgraft._interface.base_array import BaseArray
+from opgraft._interface.symbol import Symbol
 from opgraft._symbol.composition import Port, SymbolBase, on_arrays, on_symbols, ordered, variable
 from opgraft._symbol.drafts import finished_handle
 from opgraft._symbol.inference.dtypes import infer_dtypes
@@ -27,7 +30,7 @@ from opgraft._symbol.naming import scopes
 from opgraft._transforms.hybrid import Hybrid, specimens_of
 from opgraft.gluon._block import Block
 from opgraft.gluon._export import composed, recorded
-from opgraft.gluon._nesting import nesting_of
+from opgraft.gluon._nesting import Nesting, nesting_of
 from opgraft.gluon._rewriting import Rewriting
 from opgraft.gluon._watch import watching
 from opgraft.gluon._weights import without_roles
@@ -59,7 +62,7 @@ class HybridBlock(Block):
         backward_bulk_size: int | None = None,
         backend: str | None = None,
         clear: bool = True,
-        **options: Any,
+        **options: object,
     ) -> None:
         """Compile this block and those inside it, from their next call on.
 
@@ -88,7 +91,12 @@ class HybridBlock(Block):
             rewriting.steps.append((backend, options))
 
     def optimize_for(
-        self, x: Any, *args: Any, backend: str | None = None, clear: bool = False, **flags: Any
+        self,
+        x: object,
+        *args: object,
+        backend: str | None = None,
+        clear: bool = False,
+        **flags: Any,
     ) -> None:
         """Hybridize, and trace on these inputs now, by one unrecorded call in prediction mode.
 
@@ -106,7 +114,7 @@ class HybridBlock(Block):
             self._rewriting.steps = earlier
             raise
 
-    def explain(self, *inputs: Any, **kwargs: Any) -> str:
+    def explain(self, *inputs: object, **kwargs: object) -> str:
         """How a call on these inputs is compiled: its regions, what is fused and what is not.
 
         Inside `autograd.record()` it covers backward too. Unless the block has been traced for
@@ -122,9 +130,22 @@ class HybridBlock(Block):
         arrays = [leaf._array for leaf in leaves((inputs, kwargs)) if isinstance(leaf, Handle)]
         return report(type(self).__name__, found or hybrid.lookup(inputs, kwargs), arrays)
 
+    @overload
     def export(
-        self, path: Path | None, epoch: int = 0, remove_amp_cast: bool = True, *, inputs: Any = None
-    ) -> tuple[Any, Any]:
+        self, path: Path, epoch: int = 0, remove_amp_cast: bool = True, *, inputs: object = None
+    ) -> tuple[str, str]: ...
+    @overload
+    def export(
+        self, path: None, epoch: int = 0, remove_amp_cast: bool = True, *, inputs: object = None
+    ) -> tuple[Symbol, dict[str, BaseArray]]: ...
+    def export(
+        self,
+        path: Path | None,
+        epoch: int = 0,
+        remove_amp_cast: bool = True,
+        *,
+        inputs: object = None,
+    ) -> tuple[str, str] | tuple[Symbol, dict[str, BaseArray]]:
         """Write the model to `PATH-symbol.json` and `PATH-0000.params`, and return those names.
 
         The block must have been called since it was hybridized, or else `inputs` is a tuple of
@@ -179,7 +200,7 @@ class HybridBlock(Block):
             for each in unsized:
                 each.shape = shapes[each._full_name]
 
-    def infer_type(self, *args: Any) -> None:
+    def infer_type(self, *args: object) -> None:
         """Give each parameter whose dtype is None the one that these inputs imply."""
         ports, inputs = self._on_blanks(args, {})
         dtype_of = infer_dtypes(ports, {name: x.dtype for name, x in inputs.items()})
@@ -213,7 +234,7 @@ class HybridBlock(Block):
         with device or current_device():
             return self.hybrid_forward(ndarray, *args, **kwargs, **parameters)
 
-    def hybrid_forward(self, F: Any, *args: Any, **kwargs: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, *args: Any, **kwargs: Any) -> Any:
         """Compute the output with the operators of `F`. Parameters arrive by keyword."""
         raise NotImplementedError(f"{type(self).__name__} must define forward or hybrid_forward")
 
@@ -225,7 +246,7 @@ class HybridBlock(Block):
         return self._hybrid is not None
 
     @property
-    def _cached_graph(self) -> tuple[Any, ...]:
+    def _cached_graph(self) -> tuple[()] | tuple[list[Symbol], Symbol]:
         """The input variables and the symbol of the last call, which programs save and draw."""
         if self._hybrid is None or self._hybrid.last_call is None:
             return ()
@@ -234,26 +255,26 @@ class HybridBlock(Block):
         return [graph.get_internals()[n] for n in graph.list_inputs() if n not in stored], graph
 
     @property
-    def _in_format(self) -> Any:
+    def _in_format(self) -> Nesting | None:
         """How the last traced call's arguments nest. GluonTS saves and restores this."""
         call = self._hybrid and self._hybrid.last_call
         return nesting_of(call[0]) if call else self._given_in_format
 
     @_in_format.setter
-    def _in_format(self, nesting: Any) -> None:
+    def _in_format(self, nesting: Nesting | None) -> None:
         self._given_in_format = nesting
 
     @property
-    def _out_format(self) -> Any:
+    def _out_format(self) -> Nesting | None:
         if self._hybrid is None or self._hybrid.last_call is None:
             return self._given_out_format
         return nesting_of(self._hybrid.last_layout)
 
     @_out_format.setter
-    def _out_format(self, nesting: Any) -> None:
+    def _out_format(self, nesting: Nesting | None) -> None:
         self._given_out_format = nesting
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_hybrid": self._hybrid and True}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
@@ -268,7 +289,7 @@ class HybridBlock(Block):
     def _has_own_inference(self) -> bool:
         return type(self).infer_shape is not HybridBlock.infer_shape
 
-    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _call(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         if self._is_symbolic:  # Only `hybrid_forward` is traced; a `forward` around it is Python.
             return self.forward(*args, **kwargs)
         return (
@@ -277,26 +298,26 @@ class HybridBlock(Block):
             else self._on_arrays(*args, **kwargs)
         )
 
-    def _on_arrays(self, *args: Any, **kwargs: Any) -> Any:
+    def _on_arrays(self, *args: object, **kwargs: object) -> object:
         if self._hybrid is None or (args and isinstance(args[0], SymbolBase)):
             return self._traced(*args, **kwargs)
         return self._hybrid(self._traced, args, kwargs)
 
-    def _traced(self, *args: Any, **kwargs: Any) -> Any:
+    def _traced(self, *args: object, **kwargs: object) -> object:
         """What a graph stands for."""
         with nullcontext() if state.tracer is None else watching(self, state.tracer):
             if self._rewriting is not None:
                 return self._rewriting(args, kwargs)
             return self._as_written(*args, **kwargs)
 
-    def _as_written(self, *args: Any, **kwargs: Any) -> Any:
+    def _as_written(self, *args: object, **kwargs: object) -> object:
         with device_among((*args, *kwargs.values())):
             if self._is_symbolic:
                 return map_leaves(finished_handle, on_symbols(self._on_symbols, args, kwargs))
             self._has_deferred(args)
             return self.forward(*args, **kwargs)
 
-    def _on_symbols(self, *args: Any, **kwargs: Any) -> Any:
+    def _on_symbols(self, *args: object, **kwargs: object) -> object:
         symbols = [leaf for leaf in leaves((args, kwargs)) if isinstance(leaf, SymbolBase)]
         is_numpy = mode.array or any(each._is_numpy for each in symbols)
         if scopes.evaluating:
@@ -315,7 +336,7 @@ class HybridBlock(Block):
             lambda: self.hybrid_forward(symbol, *args, **kwargs, **parameters)
         )
 
-    def _inferred_shapes(self, *args: Any, **kwargs: Any) -> Mapping[str, Any]:
+    def _inferred_shapes(self, *args: object, **kwargs: object) -> Mapping[str, Any]:
         """The shapes of parameters by name, as far as all of `hybrid_forward` determines them."""
         with suppress(Exception), unobserved():  # Not all code can run on symbols without values.
             ports, inputs = self._on_blanks(args, kwargs)
@@ -324,11 +345,13 @@ class HybridBlock(Block):
             return {name: shape for name, shape in found.items() if is_complete(shape)}
         return {}
 
-    def _on_blanks(self, args: Any, kwargs: Any) -> tuple[list[Port], dict[str, Array]]:
+    def _on_blanks(
+        self, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> tuple[list[Port], dict[str, Array]]:
         """The outputs for variables in place of the arrays, and the arrays by their names."""
         inputs: dict[str, Array] = {}
 
-        def blank(x: Any) -> Any:
+        def blank(x: object) -> object:
             if not isinstance(x, Handle):
                 return x
             inputs[name := f"data{len(inputs)}"] = x._array
@@ -338,7 +361,7 @@ class HybridBlock(Block):
         results = leaves(self._on_symbols(*args, **kwargs))
         return [port for x in results if isinstance(x, SymbolBase) for port in x._ports], inputs
 
-    def _has_deferred(self, args: tuple[Any, ...]) -> bool:
+    def _has_deferred(self, args: tuple[object, ...]) -> bool:
         """Whether a parameter lacks a shape even after the block's own `infer_shape`."""
         if not any(each._pending for each in self._reg_params.values()):
             return False

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from numpy.typing import ArrayLike, DTypeLike
+
 from opgraft import initializer
 from opgraft._arrays.handle import wrap
 from opgraft._arrays.mode import mode
@@ -17,6 +19,8 @@ from opgraft._core.errors import ArgumentError, MXNetError, RequirementError, wa
 from opgraft._core.process.locks import Lock
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import FLOAT32, STYPE_CODES, Shape, TensorType, as_dtype
+from opgraft._interface.base_array import BaseArray
+from opgraft._interface.symbol import Symbol
 from opgraft._operators.classic.sparse import cast_storage, retain
 from opgraft._operators.gate import assign
 from opgraft._operators.numpy.creation import copied
@@ -27,6 +31,7 @@ from opgraft._symbol.naming import scopes
 from opgraft.gluon._parameter_internals import ParameterInternals
 
 Devices = Device | Sequence[Device] | None
+Init = initializer.Initializer | str | None  # A string is a registered name, or JSON.
 _initializing = Lock()  # Several threads may make a block's first call together.
 
 
@@ -48,10 +53,10 @@ class Parameter(ParameterInternals):
         name: str = "weight",
         grad_req: str = "write",
         shape: int | Sequence[int] | None = None,
-        dtype: Any = FLOAT32.type,
+        dtype: DTypeLike = FLOAT32.type,
         lr_mult: float = 1.0,
         wd_mult: float = 1.0,
-        init: Any = None,
+        init: Init = None,
         allow_deferred_init: bool = False,
         differentiable: bool = True,
         stype: str = "default",
@@ -61,11 +66,11 @@ class Parameter(ParameterInternals):
             raise RequirementError(f"a storage type must be one of {', '.join(STYPE_CODES)}")
         self.name, self.lr_mult, self.wd_mult, self.init = name, lr_mult, wd_mult, init
         self._arrays: dict[Device, Array] = {}
-        self._pending: tuple[Any, Any, list[Device]] | None = None  # What `initialize` was given.
+        self._pending: tuple[Init, Init, list[Device]] | None = None  # What `initialize` was given.
         self._shape: Shape | None = None
         self._dtype, self._stype, self._grad_stype = dtype, stype, grad_stype
         self._allow_deferred_init, self._differentiable = allow_deferred_init, differentiable
-        self._variable: Any = None
+        self._variable: Symbol | None = None
         self._grad_req = ""
         self.shape, self.grad_req = shape, grad_req
 
@@ -80,7 +85,7 @@ class Parameter(ParameterInternals):
         return tuple((-1 if mode.shape else 0) if n is None else n for n in self._shape)
 
     @shape.setter
-    def shape(self, shape: Any) -> None:
+    def shape(self, shape: int | Sequence[int] | None) -> None:
         if shape is None:
             return
         lengths = [int(n or 0) for n in (shape if isinstance(shape, Sequence) else [shape])]
@@ -93,11 +98,11 @@ class Parameter(ParameterInternals):
         self._shape = tuple(a or b for a, b in zip(old, new, strict=True))
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> DTypeLike | None:
         return self._dtype
 
     @dtype.setter
-    def dtype(self, dtype: Any) -> None:
+    def dtype(self, dtype: DTypeLike) -> None:
         self.cast(dtype)
 
     @property
@@ -119,9 +124,9 @@ class Parameter(ParameterInternals):
 
     def initialize(
         self,
-        init: Any = None,
+        init: Init = None,
         ctx: Devices = None,
-        default_init: Any = None,
+        default_init: Init = None,
         force_reinit: bool = False,
         *,
         device: Devices = None,
@@ -133,7 +138,7 @@ class Parameter(ParameterInternals):
                 return
         warn_once(f"{self._full_name} is initialized already; to redo it, pass force_reinit=True")
 
-    def _initialize(self, init: Any, default_init: Any, devices: Devices) -> None:
+    def _initialize(self, init: Init, default_init: Init, devices: Devices) -> None:
         if not self._is_sized and not self._allow_deferred_init:
             raise ArgumentError(
                 f"{self._full_name} has shape {self.shape}; complete it, or allow_deferred_init"
@@ -144,29 +149,29 @@ class Parameter(ParameterInternals):
         if self._is_sized:
             self._finish_deferred_init()
 
-    def data(self, ctx: Device | None = None, *, device: Device | None = None) -> Any:
+    def data(self, ctx: Device | None = None, *, device: Device | None = None) -> BaseArray:
         """The array on a device."""
         return wrap(self._array(ctx or device))
 
-    def list_data(self) -> list[Any]:
+    def list_data(self) -> list[BaseArray]:
         return [self.data(device) for device in self.list_ctx()]
 
-    def row_sparse_data(self, row_id: Any) -> Any:
+    def row_sparse_data(self, row_id: ArrayLike) -> BaseArray:
         """A row-sparse array of just the given rows, whose gradient goes to this parameter."""
         ids = as_array(row_id)
         return self._rows(ids, ids.buffer.device if len(self._arrays) > 1 else None)
 
-    def list_row_sparse_data(self, row_id: Any) -> list[Any]:
+    def list_row_sparse_data(self, row_id: ArrayLike) -> list[BaseArray]:
         return [self._rows(as_array(row_id), device) for device in self.list_ctx()]
 
-    def _rows(self, ids: Array, device: Device | None) -> Any:
+    def _rows(self, ids: Array, device: Device | None) -> BaseArray:
         array = self._array(device)
         rows = retain(array, ids)
         # The rows stand for the whole parameter, as in MXNet, even if they are fetched unrecorded.
         rows.entry, rows.variable = rows.entry or array.entry, array.variable
         return wrap(rows)
 
-    def grad(self, ctx: Device | None = None, *, device: Device | None = None) -> Any:
+    def grad(self, ctx: Device | None = None, *, device: Device | None = None) -> BaseArray:
         """The gradient on a device."""
         array = self._array(ctx or device)
         variable = array.variable
@@ -176,7 +181,7 @@ class Parameter(ParameterInternals):
             state.tracer.require(variable, lambda: array.variable is variable)
         return wrap(variable.grad)
 
-    def list_grad(self) -> list[Any]:
+    def list_grad(self) -> list[BaseArray]:
         return [self.grad(device) for device in self.list_ctx()]
 
     def list_ctx(self) -> list[Device]:
@@ -187,7 +192,7 @@ class Parameter(ParameterInternals):
 
     list_device = list_ctx
 
-    def set_data(self, data: Any) -> None:
+    def set_data(self, data: ArrayLike) -> None:
         """Give it these values, on all its devices."""
         self.list_ctx()
         source = as_array(data)
@@ -216,14 +221,14 @@ class Parameter(ParameterInternals):
 
     reset_device = reset_ctx
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         """Convert its values and gradient to `dtype`."""
         as_dtype(dtype)
         self._dtype, self._variable = dtype, None
         if self._arrays:
             self._place(next(iter(self._arrays.values())), list(self._arrays))
 
-    def var(self) -> Any:
+    def var(self) -> Symbol:
         """The symbol that stands for it."""
         if scopes.evaluating:
             return self._carried(mode.array)
@@ -231,7 +236,7 @@ class Parameter(ParameterInternals):
             self._variable = self._describe(self._full_name)
         return self._variable.as_np_ndarray() if mode.array else self._variable
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         arrays = {device: wrap(array, False) for device, array in self._arrays.items()}
         return {**vars(self), "_arrays": arrays, "_variable": None, "_on_first_values": None}
 
@@ -274,7 +279,7 @@ class Parameter(ParameterInternals):
         is_numpy: bool,
         device: Device | None = None,
         infer: Callable[[], Mapping[str, Shape]] = dict,
-    ) -> Any:
+    ) -> Symbol:
         """A symbol that carries its array, or the means to make it.
 
         `infer` gives shapes by name, in case the first operator to use it cannot tell.
@@ -290,10 +295,10 @@ class Parameter(ParameterInternals):
         value = Deferred(finish) if is_deferred else self._as_input(device)
         return variable(self._full_name, is_numpy, value=value)
 
-    def _describe(self, name: str) -> Any:
+    def _describe(self, name: str) -> Symbol:
         """A new variable with its attributes. An initializer that has no JSON is left out."""
         init = self.init if isinstance(self.init, str) else None
-        if hasattr(self.init, "dumps") and not isinstance(self, Constant):
+        if self.init is not None and hasattr(self.init, "dumps") and not isinstance(self, Constant):
             with suppress(TypeError):
                 init = self.init.dumps()
         return var(
@@ -321,7 +326,7 @@ class Parameter(ParameterInternals):
             raise ArgumentError(f"{what} cannot be stored in its parameter: {error}") from None
 
     def _load_init(
-        self, data: Any, ctx: Devices, cast_dtype: bool = False, dtype_source: str = "current"
+        self, data: BaseArray, ctx: Devices, cast_dtype: bool = False, dtype_source: str = "current"
     ) -> None:
         """MXNet's way to load one parameter, which GluonCV and GluonNLP use."""
         keeps_dtype = is_dtype_kept(dtype_source)

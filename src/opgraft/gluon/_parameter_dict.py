@@ -6,17 +6,19 @@ from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
 import numpy
+from numpy.typing import ArrayLike
 
 from opgraft import initializer
 from opgraft._arrays.dialect import dialect
 from opgraft._arrays.files import load_named, save_named
 from opgraft._arrays.host import values_of
 from opgraft._arrays.mode import mode
+from opgraft._core.array import Array
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.types import as_dtype
 from opgraft._formats.files import Path, as_path
-from opgraft.gluon._parameter import Constant, Devices, Parameter
+from opgraft.gluon._parameter import Constant, Devices, Init, Parameter
 from opgraft.gluon._weights import load_into, raw_values, without_roles
 
 
@@ -71,7 +73,7 @@ class ParameterDict:
             parameter.init = kwargs.get("init")
         return parameter
 
-    def get_constant(self, name: str, value: Any = None) -> Parameter:
+    def get_constant(self, name: str, value: ArrayLike | None = None) -> Parameter:
         """The constant `prefix + name`, made from `value` if there is none yet."""
         parameter = self._find(name)
         if parameter is None:
@@ -95,7 +97,7 @@ class ParameterDict:
 
     def initialize(
         self,
-        init: Any = None,
+        init: Init = None,
         ctx: Devices = None,
         verbose: bool = False,
         force_reinit: bool = False,
@@ -119,7 +121,7 @@ class ParameterDict:
     def list_ctx(self) -> list[Device]:
         return list({device: None for each in self.values() for device in each.list_ctx()})
 
-    def setattr(self, name: str, value: Any) -> None:
+    def setattr(self, name: str, value: object) -> None:
         """Set an attribute, such as `grad_req`, of every parameter."""
         for parameter in self.values():
             setattr(parameter, name, value)
@@ -147,7 +149,7 @@ class ParameterDict:
 
     def load_dict(
         self,
-        param_dict: Mapping[str, Any],
+        param_dict: Mapping[str, ArrayLike | Array],
         ctx: Devices = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
@@ -175,7 +177,7 @@ class ParameterDict:
         return self._params.get(name)
 
 
-def _is_constant(parameter: Parameter, value: Any) -> bool:
+def _is_constant(parameter: Parameter, value: ArrayLike) -> bool:
     if not isinstance(parameter, Constant):
         return False
     present = values_of(parameter.value)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Protocol
 
 from opgraft._arrays.handle import Handle, device_among
 from opgraft._core.array import Array
@@ -13,6 +13,7 @@ from opgraft._core.buffer import Buffer
 from opgraft._core.errors import UnsupportedError
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves
+from opgraft._interface.symbol import Symbol
 from opgraft._symbol.composition import ordered, symbol_of
 from opgraft._symbol.making import var
 from opgraft._transforms.hybrid import specimens_of
@@ -21,14 +22,14 @@ from opgraft.gluon._export import Call, Interface, Model, recorded
 from opgraft.gluon._parameter import Parameter
 from opgraft.gluon._symbol_runner import SymbolRunner
 
-Step = tuple[str, Mapping[str, Any]]  # A backend, and its options.
+Step = tuple[str, Mapping[str, object]]  # A backend, and its options.
 _Seen = tuple[Parameter, Buffer, int]  # With the version of its buffer.
 
 
 class _Original(Protocol):
     """What is needed of the block that is rewritten."""
 
-    def collect_params(self) -> Any: ...
+    def collect_params(self) -> Mapping[str, Parameter]: ...
     def _walk(self) -> Iterator[tuple[str, Block]]: ...
     def _as_written(self, *args: object, **kwargs: object) -> object: ...
 
@@ -47,7 +48,7 @@ class Rewriting:
         self._revisions: list[int] = []  # Of the blocks in the tree, when they were recorded.
         self._serves_training = False
 
-    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def __call__(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         stand_in = self.prepared((args, kwargs))
         if state.tracer is not None:
             state.tracer.require(self, functools.partial(_are_unchanged, self._sources))
@@ -103,7 +104,7 @@ class Rewriting:
         return _stand_in(symbol, model.interface, parameters | constants)
 
     def _recorded(self, call: Call, *, training: bool) -> Model:
-        def function(*args: Any, **kwargs: Any) -> Any:
+        def function(*args: object, **kwargs: object) -> object:
             with changed(training=training):
                 return self._block._as_written(*args, **kwargs)
 
@@ -158,7 +159,9 @@ def _rewritten(block: SymbolRunner, step: Step, call: Call) -> SymbolRunner:
     return _stand_in(result.symbol, block._interface, block._reg_params | added)
 
 
-def _stand_in(symbol: Any, interface: Interface, parameters: Mapping[str, Any]) -> SymbolRunner:
+def _stand_in(
+    symbol: Symbol, interface: Interface, parameters: Mapping[str, Parameter]
+) -> SymbolRunner:
     block = SymbolRunner(symbol, [var(name) for name in interface.names], parameters)
     block._interface, block._is_np_shape = interface, interface.is_np_shape
     return block

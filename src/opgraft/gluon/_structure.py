@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol, Self, TypeVar
 
 from opgraft._core.errors import ArgumentError
 from opgraft._formats.files import FormatError, reading
@@ -13,10 +13,20 @@ from opgraft._formats.files import FormatError, reading
 Entry = dict[str, Any]
 
 
-def structure_of(root: Any) -> bytes:
+class _Tree(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def _children(self) -> Mapping[str, Self]: ...
+
+
+Tree = TypeVar("Tree", bound=_Tree)
+
+
+def structure_of(root: _Tree) -> bytes:
     numbers = itertools.count()
 
-    def described(block: Any) -> Entry:
+    def described(block: _Tree) -> Entry:
         key = _key(block, numbers)
         entry = {
             "orig_name": block.name,
@@ -30,7 +40,7 @@ def structure_of(root: Any) -> bytes:
     return json.dumps(described(root)).encode()
 
 
-def read_structure(root: Any, path: str) -> list[tuple[Any, str, bool]]:
+def read_structure(root: Tree, path: str) -> list[tuple[Tree, str, bool]]:
     """Each block under `root`, the path that it was saved under, and whether it was hybridized."""
     with reading(path) as file:
         try:
@@ -39,13 +49,13 @@ def read_structure(root: Any, path: str) -> list[tuple[Any, str, bool]]:
             raise FormatError("it is not JSON") from None
     numbers = itertools.count()
 
-    def entry_of(block: Any, outer: Entry) -> Entry:
+    def entry_of(block: _Tree, outer: Entry) -> Entry:
         key = _key(block, numbers)
         if not isinstance(outer, dict) or not isinstance(outer.get(key), dict):
             raise ArgumentError(f"{path} has no {key}; build the model as the saved one was built")
         return outer[key]
 
-    def matched(block: Any, entry: Entry, where: str) -> Iterator[tuple[Any, str, bool]]:
+    def matched(block: Tree, entry: Entry, where: str) -> Iterator[tuple[Tree, str, bool]]:
         yield block, where, bool(entry.get("hybridized"))
         # MXNet 2.0 lists no children, and 1.9 only one of each name. Then the present keys must do.
         is_complete = len(entry.get("children", ())) == len(block._children)
@@ -57,5 +67,5 @@ def read_structure(root: Any, path: str) -> list[tuple[Any, str, bool]]:
     return list(matched(root, entry_of(root, saved), ""))
 
 
-def _key(block: Any, numbers: Iterator[int]) -> str:
+def _key(block: _Tree, numbers: Iterator[int]) -> str:
     return f"{type(block).__name__.lower()}{next(numbers)}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 from opgraft._arrays.handle import Handle
 from opgraft._core.types import leaves
@@ -50,7 +49,7 @@ def _row(layer: str, shapes: str, count: int | str) -> str:
     return f"{printable(layer):>20}  {shapes:>42} {count:>15}"
 
 
-def _shapes(tree: Any) -> str:
+def _shapes(tree: object) -> str:
     return ", ".join(str(leaf._array.shape) for leaf in leaves(tree) if isinstance(leaf, Handle))
 
 

@@ -10,13 +10,15 @@ from opgraft._core.errors import ArgumentError, MXNetError
 from opgraft._core.types import leaves
 from opgraft._export.mxnet.graphs import load_graph
 from opgraft._formats.files import FormatError, Path, as_path
+from opgraft._interface.methods import ArrayOrSymbol
+from opgraft._interface.symbol import Symbol
 from opgraft._symbol.composition import symbol_of
 from opgraft._symbol.inference.shapes import Inference
 from opgraft._symbol.making import var
 from opgraft.gluon._export import Interface
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._nesting import regroup
-from opgraft.gluon._parameter import Devices
+from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon._symbol_runner import SymbolRunner
 
@@ -30,7 +32,10 @@ class SymbolBlock(SymbolRunner, HybridBlock):
     __module__ = "opgraft.gluon.block"
 
     def __init__(
-        self, outputs: Any, inputs: Any, params: ParameterDict | Mapping[str, Any] | None = None
+        self,
+        outputs: Symbol | Sequence[Symbol],
+        inputs: Symbol | Sequence[Symbol],
+        params: ParameterDict | Mapping[str, Parameter] | None = None,
     ) -> None:
         super().__init__(outputs, inputs, params)
         self.hybridize()
@@ -85,12 +90,12 @@ class SymbolBlock(SymbolRunner, HybridBlock):
         counts = f"{len(self._input_names)} -> {len(self._symbol._ports)}"
         return f"{type(self).__name__}(\n{self._symbol} : {counts}\n)"
 
-    def _has_deferred(self, args: tuple[Any, ...]) -> bool:
+    def _has_deferred(self, args: tuple[object, ...]) -> bool:
         return all(isinstance(leaf, Handle) for leaf in leaves(args)) and super()._has_deferred(
             args
         )
 
-    def _nested(self, outputs: list[Any]) -> Any:
+    def _nested(self, outputs: list[ArrayOrSymbol]) -> object:
         if self._interface is None and self._given_out_format is not None:
             return regroup(outputs, self._given_out_format)
         return super()._nested(outputs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opgraft._arrays.handle import Handle, wrap
@@ -10,6 +10,7 @@ from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._core.types import FLOAT32, leaves
 from opgraft._formats.literal import Slot, from_slots, parts, spell
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft._interface.symbol import Symbol
 from opgraft._symbol.composition import SymbolBase, SymbolNode, symbol_of, variables
 from opgraft._symbol.evaluation import evaluate
@@ -29,7 +30,10 @@ class SymbolRunner(Block):
     _is_np_shape: bool | None = None  # The mode that its file was written in.
 
     def __init__(
-        self, outputs: Any, inputs: Any, params: ParameterDict | Mapping[str, Any] | None = None
+        self,
+        outputs: Symbol | Sequence[Symbol],
+        inputs: Symbol | Sequence[Symbol],
+        params: ParameterDict | Mapping[str, Parameter] | None = None,
     ) -> None:
         super().__init__(prefix="")
         self._params = ParameterDict()
@@ -67,7 +71,7 @@ class SymbolRunner(Block):
             mode.shape = before
         return self._nested([wrap(output, is_numpy) for output in outputs])
 
-    def _flattened(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    def _flattened(self, args: tuple[object, ...], kwargs: dict[str, object]) -> list[Any]:
         found = leaves(args)
         is_plain = not kwargs and all(isinstance(leaf, Handle | SymbolBase) for leaf in found)
         has_dicts = any(isinstance(arg, dict) for arg in args)
@@ -79,7 +83,7 @@ class SymbolRunner(Block):
             raise ArgumentError(f"it takes the inputs {self._input_names}, not {len(found)} arrays")
         return found
 
-    def _nested(self, outputs: list[Any]) -> Any:
+    def _nested(self, outputs: list[ArrayOrSymbol]) -> object:
         if self._interface is not None:
             return from_slots(self._interface.result, outputs)
         return outputs[0] if len(outputs) == 1 else outputs

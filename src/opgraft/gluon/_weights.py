@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array
@@ -20,7 +21,7 @@ def raw_values(parameters: Mapping[str, Parameter]) -> dict[str, Tensor]:
     }
 
 
-def without_roles(arrays: Mapping[str, Any]) -> dict[str, Array]:
+def without_roles(arrays: Mapping[str, ArrayLike | Array]) -> dict[str, Array]:
     """The arrays, without the `arg:` or `aux:` that an exported model's names begin with."""
     return {
         name[4:] if name.startswith(("arg:", "aux:")) else name: as_array(x)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from types import ModuleType
+from typing import Unpack
 
 from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import ArgumentError, RequirementError
+from opgraft._interface.methods import ArrayOrSymbol
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._widening import widening
 
@@ -36,30 +39,37 @@ _LEAST = 1e-37  # About the least number whose reciprocal float32 holds.
 class Loss(HybridBlock):
     """The base of losses. `weight` scales the result, and `batch_axis` is the axis that is kept."""
 
-    def __init__(self, weight: float | None, batch_axis: int, **kwargs: Any) -> None:
+    def __init__(
+        self, weight: float | None, batch_axis: int, **kwargs: Unpack[BlockOptions]
+    ) -> None:
         super().__init__(**kwargs)
         self._weight, self._batch_axis = weight, batch_axis
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(batch_axis={self._batch_axis}, w={self._weight})"
 
-    def _per_sample(self, F: Any, loss: Any, sample_weight: Any) -> Any:
+    def _per_sample(
+        self, F: ModuleType, loss: ArrayOrSymbol, sample_weight: ArrayOrSymbol | None
+    ) -> ArrayOrSymbol:
         loss = _apply_weighting(F, loss, self._weight, sample_weight)
         return F.mean(loss, axis=self._batch_axis, exclude=True)
 
 
 def _apply_weighting(
-    F: Any, loss: Any, weight: float | None = None, sample_weight: Any = None
-) -> Any:
+    F: ModuleType,
+    loss: ArrayOrSymbol,
+    weight: float | None = None,
+    sample_weight: ArrayOrSymbol | None = None,
+) -> ArrayOrSymbol:
     loss = loss if sample_weight is None else F.broadcast_mul(loss, sample_weight)
     return loss if weight is None else loss * weight
 
 
-def _reshape_like(F: Any, x: Any, y: Any) -> Any:
+def _reshape_like(F: ModuleType, x: ArrayOrSymbol, y: ArrayOrSymbol) -> ArrayOrSymbol:
     return F.reshape_like(x, y)
 
 
-def _times(F: Any, weight: Any, cost: Any) -> Any:
+def _times(F: ModuleType, weight: ArrayOrSymbol, cost: ArrayOrSymbol) -> ArrayOrSymbol:
     """Their product, which is 0 for a weight of 0 even if the cost is infinite."""
     is_void = F.logical_and(F.equal(cost, math.inf), F.logical_not(weight))
     return F.broadcast_mul(weight, F.where(is_void, F.zeros_like(cost), cost))
@@ -68,11 +78,19 @@ def _times(F: Any, weight: Any, cost: Any) -> Any:
 class L2Loss(Loss):
     """Half the mean squared difference."""
 
-    def __init__(self, weight: float = 1.0, batch_axis: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self, weight: float = 1.0, batch_axis: int = 0, **kwargs: Unpack[BlockOptions]
+    ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
 
     @widening
-    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+    def hybrid_forward(
+        self,
+        F: ModuleType,
+        pred: ArrayOrSymbol,
+        label: ArrayOrSymbol,
+        sample_weight: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         return self._per_sample(
             F, F.square(_reshape_like(F, label, pred) - pred) * 0.5, sample_weight
         )
@@ -92,12 +110,18 @@ class SoftmaxCrossEntropyLoss(Loss):
         from_logits: bool = False,
         weight: float | None = None,
         batch_axis: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
         self._axis, self._sparse_label, self._from_logits = axis, sparse_label, from_logits
 
-    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+    def hybrid_forward(
+        self,
+        F: ModuleType,
+        pred: ArrayOrSymbol,
+        label: ArrayOrSymbol,
+        sample_weight: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         logs = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
         if self._sparse_label:
             loss = -F.pick(logs, label, axis=self._axis, keepdims=True)
@@ -113,11 +137,19 @@ SoftmaxCELoss = SoftmaxCrossEntropyLoss
 class L1Loss(Loss):
     """The mean absolute difference."""
 
-    def __init__(self, weight: float | None = None, batch_axis: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self, weight: float | None = None, batch_axis: int = 0, **kwargs: Unpack[BlockOptions]
+    ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
 
     @widening
-    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+    def hybrid_forward(
+        self,
+        F: ModuleType,
+        pred: ArrayOrSymbol,
+        label: ArrayOrSymbol,
+        sample_weight: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         return self._per_sample(F, F.abs(_reshape_like(F, label, pred) - pred), sample_weight)
 
 
@@ -125,18 +157,28 @@ class HuberLoss(Loss):
     """The mean absolute difference, rounded off into a parabola within `rho` of zero."""
 
     def __init__(
-        self, rho: float = 1, weight: float | None = None, batch_axis: int = 0, **kwargs: Any
+        self,
+        rho: float = 1,
+        weight: float | None = None,
+        batch_axis: int = 0,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
         self._rho = rho
 
     @widening
-    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+    def hybrid_forward(
+        self,
+        F: ModuleType,
+        pred: ArrayOrSymbol,
+        label: ArrayOrSymbol,
+        sample_weight: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         loss = F.smooth_l1(_reshape_like(F, label, pred) - pred, scalar=self._rho**-0.5)
         return self._per_sample(F, loss, sample_weight)
 
 
-def _softplus(F: Any, x: Any) -> Any:
+def _softplus(F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
     return F.Activation(x, act_type="softrelu")
 
 
@@ -151,15 +193,20 @@ class SigmoidBinaryCrossEntropyLoss(Loss):
         from_sigmoid: bool = False,
         weight: float | None = None,
         batch_axis: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
         self._from_sigmoid = from_sigmoid
 
     @widening
     def hybrid_forward(
-        self, F: Any, pred: Any, label: Any, sample_weight: Any = None, pos_weight: Any = None
-    ) -> Any:
+        self,
+        F: ModuleType,
+        pred: ArrayOrSymbol,
+        label: ArrayOrSymbol,
+        sample_weight: ArrayOrSymbol | None = None,
+        pos_weight: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         label = _reshape_like(F, label, pred)
         if self._from_sigmoid:
             if_true, if_false = -F.log(pred + _TINY), -F.log(1 - pred + _TINY)
@@ -181,7 +228,7 @@ class LogisticLoss(Loss):
         weight: float | None = None,
         batch_axis: int = 0,
         label_format: str = "signed",
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         if label_format not in ("signed", "binary"):
             raise ArgumentError(f"label_format must be 'signed' or 'binary', not {label_format!r}")
@@ -189,7 +236,13 @@ class LogisticLoss(Loss):
         self._label_format = label_format
 
     @widening
-    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+    def hybrid_forward(
+        self,
+        F: ModuleType,
+        pred: ArrayOrSymbol,
+        label: ArrayOrSymbol,
+        sample_weight: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         label = _reshape_like(F, label, pred)
         share = (label + 1) * 0.5 if self._label_format == "signed" else label
         loss = _times(F, share, _softplus(F, -pred)) + _times(F, 1 - share, _softplus(F, pred))
@@ -208,13 +261,19 @@ class KLDivLoss(Loss):
         axis: int = -1,
         weight: float | None = None,
         batch_axis: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
         self._from_logits, self._axis = from_logits, axis
 
     @widening
-    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+    def hybrid_forward(
+        self,
+        F: ModuleType,
+        pred: ArrayOrSymbol,
+        label: ArrayOrSymbol,
+        sample_weight: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         logs = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
         terms = _times(F, label, F.log(label + _TINY) - logs)
         terms = _apply_weighting(F, terms, self._weight, sample_weight)
@@ -223,12 +282,16 @@ class KLDivLoss(Loss):
 
 class _MarginLoss(Loss):
     def __init__(
-        self, margin: float = 1, weight: float | None = None, batch_axis: int = 0, **kwargs: Any
+        self,
+        margin: float = 1,
+        weight: float | None = None,
+        batch_axis: int = 0,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
         self._margin = margin
 
-    def _shortfall(self, F: Any, pred: Any, label: Any) -> Any:
+    def _shortfall(self, F: ModuleType, pred: ArrayOrSymbol, label: ArrayOrSymbol) -> ArrayOrSymbol:
         return F.relu(self._margin - pred * _reshape_like(F, label, pred))
 
 
@@ -236,7 +299,13 @@ class HingeLoss(_MarginLoss):
     """The mean of `max(0, margin - pred * label)`, for labels of -1 and 1."""
 
     @widening
-    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+    def hybrid_forward(
+        self,
+        F: ModuleType,
+        pred: ArrayOrSymbol,
+        label: ArrayOrSymbol,
+        sample_weight: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         return self._per_sample(F, self._shortfall(F, pred, label), sample_weight)
 
 
@@ -244,7 +313,13 @@ class SquaredHingeLoss(_MarginLoss):
     """The mean of `max(0, margin - pred * label) ** 2`, for labels of -1 and 1."""
 
     @widening
-    def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
+    def hybrid_forward(
+        self,
+        F: ModuleType,
+        pred: ArrayOrSymbol,
+        label: ArrayOrSymbol,
+        sample_weight: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         return self._per_sample(F, F.square(self._shortfall(F, pred, label)), sample_weight)
 
 
@@ -253,8 +328,13 @@ class TripletLoss(_MarginLoss):
 
     @widening
     def hybrid_forward(
-        self, F: Any, pred: Any, positive: Any, negative: Any, sample_weight: Any = None
-    ) -> Any:
+        self,
+        F: ModuleType,
+        pred: ArrayOrSymbol,
+        positive: ArrayOrSymbol,
+        negative: ArrayOrSymbol,
+        sample_weight: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         near, far = (F.square(_reshape_like(F, each, pred) - pred) for each in (positive, negative))
         gap = F.sum(near - far, axis=self._batch_axis, exclude=True)
         return _apply_weighting(F, F.relu(gap + self._margin), self._weight, sample_weight)
@@ -264,13 +344,19 @@ class CosineEmbeddingLoss(Loss):
     """One minus the cosine of two vectors if the label is 1, or else its excess over `margin`."""
 
     def __init__(
-        self, weight: float | None = None, batch_axis: int = 0, margin: float = 0, **kwargs: Any
+        self,
+        weight: float | None = None,
+        batch_axis: int = 0,
+        margin: float = 0,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
         self._margin = margin
 
     @widening
-    def _if_alike_and_not(self, F: Any, x: Any, y: Any) -> tuple[Any, Any]:
+    def _if_alike_and_not(
+        self, F: ModuleType, x: ArrayOrSymbol, y: ArrayOrSymbol
+    ) -> tuple[ArrayOrSymbol, ArrayOrSymbol]:
         # `x . y / max(|x| |y|, _TINY)`, from unit vectors, whose products cannot overflow.
         size_x, size_y = (F.norm(each, axis=-1, keepdims=True) for each in (x, y))
         x, y = (F.broadcast_div(v, F.maximum(n, _LEAST)) for v, n in ((x, size_x), (y, size_y)))
@@ -279,8 +365,13 @@ class CosineEmbeddingLoss(Loss):
         return 1 - cosine, F.relu(cosine - self._margin)
 
     def hybrid_forward(
-        self, F: Any, input1: Any, input2: Any, label: Any, sample_weight: Any = None
-    ) -> Any:
+        self,
+        F: ModuleType,
+        input1: ArrayOrSymbol,
+        input2: ArrayOrSymbol,
+        label: ArrayOrSymbol,
+        sample_weight: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         if_alike, if_not = self._if_alike_and_not(F, _reshape_like(F, input1, input2), input2)
         loss = F.where(F.equal(_reshape_like(F, label, if_alike), 1), if_alike, if_not)
         loss = _apply_weighting(F, loss, self._weight, sample_weight)
@@ -300,15 +391,20 @@ class PoissonNLLLoss(Loss):
         from_logits: bool = True,
         batch_axis: int = 0,
         compute_full: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
         self._from_logits, self._compute_full = from_logits, compute_full
 
     @widening
     def hybrid_forward(
-        self, F: Any, pred: Any, target: Any, sample_weight: Any = None, epsilon: float = 1e-8
-    ) -> Any:
+        self,
+        F: ModuleType,
+        pred: ArrayOrSymbol,
+        target: ArrayOrSymbol,
+        sample_weight: ArrayOrSymbol | None = None,
+        epsilon: float = 1e-8,
+    ) -> ArrayOrSymbol:
         target = _reshape_like(F, target, pred)
         rate, log_rate = (F.exp(pred), pred) if self._from_logits else (pred, F.log(pred + epsilon))
         loss = rate + _times(F, target, -log_rate)
@@ -331,7 +427,7 @@ class CTCLoss(Loss):
         layout: str = "NTC",
         label_layout: str = "NT",
         weight: float | None = None,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         if layout not in ("NTC", "TNC") or label_layout not in ("NT", "TN"):
             raise RequirementError("layout must be 'NTC' or 'TNC', and label_layout 'NT' or 'TN'")
@@ -340,13 +436,13 @@ class CTCLoss(Loss):
 
     def hybrid_forward(
         self,
-        F: Any,
-        pred: Any,
-        label: Any,
-        pred_lengths: Any = None,
-        label_lengths: Any = None,
-        sample_weight: Any = None,
-    ) -> Any:
+        F: ModuleType,
+        pred: ArrayOrSymbol,
+        label: ArrayOrSymbol,
+        pred_lengths: ArrayOrSymbol | None = None,
+        label_lengths: ArrayOrSymbol | None = None,
+        sample_weight: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         loss = F.CTCLoss(
             F.swapaxes(pred, 0, 1) if self._layout == "NTC" else pred,
             F.swapaxes(label, 0, 1) if self._batch_axis == 1 else label,
@@ -370,13 +466,13 @@ class SDMLLoss(Loss):
         smoothing_parameter: float = 0.3,
         weight: float = 1.0,
         batch_axis: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
         self.smoothing_parameter = smoothing_parameter
 
     @widening
-    def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x1: ArrayOrSymbol, x2: ArrayOrSymbol) -> ArrayOrSymbol:
         gaps = F.broadcast_sub(F.expand_dims(x1, 1), F.expand_dims(x2, 0))
         log_odds = F.log_softmax(-F.sum(F.square(gaps), axis=2), axis=1)
         rows = F.contrib.arange_like(x1, axis=0)

@@ -47,10 +47,10 @@ class Trainer:
     def __init__(
         self,
         params: ParameterDict | Mapping[str, Parameter] | Iterable[Parameter],
-        optimizer: Any,
-        optimizer_params: Mapping[str, Any] | None = None,
-        kvstore: Any = "device",
-        compression_params: Any = None,
+        optimizer: str | _optimizer.Optimizer,
+        optimizer_params: Mapping[str, object] | None = None,
+        kvstore: str | _kvstore.KVStoreBase | None = "device",
+        compression_params: Mapping[str, object] | None = None,
         update_on_kvstore: bool | None = None,
     ) -> None:
         keys = list(params.keys()) if isinstance(params, ParameterDict | Mapping) else None
@@ -162,7 +162,7 @@ class Trainer:
         finally:
             state.recording = recording
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_latest"}
 
 
@@ -207,7 +207,7 @@ class _Update:
         )
 
 
-def _are_same(these: Sequence[Any], those: Sequence[Any]) -> bool:
+def _are_same(these: Sequence[object], those: Sequence[object]) -> bool:
     return len(these) == len(those) and all(map(operator.is_, these, those))
 
 

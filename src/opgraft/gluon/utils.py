@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy
+from numpy.typing import ArrayLike
 
 from opgraft import ndarray
 from opgraft import numpy as np
@@ -18,6 +18,8 @@ from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import changed
 from opgraft._core.types import FLOAT16, FLOAT32
+from opgraft._interface.arrays import NDArray
+from opgraft._interface.base_array import BaseArray
 from opgraft._operators.classic.nn.recurrent import Network
 from opgraft._operators.classic.nn.rnn_vector import part_shapes, views
 from opgraft.gluon._block import HookHandle
@@ -41,8 +43,8 @@ replace_file = os.replace
 
 
 def split_data(
-    data: Any, num_slice: int, batch_axis: int = 0, even_split: bool = True
-) -> list[Any]:
+    data: BaseArray, num_slice: int, batch_axis: int = 0, even_split: bool = True
+) -> list[BaseArray]:
     """`num_slice` parts of `data`. Without `even_split`, the first ones may have one item more."""
     size, extra = divmod(data.shape[batch_axis], num_slice)
     if even_split and extra:
@@ -58,13 +60,13 @@ def split_data(
 
 
 def split_and_load(
-    data: Any,
+    data: ArrayLike,
     ctx_list: Sequence[Device] | None = None,
     batch_axis: int = 0,
     even_split: bool = True,
     *,
     device_list: Sequence[Device] | None = None,
-) -> list[Any]:
+) -> list[BaseArray]:
     """`split_data`, with one part on each device."""
     devices = ctx_list or device_list
     if not devices:
@@ -75,7 +77,9 @@ def split_and_load(
     return [part.as_in_context(device) for part, device in zip(parts, devices, strict=True)]
 
 
-def clip_global_norm(arrays: Iterable[Any], max_norm: float, check_isfinite: bool = True) -> Any:
+def clip_global_norm(
+    arrays: Iterable[BaseArray], max_norm: float, check_isfinite: bool = True
+) -> float | BaseArray:
     """Scale `arrays` in place, so that their joint 2-norm is at most `max_norm`.
 
     Returns the norm that they had: a float, or without `check_isfinite` an array.
@@ -99,20 +103,20 @@ def clip_global_norm(arrays: Iterable[Any], max_norm: float, check_isfinite: boo
     return total if check_isfinite else wrap(norm._array, first._is_numpy)
 
 
-def _norm(array: Any) -> Any:
+def _norm(array: BaseArray) -> NDArray:
     values = (array if array.stype == "default" else array.data)._array
     return ndarray.norm(wrap(as_wide_float(values), is_numpy=False)).reshape((1,))
 
 
 def split_rnn_params(
-    param: Any,
+    param: BaseArray,
     mode: str,
     num_layers: int,
     input_size: int,
     hidden_size: int,
     bidirectional: bool = False,
     projection_size: int | None = None,
-) -> dict[str, Any]:
+) -> dict[str, BaseArray]:
     """The matrices and biases in a recurrent layer's vector, by names such as "l0_i2h_weight"."""
     network = Network(mode, hidden_size, num_layers, bidirectional, projection_size)
     if param.shape != (network.size(input_size),):
@@ -143,7 +147,7 @@ def _indent(text: str, spaces: int) -> str:
     return text.replace("\n", "\n" + " " * spaces)
 
 
-def _brief_print_list(items: Iterable[Any], limit: int = 7) -> str:
+def _brief_print_list(items: Iterable[object], limit: int = 7) -> str:
     shown = [f"'{item}'" for item in items]
     if len(shown) > limit:
         shown[limit // 2 : -limit // 2] = ["..."]

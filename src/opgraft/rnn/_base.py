@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from opgraft import ndarray, symbol
 from opgraft._core.errors import RequirementError
+from opgraft._core.types import Shape
+from opgraft._interface.arrays import NDArray
+from opgraft._interface.symbol import Symbol
 from opgraft._symbol.making import var
 from opgraft.gluon.rnn import _sequences as sequences
 from opgraft.gluon.rnn._cell import StateInfo
 
-Weights = dict[str, Any]
+Symbols = Symbol | Sequence[Symbol]  # A sequence, merged or in steps.
+Weights = dict[str, NDArray]
+Activation = str | Callable[..., Symbol]
 
 
 class RNNParams:
@@ -19,9 +24,9 @@ class RNNParams:
 
     def __init__(self, prefix: str = "") -> None:
         self._prefix = prefix
-        self._params: dict[str, Any] = {}
+        self._params: dict[str, Symbol] = {}
 
-    def get(self, name: str, **kwargs: Any) -> Any:
+    def get(self, name: str, **kwargs: Any) -> Symbol:
         """The variable `prefix + name`, made with these arguments if there is none yet."""
         name = self._prefix + name
         if name not in self._params:
@@ -43,7 +48,7 @@ class BaseRNNCell:
         """Get ready to build another graph."""
         self._init_counter = self._counter = -1
 
-    def __call__(self, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def __call__(self, inputs: Symbol, states: list[Symbol]) -> tuple[Symbol, list[Symbol]]:
         raise NotImplementedError(f"{type(self).__name__} cannot take a single step; unroll it")
 
     @property
@@ -56,10 +61,10 @@ class BaseRNNCell:
         raise NotImplementedError(f"{type(self).__name__} must define state_info")
 
     @property
-    def state_shape(self) -> list[Any]:
+    def state_shape(self) -> list[Shape]:
         return [info["shape"] for info in self.state_info]
 
-    def begin_state(self, func: Callable[..., Any] | None = None, **kwargs: Any) -> list[Any]:
+    def begin_state(self, func: Callable[..., Symbol] | None = None, **kwargs: Any) -> list[Symbol]:
         """The first states: zeros, or what `func` makes, such as `sym.var` or `sym.uniform`."""
         self._require_unmodified()
         states = []
@@ -69,7 +74,7 @@ class BaseRNNCell:
             states.append((func or symbol.zeros)(name=name, **(kwargs | (info or {}))))
         return states
 
-    def unpack_weights(self, args: Mapping[str, Any]) -> Weights:
+    def unpack_weights(self, args: Mapping[str, NDArray]) -> Weights:
         """`args`, with this cell's arrays split into one for each gate, such as `i2h_f_bias`."""
         arrays = dict(args)
         for whole, parts in self._weight_names():
@@ -79,7 +84,7 @@ class BaseRNNCell:
                 arrays[name] = stacked[gate * rows : (gate + 1) * rows].copy()
         return arrays
 
-    def pack_weights(self, args: Mapping[str, Any]) -> Weights:
+    def pack_weights(self, args: Mapping[str, NDArray]) -> Weights:
         """The inverse of `unpack_weights`."""
         arrays = dict(args)
         for whole, parts in self._weight_names():
@@ -95,11 +100,11 @@ class BaseRNNCell:
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: list[Any] | None = None,
+        inputs: Symbols,
+        begin_state: list[Symbol] | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-    ) -> tuple[Any, list[Any]]:
+    ) -> tuple[Symbols, list[Any]]:
         """The outputs for `length` steps, and the last states.
 
         `inputs` is a symbol in `layout` or a list of steps, and so by `merge_outputs` are the
@@ -112,8 +117,8 @@ class BaseRNNCell:
         return sequences.arranged(outputs, length, axis, merge_outputs), states
 
     def _unrolled(
-        self, length: int, inputs: Any, states: list[Any], layout: str, merge: bool | None
-    ) -> tuple[Any, list[Any]]:
+        self, length: int, inputs: Symbols, states: list[Symbol], layout: str, merge: bool | None
+    ) -> tuple[Symbols, list[Any]]:
         outputs = []
         for step in sequences.steps_of(inputs, length, sequences.time_axis(layout)):
             output, states = self(step, states)
@@ -126,7 +131,7 @@ class BaseRNNCell:
                 "this cell is wrapped in a modifier such as ZoneoutCell; use that cell instead"
             )
 
-    def _get_activation(self, inputs: Any, activation: Any, **kwargs: Any) -> Any:
+    def _get_activation(self, inputs: Symbol, activation: Activation, **kwargs: Any) -> Symbol:
         """Apply an activation, which is a name or a function of symbols."""
         if isinstance(activation, str):
             return symbol.Activation(inputs, act_type=activation, **kwargs)

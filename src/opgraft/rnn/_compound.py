@@ -8,9 +8,11 @@ from typing import Any
 
 from opgraft import symbol
 from opgraft._core.errors import RequirementError
+from opgraft._interface.arrays import NDArray
+from opgraft._interface.symbol import Symbol
 from opgraft.gluon.rnn import _sequences as sequences
 from opgraft.gluon.rnn._cell import StateInfo
-from opgraft.rnn._base import BaseRNNCell, RNNParams, Weights
+from opgraft.rnn._base import BaseRNNCell, RNNParams, Symbols, Weights
 
 
 class _Compound(BaseRNNCell):
@@ -37,22 +39,22 @@ class _Compound(BaseRNNCell):
     def state_info(self) -> StateInfo:
         return [info for cell in self._cells for info in cell.state_info]
 
-    def begin_state(self, func: Callable[..., Any] | None = None, **kwargs: Any) -> list[Any]:
+    def begin_state(self, func: Callable[..., Symbol] | None = None, **kwargs: Any) -> list[Symbol]:
         self._require_unmodified()
         options = kwargs if func is None else {"func": func, **kwargs}
         return [state for cell in self._cells for state in cell.begin_state(**options)]
 
-    def unpack_weights(self, args: Mapping[str, Any]) -> Weights:
+    def unpack_weights(self, args: Mapping[str, NDArray]) -> Weights:
         for cell in self._cells:
             args = cell.unpack_weights(args)
         return dict(args)
 
-    def pack_weights(self, args: Mapping[str, Any]) -> Weights:
+    def pack_weights(self, args: Mapping[str, NDArray]) -> Weights:
         for cell in self._cells:
             args = cell.pack_weights(args)
         return dict(args)
 
-    def _with_states(self, states: list[Any]) -> Iterator[tuple[BaseRNNCell, list[Any]]]:
+    def _with_states(self, states: list[Symbol]) -> Iterator[tuple[BaseRNNCell, list[Symbol]]]:
         remaining = iter(states)
         for cell in self._cells:
             yield cell, list(itertools.islice(remaining, len(cell.state_info)))
@@ -68,7 +70,7 @@ class SequentialRNNCell(_Compound):
         """Put a cell on top."""
         self._adopt(cell)
 
-    def __call__(self, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def __call__(self, inputs: Symbol, states: list[Symbol]) -> tuple[Symbol, list[Symbol]]:
         following = []
         for cell, own in self._with_states(states):
             inputs, own = cell(inputs, own)
@@ -76,8 +78,8 @@ class SequentialRNNCell(_Compound):
         return inputs, following
 
     def _unrolled(
-        self, length: int, inputs: Any, states: list[Any], layout: str, merge: bool | None
-    ) -> tuple[Any, list[Any]]:
+        self, length: int, inputs: Symbols, states: list[Symbol], layout: str, merge: bool | None
+    ) -> tuple[Symbols, list[Symbol]]:
         last = []
         for cell, own in self._with_states(states):
             is_top = cell is self._cells[-1]
@@ -105,14 +107,14 @@ class BidirectionalCell(_Compound):
         self._adopt(r_cell)
 
     def _unrolled(
-        self, length: int, inputs: Any, states: list[Any], layout: str, merge: bool | None
-    ) -> tuple[Any, list[Any]]:
+        self, length: int, inputs: Symbols, states: list[Symbol], layout: str, merge: bool | None
+    ) -> tuple[Symbols, list[list[Symbol]]]:
         axis = sequences.time_axis(layout)
         steps = sequences.steps_of(inputs, length, axis)
         (left, left_states), (right, right_states) = self._with_states(states)
         forward, left_states = left.unroll(length, steps, left_states, layout, merge)
         backward, right_states = right.unroll(length, steps[::-1], right_states, layout, merge)
-        if sequences.is_merged(forward) and sequences.is_merged(backward):
+        if isinstance(forward, Symbol) and isinstance(backward, Symbol):
             backward = symbol.reverse(backward, axis=axis)
             outputs = symbol.concat(forward, backward, dim=2, name=f"{self._output_prefix}out")
         else:
@@ -137,13 +139,13 @@ class DropoutCell(BaseRNNCell):
     def state_info(self) -> StateInfo:
         return []
 
-    def __call__(self, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def __call__(self, inputs: Symbol, states: list[Symbol]) -> tuple[Symbol, list[Symbol]]:
         return symbol.Dropout(inputs, p=self.dropout) if self.dropout else inputs, states
 
     def _unrolled(
-        self, length: int, inputs: Any, states: list[Any], layout: str, merge: bool | None
-    ) -> tuple[Any, list[Any]]:
-        if sequences.is_merged(inputs):
+        self, length: int, inputs: Symbols, states: list[Symbol], layout: str, merge: bool | None
+    ) -> tuple[Symbols, list[Symbol]]:
+        if isinstance(inputs, Symbol):
             return self(inputs, states)
         return super()._unrolled(length, inputs, states, layout, merge)
 
@@ -156,7 +158,7 @@ class ModifierCell(_Compound):
         self.base_cell, self._cells, self._params = base_cell, [base_cell], base_cell.params
         base_cell._modified = True
 
-    def begin_state(self, func: Callable[..., Any] | None = None, **kwargs: Any) -> list[Any]:
+    def begin_state(self, func: Callable[..., Symbol] | None = None, **kwargs: Any) -> list[Symbol]:
         self.base_cell._modified = False
         try:
             return super().begin_state(kwargs.pop("init_sym", func), **kwargs)
@@ -176,13 +178,13 @@ class ZoneoutCell(ModifierCell):
             )
         super().__init__(base_cell)
         self.zoneout_outputs, self.zoneout_states = zoneout_outputs, zoneout_states
-        self.prev_output: Any = None
+        self.prev_output: Symbol | None = None
 
     def reset(self) -> None:
         super().reset()
         self.prev_output = None
 
-    def __call__(self, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def __call__(self, inputs: Symbol, states: list[Symbol]) -> tuple[Symbol, list[Symbol]]:
         output, following = self.base_cell(inputs, states)
         before = symbol.zeros_like(output) if self.prev_output is None else self.prev_output
         self.prev_output = _zoned(output, before, self.zoneout_outputs)
@@ -190,27 +192,26 @@ class ZoneoutCell(ModifierCell):
         return self.prev_output, [_zoned(new, old, self.zoneout_states) for new, old in pairs]
 
 
-def _zoned(new: Any, old: Any, rate: float) -> Any:
+def _zoned(new: Symbol, old: Symbol, rate: float) -> Symbol:
     return symbol.where(symbol.Dropout(symbol.ones_like(new), p=rate), new, old) if rate else new
 
 
 class ResidualCell(ModifierCell):
     """Adds the input to the output of `base_cell`."""
 
-    def __call__(self, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def __call__(self, inputs: Symbol, states: list[Symbol]) -> tuple[Symbol, list[Symbol]]:
         output, states = self.base_cell(inputs, states)
         return _plus_residual(output, inputs), states
 
     def _unrolled(
-        self, length: int, inputs: Any, states: list[Any], layout: str, merge: bool | None
-    ) -> tuple[Any, list[Any]]:
+        self, length: int, inputs: Symbols, states: list[Symbol], layout: str, merge: bool | None
+    ) -> tuple[Symbols, list[Symbol]]:
         outputs, states = self.base_cell.unroll(length, inputs, states, layout, merge)
-        is_merged = sequences.is_merged(outputs)
-        inputs = sequences.arranged(inputs, length, sequences.time_axis(layout), is_merged)
-        if is_merged:
-            return _plus_residual(outputs, inputs), states
-        return list(map(_plus_residual, outputs, inputs)), states
+        axis = sequences.time_axis(layout)
+        if isinstance(outputs, Symbol):
+            return _plus_residual(outputs, sequences.merged(inputs, axis)), states
+        return list(map(_plus_residual, outputs, sequences.steps_of(inputs, length, axis))), states
 
 
-def _plus_residual(output: Any, given: Any) -> Any:
+def _plus_residual(output: Symbol, given: Symbol) -> Symbol:
     return symbol.elemwise_add(output, given, name=f"{output.name}_plus_residual")

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from opgraft import initializer, ndarray, symbol
 from opgraft._core.errors import ArgumentError
+from opgraft._interface.arrays import NDArray
+from opgraft._interface.symbol import Symbol
 from opgraft._operators.classic.nn.recurrent import Network
 from opgraft._operators.classic.nn.rnn_vector import GATE_NAMES, features_of, gate_shapes, views
 from opgraft.gluon.rnn import _sequences as sequences
 from opgraft.gluon.rnn._cell import StateInfo
-from opgraft.rnn._base import BaseRNNCell, RNNParams, Weights
+from opgraft.rnn._base import BaseRNNCell, RNNParams, Symbols, Weights
 from opgraft.rnn._compound import BidirectionalCell, DropoutCell, SequentialRNNCell
 from opgraft.rnn._gated import GRUCell, LSTMCell, RNNCell
 
@@ -48,13 +49,13 @@ class FusedRNNCell(BaseRNNCell):
         shapes = self._network.state_shapes(0).values()
         return [{"shape": shape, "__layout__": "LNC"} for shape in shapes]
 
-    def unpack_weights(self, args: Mapping[str, Any]) -> Weights:
+    def unpack_weights(self, args: Mapping[str, NDArray]) -> Weights:
         arrays = dict(args)
-        vector = arrays.pop(self._parameter.name)
+        vector = arrays.pop(str(self._parameter.name))
         shapes = gate_shapes(self._network, features_of(self._network, vector.size))
         return arrays | {self._prefix + name: part.copy() for name, part in views(vector, shapes)}
 
-    def pack_weights(self, args: Mapping[str, Any]) -> Weights:
+    def pack_weights(self, args: Mapping[str, NDArray]) -> Weights:
         arrays = dict(args)
         first = arrays[f"{self._prefix}l0_i2h{GATE_NAMES[self._network.mode][0]}_weight"]
         parts = []
@@ -63,15 +64,15 @@ class FusedRNNCell(BaseRNNCell):
             if part.shape != shape:
                 raise ArgumentError(f"{self._prefix}{name} must be {shape}, not {part.shape}")
             parts.append(part.reshape(-1))
-        return arrays | {self._parameter.name: ndarray.concat(*parts, dim=0)}
+        return arrays | {str(self._parameter.name): ndarray.concat(*parts, dim=0)}
 
     def _unrolled(
-        self, length: int, inputs: Any, states: list[Any], layout: str, merge: bool | None
-    ) -> tuple[Any, list[Any]]:
-        def transposed(x: Any) -> Any:
+        self, length: int, inputs: Symbols, states: list[Symbol], layout: str, merge: bool | None
+    ) -> tuple[Symbols, list[Symbol]]:
+        def transposed(x: Symbol) -> Symbol:
             return symbol.swapaxes(x, 0, 1) if sequences.time_axis(layout) else x
 
-        if sequences.is_merged(inputs):
+        if isinstance(inputs, Symbol):
             data = transposed(inputs)
         else:
             data = sequences.merged(sequences.steps_of(inputs, length, 0), 0)

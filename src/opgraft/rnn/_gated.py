@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 from opgraft import initializer, symbol
 from opgraft._core.errors import RequirementError
@@ -12,8 +11,9 @@ from opgraft._interface.symbol import Symbol
 from opgraft._operators.classic.nn.cells import STEPS, Arithmetic
 from opgraft._operators.classic.nn.rnn_vector import GATE_NAMES
 from opgraft._symbol.making import var
+from opgraft.gluon._parameter import Init
 from opgraft.gluon.rnn._cell import StateInfo
-from opgraft.rnn._base import BaseRNNCell, RNNParams
+from opgraft.rnn._base import Activation, BaseRNNCell, RNNParams
 
 _LEAKY = functools.partial(symbol.LeakyReLU, act_type="leaky", slope=0.2)
 
@@ -23,9 +23,9 @@ class _Gated(BaseRNNCell):
 
     _mode = ""  # Which of `STEPS` it takes.
     _state_count, _channel_axis = 1, 1
-    _activation: Any = "tanh"
+    _activation: Activation = "tanh"
 
-    def _declare(self, num_hidden: int, **initializers: Any) -> None:
+    def _declare(self, num_hidden: int, **initializers: Init) -> None:
         self._num_hidden = num_hidden
         self._iW, self._iB, self._hW, self._hB = (
             self.params.get(name, init=initializers.get(name))
@@ -36,10 +36,10 @@ class _Gated(BaseRNNCell):
     def state_info(self) -> StateInfo:
         return [self._one_state() for _ in range(self._state_count)]
 
-    def _one_state(self) -> dict[str, Any]:
+    def _one_state(self) -> dict[str, object]:
         return {"shape": (0, self._num_hidden), "__layout__": "NC"}
 
-    def __call__(self, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def __call__(self, inputs: Symbol, states: list[Symbol]) -> tuple[Symbol, list[Symbol]]:
         if not self._mode:
             raise NotImplementedError(f"{type(self).__name__} must define __call__")
         self._counter += 1
@@ -48,7 +48,7 @@ class _Gated(BaseRNNCell):
         states = STEPS[self._mode](_Operators(self), given, kept, states)
         return states[0], states
 
-    def _mapped(self, x: Any, weight: Any, bias: Any, role: str) -> Any:
+    def _mapped(self, x: Symbol, weight: Symbol, bias: Symbol, role: str) -> Symbol:
         rows = len(self._gate_names) * self._num_hidden
         return symbol.FullyConnected(x, weight, bias, num_hidden=rows, name=self._named(role))
 
@@ -98,7 +98,7 @@ class RNNCell(_PlainStep):
     def __init__(
         self,
         num_hidden: int,
-        activation: Any = "tanh",
+        activation: Activation = "tanh",
         prefix: str = "rnn_",
         params: RNNParams | None = None,
     ) -> None:
@@ -146,11 +146,11 @@ class BaseConvRNNCell(_Gated):
         i2h_stride: Sequence[int] = (1, 1),
         i2h_pad: Sequence[int] = (1, 1),
         i2h_dilate: Sequence[int] = (1, 1),
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
-        activation: Any = _LEAKY,
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
+        activation: Activation = _LEAKY,
         prefix: str | None = None,
         params: RNNParams | None = None,
         conv_layout: str = "NCHW",
@@ -178,16 +178,16 @@ class BaseConvRNNCell(_Gated):
             h2h_bias=h2h_bias_initializer,
         )
 
-    def _one_state(self) -> dict[str, Any]:
+    def _one_state(self) -> dict[str, object]:
         like_state = self._convolved(var("data"), "i2h", num_filter=self._num_hidden)
         _, (shape,), _ = like_state.infer_shape(data=self._input_shape)
         return {"shape": (0, *shape[1:]), "__layout__": self._conv_layout}
 
-    def _mapped(self, x: Any, weight: Any, bias: Any, role: str) -> Any:
+    def _mapped(self, x: Symbol, weight: Symbol, bias: Symbol, role: str) -> Symbol:
         channels = len(self._gate_names) * self._num_hidden
         return self._convolved(x, role, weight=weight, bias=bias, num_filter=channels)
 
-    def _convolved(self, x: Any, role: str, **others: Any) -> Any:
+    def _convolved(self, x: Symbol, role: str, **others: object) -> Symbol:
         window, layout = self._windows[role], self._conv_layout
         return symbol.Convolution(x, layout=layout, name=self._named(role), **window, **others)
 

@@ -7,24 +7,27 @@ import itertools
 import random
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy
+from numpy.typing import DTypeLike
 
 from opgraft import ndarray
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft.io._base import BatchIter, DataBatch, DataDesc
 
+Word = TypeVar("Word", bound=Hashable)
+
 
 def encode_sentences(
-    sentences: Iterable[Iterable[Any]],
-    vocab: dict[Any, int] | None = None,
+    sentences: Iterable[Iterable[Word]],
+    vocab: dict[Word, int] | None = None,
     invalid_label: int = -1,
     invalid_key: Any = "\n",
     start_label: int = 0,
-    unknown_token: Any = None,
-) -> tuple[list[list[int]], dict[Any, int]]:
+    unknown_token: Word | None = None,
+) -> tuple[list[list[int]], dict[Word, int]]:
     """Each sentence's words as numbers, and the vocabulary that has them.
 
     A new vocabulary numbers words from `start_label`. A word that a given one lacks counts as
@@ -34,7 +37,7 @@ def encode_sentences(
     taken = {invalid_label, *labels.values()}
     unused = (label for label in itertools.count(start_label) if label not in taken)
 
-    def label_of(word: Any) -> int:
+    def label_of(word: Word) -> int:
         if vocab is not None and word not in labels:
             if unknown_token is None:
                 raise RequirementError(f"the vocabulary lacks {word!r}; give an unknown_token")
@@ -61,7 +64,7 @@ class BucketSentenceIter(BatchIter):
         invalid_label: int = -1,
         data_name: str = "data",
         label_name: str = "softmax_label",
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
         layout: str = "NT",
     ) -> None:
         super().__init__(batch_size)

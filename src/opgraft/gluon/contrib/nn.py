@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Unpack
+
+from numpy.typing import DTypeLike
 
 from opgraft import ndarray
+from opgraft._interface.base_array import BaseArray
+from opgraft.gluon._block import BlockOptions
+from opgraft.gluon._parameter import Init
 from opgraft.gluon.nn import (
     Block,
     Concatenate,
@@ -43,9 +48,9 @@ class SparseEmbedding(Block):
         self,
         input_dim: int,
         output_dim: int,
-        dtype: Any = "float32",
-        weight_initializer: Any = None,
-        **kwargs: Any,
+        dtype: DTypeLike = "float32",
+        weight_initializer: Init = None,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         self._kwargs = {"input_dim": input_dim, "output_dim": output_dim, "dtype": dtype}
@@ -58,7 +63,7 @@ class SparseEmbedding(Block):
             grad_stype="row_sparse",
         )
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: BaseArray) -> BaseArray:
         rows = self.weight.row_sparse_data(x)
         return ndarray.Embedding(x, rows, sparse_grad=True, **self._kwargs)
 

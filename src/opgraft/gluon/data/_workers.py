@@ -15,7 +15,7 @@ import signal
 import traceback
 import weakref
 from collections.abc import Callable, Sequence
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection, wait
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
@@ -26,7 +26,7 @@ from opgraft._core.errors import MXNetError
 from opgraft._core.state import changed
 from opgraft._ops.random import seed
 
-Load = Callable[[Sequence[int]], Any]  # From positions to their batch.
+Load = Callable[[Sequence[int]], object]  # From positions to their batch.
 Mode = tuple[bool, bool]  # The caller's NumPy mode, for shapes and for arrays.
 
 
@@ -62,7 +62,7 @@ def _stop(pool: ThreadPool, processes: list[Process], owner: int) -> None:
             process.stop()
 
 
-def load_here(load: Load, positions: Sequence[int], mode: Mode) -> Any:
+def load_here(load: Load, positions: Sequence[int], mode: Mode) -> object:
     with np_shape(mode[0]), np_array(mode[1]), changed(recording=False, training=False):
         try:
             return load(positions)
@@ -70,7 +70,7 @@ def load_here(load: Load, positions: Sequence[int], mode: Mode) -> Any:
             raise MXNetError(f"loading a batch raised {error!r}") from error
 
 
-def load_elsewhere(idle: queue.SimpleQueue[Process], *task: Any) -> Any:
+def load_elsewhere(idle: queue.SimpleQueue[Process], *task: object) -> object:
     process = idle.get()
     try:
         return process.run(task)
@@ -97,7 +97,7 @@ class Process:
             self._process.start()
         self.is_alive = self._process.is_alive
 
-    def run(self, task: tuple[Any, ...]) -> Any:
+    def run(self, task: tuple[object, ...]) -> object:
         try:
             # `send` leaves a view in its traceback, which Python 3.14 fails to collect.
             self._pipe.send_bytes(pickle.dumps(task))
@@ -120,7 +120,7 @@ class Process:
         self._process.join()
 
 
-def _serve(pipe: Any, load: Load) -> None:
+def _serve(pipe: Connection, load: Load) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to handle.
     parent = multiprocessing.parent_process()
     assert parent is not None

@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy
+from numpy.typing import ArrayLike, DTypeLike
 
 from opgraft._arrays.handle import Handle
 from opgraft._arrays.host import adopted, values_of
 from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError
+from opgraft._interface.base_array import BaseArray
 from opgraft._operators.lookup import function_at
 
 __all__ = ["Append", "AsList", "Group", "Pad", "Stack"]
@@ -49,7 +51,7 @@ class Pad:
     def __init__(
         self,
         val: float | None = None,
-        dtype: Any = None,
+        dtype: DTypeLike | None = None,
         round_to: int | None = None,
         use_shared_mem: bool = False,
     ) -> None:
@@ -57,7 +59,7 @@ class Pad:
             warnings.warn("Pad was given no val, so it pads with 0", stacklevel=2)
         self._val, self._dtype, self._round_to = val or 0, dtype, round_to or 1
 
-    def __call__(self, data: Sequence[Any]) -> Any:
+    def __call__(self, data: Sequence[ArrayLike]) -> BaseArray:
         if isinstance(data[0], tuple):
             raise KindError("Pad takes one field; for several use Group(Pad(), Pad(), ...)")
         samples = [values_of(sample) for sample in data]
@@ -80,7 +82,7 @@ class Append:
     ) -> None:
         self._new_axes = (batch_axis,) if expand else ()
 
-    def __call__(self, data: Sequence[Any]) -> list[Any]:
+    def __call__(self, data: Sequence[ArrayLike]) -> list[BaseArray]:
         return [adopted(numpy.expand_dims(values_of(x), self._new_axes).copy()) for x in data]
 
 
@@ -102,7 +104,7 @@ class Group:
 class AsList:
     """Keeps samples, such as strings, as they are."""
 
-    def __call__(self, data: Sequence[Any]) -> list[Any]:
+    def __call__(self, data: Sequence[object]) -> list[object]:
         return list(data)
 
 

@@ -7,7 +7,7 @@ import multiprocessing
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.reduction import ForkingPickler as ForkingPickler
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from opgraft._arrays.mode import mode
 from opgraft._core.device import Device, cpu_pinned
@@ -15,7 +15,16 @@ from opgraft._core.errors import ArgumentError, MXNetError
 from opgraft._interface.base_array import BaseArray
 from opgraft._ops.random import draw_key
 from opgraft.gluon.data.batchify import Stack
-from opgraft.gluon.data.sampler import BatchSampler, RandomSampler, SequentialSampler
+from opgraft.gluon.data.sampler import (
+    BatchSampler,
+    Indexable,
+    Order,
+    RandomSampler,
+    SequentialSampler,
+)
+
+if TYPE_CHECKING:
+    from opgraft.gluon.data._workers import Threads
 
 __all__ = ["DataLoader", "WorkerTimeoutError", "default_batchify_fn", "default_mp_batchify_fn"]
 
@@ -34,13 +43,13 @@ def default_batchify_fn(data: Sequence[Any]) -> Any:
 default_mp_batchify_fn = default_batchify_fn
 
 
-def _as_in_context(data: Any, ctx: Device) -> Any:
+def _as_in_context(data: object, ctx: Device) -> object:
     if isinstance(data, list | tuple):
         return [_as_in_context(each, ctx) for each in data]
     return data.to_device(ctx) if isinstance(data, BaseArray) else data
 
 
-def _load(dataset: Any, batchify_fn: _Batchify, positions: Sequence[int]) -> Any:
+def _load(dataset: Indexable, batchify_fn: _Batchify, positions: Sequence[int]) -> object:
     return batchify_fn([dataset[position] for position in positions])
 
 
@@ -53,12 +62,12 @@ class DataLoader:
 
     def __init__(
         self,
-        dataset: Any,
+        dataset: Indexable,
         batch_size: int | None = None,
         shuffle: bool = False,
-        sampler: Any = None,
+        sampler: Order[int] | None = None,
         last_batch: str | None = None,
-        batch_sampler: Any = None,
+        batch_sampler: Order[Sequence[int]] | None = None,
         batchify_fn: _Batchify | None = None,
         num_workers: int = 0,
         pin_memory: bool = False,
@@ -89,7 +98,7 @@ class DataLoader:
         self._num_workers, self._thread_pool = max(num_workers, 0), thread_pool
         self._prefetch = 2 * self._num_workers if prefetch is None else max(int(prefetch), 0)
         self._timeout = timeout
-        self._workers: Any = None
+        self._workers: Threads | None = None
 
     def __len__(self) -> int:
         return len(self._batch_sampler)
@@ -108,10 +117,10 @@ class DataLoader:
 
     refresh = clean
 
-    def _from_here(self, load: Callable[[Sequence[int]], Any]) -> Iterator[Any]:
+    def _from_here(self, load: Callable[[Sequence[int]], object]) -> Iterator[Any]:
         return (load(positions) for positions in self._batch_sampler)
 
-    def _from_workers(self, load: Callable[[Sequence[int]], Any]) -> Iterator[Any]:
+    def _from_workers(self, load: Callable[[Sequence[int]], object]) -> Iterator[Any]:
         from opgraft.gluon.data._workers import Processes, Threads, load_elsewhere, load_here
 
         if self._workers is None or not self._workers.is_usable:
@@ -119,9 +128,11 @@ class DataLoader:
             self._workers = Threads(count) if self._thread_pool else Processes(count, load)
         workers, numpy_mode = self._workers, (mode.shape, mode.array)
         # A task refers to neither the loader nor its workers, which stop once they are dropped.
-        idle, key = (None, []) if self._thread_pool else (workers.idle, draw_key().tolist())
+        idle, key = (
+            (workers.idle, draw_key().tolist()) if isinstance(workers, Processes) else (None, [])
+        )
 
-        def task(numbered: tuple[int, Sequence[int]], *_: Any) -> Any:
+        def task(numbered: tuple[int, Sequence[int]], *_: object) -> object:
             number, positions = numbered
             if idle is None:
                 return load_here(load, positions, numpy_mode)
@@ -158,10 +169,10 @@ class _MultiWorkerIter:
         batch_sampler: Any,
         pin_memory: bool = False,
         pin_device_id: int = 0,
-        worker_fn: Callable[..., Any] | None = None,
+        worker_fn: Callable[..., object] | None = None,
         prefetch: int = 0,
-        dataset: Any = None,
-        data_loader: Any = None,
+        dataset: Indexable | None = None,
+        data_loader: object = None,
         timeout: float = 120,
     ) -> None:
         self._worker_pool, self._worker_fn, self._batchify_fn = worker_pool, worker_fn, batchify_fn

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from opgraft import recordio
-from opgraft._arrays.handle import Handle
 from opgraft._core.errors import KindError, RequirementError
-from opgraft.gluon.data.sampler import FilterSampler, Sampler
+from opgraft._interface.base_array import BaseArray
+from opgraft.gluon.data.sampler import FilterSampler, Indexable, Sampler
 
 __all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 
@@ -17,7 +17,7 @@ __all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 class Dataset:
     """The base of datasets. A subclass defines `__getitem__` and `__len__`."""
 
-    def __getitem__(self, idx: Any) -> Any:
+    def __getitem__(self, idx: int) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__")
 
     def __len__(self) -> int:
@@ -58,7 +58,7 @@ class Dataset:
 class SimpleDataset(Dataset):
     """A list, or anything else that can be indexed, as a dataset."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Indexable) -> None:
         self._data = data
 
     def __len__(self) -> int:
@@ -69,11 +69,11 @@ class SimpleDataset(Dataset):
 
 
 class _LazyTransformDataset(SimpleDataset):
-    def __init__(self, data: Any, fn: Callable[..., Any]) -> None:
+    def __init__(self, data: Indexable, fn: Callable[..., Any]) -> None:
         super().__init__(data)
         self._fn = fn
 
-    def __getitem__(self, idx: Any) -> Any:
+    def __getitem__(self, idx: int) -> Any:
         sample = self._data[idx]
         return self._fn(*sample) if isinstance(sample, tuple) else self._fn(sample)
 
@@ -84,7 +84,7 @@ class _TransformFirstClosure:
     def __init__(self, fn: Callable[[Any], Any]) -> None:
         self._fn = fn
 
-    def __call__(self, first: Any, *others: Any) -> Any:
+    def __call__(self, first: object, *others: object) -> object:
         return (self._fn(first), *others) if others else self._fn(first)
 
 
@@ -95,20 +95,20 @@ class _SampledDataset(Dataset):
     def __len__(self) -> int:
         return len(self._indices)
 
-    def __getitem__(self, idx: Any) -> Any:
+    def __getitem__(self, idx: int) -> Any:
         return self._dataset[self._indices[idx]]
 
 
 class ArrayDataset(Dataset):
     """Arrays, lists or datasets of one length, side by side: sample i is `(a[i], b[i], ...)`."""
 
-    def __init__(self, *args: Any) -> None:
+    def __init__(self, *args: Indexable) -> None:
         lengths = [len(column) for column in args]
         if len(set(lengths)) != 1:
             raise RequirementError(f"ArrayDataset needs arrays of one length, not of {lengths}")
         self._length = lengths[0]
         # An element of a classic vector has shape (1,), which would give a batch a second axis.
-        self._data = [x.asnumpy() if isinstance(x, Handle) and x.ndim == 1 else x for x in args]  # type: ignore[attr-defined]
+        self._data = [x.asnumpy() if isinstance(x, BaseArray) and x.ndim == 1 else x for x in args]
 
     def __len__(self) -> int:
         return self._length
@@ -129,5 +129,5 @@ class RecordFileDataset(Dataset):
     def __len__(self) -> int:
         return len(self._record.keys)
 
-    def __getitem__(self, idx: Any) -> Any:
+    def __getitem__(self, idx: int) -> Any:
         return self._record.read_idx(self._record.keys[idx])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy
 
@@ -18,6 +18,22 @@ __all__ = [
     "SequentialSampler",
     "ShardSampler",
 ]
+
+_Item = TypeVar("_Item", covariant=True)
+
+
+class Indexable(Protocol):
+    """What serves as a dataset."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, idx: int, /) -> Any: ...
+
+
+class Order(Protocol[_Item]):
+    """What serves as a sampler."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[_Item]: ...
 
 
 class Sampler:
@@ -101,7 +117,7 @@ class ShardSampler(Sampler):
 class FilterSampler(Sampler):
     """The positions of the samples for which `fn` is true."""
 
-    def __init__(self, fn: Callable[[Any], Any], dataset: Any) -> None:
+    def __init__(self, fn: Callable[[Any], Any], dataset: Indexable) -> None:
         self._indices = [i for i in range(len(dataset)) if fn(dataset[i])]
 
     def __iter__(self) -> Iterator[int]:
@@ -135,7 +151,7 @@ class BatchSampler(Sampler):
     the next pass with it.
     """
 
-    def __init__(self, sampler: Any, batch_size: int, last_batch: str = "keep") -> None:
+    def __init__(self, sampler: Order[int], batch_size: int, last_batch: str = "keep") -> None:
         if last_batch not in ("keep", "discard", "rollover"):
             raise ArgumentError(
                 f"last_batch must be 'keep', 'discard' or 'rollover', not {last_batch!r}"

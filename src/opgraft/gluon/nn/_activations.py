@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from types import ModuleType
+from typing import Unpack
 
 from opgraft import initializer
 from opgraft._core.errors import ArgumentError, RequirementError
+from opgraft._interface.methods import ArrayOrSymbol
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._hybrid_block import HybridBlock
+from opgraft.gluon._parameter import Init
 
 
 class LeakyReLU(HybridBlock):
@@ -14,13 +18,13 @@ class LeakyReLU(HybridBlock):
 
     __module__ = "opgraft.gluon.nn"
 
-    def __init__(self, alpha: float, **kwargs: Any) -> None:
+    def __init__(self, alpha: float, **kwargs: Unpack[BlockOptions]) -> None:
         if alpha < 0:
             raise RequirementError(f"the slope alpha cannot be negative, as {alpha} is")
         super().__init__(**kwargs)
         self._alpha = alpha
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return F.LeakyReLU(x, act_type="leaky", slope=self._alpha, name="fwd")
 
     def __repr__(self) -> str:
@@ -32,12 +36,16 @@ class PReLU(HybridBlock):
 
     __module__ = "opgraft.gluon.nn"
 
-    def __init__(self, alpha_initializer: Any = None, in_channels: int = 1, **kwargs: Any) -> None:
+    def __init__(
+        self, alpha_initializer: Init = None, in_channels: int = 1, **kwargs: Unpack[BlockOptions]
+    ) -> None:
         super().__init__(**kwargs)
         start = alpha_initializer or initializer.Constant(0.25)
         self.alpha = self.params.get("alpha", shape=(in_channels,), init=start)
 
-    def hybrid_forward(self, F: Any, x: Any, alpha: Any) -> Any:
+    def hybrid_forward(
+        self, F: ModuleType, x: ArrayOrSymbol, alpha: ArrayOrSymbol
+    ) -> ArrayOrSymbol:
         return F.LeakyReLU(x, gamma=alpha, act_type="prelu", name="fwd")
 
 
@@ -46,11 +54,11 @@ class ELU(HybridBlock):
 
     __module__ = "opgraft.gluon.nn"
 
-    def __init__(self, alpha: float = 1.0, **kwargs: Any) -> None:
+    def __init__(self, alpha: float = 1.0, **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(**kwargs)
         self._alpha = alpha
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return F.LeakyReLU(x, act_type="elu", slope=self._alpha)
 
 
@@ -59,7 +67,7 @@ class SELU(HybridBlock):
 
     __module__ = "opgraft.gluon.nn"
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return F.LeakyReLU(x, act_type="selu", name="fwd")
 
 
@@ -68,13 +76,13 @@ class GELU(HybridBlock):
 
     __module__ = "opgraft.gluon.nn"
 
-    def __init__(self, approximation: str = "erf", **kwargs: Any) -> None:
+    def __init__(self, approximation: str = "erf", **kwargs: Unpack[BlockOptions]) -> None:
         if approximation not in ("erf", "tanh"):
             raise ArgumentError(f"approximation must be 'erf' or 'tanh', not {approximation!r}")
         super().__init__(**kwargs)
         self._act_type = "gelu" if approximation == "erf" else "gelu_tanh"
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return F.LeakyReLU(x, act_type=self._act_type, name="fwd")
 
 
@@ -83,11 +91,11 @@ class Swish(HybridBlock):
 
     __module__ = "opgraft.gluon.nn"
 
-    def __init__(self, beta: float = 1.0, **kwargs: Any) -> None:
+    def __init__(self, beta: float = 1.0, **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(**kwargs)
         self._beta = beta
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return x * F.sigmoid(x if self._beta == 1 else x * self._beta, name="fwd")
 
 
@@ -96,5 +104,5 @@ class SiLU(Swish):
 
     __module__ = "opgraft.gluon.nn"
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(1.0, **kwargs)

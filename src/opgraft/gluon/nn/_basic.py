@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any, Unpack
+
+from numpy.typing import DTypeLike
 
 from opgraft import ndarray
 from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import RequirementError, WrongInputError
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft._operators.classic.nn.layers import activation_named
 from opgraft._symbol.composition import on_arrays
-from opgraft.gluon._block import Block
+from opgraft.gluon._block import Block, BlockOptions
 from opgraft.gluon._hybrid_block import HybridBlock
+from opgraft.gluon._parameter import Init
 
 
 class Activation(HybridBlock):
@@ -19,7 +24,7 @@ class Activation(HybridBlock):
 
     __module__ = "opgraft.gluon.nn"
 
-    def __init__(self, activation: str, **kwargs: Any) -> None:
+    def __init__(self, activation: str, **kwargs: Unpack[BlockOptions]) -> None:
         activation_named(activation)
         self._act_type = activation
         super().__init__(**kwargs)
@@ -27,7 +32,7 @@ class Activation(HybridBlock):
     def _alias(self) -> str:
         return self._act_type
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return F.Activation(x, act_type=self._act_type, name="fwd")
 
     def __repr__(self) -> str:
@@ -48,11 +53,11 @@ class Dense(HybridBlock):
         activation: str | None = None,
         use_bias: bool = True,
         flatten: bool = True,
-        dtype: Any = "float32",
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        dtype: DTypeLike = "float32",
+        weight_initializer: Init = None,
+        bias_initializer: Init = "zeros",
         in_units: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         self._units, self._in_units, self._flatten = units, in_units, flatten
@@ -70,7 +75,13 @@ class Dense(HybridBlock):
                 None if activation is None else Activation(activation, prefix=f"{activation}_")
             )
 
-    def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+    def hybrid_forward(
+        self,
+        F: ModuleType,
+        x: ArrayOrSymbol,
+        weight: ArrayOrSymbol,
+        bias: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         y = F.FullyConnected(
             x,
             weight,
@@ -93,11 +104,13 @@ class Dropout(HybridBlock):
 
     __module__ = "opgraft.gluon.nn"
 
-    def __init__(self, rate: float, axes: Sequence[int] = (), **kwargs: Any) -> None:
+    def __init__(
+        self, rate: float, axes: Sequence[int] = (), **kwargs: Unpack[BlockOptions]
+    ) -> None:
         super().__init__(**kwargs)
         self._rate, self._axes = rate, axes
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return F.Dropout(x, p=self._rate, axes=self._axes, name="fwd")
 
     def __repr__(self) -> str:
@@ -109,7 +122,7 @@ class Flatten(HybridBlock):
 
     __module__ = "opgraft.gluon.nn"
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return F.Flatten(x)
 
     def __repr__(self) -> str:
@@ -121,11 +134,11 @@ class Identity(HybridBlock):
 
     __module__ = "opgraft.gluon.nn"
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return x
 
 
-def _operator_named(F: Any, name: str) -> Any:
+def _operator_named(F: ModuleType, name: str) -> Callable[..., ArrayOrSymbol]:
     """One of the classic operators, or in dialect 2.0 first one of `np` or `npx`."""
     for namespace in (F.np, F.npx, F) if dialect.is_2 else (F,):
         if hasattr(namespace, name):
@@ -133,7 +146,7 @@ def _operator_named(F: Any, name: str) -> Any:
     raise RequirementError(f"there is no operator named {name!r}")
 
 
-def _named(function: Any) -> str:
+def _named(function: str | Callable[..., object]) -> str:
     """The name of a function, or of an operator that must exist."""
     if not isinstance(function, str):
         if not callable(function):
@@ -148,13 +161,14 @@ class Lambda(Block):
 
     __module__ = "opgraft.gluon.nn"
 
-    def __init__(self, function: Any, prefix: str | None = None) -> None:
+    def __init__(self, function: str | Callable[..., object], prefix: str | None = None) -> None:
         super().__init__(prefix=prefix)
         self._function, self._function_name = function, _named(function)
 
-    def forward(self, *args: Any) -> Any:
-        is_named = isinstance(self._function, str)
-        return (_operator_named(ndarray, self._function) if is_named else self._function)(*args)
+    def forward(self, *args: object) -> Any:
+        if isinstance(self._function, str):
+            return _operator_named(ndarray, self._function)(*args)
+        return self._function(*args)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._function_name})"
@@ -168,11 +182,11 @@ class HybridLambda(HybridBlock):
 
     __module__ = "opgraft.gluon.nn"
 
-    def __init__(self, function: Any, prefix: str | None = None) -> None:
+    def __init__(self, function: str | Callable[..., object], prefix: str | None = None) -> None:
         super().__init__(prefix=prefix)
         self._function, self._function_name = function, _named(function)
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: object, *args: object) -> Any:
         if isinstance(self._function, str):
             return _operator_named(F, self._function)(x, *args)
         if dialect.is_2:

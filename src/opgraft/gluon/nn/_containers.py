@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 from opgraft import ndarray
 from opgraft._core.errors import warn_once
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft._symbol.composition import SymbolBase
 from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock
+from opgraft.gluon._parameter_dict import ParameterDict
 
 
 class _Chain(Block):
@@ -70,12 +73,14 @@ class HybridSequential(_Chain, HybridBlock):
     __module__ = "opgraft.gluon.nn"
     _is_layer = False
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Any, *args: Any) -> Any:
         return self._run(x, *args)
 
 
 class _Branches(_Chain):
-    def __init__(self, axis: int = -1, prefix: str | None = None, params: Any = None) -> None:
+    def __init__(
+        self, axis: int = -1, prefix: str | None = None, params: ParameterDict | None = None
+    ) -> None:
         super().__init__(prefix=prefix, params=params)
         self.axis = axis
 
@@ -91,7 +96,7 @@ class Concatenate(_Branches, Sequential):
 
     __module__ = "opgraft.gluon.nn"
 
-    def forward(self, x: Any, *args: Any) -> Any:
+    def forward(self, x: Any, *args: Any) -> ArrayOrSymbol:
         return ndarray.concat(*(block(x, *args) for block in self), dim=self.axis)
 
 
@@ -100,5 +105,5 @@ class HybridConcatenate(_Branches, HybridSequential):
 
     __module__ = "opgraft.gluon.nn"
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Any, *args: Any) -> ArrayOrSymbol:
         return F.concat(*(block(x, *args) for block in self), dim=self.axis)

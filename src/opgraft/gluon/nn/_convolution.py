@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import Any, ClassVar, Unpack
 
 from opgraft._arrays.promotion import as_shape
 from opgraft._core.errors import ArgumentError, RequirementError
+from opgraft._interface.methods import ArrayOrSymbol
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._hybrid_block import HybridBlock
+from opgraft.gluon._parameter import Init
 from opgraft.gluon.nn._basic import Activation
 
 Sizes = int | Sequence[int]
@@ -71,10 +75,10 @@ class _Conv(_Sliding):
         layout: str | None = None,
         activation: str | None = None,
         use_bias: bool = True,
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        weight_initializer: Init = None,
+        bias_initializer: Init = "zeros",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         if groups < 1 or channels % groups or in_channels % groups:
             raise ArgumentError(f"the channels, in and out, must divide into {groups} groups")
@@ -106,7 +110,13 @@ class _Conv(_Sliding):
     def _alias(self) -> str:
         return "conv"
 
-    def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+    def hybrid_forward(
+        self,
+        F: ModuleType,
+        x: ArrayOrSymbol,
+        weight: ArrayOrSymbol,
+        bias: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
         y = getattr(F, self._operator)(x, weight, bias, name="fwd", **self._kwargs)
         return y if self.act is None else self.act(y)
 
@@ -145,7 +155,7 @@ class _Pooling(_Sliding):
     def _alias(self) -> str:
         return "pool"
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return F.Pooling(x, pool_type=self._pool_type, name="fwd", **self._kwargs)
 
     def __repr__(self) -> str:
@@ -153,7 +163,12 @@ class _Pooling(_Sliding):
         return f"{type(self).__name__}({sizes})"
 
     def _slide(
-        self, size: Sizes, strides: Sizes | None, padding: Sizes, layout: Any, ceil: Any
+        self,
+        size: Sizes,
+        strides: Sizes | None,
+        padding: Sizes,
+        layout: Any,
+        ceil: Any,
     ) -> None:
         if isinstance(layout, bool) or isinstance(ceil, str):  # MXNet's order varies with the rank.
             layout, ceil = ceil or None, layout
@@ -173,7 +188,7 @@ class _MaxPool(_Pooling):
         padding: Sizes = 0,
         layout: str | None = None,
         ceil_mode: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         self._slide(pool_size, strides, padding, layout, ceil_mode)
@@ -190,7 +205,7 @@ class _AvgPool(_Pooling):
         ceil_mode: bool = False,
         layout: str | None = None,
         count_include_pad: bool = True,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         self._slide(pool_size, strides, padding, layout, ceil_mode)
@@ -198,7 +213,7 @@ class _AvgPool(_Pooling):
 
 
 class _GlobalPool(_Pooling):
-    def __init__(self, layout: str | None = None, **kwargs: Any) -> None:
+    def __init__(self, layout: str | None = None, **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(**kwargs)
         self._kwargs = {
             "global_pool": True,
@@ -240,9 +255,9 @@ class ReflectionPad2D(HybridBlock):
 
     __module__ = "opgraft.gluon.nn"
 
-    def __init__(self, padding: Sizes = 0, **kwargs: Any) -> None:
+    def __init__(self, padding: Sizes = 0, **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(**kwargs)
         self._padding = padding if isinstance(padding, Sequence) else (0,) * 4 + (padding,) * 4
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return F.pad(x, mode="reflect", pad_width=self._padding)

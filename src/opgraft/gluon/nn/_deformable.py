@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from types import ModuleType
+from typing import ClassVar, Unpack
 
 from opgraft._core.errors import RequirementError
+from opgraft._interface.methods import ArrayOrSymbol
+from opgraft.gluon._block import BlockOptions
+from opgraft.gluon._parameter import Init
 from opgraft.gluon.nn._basic import Activation
 from opgraft.gluon.nn._convolution import Sizes, _Sliding
 
@@ -33,12 +38,12 @@ class DeformableConvolution(_Sliding):
         use_bias: bool = True,
         in_channels: int = 0,
         activation: str | None = None,
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
-        offset_weight_initializer: Any = "zeros",
-        offset_bias_initializer: Any = "zeros",
+        weight_initializer: Init = None,
+        bias_initializer: Init = "zeros",
+        offset_weight_initializer: Init = "zeros",
+        offset_bias_initializer: Init = "zeros",
         offset_use_bias: bool = True,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         if layout != "NCHW":
             raise RequirementError(f"the layout must be 'NCHW', not {layout!r}")
@@ -50,7 +55,9 @@ class DeformableConvolution(_Sliding):
         offsets = self._values_per_tap * self._taps
         each = in_channels // groups, *self._kwargs["kernel"]
 
-        def declare(name: str, shape: Any, init: Any, is_used: bool = True) -> None:
+        def declare(
+            name: str, shape: int | Sequence[int], init: Init, is_used: bool = True
+        ) -> None:
             options = {"shape": shape, "init": init, "allow_deferred_init": True}
             setattr(self, name, self.params.get(name, **options) if is_used else None)
 
@@ -66,14 +73,16 @@ class DeformableConvolution(_Sliding):
 
     def hybrid_forward(
         self,
-        F: Any,
-        x: Any,
-        offset_weight: Any,
-        deformable_conv_weight: Any,
-        offset_bias: Any = None,
-        deformable_conv_bias: Any = None,
-    ) -> Any:
-        def options(weight: Any, bias: Any, filters: int) -> dict[str, Any]:
+        F: ModuleType,
+        x: ArrayOrSymbol,
+        offset_weight: ArrayOrSymbol,
+        deformable_conv_weight: ArrayOrSymbol,
+        offset_bias: ArrayOrSymbol | None = None,
+        deformable_conv_bias: ArrayOrSymbol | None = None,
+    ) -> ArrayOrSymbol:
+        def options(
+            weight: ArrayOrSymbol, bias: ArrayOrSymbol | None, filters: int
+        ) -> dict[str, object]:
             given = {"weight": weight, "bias": bias, "no_bias": bias is None}
             return {**given, "num_filter": filters, **self._kwargs}
 
@@ -85,7 +94,9 @@ class DeformableConvolution(_Sliding):
         )
         return y if self.act is None else self.act(y)
 
-    def _deformed(self, F: Any, x: Any, offsets: Any, **options: Any) -> Any:
+    def _deformed(
+        self, F: ModuleType, x: ArrayOrSymbol, offsets: ArrayOrSymbol, **options: object
+    ) -> ArrayOrSymbol:
         return F.contrib.DeformableConvolution(x, offsets, **options)
 
     def __repr__(self) -> str:
@@ -102,7 +113,9 @@ class ModulatedDeformableConvolution(DeformableConvolution):
     def _alias(self) -> str:
         return "modulated_deformable_conv"
 
-    def _deformed(self, F: Any, x: Any, offsets: Any, **options: Any) -> Any:
+    def _deformed(
+        self, F: ModuleType, x: ArrayOrSymbol, offsets: ArrayOrSymbol, **options: object
+    ) -> ArrayOrSymbol:
         moves = F.slice_axis(offsets, axis=1, begin=0, end=2 * self._taps)
         mask = F.sigmoid(F.slice_axis(offsets, axis=1, begin=2 * self._taps, end=None)) * 2
         return F.contrib.ModulatedDeformableConvolution(x, moves, mask, **options)

@@ -5,33 +5,39 @@ Without `scale` or `center`, that parameter is not learned. The first call settl
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any, Unpack
+
+from numpy.typing import DTypeLike
 
 from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import UnsupportedError
 from opgraft._core.process.job import warn_of_unshared_statistics
 from opgraft._core.types import FLOAT16, as_dtype
+from opgraft._interface.methods import ArrayOrSymbol
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._hybrid_block import HybridBlock
-from opgraft.gluon._parameter import Parameter
+from opgraft.gluon._parameter import Init, Parameter
 
 
 class _Normalization(HybridBlock):
     def __init__(
         self,
-        options: dict[str, Any],
+        options: Mapping[str, float],
         length: int,
         center: bool,
         scale: bool,
-        beta_initializer: Any,
-        gamma_initializer: Any,
-        **kwargs: Any,
+        beta_initializer: Init,
+        gamma_initializer: Init,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         self._kwargs, self._center, self._scale = options, center, scale
         self.gamma = self._vector("gamma", length, gamma_initializer, is_learned=scale)
         self.beta = self._vector("beta", length, beta_initializer, is_learned=center)
 
-    def _vector(self, name: str, length: int, init: Any, *, is_learned: bool) -> Parameter:
+    def _vector(self, name: str, length: int, init: Init, *, is_learned: bool) -> Parameter:
         return self.params.get(
             name,
             shape=(length,),
@@ -60,12 +66,12 @@ class BatchNorm(_Normalization):
         center: bool = True,
         scale: bool = True,
         use_global_stats: bool = False,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
-        running_mean_initializer: Any = "zeros",
-        running_variance_initializer: Any = "ones",
+        beta_initializer: Init = "zeros",
+        gamma_initializer: Init = "ones",
+        running_mean_initializer: Init = "zeros",
+        running_variance_initializer: Init = "ones",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         options = {"axis": axis, "eps": epsilon, "momentum": momentum}
         options |= {"fix_gamma": not scale, "use_global_stats": use_global_stats}
@@ -79,13 +85,19 @@ class BatchNorm(_Normalization):
             "running_var", in_channels, running_variance_initializer, is_learned=False
         )
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         """Convert the parameters, but not to float16, in which running averages would stall."""
         super().cast("float32" if as_dtype(dtype) == FLOAT16 else dtype)
 
     def hybrid_forward(
-        self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any
-    ) -> Any:
+        self,
+        F: ModuleType,
+        x: ArrayOrSymbol,
+        gamma: ArrayOrSymbol,
+        beta: ArrayOrSymbol,
+        running_mean: ArrayOrSymbol,
+        running_var: ArrayOrSymbol,
+    ) -> ArrayOrSymbol:
         return F.BatchNorm(x, gamma, beta, running_mean, running_var, name="fwd", **self._kwargs)
 
 
@@ -111,7 +123,9 @@ class BatchNormReLU(BatchNorm):
 
     __module__ = "opgraft.gluon.nn"
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any, **parameters: Any) -> Any:
+    def hybrid_forward(
+        self, F: ModuleType, x: ArrayOrSymbol, *args: ArrayOrSymbol, **parameters: ArrayOrSymbol
+    ) -> ArrayOrSymbol:
         return F.relu(super().hybrid_forward(F, x, *args, **parameters))
 
 
@@ -126,17 +140,19 @@ class LayerNorm(_Normalization):
         epsilon: float = 1e-5,
         center: bool = True,
         scale: bool = True,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
+        beta_initializer: Init = "zeros",
+        gamma_initializer: Init = "ones",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         options = {"axis": axis, "eps": epsilon}
         super().__init__(
             options, in_channels, center, scale, beta_initializer, gamma_initializer, **kwargs
         )
 
-    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any) -> Any:
+    def hybrid_forward(
+        self, F: ModuleType, x: ArrayOrSymbol, gamma: ArrayOrSymbol, beta: ArrayOrSymbol
+    ) -> ArrayOrSymbol:
         return F.LayerNorm(x, gamma, beta, **self._kwargs)
 
 
@@ -151,18 +167,20 @@ class InstanceNorm(_Normalization):
         epsilon: float = 1e-5,
         center: bool = True,
         scale: bool = False,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
+        beta_initializer: Init = "zeros",
+        gamma_initializer: Init = "ones",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         options = {"axis": axis, "eps": epsilon}
         super().__init__(
             options, in_channels, center, scale, beta_initializer, gamma_initializer, **kwargs
         )
 
-    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any) -> Any:
-        def exchanged(data: Any) -> Any:
+    def hybrid_forward(
+        self, F: ModuleType, x: ArrayOrSymbol, gamma: ArrayOrSymbol, beta: ArrayOrSymbol
+    ) -> ArrayOrSymbol:
+        def exchanged(data: ArrayOrSymbol) -> ArrayOrSymbol:
             return data if self._kwargs["axis"] == 1 else F.swapaxes(data, 1, self._kwargs["axis"])
 
         return exchanged(F.InstanceNorm(exchanged(x), gamma, beta, self._kwargs["eps"], name="fwd"))
@@ -183,10 +201,10 @@ class GroupNorm(_Normalization):
         epsilon: float = 1e-5,
         center: bool = True,
         scale: bool = True,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
+        beta_initializer: Init = "zeros",
+        gamma_initializer: Init = "ones",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         options = {"num_groups": num_groups, "eps": epsilon}
         length = in_channels if in_channels or dialect.is_2 else num_groups
@@ -195,6 +213,8 @@ class GroupNorm(_Normalization):
         )
         self._is_per_group = length == num_groups
 
-    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any) -> Any:
+    def hybrid_forward(
+        self, F: ModuleType, x: ArrayOrSymbol, gamma: ArrayOrSymbol, beta: ArrayOrSymbol
+    ) -> ArrayOrSymbol:
         normalize = F.GroupNorm if self._is_per_group else F._internal._npx_group_norm
         return normalize(x, gamma, beta, **self._kwargs)

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import ClassVar, Unpack
 
 from opgraft._core.errors import ArgumentError
+from opgraft._interface.methods import ArrayOrSymbol
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._hybrid_block import HybridBlock
 
 
 class _PixelShuffle(HybridBlock):
     _rank: ClassVar[int]
 
-    def __init__(self, factor: int | Sequence[int], **kwargs: Any) -> None:
+    def __init__(self, factor: int | Sequence[int], **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(**kwargs)
         factors = factor if isinstance(factor, Sequence) else [factor] * self._rank
         self._factors = tuple(map(int, factors))
         if len(self._factors) != self._rank or min(self._factors) < 1:
             raise ArgumentError(f"factor must be one or {self._rank} positive numbers: {factor}")
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         for factor in reversed(self._factors):
             x = F.reshape(x, (0, -4, -1, factor, -2))
         # From (N, C, f1, f2, H, W) to (N, C, H, f1, W, f2), whose pairs then merge.

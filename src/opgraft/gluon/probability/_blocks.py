@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from opgraft._core.errors import ArgumentError
@@ -13,7 +13,7 @@ from opgraft.gluon.nn._containers import _Chain
 
 
 class _Gathering(threading.local):
-    losses: list[Any] | None = None  # Of the innermost `forward` that collects them.
+    losses: list[object] | None = None  # Of the innermost `forward` that collects them.
 
 
 _gathering = _Gathering()
@@ -26,7 +26,7 @@ class StochasticBlock(HybridBlock):
     on those of its children, as `StochasticSequential` does.
     """
 
-    _losses: Any = ()
+    _losses: Sequence[object] = ()
 
     @staticmethod
     def collectLoss(forward: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,7 +43,7 @@ class StochasticBlock(HybridBlock):
         vars(collecting)["collects_losses"] = True
         return collecting
 
-    def add_loss(self, loss: Any) -> None:
+    def add_loss(self, loss: object) -> None:
         if _gathering.losses is None:
             raise ArgumentError("add_loss belongs in a forward that is decorated with collectLoss")
         _gathering.losses.append(loss)

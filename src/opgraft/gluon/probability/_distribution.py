@@ -3,34 +3,39 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
+from numpy.typing import ArrayLike
+
 from opgraft import numpy as np
-from opgraft._arrays.handle import Handle
 from opgraft._core.errors import ArgumentError, UnsupportedError
 from opgraft._core.process.locks import cached_property
+from opgraft._interface.arrays import ndarray
+from opgraft._interface.base_array import BaseArray
 from opgraft.gluon.probability.constraint import Constraint, is_dependent
 
-Size = tuple[Any, ...]
+Size = tuple[int, ...]
+Lengths = int | Sequence[int]
 
 
-def as_real(value: Any) -> Any:
+def as_real(value: ArrayLike) -> ndarray:
     """A number or an array as an `np` array of floats."""
-    if not isinstance(value, Handle):
+    if not isinstance(value, BaseArray):
         return np.array(value, dtype="float32")
-    array = value.as_np_ndarray()  # type: ignore[attr-defined]
+    array = value.as_np_ndarray()
     return array if array.dtype.kind == "f" else array.astype("float32")
 
 
-def as_size(size: Any) -> Size:
-    return () if size is None else tuple(size) if isinstance(size, tuple | list) else (size,)
+def as_size(size: Lengths | None) -> Size:
+    return () if size is None else tuple(size) if isinstance(size, Sequence) else (size,)
 
 
-def sum_last(x: Any, count: int) -> Any:
+def sum_last(x: ndarray, count: int) -> ndarray:
     return x.sum(tuple(range(-count, 0))) if count else x
 
 
-def one_given(**alternatives: Any) -> dict[str, Any]:
+def one_given(**alternatives: ArrayLike | None) -> dict[str, ArrayLike]:
     """The one of these arguments that is not None, by its name."""
     given = {name: value for name, value in alternatives.items() if value is not None}
     if len(given) != 1:
@@ -46,14 +51,17 @@ class Distribution:
     """
 
     has_grad: ClassVar = False  # Whether gradients reach the parameters through a sample.
-    has_enumerate_support: Any = False
+    has_enumerate_support: bool = False
     support: Any = None
     arg_constraints: ClassVar[dict[str, Constraint]] = {}
     _validate_args = False
     _ranks: ClassVar[dict[str, int]] = {}  # How many last axes of a parameter are not the batch's.
 
     def __init__(
-        self, event_dim: Any = None, validate_args: bool | None = None, **parameters: Any
+        self,
+        event_dim: Any = None,
+        validate_args: bool | None = None,
+        **parameters: ArrayLike,
     ) -> None:
         self.event_dim, self._given = event_dim, list(parameters)
         vars(self).update({name: as_real(value) for name, value in parameters.items()})
@@ -70,33 +78,33 @@ class Distribution:
             raise ArgumentError(f"the default must be True or False, not {value!r}")
         Distribution._validate_args = value
 
-    def log_prob(self, value: Any) -> Any:
+    def log_prob(self, value: ArrayLike) -> ndarray:
         """The logarithm of the density or the mass at `value`."""
         return self._log_prob(self._outcome(value))
 
-    def pdf(self, value: Any) -> Any:
+    def pdf(self, value: ArrayLike) -> ndarray:
         return np.exp(self.log_prob(value))
 
-    def cdf(self, value: Any) -> Any:
+    def cdf(self, value: ArrayLike) -> ndarray:
         """The probability of `value` or less."""
         return self._cdf(self._outcome(value))
 
-    def icdf(self, value: Any) -> Any:
+    def icdf(self, value: ArrayLike) -> ndarray:
         """The inverse of `cdf`."""
         return self._icdf(as_real(value))
 
-    def sample(self, size: Any = None) -> Any:
+    def sample(self, size: Lengths | None = None) -> ndarray:
         """Outcomes for a batch of shape `size`, to which the parameters must broadcast."""
         shape = np.broadcast_shapes(as_size(size), self._batch_shape)
         if size is not None and as_size(size) not in ((), shape):
             raise ArgumentError(f"parameters of shape {self._batch_shape} do not fit size {size}")
         return self._draw(shape)
 
-    def sample_n(self, size: Any = None) -> Any:
+    def sample_n(self, size: Lengths | None = None) -> ndarray:
         """`size` samples of the whole batch, along new first axes."""
         return self.sample((*as_size(size), *self._batch_shape))
 
-    def broadcast_to(self, batch_shape: Any) -> Self:
+    def broadcast_to(self, batch_shape: Lengths) -> Self:
         """The same distributions, repeated to fill a larger batch."""
         new = copy.copy(self)
         for name in vars(self):
@@ -108,26 +116,26 @@ class Distribution:
             vars(new)[name] = np.broadcast_to(value, (*as_size(batch_shape), *own))
         return new
 
-    def enumerate_support(self) -> Any:
+    def enumerate_support(self) -> ndarray:
         """Every outcome, along a new first axis."""
         raise self._lacks("enumerate_support")
 
     @property
-    def mean(self) -> Any:
+    def mean(self) -> ndarray:
         raise self._lacks("mean")
 
     @property
-    def variance(self) -> Any:
+    def variance(self) -> ndarray:
         raise self._lacks("variance")
 
     @property
-    def stddev(self) -> Any:
+    def stddev(self) -> ndarray:
         return np.sqrt(self.variance)
 
-    def entropy(self) -> Any:
+    def entropy(self) -> ndarray:
         raise self._lacks("entropy")
 
-    def perplexity(self) -> Any:
+    def perplexity(self) -> ndarray:
         return np.exp(self.entropy())
 
     def __repr__(self) -> str:
@@ -139,23 +147,23 @@ class Distribution:
         values = ((getattr(self, name), self._ranks.get(name, 0)) for name in self._given)
         return np.broadcast_shapes(*(x.shape[: x.ndim - rank] for x, rank in values))
 
-    def _each(self, value: Any) -> Any:
+    def _each(self, value: ndarray) -> ndarray:
         """A scalar quantity that depends on only some parameters, for the whole batch."""
         return np.broadcast_to(value, self._batch_shape)
 
-    def _outcome(self, value: Any) -> Any:
+    def _outcome(self, value: ArrayLike) -> ndarray:
         return as_real(self.support.check(value) if self._validate_args else value)
 
-    def _log_prob(self, value: Any) -> Any:
+    def _log_prob(self, value: ndarray) -> ndarray:
         raise self._lacks("log_prob")
 
-    def _cdf(self, value: Any) -> Any:
+    def _cdf(self, value: ndarray) -> ndarray:
         raise self._lacks("cdf")
 
-    def _icdf(self, value: Any) -> Any:
+    def _icdf(self, value: ndarray) -> ndarray:
         raise self._lacks("icdf")
 
-    def _draw(self, size: Size) -> Any:
+    def _draw(self, size: Size) -> ndarray:
         return self.icdf(open_uniform(size))
 
     def _lacks(self, what: str) -> UnsupportedError:
@@ -166,6 +174,6 @@ class ExponentialFamily(Distribution):
     """A distribution whose log-density is linear in some statistics of the outcome."""
 
 
-def open_uniform(size: Size) -> Any:
+def open_uniform(size: Size) -> ndarray:
     """Uniform draws that are neither 0 nor 1, where an inverse distribution may be infinite."""
     return np.clip(np.random.uniform(size=size), 2.0**-25, 1 - 2.0**-24)

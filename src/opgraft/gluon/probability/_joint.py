@@ -6,9 +6,19 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
+from numpy.typing import ArrayLike
+
 from opgraft import numpy as np
 from opgraft._core.process.locks import cached_property
-from opgraft.gluon.probability._distribution import Distribution, Size, as_size, one_given, sum_last
+from opgraft._interface.arrays import ndarray
+from opgraft.gluon.probability._distribution import (
+    Distribution,
+    Lengths,
+    Size,
+    as_size,
+    one_given,
+    sum_last,
+)
 from opgraft.gluon.probability._transformations import ComposeTransform, Transformation
 from opgraft.gluon.probability.constraint import LowerCholesky, PositiveDefinite, Real
 
@@ -19,7 +29,7 @@ class MultivariateNormal(Distribution):
     Give its covariance `cov`, the inverse `precision`, or the Cholesky factor `scale_tril`.
     """
 
-    loc: Any
+    loc: ndarray
     has_grad, support = True, Real()
     arg_constraints: ClassVar = {
         "loc": Real(),
@@ -31,55 +41,55 @@ class MultivariateNormal(Distribution):
 
     def __init__(
         self,
-        loc: Any,
-        cov: Any = None,
-        precision: Any = None,
-        scale_tril: Any = None,
+        loc: ArrayLike,
+        cov: ArrayLike | None = None,
+        precision: ArrayLike | None = None,
+        scale_tril: ArrayLike | None = None,
         validate_args: bool | None = None,
     ) -> None:
         spread = one_given(cov=cov, precision=precision, scale_tril=scale_tril)
         super().__init__(1, validate_args, loc=loc, **spread)
 
     @cached_property
-    def cov(self) -> Any:
+    def cov(self) -> ndarray:
         if "precision" in self._given:
             return np.linalg.inv(self.precision)
         return self.scale_tril @ np.swapaxes(self.scale_tril, -1, -2)
 
     @cached_property
-    def precision(self) -> Any:
+    def precision(self) -> ndarray:
         return np.linalg.inv(self.cov)
 
     @cached_property
-    def scale_tril(self) -> Any:
+    def scale_tril(self) -> ndarray:
         return np.linalg.cholesky((self.cov + np.swapaxes(self.cov, -1, -2)) / 2)
 
     @property
-    def mean(self) -> Any:
+    def mean(self) -> ndarray:
         return np.broadcast_to(self.loc, (*self._batch_shape, self._length))
 
     @property
-    def variance(self) -> Any:
+    def variance(self) -> ndarray:
         return np.broadcast_to((self.scale_tril**2).sum(-1), self.mean.shape)
 
-    def entropy(self) -> Any:
+    def entropy(self) -> ndarray:
         return self._each(self._length / 2 + self._log_normalizer())
 
     @property
-    def _length(self) -> Any:
+    def _length(self) -> int:
         return getattr(self, self._given[1]).shape[-1]
 
-    def _log_normalizer(self) -> Any:
+    def _log_normalizer(self) -> ndarray:
         diagonal = np.diagonal(self.scale_tril, 0, -2, -1)
         return (np.log(diagonal) + math.log(2 * math.pi) / 2).sum(-1)
 
-    def _whitened_square(self, columns: Any) -> Any:
+    def _whitened_square(self, columns: ndarray) -> ndarray:
         return sum_last((np.linalg.inv(self.scale_tril) @ columns) ** 2, 2)
 
-    def _log_prob(self, value: Any) -> Any:
+    def _log_prob(self, value: ndarray) -> ndarray:
         return -self._whitened_square((value - self.loc)[..., None]) / 2 - self._log_normalizer()
 
-    def _draw(self, size: Size) -> Any:
+    def _draw(self, size: Size) -> ndarray:
         noise = np.random.normal(size=(*size, self._length, 1))
         return self.loc + (self.scale_tril @ noise)[..., 0]
 
@@ -101,17 +111,17 @@ class Independent(Distribution):
         self.support = base_distribution.support
 
     @property
-    def mean(self) -> Any:
+    def mean(self) -> ndarray:
         return self.base_dist.mean
 
     @property
-    def variance(self) -> Any:
+    def variance(self) -> ndarray:
         return self.base_dist.variance
 
-    def entropy(self) -> Any:
+    def entropy(self) -> ndarray:
         return sum_last(self.base_dist.entropy(), self.reinterpreted_batch_ndims)
 
-    def broadcast_to(self, batch_shape: Any) -> Self:
+    def broadcast_to(self, batch_shape: Lengths) -> Self:
         base = self.base_dist.broadcast_to(self._of_base(as_size(batch_shape)))
         return type(self)(base, self.reinterpreted_batch_ndims, self._validate_args)
 
@@ -122,10 +132,10 @@ class Independent(Distribution):
     def _of_base(self, batch: Size) -> Size:
         return *batch, *self.base_dist._batch_shape[len(self._batch_shape) :]
 
-    def _log_prob(self, value: Any) -> Any:
+    def _log_prob(self, value: ndarray) -> ndarray:
         return sum_last(self.base_dist.log_prob(value), self.reinterpreted_batch_ndims)
 
-    def _draw(self, size: Size) -> Any:
+    def _draw(self, size: Size) -> ndarray:
         return self.base_dist.sample(self._of_base(size))
 
 
@@ -144,14 +154,14 @@ class TransformedDistribution(Distribution):
         self._base_dist, self._transform = base_dist, ComposeTransform(parts)
         super().__init__(max(base_dist.event_dim, self._transform.event_dim), validate_args)
 
-    def sample(self, size: Any = None) -> Any:
+    def sample(self, size: Lengths | None = None) -> ndarray:
         """The transformed `base_dist.sample(size)`."""
         return self._transform(self._base_dist.sample(size))
 
-    def sample_n(self, size: Any = None) -> Any:
+    def sample_n(self, size: Lengths | None = None) -> ndarray:
         return self._transform(self._base_dist.sample_n(size))
 
-    def broadcast_to(self, batch_shape: Any) -> Any:
+    def broadcast_to(self, batch_shape: Lengths) -> Any:
         base = self._base_dist.broadcast_to(batch_shape)
         return TransformedDistribution(base, self._transform, self._validate_args)
 
@@ -159,19 +169,19 @@ class TransformedDistribution(Distribution):
     def _batch_shape(self) -> Size:
         return self._base_dist._batch_shape
 
-    def _log_prob(self, value: Any) -> Any:
+    def _log_prob(self, value: ndarray) -> ndarray:
         x, base, transform = self._transform.inv(value), self._base_dist, self._transform
         stretch = sum_last(
             transform.log_det_jacobian(x, value), self.event_dim - transform.event_dim
         )
         return sum_last(base.log_prob(x), self.event_dim - base.event_dim) - stretch
 
-    def _cdf(self, value: Any) -> Any:
+    def _cdf(self, value: ndarray) -> ndarray:
         return self._oriented(self._base_dist.cdf(self._transform.inv(value)))
 
-    def _icdf(self, value: Any) -> Any:
+    def _icdf(self, value: ndarray) -> ndarray:
         return self._transform(self._base_dist.icdf(self._oriented(value)))
 
-    def _oriented(self, probability: Any) -> Any:
+    def _oriented(self, probability: ndarray) -> ndarray:
         """A transformation that falls turns the probability below a value into that above."""
         return np.where(np.asarray(self._transform.sign) > 0, probability, 1 - probability)

@@ -6,12 +6,16 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from opgraft import numpy as np
 from opgraft._core.errors import UnsupportedError
+from opgraft._interface.arrays import ndarray
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon.probability import constraint
 from opgraft.gluon.probability._distribution import as_real, sum_last
 from opgraft.gluon.probability._functions import logit2prob, prob2logit, softplus
+from opgraft.gluon.probability.constraint import Constraint
 
 
 class Transformation:
@@ -20,10 +24,10 @@ class Transformation:
     A subclass defines `_forward_compute`, `_inverse_compute` and `log_det_jacobian`.
     """
 
-    bijective: Any = False
-    event_dim: Any = 0
+    bijective: bool = False
+    event_dim: int = 0
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: ndarray) -> ndarray:
         return self._forward_compute(x)
 
     @property
@@ -31,18 +35,18 @@ class Transformation:
         return _Inverse(self)
 
     @property
-    def sign(self) -> Any:
+    def sign(self) -> ndarray | int:
         """1 where it rises, and -1 where it falls."""
         raise self._lacks("sign")
 
-    def log_det_jacobian(self, x: Any, y: Any) -> Any:
+    def log_det_jacobian(self, x: ndarray, y: ndarray) -> ndarray:
         """The logarithm of how much it stretches volumes at `x`, which it takes to `y`."""
         raise self._lacks("log_det_jacobian")
 
-    def _forward_compute(self, x: Any) -> Any:
+    def _forward_compute(self, x: ndarray) -> ndarray:
         raise self._lacks("_forward_compute")
 
-    def _inverse_compute(self, y: Any) -> Any:
+    def _inverse_compute(self, y: ndarray) -> ndarray:
         raise self._lacks("an inverse")
 
     def _lacks(self, what: str) -> UnsupportedError:
@@ -63,16 +67,16 @@ class _Inverse(Transformation):
         return self._original
 
     @property
-    def sign(self) -> Any:
+    def sign(self) -> ndarray | int:
         return self._original.sign
 
-    def log_det_jacobian(self, x: Any, y: Any) -> Any:
+    def log_det_jacobian(self, x: ndarray, y: ndarray) -> ndarray:
         return -self._original.log_det_jacobian(y, x)
 
-    def _forward_compute(self, x: Any) -> Any:
+    def _forward_compute(self, x: ndarray) -> ndarray:
         return self._original._inverse_compute(x)
 
-    def _inverse_compute(self, y: Any) -> Any:
+    def _inverse_compute(self, y: ndarray) -> ndarray:
         return self._original(y)
 
 
@@ -85,10 +89,10 @@ class ComposeTransform(Transformation):
         self.event_dim = max((part.event_dim for part in parts), default=0)
 
     @property
-    def sign(self) -> Any:
+    def sign(self) -> ndarray | int:
         return math.prod(part.sign for part in self._parts)
 
-    def log_det_jacobian(self, x: Any, y: Any) -> Any:
+    def log_det_jacobian(self, x: ndarray, y: ndarray) -> ndarray:
         total = sum_last(np.zeros_like(x), self.event_dim)
         for part in self._parts:
             before, x = x, part(x)
@@ -96,12 +100,12 @@ class ComposeTransform(Transformation):
             total = total + sum_last(own, self.event_dim - part.event_dim)
         return total
 
-    def _forward_compute(self, x: Any) -> Any:
+    def _forward_compute(self, x: ndarray) -> ndarray:
         for part in self._parts:
             x = part(x)
         return x
 
-    def _inverse_compute(self, y: Any) -> Any:
+    def _inverse_compute(self, y: ndarray) -> ndarray:
         for part in reversed(self._parts):
             y = part.inv(y)
         return y
@@ -111,29 +115,29 @@ class _Rising(Transformation):
     bijective = True
 
     @property
-    def sign(self) -> Any:
+    def sign(self) -> ndarray | int:
         return 1
 
 
 class ExpTransform(_Rising):
-    def log_det_jacobian(self, x: Any, y: Any) -> Any:
+    def log_det_jacobian(self, x: ndarray, y: ndarray) -> ndarray:
         return x
 
-    def _forward_compute(self, x: Any) -> Any:
+    def _forward_compute(self, x: ndarray) -> ndarray:
         return np.exp(x)
 
-    def _inverse_compute(self, y: Any) -> Any:
+    def _inverse_compute(self, y: ndarray) -> ndarray:
         return np.log(y)
 
 
 class SigmoidTransform(_Rising):
-    def log_det_jacobian(self, x: Any, y: Any) -> Any:
+    def log_det_jacobian(self, x: ndarray, y: ndarray) -> ndarray:
         return -softplus(x) - softplus(-x)
 
-    def _forward_compute(self, x: Any) -> Any:
+    def _forward_compute(self, x: ndarray) -> ndarray:
         return logit2prob(x)
 
-    def _inverse_compute(self, y: Any) -> Any:
+    def _inverse_compute(self, y: ndarray) -> ndarray:
         return prob2logit(y)
 
 
@@ -142,20 +146,20 @@ class AffineTransform(Transformation):
 
     bijective = True
 
-    def __init__(self, loc: Any, scale: Any, event_dim: int = 0) -> None:
+    def __init__(self, loc: ArrayLike, scale: ArrayLike, event_dim: int = 0) -> None:
         self._loc, self._scale, self.event_dim = as_real(loc), as_real(scale), event_dim
 
     @property
-    def sign(self) -> Any:
+    def sign(self) -> ndarray | int:
         return np.sign(self._scale)
 
-    def log_det_jacobian(self, x: Any, y: Any) -> Any:
+    def log_det_jacobian(self, x: ndarray, y: ndarray) -> ndarray:
         return sum_last(np.zeros_like(y) + np.log(abs(self._scale)), self.event_dim)
 
-    def _forward_compute(self, x: Any) -> Any:
+    def _forward_compute(self, x: ndarray) -> ndarray:
         return self._loc + self._scale * x
 
-    def _inverse_compute(self, y: Any) -> Any:
+    def _inverse_compute(self, y: ndarray) -> ndarray:
         return (y - self._loc) / self._scale
 
 
@@ -164,30 +168,30 @@ class PowerTransform(Transformation):
 
     bijective = True
 
-    def __init__(self, exponent: Any) -> None:
+    def __init__(self, exponent: ArrayLike) -> None:
         self._exponent = as_real(exponent)
 
     @property
-    def sign(self) -> Any:
+    def sign(self) -> ndarray | int:
         return np.sign(self._exponent)
 
-    def log_det_jacobian(self, x: Any, y: Any) -> Any:
+    def log_det_jacobian(self, x: ndarray, y: ndarray) -> ndarray:
         return np.log(abs(self._exponent * y / x))
 
-    def _forward_compute(self, x: Any) -> Any:
+    def _forward_compute(self, x: ndarray) -> ndarray:
         return x**self._exponent
 
-    def _inverse_compute(self, y: Any) -> Any:
+    def _inverse_compute(self, y: ndarray) -> ndarray:
         return y ** (1 / self._exponent)
 
 
 class AbsTransform(Transformation):
     """The absolute value. Its inverse takes the positive root."""
 
-    def _forward_compute(self, x: Any) -> Any:
+    def _forward_compute(self, x: ndarray) -> ndarray:
         return abs(x)
 
-    def _inverse_compute(self, y: Any) -> Any:
+    def _inverse_compute(self, y: ndarray) -> ndarray:
         return y
 
 
@@ -196,10 +200,10 @@ class SoftmaxTransform(Transformation):
 
     event_dim = 1
 
-    def _forward_compute(self, x: Any) -> Any:
+    def _forward_compute(self, x: ndarray) -> ndarray:
         return logit2prob(x, binary=False)
 
-    def _inverse_compute(self, y: Any) -> Any:
+    def _inverse_compute(self, y: ndarray) -> ndarray:
         return prob2logit(y, binary=False)
 
 
@@ -216,7 +220,7 @@ class domain_map:
         self._factories[constraint if isinstance(constraint, type) else type(constraint)] = factory
         return factory
 
-    def __call__(self, constraint: Any) -> Transformation:
+    def __call__(self, constraint: Constraint) -> Transformation:
         kind = next((each for each in type(constraint).__mro__ if each in self._factories), None)
         if kind is None:
             raise UnsupportedError(f"no transformation into {constraint!r} is registered")

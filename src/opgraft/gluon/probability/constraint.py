@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from opgraft import numpy as np
 from opgraft import numpy_extension as npx
 from opgraft._core.errors import ArgumentError
+from opgraft._interface.arrays import ndarray
 
 __all__ = [
     "Boolean",
@@ -55,7 +56,7 @@ class Constraint:
         npx.constraint_check(self._holds(np.asarray(value)), f"a value is outside {self!r}")
         return value
 
-    def _holds(self, value: Any) -> Any:
+    def _holds(self, value: ndarray) -> ndarray:
         raise NotImplementedError(f"{type(self).__name__} must define check")
 
     def __repr__(self) -> str:
@@ -74,22 +75,22 @@ class dependent_property(property, _Dependent):
 dependent = _Dependent()
 
 
-def is_dependent(constraint: Any) -> bool:
+def is_dependent(constraint: object) -> bool:
     return isinstance(constraint, _Dependent)
 
 
 class Real(Constraint):
     """Anything but NaN."""
 
-    def _holds(self, value: Any) -> Any:
+    def _holds(self, value: ndarray) -> ndarray:
         return ~np.isnan(value)
 
 
 class Boolean(Constraint):
     """0 and 1."""
 
-    def _holds(self, value: Any) -> Any:
-        return (value == 0) | (value == 1)
+    def _holds(self, value: ndarray) -> ndarray:
+        return np.equal(value, 0) | np.equal(value, 1)
 
 
 class _Bounded(Constraint):
@@ -99,11 +100,13 @@ class _Bounded(Constraint):
     _below: ClassVar[Any] = operator.le
     _is_integer: ClassVar = False
 
-    def __init__(self, lower_bound: Any, upper_bound: Any) -> None:
+    def __init__(
+        self, lower_bound: ndarray | float | None, upper_bound: ndarray | float | None
+    ) -> None:
         self._lower_bound, self._upper_bound = lower_bound, upper_bound
 
-    def _holds(self, value: Any) -> Any:
-        holds = (value % 1 == 0) if self._is_integer else ~np.isnan(value)
+    def _holds(self, value: ndarray) -> ndarray:
+        holds = np.equal(value % 1, 0) if self._is_integer else ~np.isnan(value)
         for test, bound in (self._above, self._lower_bound), (self._below, self._upper_bound):
             holds = holds if bound is None else holds & test(value, bound)
         return holds
@@ -127,7 +130,7 @@ class UnitInterval(Interval):
 
 
 class GreaterThanEq(_Bounded):
-    def __init__(self, lower_bound: Any) -> None:
+    def __init__(self, lower_bound: ndarray | float) -> None:
         super().__init__(lower_bound, None)
 
 
@@ -136,7 +139,7 @@ class GreaterThan(GreaterThanEq):
 
 
 class LessThanEq(_Bounded):
-    def __init__(self, upper_bound: Any) -> None:
+    def __init__(self, upper_bound: ndarray | float) -> None:
         super().__init__(None, upper_bound)
 
 
@@ -173,26 +176,26 @@ NonNegativeInteger = _of_integers(NonNegative, "NonNegativeInteger")
 class Simplex(Constraint):
     """Probabilities that sum to 1 along the last axis."""
 
-    def _holds(self, value: Any) -> Any:
+    def _holds(self, value: ndarray) -> ndarray:
         return (value >= 0) & (abs(value.sum(-1, keepdims=True) - 1) < _ROUNDING)
 
 
 class LowerTriangular(Constraint):
-    def _holds(self, value: Any) -> Any:
-        return np.tril(value) == value
+    def _holds(self, value: ndarray) -> ndarray:
+        return np.equal(np.tril(value), value)
 
 
 class LowerCholesky(LowerTriangular):
     """Lower triangular matrices with a positive diagonal."""
 
-    def _holds(self, value: Any) -> Any:
+    def _holds(self, value: ndarray) -> ndarray:
         return super()._holds(value) & (np.diagonal(value, 0, -2, -1)[..., None] > 0)
 
 
 class PositiveDefinite(Constraint):
     """Symmetric matrices whose eigenvalues are positive."""
 
-    def _holds(self, value: Any) -> Any:
+    def _holds(self, value: ndarray) -> ndarray:
         is_symmetric = abs(value - np.swapaxes(value, -1, -2)) <= _ROUNDING * (1 + abs(value))
         return is_symmetric & (np.linalg.eigvalsh(value)[..., None] > 0)
 
@@ -201,7 +204,10 @@ class Cat(Constraint):
     """A constraint for each stretch of `axis`. Their `lengths` are 1 unless they are given."""
 
     def __init__(
-        self, constraint_seq: Sequence[Constraint], axis: int = 0, lengths: Any = None
+        self,
+        constraint_seq: Sequence[Constraint],
+        axis: int = 0,
+        lengths: Sequence[int] | None = None,
     ) -> None:
         self._constraints, self._axis = constraint_seq, axis
         self._lengths = lengths or [1] * len(constraint_seq)
@@ -216,7 +222,7 @@ class Cat(Constraint):
             start += length
         return value
 
-    def _as_checked(self, part: Any) -> Any:
+    def _as_checked(self, part: ndarray) -> ndarray:
         return part
 
 
@@ -226,5 +232,5 @@ class Stack(Cat):
     def __init__(self, constraint_seq: Sequence[Constraint], axis: int = 0) -> None:
         super().__init__(constraint_seq, axis)
 
-    def _as_checked(self, part: Any) -> Any:
+    def _as_checked(self, part: ndarray) -> ndarray:
         return np.squeeze(part, self._axis)

@@ -5,24 +5,32 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterable
+from types import ModuleType
 from typing import Any
 
 from opgraft import ndarray, numpy, symbol
 from opgraft._arrays.mode import mode
 from opgraft._core.errors import RequirementError
-from opgraft._core.types import FLOAT32, as_dtype
+from opgraft._core.types import FLOAT32, Shape, as_dtype
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft._symbol.composition import SymbolBase
 from opgraft.gluon._block import Block
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon.rnn import _sequences as sequences
+from opgraft.gluon.rnn._sequences import Series
 
+States = list[ArrayOrSymbol]
+Activation = str | Callable[[ArrayOrSymbol], ArrayOrSymbol]  # A name, or a block.
 StateInfo = list[dict[str, Any]]
 
 
 def new_states(
-    infos: StateInfo, names: Iterable[str], func: Callable[..., Any] | None, options: dict[str, Any]
-) -> list[Any]:
+    infos: StateInfo,
+    names: Iterable[str],
+    func: Callable[..., ArrayOrSymbol] | None,
+    options: dict[str, object],
+) -> States:
     """`func(shape=..., **options)` for each state. Only opgraft's own functions take a name."""
     func = func or (numpy.zeros if mode.array else ndarray.zeros)
     takes_name = not str(getattr(func, "__module__", "")).startswith("opgraft.numpy")
@@ -33,7 +41,7 @@ def new_states(
     return states
 
 
-def _zeros_for(step: Any, shape: Any, **options: Any) -> Any:
+def _zeros_for(step: ArrayOrSymbol, shape: Shape, **options: object) -> ArrayOrSymbol:
     """A symbol of zeros, with the batch size of `step` where `shape` has 0."""
     row = symbol.zeros(shape=tuple(n or 1 for n in shape), **options)
     if 0 not in shape:
@@ -64,8 +72,8 @@ class RecurrentCell(Block):
         raise NotImplementedError(f"{type(self).__name__} must define state_info")
 
     def begin_state(
-        self, batch_size: int = 0, func: Callable[..., Any] | None = None, **kwargs: Any
-    ) -> list[Any]:
+        self, batch_size: int = 0, func: Callable[..., ArrayOrSymbol] | None = None, **kwargs: Any
+    ) -> States:
         """The first states: zeros, or `func(shape=..., **kwargs)`.
 
         With a function of `mx.sym`, a batch size of 0 is settled by the cell's input.
@@ -78,12 +86,12 @@ class RecurrentCell(Block):
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: list[Any] | None = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
-    ) -> tuple[Any, list[Any]]:
+        valid_length: ArrayOrSymbol | None = None,
+    ) -> tuple[Series, States]:
         """The outputs for a whole sequence, and the last states.
 
         `inputs` is an array in `layout` or a list of steps, and so by `merge_outputs` are the
@@ -93,8 +101,7 @@ class RecurrentCell(Block):
         axis = sequences.time_axis(layout)
         steps = sequences.steps_of(inputs, length, axis)
         states = self._first_states(begin_state, steps[0])
-        outputs: Any = []
-        history = []
+        outputs, history = [], []
         for step in steps:
             output, states = self(step, states)
             outputs.append(output)
@@ -105,8 +112,8 @@ class RecurrentCell(Block):
                 last(sequences.merged(each, 0), valid_length, use_sequence_length=True)
                 for each in zip(*history, strict=True)
             ]
-            outputs = sequences.masked(outputs, valid_length, axis)
-        return sequences.arranged(outputs, length, axis, merge_outputs), states
+        whole = outputs if valid_length is None else sequences.masked(outputs, valid_length, axis)
+        return sequences.arranged(whole, length, axis, merge_outputs), states
 
     def infer_shape(self, *args: Any) -> None:
         """Settle deferred shapes from `(inputs, states)`, or as in MXNet 2.0 `(i, x, is_bidirect)`.
@@ -136,7 +143,7 @@ class RecurrentCell(Block):
         vars(self)[counter] = count
         return count
 
-    def _first_states(self, given: list[Any] | None, step: Any) -> list[Any]:
+    def _first_states(self, given: States | None, step: ArrayOrSymbol) -> States:
         if given is not None:
             return given
         if not isinstance(step, SymbolBase):
@@ -156,7 +163,9 @@ class RecurrentCell(Block):
                 f"{self.name} is wrapped in a modifier such as ZoneoutCell; use that cell instead"
             )
 
-    def _get_activation(self, F: Any, inputs: Any, activation: Any, **kwargs: Any) -> Any:
+    def _get_activation(
+        self, F: ModuleType, inputs: ArrayOrSymbol, activation: Activation, **kwargs: Any
+    ) -> ArrayOrSymbol:
         """Apply an activation, which is a name or a block."""
         if isinstance(activation, str):
             return F.Activation(inputs, act_type=activation, **kwargs)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
 from opgraft._core.errors import ArgumentError, UnsupportedError
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft.gluon.rnn import _sequences as sequences
-from opgraft.gluon.rnn._cell import HybridRecurrentCell, RecurrentCell, StateInfo
+from opgraft.gluon.rnn._cell import HybridRecurrentCell, RecurrentCell, StateInfo, States
+from opgraft.gluon.rnn._sequences import Series
 
 
 class _Group(RecurrentCell):
@@ -22,13 +25,13 @@ class _Group(RecurrentCell):
         return [info for cell in self._cells for info in cell.state_info(batch_size)]
 
     def begin_state(
-        self, batch_size: int = 0, func: Callable[..., Any] | None = None, **kwargs: Any
-    ) -> list[Any]:
+        self, batch_size: int = 0, func: Callable[..., ArrayOrSymbol] | None = None, **kwargs: Any
+    ) -> States:
         self._require_unmodified()
         kwargs |= {"batch_size": batch_size} | ({} if func is None else {"func": func})
         return [state for cell in self._cells for state in cell.begin_state(**kwargs)]
 
-    def _shares(self, states: list[Any]) -> Iterator[tuple[Any, list[Any]]]:
+    def _shares(self, states: States) -> Iterator[tuple[RecurrentCell, States]]:
         """Each cell with its own states."""
         if len(states) != (count := len(self.state_info())):
             raise ArgumentError(f"{self.name} has {count} states, not {len(states)}")
@@ -42,7 +45,7 @@ class _Stack(_Group):
         """Put a cell on top."""
         self.register_child(cell)
 
-    def __getitem__(self, index: int) -> Any:
+    def __getitem__(self, index: int) -> RecurrentCell:
         return self._cells[index]
 
     def __len__(self) -> int:
@@ -56,7 +59,7 @@ class _Stack(_Group):
             width = cell._settle_input(width)
         return width
 
-    def _step(self, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def _step(self, inputs: ArrayOrSymbol, states: States) -> tuple[ArrayOrSymbol, States]:
         new_states = []
         for cell, own in self._shares(states):
             inputs, own = cell(inputs, own)
@@ -66,12 +69,12 @@ class _Stack(_Group):
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: list[Any] | None = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
-    ) -> tuple[Any, list[Any]]:
+        valid_length: ArrayOrSymbol | None = None,
+    ) -> tuple[Series, States]:
         self.reset()
         if begin_state is None:
             first = sequences.steps_of(inputs, length, sequences.time_axis(layout))[0]
@@ -93,14 +96,16 @@ class _Stack(_Group):
 class SequentialRNNCell(_Stack):
     """Cells on top of one another, each taking the output of the one below."""
 
-    def forward(self, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def forward(self, inputs: ArrayOrSymbol, states: States) -> tuple[ArrayOrSymbol, States]:
         return self._step(inputs, states)
 
 
 class HybridSequentialRNNCell(_Stack, HybridRecurrentCell):
     """`SequentialRNNCell`, for use in blocks that are hybridized."""
 
-    def hybrid_forward(self, F: Any, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def hybrid_forward(
+        self, F: ModuleType, inputs: ArrayOrSymbol, states: States
+    ) -> tuple[ArrayOrSymbol, States]:
         return self._step(inputs, states)
 
 
@@ -121,12 +126,12 @@ class BidirectionalCell(_Group, HybridRecurrentCell):
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: list[Any] | None = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
-    ) -> tuple[Any, list[Any]]:
+        valid_length: ArrayOrSymbol | None = None,
+    ) -> tuple[Series, States]:
         self.reset()
         axis, concat = sequences.time_axis(layout), sequences.operators_for(inputs).concat
         steps = sequences.steps_of(inputs, length, axis)
@@ -138,8 +143,8 @@ class BidirectionalCell(_Group, HybridRecurrentCell):
         )
         steps = sequences.reversed_steps(steps, valid_length)
         backward, r_states = right.unroll(length, steps, r_states, layout, False, valid_length)
-        backward = sequences.reversed_steps(backward, valid_length)
-        if sequences.is_merged(forward):
+        backward = sequences.reversed_steps(sequences.steps_of(backward, None, axis), valid_length)
+        if isinstance(forward, ArrayOrSymbol):
             backward = sequences.merged(backward, axis)
             outputs = concat(forward, backward, dim=2, name=f"{self._output_prefix}out")
         else:

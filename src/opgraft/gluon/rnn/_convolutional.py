@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import ClassVar
 
 from opgraft._core.errors import ArgumentError, RequirementError
+from opgraft._interface.methods import ArrayOrSymbol
+from opgraft.gluon._parameter import Init
 from opgraft.gluon._parameter_dict import ParameterDict
-from opgraft.gluon.rnn._cell import StateInfo
+from opgraft.gluon.nn._convolution import Sizes
+from opgraft.gluon.rnn._cell import Activation, StateInfo
 from opgraft.gluon.rnn._gated import GatedCell, LongShortStep, PlainStep, ResetUpdateStep
-
-Sizes = int | Sequence[int]
 
 
 class _ConvolutionalCell(GatedCell):
@@ -27,12 +29,12 @@ class _ConvolutionalCell(GatedCell):
         i2h_pad: Sizes = 0,
         i2h_dilate: Sizes = 1,
         h2h_dilate: Sizes = 1,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         conv_layout: str | None = None,
-        activation: Any = "tanh",
+        activation: Activation = "tanh",
         prefix: str | None = None,
         params: ParameterDict | None = None,
     ) -> None:
@@ -76,7 +78,9 @@ class _ConvolutionalCell(GatedCell):
         shape = self._laid_out(batch_size, self._hidden_size, self._map_size)
         return [{"shape": shape, "__layout__": self._conv_layout} for _ in range(self._state_count)]
 
-    def _mapped(self, F: Any, x: Any, weight: Any, bias: Any, role: str) -> Any:
+    def _mapped(
+        self, F: ModuleType, x: ArrayOrSymbol, weight: ArrayOrSymbol, bias: ArrayOrSymbol, role: str
+    ) -> ArrayOrSymbol:
         return F.Convolution(
             x,
             weight,

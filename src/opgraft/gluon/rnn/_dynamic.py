@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft.gluon.rnn import _sequences as sequences
+from opgraft.gluon.rnn._cell import RecurrentCell, States
 
 
 def dynamic_unroll(
-    cell: Any,
-    inputs: Any,
-    begin_state: list[Any],
+    cell: RecurrentCell,
+    inputs: ArrayOrSymbol,
+    begin_state: States,
     drop_inputs: float = 0,
     drop_outputs: float = 0,
     layout: str = "TNC",
-    valid_length: Any = None,
-) -> tuple[Any, list[Any]]:
+    valid_length: ArrayOrSymbol | None = None,
+) -> tuple[ArrayOrSymbol, States]:
     """`cell.unroll` as one `foreach`. Each dropout has one mask for all steps."""
     F, axis = sequences.operators_for(inputs), sequences.time_axis(layout)
 
-    def dropped(x: Any, rate: float) -> Any:
+    def dropped(x: ArrayOrSymbol, rate: float) -> ArrayOrSymbol:
         return F.Dropout(x, p=rate, axes=(0,)) if rate else x
 
-    def step(x: Any, states: list[Any]) -> tuple[list[Any], list[Any]]:
+    def step(x: ArrayOrSymbol, states: States) -> tuple[States, States]:
         output, states = cell(x, states)
         return [output, *states], states
 

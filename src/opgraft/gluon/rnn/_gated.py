@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from opgraft._interface.methods import ArrayOrSymbol
 from opgraft._operators.classic.nn.cells import STEPS, Arithmetic
-from opgraft.gluon._parameter import Parameter
+from opgraft.gluon._parameter import Init, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
-from opgraft.gluon.rnn._cell import HybridRecurrentCell, StateInfo
+from opgraft.gluon.rnn._cell import Activation, HybridRecurrentCell, StateInfo, States
 from opgraft.gluon.rnn._sequences import pieces
 
 
@@ -24,19 +24,19 @@ class GatedCell(HybridRecurrentCell):
     _mode: ClassVar[str]  # Which of `STEPS` it takes.
     _names_by_role: ClassVar = {"state": "state", "out": "out"}  # Other results are numbered.
     _channel_axis = 1
-    _activation: Any = "tanh"
-    _recurrent_activation: Any = "sigmoid"
+    _activation: Activation = "tanh"
+    _recurrent_activation: Activation = "sigmoid"
 
     def _alias(self) -> str:
         return self._kind
 
-    def _declare(self, **parameters: tuple[tuple[int, ...], Any]) -> None:
+    def _declare(self, **parameters: tuple[tuple[int, ...], Init]) -> None:
         """Make parameters from their shapes and initializers."""
         for name, (shape, init) in parameters.items():
             parameter = self.params.get(name, shape=shape, init=init, allow_deferred_init=True)
             setattr(self, name, parameter)
 
-    def _declare_dense(self, hidden_size: int, input_size: int, *initializers: Any) -> None:
+    def _declare_dense(self, hidden_size: int, input_size: int, *initializers: Init) -> None:
         self._hidden_size, self._input_size = hidden_size, input_size
         rows = self._gates * hidden_size
         self._declare(
@@ -52,14 +52,14 @@ class GatedCell(HybridRecurrentCell):
 
     def hybrid_forward(
         self,
-        F: Any,
-        inputs: Any,
-        states: list[Any],
-        i2h_weight: Any,
-        h2h_weight: Any,
-        i2h_bias: Any,
-        h2h_bias: Any,
-    ) -> tuple[Any, list[Any]]:
+        F: ModuleType,
+        inputs: ArrayOrSymbol,
+        states: States,
+        i2h_weight: ArrayOrSymbol,
+        h2h_weight: ArrayOrSymbol,
+        i2h_bias: ArrayOrSymbol,
+        h2h_bias: ArrayOrSymbol,
+    ) -> tuple[ArrayOrSymbol, States]:
         given = self._mapped(F, inputs, i2h_weight, i2h_bias, "i2h")
         kept = self._mapped(F, states[0], h2h_weight, h2h_bias, "h2h")
         states = STEPS[self._mode](_Operators(self, F), given, kept, states)
@@ -70,7 +70,9 @@ class GatedCell(HybridRecurrentCell):
             self.i2h_weight.shape = 0, width
         return self.state_info()[0]["shape"][-1]
 
-    def _mapped(self, F: Any, x: Any, weight: Any, bias: Any, role: str) -> Any:
+    def _mapped(
+        self, F: ModuleType, x: ArrayOrSymbol, weight: ArrayOrSymbol, bias: ArrayOrSymbol, role: str
+    ) -> ArrayOrSymbol:
         rows = self._gates * self._hidden_size
         return F.FullyConnected(x, weight, bias, num_hidden=rows, name=self._named(role))
 
@@ -129,11 +131,11 @@ class RNNCell(PlainStep):
     def __init__(
         self,
         hidden_size: int,
-        activation: Any = "tanh",
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        activation: Activation = "tanh",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
@@ -154,15 +156,15 @@ class LSTMCell(LongShortStep):
     def __init__(
         self,
         hidden_size: int,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
-        activation: Any = "tanh",
-        recurrent_activation: Any = "sigmoid",
+        activation: Activation = "tanh",
+        recurrent_activation: Activation = "sigmoid",
     ) -> None:
         super().__init__(prefix=prefix, params=params)
         self._activation, self._recurrent_activation = activation, recurrent_activation
@@ -177,15 +179,15 @@ class GRUCell(ResetUpdateStep):
     def __init__(
         self,
         hidden_size: int,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
-        activation: Any = "tanh",
-        recurrent_activation: Any = "sigmoid",
+        activation: Activation = "tanh",
+        recurrent_activation: Activation = "sigmoid",
     ) -> None:
         super().__init__(prefix=prefix, params=params)
         self._activation, self._recurrent_activation = activation, recurrent_activation
@@ -204,11 +206,11 @@ class LSTMPCell(LongShortStep):
         self,
         hidden_size: int,
         projection_size: int,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        h2r_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        h2r_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
@@ -229,8 +231,13 @@ class LSTMPCell(LongShortStep):
         return [{"shape": (batch_size, size), "__layout__": "NC"} for size in sizes]
 
     def hybrid_forward(  # type: ignore[override]
-        self, F: Any, inputs: Any, states: list[Any], h2r_weight: Any, **others: Any
-    ) -> tuple[Any, list[Any]]:
+        self,
+        F: ModuleType,
+        inputs: ArrayOrSymbol,
+        states: States,
+        h2r_weight: ArrayOrSymbol,
+        **others: ArrayOrSymbol,
+    ) -> tuple[ArrayOrSymbol, States]:
         hidden, (_, memory) = super().hybrid_forward(F, inputs, states, **others)
         output = F.FullyConnected(
             hidden,

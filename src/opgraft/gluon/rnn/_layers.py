@@ -7,8 +7,11 @@ decides which a layer has, and it loads files of either.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any, Unpack
+
+from numpy.typing import DTypeLike
 
 from opgraft import initializer
 from opgraft._arrays.dialect import dialect
@@ -17,12 +20,14 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.state import unobserved
 from opgraft._core.types import Shape
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft._operators.classic.nn.recurrent import Network
 from opgraft._operators.classic.nn.rnn_vector import features_of, part_shapes, views
 from opgraft._ops.shape import concatenate, reshape
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._hybrid_block import HybridBlock
-from opgraft.gluon._parameter import Parameter
-from opgraft.gluon.rnn._cell import StateInfo, new_states
+from opgraft.gluon._parameter import Init, Parameter
+from opgraft.gluon.rnn._cell import StateInfo, States, new_states
 
 _FLAT = "rnn_param"
 _ROLES = ("i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias", "h2r_weight")
@@ -37,10 +42,10 @@ class _RNNLayer(HybridBlock):
         layout: str,
         dropout: float,
         input_size: int,
-        initializers: tuple[Any, ...],
-        dtype: Any,
+        initializers: tuple[Init, ...],
+        dtype: DTypeLike,
         use_sequence_length: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         if layout not in ("TNC", "NTC"):
@@ -49,13 +54,13 @@ class _RNNLayer(HybridBlock):
         self._mode, self._hidden_size, self._num_layers = network[:3]
         self._dir, self._input_size = network.directions, input_size
         self._use_sequence_length = use_sequence_length
-        self._clipping: dict[str, Any] = {}
+        self._clipping: dict[str, object] = {}
         by_role, parts = (
             dict(zip(_ROLES, initializers, strict=False)),
             part_shapes(network, input_size),
         )
         if dialect.is_2:
-            chosen = {f"{role}_initializer": init for role, init in by_role.items()}
+            chosen: dict[str, Any] = {f"{role}_initializer": init for role, init in by_role.items()}
             vector = initializer.RNNFused(**network._asdict(), **chosen)
             self._declare(_FLAT, (input_size and network.size(input_size),), vector)
             return
@@ -64,7 +69,7 @@ class _RNNLayer(HybridBlock):
                 if (name := f"{cell}_{role}") in parts:
                     self._declare(name, parts[name], init)
 
-    def _declare(self, name: str, shape: Shape, init: Any) -> None:
+    def _declare(self, name: str, shape: Shape, init: Init) -> None:
         options = {"shape": shape, "init": init, "dtype": self._dtype, "allow_deferred_init": True}
         setattr(self, name, self.params.get(name, **options))
 
@@ -74,13 +79,13 @@ class _RNNLayer(HybridBlock):
         return [{"shape": shape, "__layout__": "LNC", "dtype": self._dtype} for shape in shapes]
 
     def begin_state(
-        self, batch_size: int = 0, func: Callable[..., Any] | None = None, **kwargs: Any
-    ) -> list[Any]:
+        self, batch_size: int = 0, func: Callable[..., ArrayOrSymbol] | None = None, **kwargs: Any
+    ) -> States:
         """The first states: zeros, or `func(shape=..., dtype=..., **kwargs)`."""
         infos = self.state_info(batch_size)
         return new_states(infos, (f"{self.prefix}h0_{i}" for i in range(len(infos))), func, kwargs)
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         super().cast(dtype)
         self._dtype = dtype
 
@@ -94,23 +99,23 @@ class _RNNLayer(HybridBlock):
 
     def hybrid_forward(
         self,
-        F: Any,
-        inputs: Any,
-        states: Any = None,
-        sequence_length: Any = None,
-        **parameters: Any,
-    ) -> Any:
+        F: ModuleType,
+        inputs: ArrayOrSymbol,
+        states: ArrayOrSymbol | Sequence[ArrayOrSymbol] | None = None,
+        sequence_length: ArrayOrSymbol | None = None,
+        **parameters: ArrayOrSymbol,
+    ) -> ArrayOrSymbol | tuple[ArrayOrSymbol, States]:
         network, is_stateless = self._network, states is None
         if self._use_sequence_length != (sequence_length is not None):
             raise ArgumentError("give sequence_length and use_sequence_length=True, or neither")
         if self._layout == "NTC":
             inputs = F.swapaxes(inputs, dim1=0, dim2=1)
-        if is_stateless:
+        if states is None:
             states = [
                 F.broadcast_like(state, inputs, lhs_axes=(1,), rhs_axes=(1,))
                 for state in self.begin_state(1, F.zeros)
             ]
-        elif not isinstance(states, list | tuple):
+        elif not isinstance(states, Sequence):
             states = [states]
         if _FLAT not in parameters:
             flat = (F.reshape(parameters[name], shape=(-1,)) for name in part_shapes(network, 0))
@@ -180,12 +185,12 @@ class RNN(_RNNLayer):
         layout: str = "TNC",
         dropout: float = 0,
         bidirectional: bool = False,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
         **kwargs: Any,
     ) -> None:
         if activation not in ("relu", "tanh"):
@@ -207,16 +212,16 @@ class LSTM(_RNNLayer):
         dropout: float = 0,
         bidirectional: bool = False,
         input_size: int = 0,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         projection_size: int | None = None,
-        h2r_weight_initializer: Any = None,
+        h2r_weight_initializer: Init = None,
         state_clip_min: float | None = None,
         state_clip_max: float | None = None,
         state_clip_nan: bool = False,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
         **kwargs: Any,
     ) -> None:
         network = Network("lstm", hidden_size, num_layers, bidirectional, projection_size or None)
@@ -238,11 +243,11 @@ class GRU(_RNNLayer):
         dropout: float = 0,
         bidirectional: bool = False,
         input_size: int = 0,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
-        dtype: Any = "float32",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
+        dtype: DTypeLike = "float32",
         **kwargs: Any,
     ) -> None:
         network = Network("gru", hidden_size, num_layers, bidirectional, None)

@@ -6,14 +6,17 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._core.state import state
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon.rnn import _sequences as sequences
-from opgraft.gluon.rnn._cell import HybridRecurrentCell, RecurrentCell, StateInfo
+from opgraft.gluon.rnn._cell import HybridRecurrentCell, RecurrentCell, StateInfo, States
 from opgraft.gluon.rnn._containers import is_bidirectional
+from opgraft.gluon.rnn._sequences import Series
 
 
 class DropoutCell(HybridRecurrentCell):
@@ -35,7 +38,9 @@ class DropoutCell(HybridRecurrentCell):
     def state_info(self, batch_size: int = 0) -> StateInfo:
         return []
 
-    def hybrid_forward(self, F: Any, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def hybrid_forward(
+        self, F: ModuleType, inputs: ArrayOrSymbol, states: States
+    ) -> tuple[ArrayOrSymbol, States]:
         if self._rate > 0:
             inputs = F.Dropout(inputs, p=self._rate, axes=self._axes, name=f"t{self._counter}_fwd")
         return inputs, states
@@ -43,14 +48,14 @@ class DropoutCell(HybridRecurrentCell):
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: list[Any] | None = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
-    ) -> tuple[Any, list[Any]]:
+        valid_length: ArrayOrSymbol | None = None,
+    ) -> tuple[Series, States]:
         inputs = sequences.arranged(inputs, length, sequences.time_axis(layout), merge_outputs)
-        if sequences.is_merged(inputs):  # Then `axes` are those of the whole sequence.
+        if isinstance(inputs, ArrayOrSymbol):  # Then `axes` are those of the whole sequence.
             return self.hybrid_forward(sequences.operators_for(inputs), inputs, begin_state or [])
         return super().unroll(length, inputs, begin_state, layout, merge_outputs)
 
@@ -75,8 +80,8 @@ class ModifierCell(HybridRecurrentCell):
         return self.base_cell.state_info(batch_size)
 
     def begin_state(
-        self, batch_size: int = 0, func: Callable[..., Any] | None = None, **kwargs: Any
-    ) -> list[Any]:
+        self, batch_size: int = 0, func: Callable[..., ArrayOrSymbol] | None = None, **kwargs: Any
+    ) -> States:
         self._require_unmodified()
         with self._unwrapped() as cell:
             return cell.begin_state(batch_size=batch_size, func=func, **kwargs)
@@ -103,15 +108,15 @@ class _Memory(threading.local):
         self.clear()
 
     def clear(self) -> None:
-        self._arrays: dict[str, Any] = {}
+        self._arrays: dict[str, ArrayOrSymbol] = {}
         self._tracer = state.tracer and weakref.ref(state.tracer)
 
-    def arrays(self, owner: str) -> dict[str, Any]:
+    def arrays(self, owner: str) -> dict[str, ArrayOrSymbol]:
         if state.tracer not in (None, self._tracer and self._tracer()):
             state.tracer.abandon(f"{owner} keeps arrays between calls, and was not reset()")
         return self._arrays
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[type[_Memory], tuple[()]]:
         return _Memory, ()
 
 
@@ -129,7 +134,7 @@ class _Remembering(ModifierCell):
         self._memory.clear()
 
 
-def _dropout_mask(F: Any, like: Any, rate: float) -> Any:
+def _dropout_mask(F: ModuleType, like: ArrayOrSymbol, rate: float) -> ArrayOrSymbol:
     return F.Dropout(F.ones_like(like), p=rate)
 
 
@@ -147,7 +152,9 @@ class ZoneoutCell(_Remembering):
     def _alias(self) -> str:
         return "zoneout"
 
-    def hybrid_forward(self, F: Any, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def hybrid_forward(
+        self, F: ModuleType, inputs: ArrayOrSymbol, states: States
+    ) -> tuple[ArrayOrSymbol, States]:
         output, new_states = self.base_cell(inputs, states)
         if self.zoneout_outputs:
             memory = self._memory.arrays(self.name)
@@ -169,19 +176,21 @@ class ZoneoutCell(_Remembering):
 class ResidualCell(ModifierCell):
     """Adds a cell's input to its output."""
 
-    def hybrid_forward(self, F: Any, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def hybrid_forward(
+        self, F: ModuleType, inputs: ArrayOrSymbol, states: States
+    ) -> tuple[ArrayOrSymbol, States]:
         output, states = self.base_cell(inputs, states)
         return F.elemwise_add(output, inputs, name=f"t{self._counter}_fwd"), states
 
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: list[Any] | None = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
-    ) -> tuple[Any, list[Any]]:
+        valid_length: ArrayOrSymbol | None = None,
+    ) -> tuple[Series, States]:
         self.reset()
         with self._unwrapped() as cell:
             outputs, states = cell.unroll(
@@ -190,8 +199,8 @@ class ResidualCell(ModifierCell):
         axis, add = sequences.time_axis(layout), sequences.operators_for(inputs).elemwise_add
         if valid_length is not None:
             inputs = sequences.masked(inputs, valid_length, axis)
-        inputs = sequences.arranged(inputs, length, axis, sequences.is_merged(outputs))
-        if sequences.is_merged(outputs):
+        inputs = sequences.arranged(inputs, length, axis, isinstance(outputs, ArrayOrSymbol))
+        if isinstance(outputs, ArrayOrSymbol):
             return add(outputs, inputs), states
         return [add(*pair) for pair in zip(outputs, inputs, strict=True)], states
 
@@ -218,8 +227,10 @@ class VariationalDropoutCell(_Remembering):
     def _alias(self) -> str:
         return "vardrop"
 
-    def hybrid_forward(self, F: Any, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
-        def dropped(role: str, x: Any, rate: float) -> Any:
+    def hybrid_forward(
+        self, F: ModuleType, inputs: ArrayOrSymbol, states: States
+    ) -> tuple[ArrayOrSymbol, States]:
+        def dropped(role: str, x: ArrayOrSymbol, rate: float) -> ArrayOrSymbol:
             if not rate:
                 return x
             masks = self._memory.arrays(self.name)
@@ -234,12 +245,12 @@ class VariationalDropoutCell(_Remembering):
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: list[Any] | None = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
-    ) -> tuple[Any, list[Any]]:
+        valid_length: ArrayOrSymbol | None = None,
+    ) -> tuple[Series, States]:
         if self.drop_states:
             return super().unroll(length, inputs, begin_state, layout, merge_outputs, valid_length)
         self.reset()

@@ -8,13 +8,14 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._formats import archive
 from opgraft._formats.files import Path, reading, replacing, together
-from opgraft.gluon.contrib.estimator._events import Counting, is_due
+from opgraft.gluon._hybrid_block import HybridBlock
+from opgraft.gluon.contrib.estimator._events import Counting, Training, is_due
 from opgraft.gluon.contrib.estimator._metrics import BestValue
+from opgraft.metric import EvalMetric
 
 _KINDS = "params", "states"
 
@@ -31,7 +32,7 @@ class CheckpointHandler(Counting):
         self,
         model_dir: Path,
         model_prefix: str = "model",
-        monitor: Any = None,
+        monitor: EvalMetric | None = None,
         verbose: int = 0,
         save_best: bool = False,
         mode: str = "auto",
@@ -48,7 +49,7 @@ class CheckpointHandler(Counting):
         self._epochs_before = self._batches_before = 0  # Of the run that is resumed.
         os.makedirs(model_dir, exist_ok=True)
 
-    def train_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+    def train_begin(self, estimator: Training, *args: object, **kwargs: object) -> None:
         super().train_begin(estimator)
         if self._best is not None:
             self._best.restart()
@@ -57,17 +58,17 @@ class CheckpointHandler(Counting):
             if self._best is not None:
                 self._resume_best(self._best)
 
-    def _after_batch(self, estimator: Any, count: int) -> None:
-        if count == 1 and getattr(estimator.net, "_active", False):
+    def _after_batch(self, estimator: Training, count: int) -> None:
+        if count == 1 and isinstance(estimator.net, HybridBlock) and estimator.net._active:
             estimator.net.export(None)[0].save(self._path("symbol", "json"))
         if is_due(count, self.batch_period):
             self._checkpoint(estimator)
 
-    def _after_epoch(self, estimator: Any, count: int) -> None:
+    def _after_epoch(self, estimator: Training, count: int) -> None:
         if is_due(count, self.epoch_period):
             self._checkpoint(estimator)
 
-    def _checkpoint(self, estimator: Any) -> None:
+    def _checkpoint(self, estimator: Training) -> None:
         epoch = self._epochs_before + self.current_epoch
         name = f"epoch{epoch}batch{self._batches_before + self.current_batch}"
         if self._best is not None and self._best.improves():  # First, as no resumption redoes it.
@@ -81,7 +82,7 @@ class CheckpointHandler(Counting):
                 os.remove(self._path(oldest, kind))
 
     @contextmanager
-    def _saving(self, estimator: Any, name: str) -> Iterator[str]:
+    def _saving(self, estimator: Training, name: str) -> Iterator[str]:
         """The path for the states that are saved together with the parameters."""
         with together():  # Resuming takes the parameters as the sign of a whole checkpoint.
             estimator.net.save_parameters(self._path(name, "params"))
@@ -89,9 +90,9 @@ class CheckpointHandler(Counting):
         if self.verbose:
             estimator.logger.info("Saved the checkpoint %s", self._path(name, "params"))
 
-    def _save_best(self, estimator: Any, best: BestValue) -> None:
+    def _save_best(self, estimator: Training, best: BestValue) -> None:
         """The value to beat is the comment of the states' archive, so the two cannot part."""
-        score = json.dumps({self.monitor.name: float(best.value)}).encode()
+        score = json.dumps({best.name: float(best.value)}).encode()
         with self._saving(estimator, "best") as states, replacing(states) as file:
             file.write(archive.with_comment(estimator.trainer._updaters[0].get_states(True), score))
 
@@ -100,8 +101,8 @@ class CheckpointHandler(Counting):
         score = json.loads(archive.comment_of(self._path("best", "states")) or "{}")
         if not os.path.exists(self._path("best", "params")):
             return
-        if self.monitor.name in score:
-            best.restart(score[self.monitor.name])
+        if best.name in score:
+            best.restart(score[best.name])
             return
         name = f"best-before-batch{self._batches_before}"
         with together():
@@ -110,7 +111,7 @@ class CheckpointHandler(Counting):
                     with reading(path) as old, replacing(self._path(name, kind)) as copy:
                         shutil.copyfileobj(old, copy)
 
-    def _resume(self, estimator: Any) -> None:
+    def _resume(self, estimator: Training) -> None:
         """Load the last checkpoint, and take what it has done off the estimator's goal."""
         if self.batch_period if estimator.max_epoch else self.epoch_period:
             raise RequirementError(

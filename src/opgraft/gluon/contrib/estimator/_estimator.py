@@ -6,16 +6,17 @@ import copy
 import logging
 import sys
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from opgraft import autograd, metric
 from opgraft._core.device import Device, cpu, gpu, num_gpus
 from opgraft._core.errors import ArgumentError, RequirementError
+from opgraft._interface.base_array import BaseArray
 from opgraft.base import _as_list
 from opgraft.gluon._block import Block
 from opgraft.gluon._parameter import Devices
-from opgraft.gluon.contrib.estimator._events import as_handlers
+from opgraft.gluon.contrib.estimator._events import EventHandler, Handlers, as_handlers
 from opgraft.gluon.contrib.estimator._handlers import (
     GradientUpdateHandler,
     LoggingHandler,
@@ -23,25 +24,31 @@ from opgraft.gluon.contrib.estimator._handlers import (
     StoppingHandler,
     ValidationHandler,
 )
-from opgraft.gluon.contrib.estimator._metrics import as_metrics
+from opgraft.gluon.contrib.estimator._metrics import Metrics, as_metrics
 from opgraft.gluon.data import DataLoader
 from opgraft.gluon.loss import Loss, SoftmaxCrossEntropyLoss
 from opgraft.gluon.trainer import Trainer
 from opgraft.gluon.utils import split_and_load
 from opgraft.initializer import Initializer
+from opgraft.metric import EvalMetric
 
-Outcome = tuple[list[Any], list[Any], list[Any], list[Any]]
+Outcome = tuple[list[BaseArray], list[BaseArray], list[Any], list[BaseArray]]
+Checked = TypeVar("Checked")
 
 
 class BatchProcessor:
     """What is done with a batch. Each method gives the data, labels, predictions and losses."""
 
-    def evaluate_batch(self, estimator: Estimator, val_batch: Any, batch_axis: int = 0) -> Outcome:
+    def evaluate_batch(
+        self, estimator: Estimator, val_batch: Sequence[BaseArray], batch_axis: int = 0
+    ) -> Outcome:
         data, label = self._get_data_and_label(val_batch, estimator.context, batch_axis)
         pred = [estimator.val_net(x) for x in data]
         return data, label, pred, list(map(estimator.val_loss, pred, label))
 
-    def fit_batch(self, estimator: Estimator, train_batch: Any, batch_axis: int = 0) -> Outcome:
+    def fit_batch(
+        self, estimator: Estimator, train_batch: Sequence[BaseArray], batch_axis: int = 0
+    ) -> Outcome:
         """It computes the gradients too, and leaves the update to a handler."""
         data, label = self._get_data_and_label(train_batch, estimator.context, batch_axis)
         with autograd.record():
@@ -50,7 +57,9 @@ class BatchProcessor:
         autograd.backward(loss)
         return data, label, pred, loss
 
-    def _get_data_and_label(self, batch: Any, ctx: Any, batch_axis: int = 0) -> list[list[Any]]:
+    def _get_data_and_label(
+        self, batch: Sequence[BaseArray], ctx: Sequence[Device], batch_axis: int = 0
+    ) -> list[list[BaseArray]]:
         return [split_and_load(x, ctx, batch_axis) for x in batch[:2]]
 
 
@@ -66,8 +75,8 @@ class Estimator:
         self,
         net: Block,
         loss: Loss,
-        train_metrics: Any = None,
-        val_metrics: Any = None,
+        train_metrics: Metrics = None,
+        val_metrics: Metrics = None,
         initializer: Initializer | None = None,
         trainer: Trainer | None = None,
         context: Devices = None,
@@ -94,7 +103,7 @@ class Estimator:
             trainer = Trainer(net.collect_params(), "sgd", {"learning_rate": 0.001})
         self.trainer = _checked("trainer", trainer, Trainer)
 
-    def _choose_metrics(self, training: list[Any], validation: list[Any]) -> None:
+    def _choose_metrics(self, training: list[EvalMetric], validation: list[EvalMetric]) -> None:
         if not training:
             training = [metric.Accuracy()] if isinstance(self.loss, SoftmaxCrossEntropyLoss) else []
             training.append(metric.Loss(self.loss._alias()))
@@ -113,7 +122,9 @@ class Estimator:
         for parameter in blank:
             parameter.initialize(None, self.context, initializer)
 
-    def evaluate(self, val_data: Any, batch_axis: int = 0, event_handlers: Any = None) -> None:
+    def evaluate(
+        self, val_data: DataLoader, batch_axis: int = 0, event_handlers: Handlers = None
+    ) -> None:
         """Compute `val_metrics` over the `DataLoader` `val_data`."""
         _checked("val_data", val_data, DataLoader)
         for each in self.val_metrics:
@@ -124,10 +135,10 @@ class Estimator:
 
     def fit(
         self,
-        train_data: Any,
-        val_data: Any = None,
+        train_data: DataLoader,
+        val_data: DataLoader | None = None,
         epochs: int | None = None,
-        event_handlers: Any = None,
+        event_handlers: Handlers = None,
         batches: int | None = None,
         batch_axis: int = 0,
     ) -> None:
@@ -146,14 +157,16 @@ class Estimator:
             pass
         self._announce(handlers, "train_end")
 
-    def _prepare_default_handlers(self, val_data: Any, event_handlers: Any) -> list[Any]:
+    def _prepare_default_handlers(
+        self, val_data: DataLoader | None, event_handlers: Handlers
+    ) -> list[EventHandler]:
         defaults = [GradientUpdateHandler(), MetricHandler(self.train_metrics)]
         if val_data is not None:
             defaults.append(ValidationHandler(val_data, self.evaluate))
         given = [*as_handlers(event_handlers), StoppingHandler()]
         return self._completed(given, *defaults, LoggingHandler(metrics=self.train_metrics))
 
-    def _completed(self, given: list[Any], *defaults: Any) -> list[Any]:
+    def _completed(self, given: list[EventHandler], *defaults: EventHandler) -> list[EventHandler]:
         """The handlers in the order of their calls, with each default of a class that they lack."""
         added = [d for d in defaults if not any(isinstance(each, type(d)) for each in given)]
         known = [*self.train_metrics, *self.val_metrics]
@@ -167,7 +180,11 @@ class Estimator:
         return sorted(added + given, key=lambda handler: handler.priority)
 
     def _epoch(
-        self, data: Any, process: Callable[..., Outcome], batch_axis: int, handlers: list[Any]
+        self,
+        data: DataLoader,
+        process: Callable[..., Outcome],
+        batch_axis: int,
+        handlers: list[EventHandler],
     ) -> bool:
         """One pass over `data`. It says whether a handler asks to stop after it."""
         self._announce(handlers, "epoch_begin")
@@ -180,12 +197,12 @@ class Estimator:
                 break
         return self._announce(handlers, "epoch_end")
 
-    def _announce(self, handlers: list[Any], event: str, **details: Any) -> bool:
+    def _announce(self, handlers: list[EventHandler], event: str, **details: object) -> bool:
         answers = [getattr(h, event)(self, **details) for h in handlers if hasattr(h, event)]
         return any(answers)
 
 
-def _checked(what: str, value: Any, kind: type) -> Any:
+def _checked(what: str, value: Checked, kind: type) -> Checked:
     if not isinstance(value, kind):
         raise ArgumentError(f"{what} must be a {kind.__name__}, not a {type(value).__name__}")
     return value

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import Any
+from collections.abc import Sequence
 
 from opgraft._core.errors import ArgumentError
 from opgraft.metric import CompositeEvalMetric, EvalMetric
 
+Metrics = EvalMetric | Sequence[EvalMetric] | None
 
-def as_metrics(given: Any) -> list[EvalMetric]:
+
+def as_metrics(given: Metrics) -> list[EvalMetric]:
     """A list of single metrics, from None, a metric or a list of them."""
     if isinstance(given, CompositeEvalMetric):
         return as_metrics(given.metrics)
@@ -27,7 +29,7 @@ class BestValue:
     With "auto" it is the greatest of an accuracy or an F1 score, and the least of anything else.
     """
 
-    def __init__(self, metric: Any, mode: str, margin: float = 0.0) -> None:
+    def __init__(self, metric: EvalMetric | None, mode: str, margin: float = 0.0) -> None:
         if not isinstance(metric, EvalMetric) or isinstance(metric, CompositeEvalMetric):
             raise ArgumentError(f"monitor must be one of the estimator's metrics, not {metric!r}")
         if mode not in ("auto", "min", "max"):
@@ -36,6 +38,10 @@ class BestValue:
             mode = "max" if any(word in metric.name.lower() for word in ("acc", "f1")) else "min"
         self._metric, self._sign, self._margin = metric, 1 if mode == "max" else -1, margin
         self.restart()
+
+    @property
+    def name(self) -> str:
+        return self._metric.name
 
     def restart(self, baseline: float | None = None) -> None:
         self.value = -self._sign * math.inf if baseline is None else baseline

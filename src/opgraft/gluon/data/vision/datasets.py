@@ -15,6 +15,7 @@ from opgraft._arrays.host import adopted, values_of
 from opgraft._formats.files import FormatError, Path, reading
 from opgraft._formats.lists import read_image_list
 from opgraft._formats.mnist import read_idx
+from opgraft._interface.base_array import BaseArray
 from opgraft.gluon import utils
 from opgraft.gluon.data.dataset import Dataset, RecordFileDataset
 
@@ -31,7 +32,7 @@ __all__ = [
 _Transform = Callable[[Any, Any], Any] | None
 
 
-def _sample(picture: Any, label: Any, transform: _Transform) -> Any:
+def _sample(picture: BaseArray, label: object, transform: _Transform) -> Any:
     return (picture, label) if transform is None else transform(picture, label)
 
 
@@ -51,7 +52,7 @@ class _PublishedDataset(Dataset):
             raise FormatError(f"{self._root} has {len(pixels)} images but {len(labels)} labels")
         self._data, self._label = adopted(pixels), labels.astype("int32")
 
-    def _read(self) -> tuple[Any, Any]:
+    def _read(self) -> tuple[numpy.ndarray, numpy.ndarray]:
         raise NotImplementedError
 
     def _fetched(self, name: str) -> str:
@@ -61,7 +62,7 @@ class _PublishedDataset(Dataset):
     def __len__(self) -> int:
         return len(self._label)
 
-    def __getitem__(self, idx: Any) -> Any:
+    def __getitem__(self, idx: int | slice) -> Any:
         return _sample(self._data[idx], self._label[idx], self._transform)
 
 
@@ -70,11 +71,11 @@ class MNIST(_PublishedDataset):
 
     _name = "mnist"
 
-    def _read(self) -> tuple[Any, Any]:
+    def _read(self) -> tuple[numpy.ndarray, numpy.ndarray]:
         part = "train" if self._train else "t10k"
         return self._idx(f"{part}-images", 3)[..., None], self._idx(f"{part}-labels", 1)
 
-    def _idx(self, stem: str, rank: int) -> Any:
+    def _idx(self, stem: str, rank: int) -> numpy.ndarray:
         name = f"{stem}-idx{rank}-ubyte"
         unpacked = os.path.join(self._root, name)
         return read_idx(unpacked if os.path.isfile(unpacked) else self._fetched(f"{name}.gz"), rank)
@@ -91,12 +92,12 @@ class CIFAR10(_PublishedDataset):
 
     _name, _archive, _folder = "cifar10", "cifar-10-binary.tar.gz", "cifar-10-batches-bin"
 
-    def _read(self) -> tuple[Any, Any]:
+    def _read(self) -> tuple[numpy.ndarray, numpy.ndarray]:
         names = [f"data_batch_{n}.bin" for n in range(1, 6)] if self._train else ["test_batch.bin"]
         pixels, labels = self._rows(names, label_count=1)
         return pixels, labels[:, 0]
 
-    def _rows(self, names: Sequence[str], label_count: int) -> tuple[Any, Any]:
+    def _rows(self, names: Sequence[str], label_count: int) -> tuple[numpy.ndarray, numpy.ndarray]:
         contents, width = [self._contents(name) for name in names], label_count + 3 * 32 * 32
         for name, each in zip(names, contents, strict=True):
             if not each or len(each) % width:
@@ -139,7 +140,7 @@ class CIFAR100(CIFAR10):
         self._fine_label = fine_label
         super().__init__(root, train, transform)
 
-    def _read(self) -> tuple[Any, Any]:
+    def _read(self) -> tuple[numpy.ndarray, numpy.ndarray]:
         pixels, labels = self._rows(["train.bin" if self._train else "test.bin"], label_count=2)
         return pixels, labels[:, int(self._fine_label)]
 
@@ -151,7 +152,7 @@ class ImageRecordDataset(RecordFileDataset):
         super().__init__(filename)
         self._flag, self._transform = flag, transform
 
-    def __getitem__(self, idx: Any) -> Any:
+    def __getitem__(self, idx: int) -> Any:
         header, encoded = recordio.unpack(super().__getitem__(idx))
         return _sample(image.imdecode(encoded, self._flag), header.label, self._transform)
 
@@ -159,12 +160,12 @@ class ImageRecordDataset(RecordFileDataset):
 class _ImageFiles(Dataset):
     def __init__(self, root: Path, flag: int, transform: _Transform) -> None:
         self._root, self._flag, self._transform = os.path.expanduser(root), flag, transform
-        self.items: list[tuple[str, Any]] = []
+        self.items: list[tuple[str, int | BaseArray]] = []
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def __getitem__(self, idx: Any) -> Any:
+    def __getitem__(self, idx: int) -> Any:
         path, label = self.items[idx]
         return _sample(image.imread(path, self._flag), label, self._transform)
 

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy
+from numpy.typing import ArrayLike, DTypeLike
 
 from opgraft import image
 from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError
+from opgraft._interface.base_array import BaseArray
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft._operators.classic.vision.resampling import LINEAR
 from opgraft.gluon.block import Block, HybridBlock
 from opgraft.gluon.nn import HybridSequential, Sequential
@@ -47,28 +51,28 @@ _TO_GREY = numpy.repeat(numpy.array([[0.2989], [0.587], [0.114]], "float32"), 3,
 class _Transform(Block):
     """Changes its first argument, and passes on the others, such as a label."""
 
-    def _change(self, x: Any) -> Any:
+    def _change(self, x: BaseArray) -> BaseArray:
         raise NotImplementedError
 
-    def forward(self, x: Any, *args: Any) -> Any:
+    def forward(self, x: BaseArray, *args: object) -> Any:
         return (self._change(x), *args) if args else self._change(x)
 
 
 class _Operator(HybridBlock):
     """A transform that is one operator of `nd.image`."""
 
-    def __init__(self, operator: str, *attributes: Any) -> None:
+    def __init__(self, operator: str, *attributes: object) -> None:
         super().__init__()
         self._operator, self._attributes = operator, attributes
 
-    def _change(self, F: Any, x: Any) -> Any:
+    def _change(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return getattr(F.image, self._operator)(x, *self._attributes)
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol, *args: object) -> Any:
         return (self._change(F, x), *args) if args else self._change(F, x)
 
 
-def _pair(size: Any) -> Any:
+def _pair(size: Any) -> tuple[int, ...]:
     return (size, size) if numpy.ndim(size) == 0 else tuple(size)
 
 
@@ -83,7 +87,7 @@ class Compose(Sequential):
         super().__init__()
         self.add(*transforms)
 
-    def __getitem__(self, key: int | slice) -> Any:
+    def __getitem__(self, key: int | slice) -> Block:
         return Compose(list(self)[key]) if isinstance(key, slice) else list(self)[key]
 
 
@@ -101,11 +105,11 @@ class HybridCompose(HybridSequential):
 class RandomApply(Sequential):
     """Applies a transform with probability `p`."""
 
-    def __init__(self, transforms: Callable[..., Any], p: float = 0.5) -> None:
+    def __init__(self, transforms: Callable[..., object], p: float = 0.5) -> None:
         super().__init__()
         self.transforms, self.p = transforms, p
 
-    def forward(self, x: Any, *args: Any) -> Any:
+    def forward(self, x: BaseArray, *args: object) -> Any:
         if random.random() <= self.p:
             return self.transforms(x, *args)
         return (x, *args) if args else x
@@ -118,7 +122,7 @@ class HybridRandomApply(HybridSequential):
         super().__init__()
         self.transforms, self.p = transforms, p
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol, *args: object) -> Any:
         is_chosen = F.random.uniform(shape=1) < self.p
         result = F.contrib.cond(is_chosen, lambda: self.transforms(x), lambda: x)
         return (result, *args) if args else result
@@ -127,11 +131,13 @@ class HybridRandomApply(HybridSequential):
 class Cast(HybridBlock):
     """Converts to `dtype`."""
 
-    def __init__(self, dtype: Any = "float32") -> None:
+    def __init__(self, dtype: DTypeLike = "float32") -> None:
         super().__init__()
         self._dtype = dtype
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+    def hybrid_forward(
+        self, F: ModuleType, x: ArrayOrSymbol, *args: ArrayOrSymbol
+    ) -> ArrayOrSymbol | tuple[ArrayOrSymbol, ...]:
         results = tuple(F.cast(each, self._dtype) for each in (x, *args))
         return results if args else results[0]
 
@@ -146,14 +152,16 @@ class ToTensor(_Operator):
 class Normalize(_Operator):
     """Subtracts `mean` from each channel of a tensor, and divides by `std`."""
 
-    def __init__(self, mean: Any = 0.0, std: Any = 1.0) -> None:
+    def __init__(self, mean: ArrayLike = 0.0, std: ArrayLike = 1.0) -> None:
         super().__init__("normalize", *(values_of(x).tolist() for x in (mean, std)))
 
 
 class Resize(_Operator):
     """Resizes to `size`, (width, height) or one side, which with `keep_ratio` is the shorter."""
 
-    def __init__(self, size: Any, keep_ratio: bool = False, interpolation: int = LINEAR) -> None:
+    def __init__(
+        self, size: int | Sequence[int], keep_ratio: bool = False, interpolation: int = LINEAR
+    ) -> None:
         super().__init__("resize", size, keep_ratio, interpolation)
 
 
@@ -222,7 +230,7 @@ class RandomGray(_Transform):
         super().__init__()
         self.p = p
 
-    def _change(self, x: Any) -> Any:
+    def _change(self, x: BaseArray) -> BaseArray:
         x = x.astype("float32")
         return x.dot(adopted(_TO_GREY)) if random.random() < self.p else x
 
@@ -236,13 +244,13 @@ class CropResize(_Operator):
         y: int,
         width: int,
         height: int,
-        size: Any = None,
+        size: int | Sequence[int] | None = None,
         interpolation: int | None = None,
     ) -> None:
         super().__init__("crop", x, y, width, height)
         self._size, self._method = size, LINEAR if interpolation is None else interpolation
 
-    def _change(self, F: Any, x: Any) -> Any:
+    def _change(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         part = super()._change(F, x)
         return F.image.resize(part, self._size, False, self._method) if self._size else part
 
@@ -250,11 +258,11 @@ class CropResize(_Operator):
 class CenterCrop(_Transform):
     """Takes the middle part of `size`, which is enlarged if the image is smaller."""
 
-    def __init__(self, size: Any, interpolation: int = LINEAR) -> None:
+    def __init__(self, size: int | Sequence[int], interpolation: int = LINEAR) -> None:
         super().__init__()
         self._args = _pair(size), interpolation
 
-    def _change(self, x: Any) -> Any:
+    def _change(self, x: BaseArray) -> BaseArray:
         return image.center_crop(x, *self._args)[0]
 
 
@@ -262,12 +270,16 @@ class RandomCrop(_Transform):
     """Takes a random part of `size`, after adding margins of `pad` pixels."""
 
     def __init__(
-        self, size: Any, pad: int | None = None, pad_value: float = 0, interpolation: int = LINEAR
+        self,
+        size: int | Sequence[int],
+        pad: int | None = None,
+        pad_value: float = 0,
+        interpolation: int = LINEAR,
     ) -> None:
         super().__init__()
         self._args, self._pad, self._value = (_pair(size), interpolation), pad, pad_value
 
-    def _change(self, x: Any) -> Any:
+    def _change(self, x: BaseArray) -> BaseArray:
         if pad := self._pad:
             x = image.copyMakeBorder(x, pad, pad, pad, pad, value=self._value)
         return image.random_crop(x, *self._args)[0]
@@ -278,15 +290,15 @@ class RandomResizedCrop(_Transform):
 
     def __init__(
         self,
-        size: Any,
-        scale: Any = (0.08, 1.0),
+        size: int | Sequence[int],
+        scale: float | Sequence[float] = (0.08, 1.0),
         ratio: Sequence[float] = (3 / 4, 4 / 3),
         interpolation: int = LINEAR,
     ) -> None:
         super().__init__()
         self._args = _pair(size), scale, ratio, interpolation
 
-    def _change(self, x: Any) -> Any:
+    def _change(self, x: BaseArray) -> BaseArray:
         return image.random_size_crop(x, *self._args)[0]
 
 
@@ -294,12 +306,12 @@ class Rotate(_Transform):
     """Applies `image.imrotate` to a tensor."""
 
     def __init__(
-        self, rotation_degrees: Any, zoom_in: bool = False, zoom_out: bool = False
+        self, rotation_degrees: ArrayLike, zoom_in: bool = False, zoom_out: bool = False
     ) -> None:
         super().__init__()
         self._args = rotation_degrees, zoom_in, zoom_out
 
-    def _change(self, x: Any) -> Any:
+    def _change(self, x: BaseArray) -> BaseArray:
         return image.imrotate(x, *self._args)
 
 
@@ -318,6 +330,6 @@ class RandomRotation(_Transform):
             raise ArgumentError("angle_limits must increase, and the probability be from 0 to 1")
         self._args, self._probability = (angle_limits, zoom_in, zoom_out), rotate_with_proba
 
-    def _change(self, x: Any) -> Any:
+    def _change(self, x: BaseArray) -> BaseArray:
         is_chosen = numpy.random.random() < self._probability
         return image.random_rotate(x, *self._args) if is_chosen else x

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from types import ModuleType
+from typing import Any, Unpack
 
 from opgraft._formats.files import Path
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft.gluon import nn
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._parameter import Devices
 from opgraft.gluon.model_zoo._assembly import chain
 from opgraft.gluon.model_zoo.model_store import _built
@@ -16,7 +19,7 @@ __all__ = ["AlexNet", "alexnet"]
 class AlexNet(nn.HybridBlock):
     """The network of Krizhevsky, Sutskever and Hinton, in its form for one device."""
 
-    def __init__(self, classes: int = 1000, **kwargs: Any) -> None:
+    def __init__(self, classes: int = 1000, **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(**kwargs)
         with self.name_scope():
             self.features = chain(
@@ -32,7 +35,7 @@ class AlexNet(nn.HybridBlock):
                 self.features.add(nn.Dense(4096, "relu"), nn.Dropout(0.5))
             self.output = nn.Dense(classes)
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return self.output(self.features(x))
 
 

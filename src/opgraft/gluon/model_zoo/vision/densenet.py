@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from types import ModuleType
+from typing import Any, Unpack
 
 from opgraft._core.errors import ArgumentError
 from opgraft._formats.files import Path
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft.gluon import nn
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._parameter import Devices
 from opgraft.gluon.model_zoo._assembly import branches, chain
 from opgraft.gluon.model_zoo.model_store import _built
@@ -48,7 +51,7 @@ class DenseNet(nn.HybridBlock):
         bn_size: int = 4,
         dropout: float = 0,
         classes: int = 1000,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         channels = num_init_features
@@ -71,7 +74,7 @@ class DenseNet(nn.HybridBlock):
             self.features.add(nn.BatchNorm(), nn.Activation("relu"), nn.AvgPool2D(7), nn.Flatten())
             self.output = nn.Dense(classes)
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return self.output(self.features(x))
 
 

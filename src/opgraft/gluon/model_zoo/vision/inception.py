@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from types import ModuleType
+from typing import Any, Unpack
 
 from opgraft._formats.files import Path
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft.gluon import nn
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._parameter import Devices
 from opgraft.gluon.model_zoo._assembly import branches, chain
 from opgraft.gluon.model_zoo.model_store import _built
+from opgraft.gluon.nn._convolution import Sizes
 
 __all__ = ["Inception3", "inception_v3"]
 
 
-def _conv(channels: int, kernel: Any, strides: int = 1, padding: Any = 0) -> nn.Block:
+def _conv(channels: int, kernel: Sizes, strides: int = 1, padding: Sizes = 0) -> nn.Block:
     conv = nn.Conv2D(channels, kernel, strides, padding, use_bias=False)
     return chain(conv, nn.BatchNorm(epsilon=0.001), nn.Activation("relu"))
 
@@ -87,7 +91,7 @@ _MODULES: dict[str, Callable[[], list[nn.Block]]] = {
 class Inception3(nn.HybridBlock):
     """Inception v3, without the auxiliary classifier."""
 
-    def __init__(self, classes: int = 1000, **kwargs: Any) -> None:
+    def __init__(self, classes: int = 1000, **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(**kwargs)
         with self.name_scope():
             self.features = chain(_conv(32, 3, 2), _conv(32, 3), _same(64, 3, 3))
@@ -100,7 +104,7 @@ class Inception3(nn.HybridBlock):
             self.features.add(nn.AvgPool2D(8), nn.Dropout(0.5))
             self.output = nn.Dense(classes)
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return self.output(self.features(x))
 
 

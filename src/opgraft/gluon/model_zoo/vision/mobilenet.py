@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from types import ModuleType
+from typing import Any, Unpack
 
 from opgraft._formats.files import Path
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft.gluon import nn
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._parameter import Devices
 from opgraft.gluon.model_zoo.model_store import _built
 
@@ -24,7 +27,9 @@ _STAGES_V1 = (64, 1, 1), (128, 2, 2), (256, 2, 2), (512, 6, 2), (1024, 2, 2)
 _STAGES_V2 = (16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)
 
 
-def _units(stages: Any, multiplier: float) -> Iterator[tuple[int, int, int]]:
+def _units(
+    stages: Iterable[tuple[int, int, int]], multiplier: float
+) -> Iterator[tuple[int, int, int]]:
     """The channels before and after each unit, and its stride."""
     before = int(32 * multiplier)
     for channels, count, stride in stages:
@@ -40,14 +45,16 @@ def _normalized(channels: int, size: int = 1, stride: int = 1, groups: int = 1) 
 class RELU6(nn.HybridBlock):
     """Clips to between 0 and 6."""
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return F.clip(x, 0, 6, name="relu6")
 
 
 class LinearBottleneck(nn.HybridBlock):
     """Widens by `t`, convolves each channel and narrows. It adds its input, if that fits."""
 
-    def __init__(self, in_channels: int, channels: int, t: int, stride: int, **kwargs: Any) -> None:
+    def __init__(
+        self, in_channels: int, channels: int, t: int, stride: int, **kwargs: Unpack[BlockOptions]
+    ) -> None:
         super().__init__(**kwargs)
         self.use_shortcut, wide = stride == 1 and in_channels == channels, in_channels * t
         with self.name_scope():
@@ -55,14 +62,16 @@ class LinearBottleneck(nn.HybridBlock):
             self.out.add(*_normalized(wide), RELU6(), *_normalized(wide, 3, stride, wide), RELU6())
             self.out.add(*_normalized(channels))
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return self.out(x) + x if self.use_shortcut else self.out(x)
 
 
 class MobileNet(nn.HybridBlock):
     """The first MobileNet. `multiplier` scales the number of channels."""
 
-    def __init__(self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Any) -> None:
+    def __init__(
+        self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Unpack[BlockOptions]
+    ) -> None:
         super().__init__(**kwargs)
         with self.name_scope():
             self.features = nn.HybridSequential(prefix="")
@@ -73,14 +82,16 @@ class MobileNet(nn.HybridBlock):
             self.features.add(nn.GlobalAvgPool2D(), nn.Flatten())
             self.output = nn.Dense(classes)
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return self.output(self.features(x))
 
 
 class MobileNetV2(nn.HybridBlock):
     """The MobileNet of linear bottlenecks. `multiplier` scales the number of channels."""
 
-    def __init__(self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Any) -> None:
+    def __init__(
+        self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Unpack[BlockOptions]
+    ) -> None:
         super().__init__(**kwargs)
         with self.name_scope():
             self.features = nn.HybridSequential(prefix="features_")
@@ -94,7 +105,7 @@ class MobileNetV2(nn.HybridBlock):
         with self.output.name_scope():
             self.output.add(nn.Conv2D(classes, 1, use_bias=False, prefix="pred_"), nn.Flatten())
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return self.output(self.features(x))
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any, Unpack
 
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._formats.files import Path
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft.gluon import nn
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._parameter import Devices
 from opgraft.gluon.model_zoo.model_store import _built
 
@@ -52,7 +55,7 @@ class _UnitV1(nn.HybridBlock):
         stride: int,
         downsample: bool = False,
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         layers: list[nn.Block] = []
@@ -66,7 +69,7 @@ class _UnitV1(nn.HybridBlock):
     def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[nn.Block]:
         raise NotImplementedError
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         change = self.body(x)
         return F.Activation(change + (x if self.downsample is None else self.downsample(x)), "relu")
 
@@ -93,7 +96,7 @@ class _UnitV2(nn.HybridBlock):
         stride: int,
         downsample: bool = False,
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         convolutions = self._convolutions(channels, stride, in_channels)
@@ -106,7 +109,7 @@ class _UnitV2(nn.HybridBlock):
     def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[nn.Block]:
         raise NotImplementedError
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         shortcut = x
         for number in range(1, self._depth + 1):
             x = F.Activation(getattr(self, f"bn{number}")(x), "relu")
@@ -134,12 +137,12 @@ class BottleneckV2(_UnitV2):
 class _ResNet(nn.HybridBlock):
     def __init__(
         self,
-        block: Any,
+        block: Callable[..., nn.Block],
         layers: Sequence[int],
         channels: Sequence[int],
         classes: int = 1000,
         thumbnail: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         if len(channels) != len(layers) + 1:
@@ -157,7 +160,7 @@ class _ResNet(nn.HybridBlock):
     def _closing(self) -> list[nn.Block]:
         return [nn.GlobalAvgPool2D()]
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return self.output(self.features(x))
 
 
@@ -167,7 +170,9 @@ def _stem(channels: int, thumbnail: bool) -> list[nn.Block]:
     return [_conv(channels, 7, 2), nn.BatchNorm(), nn.Activation("relu"), nn.MaxPool2D(3, 2, 1)]
 
 
-def _stage(block: Any, index: int, count: int, before: int, after: int) -> nn.Block:
+def _stage(
+    block: Callable[..., nn.Block], index: int, count: int, before: int, after: int
+) -> nn.Block:
     stage = nn.HybridSequential(prefix=f"stage{index + 1}_")
     with stage.name_scope():
         stage.add(block(after, 2 if index else 1, after != before, in_channels=before, prefix=""))
@@ -190,7 +195,7 @@ class ResNetV2(_ResNet):
 
 
 resnet_net_versions = [ResNetV1, ResNetV2]
-resnet_block_versions: list[dict[str, Any]] = [
+resnet_block_versions: list[dict[str, type[nn.HybridBlock]]] = [
     {"basic_block": BasicBlockV1, "bottle_neck": BottleneckV1},
     {"basic_block": BasicBlockV2, "bottle_neck": BottleneckV2},
 ]

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from types import ModuleType
+from typing import Any, Unpack
 
 from opgraft._core.errors import RequirementError
 from opgraft._formats.files import Path
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft.gluon import nn
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._parameter import Devices
 from opgraft.gluon.model_zoo._assembly import branches, chain
 from opgraft.gluon.model_zoo.model_store import _built
@@ -31,7 +34,7 @@ def _fire(width: int) -> nn.HybridSequential:
 class SqueezeNet(nn.HybridBlock):
     """SqueezeNet "1.0", or "1.1", which pools sooner."""
 
-    def __init__(self, version: str, classes: int = 1000, **kwargs: Any) -> None:
+    def __init__(self, version: str, classes: int = 1000, **kwargs: Unpack[BlockOptions]) -> None:
         if version not in squeezenet_spec:
             raise RequirementError(f"SqueezeNet's versions are '1.0' and '1.1', not {version!r}")
         super().__init__(**kwargs)
@@ -43,7 +46,7 @@ class SqueezeNet(nn.HybridBlock):
             self.features.add(nn.Dropout(0.5))
             self.output = chain(*_rectified(classes, 1), nn.AvgPool2D(13), nn.Flatten())
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return self.output(self.features(x))
 
 

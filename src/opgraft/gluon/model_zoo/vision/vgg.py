@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from types import ModuleType
+from typing import Any, Unpack
 
 from opgraft._core.errors import ArgumentError
 from opgraft._formats.files import Path
+from opgraft._interface.methods import ArrayOrSymbol
 from opgraft.gluon import nn
+from opgraft.gluon._block import BlockOptions
 from opgraft.gluon._parameter import Devices
 from opgraft.gluon.model_zoo.model_store import _built
 from opgraft.initializer import Xavier
@@ -32,7 +35,7 @@ class VGG(nn.HybridBlock):
         filters: Sequence[int],
         classes: int = 1000,
         batch_norm: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         he = Xavier(rnd_type="gaussian", factor_type="out", magnitude=2)
@@ -51,7 +54,7 @@ class VGG(nn.HybridBlock):
                 )
             self.output = nn.Dense(classes, weight_initializer="normal")
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: ArrayOrSymbol) -> ArrayOrSymbol:
         return self.output(self.features(x))
 
 
