@@ -14,14 +14,9 @@ from opgraft._core.device import Device, cpu_pinned
 from opgraft._core.errors import ArgumentError, MXNetError
 from opgraft._interface.base_array import BaseArray
 from opgraft._ops.random import draw_key
+from opgraft.gluon.data._protocols import Indexable, Order
 from opgraft.gluon.data.batchify import Stack
-from opgraft.gluon.data.sampler import (
-    BatchSampler,
-    Indexable,
-    Order,
-    RandomSampler,
-    SequentialSampler,
-)
+from opgraft.gluon.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 
 if TYPE_CHECKING:
     from opgraft.gluon.data._workers import Threads

@@ -9,7 +9,8 @@ from typing import Any
 from opgraft import recordio
 from opgraft._core.errors import KindError, RequirementError
 from opgraft._interface.base_array import BaseArray
-from opgraft.gluon.data.sampler import FilterSampler, Indexable, Sampler
+from opgraft.gluon.data._protocols import Indexable
+from opgraft.gluon.data.sampler import FilterSampler, Sampler
 
 __all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 import numpy
 
 from opgraft._core.errors import ArgumentError, RequirementError
+from opgraft.gluon.data._protocols import Indexable, Order
 
 __all__ = [
     "BatchSampler",
@@ -18,22 +19,6 @@ __all__ = [
     "SequentialSampler",
     "ShardSampler",
 ]
-
-_Item = TypeVar("_Item", covariant=True)
-
-
-class Indexable(Protocol):
-    """What serves as a dataset."""
-
-    def __len__(self) -> int: ...
-    def __getitem__(self, idx: int, /) -> Any: ...
-
-
-class Order(Protocol[_Item]):
-    """What serves as a sampler."""
-
-    def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[_Item]: ...
 
 
 class Sampler:
