@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Any, Protocol
 
 from opgraft._arrays.handle import Handle, device_among
 from opgraft._core.array import Array
@@ -13,7 +13,6 @@ from opgraft._core.buffer import Buffer
 from opgraft._core.errors import UnsupportedError
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves
-from opgraft._interface.symbol import Symbol
 from opgraft._symbol.composition import ordered, symbol_of
 from opgraft._symbol.making import var
 from opgraft._transforms.hybrid import specimens_of
@@ -160,7 +159,7 @@ def _rewritten(block: SymbolRunner, step: Step, call: Call) -> SymbolRunner:
 
 
 def _stand_in(
-    symbol: Symbol, interface: Interface, parameters: Mapping[str, Parameter]
+    symbol: Any, interface: Interface, parameters: Mapping[str, Parameter]
 ) -> SymbolRunner:
     block = SymbolRunner(symbol, [var(name) for name in interface.names], parameters)
     block._interface, block._is_np_shape = interface, interface.is_np_shape
