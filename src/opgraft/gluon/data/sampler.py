@@ -8,6 +8,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.errors import ArgumentError, RequirementError
+from opgraft.gluon.data._protocols import Indexable, Order
 
 __all__ = [
     "BatchSampler",
@@ -101,7 +102,7 @@ class ShardSampler(Sampler):
 class FilterSampler(Sampler):
     """The positions of the samples for which `fn` is true."""
 
-    def __init__(self, fn: Callable[[Any], Any], dataset: Any) -> None:
+    def __init__(self, fn: Callable[[Any], Any], dataset: Indexable) -> None:
         self._indices = [i for i in range(len(dataset)) if fn(dataset[i])]
 
     def __iter__(self) -> Iterator[int]:
@@ -135,7 +136,7 @@ class BatchSampler(Sampler):
     the next pass with it.
     """
 
-    def __init__(self, sampler: Any, batch_size: int, last_batch: str = "keep") -> None:
+    def __init__(self, sampler: Order[int], batch_size: int, last_batch: str = "keep") -> None:
         if last_batch not in ("keep", "discard", "rollover"):
             raise ArgumentError(
                 f"last_batch must be 'keep', 'discard' or 'rollover', not {last_batch!r}"

@@ -2,35 +2,41 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from types import ModuleType
+from typing import ClassVar
 
-from opgraft.gluon._parameter import Parameter
+from opgraft._interface.methods import ArrayOrSymbol
+from opgraft._operators.classic.nn.cells import STEPS, Arithmetic
+from opgraft.gluon._parameter import Init, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
-from opgraft.gluon.rnn._cell import HybridRecurrentCell, StateInfo
+from opgraft.gluon.rnn._cell import Activation, HybridRecurrentCell, StateInfo, States
 from opgraft.gluon.rnn._sequences import pieces
 
 
 class GatedCell(HybridRecurrentCell):
-    """Maps its input and its first state to gates, from which a subclass makes the next states."""
+    """Maps its input and its first state to gates, from which its step makes the next states."""
 
     i2h_weight: Parameter
     _gates: ClassVar[int]
     _state_count: ClassVar[int] = 1
     _kind: ClassVar[str]
+    _mode: ClassVar[str]  # Which of `STEPS` it takes.
+    _names_by_role: ClassVar = {"state": "state", "out": "out"}  # Other results are numbered.
     _channel_axis = 1
-    _activation: Any = "tanh"
-    _recurrent_activation: Any = "sigmoid"
+    _activation: Activation = "tanh"
+    _recurrent_activation: Activation = "sigmoid"
 
     def _alias(self) -> str:
         return self._kind
 
-    def _declare(self, **parameters: tuple[tuple[int, ...], Any]) -> None:
+    def _declare(self, **parameters: tuple[tuple[int, ...], Init]) -> None:
         """Make parameters from their shapes and initializers."""
         for name, (shape, init) in parameters.items():
             parameter = self.params.get(name, shape=shape, init=init, allow_deferred_init=True)
             setattr(self, name, parameter)
 
-    def _declare_dense(self, hidden_size: int, input_size: int, *initializers: Any) -> None:
+    def _declare_dense(self, hidden_size: int, input_size: int, *initializers: Init) -> None:
         self._hidden_size, self._input_size = hidden_size, input_size
         rows = self._gates * hidden_size
         self._declare(
@@ -46,17 +52,17 @@ class GatedCell(HybridRecurrentCell):
 
     def hybrid_forward(
         self,
-        F: Any,
-        inputs: Any,
-        states: list[Any],
-        i2h_weight: Any,
-        h2h_weight: Any,
-        i2h_bias: Any,
-        h2h_bias: Any,
-    ) -> tuple[Any, list[Any]]:
+        F: ModuleType,
+        inputs: ArrayOrSymbol,
+        states: States,
+        i2h_weight: ArrayOrSymbol,
+        h2h_weight: ArrayOrSymbol,
+        i2h_bias: ArrayOrSymbol,
+        h2h_bias: ArrayOrSymbol,
+    ) -> tuple[ArrayOrSymbol, States]:
         given = self._mapped(F, inputs, i2h_weight, i2h_bias, "i2h")
         kept = self._mapped(F, states[0], h2h_weight, h2h_bias, "h2h")
-        states = self._next_states(F, given, kept, states)
+        states = STEPS[self._mode](_Operators(self, F), given, kept, states)
         return states[0], states
 
     def _settle_input(self, width: int) -> int:
@@ -64,12 +70,11 @@ class GatedCell(HybridRecurrentCell):
             self.i2h_weight.shape = 0, width
         return self.state_info()[0]["shape"][-1]
 
-    def _mapped(self, F: Any, x: Any, weight: Any, bias: Any, role: str) -> Any:
+    def _mapped(
+        self, F: ModuleType, x: ArrayOrSymbol, weight: ArrayOrSymbol, bias: ArrayOrSymbol, role: str
+    ) -> ArrayOrSymbol:
         rows = self._gates * self._hidden_size
         return F.FullyConnected(x, weight, bias, num_hidden=rows, name=self._named(role))
-
-    def _next_states(self, F: Any, given: Any, kept: Any, states: list[Any]) -> list[Any]:
-        raise NotImplementedError
 
     def _named(self, role: str) -> str:
         return f"t{self._counter}_{role}"
@@ -82,44 +87,42 @@ class GatedCell(HybridRecurrentCell):
         return f"{type(self).__name__}({self._sizes()})"
 
 
-class PlainStep(GatedCell):
-    _gates, _kind = 1, "rnn"
+class _Operators(Arithmetic[ArrayOrSymbol]):
+    """Those of `F`, with a cell's activations and names."""
 
-    def _next_states(self, F: Any, given: Any, kept: Any, states: list[Any]) -> list[Any]:
-        total = F.elemwise_add(given, kept)
-        return [self._get_activation(F, total, self._activation, name=self._named("out"))]
+    def __init__(self, cell: GatedCell, F: ModuleType) -> None:
+        self._cell, self._F = cell, F
+
+    def split(self, x: ArrayOrSymbol, count: int, role: str) -> Sequence[ArrayOrSymbol]:
+        return pieces(x, count, self._cell._channel_axis)
+
+    def add(self, a: ArrayOrSymbol, b: ArrayOrSymbol, role: str = "") -> ArrayOrSymbol:
+        return self._F.elemwise_add(a, b, **self._naming(role))
+
+    def multiply(self, a: ArrayOrSymbol, b: ArrayOrSymbol, role: str = "") -> ArrayOrSymbol:
+        return self._F.elemwise_mul(a, b, **self._naming(role))
+
+    def gate(self, x: ArrayOrSymbol, role: str) -> ArrayOrSymbol:
+        return self._cell._get_activation(self._F, x, self._cell._recurrent_activation)
+
+    def activate(self, x: ArrayOrSymbol, role: str = "") -> ArrayOrSymbol:
+        return self._cell._get_activation(self._F, x, self._cell._activation, **self._naming(role))
+
+    def _naming(self, role: str) -> dict[str, str]:
+        name = self._cell._names_by_role.get(role)
+        return {"name": self._cell._named(name)} if name else {}
+
+
+class PlainStep(GatedCell):
+    _gates, _kind, _mode = 1, "rnn", "rnn_tanh"
 
 
 class LongShortStep(GatedCell):
-    _gates, _kind, _state_count = 4, "lstm", 2
-    _hidden_name = "out"
-
-    def _next_states(self, F: Any, given: Any, kept: Any, states: list[Any]) -> list[Any]:
-        gates = pieces(F.elemwise_add(given, kept), 4, self._channel_axis)
-        admit, keep, emit = (
-            self._get_activation(F, gates[index], self._recurrent_activation) for index in (0, 1, 3)
-        )
-        new = self._get_activation(F, gates[2], self._activation)
-        memory = F.elemwise_add(
-            F.elemwise_mul(keep, states[1]), F.elemwise_mul(admit, new), name=self._named("state")
-        )
-        shown = self._get_activation(F, memory, self._activation)
-        return [F.elemwise_mul(emit, shown, name=self._named(self._hidden_name)), memory]
+    _gates, _kind, _mode, _state_count = 4, "lstm", "lstm", 2
 
 
 class ResetUpdateStep(GatedCell):
-    _gates, _kind = 3, "gru"
-
-    def _next_states(self, F: Any, given: Any, kept: Any, states: list[Any]) -> list[Any]:
-        x, h = (pieces(each, 3, self._channel_axis) for each in (given, kept))
-        reset, update = (
-            self._get_activation(F, F.elemwise_add(x[index], h[index]), self._recurrent_activation)
-            for index in (0, 1)
-        )
-        total = F.elemwise_add(x[2], F.elemwise_mul(reset, h[2]))
-        new = self._get_activation(F, total, self._activation)
-        parts = F.elemwise_mul(1 - update, new), F.elemwise_mul(update, states[0])
-        return [F.elemwise_add(*parts, name=self._named("out"))]
+    _gates, _kind, _mode = 3, "gru", "gru"
 
 
 class RNNCell(PlainStep):
@@ -128,11 +131,11 @@ class RNNCell(PlainStep):
     def __init__(
         self,
         hidden_size: int,
-        activation: Any = "tanh",
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        activation: Activation = "tanh",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
@@ -153,15 +156,15 @@ class LSTMCell(LongShortStep):
     def __init__(
         self,
         hidden_size: int,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
-        activation: Any = "tanh",
-        recurrent_activation: Any = "sigmoid",
+        activation: Activation = "tanh",
+        recurrent_activation: Activation = "sigmoid",
     ) -> None:
         super().__init__(prefix=prefix, params=params)
         self._activation, self._recurrent_activation = activation, recurrent_activation
@@ -176,15 +179,15 @@ class GRUCell(ResetUpdateStep):
     def __init__(
         self,
         hidden_size: int,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
-        activation: Any = "tanh",
-        recurrent_activation: Any = "sigmoid",
+        activation: Activation = "tanh",
+        recurrent_activation: Activation = "sigmoid",
     ) -> None:
         super().__init__(prefix=prefix, params=params)
         self._activation, self._recurrent_activation = activation, recurrent_activation
@@ -196,17 +199,18 @@ class GRUCell(ResetUpdateStep):
 class LSTMPCell(LongShortStep):
     """An LSTM cell whose output, which is also its first state, is projected to a smaller size."""
 
-    _kind, _hidden_name = "lstmp", "hidden"
+    _kind = "lstmp"
+    _names_by_role: ClassVar = {"state": "state", "out": "hidden"}
 
     def __init__(
         self,
         hidden_size: int,
         projection_size: int,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        h2r_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        h2r_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
@@ -227,8 +231,13 @@ class LSTMPCell(LongShortStep):
         return [{"shape": (batch_size, size), "__layout__": "NC"} for size in sizes]
 
     def hybrid_forward(  # type: ignore[override]
-        self, F: Any, inputs: Any, states: list[Any], h2r_weight: Any, **others: Any
-    ) -> tuple[Any, list[Any]]:
+        self,
+        F: ModuleType,
+        inputs: ArrayOrSymbol,
+        states: States,
+        h2r_weight: ArrayOrSymbol,
+        **others: ArrayOrSymbol,
+    ) -> tuple[ArrayOrSymbol, States]:
         hidden, (_, memory) = super().hybrid_forward(F, inputs, states, **others)
         output = F.FullyConnected(
             hidden,
