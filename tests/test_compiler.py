@@ -229,7 +229,8 @@ def test_other_processors(processor, monkeypatch):
         def plan_for_both(graph, steady, **how):
             theirs = region.plan_region(graph, processor, steady, takes_shortcuts=True)
             for task in theirs.tasks + (theirs.setup.tasks if theirs.setup else []):
-                assert jit.object_code(jit.source_of(task.kernel, processor), processor)
+                function = jit._EMITTERS[type(task.kernel)](task.kernel, processor)
+                assert jit.object_code(module_text([function]), processor)
             return plan(graph, steady, **how)
 
         monkeypatch.setattr(region, "plan", plan_for_both)

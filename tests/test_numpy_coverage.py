@@ -7,7 +7,7 @@ import numpy
 from numpy.testing import overrides
 
 from opgraft._graft.numpy import call
-from opgraft._graft.numpy.families import MEMBERS
+from opgraft._graft.numpy.families.registry import MEMBERS
 from opgraft._operators.table import NAMESPACES
 
 PAGE = Path(__file__).parent.parent / "docs" / "numpy-coverage.md"

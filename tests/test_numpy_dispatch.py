@@ -20,8 +20,8 @@ from support import (
 
 import opgraft as mx
 from opgraft import autograd, gluon, np
-from opgraft._graft.numpy import families
 from opgraft._graft.numpy import operators as official
+from opgraft._graft.numpy.families.registry import MEMBERS
 
 
 def test_out_is_written_and_returned_wherever_it_is_given():
@@ -116,8 +116,8 @@ def test_backward_without_a_rule_raises(function, wrap):
 
 
 def test_a_rule_that_disagrees_with_numpy_raises(monkeypatch):
-    member = families.MEMBERS["numpy.ediff1d"]._replace(model=lambda _, ary: ary[1:])
-    monkeypatch.setitem(families.MEMBERS, "numpy.ediff1d", member)
+    member = MEMBERS["numpy.ediff1d"]._replace(model=lambda _, ary: ary[1:])
+    monkeypatch.setitem(MEMBERS, "numpy.ediff1d", member)
     operator = official._fallback.__wrapped__(numpy.ediff1d, "numpy.ediff1d")
     x = variable([1, 5, 2])
     with autograd.record():

@@ -92,14 +92,8 @@ def write_binary(file: BinaryIO, data: Any, is_np_shape: bool) -> None:
     names = list(data) if isinstance(data, Mapping) else []
     if not all(isinstance(name, str) for name in names):
         raise KindError(f"arrays are saved under strings, not {names}")
-    given = (
-        data.values()
-        if isinstance(data, Mapping)
-        else data
-        if isinstance(data, Sequence)
-        else [data]
-    )
-    raw = [_raw(array) for array in given]
+    given = list(data.values()) if isinstance(data, Mapping) else data
+    raw = [_raw(array) for array in (given if isinstance(given, Sequence) else [given])]
     if unheld := [each.dtype for each in raw if not binary.can_hold(each.dtype)]:
         raise KindError(f"MXNet's format has no {unheld[0]}; use npx.savez")
     binary.write(file, raw, names, is_np_shape)

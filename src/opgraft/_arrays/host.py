@@ -1,4 +1,4 @@
-"""Between NumPy and the public arrays, for the code that loads data."""
+"""Between NumPy and the public arrays, for the code that loads data or lends it."""
 
 from __future__ import annotations
 
@@ -18,6 +18,12 @@ Values = numpy.ndarray[Any, Any]
 def values_of(data: Any) -> Values:
     """Any array or nested list as a NumPy array, which must not be written to."""
     return data.asnumpy() if hasattr(data, "asnumpy") else numpy.asarray(data)
+
+
+def read_only(data: object) -> Values:
+    view = numpy.asarray(data).view()
+    view.flags.writeable = False
+    return view
 
 
 def adopted(values: Values) -> Any:

@@ -5,14 +5,12 @@ from __future__ import annotations
 import functools
 import inspect
 import threading
-from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any
 
 from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.op import Function
 from opgraft._core.types import FLOAT32, FLOAT64, DType
-
-Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
 class _Mode(threading.local):
@@ -132,21 +130,21 @@ def _using(target: Any, **fields: Any) -> Any:
 _TOLD_BY_IDENTITY = ("forward", "hybrid_forward", "backward", "infer_shape", "infer_type")
 
 
-def use_np_shape(func: Decorated) -> Decorated:
+def use_np_shape(func: Function) -> Function:
     """Run a function, or the methods of a class, with NumPy's shapes."""
     return _using(func, shape=True)
 
 
-def use_np_array(func: Decorated) -> Decorated:
+def use_np_array(func: Function) -> Function:
     """Run a function, or the methods of a class, with `mx.np` arrays."""
     return _using(func, array=True)
 
 
-def use_np_default_dtype(func: Decorated) -> Decorated:
+def use_np_default_dtype(func: Function) -> Function:
     """Run a function, or the methods of a class, with float64 as the default dtype."""
     return _using(func, floats=FLOAT64)
 
 
-def use_np(func: Decorated) -> Decorated:
+def use_np(func: Function) -> Function:
     """Run a function, or the methods of a class, in NumPy mode."""
     return _using(func, shape=True, array=True)

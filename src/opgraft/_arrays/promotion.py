@@ -75,7 +75,7 @@ def as_array(
         return filled((), value, dtype or _default(_SCALAR_RANKS[type(value)], floats), device)
     if isinstance(value, numpy.ndarray | numpy.generic):
         return from_host(value, as_dtype(value.dtype) if dtype is None else dtype, device)
-    if isinstance(value, list | tuple) and _holds_arrays(value):
+    if isinstance(value, list | tuple) and _holds(value, (Handle, Array, TracedSize)):
         parts = promoted(*map(as_numeric, value), at_least=dtype)
         common = result_type(*parts)
         return as_array(stack([as_array(part, common) for part in parts], 0), dtype)
@@ -124,10 +124,6 @@ def _holds(nested: Any, kinds: Any) -> bool:
     if found & {list, tuple}:
         found = set(map(type, leaves(nested)))
     return any(issubclass(kind, kinds) for kind in found)
-
-
-def _holds_arrays(nested: Any) -> bool:
-    return _holds(nested, (Handle, Array, TracedSize))
 
 
 def filled(shape: Shape, value: Any, dtype: DType, device: Device = UNPLACED) -> Array:
@@ -203,3 +199,7 @@ def as_shape(shape: Any, *, lowest: int = 0) -> Shape:
     if any(type(length) is int and length < lowest for length in lengths):
         raise ArgumentError(f"{lengths} is not a shape: lengths cannot be negative")
     return lengths
+
+
+def as_shape_or_0d(shape: Any) -> Shape:
+    return () if shape is None else as_shape(shape)

@@ -40,10 +40,6 @@ _serials = itertools.count()
 _compiling = threading.RLock()
 
 
-def source_of(kernel: kernels.Generated, processor: Processor) -> str:
-    return module_text([_EMITTERS[type(kernel)](kernel, processor)])
-
-
 @functools.lru_cache(_REMEMBERED_KERNELS)
 def compiled(kernel: kernels.Generated, processor: Processor) -> Any:
     """The kernel's library. Index it by a function's name for the address, and keep it alive."""

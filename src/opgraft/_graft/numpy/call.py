@@ -19,7 +19,7 @@ from opgraft._core.state import state
 from opgraft._core.types import BOOL, FLOAT16, DType, as_dtype, leaves, map_leaves, with_axis
 from opgraft._core.write import write
 from opgraft._graft.numpy.fallback import Official, OfficialCall
-from opgraft._graft.numpy.families import MEMBERS, Known, on_core_arrays
+from opgraft._graft.numpy.families.registry import MEMBERS, Known, on_core_arrays
 from opgraft._graft.numpy.writers import WRITERS
 from opgraft._graph.size import TracedSize
 from opgraft._operators.gate import Gate

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.host import read_only
 from opgraft._core.array import Array, apply, device_of, quietly
 from opgraft._core.back_ends import back_ends
 from opgraft._core.device import HOST, Device
@@ -94,7 +95,7 @@ class OfficialCall(Gradient):
         return _filled(self.layout, outputs)
 
     def _run(self, *data: Any) -> list[Any]:
-        args, kwargs = _filled(self.template, map(_read_only, data))
+        args, kwargs = _filled(self.template, map(read_only, data))
         return self._outputs(self.official.function(*args, **kwargs), data)
 
     def _run_on_gpu(self, *data: Any) -> Any:
@@ -195,12 +196,6 @@ def _filled(template: Any, arrays: Iterable[Any]) -> Any:
 
 def _is_inexact(tensor: Tensor) -> bool:
     return tensor.dtype.kind in "fc"
-
-
-def _read_only(data: Any) -> Any:
-    view = numpy.asarray(data).view()
-    view.flags.writeable = False
-    return view
 
 
 def _settled(dtype: DType, inputs: Sequence[Any]) -> DType:

@@ -13,7 +13,7 @@ import numpy
 
 from opgraft._core.errors import KindError
 from opgraft._graft.numpy.call import Fallback
-from opgraft._graft.numpy.families import MEMBERS
+from opgraft._graft.numpy.families.registry import MEMBERS
 from opgraft._operators.conventions import CONSTANTS, FORMER_FUNCTIONS
 from opgraft._operators.table import NAMESPACES, SOURCES, Arguments, Nested, Operator, Source
 

@@ -13,7 +13,7 @@ from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import state
 from opgraft._core.storage import is_sparse
-from opgraft._core.types import FLOAT64, INT64, as_axis, as_dtype
+from opgraft._core.types import FLOAT64, INT64, as_axis
 from opgraft._operators.classic.sparse import stored_zeros
 from opgraft._operators.gate import assign
 from opgraft._operators.numpy import creation, shapes
@@ -58,7 +58,7 @@ def full(
 @classic()
 def zeros_like(data: Array, *, dtype: Any = None) -> Array:
     """Zeros with the shape and storage type of `data`, and by default its dtype."""
-    dtype = data.dtype if dtype is None else as_dtype(dtype)
+    dtype = creation.dtype_or(dtype, data.dtype)
     if is_sparse(data):
         blank = stored_zeros(data.stype, data.shape, dtype, data.buffer.device)
         is_reached = state.recording and data.origin() is not None

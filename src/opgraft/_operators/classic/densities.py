@@ -13,9 +13,9 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import INT32, DType, Shape
 from opgraft._operators.classic.declarations import one_shape
-from opgraft._operators.classic.random import REQUIRED, with_parameters
 from opgraft._operators.classic.reductions import never_0d
 from opgraft._operators.classic.selection import one_hot
+from opgraft._operators.signatures import REQUIRED, with_parameters
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops.create import iota
 from opgraft._ops.elementwise import (

@@ -9,10 +9,10 @@ from typing import Any
 from opgraft._arrays.promotion import inexact
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import FLOAT64, INT64, as_axis
+from opgraft._core.types import FLOAT64, INT64
 from opgraft._operators.classic.positions import exactly
 from opgraft._operators.numpy.creation import dtype_or
-from opgraft._operators.numpy.shapes import ravel
+from opgraft._operators.numpy.shapes import lines_along, ravel
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops import order, reduce
 from opgraft._ops.create import full, full_like, iota
@@ -20,10 +20,6 @@ from opgraft._ops.elementwise import astype, equal, stop_gradient, where
 from opgraft._ops.gather import scatter_add, scatter_along_axis, take_along_axis
 from opgraft._ops.index import slice_axis
 from opgraft._ops.shape import reshape
-
-
-def _lines(data: Array, axis: int | None) -> tuple[Array, int]:
-    return (ravel(data), 0) if axis is None else (data, as_axis(axis, data.ndim))
 
 
 def _ranking(x: Array, axis: int, is_ascend: bool) -> Array:
@@ -39,14 +35,14 @@ def _typed(positions: Array, length: Any, dtype: Any) -> Array:
 @classic()
 def sort(data: Array, axis: int | None = -1, is_ascend: bool = True) -> Array:
     """The values in order along an axis, or of the flattened array."""
-    x, axis = _lines(data, axis)
+    x, axis = lines_along(data, axis)
     return take_along_axis(x, _ranking(x, axis, is_ascend), axis=axis)
 
 
 @classic()
 def argsort(data: Array, axis: int | None = -1, is_ascend: bool = True, dtype: Any = None) -> Array:
     """The positions that would sort `data`, by default as float32 if that holds them all."""
-    x, axis = _lines(data, axis)
+    x, axis = lines_along(data, axis)
     return _typed(_ranking(x, axis, is_ascend), x.shape[axis], dtype)
 
 
@@ -71,7 +67,7 @@ def topk(
         raise ArgumentError(
             f"ret_typ must be 'indices', 'value', 'both' or 'mask', not {ret_typ!r}"
         )
-    x, axis = _lines(data, axis)
+    x, axis = lines_along(data, axis)
     if k > x.actual_shape[axis]:
         raise ArgumentError(f"there are not {k} elements to choose from")
     best = slice_axis(_ranking(x, axis, is_ascend), axis, slice(k if k > 0 else None))

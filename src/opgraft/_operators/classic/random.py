@@ -6,12 +6,11 @@ is theirs followed by `shape`, and no gradient flows to them.
 
 from __future__ import annotations
 
-import inspect
 import math
 from collections.abc import Callable
 from typing import Any
 
-from opgraft._arrays.promotion import Numeric, as_array, as_float, as_shape, inexact
+from opgraft._arrays.promotion import Numeric, as_array, as_float, as_shape, as_shape_or_0d, inexact
 from opgraft._core.array import Array
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
@@ -23,6 +22,7 @@ from opgraft._operators.numpy import multivariate
 from opgraft._operators.numpy import random as draws
 from opgraft._operators.numpy.constraints import refusing
 from opgraft._operators.numpy.creation import dtype_or
+from opgraft._operators.signatures import REQUIRED, with_parameters
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops import gather, nn, random, reduce
 from opgraft._ops.elementwise import astype, expm1, log, log1p, minimum
@@ -80,7 +80,7 @@ def _draw(
     if isinstance(dtype, Device):  # The older names, such as `nd.uniform`, take the device first.
         dtype, device = device, dtype
     arrays = [x for x in parameters if type(x) is Array]
-    each: Shape = () if shape is None else as_shape(shape)
+    each = as_shape_or_0d(shape)
     if any(x.actual_shape != arrays[0].actual_shape for x in arrays):
         raise ArgumentError("the parameters must all have the same shape")
     if arrays:
@@ -96,29 +96,6 @@ def _draw(
     return out
 
 
-def with_parameters(
-    compute: Callable[..., Array], doc: str, *groups: tuple[str, dict[str, Any]]
-) -> Callable[..., Array]:
-    """A function with the given parameters, by annotation, that hands them all to `compute`."""
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    signature = inspect.Signature(
-        [
-            inspect.Parameter(name, kind, default=default, annotation=annotation)
-            for annotation, defaults in groups
-            for name, default in defaults.items()
-        ]
-    )
-
-    def function(*args: Any, **kwargs: Any) -> Array:
-        bound = signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        return compute(*bound.args)
-
-    function.__signature__, function.__doc__ = signature, doc  # type: ignore[attr-defined]
-    return function
-
-
-REQUIRED = inspect.Parameter.empty
 _SIZE = ("Any", {"shape": None, "dtype": None})
 _PLACE = ("Device | None", {"device": None}), ("Array | None", {"out": None})
 
@@ -226,7 +203,7 @@ def multinomial(data: Array, shape: Any = None, get_prob: bool = False, dtype: A
     """Classes drawn by the weights on the last axis; with `get_prob`, also their logarithms."""
     if data.ndim == 0 or data.actual_shape[-1] == 0:
         raise ArgumentError("there must be a last axis, with a probability for each class")
-    each = () if shape is None else as_shape(shape)
+    each = as_shape_or_0d(shape)
     rows = as_matrix(as_float(data), -1)
     limits = reduce.cumsum(astype(rows.detached(), FLOAT64), axis=1)
     spots = draws.standard("random", (rows.shape[0], math.prod(each)), FLOAT64, data.buffer.device)
@@ -247,7 +224,7 @@ def counts(
     """How often each class comes up in `n` trials, which MXNet 2.0 calls `multinomial`."""
     if p.ndim == 0 or n.actual_shape != p.actual_shape[:-1]:
         raise ArgumentError("there must be a row of probabilities for each number of trials")
-    each = () if shape is None else as_shape(shape)
+    each = as_shape_or_0d(shape)
     spread = (*n.shape, *[1] * len(each))
     n, p = reshape(n, shape=spread), reshape(p, shape=(*spread, p.shape[-1]))
     size = (*spread[: len(spread) - len(each)], *each)
@@ -297,8 +274,7 @@ def bernoulli(
 
 
 def _batched(batch_shape: Any, *parameters: Numeric) -> Shape:
-    batch = () if batch_shape is None else as_shape(batch_shape)
-    return (*batch, *draws.shape_of_draws(None, *parameters))
+    return (*as_shape_or_0d(batch_shape), *draws.shape_of_draws(None, *parameters))
 
 
 @classic("_npi_uniform_n", also="npx.random.uniform_n")

@@ -14,7 +14,7 @@ from opgraft._graph.size import example_of
 from opgraft._operators.classic.declarations import named_operands
 from opgraft._operators.classic.reductions import never_0d
 from opgraft._operators.numpy import shapes
-from opgraft._operators.table import Arguments, classic
+from opgraft._operators.table import classic
 from opgraft._ops import index, shape
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype
@@ -107,12 +107,7 @@ def split(data: Array, num_outputs: int, axis: int = 1, squeeze_axis: bool = Fal
     return _pieces(shape.split(data, axis=axis, count=num_outputs), axis, squeeze_axis)
 
 
-def _split_count(arguments: Arguments) -> list[str]:
-    cuts = arguments["indices_or_sections"]
-    return _numbered(len(cuts) + 1 if isinstance(cuts, Sequence) else cuts)
-
-
-@classic(outputs=_split_count)
+@classic(outputs=lambda arguments: _numbered(shapes.pieces(arguments)))
 def split_v2(
     ary: Array, indices_or_sections: Any, axis: int = 0, squeeze_axis: bool = False
 ) -> Any:

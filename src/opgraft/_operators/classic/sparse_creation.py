@@ -15,7 +15,7 @@ from opgraft._core.storage import is_sparse, stored_as
 from opgraft._core.transfer import brought_to
 from opgraft._core.types import FLOAT32, INT64, Shape, as_dtype
 from opgraft._operators.classic.sparse import stored_zeros
-from opgraft._operators.numpy.creation import copied
+from opgraft._operators.numpy.creation import copied, dtype_or
 from opgraft._ops.sparse.formats import from_coordinates, from_parts
 
 
@@ -99,8 +99,7 @@ def zeros(
     device: Device | None = None,
 ) -> Any:
     """An array of zeros with the given storage type."""
-    dtype = FLOAT32 if dtype is None else as_dtype(dtype)
-    return wrap(stored_zeros(stype, as_shape(shape), dtype, usable_device(ctx or device)))
+    return wrap(stored_zeros(stype, as_shape(shape), dtype_or(dtype), usable_device(ctx or device)))
 
 
 def _converted(source: Any, stype: str, shape: Any, dtype: Any, device: Device | None) -> Any:

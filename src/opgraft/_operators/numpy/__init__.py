@@ -1,6 +1,9 @@
-"""The functions of `mx.np` that are made of built-in ops. The rest run on official NumPy."""
+"""The functions of `mx.np` that are made of built-in ops, and so need no gradient of their own.
 
-from opgraft._operators.numpy import (
+The rest run on official NumPy, and have their gradients in `_graft/numpy/families`.
+"""
+
+from opgraft._operators.numpy import (  # noqa: F401  (They fill the table.)
     arranging,
     callbacks,
     constraints,
@@ -21,27 +24,3 @@ from opgraft._operators.numpy import (
     shapes,
     statistics,
 )
-from opgraft._operators.scipy import special
-
-__all__ = [
-    "arranging",
-    "callbacks",
-    "constraints",
-    "creation",
-    "diagonals",
-    "distributions",
-    "einsum",
-    "elementwise",
-    "fourier",
-    "linalg",
-    "multilinear",
-    "multivariate",
-    "norms",
-    "products",
-    "random",
-    "reductions",
-    "selection",
-    "shapes",
-    "special",
-    "statistics",
-]

@@ -6,7 +6,6 @@ come from NumPy's generator, and backward raises if it reaches one of their para
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -19,11 +18,12 @@ from opgraft._operators.numpy.constraints import not_negative, positive
 from opgraft._operators.numpy.creation import dtype_or
 from opgraft._operators.numpy.gamma_draws import standard_gamma
 from opgraft._operators.numpy.random import randint, shape_of_draws, standard
+from opgraft._operators.signatures import REQUIRED, with_parameters
 from opgraft._operators.table import numeric
 from opgraft._ops import random
 from opgraft._ops.elementwise import astype, exp, expm1, log, maximum, sqrt, where
 
-REQUIRED = inspect.Parameter.empty
+_PLACE = ("Any", dict.fromkeys(["size", "dtype", "device"]))
 # Of the formulas' parameters, by name.
 _DOMAINS = {"scale": not_negative, "a": positive, "df": positive}
 
@@ -62,16 +62,9 @@ def _define(
     `counts` says that its draws are integers.
     """
     family = names.split()[0]
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    signature = inspect.Signature(
-        [inspect.Parameter(n, kind, default=d, annotation="Numeric") for n, d in defaults.items()]
-        + [inspect.Parameter(n, kind, default=None) for n in ("size", "dtype", "device")]
-    )
 
-    def function(*args: Any, **kwargs: Any) -> Array:
-        bound = signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        *given, size, dtype, device = bound.arguments.values()
+    def drawn(*arguments: Any) -> Array:
+        *given, size, dtype, device = arguments
         dtype = dtype_or(dtype, INT64 if counts else inexact(result_type(*given)))
         if not counts and dtype.kind != "f":
             raise ArgumentError(f"these draws are floats, so the dtype cannot be {dtype}")
@@ -89,8 +82,8 @@ def _define(
         ]
         return astype(draw(noise, *parameters), dtype)
 
-    vars(function)["__signature__"] = signature
-    function.__doc__ = f"Draws as from `numpy.random.{family}`, by default in float32 or int64."
+    doc = f"Draws as from `numpy.random.{family}`, by default in float32 or int64."
+    function = with_parameters(drawn, doc, ("Numeric", defaults), _PLACE)
     numeric(*(f"random.{name}" for name in names.split()))(function)
 
 
@@ -113,12 +106,7 @@ _define("weibull", lambda n, a: exp(log(n.exponential()) / a), a=REQUIRED)
 _define("pareto", lambda n, a: expm1(n.exponential() / a), a=REQUIRED)
 _define("power", lambda n, a: exp(-n.exponential() / a), a=REQUIRED)
 _define("triangular", _triangular, left=REQUIRED, mode=REQUIRED, right=REQUIRED)
-_define(
-    "gamma",
-    lambda n, shape, scale: scale * n.gamma(shape),
-    shape=REQUIRED,
-    scale=1.0,
-)
+_define("gamma", lambda n, shape, scale: scale * n.gamma(shape), shape=REQUIRED, scale=1.0)
 _define("random random_sample ranf sample", lambda n: n.standard("random"))
 _define("standard_normal", lambda n: n.standard("standard_normal"))
 _define("standard_exponential", _Noise.exponential)

@@ -127,10 +127,8 @@ _define("logical_and", _as_booleans, ops.bitwise_and)
 _define("logical_or", _as_booleans, ops.bitwise_or)
 _define("logical_xor", _as_booleans, ops.bitwise_xor)
 _define("logical_not", _as_booleans, ops.invert)
-_define("radians", _as_floats, lambda x: x * (math.pi / 180))
-_define("deg2rad", _as_floats, lambda x: x * (math.pi / 180))
-_define("degrees", _as_floats, lambda x: x * (180 / math.pi))
-_define("rad2deg", _as_floats, lambda x: x * (180 / math.pi))
+_define("radians deg2rad", _as_floats, lambda x: x * (math.pi / 180))
+_define("degrees rad2deg", _as_floats, lambda x: x * (180 / math.pi))
 
 
 def _define_comparison(name: str) -> None:

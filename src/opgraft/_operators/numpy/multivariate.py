@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy
 
-from opgraft._arrays.promotion import Numeric, as_array, as_shape, inexact, result_type
+from opgraft._arrays.promotion import (
+    Numeric,
+    as_array,
+    as_shape,
+    as_shape_or_0d,
+    inexact,
+    result_type,
+)
 from opgraft._core.array import Array
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
@@ -33,10 +40,6 @@ from opgraft._ops.elementwise import astype
 from opgraft._ops.gather import take
 from opgraft._ops.linalg.products import matmul
 from opgraft._ops.shape import expand_dims, reshape, swap_axes
-
-
-def _size(size: Any) -> Shape:
-    return () if size is None else as_shape(size)
 
 
 def _normalised(p: Tensor) -> Tensor:
@@ -75,7 +78,7 @@ def choice(
         raise ArgumentError("draw from a number or from an array of one dimension or more")
     length = a.shape[0] if type(a) is Array else as_shape(a)[0]
     operands = [random.new_key(usable_device(device)), *([] if p is None else [p])]
-    positions = _choice(*operands, length=length, shape=_size(size), replace=bool(replace))
+    positions = _choice(*operands, length=length, shape=as_shape_or_0d(size), replace=bool(replace))
     return take(a, positions, axis=0) if type(a) is Array else positions
 
 
@@ -84,7 +87,10 @@ def multinomial(n: Numeric, pvals: Array, size: Any = None, device: Device | Non
     """How often each outcome comes up in `n` trials."""
     trials = as_array(n, INT64)
     batch = broadcast_shapes(trials.actual_shape, tuple(map(int, pvals.shape[:-1])))
-    shape = (*(batch if size is None else _size(size)), pvals.shape[as_axis(-1, pvals.ndim)])
+    shape = (
+        *(batch if size is None else as_shape_or_0d(size)),
+        pvals.shape[as_axis(-1, pvals.ndim)],
+    )
     return _multinomial(random.new_key(usable_device(device)), trials, pvals, shape=shape)
 
 
@@ -101,7 +107,7 @@ def dirichlet(
 ) -> Array:
     """Shares that sum to 1, with the concentrations `alpha`."""
     key, dtype = random.new_key(usable_device(device)), dtype_or(dtype, inexact(alpha.dtype))
-    return _dirichlet(key, alpha, shape=(*_size(size), *alpha.shape), dtype=dtype)
+    return _dirichlet(key, alpha, shape=(*as_shape_or_0d(size), *alpha.shape), dtype=dtype)
 
 
 @uses_blas
@@ -157,7 +163,7 @@ def multivariate_normal(
     (root,) = _covariance_root(
         (cov + swap_axes(cov)) / 2, check_valid=check_valid or "raise", tol=max(tol or 0, rounding)
     )
-    shape = (*_size(size), *batch, mean.shape[-1])
+    shape = (*as_shape_or_0d(size), *batch, mean.shape[-1])
     noise = standard("standard_normal", shape, wide, mean.buffer.device)
     rows = noise if cov.ndim == 2 and noise.ndim > 1 else expand_dims(noise, noise.ndim - 1)
     return astype(astype(mean, wide) + reshape(matmul(rows, swap_axes(root)), shape=shape), dtype)

@@ -8,8 +8,8 @@ from opgraft._arrays import indexing
 from opgraft._arrays.promotion import Numeric, as_array, as_positions, promoted, result_type
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import BOOL, as_axis, with_axis
-from opgraft._operators.numpy.shapes import ravel
+from opgraft._core.types import BOOL, with_axis
+from opgraft._operators.numpy.shapes import lines_along, ravel
 from opgraft._operators.table import Arguments, Nested, Operator, numeric, register
 from opgraft._ops import elementwise, gather, nn, order, shape
 from opgraft._ops.elementwise import astype, remainder
@@ -68,7 +68,7 @@ def bounded(indices: Array, length: Any, mode: str) -> Array:
 @numeric()
 def take(a: Array, indices: Array, axis: int | None = None, *, mode: str = "raise") -> Array:
     """The elements at `indices` along an axis, or of the flattened array."""
-    a, axis = (ravel(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
+    a, axis = lines_along(a, axis)
     positions = bounded(indices, a.shape[axis], mode)
     if mode != "raise" and a.actual_shape.count(0) > 1:  # There is nothing to read, or to clip to.
         return shape.reshape(a, shape=with_axis(a.shape, axis, *positions.shape))
@@ -78,7 +78,7 @@ def take(a: Array, indices: Array, axis: int | None = None, *, mode: str = "rais
 @numeric()
 def take_along_axis(arr: Array, indices: Array, axis: int | None = -1) -> Array:
     """From each line along an axis, the elements at that line's own indices."""
-    arr, axis = (ravel(arr), 0) if axis is None else (arr, as_axis(axis, arr.ndim))
+    arr, axis = lines_along(arr, axis)
     return gather.take_along_axis(arr, as_positions(indices), axis=axis)
 
 
@@ -92,7 +92,7 @@ def argsort(
     descending: bool = False,
 ) -> Array:
     """The positions that would sort `a`. Equal values keep their order."""
-    a, axis = (ravel(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
+    a, axis = lines_along(a, axis)
     if not descending:
         return order.argsort(a, axis=axis)
     return a.shape[axis] - 1 - flip(order.argsort(flip(a, axis), axis=axis), axis)
@@ -108,7 +108,7 @@ def sort(
     descending: bool = False,
 ) -> Array:
     """The values in order along an axis."""
-    a, axis = (ravel(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
+    a, axis = lines_along(a, axis)
     return flip(order.sort(a, axis), axis) if descending else order.sort(a, axis)
 
 
@@ -127,7 +127,7 @@ def unique(
     equal_nan: bool = True,
 ) -> Any:
     """The distinct values in order. The gradient of each goes to its first occurrence."""
-    x, along = (ravel(ar), 0) if axis is None else (ar, as_axis(axis, ar.ndim))
+    x, along = lines_along(ar, axis)
     first, inverse, counts = order.distinct(shape.move_axis(x, along, 0), equal_nan=equal_nan)
     if axis is None:
         inverse = shape.reshape(inverse, shape=ar.shape)

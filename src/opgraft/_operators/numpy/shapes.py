@@ -114,12 +114,17 @@ def repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
     ):
         return NotImplemented
     (count,) = as_shape(repeats)
-    a, axis = (ravel(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
+    a, axis = lines_along(a, axis)
     shape, length = a.shape, a.shape[axis]
     spread = ops.broadcast_to(
         ops.expand_dims(a, axis + 1), shape=with_axis(shape, axis, length, count)
     )
     return ops.reshape(spread, shape=with_axis(shape, axis, length * count))
+
+
+def lines_along(a: Array, axis: int | None) -> tuple[Array, int]:
+    """`a` and `axis` counted from the front or, without an axis, the flat `a` and 0."""
+    return (ravel(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
 
 
 def axis_for(a: Array, axis: Any) -> Any:
@@ -169,6 +174,10 @@ def dstack(tup: Sequence[Array]) -> Array:
     return concatenate([at_least(array, 3) for array in tup], 2)
 
 
+def _are_cuts(indices_or_sections: object) -> bool:
+    return getattr(indices_or_sections, "ndim", 0) > 0 or isinstance(indices_or_sections, Sequence)
+
+
 def pieces(arguments: Arguments) -> int:
     cuts = arguments["indices_or_sections"]
     return len(cuts) + 1 if isinstance(cuts, Sequence) else int(cuts)
@@ -180,7 +189,7 @@ def array_split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Arr
     axis = as_axis(axis, ary.ndim)
     if any(type(x) is Array and x.ndim for x in leaves(unwrap_all(indices_or_sections))):
         return NotImplemented  # The cuts may differ from run to run.
-    if getattr(indices_or_sections, "ndim", 0) or isinstance(indices_or_sections, Sequence):
+    if _are_cuts(indices_or_sections):
         cuts = [None, *as_shape(indices_or_sections, lowest=-(2**63)), None]
     elif (count := int(indices_or_sections)) <= 0:
         raise ArgumentError(f"cannot split into {count} pieces")
@@ -195,9 +204,6 @@ def array_split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Arr
 def split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     """`ary` cut at the given positions, or into that many equal pieces."""
     parts = array_split(ary, indices_or_sections, axis)
-    is_count = not (
-        getattr(indices_or_sections, "ndim", 0) or isinstance(indices_or_sections, Sequence)
-    )
-    if is_count and ary.shape[axis] % len(parts):
+    if not _are_cuts(indices_or_sections) and ary.shape[axis] % len(parts):
         raise ArgumentError(f"axis {axis} has no {len(parts)} equal pieces; use array_split")
     return parts

@@ -16,10 +16,10 @@ from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError, UnsupportedError, describe
 from opgraft._core.namespace import is_on_gpu
 from opgraft._core.op import Call, Gradient, Op, missing_gradient
-from opgraft._core.state import changed, state
+from opgraft._core.state import state
 from opgraft._core.storage import DENSE, any_storage, dense_only, stored_as
 from opgraft._core.types import DYNAMIC, FLOAT32, OBJECT, Shape, Tensor, TensorType, type_of
-from opgraft._core.write import write
+from opgraft._graft.mutation import write_back
 from opgraft._graft.native.ffi import wire
 from opgraft._graft.native.ffi.declaration import Declaration
 from opgraft._graft.native.ffi.kernel import Kernel, Library, Mode
@@ -105,9 +105,7 @@ class HeaderCall(Gradient):
         operands = [*arrays, new_key()] if self._is_random else arrays
         results = apply(self._op, operands, {"mode": mode}, device)
         if self.mutated:
-            with changed(recording=False):
-                for position, contents in zip(self.mutated, results[self.output_count :]):  # noqa: B905
-                    write(arrays[position], contents)
+            write_back(arrays, self.mutated, results[self.output_count :])
         return results[: self.output_count]
 
     def _preamble(self, phase: Phase, mode: Mode = _ON_CPU[0]) -> list[Any]:

@@ -21,10 +21,11 @@ from opgraft._core.namespace import namespace_of
 from opgraft._core.op import Call, Gradient, Op, missing_gradient
 from opgraft._core.pullback import array_of
 from opgraft._core.sparse import FORMATS, SparseData
-from opgraft._core.state import changed, unobserved
+from opgraft._core.state import unobserved
 from opgraft._core.storage import stored_as, stype_of
 from opgraft._core.types import OBJECT, Shape, Tensor, TensorType
 from opgraft._core.write import write
+from opgraft._graft.mutation import write_back
 from opgraft._graft.native.protocol import numbered_inputs, quick_types
 from opgraft._graft.native.v11.abi import array, context_of, dtype_code, ragged, string_map
 from opgraft._graft.native.v11.inference import Declared, Signature, require_dense
@@ -116,11 +117,8 @@ class LibraryCall(Gradient):
     def apply(self, arrays: Sequence[Array]) -> list[Array]:
         if not self.mutated:
             return apply(self._op, arrays, {}, device_of(arrays))[: self.output_count]
-        targets = [arrays[position] for position in self.mutated]
-        results = self._op(*arrays, *map(reference, targets))
-        with changed(recording=False):
-            for target, contents in zip(targets, results[self.output_count : -1], strict=True):
-                write(target, contents)
+        results = self._op(*arrays, *(reference(arrays[position]) for position in self.mutated))
+        write_back(arrays, self.mutated, results[self.output_count :])
         return results[: self.output_count]
 
     # Forward.

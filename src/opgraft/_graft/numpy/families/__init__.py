@@ -1,6 +1,9 @@
-"""The gradients of the functions that run on official NumPy, by family. See `registry`."""
+"""The gradient of every function that runs on official NumPy, by family.
 
-from opgraft._graft.numpy.families import (
+To give one a gradient, write its model in its family's file, under `registry.models`.
+"""
+
+from opgraft._graft.numpy.families import (  # noqa: F401  (They fill the table.)
     grids,
     polynomials,
     rearrangements,
@@ -9,17 +12,3 @@ from opgraft._graft.numpy.families import (
     steps,
     ufuncs,
 )
-from opgraft._graft.numpy.families.registry import MEMBERS, Known, on_core_arrays
-
-__all__ = [
-    "MEMBERS",
-    "Known",
-    "grids",
-    "on_core_arrays",
-    "polynomials",
-    "rearrangements",
-    "selections",
-    "statistics",
-    "steps",
-    "ufuncs",
-]

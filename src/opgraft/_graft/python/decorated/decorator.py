@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError, blame
+from opgraft._core.op import Function
 from opgraft._core.types import leaves
 from opgraft._graft.python.decorated.definition import Definition
 from opgraft._graft.python.decorated.numerical import numerical_gradient
@@ -15,7 +16,6 @@ from opgraft._graft.python.decorated.rule import attached_gradient
 from opgraft._operators import lookup
 from opgraft._operators.gate import Gate
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _DEVICE_TYPES = ("cpu", "gpu")
 _DEFINED: dict[str, PythonOperator] = {}
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.host import read_only
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import KindError, UnsupportedError, describe
 from opgraft._core.namespace import is_on_gpu, namespace_of
@@ -26,9 +27,7 @@ def lent(data: Any) -> Any:
             )
         return (data.scipy if isinstance(data, CSR) else data).copy()
     if not isinstance(data, SparseData):
-        view = numpy.asarray(data).view()
-        view.flags.writeable = False
-        return view
+        return read_only(data)
     from scipy.sparse import csr_matrix
 
     rows = data.usable() if isinstance(data, CSR) else _as_csr(data.usable())

@@ -16,10 +16,10 @@ from opgraft._core.array import Array, apply
 from opgraft._core.device import Device
 from opgraft._core.errors import KindError
 from opgraft._core.op import Gradient, Op
-from opgraft._core.state import changed, state, unobserved
+from opgraft._core.state import state, unobserved
 from opgraft._core.storage import is_sparse, stored_as, stype_of
 from opgraft._core.types import BOOL, TensorType, type_of
-from opgraft._core.write import write
+from opgraft._graft.mutation import write_back
 from opgraft._graft.python.decorated import host
 from opgraft._graft.python.decorated.arguments import Arguments, filled, owners, separated
 from opgraft._graft.python.decorated.declared import Declared
@@ -65,9 +65,7 @@ class Kernel:
         is_fixed = state.tracer is not None and self.declared.fixes_shapes(template, arrays)
         op = self._fixed_op if is_fixed else self._op
         outputs = apply(op, arrays, {"arguments": template, "results": results}, device)
-        for position, contents in zip(self._mutated(template), outputs[results.count :]):  # noqa: B905
-            with changed(recording=False):
-                write(arrays[position], contents)
+        write_back(arrays, self._mutated(template), outputs[results.count :])
         return outputs[: results.count]
 
     def _mutated(self, template: Arguments) -> list[int]:

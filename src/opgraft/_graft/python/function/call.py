@@ -11,7 +11,7 @@ from opgraft._core.op import Call, Gradient, Op
 from opgraft._core.pullback import array_of
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import Tensor, TensorType, type_of
-from opgraft._core.write import write
+from opgraft._graft.mutation import write_back
 from opgraft._graft.python.user_code import Invocation, backward_op, settled_data, written
 from opgraft._ops.create import full
 
@@ -67,9 +67,7 @@ def call_function(
     op.opaque, op.takes_device_data = "it is Python code", True
     results = apply(op, arrays, {}, device_of(arrays))[:-1]
     count = len(results) - len(mutated or ())
-    with changed(recording=False):
-        for position, contents in zip(mutated or (), results[count:], strict=True):
-            write(arrays[position], contents)
+    write_back(arrays, mutated or (), results[count:])
     return results[:count]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._arrays.promotion import as_shape, as_wide_float, inexact, promoted
+from opgraft._arrays.promotion import as_shape, as_shape_or_0d, as_wide_float, inexact, promoted
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT64, Shape
@@ -37,7 +37,7 @@ def _channel_axis(layout: str | None, ndim: int) -> int:
 
 def per_axis(name: str, given: Any, rank: int, lowest: int, required: bool = False) -> Steps:
     """An attribute with a number for each axis, which by default is the lowest that it may be."""
-    values = () if given is None else as_shape(given)
+    values = as_shape_or_0d(given)
     if not values and not required:
         return (lowest,) * rank
     if len(values) != rank or min(values) < lowest:
