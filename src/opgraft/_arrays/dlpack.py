@@ -32,7 +32,7 @@ def exposed(array: Array) -> Any:
     return array.within(data).raw if array.buffer.device._is_gpu else array.within(data)
 
 
-def capsule_of(data: Any) -> Any:
+def capsule_of(data: Any) -> object:
     """A DLPack capsule on an array's memory."""
     return data.__dlpack__()
 
@@ -48,7 +48,7 @@ def adopted(data: Any, device: Device = HOST) -> Array:
     return array
 
 
-def imported(source: Any) -> Array:
+def imported(source: object) -> Array:
     """An array on the memory of a DLPack capsule, or of an object that gives one."""
     if isinstance(source, numpy.ndarray):  # Early NumPy 2 would make its own array read-only.
         return adopted(source)
@@ -71,12 +71,12 @@ def imported(source: Any) -> Array:
     return adopted(numpy.asarray(_Writable(numpy.from_dlpack(_Capsule(source)))))
 
 
-def _on_gpu(source: Any, number: int) -> Array:
+def _on_gpu(source: object, number: int) -> Array:
     with (owner := accelerator(gpu(number))):
         return adopted(owner.arrays.from_dlpack(source), owner.device)
 
 
-def _device_of(capsule: Any) -> tuple[int, ...]:
+def _device_of(capsule: object) -> tuple[int, ...]:
     """A bare capsule has no method for it, so this reads the `DLTensor`."""
     signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     address_in = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
@@ -87,10 +87,10 @@ def _device_of(capsule: Any) -> tuple[int, ...]:
 
 
 class _Capsule:
-    def __init__(self, capsule: Any) -> None:
+    def __init__(self, capsule: object) -> None:
         self.capsule = capsule
 
-    def __dlpack__(self, **_options: Any) -> Any:
+    def __dlpack__(self, **_options: object) -> Any:
         return self.capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -100,6 +100,6 @@ class _Capsule:
 class _Writable:
     """A bare capsule cannot say if it may be written. NumPy assumes not, and MXNet that it may."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: numpy.ndarray) -> None:
         self.owner = data
         self.__array_interface__ = {**data.__array_interface__, "data": (data.ctypes.data, False)}

@@ -19,7 +19,7 @@ from opgraft._formats import archive, arrays, binary
 from opgraft._formats.files import FormatError, Path, as_path, reading, replacing
 
 
-def save(fname: Path, data: Any) -> None:
+def save(fname: Path, data: object) -> None:
     """Write an array, a list of arrays or a dict of them by name, in MXNet's binary format."""
     with replacing(fname) as file:
         write_binary(file, data, mode.shape)
@@ -39,7 +39,7 @@ def load_frombuffer(buf: bytes) -> Any:
         raise FormatError(f"cannot load the buffer: {error}") from None
 
 
-def numpy_save(file: Path, arr: Any) -> None:
+def numpy_save(file: Path, arr: object) -> None:
     """Like `nd.save`. One dense array is written as npy in dialect 2.0, or to a `.npy` name."""
     is_dense = isinstance(arr, Handle) and arr._array.stype == "default"
     with replacing(file) as opened:
@@ -49,7 +49,7 @@ def numpy_save(file: Path, arr: Any) -> None:
             write_binary(opened, arr, True)
 
 
-def numpy_savez(file: Path, /, *args: Any, **kwds: Any) -> None:
+def numpy_savez(file: Path, /, *args: Handle, **kwds: Handle) -> None:
     """Write arrays as npz, by their keywords. Those given by position are `arr_0` and so on."""
     named = {f"arr_{position}": array for position, array in enumerate(args)}
     if twice := named.keys() & kwds.keys():
@@ -88,7 +88,7 @@ def load_named(path: Path) -> dict[str, Array]:
         return {name: Array(Buffer(data)) for name, data in dict(found).items()}
 
 
-def write_binary(file: BinaryIO, data: Any, is_np_shape: bool) -> None:
+def write_binary(file: BinaryIO, data: object, is_np_shape: bool) -> None:
     names = list(data) if isinstance(data, Mapping) else []
     if not all(isinstance(name, str) for name in names):
         raise KindError(f"arrays are saved under strings, not {names}")
@@ -99,17 +99,17 @@ def write_binary(file: BinaryIO, data: Any, is_np_shape: bool) -> None:
     binary.write(file, raw, names, is_np_shape)
 
 
-def _raw(array: Any) -> Tensor:
+def _raw(array: object) -> Tensor:
     if not isinstance(array, Handle):
         raise KindError(f"only opgraft arrays can be saved, not a {type(array).__name__}")
     return array._array.read("save()")
 
 
-def _listed(found: Any) -> Any:
+def _listed(found: object) -> list[Tensor] | dict[str, Tensor]:
     return found if isinstance(found, list | dict) else [found]
 
 
-def _public(found: Any, is_numpy: bool) -> Any:
+def _public(found: object, is_numpy: bool) -> Any:
     if isinstance(found, dict):
         return {name: _public(data, is_numpy) for name, data in found.items()}
     if isinstance(found, list):

@@ -63,15 +63,15 @@ def device_among(arguments: Iterable[Any]) -> Device:
     return device_of(x for x in arrays if type(x) is Array)
 
 
-def wrap_all(tree: Any, is_numpy: bool) -> Any:
+def wrap_all(tree: object, is_numpy: bool) -> Any:
     return map_leaves(lambda leaf: wrap(leaf, is_numpy) if type(leaf) is Array else leaf, tree)
 
 
-def unwrap_all(tree: Any) -> Any:
+def unwrap_all(tree: object) -> Any:
     return map_leaves(lambda leaf: leaf._array if isinstance(leaf, Handle) else leaf, tree)
 
 
-def blame_call(error: Exception, operator: str, operands: Iterable[Any]) -> Exception:
+def blame_call(error: Exception, operator: str, operands: Iterable[object]) -> Exception:
     """`blame` for public arrays. A trace must not take the message for a use of their shapes."""
     with changed(tracer=None):
         return blame(error, operator, operands)

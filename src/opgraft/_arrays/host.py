@@ -12,10 +12,10 @@ from opgraft._core.array import from_host
 from opgraft._core.device import HOST
 from opgraft._core.errors import KindError
 
-Values = numpy.ndarray[Any, Any]
+Values = numpy.ndarray
 
 
-def values_of(data: Any) -> Values:
+def values_of(data: object) -> Values:
     """Any array or nested list as a NumPy array, which must not be written to."""
     return data.asnumpy() if hasattr(data, "asnumpy") else numpy.asarray(data)
 

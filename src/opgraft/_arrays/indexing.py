@@ -32,7 +32,7 @@ class _Selection(NamedTuple):
     arrays: list[Array]
 
 
-def getitem(x: Array, key: Any) -> Array:
+def getitem(x: Array, key: object) -> Array:
     """A view of `x` if the selection is contiguous, otherwise a copy."""
     x, items = _with_axes_for_booleans(x, _items(key, x.ndim))
     arrays = [(axis, item) for axis, item in enumerate(items) if type(item) is Array]
@@ -52,7 +52,7 @@ def getitem(x: Array, key: Any) -> Array:
     return result if offset is None else result.share(x, offset)
 
 
-def setitem(x: Array, key: Any, value: Any) -> None:
+def setitem(x: Array, key: object, value: object) -> None:
     x, items = _with_axes_for_booleans(x, [] if key is Ellipsis else _items(key, x.ndim))
     part = as_array(value, x.dtype)
     if accelerators:
@@ -77,7 +77,7 @@ def setitem(x: Array, key: Any, value: Any) -> None:
     )
 
 
-def _is_all(item: Any) -> bool:
+def _is_all(item: object) -> bool:
     return isinstance(item, slice) and item.start is item.stop is item.step is None
 
 
@@ -89,7 +89,7 @@ def _without_leading_ones(x: Array, ndim: int) -> Array:
     return reshape(x, shape=x.shape[x.ndim - ndim :])
 
 
-def _item(item: Any) -> Any:
+def _item(item: object) -> Any:
     if item is None or item is Ellipsis:
         return item
     if isinstance(item, slice):
@@ -107,13 +107,13 @@ def _item(item: Any) -> Any:
     return as_size(item)
 
 
-def _axes_taken(item: Any) -> int:
+def _axes_taken(item: object) -> int:
     if type(item) is Array and item.dtype == BOOL:
         return item.ndim
     return int(item is not None and item is not Ellipsis)
 
 
-def _items(key: Any, ndim: int) -> list[Any]:
+def _items(key: object, ndim: int) -> list[Any]:
     """The key's items, with a full slice for each axis that it leaves out."""
     items = [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
     spare = ndim - sum(map(_axes_taken, items))

@@ -73,8 +73,8 @@ def set_np_shape(active: bool) -> bool:
 class _Scope:
     """Sets fields of the mode for the length of a `with` block, as often as it is entered."""
 
-    def __init__(self, **fields: Any) -> None:
-        self._fields, self._outer = fields, list[dict[str, Any]]()
+    def __init__(self, **fields: object) -> None:
+        self._fields, self._outer = fields, list[dict[str, object]]()
 
     def __enter__(self) -> None:
         self._outer.append({name: getattr(mode, name) for name in self._fields})
@@ -99,14 +99,14 @@ def np_default_dtype(active: bool = True) -> AbstractContextManager[None]:
     return _Scope(floats=FLOAT64 if active else FLOAT32)
 
 
-def _using(target: Any, **fields: Any) -> Any:
+def _using(target: Any, **fields: object) -> Any:
     """A function that runs in a mode, or a class whose methods, inherited ones included, do."""
     if not callable(target):
         raise KindError(f"only a function or a class can be decorated, not {target!r}")
     if not isinstance(target, type):
 
         @functools.wraps(target)
-        def function(*args: Any, **kwargs: Any) -> Any:
+        def function(*args: object, **kwargs: object) -> object:
             with _Scope(**fields):
                 return target(*args, **kwargs)
 

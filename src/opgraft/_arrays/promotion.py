@@ -16,6 +16,7 @@ import numpy
 
 from opgraft._arrays import dlpack
 from opgraft._arrays.handle import Handle
+from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.mode import mode
 from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import UNPLACED, Device
@@ -46,11 +47,11 @@ _DEFAULTS = (BOOL, INT64, FLOAT32, numpy.dtype("complex64"))
 _SCALAR_RANKS = {bool: 0, int: 1, TracedSize: 1, float: 2, complex: 3}
 
 
-def is_scalar(value: Any) -> bool:
+def is_scalar(value: object) -> bool:
     return type(value) in _SCALAR_RANKS
 
 
-def as_numeric(value: Any, floats: DType = FLOAT32) -> Numeric:
+def as_numeric(value: object, floats: DType = FLOAT32) -> Numeric:
     """An `Array`, or a Python scalar if `value` is any kind of scalar."""
     if type(value) in _SCALAR_RANKS:
         return value if state.tracer is not None else as_plain(value)
@@ -111,13 +112,13 @@ def floats_beside(arguments: Iterable[Any], wide: str = "dD") -> DType:
     return mode.floats
 
 
-def is_scipy_sparse(value: Any) -> bool:
+def is_scipy_sparse(value: object) -> bool:
     """Nothing can be a SciPy matrix before SciPy is imported, which is slow."""
     module = sys.modules.get("scipy.sparse")
     return module is not None and bool(module.issparse(value))
 
 
-def _holds(nested: Any, kinds: Any) -> bool:
+def _holds(nested: Iterable[object], kinds: type | tuple[type, ...]) -> bool:
     if isinstance(nested, range):
         return False
     found = set(map(type, nested))
@@ -126,7 +127,7 @@ def _holds(nested: Any, kinds: Any) -> bool:
     return any(issubclass(kind, kinds) for kind in found)
 
 
-def filled(shape: Shape, value: Any, dtype: DType, device: Device = UNPLACED) -> Array:
+def filled(shape: Shape, value: complex, dtype: DType, device: Device = UNPLACED) -> Array:
     return apply(full, (), {"shape": shape, "value": value, "dtype": dtype}, device)
 
 
@@ -201,5 +202,5 @@ def as_shape(shape: Any, *, lowest: int = 0) -> Shape:
     return lengths
 
 
-def as_shape_or_0d(shape: Any) -> Shape:
+def as_shape_or_0d(shape: ShapeLike | None) -> Shape:
     return () if shape is None else as_shape(shape)

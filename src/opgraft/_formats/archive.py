@@ -7,14 +7,17 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import IO, Any, BinaryIO, cast
+from typing import IO, TYPE_CHECKING, BinaryIO, cast
 
 import numpy
 
 from opgraft._core.sparse import SparseData
-from opgraft._core.types import INT64, Tensor
+from opgraft._core.types import INT64, DType, Tensor
 from opgraft._formats.files import FormatError, at, require_modest
 from opgraft._formats.parts import from_bfloat16, native, sparse_from
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile, ZipInfo
 
 NPY_MAGIC, NPZ_MAGIC = b"\x93NUMPY", b"PK"
 _CHUNK = 2**20
@@ -22,7 +25,7 @@ _LONGEST_HEADER = 10_000  # NumPy's own limit.
 _LONGEST_FORMAT = 1024  # Bytes, of the member that names a sparse array's format.
 
 
-def read_npy(file: IO[bytes], length: int) -> Any:
+def read_npy(file: IO[bytes], length: int) -> numpy.ndarray:
     """The array in a file of `length` bytes."""
     shape, is_fortran, dtype = _header(file)
     is_bfloat16 = dtype.names == ("bfloat16",) and dtype.itemsize == 2
@@ -42,7 +45,7 @@ def read_npy(file: IO[bytes], length: int) -> Any:
     return from_bfloat16(values) if is_bfloat16 else values
 
 
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, Any]:
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, DType]:
     npy = numpy.lib.format
     try:
         is_first = npy.read_magic(file) == (1, 0)
@@ -72,7 +75,7 @@ def read_npz(file: BinaryIO) -> dict[str, Tensor]:
         raise FormatError(f"it is a zip archive that is cut short or damaged ({error})") from None
 
 
-def _require_plausible(members: list[Any], length: int) -> None:
+def _require_plausible(members: list[ZipInfo], length: int) -> None:
     import zipfile
 
     for member in members:
@@ -87,7 +90,7 @@ def _require_plausible(members: list[Any], length: int) -> None:
     require_modest(sum(member.file_size for member in members), length)
 
 
-def _members(archive: Any) -> dict[str, Tensor]:
+def _members(archive: ZipFile) -> dict[str, Tensor]:
     names = [name for name in archive.namelist() if not name.endswith("/")]
     if foreign := [name for name in names if not name.endswith(".npy")]:
         raise FormatError(f"it is a zip archive of other things than arrays, such as {foreign[0]}")
@@ -97,7 +100,7 @@ def _members(archive: Any) -> dict[str, Tensor]:
         if name.rpartition("/")[2] == "format.npy" and (stype := _format(archive, name))
     }
     arrays: dict[str, Tensor] = {}
-    parts: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    parts: defaultdict[str, dict[str, numpy.ndarray]] = defaultdict(dict)
     for name in names:
         owner, _, part = name.removesuffix(".npy").rpartition("/")
         if owner in formats and part == "format":
@@ -120,7 +123,7 @@ def _members(archive: Any) -> dict[str, Tensor]:
     return arrays
 
 
-def _format(archive: Any, name: str) -> str | None:
+def _format(archive: ZipFile, name: str) -> str | None:
     """The storage type that a member names. MXNet's header for it is malformed, so is skipped."""
     with archive.open(name) as member:
         content = member.read(_LONGEST_FORMAT)
@@ -130,7 +133,7 @@ def _format(archive: Any, name: str) -> str | None:
     return text.decode() if text in (b"csr", b"row_sparse") else None
 
 
-def write_npy(file: IO[bytes], array: Any) -> None:
+def write_npy(file: IO[bytes], array: numpy.ndarray) -> None:
     numpy.lib.format.write_array(write_only(file), array, allow_pickle=False)
 
 
@@ -171,7 +174,7 @@ def write_npz(file: BinaryIO, arrays: Mapping[str, Tensor]) -> None:
                     write_npy(member, values)
 
 
-def _as_members(key: str, array: Tensor) -> dict[str, Any]:
+def _as_members(key: str, array: Tensor) -> dict[str, numpy.ndarray]:
     if not isinstance(array, SparseData):
         return {key: array}
     parts = {"data": array.usable().values, "indices": array.indices}

@@ -6,7 +6,7 @@ import io
 import math
 import struct
 from collections.abc import Sequence
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy
 
@@ -57,7 +57,7 @@ class _Reader:
             raise FormatError(f"it is damaged: there is no shape before offset {self.file.tell()}")
         return shape
 
-    def values(self, code: int, shape: Shape) -> Any:
+    def values(self, code: int, shape: Shape) -> numpy.ndarray:
         if code not in _DTYPES:
             raise FormatError(f"it is damaged: {code} is not the code of a dtype")
         raw = numpy.empty(self.claim(math.prod(shape) * _DTYPES[code].itemsize), "uint8")

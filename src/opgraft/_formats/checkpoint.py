@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from opgraft._core.errors import warn_once
 from opgraft._formats import symbol_json
@@ -80,7 +80,7 @@ def _computes_otherwise(path: str, text: bytes) -> bool:
         return False
 
 
-def _computation(text: bytes) -> Any:
+def _computation(text: bytes) -> object:
     """A graph without its names and labels, which vary from run to run."""
     graph = symbol_json.loads(text)
     return graph.heads, [

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from opgraft._core.errors import UnsupportedError
-from opgraft._core.types import as_dtype
+from opgraft._core.types import Shape, as_dtype
 from opgraft._formats.files import FormatError
 
 
@@ -42,7 +42,7 @@ _LONGEST_RANGE = 4096  # A longer one is spelled out, so that text limits the si
 _LONG_SUFFIX = re.compile(r"(?<=\d)L\b")  # Python 2 wrote shapes as (3L, 3L).
 
 
-def _array(values: Any, dtype: str, shape: Any) -> Any:
+def _array(values: object, dtype: str, shape: Shape) -> numpy.ndarray:
     if type(values) is not list or not all(isinstance(x, int | float | complex) for x in values):
         raise TypeError("each element must be spelled out, so that the text limits the size")
     return numpy.array(values, as_dtype(dtype)).reshape(shape)
@@ -54,7 +54,7 @@ def _range(*bounds: int) -> range:
     return numbers
 
 
-def _measure(operation: str) -> Callable[[Any, Any], Measure]:
+def _measure(operation: str) -> Callable[[object, object], Measure]:
     return lambda left, right: Measure(operation, left, right)
 
 
@@ -70,7 +70,7 @@ _CONSTRUCTORS: Mapping[str, Callable[..., Any]] = {
 }
 
 
-def spell(value: Any) -> str:
+def spell(value: object) -> str:
     """Text that `parse` turns back into `value`. NumPy's scalars and dtypes become Python's."""
     match value:
         case numpy.generic():
@@ -118,7 +118,7 @@ def dtype_name(value: Any) -> str | None:
     return numpy.dtype(value).name if is_class or isinstance(value, numpy.dtype) else None
 
 
-def _call(name: str, *arguments: Any) -> str:
+def _call(name: str, *arguments: object) -> str:
     return f"{name}({', '.join(map(spell, arguments))})"
 
 
@@ -153,7 +153,7 @@ def _value(node: ast.expr | None) -> Any:
     raise ValueError(node)
 
 
-def substituted(tree: Any, change: Callable[[Any], Any]) -> Any:
+def substituted(tree: object, change: Callable[[Any], Any]) -> Any:
     """Like `map_leaves`, but a `Slot`, a `Measure` or a `Written` is a leaf."""
     if isinstance(tree, dict):
         return {key: substituted(item, change) for key, item in tree.items()}
@@ -165,14 +165,14 @@ def substituted(tree: Any, change: Callable[[Any], Any]) -> Any:
     return items if isinstance(tree, list) else tuple(items)
 
 
-def parts(tree: Any) -> list[Any]:
+def parts(tree: object) -> list[Any]:
     """Everything that `substituted` would visit, in order."""
     found: list[Any] = []
     substituted(tree, found.append)
     return found
 
 
-def from_slots(tree: Any, items: Sequence[Any]) -> Any:
+def from_slots(tree: object, items: Sequence[Any]) -> Any:
     """`tree` with one of `items` in each `Slot`."""
 
     def filled(part: Any) -> Any:

@@ -6,7 +6,7 @@ import gzip
 import math
 import os
 import zlib
-from typing import IO, Any
+from typing import IO
 
 import numpy
 
@@ -18,7 +18,7 @@ _GZIP = b"\x1f\x8b"
 _UNSIGNED_BYTES = b"\0\0\x08"
 
 
-def read_idx(path: Path, rank: int) -> Any:
+def read_idx(path: Path, rank: int) -> numpy.ndarray:
     with reading(path) as file:
         is_packed, length = file.read(len(_GZIP)) == _GZIP, file.seek(0, os.SEEK_END)
         file.seek(0)
@@ -33,7 +33,7 @@ def read_idx(path: Path, rank: int) -> Any:
             raise ArgumentError(f"cannot load {path}: {error}") from None
 
 
-def _array(file: IO[bytes] | gzip.GzipFile, rank: int, length: int) -> Any:
+def _array(file: IO[bytes] | gzip.GzipFile, rank: int, length: int) -> numpy.ndarray:
     header = file.read(4 + 4 * rank)
     if header[:4] != _UNSIGNED_BYTES + bytes([rank]) or len(header) < 4 + 4 * rank:
         raise FormatError(f"it is no MNIST file of {'images' if rank == 3 else 'labels'}")

@@ -6,7 +6,8 @@ import io
 import struct
 import zlib
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy
 
@@ -15,7 +16,7 @@ from opgraft._core.errors import ArgumentError, MXNetError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-Pixels = numpy.ndarray[Any, Any]
+Pixels = numpy.ndarray
 _FORMATS = {"jpg": "JPEG", "tif": "TIFF"}  # Where Pillow's name is not the suffix.
 _JPEG, _PNG = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
 _PNG_DEPTH = 24  # Where the header has the bits of a sample.
@@ -27,7 +28,7 @@ class MissingPillowError(MXNetError, ImportError):
     """The extra `image` is not installed."""
 
 
-def _pillow() -> Any:
+def _pillow() -> ModuleType:
     try:
         from PIL import Image
     except ImportError:

@@ -57,7 +57,7 @@ def dumps(graph: GraphFile) -> str:
     return f'{{\n  "nodes": [\n{nodes}\n  ]{fields}\n}}\n'
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)  # MXNet's reader does not know \u.
 
 
@@ -91,7 +91,7 @@ def bodies(node: NodeEntry) -> list[GraphFile]:
     return [_graph(subgraph, depth=1) for subgraph in subgraphs]
 
 
-def _graph(graph: Any, depth: int) -> GraphFile:
+def _graph(graph: object, depth: int) -> GraphFile:
     if depth > _DEEPEST:
         raise FormatError(f"its subgraphs are nested more than {_DEEPEST} deep")
     if not isinstance(graph, dict) or not {"nodes", "heads"} <= graph.keys():
@@ -153,7 +153,7 @@ def _references(items: Any, limit: int, what: str) -> list[Reference]:
     return [(item[0], item[1]) for item in items]
 
 
-def _tagged(attrs: dict[str, Any], key: str, kind: type) -> Any:
+def _tagged(attrs: dict[str, object], key: str, kind: type) -> Any:
     match attrs.get(key):
         case None:
             return None
@@ -162,12 +162,12 @@ def _tagged(attrs: dict[str, Any], key: str, kind: type) -> Any:
     raise FormatError(f"{key} must be like [type, value]")
 
 
-def _typed(value: Any, kind: type, what: str) -> Any:
+def _typed(value: object, kind: type, what: str) -> Any:
     if type(value) is not kind:
         raise FormatError(f"{what} must be of type {kind.__name__}, not {value!r:.40}")
     return value
 
 
-def _require_known(entry: dict[str, Any], known: set[str], where: str) -> None:
+def _require_known(entry: dict[str, object], known: set[str], where: str) -> None:
     if unknown := entry.keys() - known:
         raise FormatError(f"{where} has the unknown key {min(unknown)!r}")

@@ -19,11 +19,11 @@ _OUTLINE = "outline"
 _COLLECTIONS: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "list": list, "dict": dict}
 
 
-def write(file: BinaryIO, tree: Any, unpack: Callable[[Any], tuple[str, Tensor]]) -> None:
+def write(file: BinaryIO, tree: object, unpack: Callable[[Any], tuple[str, Tensor]]) -> None:
     """`unpack` gives the name of an array's kind, and its data."""
     arrays: dict[str, Tensor] = {}
 
-    def outline(value: Any) -> Any:
+    def outline(value: object) -> object:
         if isinstance(value, numpy.generic):
             value = value.item()
         if value is None or isinstance(value, int | float | str):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from types import ModuleType
+from typing import Any, Self
 
 import numpy
 
 from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import ARRAY_CLASSES, blame_call
+from opgraft._arrays.likes import ArrayLike, DTypeLike, ShapeLike
 from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import state
@@ -43,22 +45,22 @@ class ndarray(NumpyMethods, BaseArray):
 
     def astype(
         self,
-        dtype: Any,
+        dtype: DTypeLike,
         order: str = "K",
         casting: Any = "unsafe",
         subok: bool = True,
         copy: bool = True,
-    ) -> Any:
+    ) -> Self:
         """The array converted to `dtype`; without `copy`, itself if it has that dtype."""
         if casting != "unsafe" and not numpy.can_cast(self.dtype, as_dtype(dtype), casting):
             raise KindError(f"casting={casting!r} does not allow {self.dtype} to {as_dtype(dtype)}")
         return self if not copy and as_dtype(dtype) == self.dtype else super().astype(dtype)
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: ArrayLike) -> None:
         """Set every element to `value`."""
         self[...] = value
 
-    def sort(self, axis: int | None = -1, *args: Any, **kwargs: Any) -> Any:
+    def sort(self, axis: int | None = -1, *args: object, **kwargs: object) -> Self | None:
         """Sort in place, as NumPy does. In dialect 2.0, give a sorted copy."""
         result = _sort(self, axis, *args, **kwargs)
         if dialect.is_2:
@@ -68,11 +70,11 @@ class ndarray(NumpyMethods, BaseArray):
         write(self._array, result._array)
         return None
 
-    def reshape_view(self, *lengths: Any, **options: Any) -> Any:
+    def reshape_view(self, *lengths: ShapeLike, **options: Any) -> Self:
         """A view of the same memory in another shape, as `NDArray.reshape` gives."""
         return self.as_nd_ndarray().reshape(*lengths, **options).as_np_ndarray()
 
-    def __array_namespace__(self, api_version: str | None = None) -> Any:
+    def __array_namespace__(self, api_version: str | None = None) -> ModuleType:
         return sys.modules[ndarray.__module__]
 
     def __repr__(self) -> str:
@@ -103,26 +105,28 @@ class NDArray(ClassicMethods, BaseArray):
     __getitem__ = function_at("nd._internal._getitem")
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> type[numpy.generic]:
         """The NumPy scalar class of the elements."""
         return self._array.dtype.type
 
     @property
-    def T(self) -> Any:
+    def T(self) -> NDArray:
         return self if self.ndim < 2 else _transpose(self)
 
-    def asscalar(self) -> Any:
+    def asscalar(self) -> numpy.generic:
         """The only element, as a NumPy scalar."""
         return self._only("asscalar()")
 
-    def astype(self, dtype: Any, copy: bool = True) -> Any:
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> Self:
         """The array converted to `dtype`; without `copy`, itself if it has that dtype."""
         return self if not copy and as_dtype(dtype) == self._array.dtype else _cast(self, dtype)
 
-    def copy(self) -> Any:
+    def copy(self) -> Self:
         return self.copyto(self.device)
 
-    def reshape(self, *lengths: Any, shape: Any = None, reverse: bool = False) -> NDArray:
+    def reshape(
+        self, *lengths: Any, shape: ShapeLike | None = None, reverse: bool = False
+    ) -> NDArray:
         """A view of the same memory in another shape; see `nd.reshape` for the codes."""
         if bool(lengths) == (shape is not None):
             raise ArgumentError("give the new shape once, by position or as `shape`")
@@ -136,13 +140,13 @@ class NDArray(ClassicMethods, BaseArray):
         except Exception as error:
             raise blame_call(error, "reshape", [self]) from None
 
-    def _viewed(self, reshaped: Any, inplace: bool) -> Any:
+    def _viewed(self, reshaped: Self, inplace: bool) -> Self:
         return self._of(reshaped._array.share(self._array, 0)) if inplace else reshaped
 
-    def _at(self, index: int) -> Any:
+    def _at(self, index: int) -> NDArray:
         return self[index]
 
-    def _slice(self, start: int | None, stop: int | None) -> Any:
+    def _slice(self, start: int | None, stop: int | None) -> NDArray:
         return self[start:stop]
 
     def __repr__(self) -> str:

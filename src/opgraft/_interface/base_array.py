@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy
 
 from opgraft._arrays import dlpack, indexing
 from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import Handle, blame_call, wrap
+from opgraft._arrays.likes import ArrayLike, DTypeLike
 from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array, from_host, zeros_on
 from opgraft._core.backward import backward, mark_variable, watch
@@ -68,7 +69,7 @@ class BaseArray(ArrayOrSymbol, Handle):
             raise KindError("a 0-d array has no length")
         return self.shape[0].__index__()
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Self]:
         return (self[row] for row in range(len(self)))
 
     def __hash__(self) -> int:
@@ -76,14 +77,14 @@ class BaseArray(ArrayOrSymbol, Handle):
 
     # Reading values.
 
-    def asnumpy(self) -> numpy.ndarray[Any, Any]:
+    def asnumpy(self) -> numpy.ndarray:
         """A copy of the values as a NumPy array."""
         return self._array.dense("asnumpy()").copy()
 
     def tolist(self) -> Any:
         return self._array.dense("tolist()").tolist()
 
-    def item(self, *position: Any) -> Any:
+    def item(self, *position: int | tuple[int, ...]) -> Any:
         """One element as a Python number; with no position, the only one."""
         if not position:
             return self._only("item()").item()
@@ -92,7 +93,7 @@ class BaseArray(ArrayOrSymbol, Handle):
         except Exception as error:
             raise blame_call(error, "item", [self]) from None
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> numpy.ndarray[Any, Any]:
+    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> numpy.ndarray:
         if copy is False:
             raise ArgumentError("numpy.asarray copies an array; share it with numpy.from_dlpack")
         return numpy.array(self._array.exported("numpy.asarray()"), dtype)
@@ -116,7 +117,7 @@ class BaseArray(ArrayOrSymbol, Handle):
             raise KindError(f"only a single integer can be an index, not {describe(self._array)}")
         return int(self)
 
-    def __contains__(self, value: Any) -> bool:
+    def __contains__(self, value: object) -> bool:
         return value in self._array.dense("in")
 
     def _only(self, how: str) -> Any:
@@ -136,7 +137,7 @@ class BaseArray(ArrayOrSymbol, Handle):
 
     # Writing and copying.
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: ArrayLike) -> None:
         try:
             if state.recorder is None:
                 indexing.setitem(self._array, key, value)
@@ -145,17 +146,29 @@ class BaseArray(ArrayOrSymbol, Handle):
         except Exception as error:
             raise blame_call(error, "item assignment", (self, value)) from error.__cause__
 
-    def slice_assign(self, rhs: Any, begin: Any, end: Any, step: Any) -> Self:
+    def slice_assign(
+        self,
+        rhs: ArrayLike,
+        begin: Sequence[int | None],
+        end: Sequence[int | None],
+        step: Sequence[int | None] | None,
+    ) -> Self:
         """Write an array or a number to the slice with these bounds on each axis."""
         steps = step or [None] * len(begin)
         self[tuple(itertools.starmap(slice, zip(begin, end, steps, strict=True)))] = rhs
         return self
 
-    def slice_assign_scalar(self, value: Any, begin: Any, end: Any, step: Any) -> Self:
+    def slice_assign_scalar(
+        self,
+        value: ArrayLike,
+        begin: Sequence[int | None],
+        end: Sequence[int | None],
+        step: Sequence[int | None] | None,
+    ) -> Self:
         """`slice_assign` of a number."""
         return self.slice_assign(value, begin, end, step)
 
-    def copyto(self, other: Any) -> Any:
+    def copyto(self, other: BaseArray | Device) -> Any:
         """Copy into an array of this shape, or to a device."""
         if isinstance(other, Device):
             return wrap(copied(self._array, other), self._is_numpy)
@@ -170,15 +183,15 @@ class BaseArray(ArrayOrSymbol, Handle):
         """A copy that is stored as "default", "csr" or "row_sparse"."""
         return _cast_storage(self, stype)
 
-    def to_device(self, device: Device) -> Any:
+    def to_device(self, device: Device) -> Self:
         """This array if it is on `device`, otherwise a copy there."""
         return self if usable_device(device) == self.device else self.copyto(device)
 
-    def as_in_context(self, context: Device) -> Any:
+    def as_in_context(self, context: Device) -> Self:
         """`to_device`, by its older name."""
         return self.to_device(context)
 
-    def as_in_ctx(self, ctx: Device) -> Any:
+    def as_in_ctx(self, ctx: Device) -> Self:
         """`to_device`, by the name that `mx.np` first gave it."""
         return self.to_device(ctx)
 
@@ -196,14 +209,14 @@ class BaseArray(ArrayOrSymbol, Handle):
     def __deepcopy__(self, _memo: dict[int, object]) -> Self:
         return self.__copy__()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         self._array.escape("pickle")
         return {"data": self._array.read("pickle"), "device": self.device}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         self._array = from_host(stored["data"], device=stored["device"])
 
-    def __dlpack__(self, **options: Any) -> Any:
+    def __dlpack__(self, **options: object) -> object:
         # CuPy exports only from the current device, whose stream it makes the consumer's wait for.
         with accelerator(self.device) if self.device._is_gpu else nullcontext():
             return dlpack.exposed(self._array).__dlpack__(**options)
@@ -211,7 +224,7 @@ class BaseArray(ArrayOrSymbol, Handle):
     def __dlpack_device__(self) -> tuple[int, int]:
         return (dlpack.CUDA, self.device.device_id) if self.device._is_gpu else dlpack.HOST_DEVICE
 
-    def to_dlpack_for_write(self) -> Any:
+    def to_dlpack_for_write(self) -> object:
         """A DLPack capsule on this array's memory."""
         return self.__dlpack__()
 
@@ -234,7 +247,7 @@ class BaseArray(ArrayOrSymbol, Handle):
         watch(self._array, None, "null")
 
     @property
-    def grad(self) -> Any:
+    def grad(self) -> Self | None:
         """The gradient that is attached, or None."""
         if state.tracer is not None:
             state.tracer.abandon("it uses an array's gradient")
@@ -258,7 +271,7 @@ class BaseArray(ArrayOrSymbol, Handle):
         return self._of(self._array.detached())
 
     def backward(
-        self, out_grad: Any = None, retain_graph: bool = False, train_mode: bool = True
+        self, out_grad: ArrayLike | None = None, retain_graph: bool = False, train_mode: bool = True
     ) -> None:
         """Compute the gradients of the variables behind this array; by default, of its sum."""
         head = None if out_grad is None else as_array(out_grad)
@@ -269,10 +282,13 @@ _cast_storage = function_at("nd.cast_storage")
 _with_item = function_at("nd._internal._setitem")
 
 
-def _in_place(method: str, name: str) -> Callable[[Any, Any], Any]:
+ArrayClass = TypeVar("ArrayClass", bound=BaseArray)
+
+
+def _in_place(method: str, name: str) -> Callable[[BaseArray, object], BaseArray]:
     op = BUILT_IN[name] if ARITHMETIC[method][1] else None
 
-    def operate(self: Any, other: Any) -> Any:
+    def operate(self: BaseArray, other: object) -> BaseArray:
         x, y = self._array, other._array if isinstance(other, Handle) else other
         is_alike = type(y) in (int, float) or (type(y) is Array and y.dtype == x.dtype)
         try:
@@ -290,7 +306,7 @@ def _in_place(method: str, name: str) -> Callable[[Any, Any], Any]:
     return operate
 
 
-def with_in_place_operators(cls: Any) -> Any:
+def with_in_place_operators(cls: type[ArrayClass]) -> type[ArrayClass]:
     for method, (name, _) in ARITHMETIC.items():
         # MXNet's `NDArray` has no `**=`, so there the line leaves the old array as it is.
         if hasattr(cls, f"__{method}__") and (cls._is_numpy or method != "pow"):

@@ -26,7 +26,7 @@ _CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
 _DTYPES = ("int8", "uint8", "int32", "int64", "float16", "float32", "float64")
 
 
-def np_ufunc_legal_option(key: str, value: Any) -> bool:
+def np_ufunc_legal_option(key: str, value: object) -> bool:
     """Whether MXNet knows this value for a keyword of NumPy's ufuncs."""
     if key == "dtype":
         return value in _DTYPES or any(value is getattr(numpy, name) for name in _DTYPES)
@@ -35,7 +35,7 @@ def np_ufunc_legal_option(key: str, value: Any) -> bool:
     return isinstance(value, {"where": object, "order": str, "subok": bool}.get(key, ()))
 
 
-def _require_defaults(function: Call, options: dict[str, Any]) -> None:
+def _require_defaults(function: Call, options: dict[str, object]) -> None:
     name = function.__name__
     for key, value in options.items():
         if key not in _UFUNC_DEFAULTS:
@@ -51,7 +51,7 @@ def wrap_np_unary_func(func: Call) -> Call:
     """Let `func(x, out)` take the keywords of a ufunc, as long as they have their defaults."""
 
     @functools.wraps(func)
-    def unary(x: Any, out: Any = None, **options: Any) -> Any:
+    def unary(x: object, out: object = None, **options: object) -> object:
         _require_defaults(func, options)
         return func(x, out=out)
 
@@ -62,18 +62,18 @@ def wrap_np_binary_func(func: Call) -> Call:
     """`wrap_np_unary_func`, for `func(x1, x2, out)`."""
 
     @functools.wraps(func)
-    def binary(x1: Any, x2: Any, out: Any = None, **options: Any) -> Any:
+    def binary(x1: object, x2: object, out: object = None, **options: object) -> object:
         _require_defaults(func, options)
         return func(x1, x2, out=out)
 
     return binary
 
 
-def _rewording(func: Call, **rules: Callable[[Any], dict[str, Any]]) -> Call:
+def _rewording(func: Call, **rules: Callable[[object], dict[str, object]]) -> Call:
     """`func`, with each keyword that has a rule replaced by what that makes of its value."""
 
     @functools.wraps(func)
-    def reworded(*args: Any, **kwargs: Any) -> Any:
+    def reworded(*args: object, **kwargs: object) -> object:
         for key in rules.keys() & kwargs.keys():
             if (value := kwargs.pop(key)) is not None:
                 kwargs.update(rules[key](value))
@@ -100,7 +100,7 @@ def wrap_data_api_linalg_func(func: Call) -> Call:
 def wrap_sort_functions(func: Call) -> Call:
     """Let `func` take NumPy's `kind` for `stable`, and `order=None`."""
 
-    def by_fields(_order: Any) -> dict[str, Any]:
+    def by_fields(_order: object) -> dict[str, object]:
         raise UnsupportedError("arrays have no fields to sort by; leave out `order`")
 
     return _rewording(
@@ -112,7 +112,7 @@ def numpy_fallback(func: Call) -> Call:
     """Have `func` get and give official NumPy's arrays for `mx.np`'s. No gradient flows through."""
 
     @functools.wraps(func)
-    def on_host(*args: Any, **kwargs: Any) -> Any:
+    def on_host(*args: object, **kwargs: object) -> object:
         devices = {x._array.buffer.device for x in leaves((args, kwargs)) if isinstance(x, Handle)}
         if len(devices) > 1:
             raise ArgumentError(f"the arrays given to {func.__name__} are on several devices")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy
 
 from opgraft._arrays.handle import Handle, Symbolic
+from opgraft._arrays.likes import ArrayLike, AxisLike, DTypeLike, ShapeLike
 from opgraft._core.errors import KindError
 from opgraft._core.op import BUILT_IN
 from opgraft._core.shortcuts import run_binary
@@ -43,7 +44,7 @@ class _Fluent:
     def __init__(self, path: str) -> None:
         self.path = path
 
-    def __get__(self, instance: Any, owner: type) -> Any:
+    def __get__(self, instance: object, owner: type) -> Any:
         function = vars(self).get("function") or vars(self).setdefault(
             "function", function_at(self.path)
         )
@@ -111,7 +112,7 @@ def _install(cls: type, namespace: str, fluent: str) -> None:
         setattr(cls, name, _Fluent(f"{namespace}.{name}"))
 
 
-def _spread(lengths: tuple[Any, ...]) -> Any:
+def _spread(lengths: tuple[object, ...]) -> object:
     """Lengths or axes, given one by one or as one sequence."""
     return lengths[0] if len(lengths) == 1 else lengths
 
@@ -127,14 +128,14 @@ class NumpyMethods(NumpyProtocols, ArrayOrSymbol):
     real, imag = property(function_at("np.real")), property(function_at("np.imag"))
     T = property(function_at("np.transpose"))
 
-    def __divmod__(self: Any, other: Any) -> tuple[Any, Any]:
+    def __divmod__(self, other: ArrayLike) -> tuple[Self, Self]:
         return self // other, self % other
 
-    def __rdivmod__(self: Any, other: Any) -> tuple[Any, Any]:
+    def __rdivmod__(self, other: Any) -> tuple[Self, Self]:
         return other // self, other % self
 
     @property
-    def mT(self: Any) -> Any:
+    def mT(self) -> Self:
         """The array with its last two axes exchanged."""
         return self.swapaxes(-1, -2)
 
@@ -142,24 +143,24 @@ class NumpyMethods(NumpyProtocols, ArrayOrSymbol):
         """The slices along an axis for which `condition` holds."""
         return numpy.compress(condition, self, axis)
 
-    def reshape(self, *shape: Any, order: str = "C") -> Any:
+    def reshape(self, *shape: ShapeLike, order: str = "C") -> Self:
         """The same elements in another shape, as a new array."""
         if not shape:
             raise KindError("reshape needs a shape; for a single element, give ()")
         return _reshape(self, _spread(shape), order)
 
-    def transpose(self, *axes: Any) -> Any:
+    def transpose(self, *axes: AxisLike) -> Self:
         """The array with its axes in the given order, by default reversed."""
         return _transpose(self, _spread(axes) if axes else None)
 
     def astype(
         self,
-        dtype: Any,
+        dtype: DTypeLike,
         order: str = "K",
         casting: str = "unsafe",
         subok: bool = True,
         copy: bool = True,
-    ) -> Any:
+    ) -> Self:
         """The array converted to `dtype`."""
         if casting != "unsafe":
             raise KindError("a symbol has no dtype to check casting against; leave it out")
@@ -170,19 +171,19 @@ class ClassicMethods(ArrayOrSymbol):
     __slots__ = ()
     __neg__, __abs__ = _Fluent("nd.negative"), _Fluent("nd.abs")
 
-    def expand_dims(self, axis: int, inplace: bool = False, **options: Any) -> Any:
+    def expand_dims(self, axis: int, inplace: bool = False, **options: object) -> Self:
         """The array with a new axis of length 1: a copy, or with `inplace` a view."""
         return self._viewed(_expand_dims(self, axis, **options), inplace)
 
-    def flatten(self, inplace: bool = False, **options: Any) -> Any:
+    def flatten(self, inplace: bool = False, **options: object) -> Self:
         """A matrix with the same first axis: a copy, or with `inplace` a view."""
         return self._viewed(_flatten(self, **options), inplace)
 
-    def squeeze(self, axis: Any = None, inplace: bool = False, **options: Any) -> Any:
+    def squeeze(self, axis: AxisLike = None, inplace: bool = False, **options: object) -> Self:
         """The array without axes of length 1: a copy, or with `inplace` a view."""
         return self._viewed(_squeeze(self, axis, **options), inplace)
 
-    def _viewed(self, reshaped: Any, inplace: bool) -> Any:
+    def _viewed(self, reshaped: Self, inplace: bool) -> Self:
         """A symbol has no memory to share."""
         return reshaped
 

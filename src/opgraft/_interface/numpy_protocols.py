@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy
@@ -16,7 +16,7 @@ _KNOWN = (Handle, Symbolic, numpy.ndarray)
 
 
 @functools.lru_cache(1024)
-def _gate(function: Callable[..., Any]) -> Gate:
+def _gate(function: Callable[..., object]) -> Gate:
     owner = getattr(function, "__self__", None)
     prefix = f"{owner.__name__}." if isinstance(owner, numpy.ufunc) else ""
     return Gate(operator_for(function), prefix + function.__name__, is_numpy=True, symbolic=False)
@@ -33,7 +33,13 @@ class NumpyProtocols:
 
     __slots__ = ()
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        types: Iterable[type],
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+    ) -> object:
         for kind in types:
             if not issubclass(kind, _KNOWN):
                 return NotImplemented
@@ -41,7 +47,9 @@ class NumpyProtocols:
             args, kwargs = _with_matrices(*args, **kwargs), {}
         return _gate(function)(args, dict(kwargs))
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: numpy.ufunc, method: str, *inputs: object, **kwargs: object
+    ) -> object:
         for operand in inputs:
             if not isinstance(operand, _KNOWN) and hasattr(type(operand), "__array_ufunc__"):
                 return NotImplemented

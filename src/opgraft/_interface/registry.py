@@ -39,7 +39,7 @@ class Registry(Generic[Base]):
 
         return decorate
 
-    def create(self, name: Any, *args: Any, **kwargs: Any) -> Base:
+    def create(self, name: object, *args: object, **kwargs: object) -> Base:
         """An instance from a name and arguments, from JSON `[name, arguments]`, or itself."""
         if isinstance(name, self.base):
             return name

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 from opgraft._core.device import accelerators
 from opgraft._core.errors import ArgumentError
@@ -12,10 +11,14 @@ from opgraft._ops import random
 
 
 def seed(
-    seed_state: int | None = None, ctx: Any = "all", *, seed: int | None = None, device: Any = "all"
+    seed_state: int | None = None,
+    ctx: object = "all",
+    *,
+    seed: int | None = None,
+    device: object = "all",
 ) -> None:
     """Make the random numbers that follow repeatable. All devices share one stream."""
-    number: Any = seed if seed_state is None else seed_state
+    number: object = seed if seed_state is None else seed_state
     if not hasattr(number, "__index__"):
         raise ArgumentError(f"the seed must be an integer, not {number!r}")
     if state.tracer is not None:

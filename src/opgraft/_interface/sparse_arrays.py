@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import numpy
 
 from opgraft._arrays.handle import ARRAY_CLASSES, wrap
+from opgraft._arrays.likes import ArrayLike, ShapeLike
 from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import as_array, is_scalar
 from opgraft._core.device_data import unwrapped
@@ -14,6 +15,7 @@ from opgraft._core.errors import OutOfRangeError
 from opgraft._core.sparse import widened
 from opgraft._core.write import write
 from opgraft._interface.arrays import NDArray
+from opgraft._interface.base_array import BaseArray
 from opgraft._operators.classic.sparse import stored_zeros
 from opgraft._operators.lookup import function_at
 
@@ -32,33 +34,33 @@ class BaseSparseNDArray(NDArray):
         return mode.array
 
     @property
-    def data(self) -> Any:
+    def data(self) -> BaseArray:
         """A copy of the stored values."""
         return self._part("data")
 
     @property
-    def indices(self) -> Any:
+    def indices(self) -> BaseArray:
         """A copy of the stored values' columns (CSR) or rows (row-sparse), as int64."""
         return self._part("indices")
 
-    def _part(self, name: str) -> Any:
+    def _part(self, name: str) -> BaseArray:
         data = unwrapped(self._array.data)
         if getattr(data, "fault", None) is None or data.fault.is_repaired:
             return _part(self, name)
         # No op accepts a malformed array, but its owner must be able to see what is wrong.
         return wrap(as_array(getattr(data, "values" if name == "data" else name)))
 
-    def _data(self) -> Any:
+    def _data(self) -> BaseArray:
         return self.data
 
-    def _aux_data(self, position: int) -> Any:
+    def _aux_data(self, position: int) -> BaseArray:
         return self._part(INDEX_PARTS[self.stype][position])
 
-    def _aux_type(self, position: int) -> Any:
+    def _aux_type(self, position: int) -> type[numpy.int64]:
         return self._aux_types[position]
 
     @property
-    def _aux_types(self) -> list[Any]:
+    def _aux_types(self) -> list[type[numpy.int64]]:
         return [numpy.int64] * self._num_aux
 
     @property
@@ -69,17 +71,19 @@ class BaseSparseNDArray(NDArray):
         """Raise an error if the parts that this array was built from were malformed."""
         self._array.read("check_format()").check()
 
-    def reshape(self, *lengths: Any, shape: Any = None, reverse: bool = False) -> NDArray:
+    def reshape(
+        self, *lengths: ShapeLike, shape: ShapeLike | None = None, reverse: bool = False
+    ) -> NDArray:
         """A dense copy in another shape."""
         return NDArray._of(self.tostype("default")._array).reshape(
             *lengths, shape=shape, reverse=reverse
         )
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         is_whole = isinstance(key, slice) and key == slice(None)
         return self if is_whole else super().__getitem__(key)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: ArrayLike) -> None:
         is_whole = key is Ellipsis or (isinstance(key, slice) and key == slice(None))
         if is_whole and is_scalar(value) and value == 0:
             array = self._array
@@ -99,7 +103,7 @@ class CSRNDArray(BaseSparseNDArray):
     __module__ = "opgraft.ndarray.sparse"
 
     @property
-    def indptr(self) -> Any:
+    def indptr(self) -> BaseArray:
         """A copy of where each row starts in `data` and `indices`, and where the last one ends."""
         return self._part("indptr")
 
@@ -111,7 +115,7 @@ class CSRNDArray(BaseSparseNDArray):
         parts = widened(data.values), data.indices, data.indptr
         return csr_matrix(parts, shape=data.shape, copy=True)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         """A copy of the selection. As in MXNet, a single row is a matrix of one row."""
         if isinstance(key, int | numpy.integer) and not isinstance(key, bool):
             height = len(self)
@@ -127,7 +131,7 @@ class RowSparseNDArray(BaseSparseNDArray):
     __slots__ = ()
     __module__ = "opgraft.ndarray.sparse"
 
-    def retain(self, indices: Any, **options: Any) -> Any:
+    def retain(self, indices: ArrayLike, **options: object) -> Self:
         """An array with only those rows whose numbers are among `indices`."""
         return function_at("nd.sparse.retain")(self, indices, **options)
 

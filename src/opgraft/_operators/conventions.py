@@ -14,10 +14,12 @@ import numpy
 
 from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import Handle
+from opgraft._arrays.likes import AxisLike
 from opgraft._arrays.promotion import join
 from opgraft._core.device import Device
 from opgraft._core.errors import KindError
 from opgraft._core.op import Function
+from opgraft._core.types import DType
 from opgraft._operators.gate import public
 from opgraft._operators.table import OPERATORS
 
@@ -96,17 +98,17 @@ def _histogram(call: Call, *args: Any, normed: bool | None = None, **kwargs: Any
 
 
 @_words("np", "in1d")
-def _in1d(call: Call, ar1: Any, ar2: Any, *args: Any, **kwargs: Any) -> Any:
+def _in1d(call: Call, ar1: object, ar2: object, *args: Any, **kwargs: Any) -> Any:
     return call(ar1, ar2, *args, **kwargs).ravel()
 
 
 @_words("np", "msort")
-def _msort(call: Call, a: Any) -> Any:
+def _msort(call: Call, a: object) -> Any:
     return call(a, 0)
 
 
 @_words("np", "result_type")
-def _result_type(call: Call, *operands: Any) -> Any:
+def _result_type(call: Call, *operands: object) -> DType:
     """The dtype that an operator gives, where NumPy's promotion would widen a float."""
     dtypes = [call(x) for x in operands if not isinstance(x, Number)]
     if not dtypes or any(dtype.kind not in "biufc" for dtype in dtypes):
@@ -115,30 +117,39 @@ def _result_type(call: Call, *operands: Any) -> Any:
 
 
 @_words("np.linalg", "svd")
-def _svd(call: Call, a: Any, full_matrices: bool | None = None, *args: Any, **kwargs: Any) -> Any:
+def _svd(
+    call: Call, a: object, full_matrices: bool | None = None, *args: Any, **kwargs: Any
+) -> Any:
     return call(a, full_matrices, *args, **kwargs)
 
 
 @_words("np.linalg", "eigh eigvalsh")
-def _hermitian(call: Call, a: Any, UPLO: Any = "L", *, upper: bool = False, **kwargs: Any) -> Any:
+def _hermitian(
+    call: Call, a: object, UPLO: object = "L", *, upper: bool = False, **kwargs: Any
+) -> Any:
     """MXNet 2.0 has `upper` where the others have `UPLO`."""
     return call(a, "U" if upper or UPLO is True else UPLO or "L", **kwargs)
 
 
 @_words("np.linalg", "cholesky")
-def _cholesky(call: Call, a: Any, upper: bool = False, **kwargs: Any) -> Any:
+def _cholesky(call: Call, a: object, upper: bool = False, **kwargs: Any) -> Any:
     return call(a, upper=True, **kwargs) if upper else call(a, **kwargs)
 
 
 @_words("np.linalg", "lstsq")
-def _lstsq(call: Call, a: Any, b: Any, rcond: Any = None, **kwargs: Any) -> Any:
+def _lstsq(call: Call, a: object, b: object, rcond: object = None, **kwargs: Any) -> Any:
     """NumPy 1's "warn" stood for the machine's precision."""
     return call(a, b, -1 if isinstance(rcond, str) and rcond == "warn" else rcond, **kwargs)
 
 
 @_words("np.linalg", "vector_norm")
 def _vector_norm(
-    call: Call, x: Any, ord: Any = 2, axis: Any = None, keepdims: bool = False, **kwargs: Any
+    call: Call,
+    x: object,
+    ord: object = 2,
+    axis: AxisLike = None,
+    keepdims: bool = False,
+    **kwargs: Any,
 ) -> Any:
     return call(x, ord=ord, axis=axis, keepdims=keepdims, **kwargs)
 
@@ -190,7 +201,7 @@ def _reordered(names: str, applies: Callable[[], bool], call: Call, *args: Any, 
     return call(**_named(names, args), **kw) if applies() else call(*args, **kw)
 
 
-def _named(names: str, args: Sequence[Any]) -> dict[str, Any]:
+def _named(names: str, args: Sequence[object]) -> dict[str, object]:
     if len(args) > len(names.split()):
         raise KindError(f"too many arguments by position; the last can be {names.split()[-1]}")
     return dict(zip(names.split(), args, strict=False))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 # MXNet's names for the leading parameters of some functions, in any namespace.
 _LEADING = {
@@ -24,7 +23,9 @@ _LEADING = {
 LEADING = {name: keys.split() for keys, names in _LEADING.items() for name in names.split()}
 
 
-def by_position(names: Sequence[str], args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
+def by_position(
+    names: Sequence[str], args: Sequence[object], kwargs: dict[str, object]
+) -> Sequence[object]:
     """`args`, followed by the keywords that continue them in `names`, which leave `kwargs`."""
     while len(args) < len(names) and names[len(args)] in kwargs:
         args = (*args, kwargs.pop(names[len(args)]))

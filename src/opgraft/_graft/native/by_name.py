@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import functools
-from typing import Any
 
 from opgraft._arrays.handle import unwrap_all, wrap_all
 from opgraft._core.array import Array
@@ -16,7 +15,7 @@ from opgraft._operators.lookup import find
 from opgraft._operators.table import NAMESPACES, OPERATORS, Operator
 
 
-def call_by_name(name: str, args: list[Any], kwargs: dict[str, Any]) -> list[Array]:
+def call_by_name(name: str, args: list[object], kwargs: dict[str, object]) -> list[Array]:
     """The results of an operator of `nd`, one at a path such as "np.sum", or a `CustomOp`."""
     operator = _operator(name)
     if operator is None and name in all_props():

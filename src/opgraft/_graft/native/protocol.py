@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy
 
+from opgraft._arrays.likes import Raw
 from opgraft._core.array import Array
-from opgraft._core.types import Shape, type_of
+from opgraft._core.types import DType, Shape, type_of
 
 
 class NativeCall(Protocol):
@@ -39,7 +40,7 @@ def numbered_inputs(count: int) -> list[str]:
     return ["data"] if count == 1 else [f"data{i}" for i in range(count)]
 
 
-def quick_types(data: Sequence[Any]) -> list[Any]:
+def quick_types(data: Sequence[Raw]) -> list[tuple[Shape, DType, str]]:
     """What equals each raw array's `TensorType`, and is quicker to make."""
     return [(x.shape, x.dtype, "default") if type(x) is numpy.ndarray else type_of(x) for x in data]
 
@@ -48,7 +49,7 @@ class NativeOperator(Protocol):
     @property
     def name(self) -> str: ...
 
-    def bind(self, attributes: Mapping[str, Any]) -> NativeCall:
+    def bind(self, attributes: Mapping[str, object]) -> NativeCall:
         """Check the attributes. Every call comes through here, so the result should be cached."""
 
 

@@ -12,11 +12,7 @@ from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape
 from opgraft._graft.native.protocol import Backend, Contents, NativeCall, NativeOperator
 from opgraft._operators import lookup
-from opgraft._operators.table import (
-    Arguments,
-    Nested,
-    Operator,
-)
+from opgraft._operators.table import Arguments, Nested, Operator
 from opgraft._symbol.composition import Deferred, Port
 
 _TENSORS = (Array, Symbolic, Port, Deferred)
@@ -55,7 +51,7 @@ def _clashing(names: Sequence[str], is_taken: Callable[[str], bool]) -> list[str
 
 
 def _operator(native: NativeOperator) -> Operator:
-    def function(*inputs: Array, **attributes: Nested) -> Any:
+    def function(*inputs: Array, **attributes: Nested) -> Array | list[Array]:
         call, arrays = _bound(native, inputs, attributes)
         if None in arrays:
             given = call.input_count - arrays.count(None)
@@ -63,7 +59,7 @@ def _operator(native: NativeOperator) -> Operator:
         outputs = call.apply(arrays)
         return outputs[0] if len(outputs) == 1 else outputs
 
-    def bound(arguments: Arguments) -> tuple[NativeCall, dict[str, Any]]:
+    def bound(arguments: Arguments) -> tuple[NativeCall, dict[str, object]]:
         keywords = {key: value for key, value in arguments.items() if key != "inputs"}
         call, inputs = _bound(native, arguments["inputs"], keywords)
         return call, dict(zip(call.input_names, inputs, strict=True))
@@ -90,7 +86,7 @@ def _operator(native: NativeOperator) -> Operator:
 
 
 def _bound(
-    native: NativeOperator, inputs: Sequence[Any], keywords: Arguments
+    native: NativeOperator, inputs: Sequence[object], keywords: Arguments
 ) -> tuple[NativeCall, list[Any]]:
     """The call, and its inputs in order: None for one that is not given."""
     named = {key: value for key, value in keywords.items() if isinstance(value, _TENSORS)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy
 
@@ -57,11 +57,15 @@ _SIZING = frozenset(
 _INCIDENTAL = ("casting", "copy", "kind", "like", "order", "signature", "subok")
 
 
-def _unary(x: Any, /, out: Any = None, *, where: Any = True, **kwargs: Any) -> Any: ...
-def _binary(x1: Any, x2: Any, /, out: Any = None, *, where: Any = True, **kwargs: Any) -> Any: ...
+def _unary(
+    x: object, /, out: object = None, *, where: object = True, **kwargs: object
+) -> object: ...
+def _binary(
+    x1: object, x2: object, /, out: object = None, *, where: object = True, **kwargs: object
+) -> object: ...
 
 
-def _signature(function: Callable[..., Any]) -> inspect.Signature | None:
+def _signature(function: Callable[..., object]) -> inspect.Signature | None:
     try:
         return inspect.signature(function)
     except ValueError:  # Before 2.4, NumPy's C functions have none.
@@ -74,10 +78,10 @@ class Fallback:
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         name: str,
         native: Operator | None,
-        operator_for: Callable[[Any], Operator],
+        operator_for: Callable[[Callable[..., object]], Operator],
     ) -> None:
         self.function, self.name, self.native = function, name, native
         self.signature, self._operator_for = _signature(function), operator_for
@@ -132,10 +136,12 @@ class Fallback:
         write(args[0], astype(result, args[0].dtype))
         return None
 
-    def _named(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    def _named(self, args: Sequence[object], kwargs: dict[str, object]) -> dict[str, Any]:
         return {**dict(zip(self.parameters, args, strict=False)), **kwargs}
 
-    def _computed_widely(self, args: Sequence[Any], kwargs: dict[str, Any], device: Device) -> Any:
+    def _computed_widely(
+        self, args: Sequence[object], kwargs: dict[str, Any], device: Device
+    ) -> object:
         """`_computed` in floats of at least `least_float`, and rounded to the usual dtype."""
         wide, asked = self.least_float, self._named(args, kwargs).get("dtype")
         floats = [x.dtype for x in leaves((args, kwargs)) if _is_inexact(x)]
@@ -151,7 +157,9 @@ class Fallback:
         result = self._computed(args, kwargs, device)
         return map_leaves(lambda x: _at_most(x, usual), result) if usual.kind in "fc" else result
 
-    def _computed(self, args: Sequence[Any], kwargs: dict[str, Any], device: Device) -> Any:
+    def _computed(
+        self, args: Sequence[object], kwargs: dict[str, object], device: Device
+    ) -> object:
         named = self._named(args, kwargs)
         is_typed = named.get("dtype") is not None or "signature" in named
         given = leaves((args, kwargs))
@@ -166,7 +174,7 @@ class Fallback:
             device = device_of(x for x in operands if type(x) is Array)
         return call.apply(operands, device, fixed_shapes=is_fixed)
 
-    def _has_fixed_shapes(self, named: dict[str, Any]) -> bool:
+    def _has_fixed_shapes(self, named: dict[str, object]) -> bool:
         """Whether the shapes of the arguments settle those of the results."""
         if self.is_ufunc or self.mutates:
             return True
@@ -176,23 +184,23 @@ class Fallback:
         is_sized = any(type(x) is Array and x.dtype.kind in "biu" for x in sizes)
         return not is_sized and not named.get("full")
 
-    def _stand_in(self, leaf: Any) -> Any:
+    def _stand_in(self, leaf: object) -> object:
         if type(leaf) is not Array:
             return leaf
         shape = leaf.shape if self.name == "numpy.einsum_path" else leaf.actual_shape
         return numpy.broadcast_to(numpy.zeros((), leaf.dtype), tuple(map(int, shape)))
 
-    def _directly(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    def _directly(self, args: Sequence[object], kwargs: dict[str, object]) -> object:
         if state.tracer is not None:
             state.tracer.abandon(f"it calls {self.name}")
         values = Array.exported if self.mutates or ".from" in self.name else Array.dense
         args, kwargs = map_leaves(
             lambda x: values(x, self.name).copy() if type(x) is Array else x, (args, kwargs)
         )
-        function: Callable[..., Any] = WRITERS.get(self.name, self.function)
+        function: Callable[..., object] = WRITERS.get(self.name, self.function)
         return function(*args, **kwargs)
 
-    def _masked(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    def _masked(self, args: Sequence[object], kwargs: dict[str, Any]) -> Array | tuple[Array, ...]:
         """A ufunc's `where`. The places left out keep what `out` had, or else are 0."""
         mask, kept = kwargs.pop("where"), kwargs.pop("kept", None)
         gate = Gate(self._operator_for(self.function), self.name, is_numpy=True, symbolic=False)
@@ -207,7 +215,7 @@ class Fallback:
         merged = [where(mask, *promoted(*pair)) for pair in zip(parts, others, strict=False)]
         return tuple(merged) if len(merged) > 1 else merged[0]
 
-    def _natively(self, _known: Known, *args: Any, **kwargs: Any) -> Any:
+    def _natively(self, _known: Known, *args: object, **kwargs: object) -> object:
         """The model of a call that the native function lacked only an incidental keyword for."""
         assert self.native is not None
         dropped = kwargs.keys() & _INCIDENTAL - self.native.signature.parameters.keys()
@@ -217,7 +225,7 @@ class Fallback:
         return gate(args, {name: kwargs[name] for name in kwargs.keys() - dropped})
 
 
-def _as_operand(leaf: Any) -> Any:
+def _as_operand(leaf: object) -> object:
     """NumPy's arrays are copied, since their owner may change them before backward."""
     if isinstance(leaf, Handle):
         return leaf._array
@@ -225,15 +233,15 @@ def _as_operand(leaf: Any) -> Any:
     return from_host(leaf) if is_numeric else leaf
 
 
-def _is_inexact(leaf: Any) -> bool:
+def _is_inexact(leaf: object) -> TypeGuard[Array]:
     return type(leaf) is Array and leaf.dtype.kind in "fc"
 
 
-def _at_least(leaf: Any, dtype: DType) -> Any:
+def _at_least(leaf: object, dtype: DType) -> object:
     return astype(leaf, numpy.promote_types(leaf.dtype, dtype)) if _is_inexact(leaf) else leaf
 
 
-def _at_most(leaf: Any, dtype: DType) -> Any:
+def _at_most(leaf: object, dtype: DType) -> object:
     """An array of real or complex floats with the precision of `dtype`."""
     if not _is_inexact(leaf):
         return leaf
@@ -241,11 +249,11 @@ def _at_most(leaf: Any, dtype: DType) -> Any:
     return astype(leaf, numpy.promote_types(real, "complex64") if leaf.dtype.kind == "c" else real)
 
 
-def _on_a_copy(function: Callable[..., Any]) -> Callable[..., Any]:
+def _on_a_copy(function: Callable[..., object]) -> Callable[..., object]:
     """A function that returns what `function` would make of its first argument."""
 
     @functools.wraps(function)
-    def pure(target: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def pure(target: object, /, *args: object, **kwargs: object) -> numpy.ndarray:
         target = numpy.array(target)
         function(target, *args, **kwargs)
         return target

@@ -15,6 +15,7 @@ from typing import Any
 import numpy
 
 from opgraft._arrays.host import read_only
+from opgraft._arrays.likes import Raw
 from opgraft._core.array import Array, apply, device_of, quietly
 from opgraft._core.back_ends import back_ends
 from opgraft._core.device import HOST, Device
@@ -52,7 +53,7 @@ class Official:
     """A function of NumPy's or SciPy's that returns its result and changes no argument."""
 
     name: str
-    function: Callable[..., Any]
+    function: Callable[..., object]
     model: Model | None
     is_pure: bool  # Known to be; a function that a later NumPy adds might do anything.
 
@@ -66,13 +67,17 @@ class _Slot(Enum):
 class OfficialCall(Gradient):
     """One call, with core arrays wherever NumPy takes or gives arrays, and its gradient."""
 
-    def __init__(self, official: Official, args: Any, kwargs: Any, *, keeps_dtype: bool) -> None:
+    def __init__(
+        self, official: Official, args: object, kwargs: object, *, keeps_dtype: bool
+    ) -> None:
         self.official, self.keeps_dtype = official, keeps_dtype
         slots = {Array: _Slot.ARRAY, TracedSize: _Slot.SIZE}
         self.template = map_leaves(lambda leaf: slots.get(type(leaf), leaf), (args, kwargs))
-        self.layout: Any = None  # The result with slots for its arrays, once it has been seen.
+        self.layout: object = None  # The result with slots for its arrays, once it has been seen.
 
-    def apply(self, given: Iterable[Any], device: Device, *, fixed_shapes: bool) -> Any:
+    def apply(
+        self, given: Iterable[Array | TracedSize], device: Device, *, fixed_shapes: bool
+    ) -> object:
         """Make the call. `given` holds the arrays and traced sizes of its arguments, in order."""
         official, tracer = self.official, state.tracer
         operands = [
@@ -94,11 +99,11 @@ class OfficialCall(Gradient):
                 tracer.read(operand, official.name)
         return _filled(self.layout, outputs)
 
-    def _run(self, *data: Any) -> list[Any]:
+    def _run(self, *data: Raw) -> list[Raw]:
         args, kwargs = _filled(self.template, map(read_only, data))
         return self._outputs(self.official.function(*args, **kwargs), data)
 
-    def _run_on_gpu(self, *data: Any) -> Any:
+    def _run_on_gpu(self, *data: Raw) -> list[Raw]:
         """CuPy's function of the same name, if it has one that takes these arguments."""
         if (function := back_ends.gpu().counterpart(self.official.name)) is None:
             return NotImplemented
@@ -108,11 +113,11 @@ class OfficialCall(Gradient):
         except (AttributeError, NotImplementedError, OverflowError, TypeError, ValueError):
             return NotImplemented  # If the call is at fault, NumPy will say so.
 
-    def _outputs(self, result: Any, data: Sequence[Any]) -> list[Any]:
+    def _outputs(self, result: object, data: Sequence[Raw]) -> list[Raw]:
         # A Python float that came from arrays would cut their gradient.
         kinds = (numpy.ndarray, numpy.generic, *((float, complex) if data else ()))
 
-        def is_array(leaf: Any) -> bool:
+        def is_array(leaf: object) -> bool:
             is_ours = isinstance(leaf, kinds) and numpy.asarray(leaf).dtype.kind in "biufc"
             return is_ours or is_on_gpu(leaf)
 
@@ -171,7 +176,7 @@ class OfficialCall(Gradient):
                 outputs.append(self._checked(own, known, arrays[:count]))
         return outputs
 
-    def _checked(self, own: Any, known: Any, inputs: Sequence[Array]) -> Array:
+    def _checked(self, own: object, known: numpy.ndarray, inputs: Sequence[Array]) -> Array:
         """One of the model's outputs, with the dtype and shape of NumPy's, which it must equal."""
         if not _is_inexact(known):
             return array_of(known)
@@ -183,10 +188,10 @@ class OfficialCall(Gradient):
         raise no_gradient(self.official.name, " here: its rule does not reproduce NumPy's result")
 
 
-def _filled(template: Any, arrays: Iterable[Any]) -> Any:
+def _filled(template: object, arrays: Iterable[Any]) -> Any:
     supply = iter(arrays)
 
-    def fill(leaf: Any) -> Any:
+    def fill(leaf: object) -> object:
         if type(leaf) is not _Slot:
             return leaf
         return next(supply) if leaf is _Slot.ARRAY else int(next(supply))
@@ -198,7 +203,7 @@ def _is_inexact(tensor: Tensor) -> bool:
     return tensor.dtype.kind in "fc"
 
 
-def _settled(dtype: DType, inputs: Sequence[Any]) -> DType:
+def _settled(dtype: DType, inputs: Sequence[Raw]) -> DType:
     """A result's dtype: floats are as wide as the widest input's, and otherwise float32."""
     if dtype.kind not in "fc":
         return dtype
@@ -206,12 +211,12 @@ def _settled(dtype: DType, inputs: Sequence[Any]) -> DType:
     return numpy.result_type(*widths, *(["complex64"] if dtype.kind == "c" else []))
 
 
-def _agree(own: Any, known: Any, inputs: Sequence[Array]) -> bool:
+def _agree(own: numpy.ndarray, known: numpy.ndarray, inputs: Sequence[Array]) -> bool:
     """Whether two results differ only by rounding, which cancellation ties to the inputs' size."""
     if numpy.array_equal(own, known):
         return True
 
-    def largest(x: Any) -> Any:
+    def largest(x: numpy.ndarray) -> float:
         return numpy.abs(x).max(initial=0, where=numpy.isfinite(x))
 
     margin = numpy.finfo(known.dtype).eps ** (1 / 3)

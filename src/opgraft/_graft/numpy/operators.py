@@ -45,7 +45,7 @@ def _member(namespace: str, name: str) -> Any:
     return getattr(importlib.import_module(MODULES[namespace]), name, None)
 
 
-def _is_function(member: Any) -> bool:
+def _is_function(member: object) -> bool:
     return callable(member) and not isinstance(member, type)
 
 
@@ -57,7 +57,7 @@ def official_names(namespace: str) -> list[str]:
     return former + [name for name, x in members if x is not None and not inspect.ismodule(x)]
 
 
-def official_constant(namespace: str, name: str) -> Any:
+def official_constant(namespace: str, name: str) -> object:
     """A class or constant of NumPy's, or NotImplemented."""
     if namespace == "np" and name in CONSTANTS:
         return CONSTANTS[name]
@@ -79,7 +79,7 @@ def is_indexer(namespace: str, name: str) -> bool:
     return namespace == "np" and name in _INDEXERS
 
 
-def operator_for(function: Callable[..., Any]) -> Operator:
+def operator_for(function: Callable[..., object]) -> Operator:
     """The operator for a function, ufunc or ufunc method: native if there is one."""
     return _native(_qualified(function)) or _fallback(function, _qualified(function))
 
@@ -136,10 +136,10 @@ def _qualified(function: Any) -> str:
 
 
 @functools.lru_cache(1024)
-def _fallback(function: Callable[..., Any], name: str) -> Operator:
+def _fallback(function: Callable[..., object], name: str) -> Operator:
     fallback = Fallback(function, name, _native(name), operator_for)
 
-    def call(*args: Nested, **kwargs: Nested) -> Any:
+    def call(*args: Nested, **kwargs: Nested) -> object:
         return fallback(args, kwargs)
 
     def outputs(arguments: Arguments) -> int:

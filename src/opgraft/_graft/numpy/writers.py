@@ -6,12 +6,12 @@ import functools
 import importlib
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 import numpy
 
 from opgraft._formats.archive import write_only
-from opgraft._formats.files import replacing
+from opgraft._formats.files import Path, replacing
 
 _COMPRESSORS = {".bz2": "bz2", ".gz": "gzip", ".lzma": "lzma", ".xz": "lzma"}
 
@@ -27,14 +27,16 @@ def _save(file: Any, *args: Any, **kwargs: Any) -> None:
         return _save(opened, *args, **kwargs)
 
 
-def _zip(write: Callable[..., None], /, file: Any, *args: Any, **kwargs: Any) -> None:
+def _zip(
+    write: Callable[..., None], /, file: Path | IO[bytes], *args: object, **kwargs: object
+) -> None:
     if hasattr(file, "write"):
         return write(file, *args, **kwargs)
     with replacing(_with_ending(file, ".npz")) as opened:
         return write(opened, *args, **kwargs)
 
 
-def _savetxt(fname: Any, *args: Any, **kwargs: Any) -> None:
+def _savetxt(fname: Path | IO[str], *args: Any, **kwargs: Any) -> None:
     if not isinstance(fname, str | os.PathLike):
         return numpy.savetxt(fname, *args, **kwargs)
     encoding = args[7] if len(args) > 7 else kwargs.get("encoding")

@@ -11,7 +11,7 @@ from opgraft._core.types import DYNAMIC, Shape, Tensor, TensorType, leaves, map_
 from opgraft._graph.size import TracedSize
 
 
-def as_lengths(shape: Any) -> Shape:
+def as_lengths(shape: object) -> Shape:
     """A declared shape, in which -1 or None leaves a length to the values."""
     return tuple(map(_as_length, shape if isinstance(shape, Iterable) else [shape]))
 
@@ -32,7 +32,7 @@ def has_lengths(shape: Shape, declared: Shape) -> bool:
     return len(shape) == len(declared) and all(m is DYNAMIC or may_equal(n, m) for n, m in pairs)
 
 
-def follow_sizes(function: Callable[[Any], Any], given: Any) -> Any:
+def follow_sizes(function: Callable[[Any], Any], given: object) -> Any:
     """`function(given)`, where both may hold run-time sizes.
 
     The function may pass such a size on or do arithmetic with it. If it needs the number itself,
@@ -42,7 +42,7 @@ def follow_sizes(function: Callable[[Any], Any], given: Any) -> Any:
         return function(given)
     read: list[Dim] = []
 
-    def stand_in(leaf: Any) -> Any:
+    def stand_in(leaf: object) -> object:
         return TracedSize(leaf, 1, read.append) if type(leaf) is Dim else leaf
 
     try:

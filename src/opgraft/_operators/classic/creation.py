@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._arrays.promotion import Numeric, as_array, as_shape
 from opgraft._core.array import Array, from_host
 from opgraft._core.device import Device, usable_device
@@ -25,7 +26,10 @@ from opgraft._ops.shape import reshape
 
 @classic("_zeros", "zeros", "empty", "_zeros_without_dtype")
 def zeros(
-    shape: Any, device: Device | None = None, dtype: Any = None, stype: str | None = None
+    shape: ShapeLike,
+    device: Device | None = None,
+    dtype: DTypeLike = None,
+    stype: str | None = None,
 ) -> Array:
     """An array of zeros."""
     if stype is None:
@@ -34,17 +38,17 @@ def zeros(
 
 
 @classic("_ones", "ones")
-def ones(shape: Any, device: Device | None = None, dtype: Any = None) -> Array:
+def ones(shape: ShapeLike, device: Device | None = None, dtype: DTypeLike = None) -> Array:
     """An array of ones."""
     return creation.ones(shape, creation.dtype_or(dtype), device=device)
 
 
 @classic("_full", "full")
 def full(
-    shape: Any,
+    shape: ShapeLike,
     val: Numeric | None = None,
     device: Device | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     *,
     value: float | None = None,
 ) -> Array:
@@ -56,7 +60,7 @@ def full(
 
 
 @classic()
-def zeros_like(data: Array, *, dtype: Any = None) -> Array:
+def zeros_like(data: Array, *, dtype: DTypeLike = None) -> Array:
     """Zeros with the shape and storage type of `data`, and by default its dtype."""
     dtype = creation.dtype_or(dtype, data.dtype)
     if is_sparse(data):
@@ -67,7 +71,7 @@ def zeros_like(data: Array, *, dtype: Any = None) -> Array:
 
 
 @classic()
-def ones_like(data: Array, *, dtype: Any = None) -> Array:
+def ones_like(data: Array, *, dtype: DTypeLike = None) -> Array:
     """Ones with the shape of `data`, and by default its dtype."""
     return creation.recorded_from(data, creation.full_like(data, 1, dtype))
 
@@ -87,7 +91,7 @@ def arange(
     repeat: int = 1,
     infer_range: bool | None = None,
     device: Device | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
 ) -> Array:
     """Evenly spaced values from `start` up to, and without, `stop`, each `repeat` times."""
     if infer_range and stop is None:
@@ -126,7 +130,7 @@ def linspace(
     num: int,
     endpoint: bool = True,
     device: Device | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
 ) -> Array:
     """`num` evenly spaced values from `start` to `stop`."""
     values = numpy.linspace(start, stop, num, endpoint)
@@ -134,7 +138,9 @@ def linspace(
 
 
 @classic("_eye", "eye")
-def eye(N: int, M: int = 0, k: int = 0, device: Device | None = None, dtype: Any = None) -> Array:
+def eye(
+    N: int, M: int = 0, k: int = 0, device: Device | None = None, dtype: DTypeLike = None
+) -> Array:
     """A matrix with ones on its `k`th diagonal. It is square if `M` is 0."""
     return creation.eye(N, M or N, k, creation.dtype_or(dtype), device)
 

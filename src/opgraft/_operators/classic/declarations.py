@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from opgraft._arrays.handle import Handle, Symbolic
 from opgraft._core.types import Shape
@@ -16,7 +15,9 @@ def one_shape(arguments: Arguments) -> dict[str, Shape]:
     return dict.fromkeys(arguments, known[0]) if known else {}
 
 
-def named_operands(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def named_operands(
+    args: Sequence[object], kwargs: dict[str, object]
+) -> tuple[Sequence[object], dict[str, object]]:
     """A `restate` for `*inputs` that may be named: `data` and then any other, or `arg0` and on."""
     names = [k for k, x in kwargs.items() if isinstance(x, Handle | Symbolic) and k != "out"]
     names.sort(key=lambda name: (name != "data", len(name), name))

@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy
 
 from opgraft._arrays.comparison import compared
+from opgraft._arrays.likes import DTypeLike
 from opgraft._arrays.promotion import (
     Numeric,
     as_array,
@@ -169,7 +169,7 @@ def _truth(test: Compute) -> Compute:
 
 
 def _logic(op: Compute) -> Compute:
-    def truth(x: Numeric) -> Any:
+    def truth(x: Numeric) -> Array | bool:
         return ops.astype(x, BOOL) if type(x) is Array else bool(x)
 
     return _truth(lambda x, y: op(truth(x), truth(y)))
@@ -202,7 +202,7 @@ def _binary(
     def of_scalar(data: Array, scalar: float = 1, is_int: bool = False) -> Array:
         return apply(compute, scalar, data)
 
-    def of_numbers(x: Any, y: Any) -> Any:
+    def of_numbers(x: float, y: float) -> float:
         result = getattr(numpy, _NUMPY_NAMES.get(name, name))(x, float(y) if name == "power" else y)
         return int(result) if result.dtype == BOOL else result.item()
 
@@ -251,7 +251,7 @@ def identity_like(lhs: Array, rhs: Array) -> Array:
 
 
 @classic("Cast", "cast", also="npx.cast")
-def cast(data: Array, dtype: Any) -> Array:
+def cast(data: Array, dtype: DTypeLike) -> Array:
     """`data` converted to `dtype`. As in MXNet, a gradient passes through integers too."""
     result = ops.cast(data, dtype=as_dtype(dtype))
     is_cut = data.dtype.kind == "f" and result.dtype.kind in "iu" and data.stype == DENSE
@@ -297,7 +297,7 @@ def gradient_multiplier(data: Array, scalar: float = 1.0, is_int: bool = False) 
 
 
 @classic()
-def amp_cast(data: Array, dtype: Any) -> Array:
+def amp_cast(data: Array, dtype: DTypeLike) -> Array:
     """`data` converted to `dtype`, if it holds floats."""
     return cast(data, dtype if data.dtype.kind == "f" else data.dtype)
 

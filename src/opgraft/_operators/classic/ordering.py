@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
+from opgraft._arrays.likes import DTypeLike
 from opgraft._arrays.promotion import inexact
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
@@ -28,7 +29,7 @@ def _ranking(x: Array, axis: int, is_ascend: bool) -> Array:
     return order.argsort(x, axis=axis)
 
 
-def _typed(positions: Array, length: Any, dtype: Any) -> Array:
+def _typed(positions: Array, length: int, dtype: DTypeLike) -> Array:
     return exactly(positions, length, dtype_or(dtype), may_widen=dtype is None)
 
 
@@ -40,7 +41,9 @@ def sort(data: Array, axis: int | None = -1, is_ascend: bool = True) -> Array:
 
 
 @classic()
-def argsort(data: Array, axis: int | None = -1, is_ascend: bool = True, dtype: Any = None) -> Array:
+def argsort(
+    data: Array, axis: int | None = -1, is_ascend: bool = True, dtype: DTypeLike = None
+) -> Array:
     """The positions that would sort `data`, by default as float32 if that holds them all."""
     x, axis = lines_along(data, axis)
     return _typed(_ranking(x, axis, is_ascend), x.shape[axis], dtype)
@@ -57,8 +60,8 @@ def topk(
     k: int = 1,
     ret_typ: str = "indices",
     is_ascend: bool = False,
-    dtype: Any = None,
-) -> Any:
+    dtype: DTypeLike = None,
+) -> Array | list[Array]:
     """The `k` largest along an axis: their "indices", their "value", "both", or a "mask" of them.
 
     With `is_ascend` they are the smallest. A `k` below 1 asks for all.
@@ -82,7 +85,7 @@ def topk(
     return values if ret_typ == "value" else [values, _typed(best, x.shape[axis], dtype)]
 
 
-def _even_edges(x: Array, count: int, limits: Any) -> Array:
+def _even_edges(x: Array, count: int, limits: Sequence[float] | None) -> Array:
     if count < 1 or (limits is not None and (len(limits) != 2 or not limits[0] <= limits[1])):
         raise ArgumentError("there must be at least one bin, and a range from low to high")
     if limits is None:
@@ -95,7 +98,9 @@ def _even_edges(x: Array, count: int, limits: Any) -> Array:
     return where(steps < count, low + astype(steps, FLOAT64) * ((high - low) / count), high)
 
 
-def _histogram_call(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def _histogram_call(
+    args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple[Sequence[object], dict[str, object]]:
     """`histogram(a, bins, range)` as the operator has it, where a number of bins is `bin_cnt`."""
     named = dict(zip(("data", "bins", "range"), args, strict=False)) | kwargs
     if isinstance(named.get("bins"), Integral):
@@ -111,7 +116,10 @@ def _histogram_call(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     restate=_histogram_call,
 )
 def histogram(
-    data: Array, bins: Array | None = None, bin_cnt: int | None = None, range: Any = None
+    data: Array,
+    bins: Array | None = None,
+    bin_cnt: int | None = None,
+    range: Sequence[float] | None = None,
 ) -> list[Array]:
     """The int64 count of each bin, and the edges. The last bin includes its upper edge.
 

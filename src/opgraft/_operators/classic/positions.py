@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy
 
 from opgraft._core.array import Array
@@ -14,7 +12,7 @@ from opgraft._ops.elementwise import astype
 from opgraft._ops.order import within_precision
 
 
-def exactly(positions: Array, length: Any, dtype: DType, *, may_widen: bool) -> Array:
+def exactly(positions: Array, length: int, dtype: DType, *, may_widen: bool) -> Array:
     """Positions along an axis of `length` as `dtype`, or else as float64 if it `may_widen`."""
     count, example = _exact_count(dtype), example_of(length)
     if type(example) is int and example > count:

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, SupportsIndex
 
+from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._arrays.promotion import Numeric, as_array, as_float, as_shape, as_shape_or_0d, inexact
 from opgraft._core.array import Array
 from opgraft._core.device import Device, usable_device
@@ -52,7 +53,7 @@ def _poisson(lam: Numeric, *like: Any) -> Array:
     return _from_generator("poisson", lam, like=like)
 
 
-def _binomial(n: Numeric, p: Numeric, shape: Shape, dtype: DType, device: Any) -> Array:
+def _binomial(n: Numeric, p: Numeric, shape: Shape, dtype: DType, device: Device | None) -> Array:
     key, trials = random.new_key(usable_device(device)), as_array(n, INT64)
     parameters = trials, as_array(p, FLOAT64)
     return random.sample(key, *parameters, family="binomial", shape=shape, dtype=dtype)
@@ -72,9 +73,9 @@ def _generalized_negative_binomial(mu: Numeric, alpha: Numeric, *like: Any) -> A
 def _draw(
     sampler: Sampler,
     parameters: list[Numeric],
-    shape: Any = None,
-    dtype: Any = None,
-    device: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    device: Device | None = None,
     out: Array | None = None,
 ) -> Array:
     if isinstance(dtype, Device):  # The older names, such as `nd.uniform`, take the device first.
@@ -141,8 +142,8 @@ _family("generalized_negative_binomial", _generalized_negative_binomial, mu=1, a
 @classic("_exponential_of_scale", also="nd.random.exponential")
 def exponential(
     scale: Numeric = 1,
-    shape: Any = None,
-    dtype: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
     out: Array | None = None,
 ) -> Array:
@@ -152,10 +153,10 @@ def exponential(
 
 @classic("_random_randn")
 def randn(
-    *lengths: Any,
+    *lengths: SupportsIndex,
     loc: Numeric = 0,
     scale: Numeric = 1,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
     out: Array | None = None,
 ) -> Array:
@@ -167,8 +168,8 @@ def randn(
 def randint(
     low: int,
     high: int,
-    shape: Any = None,
-    dtype: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
     out: Array | None = None,
 ) -> Array:
@@ -199,7 +200,9 @@ def _with_probability(arguments: Arguments) -> int:
     also="nd.random.multinomial nd.random.categorical npx.random.categorical",
     outputs=_with_probability,
 )
-def multinomial(data: Array, shape: Any = None, get_prob: bool = False, dtype: Any = None) -> Any:
+def multinomial(
+    data: Array, shape: ShapeLike | None = None, get_prob: bool = False, dtype: DTypeLike = None
+) -> Array | list[Array]:
     """Classes drawn by the weights on the last axis; with `get_prob`, also their logarithms."""
     if data.ndim == 0 or data.actual_shape[-1] == 0:
         raise ArgumentError("there must be a last axis, with a probability for each class")
@@ -219,7 +222,11 @@ def multinomial(data: Array, shape: Any = None, get_prob: bool = False, dtype: A
 
 @classic("_sample_counts")
 def counts(
-    n: Array, p: Array, shape: Any = None, dtype: Any = None, device: Device | None = None
+    n: Array,
+    p: Array,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    device: Device | None = None,
 ) -> Array:
     """How often each class comes up in `n` trials, which MXNet 2.0 calls `multinomial`."""
     if p.ndim == 0 or n.actual_shape != p.actual_shape[:-1]:
@@ -246,7 +253,7 @@ def rand_zipfian(
 
 
 @classic("_sample_unique_zipfian", outputs=lambda _arguments: 2)
-def unique_zipfian(range_max: int, shape: Any) -> Any:
+def unique_zipfian(range_max: int, shape: ShapeLike) -> list[Array]:
     """Rows of distinct log-uniform classes below `range_max`, and how many draws each row took."""
     size = as_shape(shape)
     if len(size) != 2 or size[1] > range_max:
@@ -258,8 +265,8 @@ def unique_zipfian(range_max: int, shape: Any) -> Any:
 def bernoulli(
     prob: Numeric | None = None,
     logit: Numeric | None = None,
-    size: Any = None,
-    dtype: Any = None,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
 ) -> Array:
     """Ones with probability `prob`, or `sigmoid(logit)`, and otherwise zeros."""
@@ -273,7 +280,7 @@ def bernoulli(
     return astype(spots < chance, dtype_or(dtype))
 
 
-def _batched(batch_shape: Any, *parameters: Numeric) -> Shape:
+def _batched(batch_shape: ShapeLike | None, *parameters: Numeric) -> Shape:
     return (*as_shape_or_0d(batch_shape), *draws.shape_of_draws(None, *parameters))
 
 
@@ -281,7 +288,7 @@ def _batched(batch_shape: Any, *parameters: Numeric) -> Shape:
 def uniform_n(
     low: Numeric = 0.0,
     high: Numeric = 1.0,
-    batch_shape: Any = None,
+    batch_shape: ShapeLike | None = None,
     dtype: DType | None = None,
     device: Device | None = None,
 ) -> Array:
@@ -293,7 +300,7 @@ def uniform_n(
 def normal_n(
     loc: Numeric = 0.0,
     scale: Numeric = 1.0,
-    batch_shape: Any = None,
+    batch_shape: ShapeLike | None = None,
     dtype: DType | None = None,
     device: Device | None = None,
 ) -> Array:

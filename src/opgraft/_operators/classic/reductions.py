@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from opgraft._arrays.likes import AxisLike, DTypeLike
 from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import as_wide_float, inexact
 from opgraft._core.array import Array
@@ -24,7 +25,7 @@ def never_0d(x: Array) -> Array:
     return x if x.ndim or mode.shape else reshape(x, shape=(1,))
 
 
-def classic_axes(axis: Any, ndim: int, exclude: bool = False) -> tuple[int, ...]:
+def classic_axes(axis: AxisLike, ndim: int, exclude: bool = False) -> tuple[int, ...]:
     """The axes to reduce. No axes means all, even with `exclude`."""
     if axis is None or (isinstance(axis, tuple | list) and not axis):
         return tuple(range(ndim))
@@ -34,7 +35,7 @@ def classic_axes(axis: Any, ndim: int, exclude: bool = False) -> tuple[int, ...]
 
 def _reduction(op: Callable[..., Array], *names: str) -> None:
     def function(
-        data: Array, axis: Any = None, keepdims: bool = False, exclude: bool = False
+        data: Array, axis: AxisLike = None, keepdims: bool = False, exclude: bool = False
     ) -> Array:
         axes = classic_axes(axis, data.ndim, exclude)
         return never_0d(op(data, axes=axes, keepdims=bool(keepdims)))
@@ -59,7 +60,11 @@ _reduction(lambda x, **attrs: reduce.prod(where(isnan(x), 1, x), **attrs), "nanp
 
 @classic(also="npx.norm")
 def norm(
-    data: Array, ord: int = 2, axis: Any = None, out_dtype: Any = None, keepdims: bool = False
+    data: Array,
+    ord: int = 2,
+    axis: AxisLike = None,
+    out_dtype: DTypeLike = None,
+    keepdims: bool = False,
 ) -> Array:
     """The L1 or L2 norm of the elements along `axis`, by default of all."""
     if ord not in (1, 2):
@@ -73,7 +78,7 @@ def norm(
 
 
 @classic(outputs=lambda _arguments: 2)
-def moments(data: Array, axes: Any = None, keepdims: bool = False) -> list[Array]:
+def moments(data: Array, axes: AxisLike = None, keepdims: bool = False) -> list[Array]:
     """The mean and the variance over `axes`, by default all."""
     over, x = classic_axes(axes, data.ndim), as_wide_float(data)
     results = (each(x, over, keepdims=keepdims) for each in (reductions.mean, reductions.var))
@@ -106,6 +111,6 @@ def argmax_channel(data: Array) -> Array:
 
 
 @classic("cumsum")
-def cumsum(a: Array, axis: int | None = None, dtype: Any = None) -> Array:
+def cumsum(a: Array, axis: int | None = None, dtype: DTypeLike = None) -> Array:
     """The running sum along an axis, or of the flattened array."""
     return reductions.cumsum(a, axis, a.dtype if dtype is None else dtype)

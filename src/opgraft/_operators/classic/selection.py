@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from opgraft._arrays import indexing
+from opgraft._arrays.likes import AxisLike, DTypeLike, ShapeLike
 from opgraft._arrays.promotion import as_positions, as_shape, promoted
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
@@ -20,14 +20,7 @@ from opgraft._ops import gather
 from opgraft._ops import index as index_ops
 from opgraft._ops.create import full, iota, zeros
 from opgraft._ops.elementwise import astype, equal, floor_divide, remainder, where
-from opgraft._ops.shape import (
-    along,
-    broadcast_to,
-    expand_dims,
-    reshape,
-    stack,
-    transpose,
-)
+from opgraft._ops.shape import along, broadcast_to, expand_dims, reshape, stack, transpose
 
 
 @classic("_getitem")
@@ -102,7 +95,11 @@ def choose(condition: Array, x: Array, y: Array) -> Array:
 
 @classic(also="npx.one_hot")
 def one_hot(
-    indices: Array, depth: int, on_value: float = 1.0, off_value: float = 0.0, dtype: Any = None
+    indices: Array,
+    depth: int,
+    on_value: float = 1.0,
+    off_value: float = 0.0,
+    dtype: DTypeLike = None,
 ) -> Array:
     """A new last axis of length `depth`, with `on_value` at each index that lies inside it."""
     classes = iota.beside(indices, length=as_shape(depth)[0])
@@ -146,19 +143,19 @@ def index_add(a: Array, ind: Array, val: Array) -> Array:
 
 
 @classic()
-def scatter_nd(data: Array, indices: Array, shape: Any) -> Array:
+def scatter_nd(data: Array, indices: Array, shape: ShapeLike) -> Array:
     """Zeros of `shape`, with `data` at `[indices[0], indices[1], ...]`."""
     return index_update(zeros(as_shape(shape), data), indices, data)
 
 
 @classic("_backward_gather_nd")
-def scatter_add_nd(data: Array, indices: Array, shape: Any) -> Array:
+def scatter_add_nd(data: Array, indices: Array, shape: ShapeLike) -> Array:
     """`scatter_nd`, with the sum of the elements that go to one place."""
     return index_add(zeros(as_shape(shape), data), indices, data)
 
 
 @classic("_scatter_set_nd")
-def scatter_set_nd(lhs: Array, rhs: Array, indices: Array, shape: Any = None) -> Array:
+def scatter_set_nd(lhs: Array, rhs: Array, indices: Array, shape: ShapeLike | None = None) -> Array:
     """`scatter_nd` of `rhs` into a copy of `lhs`, which has `shape`."""
     if shape is not None and as_shape(shape) != lhs.actual_shape:
         raise ArgumentError(f"lhs does not have the shape {shape}")
@@ -181,7 +178,7 @@ def index_copy(old_tensor: Array, index_vector: Array, new_tensor: Array) -> Arr
 
 
 @classic("_contrib_index_array")
-def index_array(data: Array, axes: Any = None) -> Array:
+def index_array(data: Array, axes: AxisLike = None) -> Array:
     """The position of each element on the given axes, by default all, along a new last axis."""
     named = range(data.ndim) if axes is None else as_shape(axes, lowest=-data.ndim)
     if not (chosen := [as_axis(axis, data.ndim) for axis in named]):
@@ -198,7 +195,7 @@ def nonzero(a: Array) -> Array:
 
 
 @classic("_ravel_multi_index", "ravel_multi_index")
-def ravel_multi_index(data: Array, shape: Any) -> Array:
+def ravel_multi_index(data: Array, shape: ShapeLike) -> Array:
     """The flat position in `shape` of each column of coordinates. The first length may be -1."""
     lengths = as_shape(shape, lowest=-1)
     flat, *others = _coordinates(data, len(lengths))[0]
@@ -208,7 +205,7 @@ def ravel_multi_index(data: Array, shape: Any) -> Array:
 
 
 @classic("_unravel_index", "unravel_index")
-def unravel_index(data: Array, shape: Any) -> Array:
+def unravel_index(data: Array, shape: ShapeLike) -> Array:
     """The coordinates in `shape` of flat positions, on a new first axis."""
     flat, rows = as_positions(data), []
     for length in as_shape(shape, lowest=-1)[:0:-1]:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from opgraft._arrays.likes import AxisLike, ShapeLike
 from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import as_shape, as_size
 from opgraft._core.array import Array
@@ -52,16 +53,16 @@ def decoded_shape(codes: Shape, source: Shape, meanings: dict[int, str] = _CLASS
     return tuple(result)
 
 
-def _count(lengths: Sequence[Any], wanted: int) -> int:
+def _count(lengths: Sequence[int], wanted: int) -> int:
     return sum(type(n) is int and n == wanted for n in lengths)
 
 
 @classic("Reshape", "reshape")
 def reshape(
     data: Array,
-    shape: Any = None,
+    shape: ShapeLike | None = None,
     reverse: bool = False,
-    target_shape: Any = None,
+    target_shape: Sequence[int] | None = None,
     keep_highest: bool = False,
 ) -> Array:
     """The same elements in another shape, in which some lengths are codes.
@@ -83,7 +84,7 @@ def flatten(data: Array) -> Array:
 
 
 @classic()
-def transpose(data: Array, axes: Any = None) -> Array:
+def transpose(data: Array, axes: AxisLike = None) -> Array:
     """`data` with its axes in the given order, by default reversed."""
     return shapes.transpose(data, axes or None)
 
@@ -116,7 +117,7 @@ def expand_dims(data: Array, axis: int) -> Array:
 
 
 @classic()
-def squeeze(data: Array, axis: Any = None) -> Array:
+def squeeze(data: Array, axis: AxisLike = None) -> Array:
     """`data` without the given axes of length 1, by default all of them."""
     return never_0d(shapes.squeeze(data, axis))
 
@@ -134,7 +135,9 @@ def concatenate(arrays: Sequence[Array], axis: int = 0, always_copy: bool = True
 
 
 @classic("_npx_reshape", also="npx.reshape")
-def reshape_with_codes(a: Array, newshape: Any, reverse: bool = False, order: str = "C") -> Array:
+def reshape_with_codes(
+    a: Array, newshape: ShapeLike, reverse: bool = False, order: str = "C"
+) -> Array:
     """The same elements in another shape, in which some lengths are codes.
 
     -1 is whatever fits, -2 keeps an axis, -3 drops one of length 1, -4 keeps all remaining axes,
@@ -155,19 +158,19 @@ def swapaxes(data: Array, dim1: int = 0, dim2: int = 0) -> Array:
 
 
 @classic()
-def moveaxis(tensor: Array, source: Any, destination: Any) -> Array:
+def moveaxis(tensor: Array, source: AxisLike, destination: AxisLike) -> Array:
     """`tensor` with some axes moved, and the others kept in order."""
     return shapes.moveaxis(tensor, source, destination)
 
 
 @classic("reverse", "flip")
-def flip(data: Array, axis: Any) -> Array:
+def flip(data: Array, axis: AxisLike) -> Array:
     """`data` reversed along one axis or several."""
     return shapes.flip(data, axis)
 
 
 @classic()
-def tile(data: Array, reps: Any) -> Array:
+def tile(data: Array, reps: ShapeLike) -> Array:
     """`data` repeated as a whole along each axis."""
     return shapes.tile(data, as_shape(reps, lowest=0 if mode.shape else 1))
 
@@ -179,7 +182,7 @@ def repeat(data: Array, repeats: int, axis: int | None = None) -> Array:
 
 
 @classic()
-def broadcast_to(data: Array, shape: Any) -> Array:
+def broadcast_to(data: Array, shape: ShapeLike) -> Array:
     """`data` repeated to fill `shape`, in which 0 keeps a length. In NumPy mode it empties a 1."""
     goal = as_shape(shape)
     present = ((1,) * len(goal) + data.shape)[data.ndim :]
@@ -190,7 +193,7 @@ def broadcast_to(data: Array, shape: Any) -> Array:
     return ops.broadcast_to(data, shape=tuple(lengths))
 
 
-def _grown(data: Array, axes: Any, lengths: Sequence[Any]) -> Array:
+def _grown(data: Array, axes: AxisLike, lengths: Sequence[int]) -> Array:
     chosen, shape = as_axes(axes, data.ndim), list(data.shape)
     if len(chosen) != len(lengths):
         raise ArgumentError(f"there are {len(chosen)} axes to broadcast and {len(lengths)} lengths")
@@ -200,13 +203,15 @@ def _grown(data: Array, axes: Any, lengths: Sequence[Any]) -> Array:
 
 
 @classic("broadcast_axis", "broadcast_axes")
-def broadcast_axis(data: Array, axis: Any = (), size: Any = ()) -> Array:
+def broadcast_axis(data: Array, axis: AxisLike = (), size: ShapeLike = ()) -> Array:
     """`data` with some axes of length 1 grown to the given sizes."""
     return _grown(data, axis, as_shape(size))
 
 
 @classic(also="npx.broadcast_like")
-def broadcast_like(lhs: Array, rhs: Array, lhs_axes: Any = None, rhs_axes: Any = None) -> Array:
+def broadcast_like(
+    lhs: Array, rhs: Array, lhs_axes: AxisLike = None, rhs_axes: AxisLike = None
+) -> Array:
     """`lhs` repeated to the shape of `rhs`, or some of its axes to the lengths of some of those."""
     if (lhs_axes is None) != (rhs_axes is None):
         raise ArgumentError("give both lhs_axes and rhs_axes, or neither")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
+from opgraft._arrays.likes import AxisLike, ShapeLike
 from opgraft._arrays.promotion import as_size
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, OutOfRangeError
@@ -19,13 +19,15 @@ from opgraft._ops import index, shape
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype
 
+Bounds = int | Sequence[int | None] | None
 
-def _bounds(given: Any) -> list[Any]:
+
+def _bounds(given: Bounds) -> list[int | None]:
     items = given if isinstance(given, Sequence) else [given]
     return [None if item is None else as_size(item) for item in items]
 
 
-def _key(data: Array, begin: Any, end: Any, step: Any) -> index.Key:
+def _key(data: Array, begin: Bounds, end: Bounds, step: Bounds) -> index.Key:
     starts, stops = _bounds(begin), _bounds(end)
     steps = _bounds(step or [None] * len(starts))
     if not len(starts) == len(stops) == len(steps) <= data.ndim:
@@ -38,20 +40,26 @@ def _key(data: Array, begin: Any, end: Any, step: Any) -> index.Key:
 
 
 @classic("slice", "crop", also="npx.slice")
-def slice_(data: Array, begin: Any, end: Any, step: Any = None) -> Array:
+def slice_(data: Array, begin: Bounds, end: Bounds, step: Bounds | None = None) -> Array:
     """`data[begin[0]:end[0]:step[0], ...]` over the leading axes."""
     return index.getitem(data, key=_key(data, begin, end, step))
 
 
 @classic("_slice_assign", "_crop_assign")
-def slice_assign(lhs: Array, rhs: Array, begin: Any, end: Any, step: Any = None) -> Array:
+def slice_assign(
+    lhs: Array, rhs: Array, begin: Bounds, end: Bounds, step: Bounds | None = None
+) -> Array:
     """A copy of `lhs` with `rhs` in place of a `slice`."""
     return index.setitem(lhs, astype(rhs, lhs.dtype), key=_key(lhs, begin, end, step))
 
 
 @classic("_slice_assign_scalar", "_crop_assign_scalar")
 def slice_assign_scalar(
-    data: Array, scalar: float = 0.0, begin: Any = (), end: Any = (), step: Any = None
+    data: Array,
+    scalar: float = 0.0,
+    begin: Bounds = (),
+    end: Bounds = (),
+    step: Bounds | None = None,
 ) -> Array:
     """A copy of `data` with `scalar` throughout a `slice`."""
     filler = full.beside(data, shape=(), value=scalar, dtype=data.dtype)
@@ -70,7 +78,7 @@ def slice_axis(data: Array, axis: int, begin: int, end: int | None = None) -> Ar
 
 
 @classic(also="npx.slice_like")
-def slice_like(data: Array, shape_like: Array, axes: Any = ()) -> Array:
+def slice_like(data: Array, shape_like: Array, axes: AxisLike = ()) -> Array:
     """The start of `data`, as long as `shape_like` on the given axes, by default all."""
     if axes is None or axes in ((), []):
         if data.ndim != shape_like.ndim:
@@ -87,7 +95,7 @@ def _numbered(count: int) -> list[str]:
     return [f"output{number}" for number in range(count)]
 
 
-def _pieces(pieces: list[Array], axis: int, squeeze_axis: bool) -> Any:
+def _pieces(pieces: list[Array], axis: int, squeeze_axis: bool) -> Array | list[Array]:
     if squeeze_axis:
         pieces = [never_0d(shapes.squeeze(piece, axis)) for piece in pieces]
     return pieces[0] if len(pieces) == 1 else pieces
@@ -99,7 +107,9 @@ def _pieces(pieces: list[Array], axis: int, squeeze_axis: bool) -> Any:
     also="npx.slice_channel",
     outputs=lambda arguments: _numbered(arguments["num_outputs"]),
 )
-def split(data: Array, num_outputs: int, axis: int = 1, squeeze_axis: bool = False) -> Any:
+def split(
+    data: Array, num_outputs: int, axis: int = 1, squeeze_axis: bool = False
+) -> Array | list[Array]:
     """`data` cut into equal pieces along `axis`, which `squeeze_axis` then removes."""
     axis = as_axis(axis, data.ndim)
     if num_outputs < 1 or data.actual_shape[axis] % num_outputs:
@@ -109,8 +119,8 @@ def split(data: Array, num_outputs: int, axis: int = 1, squeeze_axis: bool = Fal
 
 @classic(outputs=lambda arguments: _numbered(shapes.pieces(arguments)))
 def split_v2(
-    ary: Array, indices_or_sections: Any, axis: int = 0, squeeze_axis: bool = False
-) -> Any:
+    ary: Array, indices_or_sections: ShapeLike, axis: int = 0, squeeze_axis: bool = False
+) -> Array | list[Array]:
     """`ary` cut at the given positions, or into that many equal pieces."""
     return _pieces(shapes.split(ary, indices_or_sections, axis), axis, squeeze_axis)
 
@@ -120,8 +130,12 @@ def split_v2(
     outputs=lambda arguments: _numbered(arguments["sections"] or len(arguments["indices"])),
 )
 def split_from(
-    data: Array, indices: Any = (), axis: int = 1, squeeze_axis: bool = False, sections: int = 0
-) -> Any:
+    data: Array,
+    indices: Sequence[int] = (),
+    axis: int = 1,
+    squeeze_axis: bool = False,
+    sections: int = 0,
+) -> Array | list[Array]:
     """`split_v2` as model files hold it: `indices` are where the pieces start."""
     if sections:  # MXNet saves `np.array_split` in this way too.
         return _pieces(shapes.array_split(data, sections, axis), axis, squeeze_axis)
@@ -132,8 +146,8 @@ def split_from(
 @classic("Crop", restate=named_operands)
 def crop(
     *data: Array,
-    offset: Any = (0, 0),
-    h_w: Any = (0, 0),
+    offset: Sequence[int] = (0, 0),
+    h_w: Sequence[int] = (0, 0),
     center_crop: bool = False,
     num_args: int | None = None,
 ) -> Array:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
-from opgraft._arrays.promotion import as_float, as_positions, filled, promoted
+from opgraft._arrays.likes import AxisLike, DTypeLike
+from opgraft._arrays.promotion import Numeric, as_float, as_positions, filled, promoted
 from opgraft._core.array import Array, apply
 from opgraft._core.device import UNPLACED, Device
 from opgraft._core.errors import ArgumentError, KindError
@@ -77,7 +77,7 @@ def edge_id(data: Array, u: Array, v: Array) -> Array:
     return where(is_stored, formats.pick_coordinates(data, *ends), -1)
 
 
-def _on_stored(name: str, compute: Callable[[Array, Any], Array]) -> None:
+def _on_stored(name: str, compute: Callable[[Array, Numeric], Array]) -> None:
     def function(data: Array, scalar: float = 1, is_int: bool = False) -> Array:
         if not is_sparse(data):
             return arithmetic(compute, data, scalar)
@@ -105,7 +105,7 @@ def divide_stored(lhs: Array, rhs: Array) -> Array:
 
 @classic("_square_sum")
 def square_sum(
-    data: Array, axis: Any = None, keepdims: bool = False, exclude: bool = False
+    data: Array, axis: AxisLike = None, keepdims: bool = False, exclude: bool = False
 ) -> Array:
     """The sum of squares. It is row-sparse if `data` is and it keeps the rows and dimensions."""
     axes = classic_axes(axis, data.ndim, exclude)
@@ -131,7 +131,7 @@ def embedding(
     weight: Array,
     input_dim: int | None = None,
     output_dim: int | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     sparse_grad: bool = False,
 ) -> Array:
     """The row of `weight` for each index in `data`. As in MXNet, one out of range is clipped.
@@ -152,7 +152,7 @@ def sparse_embedding(
     weight: Array,
     input_dim: int | None = None,
     output_dim: int | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     deterministic: bool = False,
     sparse_grad: bool = True,
 ) -> Array:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from opgraft._arrays.handle import wrap
+from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._arrays.promotion import as_array, as_shape, is_scipy_sparse
 from opgraft._core.array import Array, apply
 from opgraft._core.device import Device, usable_device
@@ -21,9 +22,9 @@ from opgraft._ops.sparse.formats import from_coordinates, from_parts
 
 def csr_matrix(
     arg1: Any,
-    shape: Any = None,
+    shape: ShapeLike | None = None,
     ctx: Device | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     *,
     device: Device | None = None,
 ) -> Any:
@@ -56,9 +57,9 @@ def csr_matrix(
 
 def row_sparse_array(
     arg1: Any,
-    shape: Any = None,
+    shape: ShapeLike | None = None,
     ctx: Device | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     *,
     device: Device | None = None,
 ) -> Any:
@@ -79,7 +80,11 @@ def row_sparse_array(
 
 
 def array(
-    source_array: Any, ctx: Device | None = None, dtype: Any = None, *, device: Device | None = None
+    source_array: object,
+    ctx: Device | None = None,
+    dtype: DTypeLike = None,
+    *,
+    device: Device | None = None,
 ) -> Any:
     """A copy of a sparse array or of a SciPy matrix, which becomes CSR."""
     if not is_sparse(source_array) and not is_scipy_sparse(source_array):
@@ -92,9 +97,9 @@ def array(
 
 def zeros(
     stype: str,
-    shape: Any,
+    shape: ShapeLike,
     ctx: Device | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     *,
     device: Device | None = None,
 ) -> Any:
@@ -102,35 +107,37 @@ def zeros(
     return wrap(stored_zeros(stype, as_shape(shape), dtype_or(dtype), usable_device(ctx or device)))
 
 
-def _converted(source: Any, stype: str, shape: Any, dtype: Any, device: Device | None) -> Any:
+def _converted(
+    source: object, stype: str, shape: ShapeLike | None, dtype: DTypeLike, device: Device | None
+) -> Any:
     values = _values(source, dtype)
     _agreed(values.actual_shape, shape)
     return wrap(copied(stored_as(values, stype), usable_device(device)))
 
 
-def _made(op: Op, parts: list[Array], shape: Any, device: Device | None, **attrs: Any) -> Any:
+def _made(op: Op, parts: list[Array], shape: ShapeLike, device: Device | None, **attrs: str) -> Any:
     device = usable_device(device)
     parts = [brought_to(part, device) for part in parts]
     return wrap(apply(op, parts, {"shape": as_shape(shape), **attrs}, device))
 
 
-def _is_shape(given: tuple[Any, ...]) -> bool:
+def _is_shape(given: tuple[object, ...]) -> bool:
     return all(hasattr(n, "__index__") and not getattr(n, "ndim", 0) for n in given)
 
 
-def _agreed(actual: Shape, given: Any) -> Shape:
+def _agreed(actual: Shape, given: ShapeLike | None) -> Shape:
     if given is not None and as_shape(given) != as_shape(actual):
         raise ArgumentError(f"the shape is given as {given}, but the array's is {actual}")
     return actual
 
 
-def _values(source: Any, dtype: Any) -> Array:
+def _values(source: object, dtype: DTypeLike) -> Array:
     if dtype is None:
         return as_array(source, None if hasattr(source, "dtype") else FLOAT32)
     return as_array(source, as_dtype(dtype))
 
 
-def _indices(source: Any) -> Array:
+def _indices(source: object) -> Array:
     indices = as_array(source, INT64)
     if indices.ndim != 1:
         raise ArgumentError(f"indices must be a vector, not of shape {indices.actual_shape}")

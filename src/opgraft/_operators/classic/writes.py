@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from opgraft._arrays import indexing
+from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.promotion import as_shape
 from opgraft._core.array import Array
 from opgraft._core.op import BUILT_IN
@@ -19,7 +18,7 @@ def with_item(data: Array, key: Nested, value: Nested) -> Array:
     return result
 
 
-def window(data: Array, offset: int, shape: Any) -> Array:
+def window(data: Array, offset: int, shape: ShapeLike) -> Array:
     """The contiguous part of `data` that starts at a flat position."""
     return BUILT_IN["window"](data, offset=offset, shape=as_shape(shape))
 

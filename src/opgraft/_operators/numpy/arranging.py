@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import AxisLike, ShapeLike
 from opgraft._arrays.promotion import as_shape
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import as_axes, as_axis, broadcast_shapes, leaves, with_axis
+from opgraft._core.types import Shape, as_axes, as_axis, broadcast_shapes, leaves, with_axis
 from opgraft._operators.numpy import shapes
 from opgraft._operators.numpy.creation import copied, full
 from opgraft._operators.table import Nested, numeric
@@ -24,12 +24,12 @@ def _require_ndim(x: Array, ndim: int) -> None:
         raise ArgumentError(f"the array must have {ndim} or more dimensions")
 
 
-def _are_integers(values: Any) -> bool:
+def _are_integers(values: object) -> bool:
     return all(type(leaf) is int or isinstance(leaf, numpy.integer) for leaf in leaves(values))
 
 
 @numeric()
-def shape(a: Array) -> Any:
+def shape(a: Array) -> Shape:
     """The lengths of the axes."""
     return a.shape
 
@@ -41,20 +41,20 @@ def ndim(a: Array) -> int:
 
 
 @numeric()
-def size(a: Array, axis: Any = None) -> Any:
+def size(a: Array, axis: AxisLike = None) -> int:
     """The number of elements, along some axes or in all."""
     return math.prod(a.shape[each] for each in as_axes(axis, a.ndim))
 
 
 @numeric("shares_memory", "may_share_memory")
-def shares_memory(a: Array, b: Array, /, max_work: Any = None) -> bool:
+def shares_memory(a: Array, b: Array, /, max_work: object = None) -> bool:
     """Whether writing to one array can change the other."""
     ends = (x.offset + math.prod(x.actual_shape) for x in (a, b))
     return a.buffer is b.buffer and max(a.offset, b.offset) < min(ends)
 
 
 def _define_at_least(ndim: int) -> None:
-    def function(*arys: Array) -> Any:
+    def function(*arys: Array) -> Array | tuple[Array, ...]:
         results = tuple(copied(shapes.at_least(each, ndim)) for each in arys)
         return results[0] if len(results) == 1 else results
 
@@ -63,7 +63,7 @@ def _define_at_least(ndim: int) -> None:
 
 
 def _define_split(name: str, ndim: int, axis_of: Callable[[Array], int]) -> None:
-    def function(ary: Array, indices_or_sections: Any) -> list[Array]:
+    def function(ary: Array, indices_or_sections: ShapeLike) -> list[Array]:
         _require_ndim(ary, ndim)
         return shapes.split(ary, indices_or_sections, axis_of(ary))
 
@@ -132,7 +132,7 @@ def flipud(m: Array) -> Array:
 
 
 @numeric()
-def rot90(m: Array, k: int = 1, axes: Any = (0, 1)) -> Array:
+def rot90(m: Array, k: int = 1, axes: Sequence[int] = (0, 1)) -> Array:
     """`m` turned by `k` right angles, from the first of two axes towards the second."""
     first, second = as_axes(axes, m.ndim)
     m = index.flip(m, *[(), (second,), (first, second), (first,)][k % 4])
@@ -140,7 +140,7 @@ def rot90(m: Array, k: int = 1, axes: Any = (0, 1)) -> Array:
 
 
 @numeric()
-def roll(a: Array, shift: Nested, axis: Any = None) -> Array:
+def roll(a: Array, shift: Nested, axis: AxisLike = None) -> Array:
     """`a` moved along some axes, or flattened, with what leaves one end entering at the other."""
     if not _are_integers(shift) or 0 in a.actual_shape:
         return NotImplemented
@@ -158,7 +158,7 @@ def roll(a: Array, shift: Nested, axis: Any = None) -> Array:
 
 
 @numeric()
-def resize(a: Array, new_shape: Any) -> Array:
+def resize(a: Array, new_shape: ShapeLike) -> Array:
     """The elements of `a`, repeated as often as it takes to fill `new_shape`."""
     lengths, flat = as_shape(new_shape), shapes.ravel(a)
     if flat.shape[0] == 0:
@@ -170,7 +170,11 @@ def resize(a: Array, new_shape: Any) -> Array:
 
 @numeric()
 def pad(
-    array: Array, pad_width: Nested, mode: Any = "constant", *, constant_values: Nested = 0
+    array: Array,
+    pad_width: Nested,
+    mode: str | Callable[..., object] = "constant",
+    *,
+    constant_values: Nested = 0,
 ) -> Array:
     """`array` with margins, which are given as for `numpy.pad` in any of its modes."""
     is_simple = mode == "constant" and type(constant_values) in (int, float)

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy
 
 from opgraft._arrays.handle import Handle, wrap, wrap_all
+from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
@@ -22,16 +23,19 @@ from opgraft._core.types import as_axis
 from opgraft._operators.table import Nested, numeric
 
 
-def _public(value: Any, like: Any = None) -> Any:
+def _public(value: object, like: Array | None = None) -> Any:
     """Anything numeric as an `mx.np` array. A Python float is as precise as `like`."""
-    is_pythons = type(value) is float and like is not None and like.dtype.kind == "f"
     if isinstance(value, list | tuple) and any(isinstance(item, Handle) for item in value):
         return numpy.stack([_public(item, like) for item in value])
-    return wrap(as_array(value, like.dtype if is_pythons else None), True)
+    if type(value) is float and like is not None and like.dtype.kind == "f":
+        return wrap(as_array(value, like.dtype), True)
+    return wrap(as_array(value), True)
 
 
 @numeric(calls_back=True)
-def apply_along_axis(func1d: Any, axis: int, arr: Array, *args: Nested, **kwargs: Nested) -> Array:
+def apply_along_axis(
+    func1d: Callable[..., object], axis: int, arr: Array, *args: Nested, **kwargs: Nested
+) -> Array:
     """`func1d` of each line along an axis. The axes of its results take that axis's place."""
     axis, (args, kwargs) = as_axis(axis, arr.ndim), wrap_all((args, kwargs), True)
     moved = numpy.moveaxis(_public(arr), axis, -1)
@@ -46,7 +50,7 @@ def apply_along_axis(func1d: Any, axis: int, arr: Array, *args: Nested, **kwargs
 
 
 @numeric(calls_back=True)
-def apply_over_axes(func: Any, a: Array, axes: Any) -> Array:
+def apply_over_axes(func: Callable[..., object], a: Array, axes: ShapeLike) -> Array:
     """`func(a, axis)` for each axis in turn, with a reduced axis kept at length 1."""
     result = _public(a)
     for each in axes if isinstance(axes, Sequence) else [axes]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy
 
@@ -18,7 +17,7 @@ from opgraft._operators.table import classic
 from opgraft._ops.elementwise import where
 
 
-def refusing(is_outside: Callable[[Any], Any], x: Numeric, message: str) -> Numeric:
+def refusing(is_outside: Callable[[Numeric], Numeric], x: Numeric, message: str) -> Numeric:
     """`x`, unless a value is outside the domain. In a graph, which stays fused, those give NaN."""
     if type(x) is Array and state.tracer is not None:
         return where(is_outside(x), math.nan, as_float(x))

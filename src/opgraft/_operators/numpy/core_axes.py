@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import DTypeLike
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import as_axes, as_dtype
@@ -21,7 +21,7 @@ def generalized(
     operands: tuple[Array, Array],
     ranks: tuple[int, int, int],
     axes: CoreAxes | None,
-    dtype: Any,
+    dtype: DTypeLike,
 ) -> Array:
     """Call `product`, which works on last axes: `ranks` of them in each operand and the result."""
     if dtype is not None:
@@ -38,7 +38,7 @@ def generalized(
     return moveaxis(result, _last(ranks[2]), _named((*axes, ())[2], ranks[2], result))
 
 
-def _converted(x: Array, dtype: Any) -> Array:
+def _converted(x: Array, dtype: DTypeLike) -> Array:
     if not numpy.can_cast(x.dtype, as_dtype(dtype), "same_kind"):
         raise KindError(f"{x.dtype} cannot become {as_dtype(dtype)}; convert it with astype()")
     return astype(x, as_dtype(dtype))

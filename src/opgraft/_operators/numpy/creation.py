@@ -7,6 +7,7 @@ from typing import Any
 import numpy
 
 from opgraft._arrays.dialect import dialect
+from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._arrays.mode import is_np_default_dtype, mode
 from opgraft._arrays.promotion import Numeric, as_array, as_shape, filled
 from opgraft._core.array import Array, apply, from_host
@@ -23,7 +24,7 @@ from opgraft._ops.elementwise import astype, identity, overwrite, stop_gradient
 from opgraft._ops.shape import broadcast_to, reshape
 
 
-def dtype_or(dtype: Any, default: DType = FLOAT32) -> DType:
+def dtype_or(dtype: DTypeLike, default: DType = FLOAT32) -> DType:
     """The dtype asked for, if any."""
     return default if dtype is None else as_dtype(dtype)
 
@@ -42,7 +43,7 @@ def _check_order(order: str | None) -> None:
 @numeric()
 def array(
     object: Nested,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
     *,
     copy: bool | None = True,
@@ -64,7 +65,7 @@ def array(
     return copied(result, device if type(object) is Array else usable_device(device))
 
 
-def _has_dtype(nested: Any) -> bool:
+def _has_dtype(nested: object) -> bool:
     while isinstance(nested, list | tuple) and nested:
         nested = nested[0]
         if isinstance(nested, numpy.generic):
@@ -74,7 +75,7 @@ def _has_dtype(nested: Any) -> bool:
 
 @numeric("asarray", "asanyarray", "ascontiguousarray")
 def asarray(
-    a: Nested, dtype: Any = None, order: str | None = None, *, device: Device | None = None
+    a: Nested, dtype: DTypeLike = None, order: str | None = None, *, device: Device | None = None
 ) -> Array:
     """`a` itself if it is an array of the right dtype, otherwise `array(a)`."""
     _check_order(order)
@@ -96,9 +97,9 @@ def copy(a: Array, order: str = "K") -> Array:
 
 @numeric()
 def full(
-    shape: Any,
+    shape: ShapeLike,
     fill_value: Numeric,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     order: str = "C",
     device: Device | None = None,
 ) -> Array:
@@ -113,13 +114,17 @@ def full(
 
 
 @numeric("zeros", "empty")
-def zeros(shape: Any, dtype: Any = None, order: str = "C", device: Device | None = None) -> Array:
+def zeros(
+    shape: ShapeLike, dtype: DTypeLike = None, order: str = "C", device: Device | None = None
+) -> Array:
     """An array of zeros. `empty` gives zeros too, so that no array ever holds garbage."""
     return full(shape, 0, dtype_or(dtype, mode.floats), order, device)
 
 
 @numeric()
-def ones(shape: Any, dtype: Any = None, order: str = "C", device: Device | None = None) -> Array:
+def ones(
+    shape: ShapeLike, dtype: DTypeLike = None, order: str = "C", device: Device | None = None
+) -> Array:
     """An array of ones."""
     return full(shape, 1, dtype_or(dtype, mode.floats), order, device)
 
@@ -128,10 +133,10 @@ def ones(shape: Any, dtype: Any = None, order: str = "C", device: Device | None 
 def full_like(
     a: Array,
     fill_value: Numeric,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     order: str = "K",
     subok: bool = True,
-    shape: Any = None,
+    shape: ShapeLike | None = None,
     *,
     device: Device | None = None,
 ) -> Array:
@@ -149,10 +154,10 @@ def recorded_from(source: Array, constant: Array) -> Array:
 def _filled_like(value: int, *names: str) -> None:
     def function(
         a: Array,
-        dtype: Any = None,
+        dtype: DTypeLike = None,
         order: str = "K",
         subok: bool = True,
-        shape: Any = None,
+        shape: ShapeLike | None = None,
         *,
         device: Device | None = None,
     ) -> Array:
@@ -170,10 +175,10 @@ _filled_like(1, "ones_like")
 @numeric()
 def empty_like(
     prototype: Array,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     order: str = "K",
     subok: bool = True,
-    shape: Any = None,
+    shape: ShapeLike | None = None,
     *,
     device: Device | None = None,
 ) -> Array:
@@ -186,7 +191,7 @@ def arange(
     start: Any = None,
     stop: Any = None,
     step: Any = 1,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
 ) -> Array:
     """Evenly spaced values from `start` up to, and without, `stop`."""
@@ -206,20 +211,20 @@ def arange(
 
 @numeric()
 def eye(
-    N: int, M: int | None = None, k: int = 0, dtype: Any = None, device: Device | None = None
+    N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = None, device: Device | None = None
 ) -> Array:
     """A matrix with ones on its `k`th diagonal."""
     return from_host(numpy.eye(N, M, k, dtype_or(dtype, mode.floats)), None, usable_device(device))
 
 
 @numeric("identity")
-def identity_matrix(n: int, dtype: Any = None, device: Device | None = None) -> Array:
+def identity_matrix(n: int, dtype: DTypeLike = None, device: Device | None = None) -> Array:
     """The identity matrix."""
     return eye(n, dtype=dtype, device=device)
 
 
 def _window(name: str) -> None:
-    def function(M: int, dtype: Any = None, device: Device | None = None) -> Array:
+    def function(M: int, dtype: DTypeLike = None, device: Device | None = None) -> Array:
         values = getattr(numpy, name)(M)
         return from_host(values, dtype_or(dtype, mode.floats), usable_device(device))
 

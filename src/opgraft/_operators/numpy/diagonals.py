@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from opgraft._arrays.likes import DTypeLike
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import INT64, as_axes
@@ -76,12 +75,14 @@ def triu(m: Array, k: int = 0) -> Array:
 
 
 @numeric()
-def trace(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Array:
+def trace(
+    a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike = None
+) -> Array:
     """The sum along a diagonal of the matrices that two axes make."""
     return sum_(diagonal(a, offset, axis1, axis2), -1, dtype)
 
 
 @numeric("linalg.trace")
-def trace_of_matrices(x: Array, /, *, offset: int = 0, dtype: Any = None) -> Array:
+def trace_of_matrices(x: Array, /, *, offset: int = 0, dtype: DTypeLike = None) -> Array:
     """The sum along a diagonal of each matrix."""
     return trace(x, offset, -2, -1, dtype)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.promotion import Numeric, as_array, inexact, result_type
 from opgraft._core.array import Array
 from opgraft._core.device import Device, usable_device
@@ -55,7 +56,7 @@ def _define(
     draw: Callable[..., Array] | None = None,
     *,
     counts: bool = False,
-    **defaults: Any,
+    **defaults: object,
 ) -> None:
     """Define a distribution with the parameters `defaults`, by default as NumPy's generator has it.
 
@@ -130,6 +131,8 @@ _define("zipf", counts=True, a=REQUIRED)
 
 
 @numeric("random.random_integers")
-def random_integers(low: Numeric, high: Numeric | None = None, size: Any = None) -> Array:
+def random_integers(
+    low: Numeric, high: Numeric | None = None, size: ShapeLike | None = None
+) -> Array:
     """Integers from `low` to `high`, with both included; with one bound, from 1."""
     return randint(1, low + 1, size) if high is None else randint(low, high + 1, size)

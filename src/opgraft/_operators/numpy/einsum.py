@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy
 
+from opgraft._arrays.likes import DTypeLike
 from opgraft._arrays.promotion import as_array, as_numeric, filled, result_type
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
@@ -38,7 +39,7 @@ class _Term(NamedTuple):
     labels: tuple[Label, ...]
 
     @property
-    def lengths(self) -> dict[Label, Any]:
+    def lengths(self) -> dict[Label, int]:
         return dict(zip(self.labels, self.array.shape, strict=True))
 
     def arranged(self, *groups: Sequence[Label]) -> Array:
@@ -60,10 +61,10 @@ class _Term(NamedTuple):
 @numeric()
 def einsum(
     *operands: Nested,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     order: str = "K",
     casting: Any = "safe",
-    optimize: Any = False,
+    optimize: object = False,
 ) -> Array:
     """Sums of products over labelled axes, as in `einsum("ij,jk->ik", a, b)`.
 
@@ -110,7 +111,7 @@ def _from_text(text: str) -> Subscript:
     return [*before, ..., *after] if dots else [*before]
 
 
-def _from_sublist(sublist: Sequence[Any]) -> Subscript:
+def _from_sublist(sublist: Sequence[int | EllipsisType]) -> Subscript:
     if not all(item is ... or 0 <= operator.index(item) < len(_LETTERS) for item in sublist):
         raise ArgumentError(f"a sublist has numbers from 0 to 51 or Ellipsis, unlike {sublist}")
     return _from_text("".join("..." if item is ... else _LETTERS[item] for item in sublist))
@@ -176,13 +177,13 @@ def _without_repeats(term: _Term) -> _Term:
     return term
 
 
-def _is_surely(length: Any, other: Any) -> bool:
+def _is_surely(length: int, other: int) -> bool:
     """Whether two lengths are equal in every run, asked without tying a trace to either."""
     difference = length - other
     return type(difference) is int and difference == 0
 
 
-def _common_length(label: Label, one: Any, other: Any) -> Any:
+def _common_length(label: Label, one: int, other: int) -> int:
     if _is_surely(one, other) or _is_surely(other, 1):
         return one
     if _is_surely(one, 1):
@@ -196,7 +197,7 @@ def _common_length(label: Label, one: Any, other: Any) -> Any:
 
 def _broadcast(terms: Sequence[_Term]) -> list[_Term]:
     """Terms that agree on the length of each label. An axis that would be stretched is dropped."""
-    common: dict[Label, Any] = {}
+    common: dict[Label, int] = {}
     for term in terms:
         for label, length in term.lengths.items():
             common[label] = _common_length(label, common.get(label, length), length)

@@ -10,6 +10,7 @@ import numpy
 
 from opgraft._arrays.comparison import EXACT_BESIDE, compared, is_outside
 from opgraft._arrays.dialect import dialect
+from opgraft._arrays.likes import DTypeLike
 from opgraft._arrays.promotion import (
     Numeric,
     as_array,
@@ -55,7 +56,7 @@ def _as_booleans(*_operands: Numeric) -> DType:
 
 
 def elementwise(
-    compute: Callable[..., Array], typing: Typing, *operands: Numeric, dtype: Any = None
+    compute: Callable[..., Array], typing: Typing, *operands: Numeric, dtype: DTypeLike = None
 ) -> Array:
     """Apply an op in the dtype that `typing` chooses, or in `dtype`."""
     common = typing(*operands) if dtype is None else as_dtype(dtype)
@@ -79,14 +80,16 @@ def _define(names: str, typing: Typing, compute: Callable[..., Array] | None = N
         numeric(*spellings, shortcut=op if ufunc.nin == 1 else None)(function)
 
 
-def _function(ufunc: Any, compute: Callable[..., Array], typing: Typing) -> Callable[..., Any]:
+def _function(
+    ufunc: numpy.ufunc, compute: Callable[..., Array], typing: Typing
+) -> Callable[..., Any]:
     # With nothing but scalars the result is NumPy's, as in MXNet.
-    def unary(x: Numeric, *, dtype: Any = None) -> Any:
+    def unary(x: Numeric, *, dtype: DTypeLike = None) -> Array | numpy.generic:
         if type(x) is not Array:
             return ufunc(x, dtype=dtype)
         return elementwise(compute, typing, x, dtype=dtype)
 
-    def binary(x1: Numeric, x2: Numeric, *, dtype: Any = None) -> Any:
+    def binary(x1: Numeric, x2: Numeric, *, dtype: DTypeLike = None) -> Array | numpy.generic:
         if type(x1) is not Array and type(x2) is not Array:
             return ufunc(x1, x2, dtype=dtype)
         return elementwise(compute, typing, x1, x2, dtype=dtype)
@@ -134,7 +137,7 @@ _define("degrees rad2deg", _as_floats, lambda x: x * (180 / math.pi))
 def _define_comparison(name: str) -> None:
     op = BUILT_IN[name]
 
-    def function(x1: Numeric, x2: Numeric, *, dtype: Any = None) -> Any:
+    def function(x1: Numeric, x2: Numeric, *, dtype: DTypeLike = None) -> Any:
         if type(x1) is not Array and type(x2) is not Array:
             return op.kernel(x1, x2, dtype=dtype)
         # In NumPy `dtype` is that of the result, and says nothing of the operands.
@@ -209,7 +212,7 @@ def imag(val: Array) -> Array:
 
 
 @numeric()
-def astype(x: Array, dtype: Any, /, *, copy: bool = True) -> Array:
+def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True) -> Array:
     """`x` converted to `dtype`."""
     converted_x = ops.astype(x, as_dtype(dtype))
     return copied(x) if copy and converted_x is x else converted_x

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import AxisLike
 from opgraft._arrays.promotion import Numeric, as_array, as_size, inexact, result_type
 from opgraft._core.array import Array, apply
 from opgraft._core.device import Device, usable_device
@@ -21,7 +21,8 @@ from opgraft._ops.fourier import OPPOSITE, Norm
 from opgraft._ops.linalg.matrices import conj
 from opgraft._ops.shape import concatenate, narrow
 
-Transform = Callable[[Array, Any, int, Norm | None], Array]
+PerAxis = Sequence[int] | None
+Transform = Callable[[Array, int | None, int, Norm | None], Array]
 
 
 def _as_norm(norm: Norm | None) -> Norm:
@@ -30,14 +31,14 @@ def _as_norm(norm: Norm | None) -> Norm:
     return norm or "backward"
 
 
-def _as_points(n: Any) -> Any:
+def _as_points(n: int) -> int:
     n = as_size(n)
     if type(n) is int and n < 1:
         raise ArgumentError(f"a transform needs at least one point, not {n}")
     return n
 
 
-def _resized(a: Array, n: Any, axis: int) -> Array:
+def _resized(a: Array, n: int | None, axis: int) -> Array:
     """`a` cut or padded with zeros to `n` along an axis."""
     missing = 0 if n is None else _as_points(n) - a.shape[axis]
     if missing > 0:
@@ -49,7 +50,9 @@ def _as_complex(a: Array) -> Array:
     return astype(a, numpy.promote_types(working_dtype(a), "complex64"))
 
 
-def _complex_transform(a: Array, n: Any, axis: int, norm: Norm | None, inverse: bool) -> Array:
+def _complex_transform(
+    a: Array, n: int | None, axis: int, norm: Norm | None, inverse: bool
+) -> Array:
     axis = as_axis(axis, a.ndim)
     points = _as_complex(_resized(a, n, axis))
     return fourier.fft(points, axis=axis, norm=_as_norm(norm), inverse=inverse)
@@ -101,7 +104,7 @@ def ihfft(a: Array, n: int | None = None, axis: int = -1, norm: Norm | None = No
 # Several axes.
 
 
-def _plan(a: Array, s: Any, axes: Any) -> list[tuple[Any, int]]:
+def _plan(a: Array, s: PerAxis, axes: PerAxis) -> list[tuple[int | None, int]]:
     """Each axis to transform, after its number of points; None leaves that to the transform."""
     if axes is None:
         axes = range(-(a.ndim if s is None else len(s)), 0)
@@ -117,7 +120,7 @@ def _plan(a: Array, s: Any, axes: Any) -> list[tuple[Any, int]]:
 
 
 def _along_each(
-    transform: Transform, a: Array, plan: Sequence[tuple[Any, int]], norm: Norm | None
+    transform: Transform, a: Array, plan: Sequence[tuple[int | None, int]], norm: Norm | None
 ) -> Array:
     for n, axis in plan:
         a = transform(a, n, axis, norm)
@@ -125,33 +128,35 @@ def _along_each(
 
 
 @numeric("fft.fftn")
-def fftn(a: Array, s: Any = None, axes: Any = None, norm: Norm | None = None) -> Array:
+def fftn(a: Array, s: PerAxis = None, axes: PerAxis = None, norm: Norm | None = None) -> Array:
     """`fft` along several axes, by default all, cut or padded to the lengths `s`."""
     return _along_each(fft, a, _plan(a, s, axes)[::-1], norm)
 
 
 @numeric("fft.ifftn")
-def ifftn(a: Array, s: Any = None, axes: Any = None, norm: Norm | None = None) -> Array:
+def ifftn(a: Array, s: PerAxis = None, axes: PerAxis = None, norm: Norm | None = None) -> Array:
     """The inverse of `fftn`."""
     return _along_each(ifft, a, _plan(a, s, axes)[::-1], norm)
 
 
 @numeric("fft.rfftn")
-def rfftn(a: Array, s: Any = None, axes: Any = None, norm: Norm | None = None) -> Array:
+def rfftn(a: Array, s: PerAxis = None, axes: PerAxis = None, norm: Norm | None = None) -> Array:
     """`rfft` along the last of `axes`, then `fft` along the others."""
     *others, last = _plan(a, s, axes)
     return _along_each(fft, rfft(a, *last, norm), others[::-1], norm)
 
 
 @numeric("fft.irfftn")
-def irfftn(a: Array, s: Any = None, axes: Any = None, norm: Norm | None = None) -> Array:
+def irfftn(a: Array, s: PerAxis = None, axes: PerAxis = None, norm: Norm | None = None) -> Array:
     """The inverse of `rfftn`."""
     *others, last = _plan(a, s, axes)
     return rounded(irfft(_along_each(ifft, a, others, norm), *last, norm), a)
 
 
 def _on_planes(name: str, transform: Callable[..., Array]) -> None:
-    def function(a: Array, s: Any = None, axes: Any = (-2, -1), norm: Norm | None = None) -> Array:
+    def function(
+        a: Array, s: PerAxis = None, axes: AxisLike = (-2, -1), norm: Norm | None = None
+    ) -> Array:
         return transform(a, s, axes, norm)
 
     function.__doc__ = f"`{transform.__name__}`, by default along the last two axes."
@@ -167,7 +172,7 @@ _on_planes("fft.irfft2", irfftn)
 # Frequencies.
 
 
-def _per_unit(cycles: Array, n: Any, spacing: Numeric) -> Array:
+def _per_unit(cycles: Array, n: int, spacing: Numeric) -> Array:
     dtype = inexact(result_type(spacing)) if type(spacing) is Array else FLOAT32
     return astype(astype(cycles, FLOAT64) / (as_array(spacing, FLOAT64) * n), dtype)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import AxisLike
 from opgraft._arrays.promotion import Numeric, as_array, inexact, result_type
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, LinAlgError
@@ -96,7 +97,7 @@ def tensorinv(a: Array, ind: int = 2) -> Array:
 
 
 @numeric("linalg.tensorsolve")
-def tensorsolve(a: Array, b: Array, axes: Any = None) -> Array:
+def tensorsolve(a: Array, b: Array, axes: AxisLike = None) -> Array:
     """The `x` for which `tensordot(a, x, x.ndim)` is `b`, once `axes` of `a` are moved last."""
     if axes is not None:
         moved = as_axes(axes, a.ndim)
@@ -185,7 +186,7 @@ def det(a: Array) -> Array:
 
 
 @numeric("linalg.slogdet", outputs=lambda _: 2)
-def slogdet(a: Array) -> Any:
+def slogdet(a: Array) -> tuple[Array, Array]:
     """The sign of the determinant, and the logarithm of its magnitude."""
     return _RESULTS.SlogdetResult(*rounded(solvers.slogdet(_as_squares(a)), a))
 
@@ -235,7 +236,7 @@ def _is_upper(triangle: str) -> bool:
 
 
 @numeric("linalg.eigh", outputs=lambda _: 2)
-def eigh(a: Array, UPLO: str = "L") -> Any:
+def eigh(a: Array, UPLO: str = "L") -> tuple[Array, Array]:
     """The ascending eigenvalues and the eigenvectors of a Hermitian matrix, from one triangle."""
     return _RESULTS.EighResult(*rounded(spectra.eigh(_as_squares(a), upper=_is_upper(UPLO)), a))
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
+from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._arrays.promotion import promoted, result_type
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, LinAlgError
@@ -54,7 +54,7 @@ def vecdot(
     axes: CoreAxes | None = None,
     axis: int = -1,
     keepdims: bool = False,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
 ) -> Array:
     """The dot products of the vectors along an axis, of which the first is conjugated."""
     if axis != -1:
@@ -72,21 +72,25 @@ def vecdot(
 
 
 @numeric()
-def matvec(x1: Array, x2: Array, /, *, axes: CoreAxes | None = None, dtype: Any = None) -> Array:
+def matvec(
+    x1: Array, x2: Array, /, *, axes: CoreAxes | None = None, dtype: DTypeLike = None
+) -> Array:
     """The products of matrices and vectors. The stacks broadcast."""
     product = functools.partial(_contracted, "...ij,...j", axis_of_b=-1)
     return generalized(product, (x1, x2), (2, 1, 1), axes, dtype)
 
 
 @numeric()
-def vecmat(x1: Array, x2: Array, /, *, axes: CoreAxes | None = None, dtype: Any = None) -> Array:
+def vecmat(
+    x1: Array, x2: Array, /, *, axes: CoreAxes | None = None, dtype: DTypeLike = None
+) -> Array:
     """The products of conjugated vectors and matrices. The stacks broadcast."""
     product = functools.partial(_contracted, "...i,...ij", axis_of_b=-2)
     return generalized(product, (conj(x1), x2), (1, 2, 1), axes, dtype)
 
 
 @numeric("linalg.tensordot")
-def tensordot(x1: Array, x2: Array, /, *, axes: Any = 2) -> Array:
+def tensordot(x1: Array, x2: Array, /, *, axes: int | Sequence[ShapeLike] = 2) -> Array:
     """The sum of products over pairs of axes: the given ones, or that many last and first."""
     return products.tensordot(x1, x2, axes)
 
@@ -184,7 +188,7 @@ def cross_of_triples(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
 
 # Convolutions.
 
-_MODES = {0: "valid", 1: "same", 2: "full"}
+_MODES: dict[str | int, str] = {0: "valid", 1: "same", 2: "full"}
 
 
 def _as_signals(*arrays: Array) -> list[Array]:
@@ -194,7 +198,7 @@ def _as_signals(*arrays: Array) -> list[Array]:
 
 
 @numeric()
-def convolve(a: Array, v: Array, mode: Any = "full") -> Array:
+def convolve(a: Array, v: Array, mode: str | int = "full") -> Array:
     """The convolution of two vectors: 'full', as long as the longer ('same'), or 'valid'."""
     a, v = _as_signals(a, v)
     mode = _MODES.get(mode, mode)
@@ -210,7 +214,7 @@ def convolve(a: Array, v: Array, mode: Any = "full") -> Array:
 
 
 @numeric()
-def correlate(a: Array, v: Array, mode: Any = "valid") -> Array:
+def correlate(a: Array, v: Array, mode: str | int = "valid") -> Array:
     """The products of `a` with each shift of the conjugate of `v`; for `mode` see `convolve`."""
     a, v = _as_signals(a, v)
     if _MODES.get(mode, mode) == "same" and v.shape[0] > a.shape[0]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from collections.abc import Callable
 
 import numpy
 
+from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._arrays.promotion import (
     Numeric,
     as_array,
@@ -25,6 +26,7 @@ from opgraft._core.types import (
     FLOAT32,
     FLOAT64,
     INT64,
+    DType,
     Shape,
     Tensor,
     TensorType,
@@ -58,7 +60,7 @@ def _tallies(key: Tensor, n: Tensor, pvals: Tensor, *, shape: Shape) -> Tensor:
     return random.generator(key).multinomial(n, _normalised(pvals), shape[:-1])
 
 
-def _counting(name: str, kernel: Any) -> Op:
+def _counting(name: str, kernel: Callable[..., Tensor]) -> Op:
     return Op(name, kernel, lambda *_, shape, **_attrs: TensorType(shape, INT64), ZERO_GRADIENT)
 
 
@@ -68,7 +70,7 @@ _choice, _multinomial = _counting("choice", _positions), _counting("multinomial"
 @numeric("random.choice")
 def choice(
     a: Numeric,
-    size: Any = None,
+    size: ShapeLike | None = None,
     replace: bool = True,
     p: Array | None = None,
     device: Device | None = None,
@@ -83,7 +85,9 @@ def choice(
 
 
 @numeric("random.multinomial")
-def multinomial(n: Numeric, pvals: Array, size: Any = None, device: Device | None = None) -> Array:
+def multinomial(
+    n: Numeric, pvals: Array, size: ShapeLike | None = None, device: Device | None = None
+) -> Array:
     """How often each outcome comes up in `n` trials."""
     trials = as_array(n, INT64)
     batch = broadcast_shapes(trials.actual_shape, tuple(map(int, pvals.shape[:-1])))
@@ -94,7 +98,7 @@ def multinomial(n: Numeric, pvals: Array, size: Any = None, device: Device | Non
     return _multinomial(random.new_key(usable_device(device)), trials, pvals, shape=shape)
 
 
-def _shares(key: Tensor, alpha: Tensor, *, shape: Shape, dtype: Any) -> Tensor:
+def _shares(key: Tensor, alpha: Tensor, *, shape: Shape, dtype: DType) -> Tensor:
     return random.generator(key).dirichlet(alpha, shape[:-1]).astype(dtype)
 
 
@@ -103,7 +107,10 @@ _dirichlet = Op("dirichlet", _shares, lambda *_, shape, dtype: TensorType(shape,
 
 @numeric("random.dirichlet")
 def dirichlet(
-    alpha: Array, size: Any = None, dtype: Any = None, device: Device | None = None
+    alpha: Array,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    device: Device | None = None,
 ) -> Array:
     """Shares that sum to 1, with the concentrations `alpha`."""
     key, dtype = random.new_key(usable_device(device)), dtype_or(dtype, inexact(alpha.dtype))
@@ -137,7 +144,7 @@ _covariance_root = Op(
 def multivariate_normal(
     mean: Array,
     cov: Array,
-    size: Any = None,
+    size: ShapeLike | None = None,
     check_valid: str | None = None,
     tol: float | None = None,
 ) -> Array:

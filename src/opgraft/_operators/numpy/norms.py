@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
+from opgraft._arrays.likes import AxisLike
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, LinAlgError
 from opgraft._core.types import as_axes
@@ -38,7 +38,9 @@ def euclidean(x: Array, axes: Axes, keepdims: bool) -> Array:
 
 
 @numeric("linalg.norm")
-def norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
+def norm(
+    x: Array, ord: float | str | None = None, axis: AxisLike = None, keepdims: bool = False
+) -> Array:
     """A vector norm over one axis or a matrix norm over two; by default Euclid's, over all."""
     axes = as_axes(axis, x.ndim)
     ord = float(ord) if ord in ("inf", "-inf") else ord  # MXNet's spelling.
@@ -50,14 +52,16 @@ def norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) ->
 
 
 @numeric("linalg.vector_norm")
-def vector_norm(x: Array, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Array:
+def vector_norm(
+    x: Array, /, *, axis: AxisLike = None, keepdims: bool = False, ord: float | str | None = 2
+) -> Array:
     """The norm of order `ord` over some axes, by default all."""
     axes = as_axes(axis, x.ndim)
     return _finished(_of_vectors(astype(x, working_dtype(x)), ord, axes), x, axes, keepdims)
 
 
 @numeric("linalg.matrix_norm")
-def matrix_norm(x: Array, /, *, keepdims: bool = False, ord: Any = "fro") -> Array:
+def matrix_norm(x: Array, /, *, keepdims: bool = False, ord: float | str | None = "fro") -> Array:
     """The norm of each matrix: 'fro', 'nuc', or 1, 2 or infinity of either sign."""
     return norm(x, ord, (-2, -1), keepdims)
 
@@ -66,7 +70,7 @@ def _finished(norms: Array, x: Array, axes: Axes, keepdims: bool) -> Array:
     return rounded(reshape(norms, shape=reduced_shape(x.shape, axes, keepdims)), x)
 
 
-def _of_vectors(x: Array, order: Any, axes: Axes) -> Array:
+def _of_vectors(x: Array, order: float | str | None, axes: Axes) -> Array:
     """The norms, with `axes` kept."""
     if isinstance(order, str):
         raise ArgumentError(f"vectors have no norm of order {order!r}; give a number")
@@ -102,7 +106,7 @@ def _total(x: Array, axes: Axes) -> Array:
     return sum_(x, axes=axes, keepdims=True)
 
 
-def _of_matrices(x: Array, order: Any, axes: Axes) -> Array:
+def _of_matrices(x: Array, order: float | str | None, axes: Axes) -> Array:
     """The norms, in any shape that has them in order."""
     rows, columns = axes
     if order in (None, "fro", "f"):
@@ -111,7 +115,7 @@ def _of_matrices(x: Array, order: Any, axes: Axes) -> Array:
         s = spectra.svdvals(
             transpose(x, axes=(*(i for i in range(x.ndim) if i not in axes), *axes))
         )
-        return _of_vectors(s, 1 if order == "nuc" else order * math.inf, (s.ndim - 1,))
+        return _of_vectors(s, 1 if order == "nuc" else float(order) * math.inf, (s.ndim - 1,))
     if order in (1, -1):
         return _of_vectors(_of_vectors(x, 1, (rows,)), order * math.inf, (columns,))
     if order in (math.inf, -math.inf):
@@ -122,7 +126,7 @@ def _of_matrices(x: Array, order: Any, axes: Axes) -> Array:
 
 
 @numeric("linalg.cond")
-def cond(x: Array, p: Any = None) -> Array:
+def cond(x: Array, p: float | str | None = None) -> Array:
     """The condition number in the norm of order `p`, by default 2. It is infinite if singular."""
     a = as_matrices(x)
     if 0 in a.actual_shape[-2:]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
+from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._arrays.promotion import promoted
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
@@ -17,7 +17,9 @@ from opgraft._ops.shape import expand_dims, reshape, transpose
 
 
 @numeric("matmul", "linalg.matmul")
-def matmul(x1: Array, x2: Array, /, *, axes: CoreAxes | None = None, dtype: Any = None) -> Array:
+def matmul(
+    x1: Array, x2: Array, /, *, axes: CoreAxes | None = None, dtype: DTypeLike = None
+) -> Array:
     """The matrix product. Stacks of matrices broadcast, and a vector counts as a row or column.
 
     `axes` says where the matrices are in each operand and in the result.
@@ -46,7 +48,7 @@ def dot(a: Array, b: Array) -> Array:
 
 
 @numeric()
-def tensordot(a: Array, b: Array, axes: Any = 2) -> Array:
+def tensordot(a: Array, b: Array, axes: int | Sequence[ShapeLike] = 2) -> Array:
     """The sum of products over pairs of axes: the given ones, or that many last and first."""
     pairs = axes if isinstance(axes, Sequence) else (range(-axes, 0), range(axes))
     left, right = as_axes(pairs[0], a.ndim), as_axes(pairs[1], b.ndim)

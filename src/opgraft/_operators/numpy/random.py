@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import SupportsIndex
 
+from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import Numeric, as_array, as_shape, converted, inexact, result_type
 from opgraft._core.array import Array
@@ -20,7 +21,7 @@ from opgraft._ops.gather import take
 from opgraft._ops.order import argsort
 
 
-def shape_of_draws(size: Any, *parameters: Numeric) -> Shape:
+def shape_of_draws(size: ShapeLike | None, *parameters: Numeric) -> Shape:
     """`size`, or else the shape that the parameters broadcast to."""
     arrays = [x for x in parameters if type(x) is Array]
     if size is None:
@@ -46,7 +47,11 @@ def standard(family: str, shape: Shape, dtype: DType, device: Device | None) -> 
 
 
 def _scaled(
-    family: str, size: Any, dtype: Any, device: Device | None, *parameters: Numeric
+    family: str,
+    size: ShapeLike | None,
+    dtype: DTypeLike,
+    device: Device | None,
+    *parameters: Numeric,
 ) -> list[Numeric]:
     """Standard draws, followed by the parameters in the same dtype."""
     dtype = dtype_or(dtype, inexact(result_type(*parameters)))
@@ -58,8 +63,8 @@ def _scaled(
 def uniform(
     low: Numeric = 0.0,
     high: Numeric = 1.0,
-    size: Any = None,
-    dtype: Any = None,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
 ) -> Array:
     """Draws spread evenly from `low` to `high`."""
@@ -71,8 +76,8 @@ def uniform(
 def normal(
     loc: Numeric = 0.0,
     scale: Numeric = 1.0,
-    size: Any = None,
-    dtype: Any = None,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
 ) -> Array:
     """Normal draws with mean `loc` and standard deviation `scale`."""
@@ -85,8 +90,8 @@ def normal(
 def lognormal(
     mean: Numeric = 0.0,
     sigma: Numeric = 1.0,
-    size: Any = None,
-    dtype: Any = None,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
 ) -> Array:
     """Draws whose logarithm is normal."""
@@ -95,7 +100,10 @@ def lognormal(
 
 @numeric("random.exponential")
 def exponential(
-    scale: Numeric = 1.0, size: Any = None, dtype: Any = None, device: Device | None = None
+    scale: Numeric = 1.0,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    device: Device | None = None,
 ) -> Array:
     """Exponential draws with mean `scale`."""
     scale = not_negative("scale", scale)
@@ -104,13 +112,13 @@ def exponential(
 
 
 @numeric("random.rand")
-def rand(*size: Any, dtype: Any = None, device: Device | None = None) -> Array:
+def rand(*size: SupportsIndex, dtype: DTypeLike = None, device: Device | None = None) -> Array:
     """Draws spread evenly from 0 to 1."""
     return standard("random", as_shape(size), dtype_or(dtype, mode.floats), device)
 
 
 @numeric("random.randn")
-def randn(*size: Any, dtype: Any = None, device: Device | None = None) -> Array:
+def randn(*size: SupportsIndex, dtype: DTypeLike = None, device: Device | None = None) -> Array:
     """Standard normal draws."""
     return standard("standard_normal", as_shape(size), dtype_or(dtype, mode.floats), device)
 
@@ -119,8 +127,8 @@ def randn(*size: Any, dtype: Any = None, device: Device | None = None) -> Array:
 def randint(
     low: Numeric,
     high: Numeric | None = None,
-    size: Any = None,
-    dtype: Any = None,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
 ) -> Array:
     """Integers from `low` up to, and without, `high`; with one bound, from 0."""

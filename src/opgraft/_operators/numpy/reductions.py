@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import AxisLike, DTypeLike
 from opgraft._arrays.promotion import Numeric, as_array, as_wide_float, inexact
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
@@ -25,23 +25,23 @@ from opgraft._ops.widening import widened
 _WIDE = {"b": INT64, "i": INT64, "u": numpy.dtype("uint64")}
 
 
-def _accumulated(a: Array, dtype: Any) -> Array:
+def _accumulated(a: Array, dtype: DTypeLike) -> Array:
     """`a` in the dtype that its sum has: small integers widen."""
     return astype(a, _WIDE.get(a.dtype.kind, a.dtype) if dtype is None else as_dtype(dtype))
 
 
-def _total(a: Array, axis: Any, dtype: Any, keepdims: bool) -> Array:
+def _total(a: Array, axis: AxisLike, dtype: DTypeLike, keepdims: bool) -> Array:
     wide = _WIDE.get(a.dtype.kind, a.dtype)
     if dtype is None and wide != a.dtype and a.stype == "default":
         return _over(functools.partial(reduce.wide_sum, dtype=wide), a, axis, keepdims)
     return _over(reduce.sum_, _accumulated(a, dtype), axis, keepdims)
 
 
-def _over(op: Callable[..., Array], a: Array, axis: Any, keepdims: bool) -> Array:
+def _over(op: Callable[..., Array], a: Array, axis: AxisLike, keepdims: bool) -> Array:
     return op(a, axes=as_axes(axis_for(a, axis), a.ndim), keepdims=bool(keepdims))
 
 
-def _only(a: Array, where: Array | None, neutral: Any) -> Array:
+def _only(a: Array, where: Array | None, neutral: Numeric) -> Array:
     """`a` with `neutral` at the places that a reduction leaves out."""
     if where is None:
         return a
@@ -52,7 +52,7 @@ def _mask(where: Array, a: Array) -> Array:
     return broadcast_to(astype(where, BOOL), shape=a.shape)
 
 
-def _count(a: Array, axis: Any, keepdims: bool, where: Array) -> Array:
+def _count(a: Array, axis: AxisLike, keepdims: bool, where: Array) -> Array:
     counts = _over(reduce.sum_, astype(_mask(where, a), INT64), axis, keepdims)
     return astype(counts, a.dtype)
 
@@ -60,8 +60,8 @@ def _count(a: Array, axis: Any, keepdims: bool, where: Array) -> Array:
 @numeric()
 def sum_(
     a: Array,
-    axis: Any = None,
-    dtype: Any = None,
+    axis: AxisLike = None,
+    dtype: DTypeLike = None,
     *,
     keepdims: bool = False,
     initial: Numeric | None = None,
@@ -79,8 +79,8 @@ def sum_(
 @numeric()
 def prod(
     a: Array,
-    axis: Any = None,
-    dtype: Any = None,
+    axis: AxisLike = None,
+    dtype: DTypeLike = None,
     *,
     keepdims: bool = False,
     initial: Numeric | None = None,
@@ -97,8 +97,8 @@ def prod(
 @numeric()
 def mean(
     a: Array,
-    axis: Any = None,
-    dtype: Any = None,
+    axis: AxisLike = None,
+    dtype: DTypeLike = None,
     *,
     keepdims: bool = False,
     where: Array | None = None,
@@ -109,13 +109,13 @@ def mean(
     return astype(result, inexact(a.dtype) if dtype is None else a.dtype)
 
 
-def _mean(a: Array, axis: Any, keepdims: bool, where: Array | None) -> Array:
+def _mean(a: Array, axis: AxisLike, keepdims: bool, where: Array | None) -> Array:
     if where is None:
         return _over(reduce.mean, a, axis, keepdims)
     return sum_(a, axis, keepdims=keepdims, where=where) / _count(a, axis, keepdims, where)
 
 
-def _deviations(a: Array, axis: Any, where: Array | None, centre: Numeric | None) -> Array:
+def _deviations(a: Array, axis: AxisLike, where: Array | None, centre: Numeric | None) -> Array:
     """How far each element is from the mean, as wide real floats. Those left out count as 0."""
     a = as_wide_float(a)
     centre = _mean(a, axis, True, where) if centre is None else as_array(centre, a.dtype)
@@ -148,8 +148,8 @@ def _as_spread(result: Array, a: Array) -> Array:
 @numeric()
 def var(
     a: Array,
-    axis: Any = None,
-    dtype: Any = None,
+    axis: AxisLike = None,
+    dtype: DTypeLike = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
@@ -169,8 +169,8 @@ def var(
 @numeric()
 def std(
     a: Array,
-    axis: Any = None,
-    dtype: Any = None,
+    axis: AxisLike = None,
+    dtype: DTypeLike = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
@@ -188,7 +188,12 @@ def std(
 
 
 def _extreme(
-    ops: tuple[Op, Op], a: Array, axis: Any, keepdims: bool, initial: Any, where: Array | None
+    ops: tuple[Op, Op],
+    a: Array,
+    axis: AxisLike,
+    keepdims: bool,
+    initial: Numeric | None,
+    where: Array | None,
 ) -> Array:
     over, between = ops
     if initial is None:
@@ -204,7 +209,7 @@ def _extreme(
 @numeric("max", "amax")
 def max_(
     a: Array,
-    axis: Any = None,
+    axis: AxisLike = None,
     *,
     keepdims: bool = False,
     initial: Numeric | None = None,
@@ -217,7 +222,7 @@ def max_(
 @numeric("min", "amin")
 def min_(
     a: Array,
-    axis: Any = None,
+    axis: AxisLike = None,
     *,
     keepdims: bool = False,
     initial: Numeric | None = None,
@@ -228,19 +233,19 @@ def min_(
 
 
 @numeric()
-def count_nonzero(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
+def count_nonzero(a: Array, axis: AxisLike = None, *, keepdims: bool = False) -> Array:
     """How many values are not zero."""
     return sum_(astype(a, BOOL), axis, keepdims=keepdims)
 
 
 @numeric()
-def any_(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
+def any_(a: Array, axis: AxisLike = None, *, keepdims: bool = False) -> Array:
     """Whether any value is true."""
     return count_nonzero(a, axis, keepdims=keepdims) > 0
 
 
 @numeric()
-def all_(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
+def all_(a: Array, axis: AxisLike = None, *, keepdims: bool = False) -> Array:
     """Whether every value is true."""
     return ~any_(~astype(a, BOOL), axis, keepdims=keepdims)
 
@@ -265,18 +270,18 @@ def argmin(a: Array, axis: int | None = None, *, keepdims: bool = False) -> Arra
     return _position(reduce.argmin, a, axis, keepdims)
 
 
-def _running(op: Callable[..., Array], a: Array, axis: int | None, dtype: Any) -> Array:
+def _running(op: Callable[..., Array], a: Array, axis: int | None, dtype: DTypeLike) -> Array:
     a = _accumulated(ravel(a) if axis is None or a.ndim == 0 else a, dtype)
     return op(a, axis=as_axis(axis or 0, a.ndim))
 
 
 @numeric()
-def cumsum(a: Array, axis: int | None = None, dtype: Any = None) -> Array:
+def cumsum(a: Array, axis: int | None = None, dtype: DTypeLike = None) -> Array:
     """The running sum along an axis, or of the flattened array."""
     return _running(reduce.cumsum, a, axis, dtype)
 
 
 @numeric()
-def cumprod(a: Array, axis: int | None = None, dtype: Any = None) -> Array:
+def cumprod(a: Array, axis: int | None = None, dtype: DTypeLike = None) -> Array:
     """The running product along an axis, or of the flattened array."""
     return _running(reduce.cumprod, a, axis, dtype)

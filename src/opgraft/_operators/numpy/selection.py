@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from opgraft._arrays import indexing
 from opgraft._arrays.promotion import Numeric, as_array, as_positions, promoted, result_type
 from opgraft._core.array import Array
@@ -25,7 +23,9 @@ register(Operator("_npi_getitem", _getitem), ["np._internal.getitem"])
 
 
 @numeric()
-def where(condition: Array, x: Numeric | None = None, y: Numeric | None = None) -> Any:
+def where(
+    condition: Array, x: Numeric | None = None, y: Numeric | None = None
+) -> Array | tuple[Array, ...]:
     """`x` where the condition holds and `y` elsewhere; without them, `nonzero(condition)`."""
     if x is None and y is None:
         return nonzero(condition)
@@ -53,7 +53,7 @@ def flatnonzero(a: Array) -> Array:
     return gather.mask_positions(astype(a, BOOL), shape=a.shape)
 
 
-def bounded(indices: Array, length: Any, mode: str) -> Array:
+def bounded(indices: Array, length: int, mode: str) -> Array:
     """Indices as positions along an axis; `mode` says what becomes of those outside it."""
     positions = as_positions(indices)
     if mode == "clip":
@@ -86,9 +86,9 @@ def take_along_axis(arr: Array, indices: Array, axis: int | None = -1) -> Array:
 def argsort(
     a: Array,
     axis: int | None = -1,
-    kind: Any = None,
+    kind: object = None,
     *,
-    stable: Any = None,
+    stable: object = None,
     descending: bool = False,
 ) -> Array:
     """The positions that would sort `a`. Equal values keep their order."""
@@ -102,9 +102,9 @@ def argsort(
 def sort(
     a: Array,
     axis: int | None = -1,
-    kind: Any = None,
+    kind: object = None,
     *,
-    stable: Any = None,
+    stable: object = None,
     descending: bool = False,
 ) -> Array:
     """The values in order along an axis."""
@@ -125,7 +125,7 @@ def unique(
     axis: int | None = None,
     *,
     equal_nan: bool = True,
-) -> Any:
+) -> Array | tuple[Array, ...]:
     """The distinct values in order. The gradient of each goes to its first occurrence."""
     x, along = lines_along(ar, axis)
     first, inverse, counts = order.distinct(shape.move_axis(x, along, 0), equal_nan=equal_nan)

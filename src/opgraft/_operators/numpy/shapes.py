@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from opgraft._arrays.handle import Handle, unwrap_all
+from opgraft._arrays.likes import AxisLike, DTypeLike, ShapeLike
 from opgraft._arrays.promotion import as_shape, converted, result_type
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
@@ -16,9 +17,13 @@ from opgraft._operators.table import Arguments, numeric
 from opgraft._ops import index
 from opgraft._ops import shape as ops
 
+_Axis = TypeVar("_Axis", bound=AxisLike)
+
 
 @numeric()
-def reshape(a: Array, shape: Any = None, order: str = "C", *, newshape: Any = None) -> Array:
+def reshape(
+    a: Array, shape: ShapeLike | None = None, order: str = "C", *, newshape: ShapeLike | None = None
+) -> Array:
     """The same elements in another shape, in which one length may be -1."""
     shape = as_shape(newshape if shape is None else shape, lowest=-1)
     if order == "F":
@@ -33,7 +38,7 @@ def ravel(a: Array, order: str = "C") -> Array:
 
 
 @numeric("transpose", "permute_dims")
-def transpose(a: Array, axes: Any = None) -> Array:
+def transpose(a: Array, axes: AxisLike = None) -> Array:
     """`a` with its axes in the given order, by default reversed."""
     order = as_axes(range(a.ndim)[::-1] if axes is None else axes, a.ndim)
     if len(order) != a.ndim:
@@ -48,7 +53,7 @@ def swapaxes(a: Array, axis1: int, axis2: int) -> Array:
 
 
 @numeric()
-def moveaxis(a: Array, source: Any, destination: Any) -> Array:
+def moveaxis(a: Array, source: AxisLike, destination: AxisLike) -> Array:
     """`a` with some axes moved, and the others kept in order."""
     sources, destinations = as_axes(source, a.ndim), as_axes(destination, a.ndim)
     if len(sources) != len(destinations):
@@ -60,7 +65,7 @@ def moveaxis(a: Array, source: Any, destination: Any) -> Array:
 
 
 @numeric()
-def expand_dims(a: Array, axis: Any) -> Array:
+def expand_dims(a: Array, axis: ShapeLike) -> Array:
     """`a` with axes of length 1 at the given positions of the result."""
     ndim = a.ndim + (len(axis) if isinstance(axis, tuple | list) else 1)
     new, lengths = as_axes(axis, ndim), iter(a.shape)
@@ -68,7 +73,7 @@ def expand_dims(a: Array, axis: Any) -> Array:
 
 
 @numeric()
-def squeeze(a: Array, axis: Any = None) -> Array:
+def squeeze(a: Array, axis: AxisLike = None) -> Array:
     """`a` without the given axes of length 1, by default all of them."""
     shape, axis = a.shape, axis_for(a, axis)
     axes = [i for i in as_axes(axis, a.ndim) if axis is not None or shape[i] == 1]
@@ -78,7 +83,7 @@ def squeeze(a: Array, axis: Any = None) -> Array:
 
 
 @numeric()
-def broadcast_to(array: Array, shape: Any) -> Array:
+def broadcast_to(array: Array, shape: ShapeLike) -> Array:
     """`array` repeated to fill `shape`. As in MXNet, a length of -2 keeps the array's own."""
     lengths = as_shape(shape, lowest=-2)
     own = (*[-2] * (len(lengths) - array.ndim), *array.shape)
@@ -87,13 +92,13 @@ def broadcast_to(array: Array, shape: Any) -> Array:
 
 
 @numeric()
-def flip(m: Array, axis: Any = None) -> Array:
+def flip(m: Array, axis: AxisLike = None) -> Array:
     """`m` reversed along some axes, by default all."""
     return index.flip(m, *as_axes(axis, m.ndim))
 
 
 @numeric("tile")
-def tile(A: Array, reps: Any) -> Array:
+def tile(A: Array, reps: ShapeLike) -> Array:
     """`A` repeated as a whole along each axis."""
     counts = as_shape(reps)
     ndim = max(A.ndim, len(counts))
@@ -105,7 +110,7 @@ def tile(A: Array, reps: Any) -> Array:
 
 
 @numeric()
-def repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
+def repeat(a: Array, repeats: ShapeLike, axis: int | None = None) -> Array:
     """Each element repeated along an axis, or along the flattened array."""
     if (
         isinstance(repeats, Handle)
@@ -127,7 +132,7 @@ def lines_along(a: Array, axis: int | None) -> tuple[Array, int]:
     return (ravel(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
 
 
-def axis_for(a: Array, axis: Any) -> Any:
+def axis_for(a: Array, axis: _Axis) -> _Axis | None:
     """NumPy lets a reduction or a squeeze of a 0-d array name the axis 0 or -1."""
     return None if a.ndim == 0 and type(axis) is int and axis in (0, -1) else axis
 
@@ -139,7 +144,7 @@ def at_least(a: Array, ndim: int) -> Array:
 
 
 @numeric("concatenate", "concat")
-def concatenate(arrays: Sequence[Array], axis: int | None = 0, *, dtype: Any = None) -> Array:
+def concatenate(arrays: Sequence[Array], axis: int | None = 0, *, dtype: DTypeLike = None) -> Array:
     """The arrays joined along an axis, or flattened and joined."""
     if not arrays:
         raise ArgumentError("there must be at least one array to join")
@@ -150,19 +155,19 @@ def concatenate(arrays: Sequence[Array], axis: int | None = 0, *, dtype: Any = N
 
 
 @numeric()
-def stack(arrays: Sequence[Array], axis: int = 0, *, dtype: Any = None) -> Array:
+def stack(arrays: Sequence[Array], axis: int = 0, *, dtype: DTypeLike = None) -> Array:
     """The arrays, which have one shape, joined along a new axis."""
     return concatenate([expand_dims(array, axis) for array in arrays], axis, dtype=dtype)
 
 
 @numeric("vstack", "row_stack")
-def vstack(tup: Sequence[Array], *, dtype: Any = None) -> Array:
+def vstack(tup: Sequence[Array], *, dtype: DTypeLike = None) -> Array:
     """The arrays joined as rows."""
     return concatenate([at_least(array, 2) for array in tup], 0, dtype=dtype)
 
 
 @numeric()
-def hstack(tup: Sequence[Array], *, dtype: Any = None) -> Array:
+def hstack(tup: Sequence[Array], *, dtype: DTypeLike = None) -> Array:
     """The arrays joined as columns, or vectors end to end."""
     parts = [at_least(array, 1) for array in tup]
     return concatenate(parts, int(bool(parts) and parts[0].ndim > 1), dtype=dtype)
@@ -201,7 +206,7 @@ def array_split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Arr
 
 
 @numeric(outputs=pieces)
-def split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
+def split(ary: Array, indices_or_sections: ShapeLike, axis: int = 0) -> list[Array]:
     """`ary` cut at the given positions, or into that many equal pieces."""
     parts = array_split(ary, indices_or_sections, axis)
     if not _are_cuts(indices_or_sections) and ary.shape[axis] % len(parts):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy
 
+from opgraft._arrays.likes import AxisLike, DTypeLike
 from opgraft._arrays.promotion import (
     Numeric,
     as_array,
@@ -36,8 +37,8 @@ def _present(a: Array, where: Array | None) -> Array:
 @numeric()
 def nansum(
     a: Array,
-    axis: Any = None,
-    dtype: Any = None,
+    axis: AxisLike = None,
+    dtype: DTypeLike = None,
     *,
     keepdims: bool = False,
     initial: Numeric | None = None,
@@ -51,8 +52,8 @@ def nansum(
 @numeric()
 def nanmean(
     a: Array,
-    axis: Any = None,
-    dtype: Any = None,
+    axis: AxisLike = None,
+    dtype: DTypeLike = None,
     *,
     keepdims: bool = False,
     where: Array | None = None,
@@ -95,7 +96,7 @@ def nan_to_num(
 
 
 @numeric()
-def ptp(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
+def ptp(a: Array, axis: AxisLike = None, *, keepdims: bool = False) -> Array:
     """The largest value less the smallest."""
     return reductions.max_(a, axis, keepdims=keepdims) - reductions.min_(a, axis, keepdims=keepdims)
 
@@ -103,12 +104,12 @@ def ptp(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
 @numeric(outputs=lambda arguments: 1 + bool(arguments["returned"]))
 def average(
     a: Array,
-    axis: Any = None,
+    axis: AxisLike = None,
     weights: Array | None = None,
     returned: bool = False,
     *,
     keepdims: bool = False,
-) -> Any:
+) -> Array | tuple[Array, Array]:
     """The weighted mean, and if `returned` the sum of the weights too."""
     axes = as_axes(axis, a.ndim)
     if weights is None:
@@ -135,11 +136,7 @@ def average(
 
 @numeric()
 def diff(
-    a: Array,
-    n: int = 1,
-    axis: int = -1,
-    prepend: Array | None = None,
-    append: Array | None = None,
+    a: Array, n: int = 1, axis: int = -1, prepend: Array | None = None, append: Array | None = None
 ) -> Array:
     """The differences between neighbours along an axis, taken `n` times."""
     if n < 0:
@@ -158,9 +155,14 @@ def diff(
     return copied(ops.astype(a, dtype))
 
 
-def _define_cumulative(name: str, running: Any, identity: int) -> None:
+def _define_cumulative(name: str, running: Callable[..., Array], identity: int) -> None:
     def function(
-        x: Array, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
+        x: Array,
+        /,
+        *,
+        axis: int | None = None,
+        dtype: DTypeLike = None,
+        include_initial: bool = False,
     ) -> Array:
         if axis is None and x.ndim > 1:
             raise ArgumentError("give the axis, since the array has several")

@@ -7,7 +7,7 @@ import numbers
 import operator
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy
@@ -19,7 +19,7 @@ _RESERVED = {"name", "out", "attr", "inputs"}  # Keywords that every operator ta
 
 class Attribute(NamedTuple):
     kind: str
-    default: Any  # None if it is required.
+    default: object  # None if it is required.
 
 
 class Declaration(NamedTuple):
@@ -33,7 +33,7 @@ class Declaration(NamedTuple):
     forward: dict[int, bool]
     backward: dict[int, bool]
 
-    def values(self, given: Mapping[str, Any]) -> list[Any]:
+    def values(self, given: Mapping[str, object]) -> list[object]:
         """The attributes of a call in the declared order, each converted to its kind."""
         if unknown := given.keys() - self.attributes.keys():
             known = ", ".join(self.attributes) or "none"
@@ -76,11 +76,11 @@ def declaration(number: int, description: list[Any]) -> Declaration:
     return Declaration(number, name, inputs, mutated, kinds, flags, dict(forward), dict(backward))
 
 
-def _is_none(value: Any) -> bool:
+def _is_none(value: object) -> bool:
     return value is None or (isinstance(value, str) and value == "None")
 
 
-def _converted(name: str, kind: str, value: Any) -> Any:
+def _converted(name: str, kind: str, value: object) -> object:
     wording, convert = _KINDS[kind]
     try:
         return convert(_parsed(value) if isinstance(value, str) and kind != "string" else value)
@@ -88,14 +88,14 @@ def _converted(name: str, kind: str, value: Any) -> Any:
         raise KindError(f"the attribute {name} must be {wording}, not {value!r}") from None
 
 
-def _parsed(text: str) -> Any:
+def _parsed(text: str) -> object:
     """A value as a model file spells it."""
     if text.startswith(("(", "[")) and text.endswith((")", "]")):
         return [_parsed(item.strip()) for item in text[1:-1].split(",") if item.strip()]
     return float(text) if text.lstrip("+-") in ("inf", "nan") else ast.literal_eval(text.title())
 
 
-def _boolean(value: Any) -> bool:
+def _boolean(value: object) -> bool:
     if value not in (False, True):
         raise ValueError
     return bool(value)
@@ -109,7 +109,7 @@ def _real(value: Any) -> float:
     return float(value if isinstance(value, numbers.Real) else operator.index(value))
 
 
-def _items(value: Any) -> Any:
+def _items(value: Any) -> Iterable[object]:
     return value if numpy.iterable(value) else [value]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import Raw
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device
@@ -30,7 +31,7 @@ class Host:
         self,
         name: str,
         declared: Sequence[TensorType],
-        results: list[Any],
+        results: list[Raw | None],
         call_by_name: CallByName,
         training: bool,
         device: Device,
@@ -41,7 +42,7 @@ class Host:
         self._device, self._arrays = device, namespace_on(device)
         self.failure: BaseException | None = None  # tvm-ffi passes on only its message.
 
-    def __call__(self, words: bytes, *tensors: Any) -> list[Any]:
+    def __call__(self, words: bytes, *tensors: object) -> list[object]:
         try:
             if self.failure is not None and not isinstance(self.failure, Exception):
                 raise self.failure  # The kernel caught an interrupt and went on.
@@ -51,7 +52,7 @@ class Host:
             self.failure = error
             raise RuntimeError(str(error)) from None
 
-    def finished(self, position: int) -> Any:
+    def finished(self, position: int) -> Raw:
         """A result, now that the kernel has returned."""
         data, kind = self._results[position], self._declared[position]
         if data is not None:
@@ -64,26 +65,26 @@ class Host:
 
     # The questions.
 
-    def _allocate(self, position: int, shape: Shape, stored: int) -> list[Any]:
+    def _allocate(self, position: int, shape: Shape, stored: int) -> list[Raw]:
         kind = self._declared[position]
         lengths = zip(kind.shape, shape, strict=False)
         if len(shape) != kind.ndim or any(m < 0 or n not in (DYNAMIC, m) for n, m in lengths):
             raise ArgumentError(f"a result declared as {describe(kind)} cannot have shape {shape}")
-        self._results[position] = self._blank(kind._replace(shape=shape), stored)
-        return [self._results[position]]
+        result = self._results[position] = self._blank(kind._replace(shape=shape), stored)
+        return [result]
 
-    def _zeros(self, kind: TensorType) -> list[Any]:
+    def _zeros(self, kind: TensorType) -> list[Raw]:
         return [self._blank(kind)]
 
-    def _copy(self, source: wire.Lent, target: wire.Lent) -> list[Any]:
+    def _copy(self, source: wire.Lent, target: wire.Lent) -> list[Raw]:
         for old, new in zip(wire.parts_of(target.data), wire.parts_of(source.data), strict=True):
             old[...] = new
         return []
 
-    def _run(self, name: str, args: list[Any], keywords: list[Any]) -> list[Any]:
+    def _run(self, name: str, args: list[object], keywords: list[Any]) -> list[Raw]:
         arrays: dict[Array, wire.Lent] = {}
 
-        def adopted(leaf: Any) -> Any:
+        def adopted(leaf: object) -> object:
             if type(leaf) is not wire.Lent:
                 return leaf
             array = Array(Buffer(_checked(leaf.data), self._device))
@@ -102,7 +103,7 @@ class Host:
         found = (unwrapped(moved(result.data, self._device)) for result in results)
         return [_apart(data, list(arrays.values())) for data in found]
 
-    def _blank(self, kind: TensorType, stored: int = 0) -> Any:
+    def _blank(self, kind: TensorType, stored: int = 0) -> Raw:
         zeros = self._arrays.zeros
         if kind.stype == DENSE:
             return zeros(kind.shape, kind.dtype)
@@ -114,14 +115,14 @@ class Host:
         return FORMATS[kind.stype](kind.shape, values, zeros(stored, INT64), *indptr)
 
 
-def _checked(data: Any) -> Any:
+def _checked(data: Any) -> Raw:
     """Raw data that a kernel wrote. Every other kernel is going to trust its indices."""
     if is_sparse(data):
         type(data).from_parts(data.shape, *data.parts).check()
     return data
 
 
-def _apart(data: Any, arguments: Sequence[wire.Lent]) -> Any:
+def _apart(data: Any, arguments: Sequence[wire.Lent]) -> Raw:
     """A result that stays as it is when the kernel goes on writing to the arguments."""
     theirs = [part for each in arguments for part in wire.parts_of(each.data)]
     parts = [

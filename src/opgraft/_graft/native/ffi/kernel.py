@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import tvm_ffi
 
+from opgraft._arrays.likes import Raw
 from opgraft._core.device import HOST, accelerator, gpu
 from opgraft._core.errors import MXNetError, blame
 from opgraft._core.namespace import namespace_on
@@ -24,7 +25,7 @@ class Library(NamedTuple):
     entry: int
     call_by_name: CallByName
 
-    def ask(self, request: list[Any]) -> Any:
+    def ask(self, request: list[object]) -> Any:
         try:
             return wire.decode(self.receive(wire.message(request)))
         except RuntimeError as error:
@@ -46,7 +47,7 @@ class Kernel:
         self,
         library: Library,
         name: str,
-        preamble: list[Any],
+        preamble: list[object],
         mode: Mode,
         given: Sequence[TensorType],
         results: Sequence[TensorType],
@@ -77,7 +78,9 @@ class Kernel:
             return None
         return self._library.entry, array.array("q", wire.encode(self._request)).tobytes()
 
-    def __call__(self, data: Sequence[Any], state: Any = None) -> tuple[list[Any], Any]:
+    def __call__(
+        self, data: Sequence[Raw], state: Callable[..., object] | None = None
+    ) -> tuple[list[Raw], object]:
         """The wanted results, and the state if this is a stateful operator's forward."""
         receive = state or self._library.receive
         results = [self._arrays.zeros(shape, dtype) for shape, dtype in self._blanks]
@@ -96,8 +99,8 @@ class Kernel:
             raise blame(error, self._name, data) from error.__cause__
 
     def _hosted(
-        self, receive: Any, data: Sequence[Any], blanks: list[Any]
-    ) -> tuple[list[Any], Any]:
+        self, receive: Callable[..., object], data: Sequence[Raw], blanks: list[Raw]
+    ) -> tuple[list[Raw], object]:
         sized = dict(zip(self._sized, blanks, strict=True))
         results = [sized.get(position) for position in range(len(self._results))]
         call_by_name, training = self._library.call_by_name, self._mode.training

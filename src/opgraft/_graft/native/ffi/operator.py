@@ -7,9 +7,10 @@ inputs that it mutates and, if it has one, its state.
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from opgraft._arrays.likes import Raw
 from opgraft._core.array import Array, apply, box, device_of
 from opgraft._core.backward import conjugated
 from opgraft._core.dim import is_static
@@ -18,7 +19,7 @@ from opgraft._core.namespace import is_on_gpu
 from opgraft._core.op import Call, Gradient, Op, missing_gradient
 from opgraft._core.state import state
 from opgraft._core.storage import DENSE, any_storage, dense_only, stored_as
-from opgraft._core.types import DYNAMIC, FLOAT32, OBJECT, Shape, Tensor, TensorType, type_of
+from opgraft._core.types import DYNAMIC, FLOAT32, OBJECT, DType, Shape, Tensor, TensorType, type_of
 from opgraft._graft.mutation import write_back
 from opgraft._graft.native.ffi import wire
 from opgraft._graft.native.ffi.declaration import Declaration
@@ -39,7 +40,7 @@ class HeaderOperator:
         self.name, self._library, self._declared = declared.name, library, declared
         self._calls: dict[str, HeaderCall] = {}
 
-    def bind(self, attributes: Mapping[str, Any]) -> HeaderCall:
+    def bind(self, attributes: Mapping[str, object]) -> HeaderCall:
         values = (
             self._declared.values(attributes) if attributes or self._declared.attributes else []
         )
@@ -60,7 +61,7 @@ class _Inferred(NamedTuple):
 class HeaderCall(Gradient):
     """An operator with its attributes, and its gradient."""
 
-    def __init__(self, library: Library, declared: Declaration, values: list[Any]) -> None:
+    def __init__(self, library: Library, declared: Declaration, values: list[object]) -> None:
         self._library, self._declared, self._values = library, declared, values
         self.input_count = self.output_count = 0
         self.input_count, self.output_count = library.ask(self._preamble(Phase.COUNT))
@@ -76,7 +77,7 @@ class HeaderCall(Gradient):
         self._inferred = functools.lru_cache(_REMEMBERED)(self._ask_types)
         self._forward_kernel = functools.lru_cache(_REMEMBERED)(self._make_forward)
         self._backward_kernel = functools.lru_cache(_REMEMBERED)(self._make_backward)
-        self._by_rank: dict[Any, _Inferred] = {}
+        self._by_rank: dict[Hashable, _Inferred] = {}
 
         name, is_pure = declared.name, "pure" in declared.flags and not self._is_stateful
         common = dict[str, Any](multiple=True, effects=not is_pure, opaque="it is native code")
@@ -108,7 +109,7 @@ class HeaderCall(Gradient):
             write_back(arrays, self.mutated, results[self.output_count :])
         return results[: self.output_count]
 
-    def _preamble(self, phase: Phase, mode: Mode = _ON_CPU[0]) -> list[Any]:
+    def _preamble(self, phase: Phase, mode: Mode = _ON_CPU[0]) -> list[object]:
         counts = self.input_count, self.output_count
         return [(phase, self._declared.number, *counts, *mode), self._values]
 
@@ -151,17 +152,17 @@ class HeaderCall(Gradient):
         outputs = self._inferred(*operands[: self.input_count]).outputs
         return [*outputs, *(operands[position] for position in self.mutated)]
 
-    def _infer(self, *operands: TensorType, mode: Mode) -> Any:
+    def _infer(self, *operands: TensorType, mode: Mode) -> list[TensorType]:
         if not all(is_static(*each.shape) for each in operands):
             return NotImplemented
         return [*self._result_types(operands), *[TensorType((), OBJECT)] * self._is_stateful]
 
-    def _make_forward(self, mode: Mode, *types: Any) -> Kernel:
+    def _make_forward(self, mode: Mode, *types: tuple[Shape, DType, str]) -> Kernel:
         given = [TensorType(*each) for each in types]
         results = self._result_types(given)
         return self._kernel(Phase.FORWARD, mode, given, results, [True] * len(results))
 
-    def _forward(self, *data: Any, mode: Mode) -> list[Any]:
+    def _forward(self, *data: Raw, mode: Mode) -> list[Raw]:
         results, kept = self._forward_kernel(mode, *quick_types(data))(self._keyed(data))
         return [*results, box(kept)] if self._is_stateful else results
 
@@ -202,7 +203,11 @@ class HeaderCall(Gradient):
         return [typed(x.shape, x.dtype, stype) for x, stype, is_wanted in inputs if is_wanted]
 
     def _make_backward(
-        self, mode: Mode, wanted: Sequence[bool], stypes: Sequence[str], *types: Any
+        self,
+        mode: Mode,
+        wanted: Sequence[bool],
+        stypes: Sequence[str],
+        *types: tuple[Shape, DType, str],
     ) -> Kernel:
         given = [TensorType(*each) for each in types]
         results = [typed(x.shape, x.dtype, stype) for x, stype in zip(given, stypes, strict=False)]
@@ -210,7 +215,7 @@ class HeaderCall(Gradient):
 
     def _backward(
         self, *data: Any, mode: Mode, wanted: Sequence[bool], stypes: Sequence[str]
-    ) -> list[Any]:
+    ) -> list[Raw]:
         data, kept = (data[:-1], data[-1].item()) if self._is_stateful else (data, None)
         kernel = self._backward_kernel(mode, wanted, stypes, *quick_types(data))
         return kernel(self._keyed(data), kept)[0]
@@ -225,5 +230,5 @@ _NO_BACKWARD = "Declare one with backward(), or call .detach() on its inputs."
 _NO_SECOND_DERIVATIVE = "A native operator gives first derivatives only."
 
 
-def _ranks(types: Sequence[TensorType]) -> Any:
+def _ranks(types: Sequence[TensorType]) -> Hashable:
     return tuple((each.ndim, each.dtype, each.stype) for each in types)

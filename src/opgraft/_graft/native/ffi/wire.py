@@ -15,6 +15,7 @@ from typing import Any
 import numpy
 import tvm_ffi
 
+from opgraft._arrays.likes import Raw
 from opgraft._core.errors import KindError
 from opgraft._core.namespace import is_on_gpu
 from opgraft._core.sparse import FORMATS
@@ -46,7 +47,7 @@ class Lent:
     is_output: bool  # So may an operator that it is passed to.
 
 
-def encode(value: Any) -> list[int]:
+def encode(value: object) -> list[int]:
     tag, payload = _tagged(value)
     return [tag, len(payload), *payload]
 
@@ -80,17 +81,17 @@ def _code(dtype: DType) -> int:
     return _CODES[dtype]
 
 
-def message(value: Any) -> Any:
+def message(value: object) -> object:
     """`value` as a library reads it."""
     return tvm_ffi.Shape(tuple(map(int, encode(value))))
 
 
-def decode(words: bytes, tensors: Iterable[Any] = ()) -> Any:
+def decode(words: bytes, tensors: Iterable[object] = ()) -> Any:
     """What a library wrote, with the arrays that came beside it in their places."""
     return next(_values(array.array("q", words), iter(tensors)))
 
 
-def _values(words: array.array[int], tensors: Iterator[Any]) -> Iterator[Any]:
+def _values(words: array.array[int], tensors: Iterator[object]) -> Iterator[object]:
     start = 0
     while start < len(words):
         end = start + 2 + words[start + 1]
@@ -98,7 +99,7 @@ def _values(words: array.array[int], tensors: Iterator[Any]) -> Iterator[Any]:
         start = end
 
 
-def _value(tag: int, payload: array.array[int], tensors: Iterator[Any]) -> Any:
+def _value(tag: int, payload: array.array[int], tensors: Iterator[object]) -> object:
     match tag:
         case _Tag.NONE:
             return None
@@ -130,9 +131,9 @@ def parts_of(data: Any) -> Sequence[Any]:
     return (data,) if getattr(data, "stype", DENSE) == DENSE else data.parts
 
 
-def tensors(arrays: Sequence[Any]) -> list[Any]:
+def tensors(arrays: Sequence[Any]) -> list[object]:
     """The memory of raw arrays, as tvm-ffi takes it. It would pass strides on unchecked."""
-    found: list[Any] = []
+    found: list[object] = []
     for data in arrays:
         if type(data) is numpy.ndarray and data.flags.carray:
             found.append(data)
@@ -149,6 +150,6 @@ def _plain(part: Any) -> Any:
     return numpy.require(part, requirements=["C", "A"])
 
 
-def answer(arrays: Sequence[Any]) -> list[Any]:
+def answer(arrays: Sequence[Raw]) -> list[object]:
     """Raw arrays as the reply to a library's question."""
     return [message([Passed(type_of(data)) for data in arrays]), *tensors(arrays)]

@@ -29,7 +29,7 @@ class Library:
         self.path, self._handle, self.run = path, handle, guard
         self._messages_seen = 0
 
-    def prepare(self, name: str, *arguments: Any) -> Words:
+    def prepare(self, name: str, *arguments: object) -> Words:
         """A call of an export. A ctypes object is passed by reference, and kept with the call."""
         try:
             function = getattr(self._handle, name)
@@ -42,7 +42,7 @@ class Library:
         words.kept = arguments
         return words
 
-    def call(self, name: str, *arguments: Any) -> int:
+    def call(self, name: str, *arguments: object) -> int:
         """Call an export that has no way to report failure."""
         words = self.prepare(name, *arguments)
         result = self.run(words)
@@ -50,7 +50,7 @@ class Library:
             raise MXNetError(self.failure(name, words))
         return result
 
-    def require(self, stage: str, kind: type[MXNetError], name: str, *arguments: Any) -> None:
+    def require(self, stage: str, kind: type[MXNetError], name: str, *arguments: object) -> None:
         """Call an export that returns 0 for failure, and then raise `kind`."""
         words = self.prepare(name, *arguments)
         if not self.run(words):
@@ -91,18 +91,18 @@ def callback(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], An
     return ctypes.CFUNCTYPE(result, *parameters)
 
 
-def array(kind: Any, items: Iterable[Any]) -> Any:
+def array(kind: Any, items: Iterable[object]) -> ctypes.Array[Any]:
     items = list(items)
     return (kind * len(items))(*items)
 
 
-def ragged(kind: Any, rows: Sequence[Sequence[int]]) -> tuple[Any, Any]:
+def ragged(kind: Any, rows: Sequence[Sequence[int]]) -> tuple[object, object]:
     """Shapes as the ABI takes them: a pointer to each, and each one's length."""
     pointers = array(ctypes.POINTER(kind), (array(kind, row) for row in rows))
     return pointers, array(c_int, map(len, rows))
 
 
-def string_map(mapping: Mapping[str, str]) -> tuple[Any, Any, int]:
+def string_map(mapping: Mapping[str, str]) -> tuple[object, object, int]:
     """Attributes or options as the ABI takes them: keys, values and their number."""
     keys, values = (array(c_char_p, map(str.encode, each)) for each in (mapping, mapping.values()))
     return keys, values, len(mapping)

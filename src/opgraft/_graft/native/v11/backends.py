@@ -38,15 +38,15 @@ _COMPILED = "_CachedOp"  # It runs its subgraph on built-in operators, as the gr
 class Values:
     """The arrays of a graph's variables, by name. A library may write to them, and add more."""
 
-    args: dict[str, Any] = field(default_factory=dict)
-    aux: dict[str, Any] = field(default_factory=dict)
+    args: dict[str, numpy.ndarray] = field(default_factory=dict)
+    aux: dict[str, numpy.ndarray] = field(default_factory=dict)
 
-    def tables(self) -> list[Any]:
+    def tables(self) -> list[object]:
         """Both, as the ABI takes them."""
         return [*_table(self.args), *_table(self.aux)]
 
 
-def _table(arrays: Mapping[str, Any]) -> list[Any]:
+def _table(arrays: Mapping[str, numpy.ndarray]) -> list[object]:
     data, count = list(arrays.values()), len(arrays)
     return [
         *(array(c_char_p, map(str.encode, arrays)), count, array(c_void_p, map(address, data))),
@@ -90,7 +90,7 @@ class _Strategy(NamedTuple):
                 cut.replace(self.op, f"_op{serial}", attrs)
 
     def _reviewed(
-        self, subgraph: Graph, serial: int, options: Options, tables: Sequence[Any]
+        self, subgraph: Graph, serial: int, options: Options, tables: Sequence[object]
     ) -> dict[str, str] | None:
         """The attributes for a subgraph's node, or None if the library declines it."""
         is_accepted, count = c_int(), c_int()
@@ -105,7 +105,7 @@ class _Strategy(NamedTuple):
             self.library.free_all(strings, count.value)
         return attrs if is_accepted else None
 
-    def require(self, wrapper: str, *arguments: Any) -> None:
+    def require(self, wrapper: str, *arguments: object) -> None:
         self.library.require(f"the strategy {self.name}", MXNetError, wrapper, *arguments)
 
 

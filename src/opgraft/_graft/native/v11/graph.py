@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -29,7 +29,7 @@ class Node:
     name: str
     attrs: dict[str, str]
     inputs: list[Entry] = field(default_factory=list)
-    subgraphs: list[Any] = field(default_factory=list)  # As JSON objects.
+    subgraphs: list[object] = field(default_factory=list)  # As JSON objects.
     results: Sequence[Result] = ()
 
     def describe(self, results: Sequence[Result]) -> None:
@@ -75,7 +75,7 @@ class Graph:
     heads: list[Entry]
 
     @classmethod
-    def of(cls, document: Any, results: Sequence[Sequence[Result]] = ()) -> Graph:
+    def of(cls, document: Mapping[str, Any], results: Sequence[Sequence[Result]] = ()) -> Graph:
         """From symbol JSON, whose nodes a library may have left unused or in any order."""
         nodes = [
             Node(each["op"], each["name"], dict(each.get("attrs", {})))
@@ -117,7 +117,7 @@ class Graph:
         def listed(entries: Sequence[Entry]) -> list[list[int]]:
             return [[ids[node], output, 0] for node, output in entries]
 
-        def written(node: Node) -> dict[str, Any]:
+        def written(node: Node) -> dict[str, object]:
             optional = {"attrs": node.attrs, "subgraphs": node.subgraphs}
             required = {"op": node.op, "name": node.name, "inputs": listed(node.inputs)}
             return required | {key: value for key, value in optional.items() if value}

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.types import STYPE_CODES, Shape, TensorType
+from opgraft._core.types import STYPE_CODES, DType, Shape, TensorType
 from opgraft._graft.native.v11.abi import DTYPES, array, dtype_code, ragged, string_map
 from opgraft._graft.native.v11.registry import Definition
 
@@ -74,7 +74,7 @@ class Declared:
         _require_same("storage", given, [_STYPES[max(code, 0)] for code in expected])
         return [_STYPES[max(code, 0)] for code in results]
 
-    def _dtypes(self, codes: list[int]) -> list[Any]:
+    def _dtypes(self, codes: list[int]) -> list[DType]:
         rule = self._definition.infer_type
         expected, results = self._codes("type", "_opCallInferType", rule, codes, self.output_count)
         if not all(0 <= code < len(DTYPES) for code in (*expected, *results)):
@@ -117,7 +117,7 @@ class Declared:
             raise ArgumentError(f"it mutates inputs {positions}, but has {self.input_count}")
         return positions
 
-    def _ask(self, stage: str, wrapper: str, rule: int | None, *arguments: Any) -> None:
+    def _ask(self, stage: str, wrapper: str, rule: int | None, *arguments: object) -> None:
         self._library.require(stage, ArgumentError, wrapper, rule, *self._attributes, *arguments)
 
 
@@ -126,7 +126,7 @@ def require_dense(stypes: Sequence[str]) -> None:
         raise KindError("it takes only dense arrays; convert sparse ones with tostype('default')")
 
 
-def _require_same(what: str, given: Sequence[Any], expected: Sequence[Any]) -> None:
+def _require_same(what: str, given: Sequence[object], expected: Sequence[object]) -> None:
     """A rule answers by overwriting its inputs' entries, and the kernel then relies on them."""
     for position, (actual, wanted) in enumerate(zip(given, expected, strict=True)):
         if actual != wanted:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ctypes import addressof, c_char_p, c_int, c_int64, c_ssize_t, sizeof
 from typing import Any
 
+from opgraft._arrays.likes import Raw
 from opgraft._core.array import contiguous
 from opgraft._core.device import Device, accelerator
 from opgraft._core.errors import MXNetError
@@ -34,7 +35,7 @@ class Kernel:
         library: Library,
         stage: str,
         wrapper: str,
-        leading: Sequence[Any],
+        leading: Sequence[object],
         inputs: Sequence[TensorType],
         outputs: Sequence[TensorType],
         device: Device,
@@ -46,7 +47,7 @@ class Kernel:
         self._is_dense = all(each.stype == "default" for each in (*inputs, *outputs))
         self._idle: list[_Frame] = []  # A frame serves one call at a time.
 
-    def __call__(self, inputs: Sequence[Any], state: int | None = None) -> list[Any]:
+    def __call__(self, inputs: Sequence[Raw], state: int | None = None) -> list[Raw]:
         """`inputs` are contiguous. A stateful function takes `state` as its second argument."""
         try:
             frame = self._idle.pop()
@@ -60,12 +61,12 @@ class Kernel:
         self._idle.append(frame)
         return outputs
 
-    def _run_dense(self, frame: _Frame, inputs: Sequence[Any]) -> list[Any]:
+    def _run_dense(self, frame: _Frame, inputs: Sequence[Raw]) -> list[Raw]:
         outputs = [self._zeros(shape, dtype) for shape, dtype, _ in self.outputs]
         self._run(frame, [*inputs, *outputs])
         return outputs
 
-    def _run_sparse(self, frame: _Frame, inputs: Sequence[Any]) -> list[Any]:
+    def _run_sparse(self, frame: _Frame, inputs: Sequence[Raw]) -> list[Raw]:
         given = [list(map(contiguous, getattr(each, "parts", [each]))) for each in inputs]
         for position, (_, *indexes) in enumerate(given):
             for (pointers, lengths), index in zip(frame.indexes, indexes, strict=False):
@@ -80,7 +81,7 @@ class Kernel:
             for index, (data, kind) in enumerate(zip(dense, self.outputs, strict=True))
         ]
 
-    def _run(self, frame: _Frame, tensors: list[Any]) -> None:
+    def _run(self, frame: _Frame, tensors: list[Raw]) -> None:
         frame.data[:] = list(map(address, tensors))
         frame.versions[:] = [next(_versions)] * len(tensors)
         frame.arguments[frame.generators] = generators.address()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from opgraft._core.dim import is_static
@@ -35,7 +35,7 @@ def read(file: SharedObject) -> Contents:
 
 
 @functools.cache
-def _guard() -> Any:
+def _guard() -> Callable[[guard.Words], int]:
     guard.expose_runtime()
     entry = Function("entry", POINTER)
     entry.declarations[guard.SOURCE] = None

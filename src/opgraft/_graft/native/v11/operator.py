@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from ctypes import c_int, c_uint, c_void_p
 from typing import Any, NamedTuple
 
+from opgraft._arrays.likes import Raw
 from opgraft._core.array import Array, apply, box, contiguous, device_of
 from opgraft._core.device import HOST, Device, current_device
 from opgraft._core.device_data import moved, unwrapped
@@ -23,7 +24,7 @@ from opgraft._core.pullback import array_of
 from opgraft._core.sparse import FORMATS, SparseData
 from opgraft._core.state import unobserved
 from opgraft._core.storage import stored_as, stype_of
-from opgraft._core.types import OBJECT, Shape, Tensor, TensorType
+from opgraft._core.types import OBJECT, DType, Shape, Tensor, TensorType
 from opgraft._core.write import write
 from opgraft._graft.mutation import write_back
 from opgraft._graft.native.protocol import numbered_inputs, quick_types
@@ -47,7 +48,7 @@ class LibraryOperator:
         self.name, self._definition, self._of_subgraph = definition.name, definition, of_subgraph
         self._calls = functools.lru_cache(_REMEMBERED)(self._call)
 
-    def bind(self, attributes: Mapping[str, Any]) -> LibraryCall:
+    def bind(self, attributes: Mapping[str, object]) -> LibraryCall:
         return self._calls(*[(key, str(value)) for key, value in attributes.items()])
 
     def _call(self, *items: tuple[str, str]) -> LibraryCall:
@@ -64,7 +65,7 @@ class _State:
 
     def __init__(self, definition: Definition, pointer: int) -> None:
         self.pointer = pointer
-        self.tensors: Sequence[Any] = ()
+        self.tensors: Sequence[object] = ()
         self._destroy = definition.library.prepare("_opCallDestroyOpState", pointer)
         self._run = definition.library.run
 
@@ -123,7 +124,7 @@ class LibraryCall(Gradient):
 
     # Forward.
 
-    def _infer(self, *operands: TensorType) -> Any:
+    def _infer(self, *operands: TensorType) -> list[TensorType]:
         given = operands[: self.input_count]
         if not all(is_static(*each.shape) for each in given):
             return NotImplemented
@@ -133,11 +134,11 @@ class LibraryCall(Gradient):
     def _result_types(self, given: Sequence[TensorType]) -> list[TensorType]:
         return self._signature.result_types(given[: self._signature.input_count])
 
-    def _make_forward(self, device: Device, *types: Any) -> Kernel:
+    def _make_forward(self, device: Device, *types: tuple[Shape, DType, str]) -> Kernel:
         given = [TensorType(*each) for each in types]
         return self._kernel("forward", given, self._result_types(given), device)
 
-    def _forward(self, *data: Any, device: Device = HOST) -> list[Any]:
+    def _forward(self, *data: Any, device: Device = HOST) -> list[Raw]:
         inputs = list(map(contiguous, data[: self.input_count]))
         kernel = self._forward_kernel(device, *quick_types(inputs))
         if not self._has_residual:
@@ -174,7 +175,7 @@ class LibraryCall(Gradient):
         device: Device,
     ) -> Kernel:
         definition = self._definition
-        leading: Sequence[Any]
+        leading: Sequence[object]
         if self._is_stateful:
             wrapper, leading = "_opCallFStatefulCompute", (stage == "forward", None)
         else:
@@ -226,11 +227,13 @@ class LibraryCall(Gradient):
         inputs = zip(operands[self.output_count :], stypes, strict=False)
         return [TensorType(each.shape, each.dtype, stype) for each, stype in inputs]
 
-    def _make_backward(self, device: Device, stypes: Sequence[str], *types: Any) -> Kernel:
+    def _make_backward(
+        self, device: Device, stypes: Sequence[str], *types: tuple[Shape, DType, str]
+    ) -> Kernel:
         given = [TensorType(*each) for each in types]
         return self._kernel("backward", given, self._infer_backward(*given, stypes=stypes), device)
 
-    def _backward(self, *data: Any, stypes: Sequence[str], device: Device = HOST) -> list[Any]:
+    def _backward(self, *data: Any, stypes: Sequence[str], device: Device = HOST) -> list[Raw]:
         if not self._has_residual:
             return self._run_backward(data, stypes, None, device)[0]
         *given, kept = data
@@ -250,8 +253,8 @@ class LibraryCall(Gradient):
         return grads
 
     def _run_backward(
-        self, data: Sequence[Any], stypes: Sequence[str], state: _State | None, device: Device
-    ) -> tuple[list[Any], list[Any]]:
+        self, data: Sequence[Raw], stypes: Sequence[str], state: _State | None, device: Device
+    ) -> tuple[list[Raw], list[Raw]]:
         """The gradients, and the copies of `data` that the library was free to write to."""
         tensors = list(map(_private, data))
         kernel = self._backward_kernel(device, stypes, *quick_types(tensors))
@@ -265,7 +268,7 @@ def _on(device: Device, what: str, functions: Mapping[str, int]) -> int:
     return functions[kind]
 
 
-def _private(data: Any) -> Any:
+def _private(data: Raw) -> Raw:
     """A contiguous copy that shares no memory."""
     if isinstance(data, SparseData):
         return FORMATS[data.stype](data.shape, *map(_private, data.parts))

@@ -40,7 +40,7 @@ class Hints(NamedTuple):
 
 
 class Optimized(NamedTuple):
-    symbol: Any
+    symbol: SymbolBase
     args: dict[str, Array]  # Those that the backend made, as are the auxiliary states.
     aux: dict[str, Array]
 
@@ -50,7 +50,7 @@ def optimize(
     name: str,
     arrays: Mapping[str, Array],
     hints: Hints | None,
-    options: Mapping[str, Any],
+    options: Mapping[str, object],
 ) -> Optimized:
     """Apply the backend `name`, which may write to `arrays`. Without hints nothing is inferred."""
     if (backend := backend_named(name)) is None:
@@ -85,9 +85,9 @@ def optimize_symbol(
     name: str,
     args: dict[str, Any] | None,
     aux: dict[str, Any] | None,
-    hints: tuple[Mapping[str, Any], Mapping[str, Any], Mapping[str, str]] | None,
-    options: Mapping[str, Any],
-) -> Any:
+    hints: tuple[Mapping[str, object], Mapping[str, object], Mapping[str, str]] | None,
+    options: Mapping[str, object],
+) -> SymbolBase:
     """`optimize` in the user's terms, keeping the user's dictionaries up to date."""
     if not all(table is None or isinstance(table, dict) for table in (args, aux)):
         raise KindError("args and aux must be dictionaries of arrays by name")
@@ -116,7 +116,7 @@ def _names(symbol: SymbolBase) -> set[str]:
 
 
 def _made(
-    table: Mapping[str, numpy.ndarray[Any, Any]], lent: Mapping[str, Any]
+    table: Mapping[str, numpy.ndarray], lent: Mapping[str, numpy.ndarray]
 ) -> dict[str, Array]:
     return {key: from_host(data) for key, data in table.items() if data is not lent.get(key)}
 

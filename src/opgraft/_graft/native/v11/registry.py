@@ -56,7 +56,7 @@ def _definition(library: Library, index: int) -> Definition:
 
 
 def _require_complete(definition: Definition) -> None:
-    needed: dict[str, Any] = {
+    needed: dict[str, object] = {
         "setForward or setCreateOpState": definition.forward or definition.create_state
     }
     if not definition.is_subgraph:

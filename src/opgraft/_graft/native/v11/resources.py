@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy
 
+from opgraft._arrays.likes import Raw
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, UnsupportedError
 from opgraft._core.namespace import namespace_on
@@ -26,8 +27,8 @@ class Lender:
 
     def __init__(self, outputs: list[TensorType], device: Device) -> None:
         self.outputs, self.device = outputs, device
-        self.workspace: list[Any] = []
-        self._sparse: dict[int, tuple[Any, Any, Any]] = {}  # Values, indices and row pointers.
+        self.workspace: list[object] = []
+        self._sparse: dict[int, tuple[Raw, Raw, Raw]] = {}  # Values, indices and row pointers.
         self.error: Exception | None = None
 
     def lend(self, size: int, device: Device) -> int | None:
@@ -43,7 +44,7 @@ class Lender:
         self.workspace.append(block)
         return address(block) + -address(block) % _ALIGNMENT
 
-    def lend_sparse(self, index: int, stored: int, pointers: int) -> tuple[Any, Any, Any]:
+    def lend_sparse(self, index: int, stored: int, pointers: int) -> tuple[Raw, Raw, Raw]:
         is_output = 0 <= index < len(self.outputs)
         kind = self.outputs[index if is_output else 0]
         shape = (stored,) if pointers else (stored, *kind.shape[1:])
@@ -125,7 +126,7 @@ class _Generators(threading.local):
             states[device] = namespace_on(device).asarray(words)
         return address(states[device])
 
-    def _seeded(self, seed: int) -> Any:
+    def _seeded(self, seed: int) -> numpy.ndarray:
         states = numpy.random.SFC64([seed % 2**128, self._thread]).random_raw(self._SHAPE) >> 32
         states[:, -1] = 0
         return states

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy
 
+from opgraft._arrays.host import Values
+from opgraft._arrays.likes import AxisLike, DTypeLike
 from opgraft._core.types import as_axes
 from opgraft._graft.numpy.families.registry import Data, Known, data, models, plain
 
 
-def _spaced(start: Any, stop: Any, num: int, endpoint: bool) -> tuple[Any, Any]:
+def _spaced(start: Values, stop: Values, num: int, endpoint: bool) -> tuple[Values, Values]:
     """Points along a new last axis, and the step between them."""
     step = (stop - start) / max(num - bool(endpoint), 1)
     return start[..., None] + step[..., None] * numpy.arange(num), step
@@ -24,9 +24,9 @@ def linspace(
     num: int = 50,
     endpoint: bool = True,
     retstep: bool = False,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     axis: int = 0,
-) -> Any:
+) -> Values | tuple[Values, ...]:
     points, step = _spaced(start, stop, num, endpoint)
     points = numpy.moveaxis(points, -1, axis)
     return (points, step) if retstep else points
@@ -39,10 +39,10 @@ def logspace(
     stop: Data,
     num: int = 50,
     endpoint: bool = True,
-    base: Data = 10.0,
-    dtype: Any = None,
+    base: Data | float = 10.0,
+    dtype: DTypeLike = None,
     axis: int = 0,
-) -> Any:
+) -> Values:
     points = data(base)[..., None] ** _spaced(start, stop, num, endpoint)[0]
     return numpy.moveaxis(points, -1, axis)
 
@@ -54,22 +54,26 @@ def geomspace(
     stop: Data,
     num: int = 50,
     endpoint: bool = True,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     axis: int = 0,
-) -> Any:
+) -> Values:
     growth = numpy.log(stop / start)
     points = start[..., None] * numpy.exp(_spaced(data(0), growth, num, endpoint)[0])
     return numpy.moveaxis(points, -1, axis)
 
 
 @models("linear")
-def ediff1d(_: Known, ary: Data, to_end: Data = None, to_begin: Data = None) -> Any:
+def ediff1d(
+    _: Known, ary: Data, to_end: Data | None = None, to_begin: Data | None = None
+) -> Values:
     parts = [to_begin, numpy.diff(ary.ravel()), to_end]
     return numpy.concatenate([part for part in parts if part is not None], axis=None)
 
 
 @models("linear")
-def gradient(_: Known, f: Data, *spacings: Any, axis: Any = None, edge_order: int = 1) -> Any:
+def gradient(
+    _: Known, f: Data, *spacings: object, axis: AxisLike = None, edge_order: int = 1
+) -> list[Values]:
     """The slopes of the parabolas through each three neighbours."""
     axes, results = as_axes(axis, f.ndim), []
     for along, spacing in zip(axes, (spacings or (1,)) * len(axes), strict=False):
@@ -86,13 +90,15 @@ def gradient(_: Known, f: Data, *spacings: Any, axis: Any = None, edge_order: in
 
 
 @models("linear")
-def trapezoid(_: Known, y: Data, x: Data = None, dx: Data = 1.0, axis: int = -1) -> Any:
+def trapezoid(
+    _: Known, y: Data, x: Data | None = None, dx: Data | float = 1.0, axis: int = -1
+) -> Values:
     if x is not None:
         dx = numpy.diff(x, axis=0 if x.ndim == 1 else axis)
     rows = numpy.moveaxis(y, axis, -1)
     heights = numpy.moveaxis(rows[..., 1:] + rows[..., :-1], -1, axis)
     if x is not None and x.ndim == 1:
-        dx = dx.reshape(-1, *[1] * (y.ndim - 1 - axis % y.ndim))
+        dx = numpy.reshape(dx, (-1, *[1] * (y.ndim - 1 - axis % y.ndim)))
     return (dx * heights).sum(axis) / 2
 
 
@@ -102,10 +108,10 @@ def interp(
     x: Data,
     xp: Data,
     fp: Data,
-    left: Data = None,
-    right: Data = None,
-    period: Data = None,
-) -> Any:
+    left: Data | None = None,
+    right: Data | None = None,
+    period: Data | None = None,
+) -> Values:
     if period is not None:
         period, left, right = abs(period), None, None
         x, xp = x % period, xp % period
@@ -128,6 +134,11 @@ def interp(
 
 @models("elementwise")
 def unwrap(
-    known: Known, p: Data, discont: Any = None, axis: int = -1, *, period: Data = 2 * numpy.pi
-) -> Any:
+    known: Known,
+    p: Data,
+    discont: object = None,
+    axis: int = -1,
+    *,
+    period: Data | float = 2 * numpy.pi,
+) -> Values:
     return p + period * numpy.rint((known.result - plain(p)) / plain(period))

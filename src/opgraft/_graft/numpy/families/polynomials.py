@@ -2,33 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy
 
+from opgraft._arrays.host import Values
 from opgraft._graft.numpy.families.registry import Data, Known, data, models, plain
 
 
-def _lengthened(p: Any, length: int) -> Any:
+def _lengthened(p: Values, length: int) -> Values:
     p = numpy.atleast_1d(p)
     return numpy.pad(p, [(length - len(p), 0), *[(0, 0)] * (p.ndim - 1)])
 
 
 @models("linear", "polyadd polysub")
-def _sum(known: Known, a1: Data, a2: Data) -> Any:
+def _sum(known: Known, a1: Data, a2: Data) -> Values:
     first, second = (_lengthened(p, len(known.result)) for p in (a1, a2))
     return first + second if known.function is numpy.polyadd else first - second
 
 
 @models("linear")
-def polyder(_: Known, p: Data, m: int = 1) -> Any:
+def polyder(_: Known, p: Data, m: int = 1) -> Values:
     for _step in range(int(m)):
         p = p[:-1] * numpy.arange(len(p) - 1, 0, -1)
     return p
 
 
 @models("linear")
-def polyint(_: Known, p: Data, m: int = 1, k: Data = None) -> Any:
+def polyint(_: Known, p: Data, m: int = 1, k: Data | None = None) -> Values:
     constants = numpy.atleast_1d(data(0) if k is None else k)
     for step in range(int(m)):
         p = numpy.append(p / numpy.arange(len(p), 0, -1), constants[step % len(constants)])
@@ -36,7 +35,7 @@ def polyint(_: Known, p: Data, m: int = 1, k: Data = None) -> Any:
 
 
 @models("composition")
-def polyval(_: Known, p: Data, x: Data) -> Any:
+def polyval(_: Known, p: Data, x: Data) -> Values:
     total = numpy.zeros_like(x)
     for coefficient in numpy.unstack(p):
         total = total * x + coefficient
@@ -44,7 +43,7 @@ def polyval(_: Known, p: Data, x: Data) -> Any:
 
 
 @models("composition")
-def polydiv(known: Known, u: Data, v: Data) -> Any:
+def polydiv(known: Known, u: Data, v: Data) -> tuple[Values, Values]:
     u, v = numpy.atleast_1d(u, v)
     if len(u) < len(v):
         return known.result[0], u[-len(known.result[1]) :]
@@ -58,7 +57,7 @@ def polydiv(known: Known, u: Data, v: Data) -> Any:
 
 
 @models("composition")
-def vander(_: Known, x: Data, N: int | None = None, increasing: bool = False) -> Any:
+def vander(_: Known, x: Data, N: int | None = None, increasing: bool = False) -> Values:
     powers = [numpy.ones_like(x)]
     count = len(x) if N is None else int(N)
     for _power in range(1, count):
@@ -67,7 +66,7 @@ def vander(_: Known, x: Data, N: int | None = None, increasing: bool = False) ->
 
 
 @models("composition")
-def poly(_: Known, seq_of_zeros: Data) -> Any:
+def poly(_: Known, seq_of_zeros: Data) -> Values:
     zeros = numpy.linalg.eigvals(seq_of_zeros) if seq_of_zeros.ndim == 2 else seq_of_zeros.ravel()
     p = data(numpy.ones(1, zeros.dtype))
     for zero in numpy.unstack(zeros):
@@ -76,7 +75,7 @@ def poly(_: Known, seq_of_zeros: Data) -> Any:
 
 
 @models("composition")
-def roots(known: Known, p: Data) -> Any:
+def roots(known: Known, p: Data) -> Values:
     """The eigenvalues of the companion matrix, put in the order of NumPy's result."""
     if not known.result.size:
         return known.result
@@ -92,11 +91,11 @@ def polyfit(
     x: Data,
     y: Data,
     deg: int,
-    rcond: Any = None,
+    rcond: float | None = None,
     full: bool = False,
-    w: Data = None,
-    cov: Any = False,
-) -> Any:
+    w: Data | None = None,
+    cov: bool | str = False,
+) -> Values | tuple[Values, ...]:
     count = int(deg) + 1
     design, targets = (
         vander(known, x.astype(numpy.result_type(x, 1.0)), count),

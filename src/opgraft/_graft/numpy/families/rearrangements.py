@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.host import Values
 from opgraft._core.types import leaves
 from opgraft._graft.numpy.families.registry import Data, Known, data, is_tracked, models, plain
 
@@ -40,10 +41,10 @@ class _Pool:
     """The elements that need a gradient, numbered from 1. Any other has the number 0."""
 
     def __init__(self) -> None:
-        self.parts: list[Any] = []
+        self.parts: list[Values] = []
         self.size = 1
 
-    def numbered(self, elements: Any) -> Any:
+    def numbered(self, elements: Any) -> object:
         if isinstance(elements, list | tuple):
             return type(elements)(map(self.numbered, elements))
         if not is_tracked(elements):
@@ -52,7 +53,7 @@ class _Pool:
         self.size += elements.size
         return numpy.arange(self.size - elements.size, self.size).reshape(elements.shape)
 
-    def gathered(self, numbers: Any, result: Any) -> list[Any]:
+    def gathered(self, numbers: object, result: object) -> list[Values]:
         if not self.parts:
             return leaves(result)
         pool = numpy.concatenate([numpy.zeros(1, self.parts[0].dtype), *self.parts])
@@ -64,10 +65,10 @@ class _Pool:
         ]
 
 
-def _rearrangement(parameters: str) -> Callable[..., Any]:
+def _rearrangement(parameters: str) -> Callable[..., list[Values]]:
     names = parameters.split()
 
-    def model(known: Known, *args: Any, **kwargs: Any) -> Any:
+    def model(known: Known, *args: object, **kwargs: object) -> list[Values]:
         pool = _Pool()
         moves = [name != "_" for name in names] + [names == ["*"]] * len(args)
         args = tuple(pool.numbered(x) if m else plain(x) for x, m in zip(args, moves, strict=False))
@@ -86,7 +87,7 @@ for _names, _parameters in _ELEMENTS.items():
 
 
 @models(_FAMILY, "r_ c_")
-def _joined(known: Known, key: Any) -> Any:
+def _joined(known: Known, key: object) -> list[Values]:
     pool = _Pool()
     items = [
         x if isinstance(x, str) else pool.numbered(numpy.r_[x] if isinstance(x, slice) else x)
@@ -96,7 +97,13 @@ def _joined(known: Known, key: Any) -> Any:
 
 
 @models(_FAMILY)
-def pad(known: Known, array: Data, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
+def pad(
+    known: Known,
+    array: Data,
+    pad_width: Any,
+    mode: str | Callable[..., object] = "constant",
+    **options: Any,
+) -> Any:
     is_odd = options.get("reflect_type") == "odd"
     if mode in ("constant", "edge", "empty", "wrap", "reflect", "symmetric") and not is_odd:
         mode = "constant" if mode == "empty" else mode
@@ -127,7 +134,7 @@ def pad(known: Known, array: Data, pad_width: Any, mode: Any = "constant", **opt
     return array
 
 
-def _margin(rows: Any, mode: str, width: int, setting: Any) -> Any:
+def _margin(rows: Values, mode: str, width: int, setting: Any) -> Values:
     """What `pad` puts before each row."""
     if mode == "linear_ramp":
         return setting + (rows[..., :1] - setting) * (numpy.arange(width) / width)
@@ -136,7 +143,7 @@ def _margin(rows: Any, mode: str, width: int, setting: Any) -> Any:
     return numpy.repeat(statistic(near, axis=-1, keepdims=True), width, -1)
 
 
-def _reflected_oddly(rows: Any, before: int, after: int, *, repeats_edge: bool) -> Any:
+def _reflected_oddly(rows: Values, before: int, after: int, *, repeats_edge: bool) -> Values:
     """Rows that repeat with their mirror image, each time further along the same trend."""
     first, last = rows[..., :1], rows[..., -1:]
     mirrored = rows[..., ::-1] if repeats_edge else rows[..., -2:0:-1]

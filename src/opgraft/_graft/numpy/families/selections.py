@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.host import Values
+from opgraft._arrays.likes import AxisLike
 from opgraft._core.types import FLOAT32, as_axes, leaves
 from opgraft._graft.numpy.families.registry import (
     Data,
@@ -31,7 +33,7 @@ _RANK_SLOPES = {
 }
 
 
-def _first_occurrences(values: Any, *sources: Any) -> Any:
+def _first_occurrences(values: Values, *sources: Values) -> Values:
     pool = numpy.concatenate(sources, axis=None)
     order = numpy.argsort(plain(pool))  # A stable sort is several times slower.
     ordered = plain(pool)[order]
@@ -40,29 +42,33 @@ def _first_occurrences(values: Any, *sources: Any) -> Any:
 
 
 @models(_FAMILY, "unique_all unique_counts unique_inverse unique_values")
-def _distinct(known: Known, x: Data) -> Any:
+def _distinct(known: Known, x: Data) -> Values:
     return _first_occurrences(leaves(known.result)[0], x)
 
 
 @models(_FAMILY)
-def unique(known: Known, ar: Data, *args: Any, axis: Any = None, **_kwargs: Any) -> Any:
+def unique(
+    known: Known, ar: Data, *args: Any, axis: int | None = None, **_kwargs: object
+) -> Values:
     if axis is None and all(arg is None for arg in args[3:]):
         return _distinct(known, ar)
     return numpy.unique(ar, axis=args[3] if axis is None else axis)
 
 
 @models(_FAMILY, "intersect1d setdiff1d setxor1d union1d")
-def _of_sets(known: Known, ar1: Data, ar2: Data, *_args: Any, **_kwargs: Any) -> Any:
+def _of_sets(known: Known, ar1: Data, ar2: Data, *_args: object, **_kwargs: object) -> Values:
     return _first_occurrences(leaves(known.result)[0], ar1, ar2)
 
 
 @models(_FAMILY)
-def sort_complex(_: Known, a: Data) -> Any:
+def sort_complex(_: Known, a: Data) -> Values:
     return numpy.sort(a)
 
 
 @models(_FAMILY)
-def partition(known: Known, a: Data, kth: Any, axis: Any = -1, *_args: Any, **_kwargs: Any) -> Any:
+def partition(
+    known: Known, a: Data, kth: object, axis: int | None = -1, *_args: object, **_kwargs: object
+) -> Values:
     """`argpartition` may order the parts otherwise, so elements are matched by their ranks."""
     a, axis = (a.ravel(), 0) if axis is None else (a, axis)
     sources = numpy.empty(a.shape, numpy.int64)
@@ -79,7 +85,7 @@ def top_k(known: Known, a: Data, k: int, *, axis: int | None = -1, **_kwargs: ob
 
 @models(_FAMILY)
 def minmax(
-    _: Known, a: Data, axis: Any = None, *, initial: Any = None, **kwargs: Any
+    _: Known, a: Data, axis: AxisLike = None, *, initial: object = None, **kwargs: Any
 ) -> tuple[Data, Data]:
     starts = initial if isinstance(initial, tuple) else (initial, initial)
     low, high = ({} if start is None else {"initial": start} for start in starts)
@@ -87,7 +93,7 @@ def minmax(
 
 
 @models(_FAMILY)
-def trim_zeros(known: Known, filt: Data, trim: str = "fb", axis: Any = None) -> Any:
+def trim_zeros(known: Known, filt: Data, trim: str = "fb", axis: AxisLike = None) -> Values:
     key = []
     for kept, whole, found in zip(
         numpy.shape(known.result), filt.shape, numpy.nonzero(plain(filt)), strict=True
@@ -97,7 +103,7 @@ def trim_zeros(known: Known, filt: Data, trim: str = "fb", axis: Any = None) -> 
     return filt[tuple(key)]
 
 
-def _rows(a: Any, axis: Any) -> Any:
+def _rows(a: Values, axis: AxisLike) -> Values:
     """A matrix with one row for each result of a reduction."""
     axes = as_axes(axis, a.ndim)
     length = math.prod(a.shape[each] for each in axes)
@@ -105,7 +111,9 @@ def _rows(a: Any, axis: Any) -> Any:
 
 
 @models(_FAMILY, "median nanmedian", FLOAT32)
-def _median(known: Known, a: Data, axis: Any = None, *_args: Any, **_kwargs: Any) -> Any:
+def _median(
+    known: Known, a: Data, axis: AxisLike = None, *_args: object, **_kwargs: object
+) -> Values:
     return _order_statistics(known, _rows(a, axis), data(0.5), "linear")
 
 
@@ -114,12 +122,12 @@ def _quantile(
     known: Known,
     a: Data,
     q: Data,
-    axis: Any = None,
+    axis: AxisLike = None,
     *,
     method: str = "linear",
-    weights: Any = None,
-    **_kwargs: Any,
-) -> Any:
+    weights: object = None,
+    **_kwargs: object,
+) -> Values:
     rows = _rows(a, axis)
     if weights is not None:  # Only with a method that picks one element.
         picked = numpy.reshape(known.result, (-1, len(rows), 1))
@@ -129,7 +137,7 @@ def _quantile(
     return _order_statistics(known, rows, q, method)
 
 
-def _order_statistics(known: Known, rows: Any, q: Any, method: str) -> Any:
+def _order_statistics(known: Known, rows: Values, q: Values, method: str) -> Values:
     """Each method mixes two neighbours in order. Which two shows in its quantiles of the ranks."""
     q, values, length = q.ravel(), plain(rows), rows.shape[1]
     present = length - numpy.isnan(values).sum(axis=1)

@@ -10,8 +10,19 @@ from typing import Any
 import numpy
 
 from opgraft._arrays.handle import wrap
-from opgraft._core.types import FLOAT64
-from opgraft._graft.numpy.families.registry import Data, Known, data, is_tracked, models, plain
+from opgraft._arrays.host import Values
+from opgraft._arrays.likes import ArrayLike, DTypeLike
+from opgraft._arrays.promotion import as_array
+from opgraft._core.types import FLOAT64, INT64
+from opgraft._graft.numpy.families.registry import (
+    Data,
+    Known,
+    data,
+    detached,
+    is_tracked,
+    models,
+    plain,
+)
 from opgraft._ops.gather import scatter_add
 
 _FAMILY = "composition"
@@ -19,14 +30,14 @@ _NEUTRAL = {"cumsum": 0, "cumprod": 1, "prod": 1, "max": -math.inf, "min": math.
 
 
 @models(_FAMILY, "nancumsum nancumprod nanprod nanmax nanmin")
-def _ignoring_nan(known: Known, a: Data, *args: Any, **kwargs: Any) -> Any:
+def _ignoring_nan(known: Known, a: Data, *args: Any, **kwargs: Any) -> Values:
     name = known.function.__name__.removeprefix("nan")
     return getattr(numpy, name)(numpy.where(numpy.isnan(a), _NEUTRAL[name], a), *args, **kwargs)
 
 
 @models(_FAMILY, "nanvar")
 @models(_FAMILY, "nanstd", FLOAT64)  # A square may leave the range that its root is in.
-def _spread(known: Known, a: Data, *args: Any, where: Any = True, **kwargs: Any) -> Any:
+def _spread(known: Known, a: Data, *args: Any, where: Any = True, **kwargs: Any) -> Values:
     function = getattr(numpy, known.function.__name__.removeprefix("nan"))
     return function(a, *args, where=~numpy.isnan(a) & where, **kwargs)
 
@@ -35,16 +46,16 @@ def _spread(known: Known, a: Data, *args: Any, where: Any = True, **kwargs: Any)
 def cov(
     _: Known,
     m: Data,
-    y: Data = None,
+    y: Data | None = None,
     rowvar: bool = True,
     bias: bool = False,
     ddof: int | None = None,
-    fweights: Data = None,
-    aweights: Data = None,
+    fweights: Data | None = None,
+    aweights: Data | None = None,
     *,
-    dtype: Any = None,
-) -> Any:
-    def variables(x: Any) -> Any:
+    dtype: DTypeLike = None,
+) -> Values:
+    def variables(x: Values) -> Values:
         return x.reshape(1, -1) if x.ndim < 2 else x if rowvar else x.T
 
     rows = variables(m)
@@ -56,7 +67,7 @@ def cov(
         freedom = rows.shape[1] - ddof
     else:
         reliability = 1 if aweights is None else aweights
-        weights: Any = reliability * (1 if fweights is None else fweights.detach())
+        weights: Any = reliability * (1 if fweights is None else detached(fweights))
         centred = rows - numpy.average(rows, 1, weights, keepdims=True)
         weighted = centred * weights
         freedom = weights.sum() - ddof * (weights * reliability).sum() / weights.sum()
@@ -64,24 +75,26 @@ def cov(
 
 
 @models(_FAMILY, least_float=FLOAT64)
-def corrcoef(known: Known, x: Data, y: Data = None, rowvar: bool = True, **_kwargs: Any) -> Any:
+def corrcoef(
+    known: Known, x: Data, y: Data | None = None, rowvar: bool = True, **_kwargs: object
+) -> Values:
     covariance = cov(known, x, y, rowvar)
     deviations = numpy.sqrt(covariance.ravel()[:: len(covariance) + 1].real)
     return covariance / deviations[:, None] / deviations
 
 
-def summed_at(positions: Any, terms: Any, length: int) -> Any:
+def summed_at(positions: ArrayLike, terms: object, length: int) -> Values:
     """A vector with each term added in at its position."""
-    arrays = data(terms)._array, data(positions.astype(numpy.int64))._array
+    arrays = as_array(data(terms)), as_array(data(positions), INT64)
     return wrap(scatter_add(*arrays, axis=0, length=length), True)
 
 
 @models("linear")
-def bincount(known: Known, x: Any, weights: Data = None, minlength: int = 0) -> Any:
+def bincount(known: Known, x: ArrayLike, weights: Data | None = None, minlength: int = 0) -> Values:
     return summed_at(numpy.asarray(x), weights, len(known.result))
 
 
-def _edges(x: Any, bins: Any, limits: Any, known: Any) -> Any:
+def _edges(x: Values, bins: Any, limits: Sequence[float] | None, known: Values) -> Values:
     if not isinstance(bins, str) and data(bins).ndim:
         return data(bins)
     if limits is None and x.size == 0:
@@ -92,12 +105,12 @@ def _edges(x: Any, bins: Any, limits: Any, known: Any) -> Any:
 
 
 def _heights(
-    columns: Sequence[Any],
-    edges: Sequence[Any],
-    known: tuple[Any, Sequence[Any]],
-    density: Any,
-    weights: Any,
-) -> Any:
+    columns: Sequence[Values],
+    edges: Sequence[Values],
+    known: tuple[Values, Sequence[Values]],
+    density: bool | None,
+    weights: Values | None,
+) -> Values:
     heights, bounds = known
     if not density and not is_tracked(weights):
         return heights
@@ -115,8 +128,12 @@ def _heights(
 
 @models(_FAMILY)
 def histogram_bin_edges(
-    known: Known, a: Data, bins: Any = 10, range: Any = None, weights: Any = None
-) -> Any:
+    known: Known,
+    a: Data,
+    bins: Any = 10,
+    range: Sequence[float] | None = None,
+    weights: ArrayLike | None = None,
+) -> Values:
     return _edges(a, bins, range, known.result)
 
 
@@ -125,10 +142,10 @@ def histogram(
     known: Known,
     a: Data,
     bins: Any = 10,
-    range: Any = None,
-    density: Any = None,
-    weights: Data = None,
-) -> Any:
+    range: Sequence[float] | None = None,
+    density: bool | None = None,
+    weights: Data | None = None,
+) -> tuple[Values, Values]:
     heights, bounds = known.result
     edges = _edges(a, bins, range, bounds)
     return _heights([a.ravel()], [edges], (heights, [bounds]), density, weights), edges
@@ -137,12 +154,12 @@ def histogram(
 @models(_FAMILY)
 def histogramdd(
     known: Known,
-    sample: Any,
+    sample: object,
     bins: Any = 10,
     range: Any = None,
-    density: Any = None,
-    weights: Data = None,
-) -> Any:
+    density: bool | None = None,
+    weights: Data | None = None,
+) -> tuple[Values, list[Values]]:
     is_matrix = getattr(sample, "ndim", 0) == 2
     columns = numpy.unstack(data(sample).T if is_matrix else numpy.atleast_2d(data(sample)))
     is_shared = not isinstance(bins, Sequence) and numpy.ndim(bins) == 0
@@ -162,9 +179,9 @@ def histogram2d(
     y: Data,
     bins: Any = 10,
     range: Any = None,
-    density: Any = None,
-    weights: Data = None,
-) -> Any:
+    density: bool | None = None,
+    weights: Data | None = None,
+) -> tuple[Values, list[Values]]:
     if (isinstance(bins, Sequence) or numpy.ndim(bins)) and len(bins) != 2:
         bins = [bins, bins]
     heights, *bounds = known.result

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from opgraft._graft.numpy.families.registry import Known, models
 
 
@@ -15,5 +13,5 @@ from opgraft._graft.numpy.families.registry import Known, models
     ravel_multi_index searchsorted signbit spacing tri tril_indices tril_indices_from triu_indices
     triu_indices_from unpackbits unravel_index around round""",
 )
-def constant(known: Known, *_args: Any, **_kwargs: Any) -> Any:
+def constant(known: Known, *_args: object, **_kwargs: object) -> object:
     return known.result

@@ -5,10 +5,13 @@ from __future__ import annotations
 import importlib
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy
 
+from opgraft._arrays.host import Values
+from opgraft._arrays.likes import ArrayLike, AxisLike, DTypeLike
 from opgraft._core.types import FLOAT16, as_axes
 from opgraft._graft.numpy.families.registry import Data, Known, data, models, plain, varying
 from opgraft._graft.numpy.families.statistics import summed_at
@@ -28,52 +31,52 @@ _ASSOCIATIVE = {
 
 
 @models("elementwise")
-def angle(_: Known, z: Data, deg: bool = False) -> Any:
+def angle(_: Known, z: Data, deg: bool = False) -> Values:
     return numpy.arctan2(z.imag, z.real) * (180 / math.pi if deg else 1)
 
 
 @models("elementwise")
-def frexp(known: Known, x: Data, **_kwargs: Any) -> Any:
+def frexp(known: Known, x: Data, **_kwargs: object) -> Values:
     return numpy.ldexp(x, -known.result[1])
 
 
 @models("elementwise")
-def ldexp(_: Known, x1: Data, x2: Any, **_kwargs: Any) -> Any:
+def ldexp(_: Known, x1: Data, x2: Values | int, **_kwargs: object) -> Values:
     # In two halves, since 2 ** x2 may overflow where the result does not.
     half, one = numpy.asarray(x2) // 2, numpy.ones((), x1.dtype)
     return x1 * numpy.ldexp(one, half) * numpy.ldexp(one, x2 - half)
 
 
 @models("elementwise")
-def heaviside(known: Known, x1: Data, x2: Data, **_kwargs: Any) -> Any:
+def heaviside(known: Known, x1: Data, x2: Data, **_kwargs: object) -> Values:
     return numpy.where(x1 == 0, x2, known.result)
 
 
 @models("elementwise")
-def modf(known: Known, x: Data, **_kwargs: Any) -> Any:
+def modf(known: Known, x: Data, **_kwargs: object) -> tuple[Values, Values]:
     whole = known.result[1]
     return numpy.where(numpy.isinf(whole), 0, x - whole), whole
 
 
 @models("elementwise")
-def nextafter(known: Known, x1: Data, x2: Any, **_kwargs: Any) -> Any:
+def nextafter(known: Known, x1: Data, x2: object, **_kwargs: object) -> Values:
     return known.result + varying(x1)
 
 
 @models("elementwise")
-def real_if_close(_: Known, a: Data, tol: float = 100) -> Any:
+def real_if_close(_: Known, a: Data, tol: float = 100) -> Values:
     return a
 
 
 @models("elementwise")
-def i0(_: Known, x: Data) -> Any:
+def i0(_: Known, x: Data) -> Values:
     return importlib.import_module("scipy.special").i0(x)
 
 
-def _continued(name: str, function: Any) -> None:
+def _continued(name: str, function: Callable[..., Values]) -> None:
     """Model a function of `numpy.emath`, which turns complex outside the real domain."""
 
-    def model(known: Known, *operands: Any) -> Any:
+    def model(known: Known, *operands: object) -> Values:
         return function(*(data(x).astype(known.result.dtype) for x in operands))
 
     models("elementwise", f"lib.scimath.{name}")(model)
@@ -85,17 +88,17 @@ _continued("logn", lambda n, x: numpy.log(x) / numpy.log(n))
 
 
 @models("composition")
-def kaiser(known: Known, M: int, beta: Data) -> Any:
+def kaiser(known: Known, M: int, beta: Data) -> Values:
     heights = numpy.sqrt(1 - numpy.linspace(-1, 1, M) ** 2) if M > 1 else numpy.ones(max(M, 0))
     return i0(known, beta * heights) / i0(known, beta)
 
 
-def _ufunc(known: Known) -> Any:
+def _ufunc(known: Known) -> numpy.ufunc:
     return known.function.__self__  # type: ignore[attr-defined]
 
 
 @models("method", "ufunc.outer", FLOAT16)
-def _outer(known: Known, a: Data, b: Data, **kwargs: Any) -> Any:
+def _outer(known: Known, a: Data, b: Data, **kwargs: Any) -> Values:
     return _ufunc(known)(a.reshape(*a.shape, *[1] * b.ndim), b, **kwargs)
 
 
@@ -103,13 +106,13 @@ def _outer(known: Known, a: Data, b: Data, **kwargs: Any) -> Any:
 def _reduce(
     known: Known,
     array: Data,
-    axis: Any = 0,
-    dtype: Any = None,
+    axis: AxisLike = 0,
+    dtype: DTypeLike = None,
     *,
     keepdims: bool = False,
-    initial: Data = None,
+    initial: Data | None = None,
     where: Any = True,
-) -> Any:
+) -> Values:
     ufunc, axes = _ufunc(known), as_axes(axis, array.ndim) if array.ndim else ()
     if ufunc in _REDUCTIONS:
         mask = None if where is True else where
@@ -132,7 +135,7 @@ def _reduce(
     return total
 
 
-def _folded(ufunc: Any, rows: Any) -> Any:
+def _folded(ufunc: numpy.ufunc, rows: Values) -> Values:
     if ufunc in _INVERSES and len(rows) > 1:
         return ufunc(rows[0], _folded(_INVERSES[ufunc], rows[1:]))
     while ufunc in _ASSOCIATIVE and len(rows) > 1:
@@ -141,7 +144,7 @@ def _folded(ufunc: Any, rows: Any) -> Any:
     return _scanned(ufunc, rows)[-1]
 
 
-def _scanned(ufunc: Any, rows: Any) -> Any:
+def _scanned(ufunc: numpy.ufunc, rows: Values) -> Values:
     if len(rows) < 2:
         return rows
     if ufunc in _SCANS:
@@ -158,12 +161,14 @@ def _scanned(ufunc: Any, rows: Any) -> Any:
 
 
 @models("method", "ufunc.accumulate")
-def _accumulate(known: Known, array: Data, axis: int = 0, dtype: Any = None) -> Any:
+def _accumulate(known: Known, array: Data, axis: int = 0, dtype: DTypeLike = None) -> Values:
     return numpy.moveaxis(_scanned(_ufunc(known), numpy.moveaxis(array, axis, 0)), 0, axis)
 
 
 @models("method", "ufunc.reduceat")
-def _reduceat(known: Known, array: Data, indices: Any, axis: int = 0, dtype: Any = None) -> Any:
+def _reduceat(
+    known: Known, array: Data, indices: ArrayLike, axis: int = 0, dtype: DTypeLike = None
+) -> Values:
     rows, starts = numpy.moveaxis(array, axis, 0), numpy.asarray(indices)
     lengths = numpy.maximum(numpy.diff(starts, append=len(rows)), 1)
     # Stretches of one length are reduced together.
@@ -174,7 +179,7 @@ def _reduceat(known: Known, array: Data, indices: Any, axis: int = 0, dtype: Any
 
 
 @models("method", "ufunc.at")
-def _at(known: Known, a: Data, indices: Any, b: Data = None) -> Any:
+def _at(known: Known, a: Data, indices: object, b: Data | None = None) -> Values:
     ufunc = _ufunc(known)
     chosen = numpy.asarray(numpy.arange(a.size).reshape(a.shape)[plain(indices)])
     places, result = chosen.ravel(), a.ravel().astype(known.result.dtype)

@@ -21,10 +21,10 @@ def separated(arguments: Arguments) -> tuple[Arguments, list[Array]]:
     return map_leaves(lambda leaf: Slot if type(leaf) is Array else leaf, arguments), arrays
 
 
-def filled(template: Arguments, items: Iterable[Any]) -> Arguments:
+def filled(template: Arguments, items: Iterable[object]) -> Arguments:
     supply = iter(items)
 
-    def fill(leaf: Any) -> Any:
+    def fill(leaf: object) -> object:
         return next(supply) if leaf is Slot else leaf
 
     return {name: map_leaves(fill, value) for name, value in template.items()}

@@ -105,5 +105,5 @@ def _for_each(what: str, answer: Any, count: int, is_several: bool) -> list[Any]
     return list(answer) if is_several else [answer] * count
 
 
-def _is_sequence(answer: Any) -> bool:
+def _is_sequence(answer: object) -> bool:
     return isinstance(answer, tuple | list)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from opgraft._arrays.mode import mode
+from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, KindError, blame
 from opgraft._core.op import Function
 from opgraft._core.types import leaves
@@ -32,11 +33,13 @@ class PythonOperator:
             for is_numpy in (False, True)
         ]
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         has_class = any(hasattr(each, "_is_numpy") for each in leaves((args, kwargs)))
         return self._gates[mode.array and not has_class](args, kwargs)
 
-    def gradient(self, function: Callable[..., Any] | None = None, *, numpy: bool = False) -> Any:
+    def gradient(
+        self, function: Callable[..., object] | None = None, *, numpy: bool = False
+    ) -> Any:
         """Decorate the function that gives the gradient of each input, or None for zeros.
 
         It takes the gradient of the output, then by name whichever of the operator's parameters
@@ -48,9 +51,9 @@ class PythonOperator:
         self._definition.attach_gradient(attached_gradient(self._definition, function, numpy))
         return self._or(function)
 
-    def kernel(self, device: Any) -> Callable[[Function], Function]:
+    def kernel(self, device: Device | str) -> Callable[[Function], Function]:
         """Decorate a function of NumPy arrays that computes the operator on one type of device."""
-        device_type = getattr(device, "device_type", device)
+        device_type = device.device_type if isinstance(device, Device) else device
         if device_type not in _DEVICE_TYPES:
             raise ArgumentError(
                 f"a kernel of {self.__name__} is for 'cpu' or 'gpu', not {device!r}"
@@ -62,12 +65,12 @@ class PythonOperator:
 
         return attach
 
-    def _or(self, function: Callable[..., Any]) -> Any:
+    def _or(self, function: Callable[..., object]) -> Any:
         """A function that takes over the operator's name, as with `property`, must not lose it."""
         names = [getattr(each, "__name__", None) for each in (function, self._definition.function)]
         return self if names[0] == names[1] else function
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _defined, (self.__name__,)
 
     def __repr__(self) -> str:
@@ -81,16 +84,16 @@ def _defined(name: str) -> PythonOperator:
 
 
 def custom_op(
-    function: Callable[..., Any] | str | None = None,
+    function: Callable[..., object] | str | None = None,
     /,
     *,
     name: str | None = None,
     numpy: bool = False,
-    grad: Callable[..., Any] | str | None = None,
-    outputs: int | Sequence[str] | Callable[..., Any] | None = None,
-    shape: Any = None,
-    dtype: Any = None,
-    stype: Any = None,
+    grad: Callable[..., object] | str | None = None,
+    outputs: int | Sequence[str] | Callable[..., object] | None = None,
+    shape: object = None,
+    dtype: object = None,
+    stype: object = None,
     pure: bool = False,
     mutates: str | Sequence[str] = (),
 ) -> Any:
@@ -108,7 +111,12 @@ def custom_op(
     if isinstance(function, str):
         function, name = None, function
     if function is None:
-        declarations = {"outputs": outputs, "shape": shape, "dtype": dtype, "stype": stype}
+        declarations: dict[str, Any] = {
+            "outputs": outputs,
+            "shape": shape,
+            "dtype": dtype,
+            "stype": stype,
+        }
         return functools.partial(
             custom_op, name=name, numpy=numpy, grad=grad, pure=pure, mutates=mutates, **declarations
         )
@@ -138,7 +146,7 @@ def custom_op(
     return operator
 
 
-def _checked_name(name: str, function: Any) -> str:
+def _checked_name(name: str, function: object) -> str:
     if not callable(function):
         raise KindError(f"custom_op decorates a function, not {function!r}")
     if not name.isidentifier():

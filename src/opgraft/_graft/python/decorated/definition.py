@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opgraft._arrays.handle import Handle, wrap
@@ -33,13 +33,13 @@ class Definition:
     def __init__(
         self,
         name: str,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         *,
         is_numpy: bool,
         is_pure: bool,
         mutates: Sequence[str],
-        outputs: Any,
-        **rules: Any,
+        outputs: object,
+        **rules: object,
     ) -> None:
         self.name, self.function, self.is_numpy = name, function, is_numpy
         self.is_pure, self.mutates, self.parameters = is_pure, mutates, Parameters(function)
@@ -54,18 +54,18 @@ class Definition:
             self._outputs and self._count,
             **{what: self._declaration(what, rule) for what, rule in rules.items()},
         )
-        self._functions: dict[str, Callable[..., Any]] = {}  # NumPy code, by the type of device.
+        self._functions: dict[str, Callable[..., object]] = {}  # NumPy code, by the type of device.
         self._gradient: Gradient | None = None
         self.revise()
 
     def operator(self) -> Operator:
         """The entry for the table."""
 
-        def function(*args: Any, **kwargs: Any) -> Any:
+        def function(*args: object, **kwargs: object) -> Array | tuple[Array, ...] | None:
             outputs = self(self.parameters.bind(args, kwargs))
             return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
-        def outputs(arguments: Any) -> Any:
+        def outputs(arguments: Any) -> int | Sequence[str]:
             given = {name: value for name, value in arguments.items() if value is not None}
             return self._output_names(arguments | self.parameters.converted(given))
 
@@ -77,7 +77,7 @@ class Definition:
         self._gradient = gradient
         self.revise()
 
-    def attach_kernel(self, device_type: str, function: Callable[..., Any]) -> None:
+    def attach_kernel(self, device_type: str, function: Callable[..., object]) -> None:
         self._functions[device_type] = function
         self.revise()
 
@@ -164,11 +164,11 @@ class Definition:
 
         return gradient_through(in_ops, self.name, takes_attrs=True)
 
-    def _call(self, function: Callable[..., Any], arguments: Arguments) -> Any:
+    def _call(self, function: Callable[..., object], arguments: Arguments) -> object:
         with noted(self.name):
             return self.parameters.call(function, arguments)
 
-    def _declaration(self, what: str, rule: Any) -> Declaration:
+    def _declaration(self, what: str, rule: object) -> Declaration:
         """A constant, or a function of parameters by name, whose other names take the inputs."""
         if rule is None:
             return None
@@ -184,7 +184,7 @@ class Definition:
                 f"parameters: {', '.join(self.parameters.signature.parameters)}"
             )
 
-        def declaration(arguments: Arguments) -> Any:
+        def declaration(arguments: Arguments) -> object:
             with noted(self.name, f"the {what}"):
                 return companion(arguments, [arguments[name] for name in unnamed])
 
@@ -200,5 +200,5 @@ class Definition:
         names = self._output_names(arguments)
         return names if isinstance(names, int) else len(names)
 
-    def _mutated(self, arguments: Any) -> list[str]:
+    def _mutated(self, arguments: Mapping[str, object]) -> list[str]:
         return [name for name in self.mutates if arguments.get(name) is not None]

@@ -7,8 +7,9 @@ needs more than that, it becomes an opaque op that runs during backward.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from opgraft._arrays.likes import Raw
 from opgraft._core.array import Array
 from opgraft._core.backward import conjugated
 from opgraft._core.errors import ArgumentError, MissingGradientError, describe
@@ -58,7 +59,7 @@ class UserGradient(Gradient):
         self.name, self.rule, self.reads_outputs = name, rule, reads_outputs
         self.forward, self.final = forward, forward if isinstance(forward, str) else ""
 
-    def saves(self, position: int, wanted: Sequence[Any]) -> bool:
+    def saves(self, position: int, wanted: Sequence[object]) -> bool:
         return position >= 0 or self.reads_outputs
 
     def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
@@ -108,7 +109,7 @@ class _Backward:
             grads = self._ask([array_of(data) for data in operands], template)
         return self._fitted([grad and settled_data(grad) for grad in grads], operands, template)
 
-    def _run(self, *operands: Any, arguments: Arguments) -> list[Any]:
+    def _run(self, *operands: Raw, arguments: Arguments) -> list[Raw]:
         return self._as_inferred(self._on_data(operands, arguments), operands)
 
     def _infer(self, *operands: TensorType, arguments: Arguments) -> list[TensorType]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy
 
 from opgraft._arrays.host import read_only
+from opgraft._arrays.likes import Raw
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import KindError, UnsupportedError, describe
 from opgraft._core.namespace import is_on_gpu, namespace_of
@@ -51,14 +52,14 @@ def _as_csr(data: SparseData) -> CSR:
     return CSR((height, width), values, columns, offsets(counts))
 
 
-def listed(result: Any) -> list[Any]:
+def listed(result: object) -> list[Any]:
     """The arrays in a function's result. A list of plain numbers is one array."""
     if isinstance(result, list) and result and not any(hasattr(x, "shape") for x in result):
         return [result]
     return [] if result is None else list(result) if isinstance(result, tuple | list) else [result]
 
 
-def taken(results: list[Any]) -> list[Any]:
+def taken(results: list[object]) -> list[Any]:
     """Raw data for each of `results`, which is emptied. None stays None.
 
     An array is copied only if the user's code could still change it.
@@ -71,7 +72,7 @@ def taken(results: list[Any]) -> list[Any]:
     ]
 
 
-def _as_data(result: Any) -> Any:
+def _as_data(result: object) -> Raw | None:
     if result is None:
         return None
     if hasattr(result, "tocsr"):

@@ -6,12 +6,12 @@ The op's results are the function's, then the new contents of each argument that
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import Raw
 from opgraft._core.array import Array, apply
 from opgraft._core.device import Device
 from opgraft._core.errors import KindError
@@ -37,7 +37,9 @@ class Results:
 
     count: int = field(compare=False)
     types: list[TensorType] | None = field(default=None, compare=False)
-    accepted: tuple[Any, Any] = field(default=(None, None), compare=False)  # The latest sound run.
+    accepted: tuple[object, object] = field(
+        default=(None, None), compare=False
+    )  # The latest sound run.
 
 
 class Kernel:
@@ -46,7 +48,7 @@ class Kernel:
     def __init__(
         self,
         name: str,
-        function: Callable[[Arguments], Any],
+        function: Callable[[Arguments], object],
         declared: Declared,
         gradient: Gradient,
         mutates: Collection[str],
@@ -72,13 +74,15 @@ class Kernel:
         names = owners(template) if self.mutates else ()
         return [position for position, name in enumerate(names) if name in self.mutates]
 
-    def _infer(self, *inputs: TensorType, arguments: Arguments, results: Results) -> Any:
+    def _infer(
+        self, *inputs: TensorType, arguments: Arguments, results: Results
+    ) -> list[TensorType]:
         types = self.declared.types(arguments, inputs, results.count, results.types)
         if types is None:
             return NotImplemented
         return [*types, *(inputs[i] for i in self._mutated(arguments))] or [TensorType((), BOOL)]
 
-    def _run(self, *inputs: Any, arguments: Arguments, results: Results) -> list[Any]:
+    def _run(self, *inputs: Raw, arguments: Arguments, results: Results) -> list[Raw]:
         given, mutated = [host.lent(data) for data in inputs], self._mutated(arguments)
         for position in mutated:
             given[position] = given[position].copy()
@@ -104,7 +108,9 @@ class Kernel:
         states = [_like(new, inputs[i]) for new, i in zip(data[count:], mutated, strict=True)]
         return [*outputs, *states] or [numpy.zeros((), BOOL)]  # Every op has a result.
 
-    def _converted(self, outputs: list[Any], inputs: Any, arguments: Arguments) -> list[Any]:
+    def _converted(
+        self, outputs: list[Raw], inputs: Sequence[Raw], arguments: Arguments
+    ) -> list[Raw]:
         """Double precision needs an input that has it, or a declaration, and so does row_sparse."""
         if self.declared.dtype is None and not any(x.dtype in _SINGLE for x in inputs):
             outputs = [astype(x, _SINGLE.get(x.dtype, x.dtype)) for x in outputs]
@@ -116,5 +122,5 @@ class Kernel:
         return outputs
 
 
-def _like(new: Any, old: Any) -> Any:
+def _like(new: Raw, old: Raw) -> Raw:
     return stored_as(astype(new, old.dtype), stype_of(old))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import Raw
 from opgraft._core.array import Array, device_of
 from opgraft._core.device import HOST
 from opgraft._core.device_data import on_host
@@ -58,7 +58,7 @@ class _Differences:
         # Near zero a step stays in proportion for as long as rounding allows, to stay in a domain.
         self.smallest_scale = min(1, self.step * 200)
 
-    def gradient(self, position: int) -> Any:
+    def gradient(self, position: int) -> numpy.ndarray:
         at = stored_as(self.inputs[position], DENSE)
         grad = numpy.zeros(at.shape, _widened(at.dtype))
         for place in numpy.ndindex(at.shape):
@@ -71,7 +71,7 @@ class _Differences:
                 grad[place] += unit * rise / abs(ahead[place] - behind[place])
         return grad
 
-    def _moved(self, position: int, values: Any) -> list[Any]:
+    def _moved(self, position: int, values: Raw) -> list[numpy.ndarray]:
         inputs = list(self.inputs)
         inputs[position] = stored_as(values, stype_of(inputs[position]))
         outputs = self._outputs(inputs)
@@ -82,12 +82,12 @@ class _Differences:
             )
         return outputs
 
-    def _outputs(self, inputs: Sequence[Any]) -> list[Any]:
+    def _outputs(self, inputs: Sequence[Raw]) -> list[numpy.ndarray]:
         outputs = self.forward(filled(self.template, map(array_of, inputs)))
         return [stored_as(output.data, DENSE) for output in outputs]
 
     @uses_blas
-    def _rise(self, ahead: Sequence[Any], behind: Sequence[Any]) -> float:
+    def _rise(self, ahead: Sequence[numpy.ndarray], behind: Sequence[numpy.ndarray]) -> float:
         """An element that stays as it was adds nothing, even if it is infinite or NaN."""
         rise = 0.0
         for head, new, old in zip(self.heads, ahead, behind, strict=True):

@@ -11,7 +11,7 @@ from collections import abc
 from collections.abc import Callable, Sequence
 from inspect import Parameter
 from types import NoneType, UnionType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy
 
@@ -20,6 +20,7 @@ from opgraft._core.types import as_dtype
 from opgraft._graph.size import TracedSize
 
 Converter = Callable[[Any], Any]  # It raises TypeError or ValueError for what it cannot convert.
+_Choice = TypeVar("_Choice")
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -32,7 +33,7 @@ def option_converter(parameter: Parameter) -> Converter | None:
         return None
     takes_none = parameter.default is None or parameter.annotation is Parameter.empty
 
-    def checked(value: Any) -> Any:
+    def checked(value: object) -> object:
         try:
             return None if takes_none and value is None else convert(value)
         except (TypeError, ValueError, SyntaxError):
@@ -43,7 +44,7 @@ def option_converter(parameter: Parameter) -> Converter | None:
     return checked
 
 
-def _converter(kind: Any) -> Converter | None:
+def _converter(kind: object) -> Converter | None:
     origin, parameters = typing.get_origin(kind) or kind, typing.get_args(kind)
     if origin is typing.Literal:
         return functools.partial(_choice, parameters)
@@ -58,18 +59,18 @@ def _converter(kind: Any) -> Converter | None:
     return functools.partial(_sequence, list if origin is list else tuple, parts, bool(is_fixed))
 
 
-def _choice(choices: Sequence[Any], value: Any) -> Any:
+def _choice(choices: Sequence[_Choice], value: object) -> _Choice:
     return choices[[str(choice) for choice in choices].index(str(value))]
 
 
-def _any_of(converters: dict[Any, Converter], value: Any) -> Any:
+def _any_of(converters: dict[object, Converter], value: object) -> object:
     for convert in filter(None, [converters.get(type(value)), *converters.values()]):
         with contextlib.suppress(TypeError, ValueError, SyntaxError):
             return convert(value)
     raise TypeError
 
 
-def _sequence(make: type, parts: Sequence[Converter], is_fixed: bool, value: Any) -> Any:
+def _sequence(make: type, parts: Sequence[Converter], is_fixed: bool, value: Any) -> object:
     value = _parsed(value) if isinstance(value, str) and value[:1] in "([-0123456789" else value
     if isinstance(value, numbers.Number | str):
         value = [value]
@@ -79,16 +80,16 @@ def _sequence(make: type, parts: Sequence[Converter], is_fixed: bool, value: Any
     return make(convert(item) for convert, item in zip(parts, items, strict=True))
 
 
-def _parsed(value: Any) -> Any:
+def _parsed(value: object) -> object:
     """Model files and MXNet's users give options as strings."""
     return ast.literal_eval(value.strip()) if isinstance(value, str) else value
 
 
-def _bool(value: Any) -> bool:
+def _bool(value: object) -> bool:
     return _TRUTHS[_choice(list(_TRUTHS), str(value).strip().lower())]
 
 
-def _int(value: Any) -> Any:
+def _int(value: object) -> int | TracedSize:
     if type(value) is TracedSize:
         return value
     value = _parsed(value)
@@ -97,8 +98,8 @@ def _int(value: Any) -> Any:
     return int(value)  # type: ignore[call-overload]
 
 
-def _instance(kinds: Any, convert: Converter) -> Converter:
-    def checked(value: Any) -> Any:
+def _instance(kinds: type | tuple[type, ...], convert: Converter) -> Converter:
+    def checked(value: object) -> object:
         if not isinstance(value, kinds):
             raise TypeError
         return convert(value)
@@ -106,7 +107,7 @@ def _instance(kinds: Any, convert: Converter) -> Converter:
     return checked
 
 
-_SCALARS: dict[Any, Converter] = {
+_SCALARS: dict[object, Converter] = {
     bool: _bool,
     int: _int,
     float: _instance((numbers.Real, str), float),
@@ -116,7 +117,7 @@ _SCALARS: dict[Any, Converter] = {
     numpy.dtype: as_dtype,
 }
 # Whoever writes `scale=2` seldom means to forbid 2.5.
-_BY_DEFAULT: dict[type, Any] = {
+_BY_DEFAULT: dict[type, object] = {
     int: int | float,
     **{kind: kind for kind in (bool, float, complex, str, tuple, list)},
 }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from opgraft._arrays.handle import wrap
 from opgraft._arrays.promotion import as_array
@@ -23,7 +22,7 @@ _FINAL = "It is NumPy code; write it in opgraft ops to have higher orders."
 
 
 def attached_gradient(
-    definition: Definition, function: Callable[..., Any], is_numpy: bool
+    definition: Definition, function: Callable[..., object], is_numpy: bool
 ) -> UserGradient:
     rule = _Rule(definition.name, definition.parameters, function, is_numpy)
     reads_outputs = "out" in rule.function.signature.parameters
@@ -32,7 +31,7 @@ def attached_gradient(
 
 class _Rule:
     def __init__(
-        self, name: str, parameters: Parameters, function: Callable[..., Any], is_numpy: bool
+        self, name: str, parameters: Parameters, function: Callable[..., object], is_numpy: bool
     ) -> None:
         self.name, self.parameters, self.is_numpy = name, parameters, is_numpy
         self.function = Companion(function, [*parameters.signature.parameters, "out"])
@@ -63,7 +62,7 @@ class _Rule:
                 arrays = [None if grad is None else as_array(grad) for grad in grads]
         return self._for_each_array(arrays, request)
 
-    def _others(self, heads: Sequence[Any], inputs: Sequence[Any]) -> Sequence[Any]:
+    def _others(self, heads: Sequence[object], inputs: Sequence[object]) -> Sequence[object]:
         """What goes to the parameters that are not the operator's own."""
         first, *more = self.function.others
         if not more:
@@ -93,5 +92,5 @@ class _Rule:
         return kept
 
 
-def _together(arrays: Sequence[Any]) -> Any:
+def _together(arrays: Sequence[object]) -> object:
     return arrays[0] if len(arrays) == 1 else tuple(arrays)

@@ -29,7 +29,7 @@ _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 class Parameters:
     """A function's parameters. Each is an option of some type, or else may be given arrays."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         self.signature = _without_out(signature_of(function))
         parameters = self.signature.parameters
         if reserved := [name for name in _RESERVED if name in parameters]:
@@ -52,7 +52,7 @@ class Parameters:
 
         return Signature([annotated(each) for each in self.signature.parameters.values()])
 
-    def bind(self, args: Sequence[Any], kwargs: Arguments) -> Arguments:
+    def bind(self, args: Sequence[object], kwargs: Arguments) -> Arguments:
         """All the arguments by name, options in their types and arrays as core arrays."""
         try:
             bound = self.signature.bind(*args, **kwargs)
@@ -67,13 +67,13 @@ class Parameters:
         """The options among `arguments`, in their types."""
         return {n: self.options[n](value) for n, value in arguments.items() if n in self.options}
 
-    def call(self, function: Callable[..., Any], arguments: Arguments) -> Any:
+    def call(self, function: Callable[..., object], arguments: Arguments) -> object:
         # A kernel for a device may have names of its own for the parameters.
         return _call(
             function, self.signature, self._is_plain and function is self._function, arguments
         )
 
-    def _input(self, name: str, value: Any) -> Any:
+    def _input(self, name: str, value: object) -> object:
         if type(value) is Array:
             return value
         is_required = self.signature.parameters[name].default is Parameter.empty
@@ -88,7 +88,9 @@ def _is_plain(signature: Signature) -> bool:
     return all(parameter.kind in kinds for parameter in signature.parameters.values())
 
 
-def _call(function: Any, signature: Signature, is_plain: bool, arguments: Arguments) -> Any:
+def _call(
+    function: Callable[..., object], signature: Signature, is_plain: bool, arguments: Arguments
+) -> object:
     # A compiled function or a wrapper may take no keywords, whatever its signature says.
     if is_plain and type(function) is FunctionType and not hasattr(function, "__wrapped__"):
         return function(**arguments)
@@ -97,11 +99,11 @@ def _call(function: Any, signature: Signature, is_plain: bool, arguments: Argume
     return function(*bound.args, **bound.kwargs)
 
 
-def _is_array(leaf: Any) -> bool:
+def _is_array(leaf: object) -> bool:
     return isinstance(leaf, Handle | numpy.ndarray) or is_scipy_sparse(leaf)
 
 
-def tolerant_signature(function: Callable[..., Any]) -> Signature:
+def tolerant_signature(function: Callable[..., object]) -> Signature:
     """From Python 3.14 this evaluates annotations, which may name what only type checkers see."""
     if sys.version_info >= (3, 14):
         import annotationlib
@@ -110,7 +112,7 @@ def tolerant_signature(function: Callable[..., Any]) -> Signature:
     return inspect.signature(function)
 
 
-def signature_of(function: Callable[..., Any]) -> Signature:
+def signature_of(function: Callable[..., object]) -> Signature:
     """The signature with its annotations evaluated, or what can be told of a compiled function."""
     if isinstance(function, numpy.ufunc):
         names = ["x"] if function.nin == 1 else [f"x{i + 1}" for i in range(function.nin)]
@@ -129,7 +131,7 @@ def signature_of(function: Callable[..., Any]) -> Signature:
     )
 
 
-def _evaluated(annotation: Any, scope: dict[str, Any]) -> Any:
+def _evaluated(annotation: object, scope: dict[str, object]) -> object:
     if annotation is Parameter.empty:
         return annotation
     try:
@@ -149,7 +151,7 @@ def _without_out(signature: Signature) -> Signature:
     return signature.replace(parameters=[*parameters[:place], *later])
 
 
-def evident_outputs(function: Callable[..., Any], signature: Signature) -> int | None:
+def evident_outputs(function: Callable[..., object], signature: Signature) -> int | None:
     """How many outputs the function has, if its annotation or its `return a, b` shows that."""
     parts = typing.get_args(signature.return_annotation)
     if typing.get_origin(signature.return_annotation) is tuple and Ellipsis not in parts:
@@ -170,7 +172,7 @@ class Companion:
     Its parameters that have other names and no default are `others`.
     """
 
-    def __init__(self, function: Callable[..., Any], known: Sequence[str]) -> None:
+    def __init__(self, function: Callable[..., object], known: Sequence[str]) -> None:
         self.function, self.signature = function, signature_of(function)
         parameters = self.signature.parameters.values()
         self.others = [
@@ -181,7 +183,7 @@ class Companion:
         self._is_plain = _is_plain(self.signature)
         self.rest = next((p.name for p in parameters if p.kind is p.VAR_KEYWORD), None)
 
-    def __call__(self, arguments: Arguments, others: Sequence[Any]) -> Any:
+    def __call__(self, arguments: Arguments, others: Sequence[object]) -> Any:
         """Call it with `others` in order, the last of them together if it has `*others`."""
         parameters = self.signature.parameters
         given = {name: value for name, value in arguments.items() if name in parameters}

@@ -17,7 +17,7 @@ from opgraft._ops.create import full
 
 
 def call_function(
-    owner: Any,
+    owner: object,
     forward: Callable[[list[Array]], list[Array]],
     backward: Callable[[list[Array], Sequence[TensorType]], list[Array]],
     arrays: Sequence[Array],

@@ -37,10 +37,10 @@ class Function:
         """The gradient of each input array, from that of each output. In a tuple, None is zeros."""
         raise MissingGradientError(f"{type(self).__name__} has no gradient; define its backward")
 
-    def __call__(self, *inputs: Any) -> Any:
+    def __call__(self, *inputs: object) -> Any:
         return on_arrays(self._apply, inputs, {})
 
-    def _apply(self, *inputs: Any) -> Any:
+    def _apply(self, *inputs: object) -> Handle | tuple[Handle, ...]:
         name = type(self).__name__
         if state.tracer is not None:
             for array in _within_reach(self):
@@ -92,7 +92,7 @@ def _within_reach(function: Function) -> Iterator[Array]:
             yield from (value for value in leaf._values or () if type(value) is Array)
 
 
-def _fitted(name: str, grad: Any, kind: TensorType) -> Array:
+def _fitted(name: str, grad: object, kind: TensorType) -> Array:
     if grad is None:
         return Array(Buffer(zeros_of(kind._replace(stype="default"))))
     array = as_array(grad, kind.dtype)

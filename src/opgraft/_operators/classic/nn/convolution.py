@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.promotion import as_shape, as_shape_or_0d, as_wide_float, inexact, promoted
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
@@ -35,7 +36,9 @@ def _channel_axis(layout: str | None, ndim: int) -> int:
     return ndim - 1 if layout == _LAYOUTS[ndim][1] else 1
 
 
-def per_axis(name: str, given: Any, rank: int, lowest: int, required: bool = False) -> Steps:
+def per_axis(
+    name: str, given: ShapeLike | None, rank: int, lowest: int, required: bool = False
+) -> Steps:
     """An attribute with a number for each axis, which by default is the lowest that it may be."""
     values = as_shape_or_0d(given)
     if not values and not required:
@@ -45,7 +48,9 @@ def per_axis(name: str, given: Any, rank: int, lowest: int, required: bool = Fal
     return tuple(map(int, values))
 
 
-def sliding_attributes(rank: int, stride: Any, dilate: Any, pad: Any) -> dict[str, Any]:
+def sliding_attributes(
+    rank: int, stride: ShapeLike | None, dilate: ShapeLike | None, pad: ShapeLike | None
+) -> dict[str, Any]:
     return {
         "stride": per_axis("stride", stride, rank, 1),
         "dilate": per_axis("dilate", dilate, rank, 1),
@@ -54,7 +59,12 @@ def sliding_attributes(rank: int, stride: Any, dilate: Any, pad: Any) -> dict[st
 
 
 def _weight_shape(
-    data: Array, kernel: Any, filters: int, groups: int, layout: str | None, is_transposed: bool
+    data: Array,
+    kernel: ShapeLike | None,
+    filters: int,
+    groups: int,
+    layout: str | None,
+    is_transposed: bool,
 ) -> Shape:
     axis = _channel_axis(layout, data.ndim)
     channels = int(data.shape[axis])
@@ -114,10 +124,10 @@ def convolution(
     data: Array,
     weight: Array,
     bias: Array | None = None,
-    kernel: Any = None,
-    stride: Any = None,
-    dilate: Any = None,
-    pad: Any = None,
+    kernel: ShapeLike | None = None,
+    stride: ShapeLike | None = None,
+    dilate: ShapeLike | None = None,
+    pad: ShapeLike | None = None,
     num_filter: int = 1,
     num_group: int = 1,
     workspace: int = 1024,
@@ -152,12 +162,12 @@ def deconvolution(
     data: Array,
     weight: Array,
     bias: Array | None = None,
-    kernel: Any = None,
-    stride: Any = None,
-    dilate: Any = None,
-    pad: Any = None,
-    adj: Any = None,
-    target_shape: Any = None,
+    kernel: ShapeLike | None = None,
+    stride: ShapeLike | None = None,
+    dilate: ShapeLike | None = None,
+    pad: ShapeLike | None = None,
+    adj: ShapeLike | None = None,
+    target_shape: ShapeLike | None = None,
     num_filter: int = 1,
     num_group: int = 1,
     workspace: int = 512,
@@ -253,13 +263,13 @@ def _pool_windows(
 @compiled_when_hot
 def pooling(
     data: Array,
-    kernel: Any = None,
+    kernel: ShapeLike | None = None,
     pool_type: str = "max",
     global_pool: bool = False,
     cudnn_off: bool = False,
     pooling_convention: str = "valid",
-    stride: Any = None,
-    pad: Any = None,
+    stride: ShapeLike | None = None,
+    pad: ShapeLike | None = None,
     p_value: int | None = None,
     count_include_pad: bool | None = None,
     layout: str | None = None,
@@ -292,7 +302,11 @@ def pooling(
 
 @classic()
 def im2col(
-    data: Array, kernel: Any, stride: Any = None, dilate: Any = None, pad: Any = None
+    data: Array,
+    kernel: ShapeLike,
+    stride: ShapeLike | None = None,
+    dilate: ShapeLike | None = None,
+    pad: ShapeLike | None = None,
 ) -> Array:
     """Each window as a column: (batch, channels * kernel elements, windows)."""
     rank = data.ndim - 2
@@ -305,11 +319,11 @@ def im2col(
 @classic()
 def col2im(
     data: Array,
-    output_size: Any,
-    kernel: Any,
-    stride: Any = None,
-    dilate: Any = None,
-    pad: Any = None,
+    output_size: ShapeLike,
+    kernel: ShapeLike,
+    stride: ShapeLike | None = None,
+    dilate: ShapeLike | None = None,
+    pad: ShapeLike | None = None,
 ) -> Array:
     """The transpose of `im2col`: the columns put back as windows, and added where they overlap."""
     space = tuple(map(int, as_shape(output_size)))

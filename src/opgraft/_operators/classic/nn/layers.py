@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
+from opgraft._arrays.likes import AxisLike, DTypeLike
 from opgraft._arrays.promotion import as_float, as_positions, promoted
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
@@ -161,7 +161,7 @@ def leaky_relu(
     )
 
 
-def _logits(data: Array, dtype: Any = None) -> Array:
+def _logits(data: Array, dtype: DTypeLike = None) -> Array:
     return as_float(data) if dtype is None else astype(data, as_dtype(dtype))
 
 
@@ -230,7 +230,7 @@ def softmax(
     length: Array | None = None,
     axis: int = -1,
     temperature: float | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     use_length: bool = False,
 ) -> Array:
     """The softmax along `axis`; with `length`, of only so many leading elements."""
@@ -242,7 +242,7 @@ def _normaliser(op: Callable[..., Array], name: str, is_negated: bool = False) -
         data: Array,
         axis: int = -1,
         temperature: float | None = None,
-        dtype: Any = None,
+        dtype: DTypeLike = None,
         use_length: bool = False,
         length: Array | None = None,
     ) -> Array:
@@ -291,7 +291,7 @@ def dropout(
     data: Array,
     p: float = 0.5,
     mode: str = "training",
-    axes: Any = (),
+    axes: AxisLike = (),
     cudnn_off: bool | None = False,
 ) -> Array:
     """In training, zero each element with probability `p` and scale up the rest.

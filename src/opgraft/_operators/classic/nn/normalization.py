@@ -101,7 +101,7 @@ def batch_norm(
     cudnn_off: bool = False,
     min_calib_range: float | None = None,
     max_calib_range: float | None = None,
-) -> Any:
+) -> Array | list[Array]:
     """Each channel standardised, scaled by `gamma` unless `fix_gamma`, and shifted by `beta`.
 
     Training uses the batch's statistics and updates the moving ones, which prediction uses.
@@ -133,10 +133,10 @@ def batch_norm(
 
 @classic("_contrib_BatchNormWithReLU", **_BATCH_NORM)
 @functools.wraps(batch_norm, assigned=())
-def batch_norm_with_relu(*args: Any, **kwargs: Any) -> Any:
+def batch_norm_with_relu(*args: Any, **kwargs: Any) -> Array | list[Array]:
     """`BatchNorm`, and then `relu`."""
     result = batch_norm(*args, **kwargs)
-    return relu(result) if type(result) is Array else [relu(result[0]), *result[1:]]
+    return [relu(result[0]), *result[1:]] if isinstance(result, list) else relu(result)
 
 
 @classic("_contrib_SyncBatchNorm", also="npx.sync_batch_norm", **_BATCH_NORM)
@@ -153,7 +153,7 @@ def sync_batch_norm(
     output_mean_var: bool = False,
     ndev: int = 1,
     key: str = "",
-) -> Any:
+) -> Array | list[Array]:
     """`BatchNorm`, for models that were written for several devices and now run on one."""
     if ndev != 1 and state.training and not use_global_stats:
         raise ArgumentError(f"statistics cannot be shared among {ndev} devices; train on one")
@@ -177,7 +177,7 @@ def layer_norm(
     axis: int = -1,
     eps: float = 1e-5,
     output_mean_var: bool = False,
-) -> Any:
+) -> Array | list[Array]:
     """Each line along `axis` standardised, then scaled and shifted element by element."""
     x, axis = as_wide_float(data), as_axis(axis, data.ndim)
     gamma, beta = _spread(x, axis, gamma=gamma, beta=beta)
@@ -210,7 +210,7 @@ def group_norm(
     num_groups: int = 1,
     eps: float = 1e-5,
     output_mean_var: bool = False,
-) -> Any:
+) -> Array | list[Array]:
     """Each group of a sample's channels standardised, then scaled and shifted.
 
     `gamma` and `beta` have a value for each group, as in MXNet 1.9, or each channel, as in 2.0.
@@ -249,7 +249,7 @@ def channel_group_norm(
     num_groups: int = 1,
     eps: float = 1e-3,
     output_mean_var: bool = False,
-) -> Any:
+) -> Array | list[Array]:
     """Each group of a sample's channels standardised, then each channel scaled and shifted."""
     return group_norm(data, gamma, beta, num_groups, eps, output_mean_var)
 

@@ -32,13 +32,13 @@ Numbers = dict[str, Any]
 
 def gradient_numbers(
     rescale: float, limit: float | None, decay: float | Array, decay_name: str = "decay"
-) -> dict[str, Any]:
+) -> Numbers:
     """The numbers that every rule takes, less any that would do nothing.
 
     A "decay" joins the gradient after that is clipped. For some rules MXNet 1.9 has a
     "first_decay", before it is clipped, or a "last_decay", after the rule has scaled it.
     """
-    numbers: dict[str, Any] = {} if rescale == 1 else {"rescale": rescale}
+    numbers: Numbers = {} if rescale == 1 else {"rescale": rescale}
     if limit is not None and limit >= 0:
         numbers["limit"] = limit
     if isinstance(decay, Array) or decay:
@@ -58,7 +58,7 @@ def _prepared(grad: Array, weight: Array, n: Numbers) -> Array:
     return _decayed(_clipped(_decayed(grad, weight, n, "first_decay"), n), weight, n)
 
 
-def _toward(average: Array, value: Array, rate: Any) -> Array:
+def _toward(average: Array, value: Array, rate: float | Array) -> Array:
     return average + rate * (value - average)
 
 
@@ -73,7 +73,7 @@ def _root(square: Array, n: Numbers) -> Array:
     return sqrt(square) + n["epsilon"]
 
 
-def sgd(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def sgd(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     descent = n["lr"] * _prepared(grad, weight, n)
     if not states:
         return [weight - descent]
@@ -81,7 +81,7 @@ def sgd(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]
     return weight + velocity, velocity
 
 
-def nag(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def nag(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     descent = n["lr"] * _prepared(grad, weight, n)
     if not states:
         return [weight - descent]
@@ -89,32 +89,34 @@ def nag(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]
     return weight + n["momentum"] * velocity - descent, velocity
 
 
-def signum(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def signum(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     if not states:
         return [weight - n["lr"] * _decayed(sign(_clipped(grad, n)), weight, n)]
     velocity = _toward(states[0], -_prepared(grad, weight, n), 1 - n["momentum"])
     return weight + n["lr"] * (sign(velocity) - n["wd_lh"] * weight), velocity
 
 
-def dcasgd(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def dcasgd(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     *velocities, previous = states
     grad = _prepared(grad, weight, n)
     grad = _decayed(grad + n["lamda"] * grad * grad * (weight - previous), weight, n, "last_decay")
     return *sgd(weight, grad, *velocities, lr=n["lr"], momentum=n["momentum"]), copied(weight)
 
 
-def sgld(weight: Array, grad: Array, **n: Any) -> Sequence[Array]:
+def sgld(weight: Array, grad: Array, **n: float | Array) -> Sequence[Array]:
     noise = normal(size=weight.shape, dtype=weight.dtype, device=weight.buffer.device)
     return [weight - n["lr"] / 2 * _prepared(grad, weight, n) + n["deviation"] * noise]
 
 
-def adagrad(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def adagrad(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     grad = _prepared(grad, weight, n)
     history = states[0] + grad * grad
     return weight - n["lr"] * _decayed(grad / _root(history, n), weight, n, "last_decay"), history
 
 
-def group_adagrad(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def group_adagrad(
+    weight: Array, grad: Array, *states: Array, **n: float | Array
+) -> Sequence[Array]:
     """Its state has one number for each row."""
     grad = _clipped(grad, n)
     wide = widened(grad)
@@ -123,7 +125,7 @@ def group_adagrad(weight: Array, grad: Array, *states: Array, **n: Any) -> Seque
     return weight - n["lr"] * grad / reshape(_root(history, n), shape=(grad.shape[0], 1)), history
 
 
-def adadelta(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def adadelta(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     grad = _prepared(grad, weight, n)
     square = _toward(states[0], grad * grad, n["rate"])
     delta = _root(states[1], n) / _root(square, n) * grad
@@ -131,7 +133,7 @@ def adadelta(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[A
     return moved, square, _toward(states[1], delta * delta, n["rate"])
 
 
-def rmsprop(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def rmsprop(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     """With three states it is centred, and has momentum."""
     grad = _prepared(grad, weight, n)
     square = _toward(states[0], grad * grad, n["rate"])
@@ -142,38 +144,38 @@ def rmsprop(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Ar
     return _clipped(weight + velocity, n, "bound"), square, mean, velocity
 
 
-def adam(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def adam(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     mean, square = _moments(_prepared(grad, weight, n), states, n)
     return weight - n["lr"] * mean / _root(square, n), mean, square
 
 
-def adamw(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def adamw(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     mean, square = _moments(_clipped(grad, n), states, n)
     return weight - n["eta"] * _decayed(n["lr"] * mean / _root(square, n), weight, n), mean, square
 
 
-def adabelief(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def adabelief(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     grad = _prepared(grad, weight, n)
     mean = _toward(states[0], grad, n["rate1"])
     spread = _toward(states[1], (grad - mean) * (grad - mean), n["rate2"]) + n["epsilon"]
     return weight - n["lr"] * mean / _root(spread, n), mean, spread
 
 
-def adamax(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def adamax(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     grad = _prepared(grad, weight, n)
     mean = _toward(states[0], grad, n["rate1"])
     peak = maximum((1 - n["rate2"]) * states[1], absolute(grad))
     return weight - n["lr"] * mean / _or_one(peak + n["epsilon"]), mean, peak
 
 
-def nadam(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def nadam(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     grad = _prepared(grad, weight, n)
     mean, square = _moments(grad, states, n)
     ahead = n["of_grad"] * grad + n["of_mean"] * mean
     return weight - n["lr"] * ahead / _root(square * n["unbias2"], n), mean, square
 
 
-def ftrl(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def ftrl(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     grad = _clipped(grad, n)
     history = states[1] + grad * grad
     total = states[0] + grad - (sqrt(history) - sqrt(states[1])) * weight / n["lr"]
@@ -181,7 +183,7 @@ def ftrl(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array
     return -sign(total) * relu(absolute(total) - n["lamda1"]) / _or_one(stiffness), total, history
 
 
-def ftml(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def ftml(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     grad = _prepared(grad, weight, n)
     square = _toward(states[1], grad * grad, n["rate2"])
     stiffness = _root(square * n["unbias2"], n) / (n["lr"] * n["unbias1"])
@@ -216,7 +218,7 @@ def lars_ratio(weight_norm: Array, grad_norm: Array, n: Numbers) -> Array:
     return _unless_zero(weight_norm, grad_norm, n["eta"] * weight_norm / _or_one(divisor))
 
 
-def lars(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def lars(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     if "eta" in n:
         n["lr"] = n["lr"] * lars_ratio(_norm(weight), _norm(grad), n)
     return sgd(weight, grad, *states, **n)
@@ -234,17 +236,19 @@ def _trusted(direction: Array, weight: Array, n: Numbers) -> Array:
     return trust_ratio(_norm(weight), _norm(direction), n) * direction
 
 
-def lamb_direction(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def lamb_direction(
+    weight: Array, grad: Array, *states: Array, **n: float | Array
+) -> Sequence[Array]:
     mean, square = _moments(_clipped(grad, n), states, n)
     return _decayed(mean * n["unbias1"] / _root(square * n["unbias2"], n), weight, n), mean, square
 
 
-def lamb(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def lamb(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     direction, *news = lamb_direction(weight, grad, *states, **n)
     return weight - n["lr"] * _trusted(direction, weight, n), *news
 
 
-def lans(weight: Array, grad: Array, *states: Array, **n: Any) -> Sequence[Array]:
+def lans(weight: Array, grad: Array, *states: Array, **n: float | Array) -> Sequence[Array]:
     grad = _clipped(grad / _or_one(_norm(grad)), n)
     of_mean, mean, square = lamb_direction(weight, grad, *states, **n)
     of_grad = _decayed(grad / _root(square * n["unbias2"], n), weight, n)
@@ -266,7 +270,7 @@ def bounds(**limits: float | None) -> dict[str, float]:
     return {name: limit for name, limit in limits.items() if limit is not None and limit > 0}
 
 
-def step(rule: Rule, arrays: Sequence[Array], numbers: dict[str, Any], *, lazy: bool) -> None:
+def step(rule: Rule, arrays: Sequence[Array], numbers: Numbers, *, lazy: bool) -> None:
     """Update a weight and its states in place. `arrays` has the gradient after the weight."""
     weight, grad, *states = arrays
     alike = [grad] if rule is group_adagrad else arrays
@@ -291,7 +295,7 @@ def step(rule: Rule, arrays: Sequence[Array], numbers: dict[str, Any], *, lazy: 
             write(target, new)
 
 
-def _ruled(rule: Rule, olds: list[Array], grad: Array, numbers: dict[str, Any]) -> list[Array]:
+def _ruled(rule: Rule, olds: list[Array], grad: Array, numbers: Numbers) -> list[Array]:
     weight, *states = (astype(each, olds[0].dtype) for each in olds)
     grad = astype(grad, weight.dtype)
     if "rescale" in numbers:

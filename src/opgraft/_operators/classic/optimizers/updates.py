@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
@@ -17,7 +16,9 @@ from opgraft._ops.elementwise import astype, isfinite, not_equal, where
 from opgraft._ops.shape import reshape
 
 
-def _stepped(rule: Rule, arrays: list[Array], out: Any, lazy: bool, **numbers: Any) -> Array:
+def _stepped(
+    rule: Rule, arrays: list[Array], out: object, lazy: bool, **numbers: float | Array
+) -> Array:
     """The new weight. It takes no copy of the old one if that is where it goes."""
     weight, *others = arrays
     if out is not None and type(out) is not Array:
@@ -306,7 +307,9 @@ def lamb_update_phase2(
     return _stepped(rules.sgd, [weight, g], out, False, lr=lr * ratio)
 
 
-def _adamw_unless_overflowed(weight: Array, grad: Array, *states: Array, **n: Any) -> list[Array]:
+def _adamw_unless_overflowed(
+    weight: Array, grad: Array, *states: Array, **n: float | Array
+) -> list[Array]:
     is_usable = isfinite(n["rescale"]) & not_equal(n["rescale"], 0)
     pairs = zip(rules.adamw(weight, grad, *states, **n), (weight, *states), strict=True)
     return [where(is_usable, new, old) for new, old in pairs]

@@ -70,7 +70,7 @@ def _for_several(name: str, single: Update, *states: str) -> None:
         num_weights: int = 1,
         out: Nested = None,
         **settings: float,
-    ) -> Any:
+    ) -> Array | list[Array]:
         outs = [out] if type(out) is Array else out or [None] * num_weights
         if {len(data) / width, len(lrs), len(wds), len(outs)} != {num_weights}:
             raise ArgumentError(
@@ -82,7 +82,9 @@ def _for_several(name: str, single: Update, *states: str) -> None:
         ]
         return news if num_weights > 1 else news[0]
 
-    def preloaded(*data: Array, num_weights: int = 1, out: Nested = None, **settings: float) -> Any:
+    def preloaded(
+        *data: Array, num_weights: int = 1, out: Nested = None, **settings: float
+    ) -> Array | list[Array]:
         lrs, wds = map(_elements, data[-2:])
         return several(*data[:-2], lrs=lrs, wds=wds, num_weights=num_weights, out=out, **settings)
 
@@ -236,7 +238,9 @@ def multi_mp_lamb_update(
     return _for_each(_lamb_update, (weights, grads, mean, var, weights32), each, out, **settings)
 
 
-def _flat(kind: str, adamw: Callable[..., Any], lamb: Callable[..., Any], *states: str) -> None:
+def _flat(
+    kind: str, adamw: Callable[..., list[Array]], lamb: Callable[..., list[Array]], *states: str
+) -> None:
     """Define both for one run of arrays, in which each weight brings a gradient and `states`."""
     width = 2 + len(states)
 
@@ -253,7 +257,7 @@ def _flat(kind: str, adamw: Callable[..., Any], lamb: Callable[..., Any], *state
         num_weights: int = 1,
         out: Nested = None,
         **settings: float,
-    ) -> Any:
+    ) -> Array | list[Array]:
         """AdamW's update of several weights. The last array rescales the gradients."""
         news = adamw(*as_lists(data[:-1], num_weights), data[-1], lrs, wds, etas, out, **settings)
         return news if num_weights > 1 else news[0]
@@ -266,7 +270,7 @@ def _flat(kind: str, adamw: Callable[..., Any], lamb: Callable[..., Any], *state
         num_tensors: int = 1,
         out: Nested = None,
         **settings: float,
-    ) -> Any:
+    ) -> Array | list[Array]:
         """LAMB's update of several weights."""
         news = lamb(*as_lists(data, num_tensors), step_count, learning_rates, wds, out, **settings)
         return news if num_tensors > 1 else news[0]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.promotion import as_float, promoted
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
@@ -24,7 +25,7 @@ from opgraft._ops.elementwise import where
 from opgraft._ops.index import unstack
 from opgraft._ops.regions import interpolate
 from opgraft._ops.shape import expand_dims, reshape
-from opgraft._ops.sliding import window_counts
+from opgraft._ops.sliding import Steps, window_counts
 
 
 def _inputs(*names: str) -> Callable[[Arguments], list[str]]:
@@ -32,7 +33,7 @@ def _inputs(*names: str) -> Callable[[Arguments], list[str]]:
 
 
 def _taps(
-    x: Array, offset: Array, mask: Array | None, kernel: Any, groups: int, sliding: dict[str, Any]
+    x: Array, offset: Array, mask: Array | None, kernel: Steps, groups: int, sliding: dict[str, Any]
 ) -> Array:
     """What each tap reads in each window: (batch, channels * taps, *windows)."""
     batch, channels, height, width = x.shape
@@ -73,10 +74,10 @@ def modulated_deformable_convolution(
     mask: Array | None,
     weight: Array,
     bias: Array | None = None,
-    kernel: Any = None,
-    stride: Any = None,
-    dilate: Any = None,
-    pad: Any = None,
+    kernel: ShapeLike | None = None,
+    stride: ShapeLike | None = None,
+    dilate: ShapeLike | None = None,
+    pad: ShapeLike | None = None,
     num_filter: int = 1,
     num_group: int = 1,
     num_deformable_group: int = 1,
@@ -113,10 +114,10 @@ def deformable_convolution(
     offset: Array,
     weight: Array,
     bias: Array | None = None,
-    kernel: Any = None,
-    stride: Any = None,
-    dilate: Any = None,
-    pad: Any = None,
+    kernel: ShapeLike | None = None,
+    stride: ShapeLike | None = None,
+    dilate: ShapeLike | None = None,
+    pad: ShapeLike | None = None,
     num_filter: int = 1,
     num_group: int = 1,
     num_deformable_group: int = 1,

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.promotion import as_float, as_shape, promoted
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
@@ -43,7 +44,7 @@ def _margin(x: Array, axis: int, width: int, mode: str, value: float, is_after: 
 
 
 @classic("Pad", "pad", also="npx.pad")
-def pad(data: Array, mode: str, pad_width: Any, constant_value: float = 0.0) -> Array:
+def pad(data: Array, mode: str, pad_width: Sequence[int], constant_value: float = 0.0) -> Array:
     """`data` with "constant", "edge" or "reflect" margins, before and after each axis in turn."""
     widths = as_shape(pad_width)
     if mode not in ("constant", "edge", "reflect"):
@@ -236,7 +237,7 @@ def _averaged(x: Array, axis: int, cells: int) -> Array:
 
 @classic("_contrib_AdaptiveAvgPooling2D")
 @widening
-def adaptive_average_pooling(data: Array, output_size: Any = 1) -> Array:
+def adaptive_average_pooling(data: Array, output_size: ShapeLike = 1) -> Array:
     """Each image averaged over a grid of `output_size` cells."""
     require_images(data)
     size: Sequence[int] = as_shape(output_size or 1, lowest=1)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import Floats
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError, UnsupportedError
 from opgraft._core.types import INT64
@@ -31,7 +31,7 @@ from opgraft._ops.shape import concatenate, expand_dims, reshape, stack
 _VARIANCES = (0.1, 0.1, 0.2, 0.2)
 
 
-def _floats(name: str, given: Any, count: int | None = None) -> list[float]:
+def _floats(name: str, given: Floats, count: int | None = None) -> list[float]:
     values = [float(value) for value in numpy.ravel(given)]
     if not values or count not in (None, len(values)):
         raise ArgumentError(f"{name} must be {count or 'one or more'} numbers, not {given}")
@@ -48,11 +48,11 @@ def _check_anchors(anchor: Array, predictions: Array) -> None:
 @classic("_contrib_MultiBoxPrior", also="npx.multibox_prior")
 def multibox_prior(
     data: Array,
-    sizes: Any = (1.0,),
-    ratios: Any = (1.0,),
+    sizes: Floats = (1.0,),
+    ratios: Floats = (1.0,),
     clip: bool = False,
-    steps: Any = (-1.0, -1.0),
-    offsets: Any = (0.5, 0.5),
+    steps: Floats = (-1.0, -1.0),
+    offsets: Floats = (0.5, 0.5),
 ) -> Array:
     """The (1, anchors, 4) corners of boxes around each pixel, as fractions of the image.
 
@@ -97,7 +97,7 @@ def multibox_target(
     negative_mining_ratio: float = -1.0,
     negative_mining_thresh: float = 0.5,
     minimum_negative_samples: int = 0,
-    variances: Any = _VARIANCES,
+    variances: Floats = _VARIANCES,
 ) -> list[Array]:
     """For each anchor: the offsets to its object, a mask of those, and its class plus 1 or else 0.
 
@@ -148,7 +148,7 @@ def multibox_detection(
     background_id: int = 0,
     nms_threshold: float = 0.5,
     force_suppress: bool = False,
-    variances: Any = _VARIANCES,
+    variances: Floats = _VARIANCES,
     nms_topk: int = -1,
 ) -> Array:
     """Rows of a class, a score and four corners, best first. A class of -1 marks no detection."""

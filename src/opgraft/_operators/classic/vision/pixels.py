@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import Floats, ShapeLike
 from opgraft._arrays.promotion import as_float, as_shape
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
@@ -40,7 +40,7 @@ def _require_image(x: Array) -> None:
         raise ArgumentError("the data must be one image, with 3 axes, or a batch, with 4")
 
 
-def _constant(values: Any, x: Array) -> Array:
+def _constant(values: Floats | numpy.ndarray, x: Array) -> Array:
     return from_host(values, x.dtype, x.buffer.device)
 
 
@@ -56,7 +56,7 @@ def to_tensor(data: Array) -> Array:
 
 
 @_image
-def normalize(data: Array, mean: Any = 0.0, std: Any = 1.0) -> Array:
+def normalize(data: Array, mean: Floats = 0.0, std: Floats = 1.0) -> Array:
     """`(data - mean) / std` for each channel, where the channels come before the height."""
     _require_image(data)
     x, channels = as_float(data), data.actual_shape[-3]
@@ -71,7 +71,7 @@ def normalize(data: Array, mean: Any = 0.0, std: Any = 1.0) -> Array:
 
 
 @_image
-def resize(data: Array, size: Any, keep_ratio: bool = False, interp: int = LINEAR) -> Array:
+def resize(data: Array, size: ShapeLike, keep_ratio: bool = False, interp: int = LINEAR) -> Array:
     """Images at `size`, (width, height) or one side, which with `keep_ratio` is the shorter."""
     _require_image(data)
     sides = tuple(map(int, as_shape(size, lowest=1)))
@@ -216,7 +216,7 @@ def random_color_jitter(
 
 
 @_image
-def adjust_lighting(data: Array, alpha: Any) -> Array:
+def adjust_lighting(data: Array, alpha: Floats) -> Array:
     """Colours moved by `alpha` along the three principal components of ImageNet's."""
     if numpy.shape(alpha) != (3,):
         raise ArgumentError(f"alpha must be three numbers, not {alpha}")

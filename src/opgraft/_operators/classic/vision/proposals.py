@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy
 
@@ -24,17 +24,19 @@ from opgraft._ops.reduce import sum_
 from opgraft._ops.shape import along, broadcast_to, concatenate, move_axis, reshape, stack
 
 
-def _anchors(space: Shape, stride: int, scales: Any, ratios: Any) -> Any:
+def _anchors(
+    space: Shape, stride: int, scales: Sequence[float], ratios: Sequence[float]
+) -> numpy.ndarray:
     """The corners of each shape of anchor in each cell, as (height, width, shapes, 4)."""
-    ratios = numpy.ravel(ratios).astype("float32")
-    widths = numpy.floor(numpy.sqrt(numpy.floor(stride**2 / ratios)) + 0.5)
-    sizes = numpy.stack([widths, numpy.floor(widths * ratios + 0.5)], 1)
+    aspects = numpy.ravel(ratios).astype("float32")
+    widths = numpy.floor(numpy.sqrt(numpy.floor(stride**2 / aspects)) + 0.5)
+    sizes = numpy.stack([widths, numpy.floor(widths * aspects + 0.5)], 1)
     reach = ((sizes[:, None] * numpy.reshape(scales, (-1, 1))).reshape(-1, 2) - 1) / 2
     centres = numpy.indices(space)[::-1].transpose(1, 2, 0)[:, :, None] * stride + (stride - 1) / 2
     return numpy.concatenate([centres - reach, centres + reach], 3)
 
 
-def _grown(boxes: Array, before: Any, after: Any) -> Array:
+def _grown(boxes: Array, before: float, after: float) -> Array:
     left, top, right, bottom = sides(boxes)
     return stack([left - before, top - before, right + after, bottom + after], boxes.ndim - 1)
 
@@ -85,12 +87,12 @@ def proposal(
     rpn_post_nms_top_n: int = 300,
     threshold: float = 0.7,
     rpn_min_size: int = 16,
-    scales: Any = (4, 8, 16, 32),
-    ratios: Any = (0.5, 1, 2),
+    scales: Sequence[float] = (4, 8, 16, 32),
+    ratios: Sequence[float] = (0.5, 1, 2),
     feature_stride: int = 16,
     output_score: bool = False,
     iou_loss: bool = False,
-) -> Any:
+) -> Array | list[Array]:
     """For each image, `rpn_post_nms_top_n` rows of its number and the corners of a likely box.
 
     `cls_prob` has the odds of background for each anchor and then those of an object, `bbox_pred`
@@ -98,14 +100,14 @@ def proposal(
     """
     require_images(cls_prob, bbox_pred)
     odds, offsets, im_info = detached(cls_prob, bbox_pred, im_info)
-    anchors = _anchors(tuple(map(int, odds.shape[2:])), feature_stride, scales, ratios)
-    images, (rows, columns, kinds, _) = odds.actual_shape[0], anchors.shape
+    corners = _anchors(tuple(map(int, odds.shape[2:])), feature_stride, scales, ratios)
+    images, (rows, columns, kinds, _) = odds.actual_shape[0], corners.shape
     expected = (images, 2 * kinds, rows, columns), (images, 4 * kinds, rows, columns), (images, 3)
     if (odds.actual_shape, offsets.actual_shape, im_info.actual_shape) != expected:
         raise ArgumentError(f"for {kinds} anchors in a cell the inputs must have shapes {expected}")
     if rpn_post_nms_top_n < 1:
         raise ArgumentError("rpn_post_nms_top_n must be at least 1")
-    batch, anchors = odds.shape[0], from_host(anchors, odds.dtype, odds.buffer.device)
+    batch, anchors = odds.shape[0], from_host(corners, odds.dtype, odds.buffer.device)
     offsets = reshape(move_axis(offsets, 1, 3), shape=(batch, *anchors.shape))
     if iou_loss:
         moved = anchors + offsets

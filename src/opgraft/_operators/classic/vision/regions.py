@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.promotion import as_float
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
@@ -48,7 +49,7 @@ def _regions(data: Array, rois: Array, described_by: int = 4) -> tuple[Array, Ar
 
 
 @classic("ROIPooling", also="npx.roi_pooling")
-def roi_pooling(data: Array, rois: Array, pooled_size: Any, spatial_scale: float) -> Array:
+def roi_pooling(data: Array, rois: Array, pooled_size: ShapeLike, spatial_scale: float) -> Array:
     """The maximum of each cell of a grid over each region, which is rounded to whole pixels."""
     images, corners = _regions(data, rois)
     size = per_axis("pooled_size", pooled_size, 2, 1, required=True)
@@ -61,7 +62,7 @@ def roi_pooling(data: Array, rois: Array, pooled_size: Any, spatial_scale: float
 def roi_align(
     data: Array,
     rois: Array,
-    pooled_size: Any,
+    pooled_size: ShapeLike,
     spatial_scale: float,
     sample_ratio: int = -1,
     position_sensitive: bool = False,
@@ -107,7 +108,7 @@ def _near(
 @classic("_contrib_RROIAlign")
 @widening
 def rotated_roi_align(
-    data: Array, rois: Array, pooled_size: Any, spatial_scale: float, sampling_ratio: int = -1
+    data: Array, rois: Array, pooled_size: ShapeLike, spatial_scale: float, sampling_ratio: int = -1
 ) -> Array:
     """`ROIAlign` of regions that are given by centre, width, height and an angle in degrees."""
     images, regions = _regions(data, rois, described_by=5)

@@ -15,7 +15,7 @@ import numpy
 
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import FLOAT32, FLOAT64
+from opgraft._core.types import FLOAT32, FLOAT64, DType
 from opgraft._ops.elementwise import add, astype, maximum, minimum, rint
 from opgraft._ops.gather import take
 from opgraft._ops.shape import along
@@ -66,7 +66,7 @@ def resized(x: Array, height: int, width: int, method: int) -> Array:
     return x if x.dtype == dtype else saturated(x if dtype.kind == "f" else rint(x), dtype)
 
 
-def saturated(x: Array, dtype: Any) -> Array:
+def saturated(x: Array, dtype: DType) -> Array:
     """Floats as `dtype`, clipped to its range if it has one."""
     if dtype.kind in "iu":
         limits = numpy.iinfo(dtype)
@@ -95,7 +95,7 @@ def _taps(old: int, new: int, method: int, shrinks: bool) -> Taps:
     return positions.clip(0, old - 1).astype("int64"), weights / weights.sum(axis=0)
 
 
-def _cubic(d: Any, a: float = -0.75) -> Any:
+def _cubic(d: numpy.ndarray, a: float = -0.75) -> numpy.ndarray:
     return numpy.where(d < 1, ((a + 2) * d - a - 3) * d * d + 1, a * (d - 1) * (d - 2) ** 2)
 
 

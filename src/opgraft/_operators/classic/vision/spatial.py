@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any
 
 import numpy
 
+from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.promotion import as_float, promoted, result_type
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
@@ -31,7 +31,7 @@ def _transform_shape(arguments: Arguments) -> dict[str, Shape]:
 
 
 @classic("GridGenerator")
-def grid_generator(data: Array, transform_type: str, target_shape: Any = (0, 0)) -> Array:
+def grid_generator(data: Array, transform_type: str, target_shape: ShapeLike = (0, 0)) -> Array:
     """The (batch, 2, height, width) grid of x and y, from -1 to 1, that `BilinearSampler` takes.
 
     For "affine" the data is (batch, 6) matrices; for "warp" it is a flow, in pixels.
@@ -75,7 +75,7 @@ def _sampled(x: Array, grid: Array) -> Array:
 def spatial_transformer(
     data: Array,
     loc: Array,
-    target_shape: Any = (0, 0),
+    target_shape: ShapeLike = (0, 0),
     transform_type: str = "affine",
     sampler_type: str = "bilinear",
     cudnn_off: bool | None = None,
