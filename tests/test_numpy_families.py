@@ -9,6 +9,7 @@ from support import Traced, assert_close, draw, variable
 
 import opgraft as mx
 from opgraft import autograd
+from opgraft._graft.numpy.families.registry import Data, on_core_arrays
 
 SEEDS = range(3)
 
@@ -94,3 +95,12 @@ def test_a_graph_in_single_precision_matches_eager_execution(name):
         for got, wanted in zip(gradients(block, scaled), gradients(function, scaled), strict=True):
             assert_close(got, wanted, 1e-3)
     assert len(block.runs) == 1
+
+
+def test_a_model_gets_an_array_for_each_parameter_that_is_data():
+    def model(_, plain: Data, optional: Data | None, number: Data | float, other: numpy.ndarray):
+        return [isinstance(x, numpy.ndarray | float) for x in (plain, optional, number, other)]
+
+    run = on_core_arrays(model, numpy.add)
+    given = [numpy.ones(2), numpy.ones(2), 1.0, numpy.ones(2)]
+    assert run(None, given, {}) == [False, False, False, True]

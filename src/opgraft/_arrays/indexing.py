@@ -154,7 +154,12 @@ def _selection(items: list[Any], x: Array) -> _Selection:
 
 def nonzero(mask: Array, shape: Shape) -> list[Array]:
     """For each axis, the positions at which `mask`, which must have `shape`, is true."""
-    flat, positions = mask_positions(mask, shape=shape), []
+    return coordinates(mask_positions(mask, shape=shape), shape)
+
+
+def coordinates(flat: Array, shape: Shape) -> list[Array]:
+    """For each axis of `shape`, where along it the flat positions are."""
+    positions = []
     for length in reversed(shape[1:]):
         positions.append(remainder(flat, length))
         flat = floor_divide(flat, length)

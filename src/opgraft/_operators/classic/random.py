@@ -161,7 +161,7 @@ def randn(
     out: Array | None = None,
 ) -> Array:
     """Normal draws, in a shape that is given length by length."""
-    return _draw(draws.normal, [loc, scale], lengths, dtype, device, out)
+    return _draw(draws.normal, [loc, scale], as_shape(lengths), dtype, device, out)
 
 
 @classic("_random_randint", "random_randint")

@@ -19,7 +19,7 @@ from opgraft._operators.table import Arguments, Nested, classic
 from opgraft._ops import gather
 from opgraft._ops import index as index_ops
 from opgraft._ops.create import full, iota, zeros
-from opgraft._ops.elementwise import astype, equal, floor_divide, remainder, where
+from opgraft._ops.elementwise import astype, equal, where
 from opgraft._ops.shape import along, broadcast_to, expand_dims, reshape, stack, transpose
 
 
@@ -207,11 +207,8 @@ def ravel_multi_index(data: Array, shape: ShapeLike) -> Array:
 @classic("_unravel_index", "unravel_index")
 def unravel_index(data: Array, shape: ShapeLike) -> Array:
     """The coordinates in `shape` of flat positions, on a new first axis."""
-    flat, rows = as_positions(data), []
-    for length in as_shape(shape, lowest=-1)[:0:-1]:
-        rows.append(remainder(flat, length))
-        flat = floor_divide(flat, length)
-    return astype(stack([flat, *reversed(rows)], 0), data.dtype)
+    rows = indexing.coordinates(as_positions(data), as_shape(shape, lowest=-1))
+    return astype(stack(rows, 0), data.dtype)
 
 
 def _diagonal_key(shape: Shape, k: int) -> slice:
