@@ -209,7 +209,7 @@ class BaseArray(ArrayOrSymbol, Handle):
     def __deepcopy__(self, _memo: dict[int, object]) -> Self:
         return self.__copy__()
 
-    def __getstate__(self) -> dict[str, object]:
+    def __getstate__(self) -> dict[str, Any]:
         self._array.escape("pickle")
         return {"data": self._array.read("pickle"), "device": self.device}
 

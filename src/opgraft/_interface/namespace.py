@@ -30,7 +30,7 @@ def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Call
     """
     OFFERED[namespace].append(contents := vars(sys.modules[module_name]))
 
-    def complete() -> dict[str, object]:
+    def complete() -> dict[str, Any]:
         if namespace == "np._internal":
             all_props()  # Registering them puts their functions here.
         return contents
@@ -38,7 +38,7 @@ def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Call
     def names() -> list[str]:
         return sorted({*complete(), *NAMESPACES[namespace], *official_names(namespace)})
 
-    def attribute(name: str) -> object:
+    def attribute(name: str) -> Any:
         if name == "__all__":
             return [each for each in names() if not each.startswith("_") and each != "annotations"]
         if find(namespace, name) is None:
@@ -66,10 +66,10 @@ def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Call
 class _Indexer:
     """A function that is called with square brackets, as `np.r_` and `np.mgrid` are."""
 
-    def __init__(self, function: Callable[[object], object]) -> None:
+    def __init__(self, function: Callable[[Any], Any]) -> None:
         self._function = function
 
-    def __getitem__(self, key: object) -> object:
+    def __getitem__(self, key: Any) -> Any:
         return self._function(key)
 
 

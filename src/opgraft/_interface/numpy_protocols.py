@@ -16,7 +16,7 @@ _KNOWN = (Handle, Symbolic, numpy.ndarray)
 
 
 @functools.lru_cache(1024)
-def _gate(function: Callable[..., object]) -> Gate:
+def _gate(function: Callable[..., Any]) -> Gate:
     owner = getattr(function, "__self__", None)
     prefix = f"{owner.__name__}." if isinstance(owner, numpy.ufunc) else ""
     return Gate(operator_for(function), prefix + function.__name__, is_numpy=True, symbolic=False)

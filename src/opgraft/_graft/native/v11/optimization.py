@@ -40,7 +40,7 @@ class Hints(NamedTuple):
 
 
 class Optimized(NamedTuple):
-    symbol: SymbolBase
+    symbol: Any
     args: dict[str, Array]  # Those that the backend made, as are the auxiliary states.
     aux: dict[str, Array]
 
