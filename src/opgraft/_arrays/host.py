@@ -1,4 +1,4 @@
-"""Between NumPy and the public arrays, for the code that loads data."""
+"""Between NumPy and the public arrays, for the code that loads data or lends it."""
 
 from __future__ import annotations
 
@@ -12,12 +12,18 @@ from opgraft._core.array import from_host
 from opgraft._core.device import HOST
 from opgraft._core.errors import KindError
 
-Values = numpy.ndarray[Any, Any]
+Values = numpy.ndarray
 
 
-def values_of(data: Any) -> Values:
+def values_of(data: object) -> Values:
     """Any array or nested list as a NumPy array, which must not be written to."""
     return data.asnumpy() if hasattr(data, "asnumpy") else numpy.asarray(data)
+
+
+def read_only(data: object) -> Values:
+    view = numpy.asarray(data).view()
+    view.flags.writeable = False
+    return view
 
 
 def adopted(values: Values) -> Any:

@@ -5,14 +5,12 @@ from __future__ import annotations
 import functools
 import inspect
 import threading
-from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any
 
 from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.op import Function
 from opgraft._core.types import FLOAT32, FLOAT64, DType
-
-Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
 class _Mode(threading.local):
@@ -75,8 +73,8 @@ def set_np_shape(active: bool) -> bool:
 class _Scope:
     """Sets fields of the mode for the length of a `with` block, as often as it is entered."""
 
-    def __init__(self, **fields: Any) -> None:
-        self._fields, self._outer = fields, list[dict[str, Any]]()
+    def __init__(self, **fields: object) -> None:
+        self._fields, self._outer = fields, list[dict[str, object]]()
 
     def __enter__(self) -> None:
         self._outer.append({name: getattr(mode, name) for name in self._fields})
@@ -101,14 +99,14 @@ def np_default_dtype(active: bool = True) -> AbstractContextManager[None]:
     return _Scope(floats=FLOAT64 if active else FLOAT32)
 
 
-def _using(target: Any, **fields: Any) -> Any:
+def _using(target: Any, **fields: object) -> Any:
     """A function that runs in a mode, or a class whose methods, inherited ones included, do."""
     if not callable(target):
         raise KindError(f"only a function or a class can be decorated, not {target!r}")
     if not isinstance(target, type):
 
         @functools.wraps(target)
-        def function(*args: Any, **kwargs: Any) -> Any:
+        def function(*args: object, **kwargs: object) -> object:
             with _Scope(**fields):
                 return target(*args, **kwargs)
 
@@ -132,21 +130,21 @@ def _using(target: Any, **fields: Any) -> Any:
 _TOLD_BY_IDENTITY = ("forward", "hybrid_forward", "backward", "infer_shape", "infer_type")
 
 
-def use_np_shape(func: Decorated) -> Decorated:
+def use_np_shape(func: Function) -> Function:
     """Run a function, or the methods of a class, with NumPy's shapes."""
     return _using(func, shape=True)
 
 
-def use_np_array(func: Decorated) -> Decorated:
+def use_np_array(func: Function) -> Function:
     """Run a function, or the methods of a class, with `mx.np` arrays."""
     return _using(func, array=True)
 
 
-def use_np_default_dtype(func: Decorated) -> Decorated:
+def use_np_default_dtype(func: Function) -> Function:
     """Run a function, or the methods of a class, with float64 as the default dtype."""
     return _using(func, floats=FLOAT64)
 
 
-def use_np(func: Decorated) -> Decorated:
+def use_np(func: Function) -> Function:
     """Run a function, or the methods of a class, in NumPy mode."""
     return _using(func, shape=True, array=True)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
+from opgraft._arrays.likes import DTypeLike
 from opgraft._arrays.promotion import inexact
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import FLOAT64, INT64, as_axis
+from opgraft._core.types import FLOAT64, INT64
 from opgraft._operators.classic.positions import exactly
 from opgraft._operators.numpy.creation import dtype_or
-from opgraft._operators.numpy.shapes import ravel
+from opgraft._operators.numpy.shapes import lines_along, ravel
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops import order, reduce
 from opgraft._ops.create import full, full_like, iota
@@ -22,31 +23,29 @@ from opgraft._ops.index import slice_axis
 from opgraft._ops.shape import reshape
 
 
-def _lines(data: Array, axis: int | None) -> tuple[Array, int]:
-    return (ravel(data), 0) if axis is None else (data, as_axis(axis, data.ndim))
-
-
 def _ranking(x: Array, axis: int, is_ascend: bool) -> Array:
     if not is_ascend:
         x = -x if x.dtype.kind == "f" else ~x  # Negating an integer can overflow.
     return order.argsort(x, axis=axis)
 
 
-def _typed(positions: Array, length: Any, dtype: Any) -> Array:
+def _typed(positions: Array, length: int, dtype: DTypeLike) -> Array:
     return exactly(positions, length, dtype_or(dtype), may_widen=dtype is None)
 
 
 @classic()
 def sort(data: Array, axis: int | None = -1, is_ascend: bool = True) -> Array:
     """The values in order along an axis, or of the flattened array."""
-    x, axis = _lines(data, axis)
+    x, axis = lines_along(data, axis)
     return take_along_axis(x, _ranking(x, axis, is_ascend), axis=axis)
 
 
 @classic()
-def argsort(data: Array, axis: int | None = -1, is_ascend: bool = True, dtype: Any = None) -> Array:
+def argsort(
+    data: Array, axis: int | None = -1, is_ascend: bool = True, dtype: DTypeLike = None
+) -> Array:
     """The positions that would sort `data`, by default as float32 if that holds them all."""
-    x, axis = _lines(data, axis)
+    x, axis = lines_along(data, axis)
     return _typed(_ranking(x, axis, is_ascend), x.shape[axis], dtype)
 
 
@@ -61,8 +60,8 @@ def topk(
     k: int = 1,
     ret_typ: str = "indices",
     is_ascend: bool = False,
-    dtype: Any = None,
-) -> Any:
+    dtype: DTypeLike = None,
+) -> Array | list[Array]:
     """The `k` largest along an axis: their "indices", their "value", "both", or a "mask" of them.
 
     With `is_ascend` they are the smallest. A `k` below 1 asks for all.
@@ -71,7 +70,7 @@ def topk(
         raise ArgumentError(
             f"ret_typ must be 'indices', 'value', 'both' or 'mask', not {ret_typ!r}"
         )
-    x, axis = _lines(data, axis)
+    x, axis = lines_along(data, axis)
     if k > x.actual_shape[axis]:
         raise ArgumentError(f"there are not {k} elements to choose from")
     best = slice_axis(_ranking(x, axis, is_ascend), axis, slice(k if k > 0 else None))
@@ -86,7 +85,7 @@ def topk(
     return values if ret_typ == "value" else [values, _typed(best, x.shape[axis], dtype)]
 
 
-def _even_edges(x: Array, count: int, limits: Any) -> Array:
+def _even_edges(x: Array, count: int, limits: Sequence[float] | None) -> Array:
     if count < 1 or (limits is not None and (len(limits) != 2 or not limits[0] <= limits[1])):
         raise ArgumentError("there must be at least one bin, and a range from low to high")
     if limits is None:
@@ -99,7 +98,9 @@ def _even_edges(x: Array, count: int, limits: Any) -> Array:
     return where(steps < count, low + astype(steps, FLOAT64) * ((high - low) / count), high)
 
 
-def _histogram_call(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def _histogram_call(
+    args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple[Sequence[object], dict[str, object]]:
     """`histogram(a, bins, range)` as the operator has it, where a number of bins is `bin_cnt`."""
     named = dict(zip(("data", "bins", "range"), args, strict=False)) | kwargs
     if isinstance(named.get("bins"), Integral):
@@ -115,7 +116,10 @@ def _histogram_call(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     restate=_histogram_call,
 )
 def histogram(
-    data: Array, bins: Array | None = None, bin_cnt: int | None = None, range: Any = None
+    data: Array,
+    bins: Array | None = None,
+    bin_cnt: int | None = None,
+    range: Sequence[float] | None = None,
 ) -> list[Array]:
     """The int64 count of each bin, and the edges. The last bin includes its upper edge.
 

@@ -6,12 +6,12 @@ is theirs followed by `shape`, and no gradient flows to them.
 
 from __future__ import annotations
 
-import inspect
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, SupportsIndex
 
-from opgraft._arrays.promotion import Numeric, as_array, as_float, as_shape, inexact
+from opgraft._arrays.likes import DTypeLike, ShapeLike
+from opgraft._arrays.promotion import Numeric, as_array, as_float, as_shape, as_shape_or_0d, inexact
 from opgraft._core.array import Array
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
@@ -23,6 +23,7 @@ from opgraft._operators.numpy import multivariate
 from opgraft._operators.numpy import random as draws
 from opgraft._operators.numpy.constraints import refusing
 from opgraft._operators.numpy.creation import dtype_or
+from opgraft._operators.signatures import REQUIRED, with_parameters
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops import gather, nn, random, reduce
 from opgraft._ops.elementwise import astype, expm1, log, log1p, minimum
@@ -52,7 +53,7 @@ def _poisson(lam: Numeric, *like: Any) -> Array:
     return _from_generator("poisson", lam, like=like)
 
 
-def _binomial(n: Numeric, p: Numeric, shape: Shape, dtype: DType, device: Any) -> Array:
+def _binomial(n: Numeric, p: Numeric, shape: Shape, dtype: DType, device: Device | None) -> Array:
     key, trials = random.new_key(usable_device(device)), as_array(n, INT64)
     parameters = trials, as_array(p, FLOAT64)
     return random.sample(key, *parameters, family="binomial", shape=shape, dtype=dtype)
@@ -72,15 +73,15 @@ def _generalized_negative_binomial(mu: Numeric, alpha: Numeric, *like: Any) -> A
 def _draw(
     sampler: Sampler,
     parameters: list[Numeric],
-    shape: Any = None,
-    dtype: Any = None,
-    device: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    device: Device | None = None,
     out: Array | None = None,
 ) -> Array:
     if isinstance(dtype, Device):  # The older names, such as `nd.uniform`, take the device first.
         dtype, device = device, dtype
     arrays = [x for x in parameters if type(x) is Array]
-    each: Shape = () if shape is None else as_shape(shape)
+    each = as_shape_or_0d(shape)
     if any(x.actual_shape != arrays[0].actual_shape for x in arrays):
         raise ArgumentError("the parameters must all have the same shape")
     if arrays:
@@ -96,29 +97,6 @@ def _draw(
     return out
 
 
-def with_parameters(
-    compute: Callable[..., Array], doc: str, *groups: tuple[str, dict[str, Any]]
-) -> Callable[..., Array]:
-    """A function with the given parameters, by annotation, that hands them all to `compute`."""
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    signature = inspect.Signature(
-        [
-            inspect.Parameter(name, kind, default=default, annotation=annotation)
-            for annotation, defaults in groups
-            for name, default in defaults.items()
-        ]
-    )
-
-    def function(*args: Any, **kwargs: Any) -> Array:
-        bound = signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        return compute(*bound.args)
-
-    function.__signature__, function.__doc__ = signature, doc  # type: ignore[attr-defined]
-    return function
-
-
-REQUIRED = inspect.Parameter.empty
 _SIZE = ("Any", {"shape": None, "dtype": None})
 _PLACE = ("Device | None", {"device": None}), ("Array | None", {"out": None})
 
@@ -164,8 +142,8 @@ _family("generalized_negative_binomial", _generalized_negative_binomial, mu=1, a
 @classic("_exponential_of_scale", also="nd.random.exponential")
 def exponential(
     scale: Numeric = 1,
-    shape: Any = None,
-    dtype: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
     out: Array | None = None,
 ) -> Array:
@@ -175,23 +153,23 @@ def exponential(
 
 @classic("_random_randn")
 def randn(
-    *lengths: Any,
+    *lengths: SupportsIndex,
     loc: Numeric = 0,
     scale: Numeric = 1,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
     out: Array | None = None,
 ) -> Array:
     """Normal draws, in a shape that is given length by length."""
-    return _draw(draws.normal, [loc, scale], lengths, dtype, device, out)
+    return _draw(draws.normal, [loc, scale], as_shape(lengths), dtype, device, out)
 
 
 @classic("_random_randint", "random_randint")
 def randint(
     low: int,
     high: int,
-    shape: Any = None,
-    dtype: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
     out: Array | None = None,
 ) -> Array:
@@ -222,11 +200,13 @@ def _with_probability(arguments: Arguments) -> int:
     also="nd.random.multinomial nd.random.categorical npx.random.categorical",
     outputs=_with_probability,
 )
-def multinomial(data: Array, shape: Any = None, get_prob: bool = False, dtype: Any = None) -> Any:
+def multinomial(
+    data: Array, shape: ShapeLike | None = None, get_prob: bool = False, dtype: DTypeLike = None
+) -> Array | list[Array]:
     """Classes drawn by the weights on the last axis; with `get_prob`, also their logarithms."""
     if data.ndim == 0 or data.actual_shape[-1] == 0:
         raise ArgumentError("there must be a last axis, with a probability for each class")
-    each = () if shape is None else as_shape(shape)
+    each = as_shape_or_0d(shape)
     rows = as_matrix(as_float(data), -1)
     limits = reduce.cumsum(astype(rows.detached(), FLOAT64), axis=1)
     spots = draws.standard("random", (rows.shape[0], math.prod(each)), FLOAT64, data.buffer.device)
@@ -242,12 +222,16 @@ def multinomial(data: Array, shape: Any = None, get_prob: bool = False, dtype: A
 
 @classic("_sample_counts")
 def counts(
-    n: Array, p: Array, shape: Any = None, dtype: Any = None, device: Device | None = None
+    n: Array,
+    p: Array,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    device: Device | None = None,
 ) -> Array:
     """How often each class comes up in `n` trials, which MXNet 2.0 calls `multinomial`."""
     if p.ndim == 0 or n.actual_shape != p.actual_shape[:-1]:
         raise ArgumentError("there must be a row of probabilities for each number of trials")
-    each = () if shape is None else as_shape(shape)
+    each = as_shape_or_0d(shape)
     spread = (*n.shape, *[1] * len(each))
     n, p = reshape(n, shape=spread), reshape(p, shape=(*spread, p.shape[-1]))
     size = (*spread[: len(spread) - len(each)], *each)
@@ -269,7 +253,7 @@ def rand_zipfian(
 
 
 @classic("_sample_unique_zipfian", outputs=lambda _arguments: 2)
-def unique_zipfian(range_max: int, shape: Any) -> Any:
+def unique_zipfian(range_max: int, shape: ShapeLike) -> list[Array]:
     """Rows of distinct log-uniform classes below `range_max`, and how many draws each row took."""
     size = as_shape(shape)
     if len(size) != 2 or size[1] > range_max:
@@ -281,8 +265,8 @@ def unique_zipfian(range_max: int, shape: Any) -> Any:
 def bernoulli(
     prob: Numeric | None = None,
     logit: Numeric | None = None,
-    size: Any = None,
-    dtype: Any = None,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike = None,
     device: Device | None = None,
 ) -> Array:
     """Ones with probability `prob`, or `sigmoid(logit)`, and otherwise zeros."""
@@ -296,16 +280,15 @@ def bernoulli(
     return astype(spots < chance, dtype_or(dtype))
 
 
-def _batched(batch_shape: Any, *parameters: Numeric) -> Shape:
-    batch = () if batch_shape is None else as_shape(batch_shape)
-    return (*batch, *draws.shape_of_draws(None, *parameters))
+def _batched(batch_shape: ShapeLike | None, *parameters: Numeric) -> Shape:
+    return (*as_shape_or_0d(batch_shape), *draws.shape_of_draws(None, *parameters))
 
 
 @classic("_npi_uniform_n", also="npx.random.uniform_n")
 def uniform_n(
     low: Numeric = 0.0,
     high: Numeric = 1.0,
-    batch_shape: Any = None,
+    batch_shape: ShapeLike | None = None,
     dtype: DType | None = None,
     device: Device | None = None,
 ) -> Array:
@@ -317,7 +300,7 @@ def uniform_n(
 def normal_n(
     loc: Numeric = 0.0,
     scale: Numeric = 1.0,
-    batch_shape: Any = None,
+    batch_shape: ShapeLike | None = None,
     dtype: DType | None = None,
     device: Device | None = None,
 ) -> Array:

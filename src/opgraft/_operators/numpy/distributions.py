@@ -6,10 +6,10 @@ come from NumPy's generator, and backward raises if it reaches one of their para
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
+from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.promotion import Numeric, as_array, inexact, result_type
 from opgraft._core.array import Array
 from opgraft._core.device import Device, usable_device
@@ -19,11 +19,12 @@ from opgraft._operators.numpy.constraints import not_negative, positive
 from opgraft._operators.numpy.creation import dtype_or
 from opgraft._operators.numpy.gamma_draws import standard_gamma
 from opgraft._operators.numpy.random import randint, shape_of_draws, standard
+from opgraft._operators.signatures import REQUIRED, with_parameters
 from opgraft._operators.table import numeric
 from opgraft._ops import random
 from opgraft._ops.elementwise import astype, exp, expm1, log, maximum, sqrt, where
 
-REQUIRED = inspect.Parameter.empty
+_PLACE = ("Any", dict.fromkeys(["size", "dtype", "device"]))
 # Of the formulas' parameters, by name.
 _DOMAINS = {"scale": not_negative, "a": positive, "df": positive}
 
@@ -55,23 +56,16 @@ def _define(
     draw: Callable[..., Array] | None = None,
     *,
     counts: bool = False,
-    **defaults: Any,
+    **defaults: object,
 ) -> None:
     """Define a distribution with the parameters `defaults`, by default as NumPy's generator has it.
 
     `counts` says that its draws are integers.
     """
     family = names.split()[0]
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    signature = inspect.Signature(
-        [inspect.Parameter(n, kind, default=d, annotation="Numeric") for n, d in defaults.items()]
-        + [inspect.Parameter(n, kind, default=None) for n in ("size", "dtype", "device")]
-    )
 
-    def function(*args: Any, **kwargs: Any) -> Array:
-        bound = signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        *given, size, dtype, device = bound.arguments.values()
+    def drawn(*arguments: Any) -> Array:
+        *given, size, dtype, device = arguments
         dtype = dtype_or(dtype, INT64 if counts else inexact(result_type(*given)))
         if not counts and dtype.kind != "f":
             raise ArgumentError(f"these draws are floats, so the dtype cannot be {dtype}")
@@ -89,8 +83,8 @@ def _define(
         ]
         return astype(draw(noise, *parameters), dtype)
 
-    vars(function)["__signature__"] = signature
-    function.__doc__ = f"Draws as from `numpy.random.{family}`, by default in float32 or int64."
+    doc = f"Draws as from `numpy.random.{family}`, by default in float32 or int64."
+    function = with_parameters(drawn, doc, ("Numeric", defaults), _PLACE)
     numeric(*(f"random.{name}" for name in names.split()))(function)
 
 
@@ -113,12 +107,7 @@ _define("weibull", lambda n, a: exp(log(n.exponential()) / a), a=REQUIRED)
 _define("pareto", lambda n, a: expm1(n.exponential() / a), a=REQUIRED)
 _define("power", lambda n, a: exp(-n.exponential() / a), a=REQUIRED)
 _define("triangular", _triangular, left=REQUIRED, mode=REQUIRED, right=REQUIRED)
-_define(
-    "gamma",
-    lambda n, shape, scale: scale * n.gamma(shape),
-    shape=REQUIRED,
-    scale=1.0,
-)
+_define("gamma", lambda n, shape, scale: scale * n.gamma(shape), shape=REQUIRED, scale=1.0)
 _define("random random_sample ranf sample", lambda n: n.standard("random"))
 _define("standard_normal", lambda n: n.standard("standard_normal"))
 _define("standard_exponential", _Noise.exponential)
@@ -142,6 +131,8 @@ _define("zipf", counts=True, a=REQUIRED)
 
 
 @numeric("random.random_integers")
-def random_integers(low: Numeric, high: Numeric | None = None, size: Any = None) -> Array:
+def random_integers(
+    low: Numeric, high: Numeric | None = None, size: ShapeLike | None = None
+) -> Array:
     """Integers from `low` to `high`, with both included; with one bound, from 1."""
     return randint(1, low + 1, size) if high is None else randint(low, high + 1, size)

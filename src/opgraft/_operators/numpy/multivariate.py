@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from collections.abc import Callable
 
 import numpy
 
-from opgraft._arrays.promotion import Numeric, as_array, as_shape, inexact, result_type
+from opgraft._arrays.likes import DTypeLike, ShapeLike
+from opgraft._arrays.promotion import (
+    Numeric,
+    as_array,
+    as_shape,
+    as_shape_or_0d,
+    inexact,
+    result_type,
+)
 from opgraft._core.array import Array
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
@@ -18,6 +26,7 @@ from opgraft._core.types import (
     FLOAT32,
     FLOAT64,
     INT64,
+    DType,
     Shape,
     Tensor,
     TensorType,
@@ -33,10 +42,6 @@ from opgraft._ops.elementwise import astype
 from opgraft._ops.gather import take
 from opgraft._ops.linalg.products import matmul
 from opgraft._ops.shape import expand_dims, reshape, swap_axes
-
-
-def _size(size: Any) -> Shape:
-    return () if size is None else as_shape(size)
 
 
 def _normalised(p: Tensor) -> Tensor:
@@ -55,7 +60,7 @@ def _tallies(key: Tensor, n: Tensor, pvals: Tensor, *, shape: Shape) -> Tensor:
     return random.generator(key).multinomial(n, _normalised(pvals), shape[:-1])
 
 
-def _counting(name: str, kernel: Any) -> Op:
+def _counting(name: str, kernel: Callable[..., Tensor]) -> Op:
     return Op(name, kernel, lambda *_, shape, **_attrs: TensorType(shape, INT64), ZERO_GRADIENT)
 
 
@@ -65,7 +70,7 @@ _choice, _multinomial = _counting("choice", _positions), _counting("multinomial"
 @numeric("random.choice")
 def choice(
     a: Numeric,
-    size: Any = None,
+    size: ShapeLike | None = None,
     replace: bool = True,
     p: Array | None = None,
     device: Device | None = None,
@@ -75,20 +80,25 @@ def choice(
         raise ArgumentError("draw from a number or from an array of one dimension or more")
     length = a.shape[0] if type(a) is Array else as_shape(a)[0]
     operands = [random.new_key(usable_device(device)), *([] if p is None else [p])]
-    positions = _choice(*operands, length=length, shape=_size(size), replace=bool(replace))
+    positions = _choice(*operands, length=length, shape=as_shape_or_0d(size), replace=bool(replace))
     return take(a, positions, axis=0) if type(a) is Array else positions
 
 
 @numeric("random.multinomial")
-def multinomial(n: Numeric, pvals: Array, size: Any = None, device: Device | None = None) -> Array:
+def multinomial(
+    n: Numeric, pvals: Array, size: ShapeLike | None = None, device: Device | None = None
+) -> Array:
     """How often each outcome comes up in `n` trials."""
     trials = as_array(n, INT64)
     batch = broadcast_shapes(trials.actual_shape, tuple(map(int, pvals.shape[:-1])))
-    shape = (*(batch if size is None else _size(size)), pvals.shape[as_axis(-1, pvals.ndim)])
+    shape = (
+        *(batch if size is None else as_shape_or_0d(size)),
+        pvals.shape[as_axis(-1, pvals.ndim)],
+    )
     return _multinomial(random.new_key(usable_device(device)), trials, pvals, shape=shape)
 
 
-def _shares(key: Tensor, alpha: Tensor, *, shape: Shape, dtype: Any) -> Tensor:
+def _shares(key: Tensor, alpha: Tensor, *, shape: Shape, dtype: DType) -> Tensor:
     return random.generator(key).dirichlet(alpha, shape[:-1]).astype(dtype)
 
 
@@ -97,11 +107,14 @@ _dirichlet = Op("dirichlet", _shares, lambda *_, shape, dtype: TensorType(shape,
 
 @numeric("random.dirichlet")
 def dirichlet(
-    alpha: Array, size: Any = None, dtype: Any = None, device: Device | None = None
+    alpha: Array,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike = None,
+    device: Device | None = None,
 ) -> Array:
     """Shares that sum to 1, with the concentrations `alpha`."""
     key, dtype = random.new_key(usable_device(device)), dtype_or(dtype, inexact(alpha.dtype))
-    return _dirichlet(key, alpha, shape=(*_size(size), *alpha.shape), dtype=dtype)
+    return _dirichlet(key, alpha, shape=(*as_shape_or_0d(size), *alpha.shape), dtype=dtype)
 
 
 @uses_blas
@@ -131,7 +144,7 @@ _covariance_root = Op(
 def multivariate_normal(
     mean: Array,
     cov: Array,
-    size: Any = None,
+    size: ShapeLike | None = None,
     check_valid: str | None = None,
     tol: float | None = None,
 ) -> Array:
@@ -157,7 +170,7 @@ def multivariate_normal(
     (root,) = _covariance_root(
         (cov + swap_axes(cov)) / 2, check_valid=check_valid or "raise", tol=max(tol or 0, rounding)
     )
-    shape = (*_size(size), *batch, mean.shape[-1])
+    shape = (*as_shape_or_0d(size), *batch, mean.shape[-1])
     noise = standard("standard_normal", shape, wide, mean.buffer.device)
     rows = noise if cov.ndim == 2 and noise.ndim > 1 else expand_dims(noise, noise.ndim - 1)
     return astype(astype(mean, wide) + reshape(matmul(rows, swap_axes(root)), shape=shape), dtype)
