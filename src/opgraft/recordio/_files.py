@@ -1,35 +1,17 @@
-"""RecordIO files, and the labelled images that are usually kept in them."""
+"""Reading and writing files of records, in turn or by key."""
 
 from __future__ import annotations
 
 import io
-import numbers
 import os
-import struct
 import threading
 from collections.abc import Callable
-from typing import Any, BinaryIO, NamedTuple, Self
+from typing import Any, BinaryIO, Self
 
-import numpy
-
-from opgraft import _interface  # noqa: F401  (It has the classes of the arrays handed out.)
-from opgraft._arrays.host import values_of
 from opgraft._core.errors import ArgumentError, RequirementError
-from opgraft._formats import lists, pictures, records
+from opgraft._formats import lists, records
+from opgraft._formats.files import Path
 from opgraft._formats.growing import GrowingFiles
-
-__all__ = [
-    "IRHeader",
-    "MXIndexedRecordIO",
-    "MXRecordIO",
-    "pack",
-    "pack_img",
-    "unpack",
-    "unpack_img",
-]
-
-_Path = str | os.PathLike[str]
-_HEADER = struct.Struct("<IfQQ")
 
 
 class MXRecordIO:
@@ -37,7 +19,7 @@ class MXRecordIO:
 
     is_open = False
 
-    def __init__(self, uri: _Path, flag: str) -> None:
+    def __init__(self, uri: Path, flag: str) -> None:
         self.uri, self.flag = os.fspath(uri), flag
         self.open()
 
@@ -121,7 +103,7 @@ class MXIndexedRecordIO(MXRecordIO):
     """Records that are found by key, through a text file of keys and positions."""
 
     def __init__(
-        self, idx_path: _Path, uri: _Path, flag: str, key_type: Callable[[Any], Any] = int
+        self, idx_path: Path, uri: Path, flag: str, key_type: Callable[[Any], Any] = int
     ) -> None:
         self.idx_path, self.key_type = os.fspath(idx_path), key_type
         self.fidx: Any = None
@@ -179,52 +161,10 @@ class MXIndexedRecordIO(MXRecordIO):
             self._enter(key, position)
 
 
-class IRHeader(NamedTuple):
-    """What precedes an image. `flag` counts the labels if they are an array; `pack` sets it."""
-
-    flag: int
-    label: Any
-    id: int
-    id2: int
-
-
-def pack(header: Any, s: bytes) -> bytes:
-    """A record that holds an `IRHeader` and the bytes `s`."""
-    _, label, first_id, second_id = header
-    if isinstance(label, numbers.Number):
-        return _HEADER.pack(0, label, first_id, second_id) + s
-    labels = values_of(label).astype("<f4")
-    return _HEADER.pack(labels.size, 0, first_id, second_id) + labels.tobytes() + s
-
-
-def unpack(s: bytes) -> tuple[IRHeader, bytes]:
-    """The inverse of `pack`."""
-    end = _HEADER.size + 4 * int.from_bytes(s[:4], "little")
-    if len(s) < end:
-        raise ArgumentError(f"a record of {len(s)} bytes is too short for its header of {end}")
-    header = IRHeader(*_HEADER.unpack_from(s))
-    if header.flag:
-        header = header._replace(label=numpy.frombuffer(s, "<f4", header.flag, _HEADER.size).copy())
-    return header, s[end:]
-
-
-def pack_img(header: Any, img: Any, quality: int = 95, img_fmt: str = ".jpg") -> bytes:
-    """A record that holds an `IRHeader` and an image, whose channels are in OpenCV's BGR order."""
-    pixels = pictures.swap_red_and_blue(values_of(img))
-    return pack(header, pictures.encode(pixels, img_fmt, quality))
-
-
-def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, Any]:
-    """The inverse of `pack_img`. An `iscolor` of 1 forces colour, and one of 0 grey."""
-    header, encoded = unpack(s)
-    pixels = pictures.decode(encoded, pictures.channels_for(iscolor), upright=iscolor >= 0)
-    return header, pixels[..., 0] if pixels.shape[2] == 1 else pictures.swap_red_and_blue(pixels)
-
-
 class _Numbered(MXIndexedRecordIO):
     """A reader whose keys count records in the file's order, with or without an index."""
 
-    def __init__(self, idx_path: _Path | None, uri: _Path) -> None:
+    def __init__(self, idx_path: Path | None, uri: Path) -> None:
         super().__init__(idx_path or "", uri, "r")
 
     def open(self) -> None:

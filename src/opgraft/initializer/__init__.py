@@ -1,0 +1,31 @@
+"""Ways to give parameters their first values."""
+
+from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft.initializer._base import Bilinear, InitDesc, Initializer, create, register
+from opgraft.initializer._by_name import Load, Mixed
+from opgraft.initializer._constant import Constant, LSTMBias, One, Zero
+from opgraft.initializer._random import MSRAPrelu, Normal, Orthogonal, Uniform, Xavier
+from opgraft.initializer._recurrent import FusedRNN, RNNFused
+
+__all__ = [
+    "Bilinear",
+    "Constant",
+    "FusedRNN",
+    "InitDesc",
+    "Initializer",
+    "LSTMBias",
+    "Load",
+    "MSRAPrelu",
+    "Mixed",
+    "Normal",
+    "One",
+    "Orthogonal",
+    "RNNFused",
+    "Uniform",
+    "Xavier",
+    "Zero",
+    "create",
+    "register",
+]
+
+_adopt_classes(__name__)

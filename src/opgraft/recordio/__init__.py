@@ -1,0 +1,20 @@
+"""RecordIO files, and the labelled images that are usually kept in them."""
+
+from opgraft import _interface  # noqa: F401  (It has the classes of the arrays handed out.)
+from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft.recordio._files import MXIndexedRecordIO, MXRecordIO
+from opgraft.recordio._files import _Numbered as _Numbered
+from opgraft.recordio._packing import IRHeader, pack, pack_img, unpack, unpack_img
+
+__all__ = [
+    "IRHeader",
+    "MXIndexedRecordIO",
+    "MXRecordIO",
+    "pack",
+    "pack_img",
+    "unpack",
+    "unpack_img",
+]
+
+_adopt_classes(__name__)
+_Numbered.__module__ = __name__  # A pickled iterator holds one.
