@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from opgraft._formats.files import Path
-from opgraft.model import BatchEndParam, save_checkpoint
+from opgraft._training.checkpoints import save_checkpoint
+from opgraft._training.reports import BatchEndParam
 
 __all__ = [
     "LogValidationMetricsCallback",

@@ -8,8 +8,8 @@ from typing import Any
 from opgraft import optimizer as optimizers
 from opgraft._core.errors import ArgumentError, warn_once
 from opgraft._core.state import unobserved
+from opgraft._training.stores import create_kvstore
 from opgraft.kvstore import KVStore
-from opgraft.model import _create_kvstore
 from opgraft.module.executor_group import DataParallelExecutorGroup
 
 
@@ -19,7 +19,7 @@ class Updates:
     def __init__(
         self, group: DataParallelExecutorGroup, kvstore: Any, optimizer: Any, options: Any
     ) -> None:
-        self.kvstore, _ = _create_kvstore(kvstore or "local", len(group.execs), None)
+        self.kvstore, _ = create_kvstore(kvstore or "local", len(group.execs), None)
         self.indices = {name: index for index, name in enumerate(group.param_names)}
         self.is_distributed = hasattr(self.kvstore, "_replicas")
         if self.is_distributed:

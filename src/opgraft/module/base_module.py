@@ -17,11 +17,12 @@ from opgraft._core.errors import (
     warn_once,
 )
 from opgraft._formats.files import Path
+from opgraft._training.checkpoints import read_params, write_params
+from opgraft._training.reports import BatchEndParam, call_each
 from opgraft.base import _as_list as _as_list  # Programs import it from here.
 from opgraft.initializer import Uniform
 from opgraft.io import DataBatch, DataDesc
 from opgraft.kvstore import KVStore
-from opgraft.model import BatchEndParam, _multiple_callbacks, _read_params, _write_params
 
 __all__ = ["BaseModule"]
 
@@ -140,7 +141,7 @@ class BaseModule:
                 if monitor is not None:
                     monitor.toc_print()
                 report = BatchEndParam(epoch, nbatch, eval_metric, locals())
-                _multiple_callbacks(batch_end_callback, report)
+                call_each(batch_end_callback, report)
             if isinstance(store := getattr(self, "_kvstore", None), KVStore):
                 store._barrier("the end of an epoch")  # Or a worker with fewer batches runs ahead.
             for name, value in eval_metric.get_global_name_value():
@@ -148,9 +149,7 @@ class BaseModule:
             self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.time() - tic)
             arg_params, aux_params = self.get_params()
             self.set_params(arg_params, aux_params)  # Each device's statistics become their mean.
-            _multiple_callbacks(
-                epoch_end_callback, epoch, self._whole_symbol(), arg_params, aux_params
-            )
+            call_each(epoch_end_callback, epoch, self._whole_symbol(), arg_params, aux_params)
             if eval_data is not None:
                 for name, value in self.score(
                     eval_data,
@@ -179,9 +178,9 @@ class BaseModule:
         for nbatch, eval_batch in self._predicted(eval_data, num_batch, reset, sparse_row_id_fn):
             self._measure(eval_metric, eval_batch)
             report = BatchEndParam(epoch, nbatch, eval_metric, locals())
-            _multiple_callbacks(batch_end_callback, report)
+            call_each(batch_end_callback, report)
             count += 1
-        _multiple_callbacks(score_end_callback, BatchEndParam(epoch, count, eval_metric, locals()))
+        call_each(score_end_callback, BatchEndParam(epoch, count, eval_metric, locals()))
         return eval_metric.get_name_value()
 
     def iter_predict(
@@ -266,10 +265,10 @@ class BaseModule:
         )
 
     def save_params(self, fname: Path) -> None:
-        _write_params(fname, *self.get_params())
+        write_params(fname, *self.get_params())
 
     def load_params(self, fname: Path) -> None:
-        self.set_params(*_read_params(fname))
+        self.set_params(*read_params(fname))
 
     def get_states(self, merge_multi_context: bool = True) -> list[Any]:
         """The arrays that `state_names` names."""

@@ -16,7 +16,7 @@ from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._formats.checkpoint import epoch_path, replacing_together
 from opgraft._formats.files import Path, as_path
-from opgraft.model import _with_roles, load_params
+from opgraft._training.checkpoints import load_params, with_roles
 from opgraft.module.base_module import _INITIALIZER, _OPTIMIZER_PARAMS, BaseModule, _Params
 from opgraft.module.module import Module, _Snapshot
 from opgraft.name import NameManager
@@ -102,7 +102,7 @@ class BucketingModule(BaseModule):
         }
         others[f"{as_path(prefix)}.buckets"] = listing.getvalue()
         with replacing_together(epoch_path(prefix, epoch), others) as file:
-            array_file.write_binary(file, _with_roles(*self.get_params()), mode.shape)
+            array_file.write_binary(file, with_roles(*self.get_params()), mode.shape)
 
     symbol = property(lambda self: self._curr_module.symbol)
     data_names = property(lambda self: self._curr_module.data_names)

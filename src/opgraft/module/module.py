@@ -21,10 +21,10 @@ from opgraft._core.state import unobserved
 from opgraft._formats.checkpoint import epoch_path
 from opgraft._formats.files import Path, reading, replacing, together
 from opgraft._operators.numpy.creation import copied
+from opgraft._training.checkpoints import load_checkpoint, save_checkpoint
 from opgraft.base import _as_list
 from opgraft.initializer import InitDesc
 from opgraft.io import DataDesc
-from opgraft.model import load_checkpoint, save_checkpoint
 from opgraft.module._updates import Updates
 from opgraft.module.base_module import (
     _INITIALIZER,

@@ -1,4 +1,4 @@
-"""The estimator that came before `Module`. It is public as `model.FeedForward`."""
+"""The estimator that came before `Module`."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import numpy
 from opgraft._core.device import current_device
 from opgraft._core.errors import ArgumentError, MXNetError
 from opgraft._formats.files import Path
+from opgraft._training.checkpoints import load_checkpoint, save_checkpoint
 from opgraft.io import NDArrayIter, ResizeIter
-from opgraft.model import load_checkpoint, save_checkpoint
 from opgraft.module.base_module import _INITIALIZER
 from opgraft.module.module import Module
 

@@ -1,0 +1,1 @@
+"""What `module`, `model` and `callback` share. `model` gives it its public names."""
