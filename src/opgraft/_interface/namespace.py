@@ -17,7 +17,6 @@ from opgraft._graft.numpy.operators import (
     official_names,
     operator_for,
 )
-from opgraft._graft.python.custom_op.operator import all_props
 from opgraft._operators.gate import public
 from opgraft._operators.lookup import OFFERED, find, function_at
 from opgraft._operators.table import NAMESPACES
@@ -30,20 +29,13 @@ def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Call
     """
     OFFERED[namespace].append(contents := vars(sys.modules[module_name]))
 
-    def complete() -> dict[str, Any]:
-        if namespace == "np._internal":
-            all_props()  # Registering them puts their functions here.
-        return contents
-
     def names() -> list[str]:
-        return sorted({*complete(), *NAMESPACES[namespace], *official_names(namespace)})
+        return sorted({*contents, *NAMESPACES[namespace], *official_names(namespace)})
 
     def attribute(name: str) -> Any:
         if name == "__all__":
             return [each for each in names() if not each.startswith("_") and each != "annotations"]
         if find(namespace, name) is None:
-            if not name.startswith("__") and name in complete():
-                return contents[name]
             if (constant := official_constant(namespace, name)) is not NotImplemented:
                 return constant
             nearest = "" if name.startswith("__") else _suggestion(name, names())

@@ -13,7 +13,7 @@ from opgraft._export.mxnet.nodes import is_readable
 from opgraft._formats.files import FormatError
 from opgraft._formats.symbol_json import NodeEntry, bodies
 from opgraft._formats.text import printable
-from opgraft._graft.python.custom_op.operator import all_props
+from opgraft._graft.python.custom_op.operator import PROPS
 from opgraft._symbol.composition import symbol_of
 from opgraft.cli._model import Model, describe_model, load_model
 
@@ -58,7 +58,7 @@ def _with_bodies(nodes: Sequence[NodeEntry]) -> Iterator[NodeEntry]:
 
 
 def _missing_operator(node: NodeEntry) -> str | None:
-    if node.op == "Custom" and (op_type := node.attrs.get("op_type")) not in all_props():
+    if node.op == "Custom" and (op_type := node.attrs.get("op_type")) not in PROPS:
         return f"Custom({op_type})"
     return None if is_readable(node.op or "") else node.op
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any as _Any
 
 from opgraft._arrays import dlpack as _dlpack
+from opgraft._graft.python.custom_op.operator import built_in_functions as _built_in_functions
 from opgraft._interface import namespace as _namespace
 from opgraft._interface.arrays import ndarray
 from opgraft._interface.runtime import seed as _seed
@@ -12,7 +13,8 @@ from opgraft._interface.runtime import seed as _seed
 __getattr__ = _namespace.publish(__name__, "np")
 _namespace.submodule(__name__, "linalg", "np.linalg")
 _namespace.submodule(__name__, "fft", "np.fft")
-_namespace.submodule(__name__, "_internal", "np._internal")
+_internal = _namespace.submodule(__name__, "_internal", "np._internal")
+vars(_internal).update(_built_in_functions(is_symbolic=False))
 _namespace.submodule(__name__, "random", "np.random").seed = _seed
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as _numpy
 
 from opgraft._export.mxnet.graphs import load, load_json  # noqa: F401
+from opgraft._graft.python.custom_op.operator import built_in_functions as _built_in_functions
 from opgraft._interface import control as _control
 from opgraft._interface import namespace as _namespace
 from opgraft._interface.symbol import NumpySymbol as _NumpySymbol
@@ -27,6 +28,7 @@ np._Symbol = _NumpySymbol
 vars(np).update({_name: getattr(_numpy, _name) for _name in _CONSTANTS.split()})
 for _child in "random", "linalg", "fft", "_internal":
     _namespace.submodule(np.__name__, _child, f"np.{_child}", symbolic=True)
+vars(np._internal).update(_built_in_functions(is_symbolic=True))
 npx = _namespace.submodule(__name__, "numpy_extension", "npx", symbolic=True)
 _namespace.submodule(npx.__name__, "image", "npx.image", symbolic=True)
 _namespace.submodule(npx.__name__, "random", "npx.random", symbolic=True)

@@ -10,7 +10,7 @@ from opgraft._arrays.handle import unwrap_all, wrap_all
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import leaves
-from opgraft._graft.python.custom_op.operator import PROPS, all_props
+from opgraft._graft.python.custom_op.operator import PROPS
 from opgraft._operators.gate import Gate
 from opgraft._operators.lookup import find
 from opgraft._operators.table import NAMESPACES, OPERATORS, Operator
@@ -19,7 +19,7 @@ from opgraft._operators.table import NAMESPACES, OPERATORS, Operator
 def call_by_name(name: str, args: list[Any], kwargs: dict[str, Any]) -> list[Array]:
     """The results of an operator of `nd`, one at a path such as "np.sum", or a `CustomOp`."""
     operator = _operator(name)
-    if operator is None and name in all_props():
+    if operator is None and name in PROPS:
         operator, kwargs = OPERATORS["Custom"], {**kwargs, "op_type": name}
     if operator is None:
         paths = (

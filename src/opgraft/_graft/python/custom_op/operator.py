@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import difflib
-import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy import ndarray
@@ -16,26 +15,37 @@ from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import DYNAMIC, DType, Shape
+from opgraft._graft.python.custom_op.built_in import BUILT_IN_PROPS
 from opgraft._graft.python.custom_op.call import CustomCall
 from opgraft._graft.python.user_code import call_user
+from opgraft._operators.lookup import function_at
 from opgraft._operators.table import Arguments, Nested, classic
 from opgraft._symbol.composition import Deferred, Port
 
 # Each `CustomOpProp` class, and whether its operators get `mx.np` arrays.
-PROPS: dict[str, tuple[type, bool]] = {}
+PROPS: dict[str, tuple[type, bool]] = {name: (x, True) for name, x in BUILT_IN_PROPS.items()}
 _new = object.__new__
 
 
-def all_props() -> dict[str, tuple[type, bool]]:
-    """`PROPS`, with those that MXNet's graphs name, which are written on the public API."""
-    importlib.import_module("opgraft.numpy_op_fallback")
-    return PROPS
+def as_function(op_type: str, is_symbolic: bool) -> Callable[..., object]:
+    """A registered operator as a function of `mx.np` arrays or symbols."""
+
+    def function(*args: object, **kwargs: object) -> object:
+        return function_at("npx.custom", symbolic=is_symbolic)(*args, op_type=op_type, **kwargs)
+
+    function.__name__ = function.__qualname__ = op_type
+    function.__doc__ = PROPS[op_type][0].__doc__
+    return function
+
+
+def built_in_functions(*, is_symbolic: bool) -> dict[str, Callable[..., object]]:
+    return {op_type: as_function(op_type, is_symbolic) for op_type in BUILT_IN_PROPS}
 
 
 def _prepare(op_type: Any, options: Arguments) -> CustomCall:
     if op_type is None:
         raise ArgumentError("say which operator to call, as op_type='name'")
-    if op_type not in PROPS and op_type not in all_props():
+    if op_type not in PROPS:
         nearest = difflib.get_close_matches(str(op_type), PROPS)
         raise ArgumentError(
             f"no operator is registered as {op_type!r}"
