@@ -7,6 +7,7 @@ import pytest
 
 import opgraft as mx
 from opgraft import profiler, sym
+from opgraft._core import timing
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ def test_a_profile_has_operators_graphs_and_the_users_own_spans(tmp_path):
     profiler.pause()
     x.exp()
     profiler.dump()
-    assert sys.getprofile() is None
+    assert not timing.profilers
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert events[-1]["args"] == {"samples": 3}
     assert "exp" in profiler.dumps()
@@ -63,6 +64,33 @@ def test_a_profile_has_operators_graphs_and_the_users_own_spans(tmp_path):
     assert counts == {"Dense": 1, "exp": 2, "backward": 1}
     assert times["training"]["step"]["Total"] > times["operator"]["backward"]["Total"] > 0
     assert not profiler.dumps()
+
+
+def test_a_profile_counts_each_call_once_beside_pythons_own_profiler():
+    x, calls = mx.nd.ones(2), []
+    profiler.dumps(reset=True)
+    sys.setprofile(hook := lambda *event: calls.append(event[1]))
+    try:
+        profiler.set_state("run")
+        x += x * 2
+        mx.nd.ones(2, dtype="int32") * 2  # A shortcut declines integers.
+        profiler.set_state("stop")
+        assert sys.getprofile() is hook
+    finally:
+        sys.setprofile(None)
+    times = json.loads(profiler.dumps(reset=True, format="json"))["Time"]["operator"]
+    assert (times["add"]["Count"], times["multiply"]["Count"]) == (1, 2)
+
+
+def test_a_dense_copy_is_blamed_on_the_outermost_call_however_it_was_made():
+    @mx.custom_op
+    def grown(x):
+        return mx.nd.exp(x)
+
+    x = mx.nd.ones((2, 2)).tostype("csr")
+    for name, call in ("log_softmax", mx.nd.log_softmax), ("grown", grown):
+        with pytest.warns(UserWarning, match=f"^{name} has no sparse kernel"):
+            call(x)
 
 
 def test_bulk_execution_restores_its_size():

@@ -27,6 +27,7 @@ from opgraft._core.namespace import namespace_of
 from opgraft._core.op import BUILT_IN, Gradient, Op, Operand
 from opgraft._core.state import state
 from opgraft._core.tape import Entry, Record, Variable
+from opgraft._core.timing import is_untimed, profilers, timed
 from opgraft._core.types import OBJECT, Attrs, DType, Shape, Tensor, TensorType, type_of
 
 SAVED_REGARDLESS = 1024  # Bytes. Keeping less costs less than asking if the gradient needs it.
@@ -242,6 +243,8 @@ def apply(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device = UNP
 
 def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any:
     """`apply`, unseen by any trace. Every eager op comes through here, so it calls little."""
+    if profilers and is_untimed():
+        return timed(op.name, run, op, operands, attrs, device)
     recording = state.recording
     inputs: list[Any] = []
     parents: list[Entry | None] = []

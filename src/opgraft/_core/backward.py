@@ -17,6 +17,7 @@ from opgraft._core.process.locks import Lock
 from opgraft._core.state import Tape, changed, state
 from opgraft._core.storage import is_sparse, stored_as
 from opgraft._core.tape import Entry, Record, Variable, propagate
+from opgraft._core.timing import is_untimed, profilers, timed
 from opgraft._core.transfer import brought_to
 from opgraft._core.types import Tensor, TensorType, may_broadcast_to
 from opgraft._core.write import update, write
@@ -58,6 +59,10 @@ def backward(
     train_mode: bool = True,
 ) -> None:
     """Write or add the gradient of every variable that `heads` depend on."""
+    if profilers and is_untimed():
+        flags = {"retain_graph": retain_graph, "create_graph": create_graph}
+        timed("backward", backward, heads, head_grads, train_mode=train_mode, **flags)
+        return
     with _differentiating(create_graph, train_mode):
         found = _walk(heads, head_grads, None, retain_graph)
         for variable, grad in found.items():

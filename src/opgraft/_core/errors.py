@@ -93,10 +93,15 @@ def user_location() -> Location:
 _operator_calls: set[CodeType] = set()
 
 
-def calls_operator(method: Method) -> Method:
-    """Mark a method whose object's `name` is what the user calls the operator that it runs."""
-    _operator_calls.add(method.__code__)
-    return method
+def calls_operator(name: str) -> Callable[[Method], Method]:
+    """Decorate a function through which users call an operator, so that its frames bear `name`."""
+
+    def decorate(function: Method) -> Method:
+        function.__code__ = function.__code__.replace(co_name=name, co_qualname=name)
+        _operator_calls.add(function.__code__)
+        return function
+
+    return decorate
 
 
 def called_operator() -> str | None:
@@ -104,7 +109,7 @@ def called_operator() -> str | None:
     name, frame = None, sys._getframe(1)
     while frame.f_back is not None and _is_library(frame):
         if frame.f_code in _operator_calls:
-            name = frame.f_locals["self"].name
+            name = frame.f_code.co_name
         frame = frame.f_back
     return name
 

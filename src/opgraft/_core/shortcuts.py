@@ -18,6 +18,7 @@ from opgraft._core.device import Device
 from opgraft._core.op import Op
 from opgraft._core.state import state
 from opgraft._core.tape import Record
+from opgraft._core.timing import is_untimed, profilers, timed
 from opgraft._core.types import Attrs
 
 _NO_ATTRS: Attrs = {}
@@ -27,6 +28,8 @@ _DATA, _IS_SHARED = attrgetter("buffer.data"), attrgetter("buffer.shared")
 
 
 def run_unary(op: Op, x: Array) -> Any:
+    if profilers and is_untimed():
+        return timed(op.name, run_unary, op, x)
     buffer, entry = x.buffer, x.entry
     data = buffer.data
     if type(data) is not ndarray or x.window or buffer.shared or data.dtype.kind != "f":
@@ -45,6 +48,8 @@ def run_unary(op: Op, x: Array) -> Any:
 
 
 def run_binary(op: Op, x: Array, y: Array | float, is_reflected: bool) -> Any:
+    if profilers and is_untimed():
+        return timed(op.name, run_binary, op, x, y, is_reflected)
     buffer, first, second = x.buffer, x.entry, None
     left, right = buffer.data, y
     if type(left) is not ndarray or x.window or buffer.shared or left.dtype.kind != "f":
@@ -79,6 +84,8 @@ def run_binary(op: Op, x: Array, y: Array | float, is_reflected: bool) -> Any:
 
 def run_graph(op: Op, arrays: Sequence[Array], attrs: Attrs, device: Device) -> Any:
     """For an op that has several results, saves everything, and words its own errors."""
+    if profilers and is_untimed():
+        return timed(op.name, run_graph, op, arrays, attrs, device)
     inputs, parents = list(map(_DATA, arrays)), None
     if (
         any(map(_WINDOW, arrays))

@@ -12,6 +12,7 @@ from opgraft._core.op import BUILT_IN, Op, Operand
 from opgraft._core.sparse import SparseData
 from opgraft._core.state import state
 from opgraft._core.storage import choose, stored_as, takes_any_storage
+from opgraft._core.timing import is_untimed, profilers, timed
 from opgraft._core.transfer import brought_to
 from opgraft._core.types import Attrs, Tensor
 
@@ -52,6 +53,9 @@ def write(target: Array, source: Array) -> None:
 
 def update(target: Array, op: Op, *operands: Tensor, **attrs: Any) -> None:
     """`write(target, op(target, *operands))`, without a new array when nothing is watching."""
+    if profilers and is_untimed():
+        timed(op.name, update, target, op, *operands, **attrs)
+        return
     is_watched = state.recording or state.tracer is not None
     in_place = None if is_watched else op.in_place
     if in_place is not None and not all(map(_is_dense, (target, *operands))):

@@ -10,16 +10,18 @@ import numpy
 
 from opgraft._arrays.handle import Handle, Symbolic
 from opgraft._graft.numpy.operators import operator_for
-from opgraft._operators.gate import Gate
+from opgraft._operators.gate import Entry, Gate
 
 _KNOWN = (Handle, Symbolic, numpy.ndarray)
 
 
 @functools.lru_cache(1024)
-def _gate(function: Callable[..., Any]) -> Gate:
+def _gate(function: Callable[..., Any]) -> Entry:
     owner = getattr(function, "__self__", None)
     prefix = f"{owner.__name__}." if isinstance(owner, numpy.ufunc) else ""
-    return Gate(operator_for(function), prefix + function.__name__, is_numpy=True, symbolic=False)
+    return Gate(
+        operator_for(function), prefix + function.__name__, is_numpy=True, symbolic=False
+    ).entry()
 
 
 def _with_matrices(a: Any, b: Any) -> tuple[Any, Any]:

@@ -35,6 +35,7 @@ from opgraft._operators.table import NO_VALUE, Converter, Operator, by_keyword
 from opgraft._ops.elementwise import astype
 from opgraft._ops.shape import broadcast_to
 
+Entry = Callable[[Sequence[Any], dict[str, Any]], Any]
 _PUBLIC = (Handle, Symbolic)
 _COMMON = ("out", "name", "attr")  # The keywords that every operator takes.
 
@@ -59,7 +60,11 @@ class Gate:
         self.takes_device, self.takes_out = "device" in parameters, "out" in parameters
         self.leading = LEADING.get(name)
 
-    @calls_operator
+    def entry(self) -> Entry:
+        """The gate as a function whose calls the stack shows under the operator's name."""
+        call = self.__call__
+        return calls_operator(self.name)(lambda args, kwargs: call(args, kwargs))
+
     def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         is_numpy, symbolic = self.is_numpy, self.symbolic
         has_array = has_text = False
@@ -223,6 +228,7 @@ def public(
     op = None if symbolic else operator.shortcut
 
     @functools.wraps(operator.function)
+    @calls_operator(name)
     def function(*args: Any, **kwargs: Any) -> Any:
         if op and len(args) == 1 and not kwargs and isinstance(args[0], Handle):
             array = NotImplemented if state.tracer else run_unary(op, args[0]._array)

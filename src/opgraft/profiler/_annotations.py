@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from opgraft._core.errors import ArgumentError
+from opgraft._core.timing import now
 from opgraft._symbol.naming import AttrScope
-from opgraft.profiler._recording import now, profile
+from opgraft.profiler._recording import profile
 
 _SCOPE = "__profiler_scope__"
 

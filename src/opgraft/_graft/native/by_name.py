@@ -11,7 +11,7 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import leaves
 from opgraft._graft.python.custom_op.operator import PROPS
-from opgraft._operators.gate import Gate
+from opgraft._operators.gate import Entry, Gate
 from opgraft._operators.lookup import find
 from opgraft._operators.table import NAMESPACES, OPERATORS, Operator
 
@@ -43,5 +43,5 @@ def _operator(name: str) -> Operator | None:
 
 
 @functools.lru_cache(1024)
-def _gate(operator: Operator, name: str) -> Gate:
-    return Gate(operator, name, is_numpy=name.startswith(("np.", "npx.")), symbolic=False)
+def _gate(operator: Operator, name: str) -> Entry:
+    return Gate(operator, name, is_numpy=name.startswith(("np.", "npx.")), symbolic=False).entry()

@@ -28,7 +28,7 @@ class PythonOperator:
         self.__name__ = definition.name
         self._definition, self._operator = definition, definition.operator()
         self._gates = [
-            Gate(self._operator, definition.name, is_numpy=is_numpy, symbolic=False)
+            Gate(self._operator, definition.name, is_numpy=is_numpy, symbolic=False).entry()
             for is_numpy in (False, True)
         ]
 
