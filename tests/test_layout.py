@@ -1,9 +1,15 @@
 """The shape of the source, beyond the layers that import-linter holds."""
 
 import graphlib
+from collections import Counter
+from pathlib import Path
 
 import grimp
 import pytest
+
+import opgraft
+
+PACKAGE = Path(opgraft.__file__).parent
 
 
 @pytest.fixture(scope="module")
@@ -26,3 +32,15 @@ def test_no_modules_import_each_other_in_a_circle(imports):
     modules = imports.modules - {"opgraft"}
     needs = {each: imports.find_modules_directly_imported_by(each) & modules for each in modules}
     assert len(list(graphlib.TopologicalSorter(needs).static_order())) == len(modules)
+
+
+def test_no_folder_has_more_than_25_loose_files():
+    counts = Counter(path.parent for path in PACKAGE.rglob("*.py"))
+    assert {folder: count for folder, count in counts.items() if count > 25} == {}
+
+
+def test_no_package_is_over_a_quarter_of_the_source():
+    lines = Counter()
+    for path in PACKAGE.rglob("*.py"):
+        lines[path.relative_to(PACKAGE).parts[0]] += path.read_bytes().count(b"\n")
+    assert [package for package, count in lines.items() if count > lines.total() / 4] == []

@@ -3,6 +3,7 @@
 import json
 import sys
 
+import numpy
 import pytest
 
 import opgraft as mx
@@ -82,13 +83,9 @@ def test_a_profile_counts_each_call_once_beside_pythons_own_profiler():
     assert (times["add"]["Count"], times["multiply"]["Count"]) == (1, 2)
 
 
-def test_a_dense_copy_is_blamed_on_the_outermost_call_however_it_was_made():
-    @mx.custom_op
-    def grown(x):
-        return mx.nd.exp(x)
-
+def test_a_dense_copy_is_blamed_on_the_users_call_not_on_an_op_within():
     x = mx.nd.ones((2, 2)).tostype("csr")
-    for name, call in ("log_softmax", mx.nd.log_softmax), ("grown", grown):
+    for name, call in ("log_softmax", mx.nd.log_softmax), ("var", numpy.var):
         with pytest.warns(UserWarning, match=f"^{name} has no sparse kernel"):
             call(x)
 

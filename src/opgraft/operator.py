@@ -8,10 +8,11 @@ from typing import NamedTuple, TypeVar
 from opgraft import ndarray as _ndarray  # noqa: F401  (Their names are taken.)
 from opgraft._arrays.mode import mode
 from opgraft._core.errors import KindError
+from opgraft._core.homes import shelter as _shelter
 from opgraft._export.mxnet.nodes import operator_named
 from opgraft._graft.python.custom_op.bases import CustomOp, CustomOpProp
 from opgraft._graft.python.custom_op.operator import PROPS
-from opgraft._graft.python.decorated.decorator import custom_op
+from opgraft._graft.python.decorated.decorator import _defined, custom_op
 from opgraft._operators.table import OPERATORS
 
 __all__ = [
@@ -64,3 +65,6 @@ def get_operator_arguments(op_name: str) -> OperatorArguments:
         for name, parameter in parameters.items()
     ]
     return OperatorArguments(len(parameters), list(parameters), types)
+
+
+_shelter(__name__, _defined)

@@ -65,9 +65,12 @@ class Device(metaclass=_WithDefault):
     def __repr__(self) -> str:
         return f"{self.device_type}({self.device_id})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         # Not by the class's name, which under the redirect is MXNet's.
-        return _restored, (self.device_type, self.device_id)
+        return cpu, (), (self.device_type, self.device_id)
+
+    def __setstate__(self, stored: tuple[str, int]) -> None:
+        Device.__init__(self, *stored)
 
     def __enter__(self) -> Device:
         _scopes.entered.append(self)
@@ -134,13 +137,12 @@ def share_memory(one: Device, other: Device) -> bool:
     return one == other or not (one._is_gpu or other._is_gpu)
 
 
-def _restored(device_type: str, device_id: int) -> Device:
-    return Device(device_type, device_id)
-
-
 def cpu(device_id: int = 0) -> Device:
     """The CPU. Every `device_id` names the same memory and cores."""
     return Device("cpu", device_id)
+
+
+cpu.__module__ = "opgraft"  # The pickle of every device names it.
 
 
 def cpu_pinned(device_id: int = 0) -> Device:

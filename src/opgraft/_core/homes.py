@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from types import FunctionType
 
 
@@ -18,3 +19,10 @@ def adopt_classes(module_name: str) -> None:
             continue
         if "._" in found.__module__ and found.__qualname__ == name:
             found.__module__ = module_name
+
+
+def shelter(module_name: str, *hidden: type | Callable[..., object]) -> None:
+    """The same, under a leading underscore, for what only the pickle of a public object names."""
+    for each in hidden:
+        each.__module__, each.__qualname__ = module_name, f"_{each.__name__.lstrip('_')}"
+        setattr(sys.modules[module_name], each.__qualname__, each)

@@ -11,7 +11,7 @@ from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import as_array, is_scalar
 from opgraft._core.device_data import unwrapped
 from opgraft._core.errors import OutOfRangeError
-from opgraft._core.sparse import widened
+from opgraft._core.sparse import FORMATS, Fault, widened
 from opgraft._core.write import write
 from opgraft._interface.arrays import NDArray
 from opgraft._operators.classic.sparse import stored_zeros
@@ -86,6 +86,20 @@ class BaseSparseNDArray(NDArray):
             write(array, stored_zeros(array.stype, array.shape, array.dtype))
         else:
             super().__setitem__(key, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With its parts as plain data, since their classes are private."""
+        stored = super().__getstate__()
+        data = stored.pop("data")
+        fault = data.fault and tuple(data.fault)
+        return {**stored, "sparse": (data.stype, data.shape, data.parts, fault)}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        if "sparse" in stored:  # Release 0.1.0 stored the data as it is.
+            stype, shape, parts, fault = stored["sparse"]
+            data = FORMATS[stype](shape, *parts)._with_fault(fault and Fault(*fault))
+            stored = {**stored, "data": data}
+        super().__setstate__(stored)
 
     def __repr__(self) -> str:
         shape = "x".join(map(str, self._array.actual_shape))

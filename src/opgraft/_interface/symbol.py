@@ -185,8 +185,14 @@ class Symbol(ClassicMethods, BindingMethods):
     def __deepcopy__(self, _memo: Any) -> Any:
         return self.__copy__()
 
-    def __reduce__(self) -> Any:
-        return restored, (self.tojson(), self._is_numpy)
+    def __reduce__(self) -> tuple[object, ...]:
+        # Not by its own class, since that of `mx.np` has no public name.
+        return Symbol, (), (self.tojson(), self._is_numpy)
+
+    def __setstate__(self, stored: tuple[str, bool]) -> None:
+        text, is_numpy = stored
+        self.__class__ = NumpySymbol if is_numpy else Symbol
+        self._ports, self._values = load_json(text)._ports, None
 
     def as_np_ndarray(self) -> Any:
         return symbol_of(self._ports, True, self._values)
@@ -256,10 +262,6 @@ for _class in Symbol, NumpySymbol:
         if hasattr(_class, f"__{_method}__"):
             setattr(_class, f"__i{_method}__", _in_place(f"__i{_method}__"))
 SYMBOL_CLASSES.update({False: Symbol, True: NumpySymbol})
-
-
-def restored(json_str: str, is_numpy: bool) -> Any:
-    return symbol_of(load_json(json_str)._ports, is_numpy)
 
 
 def _listed_attributes(node: SymbolNode) -> dict[str, str]:

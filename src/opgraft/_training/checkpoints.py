@@ -6,6 +6,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+from opgraft import _interface  # noqa: F401  (It has the classes of the arrays handed out.)
 from opgraft._arrays import files as array_file
 from opgraft._arrays.mode import mode
 from opgraft._export.mxnet.graphs import load as load_symbol

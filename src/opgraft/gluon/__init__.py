@@ -1,6 +1,8 @@
 """Neural networks as blocks of Python code, which `hybridize` compiles."""
 
+from opgraft._core.homes import shelter as _shelter
 from opgraft._core.process.on_demand import on_demand as _on_demand
+from opgraft._formats.literal import Slot as _Slot
 from opgraft._interface.arrays import NDArray as _NDArray
 from opgraft._interface.arrays import ndarray as _ndarray
 from opgraft._interface.symbol import Symbol as _Symbol
@@ -17,6 +19,7 @@ from opgraft.gluon import (
     trainer,
     utils,
 )
+from opgraft.gluon._export import Interface as _Interface
 from opgraft.gluon.block import Block, HybridBlock, SymbolBlock
 from opgraft.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from opgraft.gluon.trainer import Trainer
@@ -46,3 +49,4 @@ __all__ = [
 
 tensor_types = (_Symbol, _NDArray, _ndarray)
 __getattr__ = _on_demand(__name__, "probability")
+_shelter(__name__, _Interface, _Slot)

@@ -1,7 +1,16 @@
 """Ways to give parameters their first values."""
 
 from opgraft._core.homes import adopt_classes as _adopt_classes
-from opgraft.initializer._base import Bilinear, InitDesc, Initializer, create, register
+from opgraft._core.homes import shelter as _shelter
+from opgraft._operators.classic.nn.recurrent import Network as _Network
+from opgraft.initializer._base import (
+    Bilinear,
+    InitDesc,
+    Initializer,
+    _root_mean_square,
+    create,
+    register,
+)
 from opgraft.initializer._by_name import Load, Mixed
 from opgraft.initializer._constant import Constant, LSTMBias, One, Zero
 from opgraft.initializer._random import MSRAPrelu, Normal, Orthogonal, Uniform, Xavier
@@ -29,3 +38,4 @@ __all__ = [
 ]
 
 _adopt_classes(__name__)
+_shelter(__name__, _Network, _root_mean_square)

@@ -19,7 +19,7 @@ _BOX = slice(1, 5)  # Of an object: left, top, right and bottom, as fractions of
 
 
 @dataclass
-class _Augmentation:
+class _BoxAugmentation:
     """What happens to each image and its objects, in the order of these fields."""
 
     resize: int = -1
@@ -169,8 +169,8 @@ class ImageDetRecordIter(ImageRecordIter):
         label_pad_value: float = -1.0,
         **options: Any,
     ) -> None:
-        own = options.keys() & {field.name for field in fields(_Augmentation)}
-        self._augment_both = _Augmentation(**{name: options.pop(name) for name in own})
+        own = options.keys() & {field.name for field in fields(_BoxAugmentation)}
+        self._augment_both = _BoxAugmentation(**{name: options.pop(name) for name in own})
         others = {k: x for k, x in options.items() if x or not k.startswith("std_")}
         super().__init__(label_width=label_width, **others)
         if vars(self._augment) != vars(type(self._augment)()):

@@ -2,6 +2,8 @@
 
 from opgraft import _interface  # noqa: F401  (It has the classes of the arrays handed out.)
 from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import shelter as _shelter
+from opgraft._formats.lists import ByKey as _ByKey
 from opgraft.recordio._files import MXIndexedRecordIO, MXRecordIO
 from opgraft.recordio._files import _Numbered as _Numbered
 from opgraft.recordio._packing import IRHeader, pack, pack_img, unpack, unpack_img
@@ -17,4 +19,4 @@ __all__ = [
 ]
 
 _adopt_classes(__name__)
-_Numbered.__module__ = __name__  # A pickled iterator holds one.
+_shelter(__name__, _ByKey, _Numbered)

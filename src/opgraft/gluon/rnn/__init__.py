@@ -1,6 +1,7 @@
 """Recurrent layers, which take whole sequences, and cells, which take one step at a time."""
 
 from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import shelter as _shelter
 from opgraft.gluon.rnn._cell import HybridRecurrentCell, RecurrentCell
 from opgraft.gluon.rnn._containers import (
     BidirectionalCell,
@@ -27,6 +28,7 @@ from opgraft.gluon.rnn._modifiers import (
     ResidualCell,
     VariationalDropoutCell,
     ZoneoutCell,
+    _Memory,
 )
 
 __all__ = [
@@ -59,3 +61,4 @@ __all__ = [
     "dynamic_unroll",
 ]
 _adopt_classes(__name__)
+_shelter(__name__, _Memory)
