@@ -85,9 +85,10 @@ def test_a_profile_counts_each_call_once_beside_pythons_own_profiler():
 
 def test_a_dense_copy_is_blamed_on_the_users_call_not_on_an_op_within():
     x = mx.nd.ones((2, 2)).tostype("csr")
-    for name, call in ("log_softmax", mx.nd.log_softmax), ("var", numpy.var):
-        with pytest.warns(UserWarning, match=f"^{name} has no sparse kernel"):
-            call(x)
+    with pytest.warns(UserWarning, match="^log_softmax has no sparse kernel"):
+        mx.nd.log_softmax(x)
+    with pytest.warns(UserWarning, match="^hstack has no sparse kernel"):
+        numpy.hstack([mx.np.ones((2, 2)), x])
 
 
 def test_bulk_execution_restores_its_size():

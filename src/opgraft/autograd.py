@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opgraft import _interface  # noqa: F401  (It has the classes of the arrays handed out.)
 from opgraft._arrays.handle import Handle, wrap
@@ -16,6 +16,12 @@ from opgraft._core.state import changed, recording, state
 from opgraft._graft.python.function.public import Function
 from opgraft._symbol.composition import symbol_of
 from opgraft._symbol.from_tape import port_of
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from opgraft._interface.base_array import BaseArray
+    from opgraft._interface.symbol import Symbol
 
 __all__ = [
     "Function",
@@ -75,7 +81,9 @@ def set_training(train_mode: bool) -> bool:
 
 
 def mark_variables(
-    variables: Any, gradients: Any, grad_reqs: str | Sequence[str] = "write"
+    variables: BaseArray | Sequence[BaseArray],
+    gradients: BaseArray | Sequence[BaseArray],
+    grad_reqs: str | Sequence[str] = "write",
 ) -> None:
     """Make arrays variables whose gradients go to the given arrays."""
     arrays, grads = _arrays(variables, "variables"), _arrays(gradients, "gradients")
@@ -87,20 +95,23 @@ def mark_variables(
 
 
 def backward(
-    heads: Any, head_grads: Any = None, retain_graph: bool = False, train_mode: bool = True
+    heads: BaseArray | Sequence[BaseArray],
+    head_grads: ArrayLike | Sequence[ArrayLike | None] | None = None,
+    retain_graph: bool = False,
+    train_mode: bool = True,
 ) -> None:
     """Write or add, to `x.grad`, the gradient of each variable behind `heads`."""
     _backward.backward(*_heads(heads, head_grads), retain_graph=retain_graph, train_mode=train_mode)
 
 
 def grad(
-    heads: Any,
-    variables: Any,
-    head_grads: Any = None,
+    heads: BaseArray | Sequence[BaseArray],
+    variables: BaseArray | Sequence[BaseArray],
+    head_grads: ArrayLike | Sequence[ArrayLike | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     train_mode: bool = True,
-) -> list[Any]:
+) -> list[BaseArray]:
     """A list of the gradients of `heads`, one for each of `variables`, even if there is only one.
 
     Every `x.grad` stays as it is. With `create_graph` they can be differentiated in their turn.
@@ -124,7 +135,7 @@ def grad(
     return results
 
 
-def get_symbol(x: Any) -> Any:
+def get_symbol(x: BaseArray) -> Symbol:
     """The recorded computation of `x`, as a symbol of primitive operators, which cannot be saved.
 
     Each array that went into it is a variable of fixed shape: `var0`, `var1`, in the order of use.
@@ -133,17 +144,20 @@ def get_symbol(x: Any) -> Any:
     return symbol_of([port_of(array)], x._is_numpy)
 
 
-def _listed(given: Any) -> list[Any]:
+def _listed(given: object) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def _arrays(given: Any, what: str) -> list[Array]:
+def _arrays(given: BaseArray | Sequence[BaseArray], what: str) -> list[Array]:
     if not _listed(given) or not all(isinstance(each, Handle) for each in _listed(given)):
         raise KindError(f"{what} must be an opgraft array, or a list of them")
     return [each._array for each in _listed(given)]
 
 
-def _heads(heads: Any, head_grads: Any) -> tuple[list[Array], list[Array | None]]:
+def _heads(
+    heads: BaseArray | Sequence[BaseArray],
+    head_grads: ArrayLike | Sequence[ArrayLike | None] | None,
+) -> tuple[list[Array], list[Array | None]]:
     arrays = _arrays(heads, "heads")
     grads = [None] * len(arrays) if head_grads is None else _listed(head_grads)
     return arrays, [None if each is None else as_array(each) for each in grads]

@@ -40,5 +40,5 @@ def data_dir() -> str:
     return os.environ.get("MXNET_HOME") or os.path.expanduser(os.path.join("~", ".mxnet"))
 
 
-def _as_list(obj: Any) -> Any:
+def _as_list(obj: object) -> Any:
     return obj if isinstance(obj, list | tuple) else [obj]

@@ -5,10 +5,12 @@ from __future__ import annotations
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from opgraft._formats.files import Path
+from opgraft._interface.base_array import BaseArray
+from opgraft._interface.symbol import Symbol
 from opgraft._training.checkpoints import save_checkpoint
 from opgraft._training.reports import BatchEndParam
 
@@ -25,7 +27,9 @@ __all__ = [
 def do_checkpoint(prefix: Path, period: int = 1) -> Callable[..., None]:
     """An epoch's callback that saves a checkpoint after every `period` epochs."""
 
-    def save(iter_no: int, sym: Any, arg: Any, aux: Any) -> None:
+    def save(
+        iter_no: int, sym: Symbol, arg: Mapping[str, BaseArray], aux: Mapping[str, BaseArray]
+    ) -> None:
         if _is_due(iter_no, period):
             save_checkpoint(prefix, iter_no + 1, sym, arg, aux)
 
@@ -37,7 +41,7 @@ def module_checkpoint(
 ) -> Callable[..., None]:
     """Like `do_checkpoint`, through a module, which can save its optimizer's states too."""
 
-    def save(iter_no: int, sym: Any = None, arg: Any = None, aux: Any = None) -> None:
+    def save(iter_no: int, sym: object = None, arg: object = None, aux: object = None) -> None:
         if _is_due(iter_no, period):
             mod.save_checkpoint(prefix, iter_no + 1, save_optimizer_states)
 

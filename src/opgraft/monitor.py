@@ -7,14 +7,15 @@ import math
 import re
 import weakref
 from collections.abc import Callable
-from typing import Any
 
+from opgraft._interface.base_array import BaseArray
+from opgraft._symbol.executor import Executor
 from opgraft.base import _as_list
 
 __all__ = ["Monitor"]
 
 
-def _root_mean_square(array: Any) -> Any:
+def _root_mean_square(array: BaseArray) -> BaseArray:
     return array.as_nd_ndarray().astype("float32").norm() / math.sqrt(max(array.size, 1))
 
 
@@ -27,7 +28,7 @@ class Monitor:
     def __init__(
         self,
         interval: int,
-        stat_func: Callable[[Any], Any] | None = None,
+        stat_func: Callable[[BaseArray], BaseArray | list[BaseArray]] | None = None,
         pattern: str = ".*",
         sort: bool = False,
         monitor_all: bool = False,
@@ -35,15 +36,15 @@ class Monitor:
         self.interval, self.stat_func = interval, stat_func or _root_mean_square
         self.re_prog, self.sort, self.monitor_all = re.compile(pattern), sort, monitor_all
         self.step, self.activated = 0, False
-        self.queue: list[tuple[int, str, Any]] = []
+        self.queue: list[tuple[int, str, BaseArray | list[BaseArray]]] = []
         # A module drops its executors whenever the shape of a batch changes.
-        self._executors: weakref.WeakKeyDictionary[Any, None] = weakref.WeakKeyDictionary()
+        self._executors: weakref.WeakKeyDictionary[Executor, None] = weakref.WeakKeyDictionary()
 
     @property
-    def exes(self) -> list[Any]:
+    def exes(self) -> list[Executor]:
         return list(self._executors)
 
-    def install(self, exe: Any) -> None:
+    def install(self, exe: Executor) -> None:
         """Watch an executor."""
         self._executors[exe] = None
         exe.set_monitor_callback(self._note if self.activated else None, self.monitor_all)
@@ -78,11 +79,11 @@ class Monitor:
         for executor in self.exes:
             self.install(executor)
 
-    def _note(self, name: str, array: Any) -> None:
+    def _note(self, name: str, array: BaseArray) -> None:
         if self.re_prog.match(name):
             self.queue.append((self.step, name, self.stat_func(array)))
 
 
-def _text(statistic: Any) -> str:
+def _text(statistic: BaseArray) -> str:
     values = statistic.asnumpy()
     return f"{values.flat[0] if values.size == 1 else values!s}\t"

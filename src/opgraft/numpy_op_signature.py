@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 from opgraft import numpy, numpy_extension
 from opgraft._core.errors import ArgumentError
@@ -18,7 +18,7 @@ _MODULES = {
 }
 
 
-def _get_builtin_op(op_name: str) -> Any:
+def _get_builtin_op(op_name: str) -> Callable[..., object] | None:
     """`np.sum` for "_np_sum", and `npx.relu` for "_npx_relu". None for any other prefix."""
     for prefix, module in _MODULES.items():
         if op_name.startswith(prefix):

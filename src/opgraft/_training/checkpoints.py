@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
-from typing import Any
 
 from opgraft import _interface  # noqa: F401  (It has the classes of the arrays handed out.)
 from opgraft._arrays import files as array_file
@@ -12,16 +11,18 @@ from opgraft._arrays.mode import mode
 from opgraft._export.mxnet.graphs import load as load_symbol
 from opgraft._formats import checkpoint
 from opgraft._formats.files import FormatError, Path
+from opgraft._interface.base_array import BaseArray
+from opgraft._interface.symbol import Symbol
 
-_Params = dict[str, Any]
+_Params = dict[str, BaseArray]
 
 
 def save_checkpoint(
     prefix: Path,
     epoch: int,
-    symbol: Any,
-    arg_params: Mapping[str, Any],
-    aux_params: Mapping[str, Any],
+    symbol: Symbol | None,
+    arg_params: Mapping[str, BaseArray],
+    aux_params: Mapping[str, BaseArray],
     remove_amp_cast: bool = True,
 ) -> None:
     """Write `prefix-symbol.json`, unless `symbol` is None, and `prefix-0007.params` for epoch 7."""
@@ -39,16 +40,18 @@ def load_params(prefix: Path, epoch: int) -> tuple[_Params, _Params]:
     return read_params(checkpoint.epoch_path(prefix, epoch))
 
 
-def load_checkpoint(prefix: Path, epoch: int) -> tuple[Any, _Params, _Params]:
+def load_checkpoint(prefix: Path, epoch: int) -> tuple[Symbol, _Params, _Params]:
     """The symbol of a checkpoint, and what `load_params` gives."""
     return load_symbol(checkpoint.symbol_path(prefix)), *load_params(prefix, epoch)
 
 
-def write_params(path: Path, args: Mapping[str, Any], states: Mapping[str, Any]) -> None:
+def write_params(
+    path: Path, args: Mapping[str, BaseArray], states: Mapping[str, BaseArray]
+) -> None:
     array_file.save(path, with_roles(args, states))
 
 
-def with_roles(args: Mapping[str, Any], states: Mapping[str, Any]) -> _Params:
+def with_roles(args: Mapping[str, BaseArray], states: Mapping[str, BaseArray]) -> _Params:
     groups = {"arg": args, "aux": states}
     return {f"{kind}:{name}": x for kind, group in groups.items() for name, x in group.items()}
 

@@ -6,12 +6,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opgraft._core.errors import KindError
+from opgraft._interface.base_array import BaseArray
 from opgraft.kvstore import KVStoreBase, create
+from opgraft.optimizer._updater import Updater
 
-_Copies = Sequence[Sequence[Any]]  # For each parameter, an array on each device.
+_Copies = Sequence[Sequence[BaseArray]]  # For each parameter, an array on each device.
 
 
-def create_kvstore(kvstore: Any, num_device: int, arg_params: Any) -> tuple[Any, bool]:
+def create_kvstore(
+    kvstore: KVStoreBase | str | None, num_device: int, arg_params: object
+) -> tuple[Any, bool]:
     """The store, or None if none is needed, and whether the optimizer runs in it."""
     if isinstance(kvstore, str):
         made = create(kvstore)
@@ -22,9 +26,9 @@ def create_kvstore(kvstore: Any, num_device: int, arg_params: Any) -> tuple[Any,
 
 
 def initialize_kvstore(
-    kvstore: Any,
+    kvstore: KVStoreBase,
     param_arrays: _Copies,
-    arg_params: Mapping[str, Any],
+    arg_params: Mapping[str, BaseArray],
     param_names: Sequence[str],
     update_on_kvstore: bool,
 ) -> None:
@@ -33,25 +37,26 @@ def initialize_kvstore(
 
 
 def update_params_on_kvstore(
-    param_arrays: _Copies, grad_arrays: _Copies, kvstore: Any, param_names: Sequence[str]
+    param_arrays: _Copies, grad_arrays: _Copies, kvstore: KVStoreBase, param_names: Sequence[str]
 ) -> None:
     due = [i for i, grads in enumerate(grad_arrays) if grads[0] is not None]
-    names, grads, weights = ([x[i] for i in due] for x in (param_names, grad_arrays, param_arrays))
-    kvstore.pushpull(names, grads, out=weights)
+    grads, weights = ([x[i] for i in due] for x in (grad_arrays, param_arrays))
+    kvstore.pushpull([param_names[i] for i in due], grads, out=weights)
 
 
 def update_params(
     param_arrays: _Copies,
     grad_arrays: _Copies,
-    updater: Any,
+    updater: Updater,
     num_device: int,
-    kvstore: Any = None,
+    kvstore: KVStoreBase | None = None,
     param_names: Sequence[str] = (),
 ) -> None:
     """Sum the gradients in the store, if there is one, and update each device's copy."""
     due = [i for i, grads in enumerate(grad_arrays) if grads[0] is not None]
-    for i in due if kvstore else ():
-        kvstore.pushpull(param_names[i], grad_arrays[i])
+    if kvstore:
+        for i in due:
+            kvstore.pushpull(param_names[i], grad_arrays[i])
     for device in range(num_device if due else 0):
         grads, weights = ([x[i][device] for i in due] for x in (grad_arrays, param_arrays))
         updater([i * num_device + device for i in due], grads, weights)

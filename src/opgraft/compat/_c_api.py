@@ -38,5 +38,5 @@ def c_str(text: str) -> ctypes.c_char_p:
     return ctypes.c_char_p(text.encode())
 
 
-def c_array(ctype: Any, values: Sequence[Any]) -> Any:
+def c_array(ctype: Any, values: Sequence[object]) -> Any:
     return (ctype * len(values))(*values)

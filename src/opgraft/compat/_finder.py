@@ -35,7 +35,7 @@ class _Root(ModuleType):
 
 
 class _Redirect(MetaPathFinder, Loader):
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name == "mxnet":
             return ModuleSpec(name, self, origin=opgraft.__file__, is_package=True)
         if not name.startswith("mxnet."):

@@ -7,7 +7,6 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
 
 from opgraft._core.process.on_demand import on_demand
 
@@ -122,7 +121,7 @@ def add_source_files(package: ModuleType) -> None:
         vars(package).setdefault(file, package)
 
 
-def _lookup(module: ModuleType, borrowed: dict[str, str]) -> Callable[[str], Any]:
+def _lookup(module: ModuleType, borrowed: dict[str, str]) -> Callable[[str], object]:
     otherwise = vars(module).get("__getattr__") or on_demand(module.__name__)
     return lambda name: (
         pkgutil.resolve_name(borrowed[name]) if name in borrowed else otherwise(name)

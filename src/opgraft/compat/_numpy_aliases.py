@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
 
-def _asscalar(a: Any) -> Any:
+
+def _asscalar(a: numpy.ndarray) -> Any:
     return a.item()
 
 
-def _asfarray(a: Any, dtype: Any = float) -> Any:
+def _asfarray(a: ArrayLike, dtype: DTypeLike = float) -> numpy.ndarray:
     return numpy.asarray(a, dtype if numpy.issubdtype(dtype, numpy.inexact) else float)
 
 
-def _in1d(ar1: Any, *args: Any, **kwargs: Any) -> Any:
+def _in1d(ar1: ArrayLike, *args: Any, **kwargs: Any) -> numpy.ndarray:
     return numpy.isin(ar1, *args, **kwargs).ravel()
 
 
-_ALIASES: dict[str, Any] = {
+_ALIASES: dict[str, object] = {
     **{kind.__name__: kind for kind in (int, float, complex, object, str)},
     "unicode": str,
     "bool8": numpy.bool_,

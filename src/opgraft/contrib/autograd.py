@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from opgraft import autograd
+from opgraft._interface.base_array import BaseArray
 from opgraft.autograd import mark_variables
 from opgraft.base import _as_list
 
@@ -30,17 +32,21 @@ def set_is_training(is_train: bool) -> bool:
     return autograd.set_training(is_train)
 
 
-def train_section() -> Any:
+def train_section() -> AbstractContextManager[None]:
     """`autograd.record()`."""
     return autograd.record()
 
 
-def test_section() -> Any:
+def test_section() -> AbstractContextManager[None]:
     """`autograd.pause()`."""
     return autograd.pause()
 
 
-def backward(outputs: Any, out_grads: Any = None, retain_graph: bool = False) -> None:
+def backward(
+    outputs: Sequence[BaseArray],
+    out_grads: Sequence[BaseArray | None] | None = None,
+    retain_graph: bool = False,
+) -> None:
     """`autograd.backward`."""
     autograd.backward(outputs, out_grads, retain_graph)
 
@@ -52,7 +58,7 @@ def grad_and_loss(func: Callable[..., Any], argnum: _Positions = None) -> Callab
     """A function that gives the gradients of `func` for the arguments `argnum`, and its result."""
 
     @functools.wraps(func)
-    def differentiated(*args: Any) -> tuple[list[Any], Any]:
+    def differentiated(*args: BaseArray) -> tuple[list[Any], Any]:
         variables = args if argnum is None else [args[i] for i in _as_list(argnum)]
         grads = [x.zeros_like() for x in variables]
         mark_variables(variables, grads)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from numpy.typing import DTypeLike
+
 from opgraft import ndarray
 from opgraft._core.errors import ArgumentError
+from opgraft._interface.base_array import BaseArray
 from opgraft.io._base import BatchIter, DataBatch, DataDesc
 
 __all__ = ["DataLoaderIter"]
@@ -19,7 +22,7 @@ class DataLoaderIter(BatchIter):
         loader: Any,
         data_name: str = "data",
         label_name: str = "softmax_label",
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         if (first := next(iter(loader), None)) is None:
             raise ArgumentError("the loader has no batches")
@@ -41,7 +44,7 @@ class DataLoaderIter(BatchIter):
         self.current_batch = DataBatch([self._filled(data)], [self._filled(label)], pad)
         return True
 
-    def _filled(self, rows: Any) -> Any:
+    def _filled(self, rows: BaseArray) -> BaseArray:
         batch = ndarray.zeros((self.batch_size, *rows.shape[1:]), dtype=self.dtype)
         batch[: len(rows)] = rows
         return batch

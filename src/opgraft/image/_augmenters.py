@@ -9,14 +9,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy
+from numpy.typing import ArrayLike, DTypeLike
 
 from opgraft import ndarray as nd
 from opgraft._arrays.host import values_of
 from opgraft._core.errors import ArgumentError, RequirementError
+from opgraft._interface.base_array import BaseArray
 from opgraft._operators.classic.vision.pixels import EIGENVALUES, EIGENVECTORS, LUMINANCE
 from opgraft._operators.classic.vision.resampling import CUBIC
 from opgraft.image import _functions as functions
-from opgraft.image._functions import Size
+from opgraft.image._functions import Range, Size
 
 _IMAGENET_MEAN, _IMAGENET_STD = (123.68, 116.28, 103.53), (58.395, 57.12, 57.375)
 _TO_YIQ = numpy.array([LUMINANCE, (0.596, -0.274, -0.321), (0.211, -0.523, 0.311)])
@@ -29,7 +31,7 @@ class Described:
     def __init__(self, **kwargs: Any) -> None:
         self._kwargs = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in kwargs.items()}
 
-    def dumps(self) -> Any:
+    def dumps(self) -> str | list[object]:
         """The class's name and its arguments, as JSON."""
         return json.dumps([type(self).__name__.lower(), self._kwargs])
 
@@ -37,7 +39,7 @@ class Described:
 class Augmenter(Described):
     """The base of augmenters. A subclass defines `__call__`."""
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         raise NotImplementedError(f"{type(self).__name__} must define __call__")
 
 
@@ -48,10 +50,10 @@ class SequentialAug(Augmenter):
         super().__init__()
         self.ts = list(ts)
 
-    def dumps(self) -> Any:
+    def dumps(self) -> str | list[object]:
         return [type(self).__name__.lower(), [each.dumps() for each in self.ts]]
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         for augment in self.ts:
             src = augment(src)
         return src
@@ -60,7 +62,7 @@ class SequentialAug(Augmenter):
 class RandomOrderAug(SequentialAug):
     """Applies augmenters in a random order."""
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         random.shuffle(self.ts)
         return super().__call__(src)
 
@@ -74,28 +76,28 @@ class _SizedAug(Augmenter):
 class ResizeAug(_SizedAug):
     """Resizes the shorter side to `size`."""
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         return functions.resize_short(src, self.size, self.interp)
 
 
 class ForceResizeAug(_SizedAug):
     """Resizes to `size`, whatever the proportions."""
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         return functions.imresize(src, self.size[0], self.size[1], self.interp)
 
 
 class RandomCropAug(_SizedAug):
     """Takes a random part of `size`."""
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         return functions.random_crop(src, self.size, self.interp)[0]
 
 
 class CenterCropAug(_SizedAug):
     """Takes the middle part of `size`."""
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         return functions.center_crop(src, self.size, self.interp)[0]
 
 
@@ -105,7 +107,7 @@ class RandomSizedCropAug(Augmenter):
     def __init__(
         self,
         size: Size,
-        area: Any,
+        area: Range,
         ratio: Sequence[float],
         interp: int = CUBIC,
         *,
@@ -115,7 +117,7 @@ class RandomSizedCropAug(Augmenter):
         self.size, self.ratio, self.interp = size, ratio, interp
         self.area = area if min_area is None else min_area
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         return functions.random_size_crop(src, self.size, self.area, self.ratio, self.interp)[0]
 
 
@@ -123,7 +125,7 @@ def _factor(amount: float) -> float:
     return 1 + random.uniform(-amount, amount)
 
 
-def _mixed(src: Any, matrix: Any) -> Any:
+def _mixed(src: BaseArray, matrix: ArrayLike) -> BaseArray:
     """Each pixel multiplied by a matrix, in floats."""
     floats = functions.color_normalize(src, None)
     return nd.dot(floats, nd.array(numpy.transpose(matrix), floats.device, floats.dtype))
@@ -136,7 +138,7 @@ class BrightnessJitterAug(Augmenter):
         super().__init__(brightness=brightness)
         self.brightness = brightness
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         return functions.color_normalize(src, None) * _factor(self.brightness)
 
 
@@ -147,7 +149,7 @@ class ContrastJitterAug(Augmenter):
         super().__init__(contrast=contrast)
         self.contrast = contrast
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         factor, floats = _factor(self.contrast), functions.color_normalize(src, None)
         return floats * factor + _mixed(floats, [LUMINANCE]).mean() * (1 - factor)
 
@@ -159,7 +161,7 @@ class SaturationJitterAug(Augmenter):
         super().__init__(saturation=saturation)
         self.saturation = saturation
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         factor = _factor(self.saturation)
         return _mixed(src, factor * numpy.eye(3) + numpy.multiply(1 - factor, LUMINANCE))
 
@@ -171,7 +173,7 @@ class HueJitterAug(Augmenter):
         super().__init__(hue=hue)
         self.hue = hue
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         angle = random.uniform(-self.hue, self.hue) * math.pi
         cos, sin = math.cos(angle), math.sin(angle)
         return _mixed(src, _FROM_YIQ @ [(1, 0, 0), (0, cos, -sin), (0, sin, cos)] @ _TO_YIQ)
@@ -184,7 +186,7 @@ class RandomGrayAug(Augmenter):
         super().__init__(p=p)
         self.p = p
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         return _mixed(src, [(0.21, 0.72, 0.07)] * 3) if random.random() < self.p else src
 
 
@@ -195,7 +197,7 @@ class HorizontalFlipAug(Augmenter):
         super().__init__(p=p)
         self.p = p
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         return nd.image.flip_left_right(src) if random.random() < self.p else src
 
 
@@ -211,11 +213,11 @@ class ColorJitterAug(RandomOrderAug):
 class LightingAug(Augmenter):
     """Moves colours along their principal components by normal draws, as in AlexNet."""
 
-    def __init__(self, alphastd: float, eigval: Any, eigvec: Any) -> None:
+    def __init__(self, alphastd: float, eigval: ArrayLike, eigvec: ArrayLike) -> None:
         super().__init__(alphastd=alphastd, eigval=eigval, eigvec=eigvec)
         self.alphastd, self.eigval, self.eigvec = alphastd, eigval, eigvec
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         alpha = numpy.random.normal(0, self.alphastd, 3)
         shift = (values_of(self.eigvec) * alpha) @ values_of(self.eigval)
         return functions.color_normalize(src, nd.array(-shift))
@@ -224,28 +226,28 @@ class LightingAug(Augmenter):
 class ColorNormalizeAug(Augmenter):
     """Applies `color_normalize`."""
 
-    def __init__(self, mean: Any, std: Any) -> None:
+    def __init__(self, mean: ArrayLike | None, std: ArrayLike | None) -> None:
         super().__init__(mean=mean, std=std)
         self.mean, self.std = (None if x is None else nd.array(x) for x in (mean, std))
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         return functions.color_normalize(src, self.mean, self.std)
 
 
 class CastAug(Augmenter):
     """Converts to the dtype `typ`."""
 
-    def __init__(self, typ: Any = "float32") -> None:
+    def __init__(self, typ: DTypeLike = "float32") -> None:
         super().__init__(type=typ)
         self.typ = typ
 
-    def __call__(self, src: Any) -> Any:
+    def __call__(self, src: BaseArray) -> BaseArray:
         return src.astype(self.typ)
 
 
 def colour_augmenters(
-    mean: Any,
-    std: Any,
+    mean: ArrayLike | None,
+    std: ArrayLike | None,
     brightness: float,
     contrast: float,
     saturation: float,
@@ -275,8 +277,8 @@ def CreateAugmenter(
     rand_crop: bool = False,
     rand_resize: bool = False,
     rand_mirror: bool = False,
-    mean: Any = None,
-    std: Any = None,
+    mean: ArrayLike | None = None,
+    std: ArrayLike | None = None,
     brightness: float = 0,
     contrast: float = 0,
     saturation: float = 0,

@@ -10,34 +10,41 @@ import numbers
 import os
 import random
 from collections.abc import Sequence
-from typing import Any
 
 import numpy
+from numpy.typing import ArrayLike
 
 from opgraft import ndarray as nd
 from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError, KindError, WrongInputError
 from opgraft._formats import pictures
 from opgraft._formats.files import FormatError, Path, reading
+from opgraft._interface.base_array import BaseArray
 from opgraft._operators.classic.vision.resampling import CUBIC, LINEAR, chosen_method
 
 Size = Sequence[int]
+Range = float | Sequence[float]  # Its two ends, or one number.
 Box = tuple[int, int, int, int]  # Left, top, width and height.
 
 _BORDERS = {0: "constant", 1: "edge", 2: "symmetric", 3: "wrap", 4: "reflect"}  # OpenCV's codes.
 
 
-def _into(out: Any, result: Any) -> Any:
+def _into(out: BaseArray | None, result: BaseArray) -> BaseArray:
     return result if out is None else result.copyto(out)
 
 
-def _like(src: Any, values: Any) -> Any:
+def _like(src: BaseArray, values: numpy.ndarray) -> BaseArray:
     """NumPy values in the class of `src`."""
     array = nd.array(values, dtype=values.dtype)
     return array.as_np_ndarray() if getattr(src, "_is_numpy", False) else array
 
 
-def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
+def imdecode(
+    buf: bytes | bytearray | ArrayLike,
+    flag: int = 1,
+    to_rgb: bool = True,
+    out: BaseArray | None = None,
+) -> BaseArray:
     """The uint8 image in a file's bytes: grey if `flag` is 0, else RGB, or without `to_rgb` BGR.
 
     As in MXNet, an EXIF orientation is ignored.
@@ -49,7 +56,9 @@ def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None) -> A
     return _into(out, adopted(pixels if to_rgb else pictures.swap_red_and_blue(pixels)))
 
 
-def imread(filename: Path, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
+def imread(
+    filename: Path, flag: int = 1, to_rgb: bool = True, out: BaseArray | None = None
+) -> BaseArray:
     """`imdecode` for a file."""
     with reading(os.fspath(filename)) as file:
         try:
@@ -58,13 +67,15 @@ def imread(filename: Path, flag: int = 1, to_rgb: bool = True, out: Any = None) 
             raise FormatError(str(error)) from None
 
 
-def imresize(src: Any, w: int, h: int, interp: int = LINEAR, out: Any = None) -> Any:
+def imresize(
+    src: BaseArray, w: int, h: int, interp: int = LINEAR, out: BaseArray | None = None
+) -> BaseArray:
     """`src` resized. `interp` is 0 (nearest), 1 (linear), 2 (cubic), 3 (area), 4 (Lanczos)."""
     method = chosen_method(interp, (*src.shape[:2], h, w))
     return _into(out, nd.image.resize(src, (int(w), int(h)), interp=method))
 
 
-def resize_short(src: Any, size: int, interp: int = CUBIC) -> Any:
+def resize_short(src: BaseArray, size: int, interp: int = CUBIC) -> BaseArray:
     """`src` resized so that its shorter side is `size`."""
     height, width = src.shape[:2]
     shorter = min(height, width)
@@ -83,7 +94,7 @@ def scale_down(src_size: Size, size: Size) -> tuple[int, int]:
 
 
 def copyMakeBorder(
-    src: Any,
+    src: BaseArray,
     top: int,
     bot: int,
     left: int,
@@ -91,8 +102,8 @@ def copyMakeBorder(
     type: int = 0,
     value: float = 0,
     values: Sequence[float] = (),
-    out: Any = None,
-) -> Any:
+    out: BaseArray | None = None,
+) -> BaseArray:
     """`src` with margins of a `value`, of `values` by channel, or of one of OpenCV's `type`s."""
     if type not in _BORDERS or min(top, bot, left, right) < 0:
         raise ArgumentError("type must be from 0 to 4, and no margin can be negative")
@@ -106,8 +117,8 @@ def copyMakeBorder(
 
 
 def fixed_crop(
-    src: Any, x0: int, y0: int, w: int, h: int, size: Size | None = None, interp: int = CUBIC
-) -> Any:
+    src: BaseArray, x0: int, y0: int, w: int, h: int, size: Size | None = None, interp: int = CUBIC
+) -> BaseArray:
     """The box of `w` by `h` at (`x0`, `y0`), resized to `size` if that is given."""
     part = src[int(y0) : int(y0 + h), int(x0) : int(x0 + w)].copy()
     return (
@@ -115,21 +126,21 @@ def fixed_crop(
     )
 
 
-def _cropped(src: Any, box: Box, size: Size, interp: int) -> tuple[Any, Box]:
+def _cropped(src: BaseArray, box: Box, size: Size, interp: int) -> tuple[BaseArray, Box]:
     return fixed_crop(src, *box, size, interp), box
 
 
-def _random_box(src: Any, width: int, height: int) -> Box:
+def _random_box(src: BaseArray, width: int, height: int) -> Box:
     left = random.randint(0, src.shape[1] - width)
     return left, random.randint(0, src.shape[0] - height), width, height
 
 
-def random_crop(src: Any, size: Size, interp: int = CUBIC) -> tuple[Any, Box]:
+def random_crop(src: BaseArray, size: Size, interp: int = CUBIC) -> tuple[BaseArray, Box]:
     """A random part of `size`, enlarged if `src` is smaller, and its box."""
     return _cropped(src, _random_box(src, *scale_down(src.shape[1::-1], size)), size, interp)
 
 
-def center_crop(src: Any, size: Size, interp: int = CUBIC) -> tuple[Any, Box]:
+def center_crop(src: BaseArray, size: Size, interp: int = CUBIC) -> tuple[BaseArray, Box]:
     """The middle part of `size`, enlarged if `src` is smaller, and its box."""
     width, height = scale_down(src.shape[1::-1], size)
     box = (src.shape[1] - width) // 2, (src.shape[0] - height) // 2, width, height
@@ -137,20 +148,21 @@ def center_crop(src: Any, size: Size, interp: int = CUBIC) -> tuple[Any, Box]:
 
 
 def random_size_crop(
-    src: Any,
+    src: BaseArray,
     size: Size,
-    area: Any,
+    area: Range,
     ratio: Sequence[float],
     interp: int = CUBIC,
     *,
     min_area: float | None = None,
-) -> tuple[Any, Box]:
+) -> tuple[BaseArray, Box]:
     """A part with a random share of the area and aspect ratio, resized to `size`, and its box.
 
     `area` is a range, or its lower end. If ten tries find no such part, it is the middle.
     """
     area = area if min_area is None else min_area
-    least, most = (area, 1.0) if numpy.ndim(area) == 0 else area
+    ends = numpy.asarray(area).tolist()
+    least, most = ends if isinstance(ends, list) else (ends, 1.0)
     for _ in range(10):
         pixels = random.uniform(least, most) * src.shape[0] * src.shape[1]
         aspect = math.exp(random.uniform(math.log(ratio[0]), math.log(ratio[1])))
@@ -160,7 +172,9 @@ def random_size_crop(
     return center_crop(src, size, interp)
 
 
-def color_normalize(src: Any, mean: Any, std: Any = None) -> Any:
+def color_normalize(
+    src: BaseArray, mean: ArrayLike | None, std: ArrayLike | None = None
+) -> BaseArray:
     """`(src - mean) / std`, where either may be None."""
     if numpy.dtype(src.dtype).kind != "f":
         src = src.astype("float32")
@@ -168,7 +182,9 @@ def color_normalize(src: Any, mean: Any, std: Any = None) -> Any:
     return centred if std is None else centred / std
 
 
-def imrotate(src: Any, rotation_degrees: Any, zoom_in: bool = False, zoom_out: bool = False) -> Any:
+def imrotate(
+    src: BaseArray, rotation_degrees: ArrayLike, zoom_in: bool = False, zoom_out: bool = False
+) -> BaseArray:
     """A float32 image shaped (channels, height, width), or a batch with an angle for each, rotated.
 
     `zoom_in` leaves no empty corners, and `zoom_out` keeps the whole image.
@@ -198,8 +214,8 @@ def imrotate(src: Any, rotation_degrees: Any, zoom_in: bool = False, zoom_out: b
 
 
 def random_rotate(
-    src: Any, angle_limits: Sequence[float], zoom_in: bool = False, zoom_out: bool = False
-) -> Any:
+    src: BaseArray, angle_limits: Sequence[float], zoom_in: bool = False, zoom_out: bool = False
+) -> BaseArray:
     """`imrotate` by a random angle for each image."""
     low, high = angle_limits
     angles = numpy.random.uniform(low, high, None if src.ndim == 3 else src.shape[0])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from opgraft import ndarray as nd
 from opgraft import recordio
@@ -16,6 +16,7 @@ from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._formats.files import Path, reading
 from opgraft._formats.lists import ByKey, by_key, read_image_list
+from opgraft._interface.base_array import BaseArray
 from opgraft.image._augmenters import CreateAugmenter
 from opgraft.image._functions import imdecode
 from opgraft.io import DataBatch, DataDesc, DataIter
@@ -44,7 +45,7 @@ class ImageIter(DataIter):
         imglist: Sequence[Any] | None = None,
         data_name: str = "data",
         label_name: str = "softmax_label",
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
         last_batch_handle: str = "pad",
         **kwargs: Any,
     ) -> None:
@@ -56,7 +57,7 @@ class ImageIter(DataIter):
             raise ArgumentError("last_batch_handle must be 'pad', 'discard' or 'roll_over'")
         if not 0 <= part_index < num_parts:
             raise ArgumentError(f"there is no part {part_index} among {num_parts}")
-        self.imglist: dict[Any, tuple[Any, str]] | None = None
+        self.imglist: dict[int, tuple[numpy.ndarray, str]] | None = None
         if path_imglist:
             self.imglist = _listed(path_imglist, is_for_records=bool(path_imgrec))
         elif imglist is not None:
@@ -91,10 +92,10 @@ class ImageIter(DataIter):
 
     def hard_reset(self) -> None:
         """Go back to the start, dropping any examples that roll over."""
-        self._left_over: list[tuple[Any, Any]] = []
+        self._left_over: list[tuple[numpy.ndarray, ArrayLike]] = []
         self.reset()
 
-    def next_sample(self) -> tuple[Any, bytes]:
+    def next_sample(self) -> tuple[ArrayLike, bytes]:
         """The next label, and the bytes of its image."""
         if self.cur >= len(self.seq):
             raise StopIteration
@@ -125,7 +126,7 @@ class ImageIter(DataIter):
         data = numpy.array(images, "float32")
         return DataBatch([adopted(data)], [adopted(self._joined(labels))], pad)
 
-    def _fill(self, examples: list[tuple[Any, Any]]) -> None:
+    def _fill(self, examples: list[tuple[numpy.ndarray, ArrayLike]]) -> None:
         while len(examples) < self.batch_size:
             try:
                 label, encoded = self.next_sample()
@@ -139,24 +140,24 @@ class ImageIter(DataIter):
                 )
             examples.append((pixels, label))
 
-    def _augmented(self, picture: Any, label: Any) -> tuple[Any, Any]:
+    def _augmented(self, picture: BaseArray, label: ArrayLike) -> tuple[BaseArray, ArrayLike]:
         label = values_of(label).ravel()
         if label.size != self.label_width:
             raise ArgumentError(f"label_width is {self.label_width}, but a label is {label}")
         return self.augmentation_transform(picture), label
 
-    def _joined(self, labels: Sequence[Any]) -> Any:
+    def _joined(self, labels: Sequence[ArrayLike]) -> numpy.ndarray:
         return numpy.array(labels, self.dtype).reshape(self.provide_label[0].shape)
 
     def check_data_shape(self, data_shape: Sequence[int]) -> None:
         if len(data_shape) != 3 or data_shape[0] != 3:
             raise ArgumentError(f"data_shape must be (3, height, width), not {data_shape}")
 
-    def check_valid_image(self, data: Any) -> None:
+    def check_valid_image(self, data: Sequence[BaseArray]) -> None:
         if len(data[0].shape) == 0:
             raise KindError("an image must have axes")
 
-    def imdecode(self, s: bytes) -> Any:
+    def imdecode(self, s: bytes) -> BaseArray:
         """The image in a file's bytes."""
         try:
             return imdecode(s)
@@ -170,12 +171,12 @@ class ImageIter(DataIter):
         with reading(os.path.join(self.path_root or "", fname)) as file:
             return file.read()
 
-    def augmentation_transform(self, data: Any) -> Any:
+    def augmentation_transform(self, data: BaseArray) -> BaseArray:
         for augment in self.auglist:
             data = augment(data)
         return data
 
-    def postprocess_data(self, datum: Any) -> Any:
+    def postprocess_data(self, datum: BaseArray) -> BaseArray:
         """An augmented image as (channels, height, width)."""
         return nd.transpose(datum, axes=(2, 0, 1))
 

@@ -7,18 +7,20 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy
+from numpy.typing import ArrayLike
 
 from opgraft import ndarray as nd
 from opgraft._arrays.host import Values, values_of
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._formats.files import Path
+from opgraft._interface.base_array import BaseArray
 from opgraft._operators.classic.vision.resampling import CUBIC
 from opgraft.image import _augmenters
-from opgraft.image._functions import copyMakeBorder, fixed_crop
+from opgraft.image._functions import Range, copyMakeBorder, fixed_crop
 from opgraft.image._iterator import ImageIter
 from opgraft.io import DataDesc
 
@@ -41,7 +43,7 @@ _BOX = numpy.s_[:, 1:5]
 class DetAugmenter(_augmenters.Described):
     """The base of augmenters that take and return an image and its label."""
 
-    def __call__(self, src: Any, label: Any) -> tuple[Any, Any]:
+    def __call__(self, src: BaseArray, label: ArrayLike) -> tuple[BaseArray, ArrayLike]:
         raise NotImplementedError(f"{type(self).__name__} must define __call__")
 
 
@@ -54,27 +56,29 @@ class DetBorrowAug(DetAugmenter):
         super().__init__()
         self.augmenter = augmenter
 
-    def dumps(self) -> Any:
+    def dumps(self) -> str | list[object]:
         return [type(self).__name__.lower(), self.augmenter.dumps()]
 
-    def __call__(self, src: Any, label: Any) -> tuple[Any, Any]:
+    def __call__(self, src: BaseArray, label: ArrayLike) -> tuple[BaseArray, ArrayLike]:
         return self.augmenter(src), label
 
 
 class DetRandomSelectAug(DetAugmenter):
     """Applies one of several augmenters, or with probability `skip_prob` none."""
 
-    def __init__(self, aug_list: Any, skip_prob: float = 0) -> None:
+    def __init__(
+        self, aug_list: DetAugmenter | Sequence[DetAugmenter], skip_prob: float = 0
+    ) -> None:
         super().__init__(skip_prob=skip_prob)
-        self.aug_list = list(aug_list) if isinstance(aug_list, list | tuple) else [aug_list]
+        self.aug_list = list(aug_list) if isinstance(aug_list, Sequence) else [aug_list]
         if not all(isinstance(each, DetAugmenter) for each in self.aug_list):
             raise ArgumentError("DetRandomSelectAug takes only DetAugmenters")
         self.skip_prob = skip_prob if self.aug_list else 1
 
-    def dumps(self) -> Any:
+    def dumps(self) -> str | list[object]:
         return [type(self).__name__.lower(), [each.dumps() for each in self.aug_list]]
 
-    def __call__(self, src: Any, label: Any) -> tuple[Any, Any]:
+    def __call__(self, src: BaseArray, label: ArrayLike) -> tuple[BaseArray, ArrayLike]:
         if random.random() < self.skip_prob:
             return src, label
         return random.choice(self.aug_list)(src, label)
@@ -87,7 +91,7 @@ class DetHorizontalFlipAug(DetAugmenter):
         super().__init__(p=p)
         self.p = p
 
-    def __call__(self, src: Any, label: Any) -> tuple[Any, Any]:
+    def __call__(self, src: BaseArray, label: ArrayLike) -> tuple[BaseArray, ArrayLike]:
         if random.random() >= self.p:
             return src, label
         mirrored = values_of(label).copy()
@@ -99,7 +103,7 @@ def _areas(label: Values) -> Values:
     return (label[:, 3:5] - label[:, 1:3]).clip(0).prod(axis=1)
 
 
-def _reframed(label: Any, src: Any, x: int, y: int, width: int, height: int) -> Values:
+def _reframed(label: ArrayLike, src: BaseArray, x: int, y: int, width: int, height: int) -> Values:
     """Boxes in the coordinates of another frame, which is given in the pixels of `src`."""
     moved = values_of(label).copy()
     moved[_BOX] = (moved[_BOX] * (src.shape[1::-1] * 2) - (x, y, x, y)) / ((width, height) * 2)
@@ -108,7 +112,7 @@ def _reframed(label: Any, src: Any, x: int, y: int, width: int, height: int) -> 
 
 class _RandomFrame(DetAugmenter):
     def __init__(
-        self, aspect_ratio_range: Any, area_range: Any, max_attempts: int, **others: Any
+        self, aspect_ratio_range: Range, area_range: Range, max_attempts: int, **others: object
     ) -> None:
         self.aspect_ratio_range, self.area_range = (
             tuple(numpy.broadcast_to(each, 2).tolist()) for each in (aspect_ratio_range, area_range)
@@ -119,7 +123,7 @@ class _RandomFrame(DetAugmenter):
             raise ArgumentError(f"each range must go upward to a positive number: {ranges}")
         super().__init__(**ranges, max_attempts=max_attempts, **others)
 
-    def _sizes(self, src: Any, *, is_inside: bool) -> Iterator[tuple[int, int]]:
+    def _sizes(self, src: BaseArray, *, is_inside: bool) -> Iterator[tuple[int, int]]:
         """Random widths and heights that fit inside `src`, or around it."""
         height, width = src.shape[:2]
         for _ in range(self.max_attempts):
@@ -143,8 +147,8 @@ class DetRandomCropAug(_RandomFrame):
     def __init__(
         self,
         min_object_covered: float = 0.1,
-        aspect_ratio_range: Any = _ASPECTS,
-        area_range: Any = (0.05, 1.0),
+        aspect_ratio_range: Range = _ASPECTS,
+        area_range: Range = (0.05, 1.0),
         min_eject_coverage: float = 0.3,
         max_attempts: int = 50,
     ) -> None:
@@ -157,7 +161,7 @@ class DetRandomCropAug(_RandomFrame):
         )
         self.min_object_covered, self.min_eject_coverage = min_object_covered, min_eject_coverage
 
-    def __call__(self, src: Any, label: Any) -> tuple[Any, Any]:
+    def __call__(self, src: BaseArray, label: ArrayLike) -> tuple[BaseArray, ArrayLike]:
         for width, height in self._sizes(src, is_inside=True):
             x, y = random.randint(0, src.shape[1] - width), random.randint(0, src.shape[0] - height)
             moved = _reframed(label, src, x, y, width, height)
@@ -175,15 +179,15 @@ class DetRandomPadAug(_RandomFrame):
 
     def __init__(
         self,
-        aspect_ratio_range: Any = _ASPECTS,
-        area_range: Any = (1.0, 3.0),
+        aspect_ratio_range: Range = _ASPECTS,
+        area_range: Range = (1.0, 3.0),
         max_attempts: int = 50,
-        pad_val: Any = (128, 128, 128),
+        pad_val: ArrayLike = (128, 128, 128),
     ) -> None:
         super().__init__(aspect_ratio_range, area_range, max_attempts, pad_val=pad_val)
         self.pad_val = pad_val
 
-    def __call__(self, src: Any, label: Any) -> tuple[Any, Any]:
+    def __call__(self, src: BaseArray, label: ArrayLike) -> tuple[BaseArray, ArrayLike]:
         for width, height in self._sizes(src, is_inside=False):
             across, down = width - src.shape[1], height - src.shape[0]
             x, y = random.randint(0, across), random.randint(0, down)
@@ -194,16 +198,16 @@ class DetRandomPadAug(_RandomFrame):
 
 
 def CreateMultiRandCropAugmenter(
-    min_object_covered: Any = 0.1,
-    aspect_ratio_range: Any = _ASPECTS,
-    area_range: Any = (0.05, 1.0),
-    min_eject_coverage: Any = 0.3,
-    max_attempts: Any = 50,
+    min_object_covered: float | list[float] = 0.1,
+    aspect_ratio_range: Range | list[Range] = _ASPECTS,
+    area_range: Range | list[Range] = (0.05, 1.0),
+    min_eject_coverage: float | list[float] = 0.3,
+    max_attempts: int | list[int] = 50,
     skip_prob: float = 0,
 ) -> DetRandomSelectAug:
     """A choice among `DetRandomCropAug`s. An argument that is a list has a value for each."""
     given = min_object_covered, aspect_ratio_range, area_range, min_eject_coverage, max_attempts
-    columns = [each if isinstance(each, list) else [each] for each in given]
+    columns: list[list[Any]] = [each if isinstance(each, list) else [each] for each in given]
     count = max(map(len, columns))
     if any(len(column) not in (1, count) for column in columns):
         raise ArgumentError("the arguments that are lists must have one length")
@@ -218,20 +222,20 @@ def CreateDetAugmenter(
     rand_pad: float = 0,
     rand_gray: float = 0,
     rand_mirror: bool = False,
-    mean: Any = None,
-    std: Any = None,
+    mean: ArrayLike | None = None,
+    std: ArrayLike | None = None,
     brightness: float = 0,
     contrast: float = 0,
     saturation: float = 0,
     pca_noise: float = 0,
     hue: float = 0,
     inter_method: int = CUBIC,
-    min_object_covered: Any = 0.1,
-    aspect_ratio_range: Any = _ASPECTS,
-    area_range: Any = (0.05, 3.0),
-    min_eject_coverage: Any = 0.3,
+    min_object_covered: float | list[float] = 0.1,
+    aspect_ratio_range: Range = _ASPECTS,
+    area_range: Sequence[float] = (0.05, 3.0),
+    min_eject_coverage: float | list[float] = 0.3,
     max_attempts: int = 50,
-    pad_val: Any = (127, 127, 127),
+    pad_val: ArrayLike = (127, 127, 127),
 ) -> list[DetAugmenter]:
     """The usual steps to `data_shape`. `rand_crop`, `rand_pad` and `rand_gray` are chances."""
     steps: list[DetAugmenter] = []
@@ -269,7 +273,8 @@ class ImageDetIter(ImageIter):
         shuffle: bool = False,
         part_index: int = 0,
         num_parts: int = 1,
-        aug_list: Sequence[Any] | None = None,
+        aug_list: Sequence[Callable[[BaseArray, numpy.ndarray], tuple[BaseArray, ArrayLike]]]
+        | None = None,
         imglist: Sequence[Any] | None = None,
         data_name: str = "data",
         label_name: str = "label",
@@ -297,7 +302,7 @@ class ImageDetIter(ImageIter):
         self.reshape(label_shape=self.label_shape)
         self.reset()
 
-    def _parse_label(self, label: Any) -> Values:
+    def _parse_label(self, label: ArrayLike) -> Values:
         flat = values_of(label).astype("float32").ravel()
         header, width = map(int, flat[:2]) if flat.size >= 7 else (0, 0)
         if header < 2 or width < 5 or (flat.size - header) % width:
@@ -307,18 +312,20 @@ class ImageDetIter(ImageIter):
             raise ArgumentError(f"a label has no box with an area: {flat}")
         return rows[is_box]
 
-    def _augmented(self, picture: Any, label: Any) -> tuple[Any, Any]:
+    def _augmented(self, picture: BaseArray, label: ArrayLike) -> tuple[BaseArray, ArrayLike]:
         return self.augmentation_transform(picture, self._parse_label(label))
 
-    def augmentation_transform(self, data: Any, label: Any) -> tuple[Any, Any]:  # type: ignore[override]
+    def augmentation_transform(  # type: ignore[override]
+        self, data: BaseArray, label: ArrayLike
+    ) -> tuple[BaseArray, ArrayLike]:
         for augment in self.auglist:
             data, label = augment(data, label)
         return data, label
 
-    def _joined(self, labels: Sequence[Any]) -> Any:
+    def _joined(self, labels: Sequence[ArrayLike]) -> numpy.ndarray:
         batch = numpy.full(self.provide_label[0].shape, -1, "float32")
-        for rows, label in zip(batch, labels, strict=True):
-            rows[: len(label)] = values_of(label)
+        for rows, label in zip(batch, map(values_of, labels), strict=True):
+            rows[: len(label)] = label
         return batch
 
     def check_label_shape(self, label_shape: Sequence[int]) -> None:
@@ -328,7 +335,9 @@ class ImageDetIter(ImageIter):
                 f"label_shape must be (at least {rows}, {width}), not {label_shape}"
             )
 
-    def reshape(self, data_shape: Any = None, label_shape: Any = None) -> None:
+    def reshape(
+        self, data_shape: Sequence[int] | None = None, label_shape: Sequence[int] | None = None
+    ) -> None:
         """Change the shape of an image, which the augmenters must then give, or of a label."""
         if data_shape is not None:
             self.check_data_shape(data_shape)

@@ -5,36 +5,37 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from opgraft._arrays import files as array_file
 from opgraft._core.errors import ArgumentError, RequirementError
-from opgraft.initializer._base import InitDesc, Initializer, create
+from opgraft._formats.files import Path
+from opgraft._interface.base_array import BaseArray
+from opgraft.initializer._base import InitDesc, Initializer, InitializerLike, create
 
 
 class _ByName(Initializer):
     """Chooses what to do by a parameter's whole name."""
 
-    def _delegate(self, chosen: Any, desc: str, arr: Any) -> None:
+    def _delegate(self, chosen: InitializerLike, desc: str, arr: BaseArray) -> None:
         attrs, chosen = getattr(desc, "attrs", {}), create(chosen)
         if attrs.get("__init__") is self:
             attrs = {**attrs, "__init__": chosen}
         chosen(InitDesc(desc, attrs, chosen), arr)
 
-    def _init_weight(self, name: str, arr: Any) -> None:
+    def _init_weight(self, name: str, arr: BaseArray) -> None:
         self(name, arr)
 
 
 class Mixed(_ByName):
     """For each parameter, the initializer of the first regular expression to match its name."""
 
-    def __init__(self, patterns: Sequence[str], initializers: Sequence[Any]) -> None:
+    def __init__(self, patterns: Sequence[str], initializers: Sequence[InitializerLike]) -> None:
         if len(patterns) != len(initializers):
             raise RequirementError("there must be one initializer for each pattern")
         super().__init__()
         self.map = list(zip(map(re.compile, patterns), initializers, strict=True))
 
-    def __call__(self, desc: str, arr: Any) -> None:
+    def __call__(self, desc: str, arr: BaseArray) -> None:
         chosen = next((each for pattern, each in self.map if pattern.match(desc)), None)
         if chosen is None:
             raise ArgumentError(f"no pattern matches {desc!r}; end the patterns with '.*'")
@@ -44,7 +45,12 @@ class Mixed(_ByName):
 class Load(_ByName):
     """Values by name from a dictionary or an array file, and `default_init` for the others."""
 
-    def __init__(self, param: Any, default_init: Any = None, verbose: bool = False) -> None:
+    def __init__(
+        self,
+        param: Path | Mapping[str, BaseArray],
+        default_init: InitializerLike | None = None,
+        verbose: bool = False,
+    ) -> None:
         super().__init__()
         arrays = param if isinstance(param, Mapping) else array_file.load(param)
         if not isinstance(arrays, Mapping):
@@ -52,7 +58,7 @@ class Load(_ByName):
         self.param = {re.sub("^(arg|aux):", "", name): each for name, each in arrays.items()}
         self.default_init, self.verbose = default_init, verbose
 
-    def __call__(self, desc: str, arr: Any) -> None:
+    def __call__(self, desc: str, arr: BaseArray) -> None:
         if desc in self.param:
             if self.param[desc].shape != arr.shape:
                 raise RequirementError(

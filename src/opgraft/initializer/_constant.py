@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING
 
 from opgraft.initializer._base import Initializer, register, registry
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from opgraft._interface.base_array import BaseArray
 
 
 @register
 class Constant(Initializer):
     """A number, or an array that broadcasts to the parameter."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: ArrayLike) -> None:
         super().__init__(value=value)
         self.value = value
 
@@ -20,7 +25,7 @@ class Constant(Initializer):
         value = self.value.tolist() if hasattr(self.value, "tolist") else self.value
         return json.dumps(["constant", {"value": value}])
 
-    def _init_weight(self, _name: str, arr: Any) -> None:
+    def _init_weight(self, _name: str, arr: BaseArray) -> None:
         arr[...] = self.value
 
 
@@ -46,7 +51,7 @@ class LSTMBias(Initializer):
         super().__init__(forget_bias=forget_bias)
         self.forget_bias = forget_bias
 
-    def _init_weight(self, _name: str, arr: Any) -> None:
+    def _init_weight(self, _name: str, arr: BaseArray) -> None:
         units = arr.shape[0] // 4
         arr[...] = 0
         arr[units : 2 * units] = self.forget_bias

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy
 
 from opgraft import numpy as np
 from opgraft._core.errors import ArgumentError
 from opgraft._core.process.forks import no_fork
+from opgraft._interface.base_array import BaseArray
 from opgraft.initializer._base import (
     Initializer,
     register,
@@ -25,7 +25,7 @@ class Uniform(Initializer):
         super().__init__(scale=scale)
         self.scale = scale
 
-    def _init_weight(self, _name: str, arr: Any) -> None:
+    def _init_weight(self, _name: str, arr: BaseArray) -> None:
         arr[...] = np.random.uniform(-self.scale, self.scale, arr.shape)
 
 
@@ -37,7 +37,7 @@ class Normal(Initializer):
         super().__init__(sigma=sigma)
         self.sigma = sigma
 
-    def _init_weight(self, _name: str, arr: Any) -> None:
+    def _init_weight(self, _name: str, arr: BaseArray) -> None:
         arr[...] = np.random.normal(0, self.sigma, arr.shape)
 
 
@@ -58,7 +58,7 @@ class Xavier(Initializer):
         super().__init__(rnd_type=rnd_type, factor_type=factor_type, magnitude=magnitude)
         self.rnd_type, self.factor_type, self.magnitude = rnd_type, factor_type, float(magnitude)
 
-    def _init_weight(self, name: str, arr: Any) -> None:
+    def _init_weight(self, name: str, arr: BaseArray) -> None:
         require_matrix(self, name, arr)
         fan_out, fan_in = (length * math.prod(arr.shape[2:]) for length in arr.shape[:2])
         fan = {"avg": (fan_in + fan_out) / 2, "in": fan_in, "out": fan_out}[self.factor_type]
@@ -85,7 +85,7 @@ class Orthogonal(Initializer):
         super().__init__(scale=scale, rand_type=rand_type)
         self.scale, self.rand_type = scale, rand_type
 
-    def _init_weight(self, _name: str, arr: Any) -> None:
+    def _init_weight(self, _name: str, arr: BaseArray) -> None:
         draws = np.zeros((arr.shape[0], math.prod(arr.shape[1:])), "float64")
         (Uniform if self.rand_type == "uniform" else Normal)(1.0)._init_weight("", draws)
         with no_fork():

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from opgraft._core.errors import ArgumentError, KindError
+from opgraft._interface.base_array import BaseArray
 from opgraft._operators.classic.nn.recurrent import Network
 from opgraft._operators.classic.nn.rnn_vector import features_of, gate_shapes, part_shapes, views
-from opgraft.initializer._base import InitDesc, Initializer, create, register
+from opgraft.initializer._base import InitDesc, Initializer, InitializerLike, create, register
 from opgraft.initializer._random import Uniform
 
 
@@ -21,7 +21,7 @@ class FusedRNN(Initializer):
 
     def __init__(
         self,
-        init: Any,
+        init: InitializerLike | None,
         num_hidden: int,
         num_layers: int,
         mode: str,
@@ -39,7 +39,7 @@ class FusedRNN(Initializer):
             forget_bias=forget_bias,
         )
 
-    def _init_weight(self, name: str, arr: Any) -> None:
+    def _init_weight(self, name: str, arr: BaseArray) -> None:
         overall = getattr(name, "global_init", None)
         if (init := self._init or overall) is None:
             raise ArgumentError(f"FusedRNN has no init for {name}, and there is no global one")
@@ -65,7 +65,7 @@ class RNNFused(Initializer):
         state_size: int,
         bidirectional: bool = False,
         projection_size: int | None = None,
-        **initializers: Any,
+        **initializers: InitializerLike | None,
     ) -> None:
         self._network = Network(mode, state_size, num_layers, bidirectional, projection_size)
         self._by_role = {
@@ -82,7 +82,7 @@ class RNNFused(Initializer):
         }
         return json.dumps(["rnnfused", self._kwargs | chosen])
 
-    def _init_weight(self, name: str, arr: Any) -> None:
+    def _init_weight(self, name: str, arr: BaseArray) -> None:
         overall = getattr(name, "global_init", None) or Uniform()
         shapes = part_shapes(self._network, features_of(self._network, arr.size))
         for part, values in views(arr, shapes):

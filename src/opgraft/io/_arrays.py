@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy
+from numpy.typing import ArrayLike
 
 from opgraft import ndarray as nd
-from opgraft._arrays.handle import Handle
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
+from opgraft._interface.base_array import BaseArray
 from opgraft.io._base import DataDesc, DataIter
 
-Named = list[tuple[str, Any]]
+Named = list[tuple[str, BaseArray]]
 
 
 class NDArrayIter(DataIter):
@@ -24,8 +24,8 @@ class NDArrayIter(DataIter):
 
     def __init__(
         self,
-        data: Any,
-        label: Any = None,
+        data: ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike],
+        label: ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike] | None = None,
         batch_size: int = 1,
         shuffle: bool = False,
         last_batch_handle: str = "pad",
@@ -88,10 +88,10 @@ class NDArrayIter(DataIter):
             self._left_over = self._rows
         return len(self._rows) == self.batch_size
 
-    def getdata(self) -> list[Any]:
+    def getdata(self) -> list[BaseArray]:
         return [rows_of(array, self._rows) for _, array in self.data]
 
-    def getlabel(self) -> list[Any]:
+    def getlabel(self) -> list[BaseArray]:
         return [rows_of(array, self._rows) for _, array in self.label]
 
     def getpad(self) -> int:
@@ -101,11 +101,11 @@ class NDArrayIter(DataIter):
         return [DataDesc(n, (self.batch_size, *x.shape[1:]), x.dtype, layout) for n, x in arrays]
 
 
-def rows_of(array: Any, rows: Any) -> Any:
+def rows_of(array: BaseArray, rows: numpy.ndarray) -> BaseArray:
     return nd.take(array, nd.array(rows, array.device, "int64"))
 
 
-def _named(given: Any, default: str) -> Named:
+def _named(given: object, default: str) -> Named:
     if given is None:
         return []
     arrays = [given] if hasattr(given, "shape") else given
@@ -117,4 +117,4 @@ def _named(given: Any, default: str) -> Named:
         raise KindError(
             f"{default} must be an array, or a list or dict of them, not a {type(given).__name__}"
         )
-    return [(n, x if isinstance(x, Handle) else nd.array(x)) for n, x in sorted(arrays.items())]
+    return [(n, x if isinstance(x, BaseArray) else nd.array(x)) for n, x in sorted(arrays.items())]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy
 
@@ -12,6 +13,9 @@ from opgraft import ndarray as nd
 from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError
 from opgraft._operators.classic.vision.resampling import LINEAR, chosen_method
+
+if TYPE_CHECKING:
+    pass
 
 
 @dataclass
@@ -60,7 +64,9 @@ class Augmentation:
         low, high = self.min_aspect_ratio, self.max_aspect_ratio
         return (1 - high, 1 + high) if low is None else (low, high)
 
-    def __call__(self, pixels: Any, height: int, width: int, rng: Any) -> Any:
+    def __call__(
+        self, pixels: numpy.ndarray, height: int, width: int, rng: numpy.random.Generator
+    ) -> numpy.ndarray:
         if self.resize > 0:
             shorter = min(pixels.shape[:2])
             pixels = self._resized(pixels, *(n * self.resize // shorter for n in pixels.shape[:2]))
@@ -79,7 +85,7 @@ class Augmentation:
         is_mirrored = self.mirror or (self.rand_mirror and rng.random() < 0.5)
         return pixels[:, ::-1] if is_mirrored else pixels
 
-    def _warped(self, pixels: Any, rng: Any) -> Any:
+    def _warped(self, pixels: numpy.ndarray, rng: numpy.random.Generator) -> numpy.ndarray:
         """Turned, sheared and stretched about its centre, on a canvas that follows the scale."""
         limit = self.max_rotate_angle
         angle = math.radians(self.rotate if self.rotate > 0 else _between(rng, -limit, limit))
@@ -103,7 +109,9 @@ class Augmentation:
         )
         return numpy.dstack(list(planes))
 
-    def _cropped(self, pixels: Any, height: int, width: int, rng: Any) -> Any:
+    def _cropped(
+        self, pixels: numpy.ndarray, height: int, width: int, rng: numpy.random.Generator
+    ) -> numpy.ndarray:
         for _ in range(10 if self.random_resized_crop else 0):
             share = rng.uniform(self.min_random_area, self.max_random_area)
             area, aspect = share * math.prod(pixels.shape[:2]), rng.uniform(*self._aspects)
@@ -113,7 +121,7 @@ class Augmentation:
         if self.max_crop_size > 0 and not self.random_resized_crop:
             if min(pixels.shape[:2]) < self.max_crop_size:
                 raise ArgumentError(f"an image of {pixels.shape} is smaller than max_crop_size")
-            side = rng.integers(*self._crop_sizes, endpoint=True)
+            side = int(rng.integers(*self._crop_sizes, endpoint=True))
             square = _part_of(pixels, side, side, rng if self.rand_crop else None)
             return self._resized(square, height, width)
         for axis, length in enumerate((height, width)):
@@ -121,20 +129,20 @@ class Augmentation:
                 pixels = self._resized(pixels, *(n * length // short for n in pixels.shape[:2]))
         return _part_of(pixels, height, width, rng if self.rand_crop else None)
 
-    def _resized(self, pixels: Any, height: int, width: int) -> Any:
+    def _resized(self, pixels: numpy.ndarray, height: int, width: int) -> numpy.ndarray:
         return resized(pixels, self.inter_method, height, width)
 
 
-def resized(pixels: Any, inter_method: int, height: int, width: int) -> Any:
+def resized(pixels: numpy.ndarray, inter_method: int, height: int, width: int) -> numpy.ndarray:
     method = chosen_method(inter_method, (*pixels.shape[:2], height, width))
     return values_of(nd.image.resize(adopted(pixels), (width, height), interp=method))
 
 
-def _between(rng: Any, low: float, high: float) -> float:
+def _between(rng: numpy.random.Generator, low: float, high: float) -> float:
     return low if low == high else rng.uniform(low, high)
 
 
-def shifted_in_hls(pixels: Any, shifts: Any) -> Any:
+def shifted_in_hls(pixels: numpy.ndarray, shifts: Sequence[float] | numpy.ndarray) -> numpy.ndarray:
     """With these added to its hue, lightness and saturation, which all run from 0 to 1."""
     rgb = pixels / 255
     top, spread = rgb.max(2), numpy.ptp(rgb, axis=2)
@@ -149,7 +157,9 @@ def shifted_in_hls(pixels: Any, shifts: Any) -> Any:
     return numpy.rint(255 * (light[..., None] - reach[..., None] * swing)).astype("uint8")
 
 
-def _part_of(pixels: Any, height: int, width: int, rng: Any) -> Any:
+def _part_of(
+    pixels: numpy.ndarray, height: int, width: int, rng: numpy.random.Generator | None
+) -> numpy.ndarray:
     """A random part, or without `rng` the middle."""
     slack = numpy.subtract(pixels.shape[:2], (height, width))
     top, left = slack // 2 if rng is None else rng.integers(slack + 1)

@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy
+from numpy.typing import ArrayLike, DTypeLike
 
 from opgraft._core.errors import KindError
+from opgraft._core.types import Shape
+from opgraft._interface.base_array import BaseArray
 
 
 class _NamedShape(NamedTuple):
     name: str
-    shape: Any
+    shape: Shape
 
 
 class DataDesc(_NamedShape):
     """The pair of an input's name and shape, which also carries its dtype and layout."""
 
-    dtype: Any
+    dtype: DTypeLike
     layout: str | None
 
     def __new__(
-        cls, name: str, shape: Any, dtype: Any = numpy.float32, layout: str | None = "NCHW"
+        cls, name: str, shape: Shape, dtype: DTypeLike = numpy.float32, layout: str | None = "NCHW"
     ) -> Self:
         desc = super().__new__(cls, name, shape)
         desc.dtype, desc.layout = dtype, layout
@@ -37,10 +40,15 @@ class DataDesc(_NamedShape):
         return 0 if layout is None else layout.find("N")
 
     @staticmethod
-    def get_list(shapes: Iterable[Any], types: Iterable[Any] | None) -> list[DataDesc]:
+    def get_list(
+        shapes: Iterable[tuple[str, Shape]], types: Iterable[tuple[str, DTypeLike]] | None
+    ) -> list[DataDesc]:
         """Descriptions from pairs of name and shape, and pairs of name and dtype."""
         dtypes = dict(types or ())
         return [DataDesc(name, shape, dtypes.get(name, numpy.float32)) for name, shape in shapes]
+
+
+Descs = Sequence[tuple[str, Shape]]  # Each a `DataDesc`, or a plain pair.
 
 
 class DataBatch:
@@ -48,13 +56,13 @@ class DataBatch:
 
     def __init__(
         self,
-        data: Sequence[Any] | None,
-        label: Sequence[Any] | None = None,
+        data: Sequence[BaseArray] | None,
+        label: Sequence[BaseArray] | None = None,
         pad: int | None = None,
-        index: Any = None,
-        bucket_key: Any = None,
-        provide_data: Sequence[Any] | None = None,
-        provide_label: Sequence[Any] | None = None,
+        index: ArrayLike | None = None,
+        bucket_key: Hashable = None,
+        provide_data: Descs | None = None,
+        provide_label: Descs | None = None,
     ) -> None:
         for what, arrays in ("data", data), ("label", label):
             if not isinstance(arrays, list | tuple | None):
@@ -67,6 +75,21 @@ class DataBatch:
     def __str__(self) -> str:
         data, label = ([x.shape for x in xs] if xs else None for xs in (self.data, self.label))
         return f"{type(self).__name__}: data shapes: {data} label shapes: {label}"
+
+
+class Batches(Protocol):
+    """What training needs of an iterator, which need not be a `DataIter`."""
+
+    @property
+    def batch_size(self) -> int: ...
+    @property
+    def provide_data(self) -> Descs: ...
+    @property
+    def provide_label(self) -> Descs | None: ...
+    def __iter__(self) -> Iterator[DataBatch]: ...
+    def __next__(self) -> DataBatch: ...
+    def next(self) -> DataBatch: ...
+    def reset(self) -> None: ...
 
 
 class DataIter:
@@ -99,11 +122,13 @@ class DataIter:
     def getlabel(self) -> Any:
         """The labels of the current batch."""
 
-    def getindex(self) -> Any:
+    def getindex(self) -> ArrayLike | None:
         """The numbers of the current batch's examples, if they have any."""
+        return None
 
-    def getpad(self) -> Any:
+    def getpad(self) -> int | None:
         """How many examples at the end of the current batch only fill it."""
+        return None
 
 
 class BatchIter(DataIter):
@@ -122,8 +147,8 @@ class BatchIter(DataIter):
     def getlabel(self) -> Any:
         return self.current_batch.label
 
-    def getindex(self) -> Any:
+    def getindex(self) -> ArrayLike | None:
         return self.current_batch.index
 
-    def getpad(self) -> Any:
+    def getpad(self) -> int | None:
         return self.current_batch.pad

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -64,7 +65,13 @@ class _BoxAugmentation:
                     raise ArgumentError(f"{name} needs one number, or one for each crop sampler")
                 setattr(self, name, numpy.resize(value, self.num_crop_sampler))
 
-    def __call__(self, pixels: Any, objects: Any, size: Any, rng: Any) -> tuple[Any, Any]:
+    def __call__(
+        self,
+        pixels: numpy.ndarray,
+        objects: numpy.ndarray,
+        size: Sequence[int],
+        rng: numpy.random.Generator,
+    ) -> tuple[numpy.ndarray, numpy.ndarray]:
         if self.resize > 0:
             sides = (n * self.resize // min(pixels.shape[:2]) for n in pixels.shape[:2])
             pixels = resized(pixels, self.inter_method, *sides)
@@ -81,7 +88,7 @@ class _BoxAugmentation:
             size = [max(int(n * ratio + 1e-6), 1) for n in pixels.shape[:2]]
         return resized(pixels, self.inter_method, *size), objects
 
-    def _recoloured(self, pixels: Any, rng: Any) -> Any:
+    def _recoloured(self, pixels: numpy.ndarray, rng: numpy.random.Generator) -> numpy.ndarray:
         def drawn(name: str) -> float:
             is_on = rng.random() < getattr(self, f"random_{name}_prob")
             return is_on * rng.uniform(-1, 1) * getattr(self, f"max_random_{name}")
@@ -92,7 +99,9 @@ class _BoxAugmentation:
         gain = 1 + drawn("contrast")
         return pixels if gain == 1 else numpy.rint(pixels * gain).clip(0, 255).astype("uint8")
 
-    def _padded(self, pixels: Any, objects: Any, rng: Any) -> tuple[Any, Any]:
+    def _padded(
+        self, pixels: numpy.ndarray, objects: numpy.ndarray, rng: numpy.random.Generator
+    ) -> tuple[numpy.ndarray, numpy.ndarray]:
         old = numpy.array(pixels.shape[:2])
         extra = (old * (rng.uniform(1, max(self.max_pad_scale, 1)) - 1)).astype(int)
         before = rng.integers(extra + 1)
@@ -100,7 +109,9 @@ class _BoxAugmentation:
         frame = _frame(-before, old + extra, old)
         return numpy.pad(pixels, margins, constant_values=self.fill_value), _within(objects, frame)
 
-    def _cropped(self, pixels: Any, objects: Any, rng: Any) -> tuple[Any, Any]:
+    def _cropped(
+        self, pixels: numpy.ndarray, objects: numpy.ndarray, rng: numpy.random.Generator
+    ) -> tuple[numpy.ndarray, numpy.ndarray]:
         """The first crop that suits its sampler and keeps an object; or else all of the image."""
         whole = numpy.array(pixels.shape[:2])
         for sampler in rng.permutation(self.num_crop_sampler):
@@ -117,7 +128,7 @@ class _BoxAugmentation:
                     return part, _within(kept if len(objects) else objects, frame)
         return pixels, objects
 
-    def _kept(self, objects: Any, frame: Any, sampler: int) -> Any:
+    def _kept(self, objects: numpy.ndarray, frame: numpy.ndarray, sampler: int) -> numpy.ndarray:
         """The objects in a crop; none unless one of them meets all the sampler's limits."""
         boxes = objects[:, _BOX]
         shared = _area(boxes.clip(numpy.tile(frame[:2], 2), numpy.tile(frame[2:], 2)))
@@ -135,20 +146,21 @@ class _BoxAugmentation:
         )
         return objects[stays & numpy.all(suits, 0).any()]
 
-    def _limits(self, name: str, sampler: int) -> list[float]:
-        return [getattr(self, f"{end}_crop_{name}")[sampler] for end in ("min", "max")]
+    def _limits(self, name: str, sampler: int) -> tuple[float, float]:
+        low, high = (getattr(self, f"{end}_crop_{name}")[sampler] for end in ("min", "max"))
+        return low, high
 
 
-def _frame(corner: Any, size: Any, whole: Any) -> Any:
+def _frame(corner: numpy.ndarray, size: numpy.ndarray, whole: numpy.ndarray) -> numpy.ndarray:
     """The box of a part of an image, from rows and columns."""
     return numpy.concatenate([(corner / whole)[::-1], ((corner + size) / whole)[::-1]])
 
 
-def _area(boxes: Any) -> Any:
+def _area(boxes: numpy.ndarray) -> numpy.ndarray:
     return (boxes[..., 2:] - boxes[..., :2]).prod(-1)
 
 
-def _within(objects: Any, frame: Any) -> Any:
+def _within(objects: numpy.ndarray, frame: numpy.ndarray) -> numpy.ndarray:
     origin, extent = numpy.tile(frame[:2], 2), numpy.tile(frame[2:] - frame[:2], 2)
     objects[:, _BOX] = ((objects[:, _BOX] - origin) / extent).clip(0, 1)
     return objects
@@ -185,7 +197,7 @@ class ImageDetRecordIter(ImageRecordIter):
         name = self.provide_label[0].name
         self.provide_label = [DataDesc(name, (self.batch_size, self._blank.size))]
 
-    def _example(self, key: int) -> tuple[Any, Any, int]:
+    def _example(self, key: int) -> tuple[numpy.ndarray, numpy.ndarray, int]:
         encoded, label, number = self._record(key)
         start, width = map(int, label[:2]) if label.size >= 2 else (0, 0)
         if not 2 <= start <= label.size or width < _BOX.stop or (label.size - start) % width:

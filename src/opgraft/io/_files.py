@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy
+from numpy.typing import DTypeLike
 
 from opgraft import ndarray as nd
 from opgraft._core.errors import ArgumentError, KindError
@@ -14,6 +15,7 @@ from opgraft._core.types import as_dtype
 from opgraft._formats.files import FormatError, Path
 from opgraft._formats.mnist import read_idx
 from opgraft._formats.tables import read_csv, read_libsvm
+from opgraft._interface.base_array import BaseArray
 from opgraft._operators.classic.sparse_creation import csr_matrix
 from opgraft.io._arrays import rows_of
 from opgraft.io._base import BatchIter, DataBatch, DataDesc
@@ -27,13 +29,13 @@ class _FileIter(BatchIter):
 
     def __init__(
         self,
-        data: Any,
-        label: Any,
+        data: BaseArray,
+        label: BaseArray,
         batch_size: int,
         round_batch: bool,
         data_name: str = "data",
         label_name: str = "softmax_label",
-        **tuning: Any,
+        **tuning: object,
     ) -> None:
         super().__init__(int(batch_size))
         if unknown := tuning.keys() - _TUNING:
@@ -61,10 +63,10 @@ class _FileIter(BatchIter):
         self.current_batch = DataBatch(data, label, max(self._position - count, 0), rows)
         return True
 
-    def getdata(self) -> Any:
+    def getdata(self) -> BaseArray:
         return self.current_batch.data[0]
 
-    def getlabel(self) -> Any:
+    def getlabel(self) -> BaseArray:
         return self.current_batch.label[0]
 
 
@@ -78,12 +80,12 @@ class CSVIter(_FileIter):
         self,
         *,
         data_csv: Path,
-        data_shape: Any,
+        data_shape: int | Sequence[int],
         batch_size: int,
         label_csv: Path = _NO_FILE,
-        label_shape: Any = (1,),
+        label_shape: int | Sequence[int] = (1,),
         round_batch: bool = True,
-        dtype: Any = None,
+        dtype: DTypeLike | None = None,
         **options: Any,
     ) -> None:
         dtype = dtype or "float32"
@@ -107,10 +109,10 @@ class LibSVMIter(_FileIter):
         self,
         *,
         data_libsvm: Path,
-        data_shape: Any,
+        data_shape: int | Sequence[int],
         batch_size: int,
         label_libsvm: Path = _NO_FILE,
-        label_shape: Any = (1,),
+        label_shape: int | Sequence[int] = (1,),
         num_parts: int = 1,
         part_index: int = 0,
         round_batch: bool = True,
@@ -140,8 +142,8 @@ class MNISTIter(_FileIter):
         seed: int = 0,
         num_parts: int = 1,
         part_index: int = 0,
-        input_shape: Any = None,  # Programs pass these, and MXNet takes the shape from the file.
-        data_shape: Any = None,
+        input_shape: object = None,  # Programs pass these, and MXNet takes the shape from the file.
+        data_shape: object = None,
         **options: Any,
     ) -> None:
         images, labels = read_idx(image, rank=3), read_idx(label, rank=1)
@@ -161,11 +163,11 @@ def _part(count: int, num_parts: int, part_index: int) -> slice:
     return slice(count * part_index // num_parts, count * (part_index + 1) // num_parts)
 
 
-def _lengths(shape: Any) -> tuple[int, ...]:
+def _lengths(shape: int | Sequence[int]) -> tuple[int, ...]:
     return tuple(map(int, numpy.atleast_1d(shape)))
 
 
-def _without_unit_axis(label: Any) -> Any:
+def _without_unit_axis(label: BaseArray) -> BaseArray:
     return label.reshape(-1) if label.shape[1:] == (1,) else label
 
 
@@ -176,13 +178,13 @@ def _require_a_label_each(data: Sized, data_path: Path, labels: Sized, label_pat
         )
 
 
-def _read_csv(path: Path, shape: Any, dtype: Any) -> Any:
+def _read_csv(path: Path, shape: int | Sequence[int], dtype: DTypeLike) -> BaseArray:
     shape = _lengths(shape)
     table = read_csv(path, math.prod(shape), as_dtype(dtype))
     return nd.array(table.reshape(-1, *shape), dtype=dtype)
 
 
-def _read_libsvm(path: Path, shape: Any) -> tuple[Any, Any]:
+def _read_libsvm(path: Path, shape: int | Sequence[int]) -> tuple[BaseArray, BaseArray]:
     width = math.prod(_lengths(shape))
     labels, *parts = read_libsvm(path, width)
     return csr_matrix(tuple(parts), (len(labels), width), dtype="float32"), nd.array(labels)

@@ -9,13 +9,16 @@ from itertools import accumulate
 from typing import Any
 
 import numpy
+from numpy.typing import DTypeLike
 
 from opgraft import recordio
 from opgraft._arrays.host import adopted
 from opgraft._core.errors import ArgumentError, UnsupportedError
+from opgraft._core.types import DType
 from opgraft._formats import pictures
 from opgraft._formats.files import Path, files_in
 from opgraft._formats.lists import read_labels
+from opgraft._interface.base_array import BaseArray
 from opgraft.io._augmentation import Augmentation
 from opgraft.io._base import BatchIter, DataBatch, DataDesc
 from opgraft.io._files import _TUNING, _part
@@ -67,7 +70,7 @@ class ImageRecordIter(BatchIter):
         part_index: int = 0,
         round_batch: bool = True,
         scale: float = 1.0,
-        dtype: Any = None,
+        dtype: DTypeLike | None = None,
         data_name: str = "data",
         label_name: str = "softmax_label",
         **options: Any,
@@ -110,7 +113,7 @@ class ImageRecordIter(BatchIter):
         self._position += self.batch_size
         examples = (self._example(self._keys[n % count]) for n in range(start, self._position))
         pixels, labels, ids = map(numpy.array, zip(*examples, strict=True))
-        dtype = numpy.dtype(self.provide_data[0].dtype)
+        dtype: DType = numpy.dtype(self.provide_data[0].dtype)
         values = (pixels - self._mean) * self._scale
         if dtype.kind != "f":
             values = values.clip(numpy.iinfo(dtype).min, numpy.iinfo(dtype).max)
@@ -119,17 +122,17 @@ class ImageRecordIter(BatchIter):
         self.current_batch = DataBatch([data], [label], max(self._position - count, 0), ids)
         return True
 
-    def _record(self, key: int) -> tuple[bytes, Any, int]:
+    def _record(self, key: int) -> tuple[bytes, numpy.ndarray, int]:
         """The encoded image, its label and its number."""
         header, encoded = recordio.unpack(self._records[key])
         label = numpy.ravel(header.label if self._labels is None else self._labels[header.id])
         return encoded, label, header.id
 
-    def _rng_for(self, key: int) -> Any:
+    def _rng_for(self, key: int) -> numpy.random.Generator:
         seed = self._seed_aug
         return self._rng if seed is None else numpy.random.default_rng([seed, key])
 
-    def _example(self, key: int) -> tuple[Any, Any, int]:
+    def _example(self, key: int) -> tuple[numpy.ndarray, numpy.ndarray, int]:
         encoded, label, number = self._record(key)
         if label.size != self._label_width:
             raise ArgumentError(f"label_width is {self._label_width}, but a label is {label}")
@@ -137,10 +140,10 @@ class ImageRecordIter(BatchIter):
         pixels = pictures.decode(encoded, channels, upright=True)
         return self._augment(pixels, height, width, self._rng_for(key)), label, number
 
-    def getdata(self) -> Any:
+    def getdata(self) -> BaseArray:
         return self.current_batch.data[0]
 
-    def getlabel(self) -> Any:
+    def getlabel(self) -> BaseArray:
         return self.current_batch.label[0]
 
 

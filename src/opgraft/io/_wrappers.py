@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from opgraft._core.errors import ArgumentError
-from opgraft.io._base import BatchIter, DataBatch, DataDesc
+from opgraft._core.types import Shape
+from opgraft.io._base import Batches, BatchIter, DataBatch, DataDesc, Descs
 
 Renaming = Sequence[Mapping[str, str]] | None
 
@@ -14,7 +14,7 @@ Renaming = Sequence[Mapping[str, str]] | None
 class ResizeIter(BatchIter):
     """Epochs of exactly `size` batches from `data_iter`, which starts again when it runs out."""
 
-    def __init__(self, data_iter: Any, size: int, reset_internal: bool = True) -> None:
+    def __init__(self, data_iter: Batches, size: int, reset_internal: bool = True) -> None:
         super().__init__(data_iter.batch_size)
         self.data_iter, self.size, self.reset_internal = data_iter, size, reset_internal
         self.provide_data, self.provide_label = data_iter.provide_data, data_iter.provide_label
@@ -46,11 +46,14 @@ class PrefetchingIter(BatchIter):
     """
 
     def __init__(
-        self, iters: Any, rename_data: Renaming = None, rename_label: Renaming = None
+        self,
+        iters: Batches | Sequence[Batches],
+        rename_data: Renaming = None,
+        rename_label: Renaming = None,
     ) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
-        self.iters = list(iters) if isinstance(iters, list | tuple) else [iters]
+        self.iters = list(iters) if isinstance(iters, Sequence) else [iters]
         self.n_iter, self.rename_data, self.rename_label = (
             len(self.iters),
             rename_data,
@@ -61,11 +64,11 @@ class PrefetchingIter(BatchIter):
         self._fetch()
 
     @property
-    def provide_data(self) -> list[Any]:
+    def provide_data(self) -> list[tuple[str, Shape]]:
         return _renamed([each.provide_data for each in self.iters], self.rename_data)
 
     @property
-    def provide_label(self) -> list[Any]:
+    def provide_label(self) -> list[tuple[str, Shape]]:
         return _renamed([each.provide_label for each in self.iters], self.rename_label)
 
     def reset(self) -> None:
@@ -76,11 +79,11 @@ class PrefetchingIter(BatchIter):
         self._fetch()
 
     def iter_next(self) -> bool:
-        batches = [pending.result() for pending in self._pending]
-        if all(batch is None for batch in batches):
+        batches = [x for pending in self._pending if (x := pending.result()) is not None]
+        if not batches:
             return False
         first = batches[0]
-        if any(batch is None or batch.pad != first.pad for batch in batches):
+        if len(batches) < len(self._pending) or any(batch.pad != first.pad for batch in batches):
             raise ArgumentError("the iterators must have the same number of examples")
         self.current_batch = DataBatch(
             [array for batch in batches for array in batch.data],
@@ -98,14 +101,14 @@ class PrefetchingIter(BatchIter):
         self._pending = [self._threads.submit(_next_or_none, each) for each in self.iters]
 
 
-def _next_or_none(iterator: Any) -> Any:
+def _next_or_none(iterator: Batches) -> DataBatch | None:
     try:
         return iterator.next()
     except StopIteration:
         return None
 
 
-def _renamed(groups: Sequence[Any], renaming: Renaming) -> list[Any]:
+def _renamed(groups: Sequence[Descs | None], renaming: Renaming) -> list[tuple[str, Shape]]:
     if renaming is None:
         return [desc for group in groups for desc in group or ()]
     return [

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from opgraft._arrays.handle import wrap
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
 from opgraft._core.state import unobserved
-from opgraft.kvstore._local import Key, KVStore, _grouped, _sum
+from opgraft._interface.base_array import BaseArray
+from opgraft.kvstore._base import Key, Keys, Values
+from opgraft.kvstore._local import KVStore, _grouped, _sum
 from opgraft.kvstore._replicas import Copies, Replicas, described, settings_of
 from opgraft.kvstore._workers import join
 
@@ -39,21 +40,23 @@ class DistributedStore(KVStore):
     def num_workers(self) -> int:
         return self._workers.size
 
-    def init(self, key: Any, value: Any) -> None:
+    def init(self, key: Keys, value: Values) -> None:
         super().init(key, value)
         self._replicas.share(self._held(_grouped(key, value)))
 
-    def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
+    def broadcast(self, key: Keys, value: Values, out: Values, priority: int = 0) -> None:
         """Give each key rank 0's value, even if it has one already, and copy that to `out`."""
         for name in _grouped(key, value):
             self._values.pop(name, None)
         super().broadcast(key, value, out)
 
-    def push(self, key: Any, value: Any, priority: int = 0) -> None:
+    def push(self, key: Keys, value: Values, priority: int = 0) -> None:
         super().push(key, value)
         self._replicas.settle(self._held(_grouped(key, value)))
 
-    def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
+    def pushpull(
+        self, key: Keys, value: Values, out: Values | None = None, priority: int = 0
+    ) -> None:
         """As in Horovod, keys that have no value are summed too, if there is no updater."""
         groups = _grouped(key, value)
         if self._updater is not None or not self._values.keys().isdisjoint(groups):
@@ -70,13 +73,13 @@ class DistributedStore(KVStore):
     def _barrier(self, place: str = "a barrier") -> None:
         self._workers.agree(place)
 
-    def _sums(self, groups: Mapping[Key, list[Any]]) -> list[Any]:
+    def _sums(self, groups: Mapping[Key, list[BaseArray]]) -> list[BaseArray]:
         totals = self._over_workers(dict(zip(groups, super()._sums(groups), strict=True)))
         if self._updater is not None:
             self._replicas.reconcile(self._held(groups))
         return [totals[name] for name in groups]
 
-    def _over_workers(self, own: Mapping[Key, Any]) -> dict[Key, Any]:
+    def _over_workers(self, own: Mapping[Key, BaseArray]) -> dict[Key, BaseArray]:
         arrays = {name: own[name]._array for name in sorted(own, key=str)}
         details = [described(name, array) for name, array in arrays.items()]
         self._workers.agree("a push", [*details, *settings_of(self._updater)])

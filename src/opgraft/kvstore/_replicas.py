@@ -7,7 +7,7 @@ from the same sums. This module checks what that rests on.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy
@@ -15,6 +15,7 @@ import numpy
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import warn_once
+from opgraft._core.sparse import SparseData
 from opgraft._core.state import unobserved
 from opgraft._core.types import DType, Shape
 from opgraft._core.write import write
@@ -29,10 +30,10 @@ class Replicas:
 
     def __init__(self, workers: Workers) -> None:
         self.workers = workers
-        self._settled: dict[Any, tuple[Buffer, int]] = {}
+        self._settled: dict[Hashable, tuple[Buffer, int]] = {}
         self._updates = 0
 
-    def share(self, weights: Copies, action: str = "taking rank 0's values") -> list[Any]:
+    def share(self, weights: Copies, action: str = "taking rank 0's values") -> list[Hashable]:
         """Take rank 0's values. Returns the names of those that were different here."""
         self.workers.agree(action, [described(name, xs[0]) for name, xs in weights.items()])
         different = []
@@ -67,18 +68,18 @@ class Replicas:
         self._settled.update((name, _state(copies)) for name, copies in weights.items())
 
 
-def overwrite(arrays: Iterable[Array], data: Any) -> None:
+def overwrite(arrays: Iterable[Array], data: numpy.ndarray | SparseData) -> None:
     with unobserved():
         for array in arrays:
             write(array, Array(Buffer(data)))
 
 
-def described(name: Any, array: Array) -> str:
+def described(name: Hashable, array: Array) -> str:
     """What the workers must agree on before they exchange an array."""
     return _described(name, array.stype, array.dtype, array.actual_shape)
 
 
-def settings_of(updater: Any) -> list[str]:
+def settings_of(updater: object) -> list[str]:
     """What the workers must agree on before they make an update."""
     if not isinstance(updater, Updater):
         return ["no updater" if updater is None else "an updater"]
@@ -93,7 +94,7 @@ def settings_of(updater: Any) -> list[str]:
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def _described(name: Any, stype: str, dtype: DType, shape: Shape) -> str:
+def _described(name: Hashable, stype: str, dtype: DType, shape: Shape) -> str:
     return f"{name!r} as {'' if stype == 'default' else stype + ' '}{dtype}{list(shape)}"
 
 
@@ -101,5 +102,5 @@ def _state(copies: Sequence[Array]) -> tuple[Buffer, int]:
     return copies[0].buffer, copies[0].buffer.version
 
 
-def _contents(data: Any) -> list[bytes]:
+def _contents(data: numpy.ndarray | SparseData) -> list[bytes]:
     return [part.tobytes() for part in getattr(data, "parts", [data])]

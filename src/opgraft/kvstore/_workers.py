@@ -65,7 +65,9 @@ class Workers:
 
     def sum(self, arrays: Sequence[Any]) -> list[Any]:
         """The sums over the ranks. Sparse data travels as what it stores."""
-        sums = {i: self._merge(x) for i, x in enumerate(arrays) if isinstance(x, SparseData)}
+        sums: dict[int, numpy.ndarray | SparseData] = {
+            i: self._merge(x) for i, x in enumerate(arrays) if isinstance(x, SparseData)
+        }
         for bucket in _buckets(arrays):
             parts = [arrays[i].reshape(-1) for i in bucket]
             total = self._sum_dense(numpy.concatenate(parts) if len(parts) > 1 else parts[0])
@@ -92,7 +94,7 @@ class Workers:
                 continue
         return None
 
-    def _sum_dense(self, vector: Any) -> Any:
+    def _sum_dense(self, vector: numpy.ndarray) -> numpy.ndarray:
         addend = vector.astype(INT64) if vector.dtype == bool else widened(vector)
         total = numpy.empty_like(addend)
         for own, sums in zip(_pieces(addend), _pieces(total), strict=True):
@@ -104,7 +106,7 @@ class Workers:
         values, _ = self._gather(data.values)
         return quietly(data.summing, data.shape, keys, values)
 
-    def _gather(self, rows: Any) -> tuple[Any, Any]:
+    def _gather(self, rows: numpy.ndarray) -> tuple[numpy.ndarray, numpy.ndarray]:
         """Every rank's rows, in the order of the ranks, and how many each gave."""
         counts = numpy.empty(self.size, INT64)
         self._ranks.Allgather(numpy.array([len(rows)], INT64), counts)
@@ -125,7 +127,7 @@ class Workers:
         for piece in _pieces(vector):
             self._ranks.Bcast(piece, source)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return join, ()
 
 
@@ -165,7 +167,7 @@ def _wait(request: Any) -> None:
             time.sleep(_NAP)
 
 
-def _bytes(array: Any) -> Any:
+def _bytes(array: numpy.ndarray) -> numpy.ndarray:
     return array.reshape(-1).view("uint8")
 
 
@@ -176,7 +178,7 @@ def _pieces(vector: numpy.ndarray) -> list[numpy.ndarray]:
 
 def _buckets(arrays: Sequence[Any]) -> Iterator[list[int]]:
     """The positions of the dense arrays, in groups of one dtype. A large array goes alone."""
-    filling: dict[Any, tuple[list[int], int]] = {}
+    filling: dict[numpy.dtype, tuple[list[int], int]] = {}
     for position, array in enumerate(arrays):
         if isinstance(array, SparseData):
             continue

@@ -6,7 +6,7 @@ import functools
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy
 
@@ -15,8 +15,15 @@ from opgraft._core.errors import ArgumentError, Method, OutOfRangeError
 from opgraft._interface.registry import Registry
 from opgraft._ops.widening import widened
 
-Host = numpy.ndarray[Any, Any]
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+Host = numpy.ndarray
 Names = Sequence[str] | None
+Arrays: TypeAlias = "ArrayLike | Sequence[ArrayLike]"  # One, or a list with one for each output.
+# What `create` takes.
+MetricLike: TypeAlias = "EvalMetric | str | Mapping[str, Any] | Scorer | Sequence[MetricLike]"
+Scorer = Callable[[Host, Host], float | tuple[float, float]]
 
 
 def check_label_shapes(
@@ -33,11 +40,11 @@ def listed(arrays: Any) -> Any:
     return [arrays] if hasattr(arrays, "shape") else arrays
 
 
-def on_host(array: Any) -> Host:
+def on_host(array: ArrayLike) -> Host:
     return widened(array.asnumpy() if hasattr(array, "asnumpy") else numpy.asarray(array))
 
 
-def pairs(labels: Any, preds: Any) -> Iterator[tuple[Host, Host]]:
+def pairs(labels: Arrays, preds: Arrays) -> Iterator[tuple[Host, Host]]:
     """Each array of labels with its predictions."""
     labels, preds = listed(labels), listed(preds)
     if len(labels) != len(preds):
@@ -56,7 +63,7 @@ class EvalMetric:
     """
 
     def __init__(
-        self, name: Any, output_names: Names = None, label_names: Names = None, **kwargs: Any
+        self, name: object, output_names: Names = None, label_names: Names = None, **kwargs: Any
     ) -> None:
         self.name: Any = str(name)
         self.output_names, self.label_names = output_names, label_names
@@ -72,11 +79,11 @@ class EvalMetric:
         names = {"output_names": self.output_names, "label_names": self.label_names}
         return {**self._kwargs, "metric": type(self).__name__, "name": self.name, **names}
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         """Take in a batch: a list of arrays of labels, and one of predictions."""
         raise NotImplementedError(f"{type(self).__name__} must define update")
 
-    def update_dict(self, label: Mapping[str, Any], pred: Mapping[str, Any]) -> None:
+    def update_dict(self, label: Mapping[str, ArrayLike], pred: Mapping[str, ArrayLike]) -> None:
         """`update`, with the arrays that `label_names` and `output_names` choose."""
         self.update(_chosen(label, self.label_names), _chosen(pred, self.output_names))
 
@@ -84,7 +91,8 @@ class EvalMetric:
         """Forget every batch."""
         self.sum_metric: Any = 0.0
         self.num_inst: Any = 0
-        self.global_sum_metric, self.global_num_inst = 0.0, 0
+        self.global_sum_metric = 0.0
+        self.global_num_inst: float = 0
 
     def reset_local(self) -> None:
         """Start `get` afresh, and keep what `get_global` reports if that is tracked."""
@@ -103,15 +111,15 @@ class EvalMetric:
             return self.get()
         return self.name, self._value(self.global_sum_metric, self.global_num_inst)
 
-    def get_name_value(self) -> list[tuple[str, Any]]:
+    def get_name_value(self) -> list[tuple[str, float]]:
         return list(zip(*map(_as_list, self.get()), strict=False))
 
-    def get_global_name_value(self) -> list[tuple[str, Any]]:
+    def get_global_name_value(self) -> list[tuple[str, float]]:
         if not self._has_global_stats:
             return self.get_name_value()
         return list(zip(*map(_as_list, self.get_global()), strict=False))
 
-    def _value(self, total: Any, count: Any) -> Any:
+    def _value(self, total: float, count: float) -> float:
         if count == 0:
             return math.nan
         mean = total / count
@@ -124,7 +132,7 @@ class BuiltIn(EvalMetric):
     def __init__(self, name: str, output_names: Names, label_names: Names, **kwargs: Any) -> None:
         super().__init__(name, output_names, label_names, has_global_stats=True, **kwargs)
 
-    def _add(self, total: Any, count: Any = 1) -> None:
+    def _add(self, total: float, count: float = 1) -> None:
         total, count = (x.item() if isinstance(x, numpy.generic) else x for x in (total, count))
         self.sum_metric += total
         self.num_inst += count
@@ -155,7 +163,7 @@ class Pooled(BuiltIn):
         super().reset_local()
         self._recent = None
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         batch, count = None, 0
         for label, pred in pairs(labels, preds):
             batch, count = self._joined(batch, self._summary(label, pred)), count + len(label)
@@ -179,7 +187,7 @@ def ordered_in_2(*names: str) -> Callable[[Method], Method]:
 
     def decorate(init: Method) -> Method:
         @functools.wraps(init)
-        def construct(self: Any, *args: Any, **kwargs: Any) -> None:
+        def construct(self: object, *args: object, **kwargs: object) -> None:
             if dialect.is_2 and len(args) <= len(names):
                 init(self, **dict(zip(names, args, strict=False)), **kwargs)
             else:
@@ -200,7 +208,7 @@ _registry = Registry(EvalMetric)
 register, alias = _registry.register, _registry.alias
 
 
-def create(metric: Any, *args: Any, **kwargs: Any) -> EvalMetric:
+def create(metric: MetricLike, *args: Any, **kwargs: Any) -> EvalMetric:
     """A metric from a name, a configuration, a function of NumPy arrays, or a list of those."""
     if isinstance(metric, str) and metric.startswith("{"):
         metric = json.loads(metric)
@@ -223,7 +231,7 @@ class CompositeEvalMetric(EvalMetric):
 
     def __init__(
         self,
-        metrics: Sequence[Any] | None = None,
+        metrics: Sequence[MetricLike] | None = None,
         name: str = "composite",
         output_names: Names = None,
         label_names: Names = None,
@@ -231,7 +239,7 @@ class CompositeEvalMetric(EvalMetric):
         self.metrics = [create(metric) for metric in metrics or ()]
         super().__init__(name, output_names, label_names, has_global_stats=True)
 
-    def add(self, metric: Any) -> None:
+    def add(self, metric: MetricLike) -> None:
         self.metrics.append(create(metric))
 
     def get_metric(self, index: int) -> EvalMetric:
@@ -239,11 +247,11 @@ class CompositeEvalMetric(EvalMetric):
             raise OutOfRangeError(f"there is no metric {index} among {len(self.metrics)}")
         return self.metrics[index]
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for metric in self.metrics:
             metric.update(labels, preds)
 
-    def update_dict(self, labels: Mapping[str, Any], preds: Mapping[str, Any]) -> None:
+    def update_dict(self, labels: Mapping[str, ArrayLike], preds: Mapping[str, ArrayLike]) -> None:
         labels, preds = (
             {name: x for name, x in arrays.items() if names is None or name in names}
             for arrays, names in ((labels, self.label_names), (preds, self.output_names))
@@ -275,7 +283,7 @@ class CustomMetric(BuiltIn):
 
     def __init__(
         self,
-        feval: Callable[[Any, Any], Any],
+        feval: Scorer,
         name: str | None = None,
         allow_extra_outputs: bool = False,
         output_names: Names = None,
@@ -287,7 +295,7 @@ class CustomMetric(BuiltIn):
         super().__init__(name, output_names, label_names)
         self._feval, self._allow_extra_outputs = feval, allow_extra_outputs
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         if self._allow_extra_outputs:
             count = min(len(listed(labels)), len(listed(preds)))
             labels, preds = listed(labels)[:count], listed(preds)[:count]
@@ -300,7 +308,7 @@ class CustomMetric(BuiltIn):
 
 
 def np(
-    numpy_feval: Callable[[Any, Any], Any],
+    numpy_feval: Scorer,
     name: str | None = None,
     allow_extra_outputs: bool = False,
 ) -> CustomMetric:
@@ -308,13 +316,13 @@ def np(
     return CustomMetric(numpy_feval, name, allow_extra_outputs)
 
 
-def _chosen(arrays: Mapping[str, Any], names: Names) -> list[Any]:
+def _chosen(arrays: Mapping[str, ArrayLike], names: Names) -> list[ArrayLike]:
     if missing := [name for name in names or () if name not in arrays]:
         raise ArgumentError(f"the metric wants {missing[0]!r}; there are {', '.join(arrays)}")
     return [arrays[name] for name in (arrays if names is None else names)]
 
 
-def _as_list(value: Any) -> list[Any]:
+def _as_list(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 

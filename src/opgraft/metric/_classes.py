@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy
 
@@ -22,6 +22,11 @@ from opgraft.metric._base import (
     pairs,
     register,
 )
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from opgraft.metric._base import Arrays
 
 _LEAST_PROBABILITY = 1e-10
 _CROSS_ENTROPY_IN_2 = (
@@ -49,7 +54,7 @@ class Accuracy(BuiltIn):
         super().__init__(name, output_names, label_names, axis=axis)
         self.axis = axis
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(labels, preds):
             actual, chosen = _classes(label, pred, self.axis)
             self._add((actual == chosen).sum(), actual.size)
@@ -74,7 +79,7 @@ class TopKAccuracy(BuiltIn):
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "name": self.name.removesuffix(f"_{self.top_k}")}
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(labels, preds):
             if pred.ndim != 2:
                 raise ArgumentError(f"scores must be (examples, classes), not {pred.shape}")
@@ -93,12 +98,12 @@ class BinaryAccuracy(BuiltIn):
         name: str = "binary_accuracy",
         output_names: Names = None,
         label_names: Names = None,
-        threshold: Any = 0.5,
+        threshold: ArrayLike = 0.5,
     ) -> None:
         super().__init__(name, output_names, label_names, threshold=threshold)
         self.threshold = threshold
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(labels, preds):
             chosen = pred > on_host(self.threshold)
             actual, chosen = check_label_shapes(label.ravel(), chosen.ravel())
@@ -125,7 +130,7 @@ class F1(Pooled):
         average: str | None = "",
         *,
         class_type: str = "binary",
-        threshold: Any = 0.5,
+        threshold: ArrayLike = 0.5,
     ) -> None:
         if class_type not in ("binary", "multiclass", "multilabel"):
             raise ArgumentError(
@@ -171,7 +176,7 @@ class Fbeta(F1):
         label_names: Names = None,
         class_type: str = "binary",
         beta: float = 1,
-        threshold: Any = 0.5,
+        threshold: ArrayLike = 0.5,
         average: str = "micro",
     ) -> None:
         names = name, output_names, label_names
@@ -248,7 +253,7 @@ class CrossEntropy(BuiltIn):
         options = {"ignore_label": ignore_label, "axis": axis, "from_logits": from_logits}
         super().__init__(name, output_names, label_names, eps=eps, **options)
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(labels, preds):
             rows = numpy.moveaxis(pred, self.axis, -1).reshape(-1, pred.shape[self.axis])
             classes, _ = check_label_shapes(label.astype(int).ravel(), rows)
@@ -303,7 +308,7 @@ class Perplexity(CrossEntropy):
     def _floored(self, chances: Host) -> Host:
         return numpy.maximum(chances, self.eps)
 
-    def _value(self, total: Any, count: Any) -> float:
+    def _value(self, total: float, count: float) -> float:
         return math.exp(super()._value(total, count))
 
 
@@ -313,7 +318,7 @@ def _classes(label: Host, pred: Host, axis: int) -> tuple[Host, Host]:
     return check_label_shapes(label.astype(int).ravel(), chosen.astype(int).ravel())
 
 
-def _binary(label: Host, pred: Host, threshold: Any) -> tuple[Host, Host]:
+def _binary(label: Host, pred: Host, threshold: ArrayLike) -> tuple[Host, Host]:
     """Which examples are positive, and which were taken to be, from one score each or two."""
     if label.size and not 0 <= label.min() <= label.max() <= 1:
         raise ArgumentError("this metric is for the labels 0 and 1; use PCC or a multiclass F1")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy
 
 from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import ArgumentError
 from opgraft.metric._base import (
+    Arrays,
     BuiltIn,
     Host,
     Names,
@@ -34,7 +34,7 @@ class _MeanError(BuiltIn):
     def _error(self, differences: Host) -> float:
         raise NotImplementedError
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(labels, preds):
             label, pred = (x.reshape(-1, 1) if x.ndim < 2 else x for x in (label, pred))
             weight = 1 if self._is_per_batch else len(pred)
@@ -80,7 +80,7 @@ class RMSE(MSE):
         error = super()._error(differences)
         return math.sqrt(error) if self._is_per_batch else error
 
-    def _value(self, total: Any, count: Any) -> float:
+    def _value(self, total: float, count: float) -> float:
         mean = super()._value(total, count)
         return mean if self._is_per_batch else math.sqrt(mean)
 
@@ -95,7 +95,7 @@ class MeanPairwiseDistance(BuiltIn):
         super().__init__(name, output_names, label_names, p=p)
         self.p = p
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(labels, preds):
             label, pred = (x.reshape(len(x), -1).astype(float) for x in (label, pred))
             self._add(numpy.linalg.norm(label - pred, self.p, axis=1).sum(), len(pred))
@@ -115,7 +115,7 @@ class MeanCosineSimilarity(BuiltIn):
         super().__init__(name, output_names, label_names, eps=eps)
         self.eps = eps
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(labels, preds):
             norms = numpy.linalg.norm(label, axis=-1) * numpy.linalg.norm(pred, axis=-1)
             cosines = (label * pred).sum(-1) / numpy.maximum(norms, self.eps)
@@ -137,7 +137,7 @@ class PearsonCorrelation(Pooled):
         self._is_per_batch = is_macro(self.average)
         super().__init__(name, output_names, label_names, average=self.average)
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(labels, preds):  # Each output is a batch of its own.
             super().update(label, pred)
 
@@ -171,7 +171,7 @@ class Loss(BuiltIn):
     ) -> None:
         super().__init__(name, output_names, label_names)
 
-    def update(self, _: Any, preds: Any) -> None:
+    def update(self, _: object, preds: Arrays) -> None:
         for losses in map(on_host, listed(preds)):
             self._add(losses.sum(dtype=float), losses.size)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import logging
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy
 
@@ -14,6 +15,15 @@ from opgraft._training.checkpoints import load_checkpoint, save_checkpoint
 from opgraft.io import NDArrayIter, ResizeIter
 from opgraft.module.base_module import _INITIALIZER
 from opgraft.module.module import Module
+
+if TYPE_CHECKING:
+    from opgraft._interface.base_array import BaseArray
+    from opgraft._interface.symbol import Symbol
+    from opgraft.io._base import Batches
+    from opgraft.metric._base import MetricLike
+    from opgraft.module._arguments import BatchCallbacks, Devices, EpochCallbacks, Logger, Store
+    from opgraft.monitor import Monitor
+    from opgraft.optimizer._base import Optimizer
 
 _FIT_OPTIONS = (
     "eval_data",
@@ -35,15 +45,15 @@ class FeedForward:
 
     def __init__(
         self,
-        symbol: Any,
-        ctx: Any = None,
+        symbol: Symbol,
+        ctx: Devices | None = None,
         num_epoch: int | None = None,
         epoch_size: int | None = None,
-        optimizer: Any = "sgd",
-        initializer: Any = _INITIALIZER,
+        optimizer: Optimizer | str = "sgd",
+        initializer: Callable[[str, BaseArray], None] | None = _INITIALIZER,
         numpy_batch_size: int = 128,
-        arg_params: Any = None,
-        aux_params: Any = None,
+        arg_params: dict[str, BaseArray] | None = None,
+        aux_params: dict[str, BaseArray] | None = None,
         allow_extra_params: bool = False,
         begin_epoch: int = 0,
         **kwargs: Any,
@@ -56,7 +66,13 @@ class FeedForward:
         self._predictor: Module | None = None
 
     @staticmethod
-    def create(symbol: Any, X: Any, y: Any = None, ctx: Any = None, **kwargs: Any) -> FeedForward:
+    def create(
+        symbol: Symbol,
+        X: Batches | numpy.ndarray | BaseArray,
+        y: numpy.ndarray | BaseArray | None = None,
+        ctx: Devices | None = None,
+        **kwargs: Any,
+    ) -> FeedForward:
         """A trained model. `kwargs` go to `fit` or to the constructor, whichever takes them."""
         options = {name: kwargs.pop(name) for name in _FIT_OPTIONS if name in kwargs}
         model = FeedForward(symbol, ctx, **kwargs)
@@ -64,7 +80,7 @@ class FeedForward:
         return model
 
     @staticmethod
-    def load(prefix: Path, epoch: int, ctx: Any = None, **kwargs: Any) -> FeedForward:
+    def load(prefix: Path, epoch: int, ctx: Devices | None = None, **kwargs: Any) -> FeedForward:
         """A model from a checkpoint, whose training would go on from `epoch`."""
         symbol, args, states = load_checkpoint(prefix, epoch)
         return FeedForward(
@@ -80,18 +96,18 @@ class FeedForward:
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        eval_data: Any = None,
-        eval_metric: Any = "acc",
-        epoch_end_callback: Any = None,
-        batch_end_callback: Any = None,
-        kvstore: Any = "local",
-        logger: Any = None,
-        work_load_list: Any = None,
-        monitor: Any = None,
-        eval_end_callback: Any = None,
-        eval_batch_end_callback: Any = None,
+        X: Batches | numpy.ndarray | BaseArray,
+        y: numpy.ndarray | BaseArray | None = None,
+        eval_data: Batches | Sequence[numpy.ndarray | BaseArray] | None = None,
+        eval_metric: MetricLike = "acc",
+        epoch_end_callback: EpochCallbacks = None,
+        batch_end_callback: BatchCallbacks = None,
+        kvstore: Store = "local",
+        logger: Logger | None = None,
+        work_load_list: Sequence[float] | None = None,
+        monitor: Monitor | None = None,
+        eval_end_callback: BatchCallbacks = None,
+        eval_batch_end_callback: BatchCallbacks = None,
     ) -> None:
         """Train up to `num_epoch`. `eval_data` is an iterator, or a pair of inputs and labels."""
         if y is None and hasattr(X, "shape"):
@@ -103,7 +119,7 @@ class FeedForward:
         module = self._module(batches, logger=logger or logging, work_load_list=work_load_list)
         module.fit(
             batches,
-            self._batches(*eval_data) if isinstance(eval_data, list | tuple) else eval_data,
+            self._batches(*eval_data) if isinstance(eval_data, Sequence) else eval_data,
             eval_metric,
             epoch_end_callback,
             batch_end_callback,
@@ -123,7 +139,11 @@ class FeedForward:
         self.arg_params, self.aux_params = module.get_params()
 
     def predict(
-        self, X: Any, num_batch: int | None = None, return_data: bool = False, reset: bool = True
+        self,
+        X: Batches | numpy.ndarray | BaseArray,
+        num_batch: int | None = None,
+        return_data: bool = False,
+        reset: bool = True,
     ) -> Any:
         """The output as a NumPy array, or a list if there are several.
 
@@ -139,40 +159,45 @@ class FeedForward:
 
     def score(
         self,
-        X: Any,
-        eval_metric: Any = "acc",
+        X: Batches,
+        eval_metric: MetricLike = "acc",
         num_batch: int | None = None,
-        batch_end_callback: Any = None,
+        batch_end_callback: BatchCallbacks = None,
         reset: bool = True,
-    ) -> Any:
+    ) -> float | list[float]:
         """The metric's value over an iterator, or a list if it has several."""
         scores = self._ready(X).score(X, eval_metric, num_batch, batch_end_callback, reset=reset)
         values = [value for _, value in scores]
         return values[0] if len(values) == 1 else values
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_predictor": None}
 
-    def _parameters(self) -> tuple[Any, Any]:
+    def _parameters(self) -> tuple[dict[str, BaseArray], dict[str, BaseArray]]:
         if self.arg_params is None:
             raise MXNetError("the model has no parameters yet; fit it, or load a checkpoint")
         return self.arg_params, self.aux_params or {}
 
-    def _batches(self, inputs: Any, labels: Any = None, **options: Any) -> Any:
+    def _batches(
+        self,
+        inputs: Any,
+        labels: numpy.ndarray | BaseArray | None = None,
+        **options: Any,
+    ) -> Batches:
         if not hasattr(inputs, "shape"):
             return inputs
         labels = numpy.zeros(len(inputs)) if labels is None else labels
         labels = labels.reshape(-1) if labels.shape[1:] == (1,) else labels
         return NDArrayIter(inputs, labels, min(len(inputs), self.numpy_batch_size), **options)
 
-    def _module(self, batches: Any, **options: Any) -> Module:
+    def _module(self, batches: Batches, **options: Any) -> Module:
         data, labels = (
             [desc[0] for desc in descs or () if desc[0] in self.symbol.list_arguments()]
             for descs in (batches.provide_data, batches.provide_label)
         )
         return Module(self.symbol, data, labels, context=self.ctx, **options)
 
-    def _ready(self, batches: Any) -> Module:
+    def _ready(self, batches: Batches) -> Module:
         """A module that predicts with the current parameters. It is kept, as it is compiled."""
         if self._predictor is None or self._predictor.symbol is not self.symbol:
             self._predictor = self._module(batches)
@@ -182,6 +207,6 @@ class FeedForward:
         return self._predictor
 
 
-def _joined(batches: Any) -> Any:
+def _joined(batches: Sequence[Sequence[BaseArray]]) -> numpy.ndarray | list[numpy.ndarray]:
     arrays = [numpy.concatenate([x.asnumpy() for x in each]) for each in zip(*batches, strict=True)]
     return arrays[0] if len(arrays) == 1 else arrays

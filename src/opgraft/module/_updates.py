@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opgraft import optimizer as optimizers
 from opgraft._core.errors import ArgumentError, warn_once
@@ -12,12 +12,21 @@ from opgraft._training.stores import create_kvstore
 from opgraft.kvstore import KVStore
 from opgraft.module.executor_group import DataParallelExecutorGroup
 
+if TYPE_CHECKING:
+    from opgraft._interface.base_array import BaseArray
+    from opgraft.module._arguments import OptimizerParams, Store
+    from opgraft.optimizer._base import Optimizer
+
 
 class Updates:
     """Sums the devices' gradients, updates the first device's weights, and copies them back."""
 
     def __init__(
-        self, group: DataParallelExecutorGroup, kvstore: Any, optimizer: Any, options: Any
+        self,
+        group: DataParallelExecutorGroup,
+        kvstore: Store,
+        optimizer: Optimizer | str,
+        options: OptimizerParams,
     ) -> None:
         self.kvstore, _ = create_kvstore(kvstore or "local", len(group.execs), None)
         self.indices = {name: index for index, name in enumerate(group.param_names)}
@@ -89,5 +98,5 @@ class Updates:
         self.kvstore.set_updater(self.updater)
 
 
-def _firsts(copies: Sequence[Sequence[Any]]) -> list[Any]:
+def _firsts(copies: Sequence[Sequence[BaseArray]]) -> list[BaseArray]:
     return [each[0] for each in copies]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from opgraft import metric as _metric
 from opgraft import ndarray as _nd
@@ -24,14 +24,32 @@ from opgraft.initializer import Uniform
 from opgraft.io import DataBatch, DataDesc
 from opgraft.kvstore import KVStore
 
+if TYPE_CHECKING:
+    from opgraft._interface.base_array import BaseArray
+    from opgraft._interface.symbol import Symbol
+    from opgraft._symbol.executor import Requests
+    from opgraft.io._base import Batches, Descs
+    from opgraft.metric._base import EvalMetric, MetricLike
+    from opgraft.module._arguments import (
+        Batch,
+        BatchCallbacks,
+        EpochCallbacks,
+        Logger,
+        OptimizerParams,
+        RowIds,
+        Store,
+    )
+    from opgraft.monitor import Monitor
+    from opgraft.optimizer._base import Optimizer
+
 __all__ = ["BaseModule"]
 
-_Params = Mapping[str, Any] | None
+_Params = Mapping[str, "BaseArray"] | None
 _INITIALIZER = Uniform(0.01)
 _OPTIMIZER_PARAMS = (("learning_rate", 0.01),)
 
 
-def _check_input_names(symbol: Any, names: Sequence[str], typename: str, throw: bool) -> None:
+def _check_input_names(symbol: Symbol, names: Sequence[str], typename: str, throw: bool) -> None:
     """Raise, or else warn, if one of `names` is no argument of `symbol`."""
     arguments = symbol.list_arguments()
     if unknown := [name for name in names if name not in arguments]:
@@ -39,14 +57,19 @@ def _check_input_names(symbol: Any, names: Sequence[str], typename: str, throw: 
         _complain(f"{typename}_names has {unknown[0]!r}, but the symbol takes {likely}", throw)
 
 
-def _check_names_match(data_names: Sequence[str], data_shapes: Any, name: str, throw: bool) -> None:
+def _check_names_match(
+    data_names: Sequence[str], data_shapes: Descs, name: str, throw: bool
+) -> None:
     given = [desc[0] for desc in data_shapes]
     if sorted(given) != sorted(data_names):
         _complain(f"{name}_shapes names {given}, but {name}_names is {list(data_names)}", throw)
 
 
 def _parse_data_desc(
-    data_names: Sequence[str], label_names: Sequence[str], data_shapes: Any, label_shapes: Any
+    data_names: Sequence[str],
+    label_names: Sequence[str],
+    data_shapes: Descs,
+    label_shapes: Descs | None,
 ) -> tuple[list[DataDesc], list[DataDesc] | None]:
     """The shapes as `DataDesc`s, once their names are checked. Labels may be left out."""
     data, labels = (
@@ -71,7 +94,7 @@ class BaseModule:
     A subclass defines the steps that raise `NotImplementedError` here, and inherits the loops.
     """
 
-    def __init__(self, logger: Any = logging) -> None:
+    def __init__(self, logger: Logger = logging) -> None:
         self.logger = logger
         self.binded = self.for_training = self.inputs_need_grad = False
         self.params_initialized = self.optimizer_initialized = False
@@ -81,17 +104,17 @@ class BaseModule:
 
     def fit(
         self,
-        train_data: Any,
-        eval_data: Any = None,
-        eval_metric: Any = "acc",
-        epoch_end_callback: Any = None,
-        batch_end_callback: Any = None,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = _OPTIMIZER_PARAMS,
-        eval_end_callback: Any = None,
-        eval_batch_end_callback: Any = None,
-        initializer: Any = _INITIALIZER,
+        train_data: Batches,
+        eval_data: Batches | None = None,
+        eval_metric: MetricLike = "acc",
+        epoch_end_callback: EpochCallbacks = None,
+        batch_end_callback: BatchCallbacks = None,
+        kvstore: Store = "local",
+        optimizer: Optimizer | str = "sgd",
+        optimizer_params: OptimizerParams = _OPTIMIZER_PARAMS,
+        eval_end_callback: BatchCallbacks = None,
+        eval_batch_end_callback: BatchCallbacks = None,
+        initializer: Callable[[str, BaseArray], None] | None = _INITIALIZER,
         arg_params: _Params = None,
         aux_params: _Params = None,
         allow_missing: bool = False,
@@ -99,9 +122,9 @@ class BaseModule:
         force_init: bool = False,
         begin_epoch: int = 0,
         num_epoch: int | None = None,
-        validation_metric: Any = None,
-        monitor: Any = None,
-        sparse_row_id_fn: Any = None,
+        validation_metric: MetricLike | None = None,
+        monitor: Monitor | None = None,
+        sparse_row_id_fn: RowIds | None = None,
     ) -> None:
         """Bind and initialize, where that is still to do, and train up to epoch `num_epoch`.
 
@@ -163,14 +186,14 @@ class BaseModule:
 
     def score(
         self,
-        eval_data: Any,
-        eval_metric: Any,
+        eval_data: Batches,
+        eval_metric: MetricLike,
         num_batch: int | None = None,
-        batch_end_callback: Any = None,
-        score_end_callback: Any = None,
+        batch_end_callback: BatchCallbacks = None,
+        score_end_callback: BatchCallbacks = None,
         reset: bool = True,
         epoch: int = 0,
-        sparse_row_id_fn: Any = None,
+        sparse_row_id_fn: RowIds | None = None,
     ) -> list[tuple[str, float]]:
         """The metric's names and values over `eval_data`. As in MXNet, padding counts too."""
         eval_metric, count = _metric.create(eval_metric), 0
@@ -185,11 +208,11 @@ class BaseModule:
 
     def iter_predict(
         self,
-        eval_data: Any,
+        eval_data: Batches,
         num_batch: int | None = None,
         reset: bool = True,
-        sparse_row_id_fn: Any = None,
-    ) -> Iterator[tuple[list[Any], int, Any]]:
+        sparse_row_id_fn: RowIds | None = None,
+    ) -> Iterator[tuple[list[BaseArray], int, DataBatch]]:
         """For each batch, its outputs without the padding, its number, and the batch."""
         for nbatch, batch in self._predicted(eval_data, num_batch, reset, sparse_row_id_fn):
             pad = getattr(batch, "pad", None)
@@ -203,7 +226,7 @@ class BaseModule:
         merge_batches: bool = True,
         reset: bool = True,
         always_output_list: bool = False,
-        sparse_row_id_fn: Any = None,
+        sparse_row_id_fn: RowIds | None = None,
     ) -> Any:
         """The outputs for an iterator's batches, joined; a single output is not put in a list.
 
@@ -223,13 +246,13 @@ class BaseModule:
         joined = [_nd.concat(*parts, dim=0) for parts in zip(*batches, strict=True)]
         return joined[0] if len(joined) == 1 and not always_output_list else joined
 
-    def forward_backward(self, data_batch: Any) -> None:
+    def forward_backward(self, data_batch: Batch) -> None:
         self.forward(data_batch, is_train=True)
         self.backward()
 
     def _predicted(
-        self, batches: Any, count: int | None, reset: bool, sparse_row_id_fn: Any
-    ) -> Iterator[tuple[int, Any]]:
+        self, batches: Batches, count: int | None, reset: bool, sparse_row_id_fn: RowIds | None
+    ) -> Iterator[tuple[int, DataBatch]]:
         self._require_params()
         if reset:
             batches.reset()
@@ -238,7 +261,7 @@ class BaseModule:
             self.forward(batch, is_train=False)
             yield number, batch
 
-    def _measure(self, metric: Any, batch: Any) -> None:
+    def _measure(self, metric: EvalMetric, batch: Batch) -> None:
         if isinstance(batch, list):  # It holds a batch for each device.
             self.update_metric(metric, [each.label for each in batch], pre_sliced=True)
         else:
@@ -274,36 +297,40 @@ class BaseModule:
         """The arrays that `state_names` names."""
         return []
 
-    def set_states(self, states: Any = None, value: Any = None) -> None:
+    def set_states(
+        self,
+        states: Sequence[BaseArray | Sequence[BaseArray]] | None = None,
+        value: float | None = None,
+    ) -> None:
         """Copy `states` into the states, or fill them all with `value`."""
         if states or value:
             raise ArgumentError(f"a {type(self).__name__} has no states")
 
-    def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
+    def prepare(self, data_batch: DataBatch, sparse_row_id_fn: RowIds | None = None) -> None:
         """Get ready for a batch, of which `sparse_row_id_fn` gives the rows of sparse weights."""
 
     @property
-    def symbol(self) -> Any:
+    def symbol(self) -> Symbol:
         return self._symbol
 
     # The steps.
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: Descs,
+        label_shapes: Descs | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
-        shared_module: Any = None,
-        grad_req: Any = "write",
+        shared_module: Self | None = None,
+        grad_req: Requests = "write",
     ) -> None:
         """Make arrays for inputs of these shapes, each a `DataDesc` or `(name, shape)`."""
         raise NotImplementedError
 
     def init_params(
         self,
-        initializer: Any = _INITIALIZER,
+        initializer: Callable[[str, BaseArray], None] | None = _INITIALIZER,
         arg_params: _Params = None,
         aux_params: _Params = None,
         allow_missing: bool = False,
@@ -313,25 +340,25 @@ class BaseModule:
         """Give the parameters the values that are given, and otherwise those of `initializer`."""
         raise NotImplementedError
 
-    def get_params(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def get_params(self) -> tuple[dict[str, BaseArray], dict[str, BaseArray]]:
         """The arguments and the auxiliary states, each by name."""
         raise NotImplementedError
 
     def init_optimizer(
         self,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = _OPTIMIZER_PARAMS,
+        kvstore: Store = "local",
+        optimizer: Optimizer | str = "sgd",
+        optimizer_params: OptimizerParams = _OPTIMIZER_PARAMS,
         force_init: bool = False,
     ) -> None:
         """Choose the optimizer. One that is given by name divides gradients by the batch size."""
         raise NotImplementedError
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+    def forward(self, data_batch: Batch, is_train: bool | None = None) -> None:
         """Run a batch of any shape; by default in training mode if it is bound for training."""
         raise NotImplementedError
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: BaseArray | Sequence[BaseArray] | None = None) -> None:
         """Compute the gradients of the last `forward`."""
         raise NotImplementedError
 
@@ -347,36 +374,36 @@ class BaseModule:
         """The gradients of the data, if it is bound with `inputs_need_grad`."""
         raise NotImplementedError
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: Any, pre_sliced: bool = False) -> None:
         """Give a metric the last outputs. `pre_sliced` labels are a list for each device."""
         raise NotImplementedError
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Monitor) -> None:
         raise NotImplementedError
 
     @property
-    def data_names(self) -> Any:
+    def data_names(self) -> Sequence[str]:
         raise NotImplementedError
 
     @property
-    def output_names(self) -> Any:
+    def output_names(self) -> Sequence[str]:
         raise NotImplementedError
 
     @property
-    def data_shapes(self) -> Any:
+    def data_shapes(self) -> Descs:
         raise NotImplementedError
 
     @property
-    def label_shapes(self) -> Any:
+    def label_shapes(self) -> Descs | None:
         raise NotImplementedError
 
     @property
-    def output_shapes(self) -> Any:
+    def output_shapes(self) -> Descs:
         raise NotImplementedError
 
     # The order of the steps.
 
-    def _whole_symbol(self) -> Any:
+    def _whole_symbol(self) -> Symbol:
         """The symbol to save with the parameters."""
         return self.symbol
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import io
 import logging
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy
 
@@ -21,6 +21,24 @@ from opgraft.module.base_module import _INITIALIZER, _OPTIMIZER_PARAMS, BaseModu
 from opgraft.module.module import Module, _Snapshot
 from opgraft.name import NameManager
 
+if TYPE_CHECKING:
+    from opgraft._interface.base_array import BaseArray
+    from opgraft._interface.symbol import Symbol
+    from opgraft._symbol.executor import Requests
+    from opgraft.io._base import DataBatch, Descs
+    from opgraft.metric._base import EvalMetric
+    from opgraft.module._arguments import (
+        Batch,
+        Bucket,
+        Logger,
+        OptimizerParams,
+        RowIds,
+        Store,
+        SymbolGenerator,
+    )
+    from opgraft.monitor import Monitor
+    from opgraft.optimizer._base import Optimizer
+
 __all__ = ["BucketingModule"]
 
 
@@ -33,15 +51,15 @@ class BucketingModule(BaseModule):
 
     def __init__(
         self,
-        sym_gen: Callable[[Any], Any],
-        default_bucket_key: Any = None,
-        logger: Any = logging,
+        sym_gen: SymbolGenerator,
+        default_bucket_key: Hashable = None,
+        logger: Logger = logging,
         context: Device | Sequence[Device] = HOST,
         work_load_list: Sequence[float] | None = None,
         fixed_param_names: Sequence[str] | None = None,
         state_names: Sequence[str] | None = None,
-        group2ctxs: Any = None,
-        compression_params: Any = None,
+        group2ctxs: object = None,
+        compression_params: object = None,
     ) -> None:
         super().__init__(logger)
         if default_bucket_key is None:
@@ -53,43 +71,47 @@ class BucketingModule(BaseModule):
             "state_names": state_names,
             "compression_params": compression_params,
         }
-        self._buckets: dict[Any, Module] = {}
+        self._buckets: dict[Hashable, Module] = {}
         self._default = self._curr_module = self._bucket(default_bucket_key)
         self._curr_bucket_key = default_bucket_key
-        self._grad_req: Any = "write"
-        self._monitor: Any = None
+        self._grad_req: Requests = "write"
+        self._monitor: Monitor | None = None
 
     @staticmethod
     def load(
-        prefix: Path, epoch: int, sym_gen: Any = None, default_bucket_key: Any = None, **kwargs: Any
+        prefix: Path,
+        epoch: int,
+        sym_gen: SymbolGenerator | None = None,
+        default_bucket_key: Hashable = None,
+        **kwargs: Any,
     ) -> BucketingModule:
         """A module with a checkpoint's parameters, ready to bind."""
-        if sym_gen is None:
-            raise ArgumentError("give the sym_gen that the module was made with")
         args, states = load_params(prefix, epoch)
         return BucketingModule.load_dict({}, sym_gen, default_bucket_key, args, states, **kwargs)
 
     @staticmethod
     def load_dict(
-        sym_dict: Any = None,
-        sym_gen: Any = None,
-        default_bucket_key: Any = None,
+        sym_dict: Mapping[Any, Symbol] | None = None,
+        sym_gen: SymbolGenerator | None = None,
+        default_bucket_key: Hashable = None,
         arg_params: _Params = None,
         aux_params: _Params = None,
         **kwargs: Any,
     ) -> BucketingModule:
         """A module with these parameters, in which `sym_dict`'s symbols replace `sym_gen`'s."""
+        if sym_gen is None:
+            raise ArgumentError("give the sym_gen that the module was made with")
 
-        def generate(key: Any) -> Any:
-            symbol, *names = sym_gen(key)
-            return (sym_dict or {}).get(key, symbol), *names
+        def generate(key: Hashable) -> Bucket:
+            symbol, data_names, label_names = sym_gen(key)
+            return (sym_dict or {}).get(key, symbol), data_names, label_names
 
         module = BucketingModule(generate, default_bucket_key, **kwargs)
         module._default._snapshot = _Snapshot(dict(arg_params or {}), dict(aux_params or {}))
         module.params_initialized = module._default.params_initialized = True
         return module
 
-    def _whole_symbol(self) -> Any:
+    def _whole_symbol(self) -> Symbol:
         return self._buckets[self._default_bucket_key].symbol
 
     def save_checkpoint(self, prefix: Path, epoch: int, remove_amp_cast: bool = False) -> None:
@@ -114,27 +136,30 @@ class BucketingModule(BaseModule):
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: Descs,
+        label_shapes: Descs | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
-        shared_module: Any = None,
-        grad_req: Any = "write",
+        shared_module: BucketingModule | Module | None = None,
+        grad_req: Requests = "write",
     ) -> None:
         """Bind the default bucket. The others are bound when their first batch comes."""
         if self._is_repeated("bind", self.binded, force_rebind):
             return
-        shared = getattr(shared_module, "_default", shared_module)
+        if isinstance(shared_module, BucketingModule):
+            shared_module = shared_module._default
         self._default.bind(
-            data_shapes, label_shapes, for_training, inputs_need_grad, True, shared, grad_req
+            data_shapes, label_shapes, for_training, inputs_need_grad, True, shared_module, grad_req
         )
         self._buckets = {self._default_bucket_key: self._default}
         self._curr_module, self._curr_bucket_key = self._default, self._default_bucket_key
         self.binded, self.for_training, self.inputs_need_grad = True, for_training, inputs_need_grad
         self.params_initialized, self._grad_req = self._default.params_initialized, grad_req
 
-    def switch_bucket(self, bucket_key: Any, data_shapes: Any, label_shapes: Any = None) -> None:
+    def switch_bucket(
+        self, bucket_key: Hashable, data_shapes: Descs, label_shapes: Descs | None = None
+    ) -> None:
         """Make a bucket the current one, and bind it to these shapes if it is new."""
         self._require_bound()
         module = self._buckets.get(bucket_key) or self._bucket(bucket_key)
@@ -146,12 +171,12 @@ class BucketingModule(BaseModule):
         self._buckets[bucket_key] = self._curr_module = module
         self._curr_bucket_key = bucket_key
 
-    def get_params(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def get_params(self) -> tuple[dict[str, BaseArray], dict[str, BaseArray]]:
         return self._default.get_params()
 
     def init_params(
         self,
-        initializer: Any = _INITIALIZER,
+        initializer: Callable[[str, BaseArray], None] | None = _INITIALIZER,
         arg_params: _Params = None,
         aux_params: _Params = None,
         allow_missing: bool = False,
@@ -175,9 +200,9 @@ class BucketingModule(BaseModule):
 
     def init_optimizer(
         self,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = _OPTIMIZER_PARAMS,
+        kvstore: Store = "local",
+        optimizer: Optimizer | str = "sgd",
+        optimizer_params: OptimizerParams = _OPTIMIZER_PARAMS,
         force_init: bool = False,
     ) -> None:
         self._default.init_optimizer(kvstore, optimizer, optimizer_params, force_init)
@@ -185,24 +210,24 @@ class BucketingModule(BaseModule):
             module.borrow_optimizer(self._default)
         self.optimizer_initialized = True
 
-    def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
+    def prepare(self, data_batch: DataBatch, sparse_row_id_fn: RowIds | None = None) -> None:
         if sparse_row_id_fn is not None:
             current = self._curr_module, self._curr_bucket_key
             self._switch_for(data_batch)
             self._curr_module.prepare(data_batch, sparse_row_id_fn)
             self._curr_module, self._curr_bucket_key = current
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+    def forward(self, data_batch: Batch, is_train: bool | None = None) -> None:
         self._switch_for(data_batch)
         self._curr_module.forward(data_batch, is_train)
 
-    def _switch_for(self, data_batch: Any) -> None:
+    def _switch_for(self, data_batch: Batch) -> None:
         self._require_params()
         batch = data_batch[0] if isinstance(data_batch, list) else data_batch
         key = self._default_bucket_key if batch.bucket_key is None else batch.bucket_key
-        self.switch_bucket(key, batch.provide_data, batch.provide_label)
+        self.switch_bucket(key, batch.provide_data or (), batch.provide_label)
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: BaseArray | Sequence[BaseArray] | None = None) -> None:
         self._curr_module.backward(out_grads)
 
     def update(self) -> None:
@@ -217,19 +242,23 @@ class BucketingModule(BaseModule):
     def get_states(self, merge_multi_context: bool = True) -> list[Any]:
         return self._curr_module.get_states(merge_multi_context)
 
-    def set_states(self, states: Any = None, value: Any = None) -> None:
+    def set_states(
+        self,
+        states: Sequence[BaseArray | Sequence[BaseArray]] | None = None,
+        value: float | None = None,
+    ) -> None:
         self._curr_module.set_states(states, value)
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: Any, pre_sliced: bool = False) -> None:
         self._curr_module.update_metric(eval_metric, labels, pre_sliced)
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Monitor) -> None:
         self._require_bound()
         self._monitor = mon
         for module in self._buckets.values():
             module.install_monitor(mon)
 
-    def _bucket(self, key: Any) -> Module:
+    def _bucket(self, key: Hashable) -> Module:
         with NameManager():  # Unnamed layers then get the same names in every bucket.
             symbol, data_names, label_names = self._sym_gen(key)
         fixed = self._fixed_param_names

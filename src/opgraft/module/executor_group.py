@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy
 
@@ -22,10 +22,18 @@ from opgraft._symbol.inference.shapes import declared_shape
 from opgraft.executor_manager import _split_input_slice
 from opgraft.io import DataDesc
 
+if TYPE_CHECKING:
+    from opgraft._interface.base_array import BaseArray
+    from opgraft._interface.symbol import Symbol
+    from opgraft.io._base import Descs
+    from opgraft.metric._base import EvalMetric
+    from opgraft.module._arguments import Batch, Logger
+    from opgraft.monitor import Monitor
+
 __all__ = ["DataParallelExecutorGroup"]
 
 _KEPT_SHAPES = 16  # Enough for an image pyramid, which would otherwise be bound for each frame.
-_Copies = list[list[Any]]  # For each name, an array on each device.
+_Copies = list[list["BaseArray"]]  # For each name, an array on each device.
 
 
 class DataParallelExecutorGroup:
@@ -33,7 +41,7 @@ class DataParallelExecutorGroup:
 
     def __init__(
         self,
-        symbol: Any,
+        symbol: Symbol,
         contexts: Sequence[Device],
         workload: Sequence[float],
         data_shapes: Sequence[DataDesc],
@@ -42,11 +50,11 @@ class DataParallelExecutorGroup:
         for_training: bool,
         inputs_need_grad: bool,
         shared_group: DataParallelExecutorGroup | None = None,
-        logger: Any = logging,
+        logger: Logger = logging,
         fixed_param_names: Sequence[str] | None = None,
         grad_req: Requests = "write",
         state_names: Sequence[str] | None = None,
-        group2ctxs: Any = None,
+        group2ctxs: object = None,
     ) -> None:
         self.symbol, self.contexts, self.workload = symbol, contexts, workload
         self.for_training, self.inputs_need_grad = for_training, inputs_need_grad
@@ -58,8 +66,8 @@ class DataParallelExecutorGroup:
         self.output_layouts = [DataDesc.get_batch_axis(layout) for layout in layouts]
         self.grad_req = self._requests(grad_req, [name for name, _ in data_shapes])
         self._state_shapes = _open_in_batch(symbol, self.state_names)
-        self._monitor: Any = None
-        self._recent: dict[Any, list[Executor]] = {}
+        self._monitor: Monitor | None = None
+        self._recent: dict[tuple[object, ...], list[Executor]] = {}
         self.bind_exec(data_shapes, label_shapes, shared_group)
 
     def bind_exec(
@@ -100,7 +108,7 @@ class DataParallelExecutorGroup:
             self.bind_exec(data_shapes, label_shapes, reshape=True)
 
     @property
-    def data_arrays(self) -> list[list[tuple[slice, Any]]]:
+    def data_arrays(self) -> list[list[tuple[slice, BaseArray]]]:
         """For each input, every device's rows of a batch and the array that takes them."""
         arrays = ([each.arg_dict[name] for each in self.execs] for name in self.data_names)
         return [list(zip(self.slices, copies, strict=True)) for copies in arrays]
@@ -121,11 +129,18 @@ class DataParallelExecutorGroup:
     def state_arrays(self) -> _Copies:
         return [[each.arg_dict[name] for each in self.execs] for name in self.state_names]
 
-    def set_params(self, arg_params: Any, aux_params: Any, allow_extra: bool = False) -> None:
+    def set_params(
+        self,
+        arg_params: Mapping[str, BaseArray],
+        aux_params: Mapping[str, BaseArray],
+        allow_extra: bool = False,
+    ) -> None:
         for each in self.execs:
             each.copy_params_from(arg_params, aux_params, allow_extra)
 
-    def get_params(self, arg_params: dict[str, Any], aux_params: dict[str, Any]) -> None:
+    def get_params(
+        self, arg_params: dict[str, BaseArray], aux_params: dict[str, BaseArray]
+    ) -> None:
         """Copy the parameters, and the means of the devices' auxiliary states, into two dicts."""
         weights = {name: self.execs[0].arg_dict[name] for name in self.param_names}
         with unobserved():
@@ -134,17 +149,17 @@ class DataParallelExecutorGroup:
                 for name, value in values.items():
                     targets[name] = value.copyto(targets.get(name, Device("cpu")))
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+    def forward(self, data_batch: Batch, is_train: bool | None = None) -> None:
         """Run a batch, or a list with a batch for each device."""
         self._forward(data_batch, is_train, {})
 
     def _forward(
-        self, data_batch: Any, is_train: bool | None, rows_of: Mapping[str, Array]
+        self, data_batch: Batch, is_train: bool | None, rows_of: Mapping[str, Array]
     ) -> None:
         """`forward`, on only some rows of the row-sparse weights that are named."""
         is_divided = isinstance(data_batch, list)
         for i, (executor, rows) in enumerate(zip(self.execs, self.slices, strict=True)):
-            batch = data_batch[i] if is_divided else data_batch
+            batch = data_batch[i] if isinstance(data_batch, list) else data_batch
             labels = getattr(batch, "label", None) or ()
             given = [
                 *zip(self.data_shapes, batch.data, strict=False),
@@ -158,17 +173,17 @@ class DataParallelExecutorGroup:
             is_training = self.for_training if is_train is None else is_train
             executor._forward(is_training, inputs, rows_of)
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: BaseArray | Sequence[BaseArray] | None = None) -> None:
         if not self.for_training:
             raise RequirementError("backward needs a module that is bound with for_training=True")
-        grads = [out_grads] if hasattr(out_grads, "shape") else out_grads or ()
+        grads: Sequence[Any] = [out_grads] if hasattr(out_grads, "shape") else out_grads or ()
         if grads and len(grads) != len(self.output_names):
             raise ArgumentError(f"out_grads needs an array for each of {self.output_names}")
         for executor, rows in zip(self.execs, self.slices, strict=True):
             pairs = zip(grads, self.output_layouts, strict=False)
             executor.backward([self._share(grad, axis, rows) for grad, axis in pairs] or None)
 
-    def get_output_shapes(self) -> list[tuple[str, Any]]:
+    def get_output_shapes(self) -> Descs:
         return [(n, x.shape) for n, x in zip(self.output_names, self.get_outputs(), strict=False)]
 
     def get_outputs(
@@ -190,10 +205,14 @@ class DataParallelExecutorGroup:
         parts = self.state_arrays
         return _merged(parts, [0] * len(parts)) if merge_multi_context else parts
 
-    def set_states(self, states: Any = None, value: Any = None) -> None:
+    def set_states(
+        self,
+        states: Sequence[BaseArray | Sequence[BaseArray]] | None = None,
+        value: float | None = None,
+    ) -> None:
         if (states is None) == (value is None):
             raise RequirementError("give either states or a value to fill them with")
-        sources = [value] * len(self.state_names) if states is None else states
+        sources: Sequence[Any] = [value] * len(self.state_names) if states is None else states
         for source, targets in zip(sources, self.state_arrays, strict=False):
             for i, (target, rows) in enumerate(zip(targets, self.slices, strict=True)):
                 if isinstance(source, list | tuple):
@@ -202,17 +221,17 @@ class DataParallelExecutorGroup:
                     is_whole = getattr(source, "shape", target.shape) == target.shape
                     target[...] = source if is_whole else self._share(source, 0, rows)
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: Any, pre_sliced: bool = False) -> None:
         descs = self.label_shapes or ()
         for i, (executor, rows) in enumerate(zip(self.execs, self.slices, strict=True)):
             named = {}
             for k, array in enumerate((labels[i] if pre_sliced else labels) or ()):
-                desc = descs[k] if k < len(descs) else DataDesc(f"label{k}", None)
+                desc = descs[k] if k < len(descs) else DataDesc(f"label{k}", ())
                 named[desc.name] = array if pre_sliced else self._share(array, _axis(desc), rows)
             outputs = dict(zip(self.output_names, executor.outputs, strict=True))
             eval_metric.update_dict(named, outputs)
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Monitor) -> None:
         self._monitor = mon
         for executor in self.execs:
             mon.install(executor)
@@ -233,45 +252,48 @@ class DataParallelExecutorGroup:
     def _bound(
         self, device: Device, descs: Sequence[DataDesc], rows: slice, source: Executor | None
     ) -> Executor:
-        shapes, dtypes = {}, {}
+        shapes: dict[str, Any] = {}
+        dtypes = {}
         for desc in descs:
             if desc.name in self.arg_names:
-                shape = shapes[desc.name] = list(desc.shape)
+                shape = list(desc.shape)
                 if len(self.contexts) > 1 and _axis(desc) >= 0:
                     shape[_axis(desc)] = rows.stop - rows.start
+                shapes[desc.name] = tuple(shape)
                 if numpy.dtype(desc.dtype) != numpy.float32:  # The default yields to the symbol.
                     dtypes[desc.name] = desc.dtype
         for name, partial in self._state_shapes.items():
-            shapes.setdefault(name, [n or rows.stop - rows.start for n in partial])
+            shapes.setdefault(name, tuple(n or rows.stop - rows.start for n in partial))
         executor = self.symbol.simple_bind(
             device,
             self.grad_req,
             dtypes,
             shared_arg_names=self.param_names + self.state_names,
             shared_exec=source,
-            **{name: tuple(shape) for name, shape in shapes.items()},
+            **shapes,
         )
-        shared, own = source.arg_dict | source.aux_dict if source else {}, executor.arg_dict
+        shared = source.arg_dict | source.aux_dict if source else {}
+        own = executor.aux_dict | executor.arg_dict
         for name in shared.keys() & {*self.param_names, *self.aux_names}:
-            if (array := own.get(name, executor.aux_dict.get(name))) is not shared[name]:
+            if (array := own[name]) is not shared[name]:
                 raise ArgumentError(
                     f"inputs of {shapes} need {name} to have shape {array.shape} and dtype "
                     f"{numpy.dtype(array.dtype)}, but it has shape {shared[name].shape}"
                 )
         return executor
 
-    def _share(self, array: Any, axis: int, rows: slice) -> Any:
+    def _share(self, array: BaseArray, axis: int, rows: slice) -> BaseArray:
         """A device's part of a batch."""
         if len(self.contexts) == 1 or axis < 0:
             return array
         return array[(*[slice(None)] * axis, rows) if axis else rows]
 
 
-def _described(shapes: Sequence[Any]) -> list[DataDesc]:
+def _described(shapes: Descs) -> list[DataDesc]:
     return [each if isinstance(each, DataDesc) else DataDesc(*each) for each in shapes]
 
 
-def _open_in_batch(symbol: Any, names: Sequence[str]) -> dict[str, Partial]:
+def _open_in_batch(symbol: Symbol, names: Sequence[str]) -> dict[str, Partial]:
     """The declared shapes of those states that leave one length to the batch, as a cell's do."""
     declared = {node.name: declared_shape(node) for node in variables(symbol)[0]}
     return {n: shape for n in names if (shape := declared.get(n)) and shape.count(None) == 1}
@@ -281,7 +303,7 @@ def _axis(desc: DataDesc) -> int:
     return DataDesc.get_batch_axis(desc.layout)
 
 
-def _mean(arrays: Sequence[Any]) -> Any:
+def _mean(arrays: Sequence[BaseArray]) -> BaseArray:
     first, *others = arrays
     if not others:
         return first
@@ -289,7 +311,7 @@ def _mean(arrays: Sequence[Any]) -> Any:
     return (sum(wide[1:], wide[0]) / len(arrays)).astype(first.dtype)
 
 
-def _merged(groups: _Copies, axes: Sequence[int]) -> list[Any]:
+def _merged(groups: _Copies, axes: Sequence[int]) -> list[BaseArray]:
     return [
         _nd.concat(*(x.as_in_context(parts[0].device) for x in parts), dim=axis)
         if len(parts) > 1 and axis >= 0

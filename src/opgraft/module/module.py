@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array
@@ -36,6 +36,16 @@ from opgraft.module.base_module import (
 )
 from opgraft.module.executor_group import DataParallelExecutorGroup
 
+if TYPE_CHECKING:
+    from opgraft._interface.base_array import BaseArray
+    from opgraft._interface.symbol import Symbol
+    from opgraft._symbol.executor import Requests
+    from opgraft.io._base import DataBatch, Descs
+    from opgraft.metric._base import EvalMetric
+    from opgraft.module._arguments import Batch, Logger, OptimizerParams, RowIds, Store
+    from opgraft.monitor import Monitor
+    from opgraft.optimizer._base import Optimizer
+
 __all__ = ["Module"]
 
 
@@ -43,8 +53,8 @@ __all__ = ["Module"]
 class _Snapshot:
     """The copy of the parameters that `get_params` gives. Modules that share them share it."""
 
-    args: dict[str, Any] = field(default_factory=dict)
-    states: dict[str, Any] = field(default_factory=dict)
+    args: dict[str, BaseArray] = field(default_factory=dict)
+    states: dict[str, BaseArray] = field(default_factory=dict)
     is_stale: bool = False
 
 
@@ -60,16 +70,16 @@ class Module(BaseModule):
 
     def __init__(
         self,
-        symbol: Any,
+        symbol: Symbol,
         data_names: Sequence[str] | None = ("data",),
         label_names: Sequence[str] | None = ("softmax_label",),
-        logger: Any = logging,
+        logger: Logger = logging,
         context: Device | Sequence[Device] = HOST,
         work_load_list: Sequence[float] | None = None,
         fixed_param_names: Sequence[str] | None = None,
         state_names: Sequence[str] | None = None,
-        group2ctxs: Any = None,
-        compression_params: Any = None,
+        group2ctxs: object = None,
+        compression_params: object = None,
     ) -> None:
         super().__init__(logger)
         if compression_params:
@@ -133,17 +143,17 @@ class Module(BaseModule):
         return self._output_names
 
     @property
-    def data_shapes(self) -> Any:
+    def data_shapes(self) -> Descs:
         self._require_bound()
         return self._exec_group.data_shapes
 
     @property
-    def label_shapes(self) -> Any:
+    def label_shapes(self) -> Descs | None:
         self._require_bound()
         return self._exec_group.label_shapes
 
     @property
-    def output_shapes(self) -> Any:
+    def output_shapes(self) -> Descs:
         self._require_bound()
         return self._exec_group.get_output_shapes()
 
@@ -161,13 +171,13 @@ class Module(BaseModule):
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: Descs,
+        label_shapes: Descs | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
-        shared_module: Any = None,
-        grad_req: Any = "write",
+        shared_module: Self | None = None,
+        grad_req: Requests = "write",
     ) -> None:
         if self._is_repeated("bind", self.binded, force_rebind):
             return
@@ -187,7 +197,7 @@ class Module(BaseModule):
             self._param_names,
             for_training,
             inputs_need_grad,
-            shared_module and shared_module._exec_group,
+            shared_module._exec_group if shared_module else None,
             fixed_param_names=self._fixed_param_names,
             grad_req=grad_req,
             state_names=self._state_names,
@@ -200,13 +210,13 @@ class Module(BaseModule):
             args, states, self._snapshot = self._snapshot.args, self._snapshot.states, _Snapshot()
             self.init_params(None, args, states, force_init=True)
 
-    def reshape(self, data_shapes: Any, label_shapes: Any = None) -> None:
+    def reshape(self, data_shapes: Descs, label_shapes: Descs | None = None) -> None:
         """Bind the same parameters to inputs of other shapes."""
         self._require_bound()
         self._exec_group.reshape(*self._described(data_shapes, label_shapes))
         self._bound_labels = self._exec_group.label_shapes or self._bound_labels
 
-    def get_params(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def get_params(self) -> tuple[dict[str, BaseArray], dict[str, BaseArray]]:
         if not self.params_initialized:
             self._require_params()
         snapshot = self._snapshot
@@ -217,7 +227,7 @@ class Module(BaseModule):
 
     def init_params(
         self,
-        initializer: Any = _INITIALIZER,
+        initializer: Callable[[str, BaseArray], None] | None = _INITIALIZER,
         arg_params: _Params = None,
         aux_params: _Params = None,
         allow_missing: bool = False,
@@ -237,10 +247,11 @@ class Module(BaseModule):
             missing = sorted(set(names) - set(values))
             if missing and not allow_missing and (given is not None or initializer is None):
                 raise MXNetError(f"there is no value for {missing[0]}; give one, or allow_missing")
-            with unobserved():
-                for name in missing if initializer is not None else ():
-                    values[name] = bound[name].copy()
-                    initializer(InitDesc(name, attrs.get(name)), values[name])
+            if initializer is not None:
+                with unobserved():
+                    for name in missing:
+                        values[name] = bound[name].copy()
+                        initializer(InitDesc(name, attrs.get(name)), values[name])
             chosen.append(values)
         self._exec_group.set_params(*chosen)
         self._exec_group.get_params(self._snapshot.args, self._snapshot.states)
@@ -262,9 +273,9 @@ class Module(BaseModule):
 
     def init_optimizer(
         self,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = _OPTIMIZER_PARAMS,
+        kvstore: Store = "local",
+        optimizer: Optimizer | str = "sgd",
+        optimizer_params: OptimizerParams = _OPTIMIZER_PARAMS,
         force_init: bool = False,
     ) -> None:
         self._require_params()
@@ -292,7 +303,7 @@ class Module(BaseModule):
         with reading(fname) as file:
             self._updates.set_states(file.read())
 
-    def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
+    def prepare(self, data_batch: DataBatch, sparse_row_id_fn: RowIds | None = None) -> None:
         """With a store, have this batch see only the rows that `sparse_row_id_fn(batch)` names.
 
         That gives row numbers by the name of a row-sparse weight. Other batches see every row.
@@ -307,7 +318,7 @@ class Module(BaseModule):
         sparse = {name: ids for name, ids in row_ids.items() if weights[name].stype == "row_sparse"}
         self._prepared = data_batch, sparse
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+    def forward(self, data_batch: Batch, is_train: bool | None = None) -> None:
         self._require_params()
         group = self._exec_group
         batches = data_batch if isinstance(data_batch, list) else [data_batch]
@@ -324,7 +335,7 @@ class Module(BaseModule):
         self._unfed = [name for name in group.arg_names if name not in fed]
         self._snapshot.is_stale |= bool(self.for_training if is_train is None else is_train)
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: BaseArray | Sequence[BaseArray] | None = None) -> None:
         self._require_params()
         if self.for_training and self._unfed:
             raise RequirementError(
@@ -350,19 +361,25 @@ class Module(BaseModule):
         self._require_params()
         return self._exec_group.get_states(merge_multi_context)
 
-    def set_states(self, states: Any = None, value: Any = None) -> None:
+    def set_states(
+        self,
+        states: Sequence[BaseArray | Sequence[BaseArray]] | None = None,
+        value: float | None = None,
+    ) -> None:
         self._require_params()
         self._exec_group.set_states(states, value)
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: Any, pre_sliced: bool = False) -> None:
         self._require_params()
         self._exec_group.update_metric(eval_metric, labels, pre_sliced)
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Monitor) -> None:
         self._require_bound()
         self._exec_group.install_monitor(mon)
 
-    def _described(self, data_shapes: Any, label_shapes: Any) -> tuple[Any, Any]:
+    def _described(
+        self, data_shapes: Descs, label_shapes: Descs | None
+    ) -> tuple[list[DataDesc], list[DataDesc] | None]:
         return _parse_data_desc(self._data_names, self._label_names, data_shapes, label_shapes)
 
     def _share_with(self, other: Module) -> None:
@@ -374,7 +391,7 @@ class Module(BaseModule):
             self.borrow_optimizer(other)
 
 
-def _fitted(descs: Sequence[DataDesc], batches: Sequence[Sequence[Any]]) -> list[DataDesc]:
+def _fitted(descs: Sequence[DataDesc], batches: Sequence[Sequence[BaseArray]]) -> list[DataDesc]:
     """`descs`, with the shapes of one batch's arrays, or of several devices' together."""
     fitted = []
     for desc, *parts in zip(descs, *batches, strict=False):

@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from opgraft import ndarray as _nd
 from opgraft._core.errors import ArgumentError, UnsupportedError
 from opgraft.module.base_module import BaseModule
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from opgraft._interface.base_array import BaseArray
+    from opgraft._symbol.executor import Requests
+    from opgraft.io._base import Descs
+    from opgraft.metric._base import EvalMetric
+    from opgraft.module._arguments import Logger
 
 __all__ = ["PythonLossModule", "PythonModule"]
 
@@ -21,13 +30,13 @@ class PythonModule(BaseModule):
         data_names: Sequence[str],
         label_names: Sequence[str] | None,
         output_names: Sequence[str],
-        logger: Any = logging,
+        logger: Logger = logging,
     ) -> None:
         super().__init__(logger)
         self._data_names, self._label_names = list(data_names), list(label_names or ())
         self._output_names = list(output_names)
         self._data_shapes: Any = None
-        self._label_shapes: Any = None
+        self._label_shapes: Descs | None = None
         self._output_shapes: Any = None
 
     data_names = property(lambda self: self._data_names)
@@ -38,13 +47,13 @@ class PythonModule(BaseModule):
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: Descs,
+        label_shapes: Descs | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
-        shared_module: Any = None,
-        grad_req: Any = "write",
+        shared_module: Self | None = None,
+        grad_req: Requests = "write",
     ) -> None:
         if self._is_repeated("bind", self.binded, force_rebind):
             return
@@ -54,25 +63,25 @@ class PythonModule(BaseModule):
         self._output_shapes = self._compute_output_shapes()
         self.binded, self.for_training, self.inputs_need_grad = True, for_training, inputs_need_grad
 
-    def get_params(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def get_params(self) -> tuple[dict[str, BaseArray], dict[str, BaseArray]]:
         return {}, {}
 
-    def init_params(self, *args: Any, **kwargs: Any) -> None:
+    def init_params(self, *args: object, **kwargs: object) -> None:
         self.params_initialized = True
 
-    def init_optimizer(self, *args: Any, **kwargs: Any) -> None:
+    def init_optimizer(self, *args: object, **kwargs: object) -> None:
         self.optimizer_initialized = True
 
     def update(self) -> None:
         """There are no parameters to update."""
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: Any, pre_sliced: bool = False) -> None:
         if pre_sliced:
             raise UnsupportedError("a PythonModule takes a whole batch, not one for each device")
         if self._label_shapes is not None:
             eval_metric.update(labels, self.get_outputs())
 
-    def _compute_output_shapes(self) -> Any:
+    def _compute_output_shapes(self) -> Descs:
         """The pairs of name and shape that follow from `data_shapes` and `label_shapes`."""
         raise NotImplementedError(f"{type(self).__name__} must define _compute_output_shapes")
 
@@ -85,8 +94,8 @@ class PythonLossModule(PythonModule):
         name: str = "pyloss",
         data_names: Sequence[str] = ("data",),
         label_names: Sequence[str] = ("softmax_label",),
-        logger: Any = logging,
-        grad_func: Callable[[Any, Any], Any] | None = None,
+        logger: Logger = logging,
+        grad_func: Callable[[BaseArray, BaseArray], ArrayLike] | None = None,
     ) -> None:
         if len(data_names) != 1 or len(label_names) != 1:
             raise ArgumentError("a PythonLossModule takes one array of scores and one of labels")
@@ -99,7 +108,7 @@ class PythonLossModule(PythonModule):
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         self._scores, self._labels = data_batch.data[0], (data_batch.label or [None])[0]
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: BaseArray | Sequence[BaseArray] | None = None) -> None:
         if out_grads is not None:
             raise ArgumentError("a loss comes last, so it takes no out_grads")
         self._backward_impl()
@@ -115,5 +124,5 @@ class PythonLossModule(PythonModule):
             raise NotImplementedError("give a grad_func, or define _backward_impl")
         self._scores_grad = _nd.array(self._grad_func(self._scores, self._labels))
 
-    def _compute_output_shapes(self) -> Any:
+    def _compute_output_shapes(self) -> Descs:
         return [(self._output_names[0], self._data_shapes[0][1])]

@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import logging
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from opgraft._core.errors import ArgumentError
 from opgraft.io import DataBatch
 from opgraft.module.base_module import _INITIALIZER, _OPTIMIZER_PARAMS, BaseModule, _Params
+
+if TYPE_CHECKING:
+    from opgraft._interface.base_array import BaseArray
+    from opgraft._symbol.executor import Requests
+    from opgraft.io._base import Descs
+    from opgraft.metric._base import EvalMetric
+    from opgraft.module._arguments import Batch, Logger, OptimizerParams, Store
+    from opgraft.monitor import Monitor
+    from opgraft.optimizer._base import Optimizer
 
 __all__ = ["SequentialModule"]
 
@@ -17,14 +27,16 @@ class SequentialModule(BaseModule):
 
     META_TAKE_LABELS, META_AUTO_WIRING = "take_labels", "auto_wiring"
 
-    def __init__(self, logger: Any = logging) -> None:
+    def __init__(self, logger: Logger = logging) -> None:
         super().__init__(logger)
-        self._modules: list[Any] = []
-        self._labelled: list[Any] = []
-        self._wired: list[Any] = []
-        self._label_shapes: Any = None
+        self._modules: list[BaseModule] = []
+        self._labelled: list[BaseModule] = []
+        self._wired: list[BaseModule] = []
+        self._label_shapes: Descs | None = None
 
-    def add(self, module: Any, *, take_labels: bool = False, auto_wiring: bool = False) -> Self:
+    def add(
+        self, module: BaseModule, *, take_labels: bool = False, auto_wiring: bool = False
+    ) -> Self:
         """Append a module. With `auto_wiring` its inputs need not have the outputs' names."""
         self._modules.append(module)
         self._labelled += [module] if take_labels else []
@@ -41,13 +53,13 @@ class SequentialModule(BaseModule):
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: Descs,
+        label_shapes: Descs | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
-        shared_module: Any = None,
-        grad_req: Any = "write",
+        shared_module: Self | None = None,
+        grad_req: Requests = "write",
     ) -> None:
         if self._is_repeated("bind", self.binded, force_rebind):
             return
@@ -71,9 +83,9 @@ class SequentialModule(BaseModule):
         self._label_shapes = label_shapes if self._labelled else None
         self.binded, self.for_training, self.inputs_need_grad = True, for_training, inputs_need_grad
 
-    def get_params(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def get_params(self) -> tuple[dict[str, BaseArray], dict[str, BaseArray]]:
         self._require_params()
-        merged: tuple[dict[str, Any], dict[str, Any]] = {}, {}
+        merged: tuple[dict[str, BaseArray], dict[str, BaseArray]] = {}, {}
         for module in self._modules:
             for whole, own in zip(merged, module.get_params(), strict=True):
                 if twice := whole.keys() & own.keys():
@@ -83,7 +95,7 @@ class SequentialModule(BaseModule):
 
     def init_params(
         self,
-        initializer: Any = _INITIALIZER,
+        initializer: Callable[[str, BaseArray], None] | None = _INITIALIZER,
         arg_params: _Params = None,
         aux_params: _Params = None,
         allow_missing: bool = False,
@@ -98,9 +110,9 @@ class SequentialModule(BaseModule):
 
     def init_optimizer(
         self,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = _OPTIMIZER_PARAMS,
+        kvstore: Store = "local",
+        optimizer: Optimizer | str = "sgd",
+        optimizer_params: OptimizerParams = _OPTIMIZER_PARAMS,
         force_init: bool = False,
     ) -> None:
         self._require_params()
@@ -108,7 +120,7 @@ class SequentialModule(BaseModule):
             module.init_optimizer(kvstore, optimizer, optimizer_params, force_init)
         self.optimizer_initialized = True
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+    def forward(self, data_batch: Batch, is_train: bool | None = None) -> None:
         self._require_params()
         first, *others = self._modules
         first.forward(data_batch, is_train)
@@ -116,7 +128,7 @@ class SequentialModule(BaseModule):
         for before, module in zip(self._modules, others, strict=False):
             module.forward(DataBatch(before.get_outputs(), label, pad), is_train)
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: BaseArray | Sequence[BaseArray] | None = None) -> None:
         self._require_params()
         for module in self._modules[:0:-1]:
             module.backward(out_grads)
@@ -134,10 +146,10 @@ class SequentialModule(BaseModule):
     def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
         return self._modules[0].get_input_grads(merge_multi_context)
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: Any, pre_sliced: bool = False) -> None:
         for module in self._labelled:
             module.update_metric(eval_metric, labels, pre_sliced)
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Monitor) -> None:
         for module in self._modules:
             module.install_monitor(mon)

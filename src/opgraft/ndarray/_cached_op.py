@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from opgraft._arrays.handle import wrap
+from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
+from opgraft._interface.base_array import BaseArray
 from opgraft._interface.symbol import Symbol
 from opgraft._operators.gate import store
 from opgraft._symbol.evaluation import evaluate
@@ -21,14 +23,18 @@ class CachedOp:
     def __init__(
         self,
         sym: Symbol,
-        flags: Mapping[str, Any] | Iterable[tuple[str, Any]] = (),
+        flags: Mapping[str, object] | Iterable[tuple[str, object]] = (),
         thread_safe: bool = False,
     ) -> None:
         self._symbol, self._names = sym, list(dict.fromkeys(sym.list_inputs()))
         self._hybrid = Hybrid(f"CachedOp({sym.name})", strict=bool(dict(flags).get("strict")))
 
     def __call__(
-        self, *args: Any, out: Any = None, default_ctx: Any = None, default_device: Any = None
+        self,
+        *args: BaseArray,
+        out: BaseArray | Sequence[BaseArray] | None = None,
+        default_ctx: Device | None = None,
+        default_device: Device | None = None,
     ) -> Any:
         if len(args) != len(self._names):
             raise ArgumentError(
@@ -43,7 +49,7 @@ class CachedOp:
         """The symbol that it runs. What the compiler makes of that is not a symbol."""
         return self._symbol
 
-    def _evaluate(self, *args: Any) -> list[Any]:
+    def _evaluate(self, *args: BaseArray) -> list[BaseArray]:
         is_numpy = self._symbol._is_numpy or any(arg._is_numpy for arg in args)
         arrays = {name: arg._array for name, arg in zip(self._names, args, strict=True)}
         return [wrap(array, is_numpy) for array in evaluate(self._symbol, arrays)]

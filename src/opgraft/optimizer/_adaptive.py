@@ -10,8 +10,9 @@ from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import wrap
 from opgraft._arrays.promotion import filled
 from opgraft._core.errors import RequirementError
+from opgraft._interface.base_array import BaseArray
 from opgraft._operators.classic.optimizers import rules
-from opgraft.optimizer._base import RuleOptimizer, by_dialect, rate_first_in_2, register
+from opgraft.optimizer._base import Index, RuleOptimizer, by_dialect, rate_first_in_2, register
 
 
 def _same_as(attribute: str) -> Any:
@@ -34,7 +35,7 @@ class AdaGrad(RuleOptimizer):
         super().__init__(**kwargs)
         self.float_stable_eps = by_dialect(eps if epsilon is None else epsilon, 1e-7, 1e-6)
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         place = "epsilon" if dialect.is_2 else "inner_epsilon"
         return {"lr": self._get_lr(index), place: self.float_stable_eps}
 
@@ -49,14 +50,14 @@ class GroupAdaGrad(AdaGrad):
     def __init__(self, eps: float | None = None, **kwargs: Any) -> None:
         super().__init__(eps=by_dialect(eps, 1e-5, 1e-6), **kwargs)
 
-    def create_state(self, index: Any, weight: Any) -> Any:
+    def create_state(self, index: Index, weight: BaseArray) -> BaseArray:
         if weight.ndim != 2:
             raise RequirementError(f"GroupAdaGrad needs a matrix, not shape {weight.shape}")
         return wrap(
             filled((weight.shape[0], 1), 0, weight._array.dtype, weight.device), weight._is_numpy
         )
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         if self._get_wd(index):
             raise RequirementError("GroupAdaGrad allows no weight decay")
         return super()._numbers(index)
@@ -77,7 +78,7 @@ class AdaDelta(RuleOptimizer):
         super().__init__(**kwargs)
         self.rho, self.epsilon = rho, by_dialect(epsilon, 1e-5, 1e-6)
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         rate = self._get_lr(index) if dialect.is_2 else 1.0
         return {"lr": rate, "rate": 1 - self.rho, "inner_epsilon": self.epsilon}
 
@@ -112,11 +113,11 @@ class RMSProp(RuleOptimizer):
 
     rho, momentum = _same_as("gamma1"), _same_as("gamma2")
 
-    def create_state(self, index: Any, weight: Any) -> Any:
+    def create_state(self, index: Index, weight: BaseArray) -> Any:
         state = super().create_state(index, weight)
         return state if self.centered or dialect.is_2 else (state,)
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         place = "epsilon" if dialect.is_2 and not self.centered else "inner_epsilon"
         numbers = {"lr": self._get_lr(index), "rate": 1 - self.gamma1, "momentum": self.gamma2}
         return {**numbers, place: self.epsilon, **rules.bounds(bound=self.clip_weights)}
@@ -135,7 +136,7 @@ class Ftrl(RuleOptimizer):
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.lamda1, self.beta = lamda1, beta
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         return {"lr": self._get_lr(index), "lamda1": self.lamda1, "beta": self.beta}
 
 
@@ -150,16 +151,16 @@ class _WithMoments(RuleOptimizer):
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         numbers = rules.moment_numbers(self.beta1, self.beta2, self.epsilon)
         numbers["lr"] = self._get_lr(index)
         return numbers
 
-    def _unbiasing(self, index: Any, is_wanted: bool = True) -> dict[str, float]:
+    def _unbiasing(self, index: Index, is_wanted: bool = True) -> dict[str, float]:
         count = self._index_update_count[index] if is_wanted else math.inf
         return rules.unbiasing(self.beta1, self.beta2, count)
 
-    def _correction(self, index: Any) -> float:
+    def _correction(self, index: Index) -> float:
         """`_unbiasing`, as one factor of the rate."""
         count = self._index_update_count[index]
         return math.sqrt(1 - self.beta2**count) / (1 - self.beta1**count)
@@ -183,7 +184,7 @@ class Adam(_WithMoments):
         super().__init__(learning_rate, beta1, beta2, epsilon, **kwargs)
         self.lazy_update = by_dialect(lazy_update, True, False)
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         numbers = super()._numbers(index)
         numbers["lr"] *= self._correction(index)
         return numbers
@@ -202,7 +203,7 @@ class _OptionallyCorrected(_WithMoments):
         super().__init__(learning_rate, beta1, beta2, epsilon, **kwargs)
         self.correct_bias = correct_bias
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         numbers = super()._numbers(index)
         numbers["lr"] *= self._correction(index) if self.correct_bias else 1
         return numbers
@@ -214,7 +215,7 @@ class AdamW(_OptionallyCorrected):
 
     _rule, _decay_in_1_9 = staticmethod(rules.adamw), "decay"
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         numbers = super()._numbers(index)
         return {**numbers, "eta": numbers["lr"], "lr": 1.0}
 
@@ -242,7 +243,7 @@ class Adamax(_WithMoments):
     ) -> None:
         super().__init__(learning_rate, beta1, beta2, by_dialect(epsilon, 0.0, 1e-8), **kwargs)
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         numbers = super()._numbers(index)
         numbers["lr"] *= self._unbiasing(index)["unbias1"]
         return numbers
@@ -266,7 +267,7 @@ class Nadam(_WithMoments):
         super().__init__(learning_rate, beta1, beta2, epsilon, **kwargs)
         self.schedule_decay, self.m_schedule = schedule_decay, 1.0
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         count = self._index_update_count[index]
         now, then = (
             self.beta1 * (1 - 0.96 ** (at * self.schedule_decay) / 2) for at in (count, count + 1)
@@ -292,7 +293,7 @@ class FTML(_WithMoments):
     ) -> None:
         super().__init__(kwargs.pop("learning_rate", None), beta1, beta2, epsilon, **kwargs)
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         return super()._numbers(index) | self._unbiasing(index)
 
 
@@ -317,7 +318,7 @@ class LAMB(_WithMoments):
         self.lower_bound, self.upper_bound = lower_bound, upper_bound
         self.bias_correction = bias_correction
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         bounds = rules.bounds(lower=self.lower_bound, upper=self.upper_bound)
         return super()._numbers(index) | self._unbiasing(index, self.bias_correction) | bounds
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import wrap
@@ -13,9 +13,15 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, Method
 from opgraft._core.state import changed
 from opgraft._core.types import FLOAT16, FLOAT32, leaves
+from opgraft._interface.base_array import BaseArray
 from opgraft._interface.registry import Class, Registry
+from opgraft._interface.symbol import Symbol
 from opgraft._operators.classic.optimizers.rules import Rule, gradient_numbers, step
+from opgraft.lr_scheduler import LRScheduler
 from opgraft.optimizer._fused import FusedStep
+
+Index = int | str  # What an updater knows a weight by.
+Default = TypeVar("Default")
 
 _STEPPING = "update", "step", "fused_step"
 
@@ -31,15 +37,15 @@ class Optimizer:
     def __init__(
         self,
         rescale_grad: float = 1.0,
-        param_idx2name: Mapping[int, str] | None = None,
+        param_idx2name: Mapping[Any, str] | None = None,
         wd: float = 0.0,
         clip_gradient: float | None = None,
         learning_rate: float | None = None,
-        lr_scheduler: Any = None,
-        sym: Any = None,
+        lr_scheduler: LRScheduler | None = None,
+        sym: Symbol | None = None,
         begin_num_update: int = 0,
         multi_precision: bool = False,
-        param_dict: Mapping[int, Any] | None = None,
+        param_dict: Mapping[Any, object] | None = None,
         aggregate_num: int | None = None,
         use_fused_step: bool | None = None,
     ) -> None:
@@ -51,8 +57,10 @@ class Optimizer:
         self.aggregate_num, self.use_fused_step = aggregate_num or 1, bool(use_fused_step)
         self.begin_num_update = self.num_update = begin_num_update
         self.idx2name, self.param_dict = dict(param_idx2name or {}), dict(param_dict or {})
-        self._index_update_count: dict[Any, int] = {}
-        self.sym_info: Any = () if sym is None else (sym.attr_dict(), sym.list_arguments())
+        self._index_update_count: dict[Index, int] = {}
+        self.sym_info: tuple[dict[str, dict[str, str]], list[str]] | tuple[()] = (
+            () if sym is None else (sym.attr_dict(), sym.list_arguments())
+        )
         self.set_lr_mult({})
         self.set_wd_mult({})
 
@@ -62,7 +70,7 @@ class Optimizer:
         return _registry.register(klass)
 
     @staticmethod
-    def create_optimizer(name: Any, **kwargs: Any) -> Optimizer:
+    def create_optimizer(name: str | Optimizer, **kwargs: Any) -> Optimizer:
         """An instance of the registered class `name`."""
         return _registry.create(name, **kwargs)
 
@@ -95,7 +103,7 @@ class Optimizer:
         attributes, names = self.sym_info or ({}, ())
         return {n: float(attributes[n][key]) for n in names if key in attributes.get(n, ())}
 
-    def create_state(self, index: Any, weight: Any) -> Any:
+    def create_state(self, index: Index, weight: BaseArray) -> Any:
         """Whatever `update` keeps for one weight between steps."""
 
     def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
@@ -103,15 +111,27 @@ class Optimizer:
         lists = _as_lists(index, weight, grad, state)
         (self.fused_step if self.use_fused_step else self.step)(*lists)
 
-    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+    def step(
+        self,
+        indices: Sequence[Index],
+        weights: Sequence[BaseArray],
+        grads: Sequence[BaseArray],
+        states: Sequence[Any],
+    ) -> None:
         """`update`, of lists."""
         raise NotImplementedError(f"{type(self).__name__} must define update or step")
 
-    def fused_step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+    def fused_step(
+        self,
+        indices: Sequence[Index],
+        weights: Sequence[BaseArray],
+        grads: Sequence[BaseArray],
+        states: Sequence[Any],
+    ) -> None:
         """What takes the place of `step` with `use_fused_step`."""
         self.step(indices, weights, grads, states)
 
-    def create_state_multi_precision(self, index: Any, weight: Any) -> Any:
+    def create_state_multi_precision(self, index: Index, weight: BaseArray) -> Any:
         """`create_state`; with `multi_precision`, after a float32 copy of a float16 weight."""
         if not self._has_master(weight):
             return self.create_state(index, weight)
@@ -126,7 +146,7 @@ class Optimizer:
         for call in zip(*_as_lists(index, weight, grad, state), strict=True):
             self._update_one(*call)
 
-    def _update_one(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+    def _update_one(self, index: Index, weight: BaseArray, grad: BaseArray, state: object) -> None:
         if not self._has_master(weight):
             self.update(*_as_in_dialect(index, weight, grad, state))
             return
@@ -137,16 +157,16 @@ class Optimizer:
         else:
             weight[...] = master
 
-    def _is_lazy_for(self, grad: Any) -> bool:
+    def _is_lazy_for(self, grad: BaseArray) -> bool:
         """Whether `update` is known to change only the rows that `grad` stores."""
         return False
 
     def _prepare(
         self,
-        indices: Sequence[Any],
-        weights: Sequence[Any],
-        grads: Sequence[Any],
-        states: Sequence[Any],
+        indices: Sequence[Index],
+        weights: Sequence[BaseArray],
+        grads: Sequence[BaseArray],
+        states: Sequence[object],
     ) -> Callable[[], None]:
         """A function that updates all these weights, each time that it is called unrecorded."""
         calls = list(zip(indices, weights, grads, states, strict=True))
@@ -157,34 +177,34 @@ class Optimizer:
 
         return update_each
 
-    def _has_master(self, weight: Any) -> bool:
+    def _has_master(self, weight: BaseArray) -> bool:
         return self.multi_precision and weight.dtype == FLOAT16
 
-    def _update_count(self, index: Any) -> None:
+    def _update_count(self, index: Index | Sequence[Index]) -> None:
         counts = self._index_update_count
         for each in index if isinstance(index, (list, tuple)) else (index,):
             counts[each] = counts.get(each, self.begin_num_update) + 1
             self.num_update = max(counts[each], self.num_update)
 
-    def _get_lr(self, index: Any) -> float:
+    def _get_lr(self, index: Index) -> float:
         return self.learning_rate * self._multiplier(index, "lr_mult")
 
-    def _get_wd(self, index: Any) -> float:
+    def _get_wd(self, index: Index) -> float:
         return self.wd * self._multiplier(index, "wd_mult")
 
-    def _get_lrs(self, indices: Sequence[Any]) -> list[float]:
+    def _get_lrs(self, indices: Sequence[Index]) -> list[float]:
         return [self._get_lr(index) for index in indices]
 
-    def _get_wds(self, indices: Sequence[Any]) -> list[float]:
+    def _get_wds(self, indices: Sequence[Index]) -> list[float]:
         return [self._get_wd(index) for index in indices]
 
-    def _multiplier(self, index: Any, kind: str) -> float:
+    def _multiplier(self, index: Index, kind: str) -> float:
         if index in self.param_dict:
             return getattr(self.param_dict[index], kind)
         table = getattr(self, kind)
         return table.get(index, table.get(self.idx2name.get(index), 1.0))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "param_dict": {}}
 
 
@@ -206,11 +226,11 @@ class RuleOptimizer(Optimizer):
     _decay_in_1_9: ClassVar = "decay"
     _decay_in_2: ClassVar = "decay"
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         """The keyword arguments of `_rule` for this step of this weight."""
         return {"lr": self._get_lr(index)}
 
-    def create_state(self, index: Any, weight: Any) -> Any:
+    def create_state(self, index: Index, weight: BaseArray) -> Any:
         like = weight._array
         zeros = (
             filled(like.shape, 0, like.dtype, like.buffer.device) for _ in range(self._state_count)
@@ -218,19 +238,25 @@ class RuleOptimizer(Optimizer):
         states = tuple(wrap(array, weight._is_numpy) for array in zeros)
         return states if len(states) > 1 else next(iter(states), None)
 
-    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+    def step(
+        self,
+        indices: Sequence[Index],
+        weights: Sequence[BaseArray],
+        grads: Sequence[BaseArray],
+        states: Sequence[object],
+    ) -> None:
         with changed(recording=False):
-            for index, *operands in zip(indices, weights, grads, states, strict=True):
+            for index, weight, grad, state in zip(indices, weights, grads, states, strict=True):
                 numbers = self._all_numbers(index)
-                step(self._rule, _arrays(*operands), numbers, lazy=self.lazy_update)
+                step(self._rule, _arrays(weight, grad, state), numbers, lazy=self.lazy_update)
 
     def _overrides(self, *methods: str) -> bool:
         return any(getattr(type(self), m) is not getattr(RuleOptimizer, m) for m in methods)
 
-    def _is_lazy_for(self, grad: Any) -> bool:
+    def _is_lazy_for(self, grad: BaseArray) -> bool:
         return self.lazy_update and grad.stype == "row_sparse" and not self._overrides(*_STEPPING)
 
-    def _all_numbers(self, index: Any) -> dict[str, float]:
+    def _all_numbers(self, index: Index) -> dict[str, float]:
         """`_numbers`, and those for preparing the gradient, less any that would do nothing."""
         self._update_count(index)
         decay = self._get_wd(index), self._decay_in_2 if dialect.is_2 else self._decay_in_1_9
@@ -239,10 +265,10 @@ class RuleOptimizer(Optimizer):
 
     def _prepare(
         self,
-        indices: Sequence[Any],
-        weights: Sequence[Any],
-        grads: Sequence[Any],
-        states: Sequence[Any],
+        indices: Sequence[Index],
+        weights: Sequence[BaseArray],
+        grads: Sequence[BaseArray],
+        states: Sequence[object],
     ) -> Callable[[], None]:
         is_customised = self._overrides("update_multi_precision", *_STEPPING)
         singly, fused, groups = [], [], []
@@ -263,7 +289,7 @@ class RuleOptimizer(Optimizer):
         return update_all
 
 
-def _arrays(weight: Any, grad: Any, state: Any) -> list[Array]:
+def _arrays(weight: BaseArray, grad: BaseArray, state: object) -> list[Array]:
     return [
         weight._array,
         grad._array,
@@ -280,7 +306,7 @@ def _as_in_dialect(*call: Any) -> Sequence[Any]:
     return _as_lists(*call) if dialect.is_2 else call
 
 
-def by_dialect(given: Any, in_1_9: Any, in_2: Any) -> Any:
+def by_dialect(given: Default | None, in_1_9: Default, in_2: Default) -> Default:
     """An argument, or its default where the releases of MXNet disagree on that."""
     return given if given is not None else in_2 if dialect.is_2 else in_1_9
 
@@ -289,7 +315,7 @@ def rate_first_in_2(init: Method) -> Method:
     """Decorate a constructor whose first parameter MXNet 2.0 changed to `learning_rate`."""
 
     @functools.wraps(init)
-    def construct(self: Optimizer, *args: Any, **kwargs: Any) -> None:
+    def construct(self: Optimizer, *args: object, **kwargs: object) -> None:
         if not (dialect.is_2 and args):
             init(self, *args, **kwargs)
         elif len(args) <= 2:

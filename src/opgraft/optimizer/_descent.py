@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import ArgumentError
+from opgraft._interface.base_array import BaseArray
 from opgraft._operators.classic.optimizers import rules
-from opgraft.optimizer._base import Optimizer, RuleOptimizer, by_dialect, rate_first_in_2, register
+from opgraft.optimizer._base import (
+    Index,
+    Optimizer,
+    RuleOptimizer,
+    by_dialect,
+    rate_first_in_2,
+    register,
+)
 
 _WARMUP_POWERS = {"linear": 1, "power2": 2, "sqrt": 0.5}
 
@@ -21,7 +30,7 @@ class _WithMomentum(RuleOptimizer):
     def _state_count(self) -> int:  # type: ignore[override]
         return int(self.momentum != 0)
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         return {"lr": self._get_lr(index), "momentum": self.momentum}
 
 
@@ -68,7 +77,7 @@ class Signum(_WithMomentum):
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.momentum, self.wd_lh = momentum, wd_lh
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         return {**super()._numbers(index), "wd_lh": self.wd_lh}
 
 
@@ -83,10 +92,10 @@ class DCASGD(_WithMomentum):
         super().__init__(**kwargs)
         self.momentum, self.lamda = momentum, lamda
 
-    def create_state(self, index: Any, weight: Any) -> Any:
+    def create_state(self, index: Index, weight: BaseArray) -> tuple[BaseArray | None, BaseArray]:
         return super().create_state(index, weight), weight.copy()
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         return {**super()._numbers(index), "lamda": self.lamda}
 
 
@@ -100,7 +109,7 @@ class SGLD(RuleOptimizer):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         rate = self._get_lr(index)
         return {"lr": rate, "deviation": math.sqrt(rate)}
 
@@ -131,15 +140,15 @@ class LARS(_WithMomentum):
         self.momentum, self.eta = momentum, eta
         self.eps = by_dialect(eps if epsilon is None else epsilon, 0.0, 1e-8)
         self.momentum_correction = by_dialect(momentum_correction, True, False)
-        self._last_rates: dict[Any, float] = {}
+        self._last_rates: dict[Index, float] = {}
 
-    def set_wd_mult(self, args_wd_mult: Any) -> None:
+    def set_wd_mult(self, args_wd_mult: Mapping[Any, float]) -> None:
         """Scale the decay of some weights. Of named ones, gammas have none either."""
         gammas = (name for name in self.idx2name.values() if name.endswith("_gamma"))
         exempt = {} if dialect.is_2 else dict.fromkeys(gammas, 0.0)
         super().set_wd_mult({**exempt, **self._declared("__wd_mult__"), **args_wd_mult})
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         numbers, rate = super()._numbers(index), self.learning_rate
         if self.momentum_correction and (last := self._last_rates.get(index)):
             numbers["momentum"] *= rate / last
@@ -177,10 +186,16 @@ class LBSGD(SGD):
         self.warmup_strategy, self.warmup_epochs = warmup_strategy, warmup_epochs
         self.batch_scale, self.updates_per_epoch = batch_scale, updates_per_epoch
         self.init_updates, self.num_epochs = begin_epoch * updates_per_epoch, num_epochs
-        self._sums: dict[Any, Any] = {}
+        self._sums: dict[Index, BaseArray] = {}
         self._factor = 1.0
 
-    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+    def step(
+        self,
+        indices: Sequence[Index],
+        weights: Sequence[BaseArray],
+        grads: Sequence[BaseArray],
+        states: Sequence[object],
+    ) -> None:
         for index, weight, grad, state in zip(indices, weights, grads, states, strict=True):
             seen = self._index_update_count.get(index, self.begin_num_update) + 1
             count = self.init_updates + seen - self.begin_num_update
@@ -199,11 +214,11 @@ class LBSGD(SGD):
         progress = 1 if count >= length else count / length
         return 1 + (self.batch_scale - 1) * progress ** _WARMUP_POWERS[self.warmup_strategy]
 
-    def _trust(self, index: Any, weight: Any, grad: Any) -> float:
+    def _trust(self, index: Index, weight: BaseArray, grad: BaseArray) -> float:
         size, slope = (rules.sum_of_squares(x._array).read("LBSGD").item() for x in (weight, grad))
         return min(max(math.sqrt(size / (slope + self._get_wd(index) * size + 1e-18)), 0.01), 100)
 
-    def _numbers(self, index: Any) -> dict[str, float]:
+    def _numbers(self, index: Index) -> dict[str, float]:
         return {**super()._numbers(index), "lr": self._get_lr(index) * self._factor}
 
 
@@ -211,9 +226,15 @@ class LBSGD(SGD):
 class Test(Optimizer):
     """Adds the rescaled gradient to the weight, which makes a key-value store easy to check."""
 
-    def create_state(self, index: Any, weight: Any) -> Any:
+    def create_state(self, index: Index, weight: BaseArray) -> BaseArray:
         return weight.zeros_like()
 
-    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+    def step(
+        self,
+        indices: Sequence[Index],
+        weights: Sequence[BaseArray],
+        grads: Sequence[BaseArray],
+        states: Sequence[BaseArray],
+    ) -> None:
         for weight, grad, state in zip(weights, grads, states, strict=True):
             weight[:] = state[:] = weight + grad * self.rescale_grad

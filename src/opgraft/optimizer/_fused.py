@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
-from opgraft._operators.classic.optimizers.rules import step
+from opgraft._operators.classic.optimizers.rules import Rule, step
 from opgraft._ops.elementwise import astype
 from opgraft._ops.index import slice_axis
 from opgraft._runtime.cache import TraceCache
@@ -25,10 +24,10 @@ class FusedStep:
     The numbers that steer the rule are inputs of the graph, so a new rate compiles nothing.
     """
 
-    def __init__(self, rule: Callable[..., Any], groups: Sequence[Sequence[Array]]) -> None:
+    def __init__(self, rule: Rule, groups: Sequence[Sequence[Array]]) -> None:
         self._rule, self._counts = rule, tuple(map(len, groups))
         self._arrays = [array for group in groups for array in group]
-        self._latest: tuple[Layout, Any] = [], None
+        self._latest: tuple[Layout, Trace | bool | None] = [], None
 
     def __call__(self, numbers: Sequence[dict[str, float]]) -> None:
         layout = list(map(tuple, numbers))

@@ -12,14 +12,16 @@ from opgraft import lr_scheduler
 from opgraft._arrays.handle import Handle, wrap
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
+from opgraft._core.device import Device
 from opgraft._core.errors import KindError
 from opgraft._core.state import changed
 from opgraft._core.types import Tensor, leaves, map_leaves
 from opgraft._formats import archive, tree
 from opgraft._formats.files import FormatError
-from opgraft.optimizer._base import Optimizer
+from opgraft._interface.base_array import BaseArray
+from opgraft.optimizer._base import Index, Optimizer
 
-_PACKERS: dict[str, Any] = {
+_PACKERS: dict[str, Callable[[numpy.ndarray], object]] = {
     "nd": lambda data: wrap(Array(Buffer(data)), is_numpy=False),
     "np": lambda data: wrap(Array(Buffer(data)), is_numpy=True),
     "numpy": numpy.array,
@@ -37,7 +39,7 @@ class Updater:
     def __init__(self, optimizer: Optimizer) -> None:
         self.optimizer = optimizer
         self.states: dict[Any, Any] = {}
-        self.states_synced: dict[Any, bool] = {}
+        self.states_synced: dict[Index, bool] = {}
         self.aggregate_updates = True
 
     def __call__(self, index: Any, grad: Any, weight: Any) -> None:
@@ -48,7 +50,7 @@ class Updater:
             self._prepare(index, grad, weight)()
 
     def _prepare(
-        self, indices: Sequence[Any], grads: Sequence[Any], weights: Sequence[Any]
+        self, indices: Sequence[Index], grads: Sequence[BaseArray], weights: Sequence[BaseArray]
     ) -> Callable[[], None]:
         """A function that makes this update, for as long as `states` holds the same objects."""
         for key, array in zip(indices, weights, strict=True):
@@ -59,10 +61,10 @@ class Updater:
             self.states_synced[key] = True
         return self.optimizer._prepare(indices, weights, grads, [self.states[i] for i in indices])
 
-    def sync_state_context(self, state: Any, context: Any) -> Any:
+    def sync_state_context(self, state: object, context: Device) -> Any:
         """`state`, with its arrays on the device `context`."""
 
-        def moved(leaf: Any) -> Any:
+        def moved(leaf: object) -> object:
             return leaf.as_in_context(context) if hasattr(leaf, "as_in_context") else leaf
 
         return map_leaves(moved, state)
@@ -109,7 +111,7 @@ class Updater:
         self.states = _renumbered(states, indices)
         self.states_synced = dict.fromkeys(self.states, False)
 
-    def _own_indices(self, roster: Any) -> dict[int, int]:
+    def _own_indices(self, roster: object) -> dict[int, int]:
         """For each index in a file, the one that the same parameter has here.
 
         Parameters are matched by name. Names such as `dense9_weight` vary from one copy of a model
@@ -124,12 +126,12 @@ class Updater:
             return {index: ours[name] for name, index in roster}
         return {old: new for (_, old), (_, new) in zip(roster, self._roster, strict=False)}
 
-    def _shapes(self) -> dict[Any, tuple[int, ...]]:
+    def _shapes(self) -> dict[Index, tuple[int, ...]]:
         """Those of a trainer's parameters, where they are settled."""
         shapes = {key: getattr(x, "shape", None) for key, x in self.optimizer.param_dict.items()}
         return {key: tuple(shape) for key, shape in shapes.items() if shape and min(shape) > 0}
 
-    def _require_shapes(self, saved: Any) -> None:
+    def _require_shapes(self, saved: object) -> None:
         if not isinstance(saved, dict):
             raise FormatError("its list of shapes is damaged")
         for key, shape in self._shapes().items():
@@ -139,7 +141,7 @@ class Updater:
                     f"{saved[key]}, not {shape}"
                 )
 
-    def _restore(self, kind: str, settings: dict[str, Any], plan: Any) -> None:
+    def _restore(self, kind: str, settings: dict[str, object], plan: Any) -> None:
         optimizer, schedule = self.optimizer, None
         if kind != type(optimizer).__name__:
             raise FormatError(
@@ -156,7 +158,7 @@ def get_updater(optimizer: Optimizer) -> Updater:
     return Updater(optimizer)
 
 
-def _is_entry(entry: Any) -> bool:
+def _is_entry(entry: object) -> bool:
     return isinstance(entry, tuple) and tuple(map(type, entry)) == (str, int)
 
 
@@ -168,7 +170,7 @@ def _renumbered(table: Any, indices: dict[int, int]) -> Any:
     return {indices.get(key, key): value for key, value in table.items() if key not in taken}
 
 
-def _described(thing: Any) -> tuple[str, dict[str, Any]] | None:
+def _described(thing: object) -> tuple[str, dict[str, object]] | None:
     """The name of an object's class, and those of its attributes that are data."""
     if thing is None:
         return None
@@ -180,7 +182,7 @@ def _described(thing: Any) -> tuple[str, dict[str, Any]] | None:
     }
 
 
-def _schedule_of_kind(kind: str, current: Any) -> Any:
+def _schedule_of_kind(kind: str, current: object) -> object:
     if type(current).__name__ == kind:
         return current
     if kind not in lr_scheduler.__all__:
@@ -188,7 +190,7 @@ def _schedule_of_kind(kind: str, current: Any) -> Any:
     return object.__new__(getattr(lr_scheduler, kind))
 
 
-def _unpacked(value: Any) -> tuple[str, Tensor]:
+def _unpacked(value: object) -> tuple[str, Tensor]:
     if isinstance(value, Handle):
         return "np" if value._is_numpy else "nd", value._array.read("saving states")
     if isinstance(value, numpy.ndarray):

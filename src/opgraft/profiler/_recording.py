@@ -24,7 +24,7 @@ class _Profile:
         self.events: list[dict[str, Any]] = []
         self.first_counted = 0  # `dumps(reset=True)` keeps earlier events for the trace.
 
-    def add(self, phase: str, category: str, name: str, **fields: Any) -> None:
+    def add(self, phase: str, category: str, name: str, **fields: object) -> None:
         if self.is_running:
             where = {"pid": os.getpid(), "tid": threading.get_native_id(), "ts": now()}
             self.events.append({"ph": phase, "cat": category, "name": name, **where, **fields})
@@ -36,7 +36,7 @@ class _Profile:
 profile = _Profile()
 
 
-def set_config(*, filename: Path = "profile.json", **flags: Any) -> None:
+def set_config(*, filename: Path = "profile.json", **flags: object) -> None:
     """Choose the file that `dump` writes. Whatever MXNet's flags say, all times are kept."""
     if unknown := flags.keys() - _FLAGS:
         raise KindError(f"the profiler has no setting {min(unknown)!r}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, BinaryIO, Self
 
 from opgraft._core.errors import ArgumentError, RequirementError
@@ -87,7 +87,7 @@ class MXRecordIO:
     def __del__(self) -> None:
         self.close()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         if self.is_open:
             self._require_reader()
         own = "_file", "_lock", "_output"
@@ -103,16 +103,16 @@ class MXIndexedRecordIO(MXRecordIO):
     """Records that are found by key, through a text file of keys and positions."""
 
     def __init__(
-        self, idx_path: Path, uri: Path, flag: str, key_type: Callable[[Any], Any] = int
+        self, idx_path: Path, uri: Path, flag: str, key_type: Callable[[Any], Hashable] = int
     ) -> None:
         self.idx_path, self.key_type = os.fspath(idx_path), key_type
-        self.fidx: Any = None
+        self.fidx: io.TextIOWrapper | None = None
         super().__init__(uri, flag)
 
     def open(self) -> None:
         super().open()
-        self.idx: dict[Any, int] = {}
-        self.keys: list[Any] = []
+        self.idx: dict[Hashable, int] = {}
+        self.keys: list[Hashable] = []
         if self._output:
             index = self._output.files[1]
             self.fidx = io.TextIOWrapper(index, "utf-8", newline="\n", write_through=True)
@@ -120,7 +120,7 @@ class MXIndexedRecordIO(MXRecordIO):
         entries = lists.read_index(self.idx_path, self.key_type)
         self.idx, self.keys = lists.by_key(self.idx_path, entries), [key for key, _ in entries]
 
-    def _enter(self, key: Any, position: int) -> None:
+    def _enter(self, key: Hashable, position: int) -> None:
         self.idx[key] = position
         self.keys.append(key)
 
@@ -131,7 +131,7 @@ class MXIndexedRecordIO(MXRecordIO):
         super().close()
         self.fidx = None
 
-    def seek(self, idx: Any) -> None:
+    def seek(self, idx: Hashable) -> None:
         """Go to the record with the key `idx`."""
         self._prepare("r")
         self._file.seek(self.idx[idx])
@@ -141,7 +141,7 @@ class MXIndexedRecordIO(MXRecordIO):
         self._prepare("w")
         return self._file.tell()
 
-    def read_idx(self, idx: Any) -> bytes:
+    def read_idx(self, idx: Hashable) -> bytes:
         """The record with the key `idx`."""
         self._prepare("r")
         with self._lock:
@@ -151,7 +151,7 @@ class MXIndexedRecordIO(MXRecordIO):
             raise ArgumentError(f"{self.uri} ends before record {idx!r} of {self.idx_path}")
         return record
 
-    def write_idx(self, idx: Any, buf: bytes) -> None:
+    def write_idx(self, idx: Hashable, buf: bytes) -> None:
         """Append a record under the key `idx`."""
         with self._lock:
             key, position = self.key_type(idx), self.tell()

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import numbers
 import struct
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy
 
 from opgraft._arrays.host import values_of
 from opgraft._core.errors import ArgumentError
 from opgraft._formats import pictures
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 _HEADER = struct.Struct("<IfQQ")
 
@@ -19,12 +22,12 @@ class IRHeader(NamedTuple):
     """What precedes an image. `flag` counts the labels if they are an array; `pack` sets it."""
 
     flag: int
-    label: Any
+    label: float | numpy.ndarray
     id: int
     id2: int
 
 
-def pack(header: Any, s: bytes) -> bytes:
+def pack(header: tuple[int, ArrayLike, int, int], s: bytes) -> bytes:
     """A record that holds an `IRHeader` and the bytes `s`."""
     _, label, first_id, second_id = header
     if isinstance(label, numbers.Number):
@@ -44,13 +47,18 @@ def unpack(s: bytes) -> tuple[IRHeader, bytes]:
     return header, s[end:]
 
 
-def pack_img(header: Any, img: Any, quality: int = 95, img_fmt: str = ".jpg") -> bytes:
+def pack_img(
+    header: tuple[int, ArrayLike, int, int],
+    img: ArrayLike,
+    quality: int = 95,
+    img_fmt: str = ".jpg",
+) -> bytes:
     """A record that holds an `IRHeader` and an image, whose channels are in OpenCV's BGR order."""
     pixels = pictures.swap_red_and_blue(values_of(img))
     return pack(header, pictures.encode(pixels, img_fmt, quality))
 
 
-def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, Any]:
+def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, numpy.ndarray]:
     """The inverse of `pack_img`. An `iscolor` of 1 forces colour, and one of 0 grey."""
     header, encoded = unpack(s)
     pixels = pictures.decode(encoded, pictures.channels_for(iscolor), upright=iscolor >= 0)

@@ -14,8 +14,10 @@ from opgraft._core.dim import may_equal
 from opgraft._core.errors import MissingGradientError, describe
 from opgraft._core.process import settings
 from opgraft._core.state import changed, unobserved
+from opgraft._core.types import DType
 from opgraft._graph.capture import Capture
 from opgraft._graph.ir import Value
+from opgraft._interface.base_array import BaseArray
 from opgraft._transforms.hybrid import Hybrid
 from opgraft.test_utils._environment import environment
 from opgraft.test_utils._slopes import disagreement
@@ -28,13 +30,13 @@ _SLOPE_SLACK = {2: 1e-1, 4: 5e-3, 8: 1e-5}
 
 
 def check_op(
-    op: Any,
-    *samples: Any,
+    op: str | Callable[..., object],
+    *samples: object,
     grad: bool | Collection[int] | None = None,
     mutates: Collection[int] = (),
     rtol: float | None = None,
     atol: float | None = None,
-    **options: Any,
+    **options: object,
 ) -> None:
     """Raise an `AssertionError` that says what is wrong with `op`, if the samples show anything.
 
@@ -146,7 +148,9 @@ class _Checker:
             if is_same_function and not _agree(written.grads[position], grad):
                 raise _Fault(f"the gradient of input {position} is right only in float64")
 
-    def _loss(self, inputs: list[Input], position: int, usual: list[Input], values: Any) -> float:
+    def _loss(
+        self, inputs: list[Input], position: int, usual: list[Input], values: numpy.ndarray
+    ) -> float:
         """The sum whose gradient `_run` takes, with other values for one input."""
         moved = [x.holding(values) if i == position else x for i, x in enumerate(inputs)]
         with autograd.train_mode():
@@ -172,7 +176,7 @@ class _Checker:
         """The replays get other values too, which shows anything that the trace has frozen."""
         block = Hybrid(str(self.trial))
 
-        def hybridized(*arrays: Any) -> list[Any]:
+        def hybridized(*arrays: BaseArray) -> list[BaseArray]:
             return block(self.trial, arrays, {})
 
         others = [x.holding(x.values * 0.875) if x.is_inexact else x for x in self.inputs]
@@ -234,7 +238,7 @@ class _Checker:
             raise _Fault(f"{name} differs {when}: at {list(place)}, {a[place]} and {b[place]}")
 
 
-def _backward(results: Sequence[Any], variables: Sequence[Any]) -> None:
+def _backward(results: Sequence[BaseArray], variables: Sequence[BaseArray]) -> None:
     """Differentiate a weighted sum of `results`. A variable that it misses gets zeros."""
     heads = {
         i: x
@@ -247,14 +251,14 @@ def _backward(results: Sequence[Any], variables: Sequence[Any]) -> None:
         autograd.backward([*heads.values(), *variables], weights)
 
 
-def _head(position: int, output: Any) -> Any:
+def _head(position: int, output: BaseArray) -> Any:
     """An output's weights in the sum, the same on every call."""
     generator = numpy.random.default_rng(position)
     signs = generator.choice([-1, 1], output.shape)
     return numpy.asarray(signs * generator.uniform(0.5, 1.5, output.shape), output.dtype)
 
 
-def _widened(values: Any) -> Any:
+def _widened(values: numpy.ndarray) -> numpy.ndarray:
     is_inexact = values.dtype.kind in "fc"
     return values.astype(numpy.promote_types(values.dtype, "float64")) if is_inexact else values
 
@@ -268,5 +272,5 @@ def _agree(narrow: Input, wide: Input) -> bool:
     return numpy.allclose(a, b, 0, gap + float(numpy.finfo(a.dtype).eps) * 100, equal_nan=True)
 
 
-def _width(dtype: Any) -> int:
+def _width(dtype: DType) -> int:
     return min(dtype.itemsize, 8)

@@ -7,8 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 import numpy
+from numpy.typing import ArrayLike, DTypeLike
 
 from opgraft._core.types import FLOAT16, FLOAT32, FLOAT64, DType
+from opgraft._interface.base_array import BaseArray
 
 Tolerance = float | dict[DType, float] | None
 _EXACT = {numpy.dtype(code): 0 for code in "?bBhHiIqQ"}
@@ -29,20 +31,20 @@ def default_numeric_eps() -> dict[DType, float]:
     return {FLOAT16: 2**-6, FLOAT32: 2**-9, FLOAT64: 2**-14}
 
 
-def effective_dtype(dat: Any) -> DType:
+def effective_dtype(dat: ArrayLike) -> DType:
     """The dtype whose tolerances apply to an array; of a complex one, that of its parts."""
     dtype = numpy.dtype(dat.dtype) if hasattr(dat, "dtype") else numpy.asarray(dat).dtype
     return numpy.finfo(dtype).dtype if dtype.kind == "c" else dtype
 
 
-def get_tolerance(dat: Any, tol: Tolerance, default_tol: dict[DType, float]) -> float:
+def get_tolerance(dat: ArrayLike, tol: Tolerance, default_tol: dict[DType, float]) -> float:
     """`tol` if it is a number; otherwise the array's entry in it, or else in `default_tol`."""
     if tol is not None and not isinstance(tol, dict):
         return tol
     return (default_tol | (tol or {}))[effective_dtype(dat)]
 
 
-def get_tols(x: Any, y: Any, rtol: Tolerance, atol: Tolerance) -> tuple[float, float]:
+def get_tols(x: ArrayLike, y: ArrayLike, rtol: Tolerance, atol: Tolerance) -> tuple[float, float]:
     """The relative and absolute tolerances for two arrays: those of the less precise."""
     return (
         max(get_tolerance(each, rtol, default_rtols()) for each in (x, y)),
@@ -50,12 +52,12 @@ def get_tols(x: Any, y: Any, rtol: Tolerance, atol: Tolerance) -> tuple[float, f
     )
 
 
-def get_rtol(rtol: float | None = None, dtype: Any = FLOAT64) -> float:
+def get_rtol(rtol: float | None = None, dtype: DTypeLike = FLOAT64) -> float:
     """`rtol`, or the default for `dtype`."""
     return default_rtols()[numpy.dtype(dtype)] if rtol is None else rtol
 
 
-def get_atol(atol: float | None = None, dtype: Any = FLOAT64) -> float:
+def get_atol(atol: float | None = None, dtype: DTypeLike = FLOAT64) -> float:
     """`atol`, or the default for `dtype`."""
     return default_atols()[numpy.dtype(dtype)] if atol is None else atol
 
@@ -65,17 +67,17 @@ def get_etol(etol: float | None = None) -> float:
     return etol or 0
 
 
-def on_host(array: Any) -> Any:
+def on_host(array: ArrayLike) -> numpy.ndarray:
     """Any array, number or nested list as a NumPy array."""
     return array.asnumpy() if hasattr(array, "asnumpy") else numpy.asarray(array)
 
 
-def same(a: Any, b: Any) -> bool:
+def same(a: ArrayLike, b: ArrayLike) -> bool:
     """Whether two arrays have exactly the same shape and values."""
     return numpy.array_equal(on_host(a), on_host(b))
 
 
-def same_array(array1: Any, array2: Any) -> bool:
+def same_array(array1: BaseArray, array2: BaseArray) -> bool:
     """Whether two opgraft arrays are the same memory, so that a write to one shows in the other."""
     first, second = array1._array, array2._array
     places = [(x.buffer, x.offset, x.actual_shape) for x in (first, second)]
@@ -83,8 +85,8 @@ def same_array(array1: Any, array2: Any) -> bool:
 
 
 def almost_equal(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     rtol: Tolerance = None,
     atol: Tolerance = None,
     equal_nan: bool = False,
@@ -96,8 +98,8 @@ def almost_equal(
 
 
 def assert_almost_equal(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     rtol: Tolerance = None,
     atol: Tolerance = None,
     names: Sequence[str] = ("a", "b"),
@@ -111,8 +113,8 @@ def assert_almost_equal(
 
 
 def assert_almost_equal_with_err(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     rtol: Tolerance = None,
     atol: Tolerance = None,
     etol: float | None = None,
@@ -140,8 +142,8 @@ def assert_almost_equal_with_err(
 
 
 def assert_almost_equal_ignore_nan(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     rtol: Tolerance = None,
     atol: Tolerance = None,
     names: Sequence[str] = ("a", "b"),
@@ -155,7 +157,7 @@ def assert_almost_equal_ignore_nan(
 
 
 def assert_allclose(
-    a: Any, b: Any, rtol: float = 1e-7, atol: float = 0, equal_nan: bool = True
+    a: ArrayLike, b: ArrayLike, rtol: float = 1e-7, atol: float = 0, equal_nan: bool = True
 ) -> None:
     """`assert_almost_equal` with NumPy's defaults."""
     assert_almost_equal(a, b, rtol, atol, equal_nan=equal_nan)
@@ -170,7 +172,12 @@ def compare_ndarray_tuple(t1: Any, t2: Any, rtol: Tolerance = None, atol: Tolera
         assert_almost_equal(t1, t2, rtol, atol)
 
 
-def assert_exception(f: Callable[..., Any], exception_type: Any, *args: Any, **kwargs: Any) -> None:
+def assert_exception(
+    f: Callable[..., object],
+    exception_type: type[BaseException] | tuple[type[BaseException], ...],
+    *args: object,
+    **kwargs: object,
+) -> None:
     """Assert that `f(*args, **kwargs)` raises `exception_type`."""
     try:
         f(*args, **kwargs)
@@ -179,19 +186,25 @@ def assert_exception(f: Callable[..., Any], exception_type: Any, *args: Any, **k
     raise AssertionError(f"{getattr(f, '__name__', f)} did not raise {exception_type}")
 
 
-def checkShapes(a: Any, b: Any) -> None:
+def checkShapes(a: numpy.ndarray | BaseArray, b: numpy.ndarray | BaseArray) -> None:
     """Assert that two arrays have one shape."""
     if a.shape != b.shape:
         raise AssertionError(f"the shapes differ: {a.shape} and {b.shape}")
 
 
-def locationError(a: Any, b: Any, index: Any, names: Sequence[str], maxError: bool = False) -> str:
+def locationError(
+    a: numpy.ndarray | BaseArray,
+    b: numpy.ndarray | BaseArray,
+    index: int | tuple[int, ...],
+    names: Sequence[str],
+    maxError: bool = False,
+) -> str:
     """A line that gives both arrays' values at `index`."""
     kind = "maximum error" if maxError else "error"
     return f"Location of {kind}: {index}, {names[0]}={a[index]:.8f}, {names[1]}={b[index]:.8f}"
 
 
-def _comparable(a: Any, b: Any, use_broadcast: bool) -> Sequence[Any]:
+def _comparable(a: ArrayLike, b: ArrayLike, use_broadcast: bool) -> Sequence[numpy.ndarray]:
     a, b = on_host(a), on_host(b)
     if a.shape == b.shape or use_broadcast:
         with suppress(ValueError):

@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy
 
 from opgraft._formats.files import Path, replacing
 from opgraft.gluon import utils
 from opgraft.gluon.data.vision import MNIST
 from opgraft.io import DataIter, NDArrayIter
+from opgraft.io._base import Batches, DataBatch
 from opgraft.io._files import _part
 
 _SERVER = "http://data.mxnet.io"
@@ -50,7 +53,7 @@ def get_bz2_data(data_dir: Path, data_name: str, url: str, data_origin_name: str
             shutil.copyfileobj(source, file)
 
 
-def get_mnist(path: Path | None = None) -> dict[str, Any]:
+def get_mnist(path: Path | None = None) -> dict[str, numpy.ndarray]:
     """`gluon.data.vision.MNIST(path)` as NumPy arrays, with pixels from 0 to 1.
 
     The keys are "train_data", "train_label", "test_data" and "test_label".
@@ -64,7 +67,7 @@ def get_mnist(path: Path | None = None) -> dict[str, Any]:
 
 
 def get_mnist_iterator(
-    batch_size: int, input_shape: Any, num_parts: int = 1, part_index: int = 0
+    batch_size: int, input_shape: Sequence[int], num_parts: int = 1, part_index: int = 0
 ) -> tuple[DataIter, DataIter]:
     """Batches of one part of `get_mnist()`: shuffled ones for training, and those for testing."""
     arrays = get_mnist()
@@ -135,10 +138,10 @@ def get_im2rec_path(home_env: str = "MXNET_HOME") -> str:
 class DummyIter(DataIter):
     """The first batch of `real_iter`, for ever. It keeps loading out of a measurement."""
 
-    def __init__(self, real_iter: Any) -> None:
+    def __init__(self, real_iter: Batches) -> None:
         super().__init__(real_iter.batch_size)
         self.real_iter, self.the_batch = real_iter, next(real_iter)
         self.provide_data, self.provide_label = real_iter.provide_data, real_iter.provide_label
 
-    def next(self) -> Any:
+    def next(self) -> DataBatch:
         return self.the_batch

@@ -95,14 +95,14 @@ def discard_stderr() -> Iterator[None]:
         os.close(original)
 
 
-def retry(n: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def retry(n: int) -> Callable[[Callable[..., object]], Callable[..., object]]:
     """Decorate a test that fails by chance, so that it fails only if `n` attempts do."""
     if n < 1:
         raise ArgumentError(f"a test needs at least one attempt, not {n}")
 
-    def decorate(test: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(test: Callable[..., object]) -> Callable[..., object]:
         @functools.wraps(test)
-        def attempts(*args: Any, **kwargs: Any) -> Any:
+        def attempts(*args: object, **kwargs: object) -> object:
             for _ in range(n - 1):
                 with suppress(AssertionError):
                     return test(*args, **kwargs)

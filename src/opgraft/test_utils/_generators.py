@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy
+from numpy.typing import ArrayLike
 
 from opgraft.test_utils._compare import on_host
 
-Generator = Callable[[int], Any]
+Generator = Callable[[int], "ArrayLike"]
+Bucket = float | Sequence[float]
 
 
 def mean_check(generator: Generator, mu: float, sigma: float, nsamples: int = 1000000) -> bool:
@@ -35,14 +36,14 @@ def gen_buckets_probs_with_ppf(
 
 
 def chi_square_check(
-    generator: Generator, buckets: Sequence[Any], probs: Sequence[float], nsamples: int = 1000000
-) -> tuple[float, Any, Any]:
+    generator: Generator, buckets: Sequence[Bucket], probs: Sequence[float], nsamples: int = 1000000
+) -> tuple[float, numpy.ndarray, numpy.ndarray]:
     """The p-value and the observed and expected counts. A bucket is `(low, high)` or one value."""
     from scipy.special import chdtrc
 
     samples = on_host(generator(nsamples))
 
-    def count(bucket: Any) -> int:
+    def count(bucket: Bucket) -> int:
         if not isinstance(bucket, tuple | list):
             return int(numpy.count_nonzero(samples == bucket))
         return int(numpy.count_nonzero((bucket[0] <= samples) & (samples < bucket[1])))
@@ -57,7 +58,7 @@ def chi_square_check(
 
 def verify_generator(
     generator: Generator,
-    buckets: Sequence[Any],
+    buckets: Sequence[Bucket],
     probs: Sequence[float],
     nsamples: int = 1000000,
     nrepeat: int = 5,

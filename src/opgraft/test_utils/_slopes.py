@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy
+
+from opgraft._core.types import DType
 
 _ELEMENTS = 48  # Of a larger input, this many are moved alone, and then all are moved together.
 _DIRECTIONS = 4
 
 
 def disagreement(
-    loss: Callable[[Any], float], at: Any, grad: Any, movable: Any, precision: Any, slack: float
+    loss: Callable[[numpy.ndarray], float],
+    at: numpy.ndarray,
+    grad: numpy.ndarray,
+    movable: numpy.ndarray,
+    precision: DType,
+    slack: float,
 ) -> str | None:
     """Where `grad` is not the slope of `loss` at `at`, if anywhere among the `movable` elements.
 
@@ -38,7 +44,7 @@ def disagreement(
     return None
 
 
-def _directions(at: Any, movable: Any) -> Iterator[tuple[str, Any]]:
+def _directions(at: numpy.ndarray, movable: numpy.ndarray) -> Iterator[tuple[str, numpy.ndarray]]:
     generator, lengths = numpy.random.default_rng(0), numpy.maximum(abs(at), 1) * movable
     places = numpy.argwhere(movable)
     for unit in (1, 1j) if at.dtype.kind == "c" else (1,):

@@ -7,14 +7,17 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy
+from numpy.typing import ArrayLike, DTypeLike
 
 from opgraft import ndarray
-from opgraft._arrays.handle import Handle
 from opgraft._arrays.promotion import is_scipy_sparse
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import FLOAT64
+from opgraft._core.types import FLOAT64, Shape
+from opgraft._interface.base_array import BaseArray
+from opgraft._interface.symbol import Symbol
 from opgraft._symbol.composition import ordered
+from opgraft._symbol.executor import Executor
 from opgraft.test_utils._compare import (
     Tolerance,
     assert_almost_equal,
@@ -23,14 +26,14 @@ from opgraft.test_utils._compare import (
 )
 from opgraft.test_utils._trial import repeatable
 
-Arrays = Sequence[Any] | Mapping[str, Any]  # In the symbol's order, or by name.
+Arrays = Sequence["ArrayLike"] | Mapping[str, "ArrayLike"]  # In the symbol's order, or by name.
 Requests = str | Sequence[str] | Mapping[str, str]
 _WARM_UP = 5  # Runs, by the end of which a graph is compiled.
 
 
 def simple_forward(
-    sym: Any, ctx: Device | None = None, is_train: bool = False, **inputs: Any
-) -> Any:
+    sym: Symbol, ctx: Device | None = None, is_train: bool = False, **inputs: ArrayLike
+) -> numpy.ndarray | list[numpy.ndarray]:
     """The symbol's output on NumPy arrays, or a list of its outputs."""
     arrays = {name: ndarray.array(values, ctx) for name, values in inputs.items()}
     outputs = [out.asnumpy() for out in sym.bind(ctx, arrays).forward(is_train)]
@@ -38,7 +41,7 @@ def simple_forward(
 
 
 def check_symbolic_forward(
-    sym: Any,
+    sym: Symbol,
     location: Arrays,
     expected: Arrays,
     rtol: Tolerance = None,
@@ -46,8 +49,8 @@ def check_symbolic_forward(
     aux_states: Arrays | None = None,
     ctx: Device | None = None,
     equal_nan: bool = False,
-    dtype: Any = numpy.float32,
-) -> list[Any]:
+    dtype: DTypeLike = numpy.float32,
+) -> list[BaseArray]:
     """Assert that the symbol gives the `expected` outputs at `location`, and return them.
 
     NumPy inputs are converted to `dtype`; "asnumpy" leaves each as it is.
@@ -63,7 +66,7 @@ def check_symbolic_forward(
 
 
 def check_symbolic_backward(
-    sym: Any,
+    sym: Symbol,
     location: Arrays,
     out_grads: Arrays | None,
     expected: Arrays,
@@ -74,8 +77,8 @@ def check_symbolic_backward(
     ctx: Device | None = None,
     grad_stypes: Mapping[str, str] | None = None,
     equal_nan: bool = False,
-    dtype: Any = numpy.float32,
-) -> dict[str, Any]:
+    dtype: DTypeLike = numpy.float32,
+) -> dict[str, BaseArray]:
     """Assert that backward writes, adds or leaves the `expected` gradients; return them by name."""
     arguments = _arrays(sym.list_arguments(), location, ctx, dtype)
     wanted = _by_name(list(arguments), expected)
@@ -96,7 +99,7 @@ def check_symbolic_backward(
 
 
 def check_numeric_gradient(
-    sym: Any,
+    sym: Symbol,
     location: Arrays,
     aux_states: Arrays | None = None,
     numeric_eps: float | None = None,
@@ -106,7 +109,7 @@ def check_numeric_gradient(
     use_forward_train: bool = True,
     ctx: Device | None = None,
     grad_stype_dict: Mapping[str, str] | None = None,
-    dtype: Any = numpy.float32,
+    dtype: DTypeLike = numpy.float32,
 ) -> None:
     """Assert that the symbol's gradients match finite differences.
 
@@ -140,13 +143,13 @@ def check_numeric_gradient(
 
 
 def numeric_grad(
-    executor: Any,
-    location: Mapping[str, Any],
-    aux_states: Mapping[str, Any] | None = None,
+    executor: Executor,
+    location: Mapping[str, ArrayLike],
+    aux_states: Mapping[str, ArrayLike] | None = None,
     eps: float = 1e-4,
     use_forward_train: bool = True,
-    dtype: Any = numpy.float32,
-) -> dict[str, Any]:
+    dtype: DTypeLike = numpy.float32,
+) -> dict[str, numpy.ndarray]:
     """The gradients of the sum of the first output, by central differences `eps` wide."""
     executor.copy_params_from(location)
     return {
@@ -156,37 +159,41 @@ def numeric_grad(
 
 
 def check_consistency(
-    sym: Any,
+    sym: Symbol | Sequence[Symbol],
     ctx_list: Sequence[Mapping[str, Any]],
     scale: float = 1.0,
     grad_req: str = "write",
-    arg_params: Mapping[str, Any] | None = None,
-    aux_params: Mapping[str, Any] | None = None,
+    arg_params: Mapping[str, ArrayLike] | None = None,
+    aux_params: Mapping[str, ArrayLike] | None = None,
     rtol: Tolerance = None,
     atol: Tolerance = None,
     raise_on_err: bool = True,
-    ground_truth: Mapping[str, Any] | None = None,
+    ground_truth: Mapping[str, ArrayLike] | None = None,
     equal_nan: bool = False,
     use_uniform: bool = False,
-    rand_type: Any = numpy.float64,
-) -> dict[str, Any]:
+    rand_type: DTypeLike = numpy.float64,
+) -> dict[str, ArrayLike]:
     """Assert that a symbol, or each of a list, agrees with itself when bound in different ways.
 
     Each of `ctx_list` holds the keywords of a `simple_bind`. The outputs and gradients of the most
     precise are the truth, unless that is given; it is returned by name.
     """
-    symbols = sym if isinstance(sym, list | tuple) else [sym] * len(ctx_list)
+    symbols = sym if isinstance(sym, Sequence) else [sym] * len(ctx_list)
     pairs = zip(symbols, ctx_list, strict=True)
     executors = [each.simple_bind(grad_req=grad_req, **keywords) for each, keywords in pairs]
 
-    def drawn(shape: Any) -> Any:
+    def drawn(shape: Shape) -> numpy.ndarray:
         uniform, normal = numpy.random.uniform, numpy.random.normal
         values = uniform(-scale, scale, shape) if use_uniform else normal(0, scale, shape)
         return values.astype(rand_type)
 
-    values = {name: drawn(x.shape) for name, x in executors[0].arg_dict.items()}
-    values |= dict.fromkeys(executors[0].aux_dict, 0) | {**(arg_params or {}), **(aux_params or {})}
-    heads: list[Any] = []
+    values = {
+        **{name: drawn(x.shape) for name, x in executors[0].arg_dict.items()},
+        **dict.fromkeys(executors[0].aux_dict, 0),
+        **(arg_params or {}),
+        **(aux_params or {}),
+    }
+    heads: list[numpy.ndarray] = []
     results = []
     for executor in executors:
         for name, array in (executor.arg_dict | executor.aux_dict).items():
@@ -211,8 +218,8 @@ def check_consistency(
 
 
 def check_speed(
-    sym: Any,
-    location: Mapping[str, Any] | None = None,
+    sym: Symbol,
+    location: Mapping[str, numpy.ndarray] | None = None,
     ctx: Device | None = None,
     N: int = 20,
     grad_req: Requests | None = None,
@@ -239,7 +246,7 @@ def check_speed(
     return seconds(N)
 
 
-def same_symbol_structure(sym1: Any, sym2: Any) -> bool:
+def same_symbol_structure(sym1: Symbol, sym2: Symbol) -> bool:
     """Whether two symbols apply the same operators in the same order."""
     first, second = (
         [node.operator and node.operator.name for node in ordered(each._ports)]
@@ -249,13 +256,18 @@ def same_symbol_structure(sym1: Any, sym2: Any) -> bool:
 
 
 def _slopes(
-    executor: Any, name: str, states: Mapping[str, Any], heads: Any, eps: float, is_train: bool
-) -> Any:
+    executor: Executor,
+    name: str,
+    states: Mapping[str, ArrayLike],
+    heads: Sequence[ArrayLike],
+    eps: float,
+    is_train: bool,
+) -> numpy.ndarray:
     """The gradient, for one argument, of the outputs weighted by `heads`."""
     array = executor.arg_dict[name]
     at = array.asnumpy()
 
-    def outputs(values: Any) -> list[Any]:
+    def outputs(values: numpy.ndarray) -> list[numpy.ndarray]:
         executor.copy_params_from({name: values}, states)
         return [out.asnumpy().astype(FLOAT64) for out in repeatable(executor.forward, is_train)]
 
@@ -273,9 +285,9 @@ def _slopes(
 
 def _assert_delivered(
     name: str,
-    expected: Any,
-    grad: Any,
-    before: Any,
+    expected: ArrayLike,
+    grad: BaseArray,
+    before: numpy.ndarray,
     request: str,
     rtol: Tolerance,
     atol: Tolerance,
@@ -289,28 +301,30 @@ def _assert_delivered(
 
 
 def _bound(
-    sym: Any,
+    sym: Symbol,
     location: Arrays,
     aux_states: Arrays | None,
     ctx: Device | None,
-    dtype: Any,
-    grads: Mapping[str, Any] | None = None,
+    dtype: DTypeLike,
+    grads: Mapping[str, BaseArray] | None = None,
     requests: Requests = "null",
-) -> Any:
+) -> Executor:
     arguments = _arrays(sym.list_arguments(), location, ctx, dtype)
     states = _arrays(sym.list_auxiliary_states(), aux_states or (), ctx, dtype)
     return sym.bind(ctx, arguments, grads, requests, states)
 
 
-def _arrays(names: Sequence[str], given: Arrays, ctx: Device | None, dtype: Any) -> dict[str, Any]:
+def _arrays(
+    names: Sequence[str], given: Arrays, ctx: Device | None, dtype: DTypeLike
+) -> dict[str, BaseArray]:
     named = _by_name(names, given)
     if named.keys() != set(names):
         raise ArgumentError(f"the symbol needs arrays for {list(names)}, not for {list(named)}")
     return {name: _array(named[name], ctx, dtype) for name in names}
 
 
-def _array(values: Any, ctx: Device | None, dtype: Any) -> Any:
-    if isinstance(values, Handle):
+def _array(values: Any, ctx: Device | None, dtype: DTypeLike) -> BaseArray:
+    if isinstance(values, BaseArray):
         return values
     values = values if is_scipy_sparse(values) else numpy.asarray(values)
     is_kept = isinstance(dtype, str) and dtype == "asnumpy"
@@ -327,16 +341,16 @@ def _requests(names: Sequence[str], given: Requests) -> dict[str, str]:
     return dict.fromkeys(names, "null") | _by_name(names, given)
 
 
-def _noise(like: Any, stype: str | None) -> Any:
+def _noise(like: BaseArray, stype: str | None) -> BaseArray:
     """Something for backward to overwrite, add to or leave."""
     values = numpy.random.normal(0, 0.01, like.shape)
     return _array(values, like.device, like.dtype).tostype(stype or "default")
 
 
-def _copies(arrays: Mapping[str, Any]) -> dict[str, Any]:
+def _copies(arrays: Mapping[str, BaseArray]) -> dict[str, BaseArray]:
     return {name: array.copy() for name, array in arrays.items()}
 
 
-def _doubled(arrays: Mapping[str, Any]) -> dict[str, Any]:
+def _doubled(arrays: Mapping[str, BaseArray]) -> dict[str, BaseArray]:
     floats = {name: x for name, x in arrays.items() if numpy.dtype(x.dtype).kind == "f"}
     return _copies(arrays) | {name: x.astype(FLOAT64) for name, x in floats.items()}

@@ -5,17 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from numpy.typing import ArrayLike, DTypeLike
+
 from opgraft import autograd, random
 from opgraft._core.types import Shape
+from opgraft._interface.base_array import BaseArray
+from opgraft.gluon import HybridBlock
+from opgraft.optimizer._base import Optimizer
 from opgraft.test_utils._compare import assert_almost_equal, compare_ndarray_tuple
 from opgraft.test_utils._inputs import rand_ndarray
 from opgraft.test_utils._trial import repeatable
 
 
 def check_gluon_hybridize_consistency(
-    net_builder: Callable[[], Any],
-    data_l: Sequence[Any],
-    numpy_func: Callable[..., Any] | None = None,
+    net_builder: Callable[[], HybridBlock],
+    data_l: Sequence[BaseArray],
+    numpy_func: Callable[..., ArrayLike] | None = None,
     test_grad: bool = True,
     rtol: float = 1e-4,
     atol: float = 1e-4,
@@ -25,7 +30,7 @@ def check_gluon_hybridize_consistency(
     `numpy_func`, if given, computes the expected output from NumPy inputs.
     """
 
-    def results(net: Any) -> list[Any]:
+    def results(net: HybridBlock) -> list[BaseArray]:
         inputs = [x.copy() for x in data_l]
         for x in inputs if test_grad else ():
             x.attach_grad()
@@ -49,10 +54,10 @@ def check_gluon_hybridize_consistency(
 
 
 def compare_optimizer(
-    opt1: Any,
-    opt2: Any,
+    opt1: Optimizer,
+    opt2: Optimizer,
     shape: Shape | Sequence[Shape] | None = None,
-    dtype: Any = "float32",
+    dtype: DTypeLike = "float32",
     w_stype: str = "default",
     g_stype: str = "default",
     rtol: float = 1e-4,
@@ -87,7 +92,13 @@ def compare_optimizer(
 
 
 def compare_optimizer_noise_seeded(
-    opt1: Any, opt2: Any, shapes: Any, dtype: Any, noise_seed: int, *args: Any, **kwargs: Any
+    opt1: Optimizer,
+    opt2: Optimizer,
+    shapes: Shape | Sequence[Shape],
+    dtype: DTypeLike,
+    noise_seed: int,
+    *args: Any,
+    **kwargs: Any,
 ) -> None:
     """`compare_optimizer`, for optimizers that draw random numbers."""
     compare_optimizer(opt1, opt2, shapes, dtype, *args, noise_seed=noise_seed, **kwargs)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy
+from numpy.typing import ArrayLike
 
 from opgraft._arrays.handle import Handle, unwrap_all, wrap
 from opgraft._arrays.mode import mode
@@ -17,6 +18,7 @@ from opgraft._core.errors import KindError, describe
 from opgraft._core.types import leaves, map_leaves
 from opgraft._graft.python.custom_op.operator import PROPS
 from opgraft._graft.python.decorated.signature import tolerant_signature
+from opgraft._interface.base_array import BaseArray
 from opgraft._operators.gate import public
 from opgraft._operators.table import OPERATORS, Operator
 from opgraft._ops import random
@@ -26,7 +28,7 @@ from opgraft._symbol.composition import named_arguments, named_inputs, with_defa
 class Input(NamedTuple):
     """What is needed to make one of a sample's arrays afresh."""
 
-    values: Any
+    values: numpy.ndarray
     stype: str = "default"
     is_numpy: bool | None = None
     device: Device | None = None
@@ -43,10 +45,10 @@ class Input(NamedTuple):
     def is_inexact(self) -> bool:
         return self.values.dtype.kind in "fc"
 
-    def holding(self, values: Any) -> Input:
+    def holding(self, values: ArrayLike) -> Input:
         return self._replace(values=numpy.asarray(values))
 
-    def array(self) -> Any:
+    def array(self) -> BaseArray:
         dense = from_host(self.values, None, usable_device(self.device))
         if self.stype == "default":
             return wrap(dense, self.is_numpy)
@@ -56,25 +58,27 @@ class Input(NamedTuple):
 class Trial:
     """A call whose arrays can be exchanged for others."""
 
-    def __init__(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    def __init__(
+        self, function: Callable[..., object], args: Sequence[object], kwargs: dict[str, Any]
+    ) -> None:
         self.function, self.arguments = function, (tuple(args), kwargs)
         self.operator: Operator | None = getattr(function, "_operator", None)
         self.inputs = [Input.of(leaf) for leaf in leaves(self.arguments) if _is_array(leaf)]
 
-    def __call__(self, *arrays: Any) -> list[Any]:
+    def __call__(self, *arrays: BaseArray) -> list[BaseArray]:
         """The operator's results on `arrays`."""
         args, kwargs = self._with(arrays)
         result = self.function(*args, **kwargs)
-        return [leaf for leaf in leaves(result) if isinstance(leaf, Handle)]
+        return [leaf for leaf in leaves(result) if isinstance(leaf, BaseArray)]
 
-    def declared_outputs(self, arrays: Sequence[Any]) -> int | None:
+    def declared_outputs(self, arrays: Sequence[BaseArray]) -> int | None:
         """How many results a symbol would expect, if the operator says."""
         if self.operator is None or self.operator.outputs is None:
             return None
         declared = self.operator.outputs(self._named(self.operator, arrays))
         return declared if isinstance(declared, int) else len(declared)
 
-    def declared_writes(self, arrays: Sequence[Any]) -> set[int]:
+    def declared_writes(self, arrays: Sequence[BaseArray]) -> set[int]:
         """The positions of the arrays that the operator says it writes to."""
         if self.operator is None or self.operator.mutates is None:
             return set()
@@ -84,7 +88,7 @@ class Trial:
         return {i for i, x in enumerate(arrays) if any(x._array is each for each in written)}
 
     def __str__(self) -> str:
-        def shown(leaf: Any) -> str:
+        def shown(leaf: object) -> str:
             return describe(leaf) if _is_array(leaf) else repr(leaf)
 
         args, kwargs = self.arguments
@@ -92,11 +96,11 @@ class Trial:
         name = getattr(self.function, "__name__", type(self.function).__name__)
         return f"{name}({', '.join(parts)})"
 
-    def _with(self, arrays: Sequence[Any]) -> Any:
+    def _with(self, arrays: Sequence[BaseArray]) -> Any:
         supply = iter(arrays)
         return map_leaves(lambda leaf: next(supply) if _is_array(leaf) else leaf, self.arguments)
 
-    def _named(self, operator: Operator, arrays: Sequence[Any]) -> dict[str, Any]:
+    def _named(self, operator: Operator, arrays: Sequence[BaseArray]) -> dict[str, Any]:
         return with_defaults(operator, named_arguments(operator, *unwrap_all(self._with(arrays))))
 
 
@@ -119,7 +123,7 @@ def trials(op: Any, samples: Sequence[Any], options: dict[str, Any]) -> list[Tri
     return [Trial(op, args, options | own) for args, own in zip(calls, keywords, strict=True)]
 
 
-def repeatable(function: Callable[..., Any], *args: Any) -> Any:
+def repeatable(function: Callable[..., Any], *args: object) -> Any:
     """Call `function` with the same random numbers as ever, leaving the user's stream as it is."""
     keys = random.stream.keys
     random.stream.restart(0)
@@ -129,16 +133,16 @@ def repeatable(function: Callable[..., Any], *args: Any) -> Any:
         random.stream.keys = keys
 
 
-def _is_array(leaf: Any) -> bool:
+def _is_array(leaf: object) -> bool:
     return isinstance(leaf, Handle | numpy.ndarray) or hasattr(leaf, "toarray")
 
 
-def _numbers_as_array(sample: Any) -> Any:
+def _numbers_as_array(sample: object) -> object:
     is_numbers = isinstance(sample, list) and all(type(n) in (int, float) for n in leaves(sample))
     return numpy.array(sample, "float32") if is_numbers else sample
 
 
-def _takes_one_input(op: Any, options: dict[str, Any]) -> bool:
+def _takes_one_input(op: Callable[..., object], options: dict[str, Any]) -> bool:
     operator: Operator | None = getattr(op, "_operator", None)
     if operator is not None and operator.inputs is not None:
         return len(named_inputs(operator, options)) == 1

@@ -6,7 +6,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opgraft._core.errors import UnsupportedError
 from opgraft._export.mxnet.graphs import attributes_of
@@ -14,8 +14,11 @@ from opgraft._formats.text import printable
 from opgraft._interface.symbol import Symbol
 from opgraft.visualization._network import Network, kind_of
 
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
 _SHOWN = ("act_type", "pool_type", "op_type", "kernel", "stride", "num_filter", "num_hidden")
-_COLOURS: dict[Any, str] = {
+_COLOURS: dict[str | None, str] = {
     None: "#a8d8c9",
     **dict.fromkeys(["Convolution", "Deconvolution", "FullyConnected"], "#f4a08c"),
     **dict.fromkeys(["Activation", "LeakyReLU"], "#f8efb0"),
@@ -29,7 +32,7 @@ def plot_network(
     title: str = "plot",
     save_format: str = "pdf",
     shape: Mapping[str, Sequence[int]] | None = None,
-    dtype: Mapping[str, Any] | None = None,
+    dtype: Mapping[str, DTypeLike] | None = None,
     node_attrs: Mapping[str, str] | None = None,
     hide_weights: bool = True,
 ) -> Any:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError
@@ -14,12 +14,18 @@ from opgraft._symbol.composition import Port, SymbolNode, named_inputs, ordered,
 from opgraft._symbol.inference.partial import as_partial, is_complete
 from opgraft._symbol.inference.shapes import Inference
 
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
 _WEIGHTS = ("weight", "bias", "gamma", "beta", "parameters", "_mean", "_var")
 
 
 class Network:
     def __init__(
-        self, symbol: Symbol, shapes: Mapping[str, Any] | None, dtypes: Mapping[str, Any] | None
+        self,
+        symbol: Symbol,
+        shapes: Mapping[str, Sequence[int]] | None,
+        dtypes: Mapping[str, DTypeLike] | None,
     ) -> None:
         if not isinstance(symbol, Symbol):
             raise KindError(f"expected a symbol, not a {type(symbol).__name__}")

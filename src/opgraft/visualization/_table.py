@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from opgraft._formats.text import printable
 from opgraft._interface.symbol import Symbol
@@ -24,7 +23,7 @@ def print_summary(
     network = Network(symbol, shape, None)
     ends = [int(line_length * end if positions[-1] <= 1 else end) for end in positions]
 
-    def row(*fields: Any) -> str:
+    def row(*fields: object) -> str:
         line = ""
         for field, end in zip(fields, ends, strict=True):
             line = f"{line}{printable(str(field))}"[:end].ljust(end)

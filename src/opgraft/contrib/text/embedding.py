@@ -16,6 +16,7 @@ from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError, RequirementError
 from opgraft._formats.files import FormatError, MissingFileError, Path
 from opgraft._formats.text import Lines
+from opgraft._interface.base_array import BaseArray
 from opgraft._interface.registry import Registry
 from opgraft.base import _as_list, data_dir
 from opgraft.contrib.text.vocab import Vocabulary
@@ -34,13 +35,15 @@ __all__ = [
 class _TokenEmbedding(Vocabulary):
     """A vocabulary with a row of `idx_to_vec` for each token."""
 
-    idx_to_vec: Any
+    idx_to_vec: BaseArray
 
     @property
     def vec_len(self) -> int:
         return self.idx_to_vec.shape[1]
 
-    def get_vecs_by_tokens(self, tokens: Any, lower_case_backup: bool = False) -> Any:
+    def get_vecs_by_tokens(
+        self, tokens: str | list[str], lower_case_backup: bool = False
+    ) -> BaseArray:
         """The vector of a token, or a row for each of a list of them.
 
         With `lower_case_backup`, one that is unknown is looked up again in lower case.
@@ -51,7 +54,7 @@ class _TokenEmbedding(Vocabulary):
         rows = self.idx_to_vec[numpy.array(self.to_indices(listed), "int64")]
         return rows if isinstance(tokens, list) else rows[0]
 
-    def update_token_vectors(self, tokens: Any, new_vectors: Any) -> None:
+    def update_token_vectors(self, tokens: str | list[str], new_vectors: BaseArray) -> None:
         """Replace the vector of a known token, or those of a list of them."""
         listed, shape = tokens if isinstance(tokens, list) else [tokens], new_vectors.shape
         if (shape if len(shape) != 1 else (1, *shape)) != (len(listed), self.vec_len):
@@ -88,7 +91,7 @@ class CustomEmbedding(_TokenEmbedding):
         pretrained_file_path: Path,
         elem_delim: str = " ",
         encoding: str = "utf8",
-        init_unknown_vec: Callable[..., Any] | None = None,
+        init_unknown_vec: Callable[..., BaseArray] | None = None,
         vocabulary: Vocabulary | None = None,
         **kwargs: Any,
     ) -> None:
@@ -157,7 +160,7 @@ class _Published(CustomEmbedding):
         self,
         pretrained_file_name: str | None = None,
         embedding_root: Path | None = None,
-        init_unknown_vec: Callable[..., Any] | None = None,
+        init_unknown_vec: Callable[..., BaseArray] | None = None,
         vocabulary: Vocabulary | None = None,
         **kwargs: Any,
     ) -> None:
@@ -194,7 +197,9 @@ class FastText(_Published):
 class CompositeEmbedding(_TokenEmbedding):
     """For each token of `vocabulary`, its vectors in `token_embeddings` side by side."""
 
-    def __init__(self, vocabulary: Vocabulary, token_embeddings: Any) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, token_embeddings: _TokenEmbedding | list[_TokenEmbedding]
+    ) -> None:
         sources = _as_list(token_embeddings)
         if not all(isinstance(each, _TokenEmbedding) for each in sources):
             raise RequirementError("token_embeddings must be an embedding, or a list of them")
@@ -206,10 +211,12 @@ def create(embedding_name: str, **kwargs: Any) -> _TokenEmbedding:
     return _registry.create(embedding_name, **kwargs)
 
 
-def get_pretrained_file_names(embedding_name: str | None = None) -> Any:
+def get_pretrained_file_names(
+    embedding_name: str | None = None,
+) -> list[str] | dict[str, list[str]]:
     """The files of an embedding that are in the default folder, or a dict of those of each."""
     if embedding_name is None:
-        return {name: get_pretrained_file_names(name) for name in _registry.classes}
+        return {name: list(get_pretrained_file_names(name)) for name in _registry.classes}
     if embedding_name not in _registry.classes:
         raise KeyError(f"no embedding is named {embedding_name!r}")
     folder = _folder(embedding_name)

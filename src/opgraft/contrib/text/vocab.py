@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -46,13 +46,13 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.idx_to_token)
 
-    def to_indices(self, tokens: Any) -> Any:
+    def to_indices(self, tokens: Hashable | Sequence[Hashable]) -> int | list[int]:
         """The number of a token, or those of a list of them. An unknown one has 0."""
         if isinstance(tokens, list):
             return [self.token_to_idx.get(token, 0) for token in tokens]
         return self.token_to_idx.get(tokens, 0)
 
-    def to_tokens(self, indices: Any) -> Any:
+    def to_tokens(self, indices: int | list[int]) -> Any:
         """The token of a number, or those of a list of them."""
         if isinstance(indices, list):
             return list(map(self.to_tokens, indices))

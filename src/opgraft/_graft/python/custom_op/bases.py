@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy
 from numpy import ndarray
@@ -17,7 +17,12 @@ from opgraft._core.write import write
 from opgraft._graft.python.custom_op.call import UNSIZED
 from opgraft._ops.elementwise import identity
 
-_Lists = tuple[list[Any], ...]
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+
+    from opgraft._core.device import Device
+
+Answer = tuple[list[Any], ...]  # A list for the arguments, one for the outputs, and so on.
 
 
 class CustomOp:
@@ -47,7 +52,7 @@ class CustomOp:
             "BlockGrad on its inputs or its result"
         )
 
-    def assign(self, dst: Any, req: str, src: Any) -> None:
+    def assign(self, dst: Any, req: str, src: ArrayLike) -> None:
         """Write `src` to `dst`, add it, or do nothing, as `req` says."""
         if req == "write" and type(src) is ndarray and _took_copy(dst, src):
             return
@@ -74,7 +79,7 @@ class CustomOp:
             )
 
 
-def _took_copy(dst: Any, values: Any) -> bool:
+def _took_copy(dst: Any, values: ndarray) -> bool:
     """The usual `assign`, of NumPy's result as it is, while nothing is watching."""
     if type(dst) is ndarray or (array := dst._array).window or state.recording or state.tracer:
         return False
@@ -106,16 +111,16 @@ class CustomOpProp:
     def list_auxiliary_states(self) -> list[str]:
         return []
 
-    def infer_shape(self, in_shape: list[list[int]]) -> _Lists:
+    def infer_shape(self, in_shape: list[list[int]]) -> Answer:
         """The shapes of the arguments, outputs and states. -1 leaves a length to the values."""
         return in_shape, in_shape[:1] * len(self.list_outputs()), []
 
-    def infer_type(self, in_type: list[Any]) -> _Lists:
+    def infer_type(self, in_type: list[DTypeLike]) -> Answer:
         """The dtypes of the arguments, the outputs and the states."""
         first = in_type[:1] or [numpy.float32]
         return in_type, first * len(self.list_outputs()), first * len(self.list_auxiliary_states())
 
-    def infer_storage_type(self, in_stype: list[str]) -> _Lists:
+    def infer_storage_type(self, in_stype: list[str]) -> Answer:
         """The storage types of the arguments, the outputs and the states."""
         self._require_dense(in_stype, "infer_storage_type")
         return (
@@ -131,7 +136,7 @@ class CustomOpProp:
         out_stype: list[str],
         igrad_stype: list[str],
         aux_stype: list[str],
-    ) -> _Lists:
+    ) -> Answer:
         """The same five lists, with the storage in which backward takes or gives each array."""
         return (
             ["default"] * len(ograd_stype),
@@ -148,7 +153,7 @@ class CustomOpProp:
         return [*(out_grad if getattr(self, "need_top_grad_", True) else []), *in_data, *out_data]
 
     def create_operator(
-        self, ctx: Any, in_shapes: list[list[int]], in_dtypes: list[Any]
+        self, ctx: Device, in_shapes: list[list[int]], in_dtypes: list[DTypeLike]
     ) -> CustomOp:
         """A new `CustomOp`, for one call."""
         return CustomOp()

@@ -10,8 +10,9 @@ import functools
 import weakref
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
+from opgraft._arrays.handle import Handle
 from opgraft._core.array import Array, apply, box, device_of, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import HOST, Device
@@ -22,7 +23,7 @@ from opgraft._core.pullback import array_of
 from opgraft._core.state import call_unobserved, changed, state
 from opgraft._core.storage import stored_as, stype_of
 from opgraft._core.tape import are_blocked
-from opgraft._core.types import DYNAMIC, OBJECT, Attrs, Tensor, TensorType, type_of
+from opgraft._core.types import DYNAMIC, OBJECT, Attrs, DType, Tensor, TensorType, type_of
 from opgraft._core.write import write
 from opgraft._graft.python.custom_op.declarations import Declarations
 from opgraft._graft.python.function.call import filled_gradients
@@ -44,10 +45,10 @@ class _Undeclared(Operand):
 
     rank, shape, ndim, nbytes = 1, (), 0, 0
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: DType) -> None:
         self.dtype = dtype
 
-    def dense(self) -> Any:
+    def dense(self) -> NoReturn:
         raise ArgumentError("backward used an array that declare_backward_dependency left out")
 
     def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs) -> Tensor:
@@ -57,11 +58,11 @@ class _Undeclared(Operand):
 class Front(Protocol):
     """How the user's code sees arrays."""
 
-    def wrap(self, arrays: Sequence[Array]) -> list[Any]: ...
+    def wrap(self, arrays: Sequence[Array]) -> list[Handle]: ...
 
-    def wrap_data(self, data: Sequence[Any], device: Device) -> list[Any]: ...
+    def wrap_data(self, data: Sequence[Any], device: Device) -> list[Handle]: ...
 
-    def unwrap(self, handle: Any) -> Array: ...
+    def unwrap(self, handle: object) -> Array: ...
 
 
 class _Signature:
@@ -188,7 +189,7 @@ class CustomCall(Gradient):
             arrays.append(stored_as(astype(array, kind.dtype), kind.stype))
         return arrays
 
-    def saves(self, position: int, wanted: Sequence[Any]) -> bool:
+    def saves(self, position: int, wanted: Sequence[object]) -> bool:
         return position < 0 or position in self.declared.dependencies.inputs
 
     def of_zero(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
@@ -235,7 +236,7 @@ class CustomCall(Gradient):
         blanks = self.front.wrap_data(_gradient_zeros(plan, invocation.signature), self.device)
         return self._call_backward(plan, invocation, self.front.wrap(heads + saved) + blanks)
 
-    def _backward_kernel(self, plan: _Plan, kept: Any, *data: Any, types: Any) -> list[Any]:
+    def _backward_kernel(self, plan: _Plan, kept: Any, *data: Any, types: object) -> list[Any]:
         """`_backward` on raw data, by the shortest way."""
         invocation = kept.item()
         data += (*_gradient_zeros(plan, invocation.signature),)
@@ -245,7 +246,7 @@ class CustomCall(Gradient):
         )
 
     def _call_backward(
-        self, plan: _Plan, invocation: _Invocation, handles: list[Any]
+        self, plan: _Plan, invocation: _Invocation, handles: list[Handle]
     ) -> list[Array]:
         """`handles` are the output gradients, the saved arrays, and zeros for the results."""
         types, wrap, states = invocation.signature.inputs, self.front.wrap, invocation.states

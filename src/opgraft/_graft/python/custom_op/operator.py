@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy import ndarray
 
-from opgraft._arrays.handle import ARRAY_CLASSES, Symbolic, wrap
+from opgraft._arrays.handle import ARRAY_CLASSES, Handle, Symbolic, wrap
 from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array, contiguous
 from opgraft._core.buffer import Buffer
@@ -42,7 +42,7 @@ def built_in_functions(*, is_symbolic: bool) -> dict[str, Callable[..., object]]
     return {op_type: as_function(op_type, is_symbolic) for op_type in BUILT_IN_PROPS}
 
 
-def _prepare(op_type: Any, options: Arguments) -> CustomCall:
+def _prepare(op_type: str | None, options: Arguments) -> CustomCall:
     if op_type is None:
         raise ArgumentError("say which operator to call, as op_type='name'")
     if op_type not in PROPS:
@@ -64,10 +64,10 @@ class _Front:
     def __init__(self, is_numpy: bool) -> None:
         self.is_numpy, self.dense = is_numpy, ARRAY_CLASSES[is_numpy, "default"]
 
-    def wrap(self, arrays: Sequence[Array]) -> list[Any]:
+    def wrap(self, arrays: Sequence[Array]) -> list[Handle]:
         return [wrap(array, self.is_numpy) for array in arrays]
 
-    def wrap_data(self, data: Sequence[Any], device: Device) -> list[Any]:
+    def wrap_data(self, data: Sequence[Any], device: Device) -> list[Handle]:
         handles = []
         for each in data:
             if type(each) is ndarray and each.flags.c_contiguous:
