@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, ModuleType
+
+namespaces: dict[str, Callable[[], ModuleType]] = {}
+"""How to load the public module of a front end. `opgraft._wiring` says."""
 
 
 def adopt_classes(module_name: str) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import numpy
@@ -11,6 +10,7 @@ from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import ARRAY_CLASSES, blame_call
 from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.homes import namespaces
 from opgraft._core.state import state
 from opgraft._core.types import DType, as_dtype
 from opgraft._core.write import write
@@ -73,7 +73,7 @@ class ndarray(NumpyMethods, BaseArray):
         return self.as_nd_ndarray().reshape(*lengths, **options).as_np_ndarray()
 
     def __array_namespace__(self, api_version: str | None = None) -> Any:
-        return sys.modules[ndarray.__module__]
+        return namespaces["np"]()
 
     def __repr__(self) -> str:
         data = self._array.dense("repr()")

@@ -1,3 +1,3 @@
 """What the lower layers cannot name themselves. `import opgraft` puts it in place."""
 
-from opgraft._wiring import back_ends, stored_names  # noqa: F401
+from opgraft._wiring import array_api, back_ends, stored_names  # noqa: F401
