@@ -9,8 +9,8 @@ from opgraft._arrays.handle import unwrap_all, wrap_all
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import leaves
-from opgraft._graft.python.custom_op.operator import PROPS, all_props
-from opgraft._operators.gate import Gate
+from opgraft._graft.python.custom_op.operator import PROPS
+from opgraft._operators.gate import Entry, Gate
 from opgraft._operators.lookup import find
 from opgraft._operators.table import NAMESPACES, OPERATORS, Operator
 
@@ -18,7 +18,7 @@ from opgraft._operators.table import NAMESPACES, OPERATORS, Operator
 def call_by_name(name: str, args: list[object], kwargs: dict[str, object]) -> list[Array]:
     """The results of an operator of `nd`, one at a path such as "np.sum", or a `CustomOp`."""
     operator = _operator(name)
-    if operator is None and name in all_props():
+    if operator is None and name in PROPS:
         operator, kwargs = OPERATORS["Custom"], {**kwargs, "op_type": name}
     if operator is None:
         paths = (
@@ -42,5 +42,5 @@ def _operator(name: str) -> Operator | None:
 
 
 @functools.lru_cache(1024)
-def _gate(operator: Operator, name: str) -> Gate:
-    return Gate(operator, name, is_numpy=name.startswith(("np.", "npx.")), symbolic=False)
+def _gate(operator: Operator, name: str) -> Entry:
+    return Gate(operator, name, is_numpy=name.startswith(("np.", "npx.")), symbolic=False).entry()
