@@ -7,42 +7,33 @@ be right for any rank, or fail for another.
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
 from opgraft._arrays.dialect import dialect
 from opgraft._arrays.promotion import as_array, result_type
 from opgraft._core.array import Array
-from opgraft._core.op import Function
 from opgraft._core.state import unobserved
 from opgraft._core.types import FLOAT64
+from opgraft._export.mxnet.wording import Result
 from opgraft._operators.gate import Gate
 from opgraft._operators.table import OPERATORS
 
-EXPANSIONS: dict[str, Callable[..., Any]] = {}  # By the name in the table.
+Axes = int | Sequence[int] | None
 _ALL = slice(None)
+_EXTREMES: dict[object, str] = {math.inf: "max", "inf": "max", -math.inf: "min", "-inf": "min"}
 _EXACT_IN_FLOAT32 = 2**24
 
 
-def _expands(name: str) -> Callable[[Function], Function]:
-    def define(expansion: Function) -> Function:
-        EXPANSIONS[name] = expansion
-        return expansion
-
-    return define
-
-
-def _call(name: str, *args: Any, **kwargs: Any) -> Any:
+def _call(name: str, *args: object, **kwargs: object) -> Array:
     return Gate(OPERATORS[name], name, is_numpy=False, symbolic=False).compute(args, kwargs)
 
 
-def _np(name: str, *args: Any, **kwargs: Any) -> Any:
+def _np(name: str, *args: object, **kwargs: object) -> Array:
     return _call(f"_npi_{name}", *args, **kwargs)
 
 
-def _in_common_dtype(name: str, x1: Any, x2: Any, **others: Any) -> Any:
+def in_common_dtype(name: str, x1: object, x2: object, **others: object) -> Result:
     """MXNet 1.9 has its own ideas of how integers meet floats."""
     has_integers = any(type(x) is Array and x.dtype.kind in "biu" for x in (x1, x2))
     if others or not has_integers or not {type(x1), type(x2)} <= {Array, int, float}:
@@ -59,14 +50,7 @@ def _in_common_dtype(name: str, x1: Any, x2: Any, **others: Any) -> Any:
     return _np(name, *operands)
 
 
-_MIXING = """add subtract multiply divide remainder power maximum minimum equal not_equal greater
-    less greater_equal less_equal"""
-for _name in _MIXING.split():
-    EXPANSIONS[f"_npi_{_name}"] = functools.partial(_in_common_dtype, _name)
-
-
-@_expands("moments")
-def _moments(data: Array, axes: Any = None, keepdims: bool = False) -> Any:
+def moments(data: Array, axes: Axes = None, keepdims: bool = False) -> Result:
     """MXNet's variance is wrong in a graph that does not use the mean."""
     if data.dtype.kind != "f":
         return None
@@ -77,77 +61,64 @@ def _moments(data: Array, axes: Any = None, keepdims: bool = False) -> Any:
     return means if x is data else [_call("Cast", mean, "float16") for mean in means]
 
 
-@_expands("_npi_concatenate")
-def _concatenate(arrays: Any, axis: int | None = 0, **others: Any) -> Any:
+def concatenate(arrays: Sequence[object], axis: int | None = 0, **others: object) -> Result:
     """With no axis, MXNet flattens the inputs for their other users too."""
     if axis is not None:
         return None
     return _np("concatenate", [_np("ravel", x) for x in arrays], 0, **others)
 
 
-@_expands("_npi_append")
-def _append(arr: Any, values: Any, axis: int | None = None) -> Any:
+def append(arr: object, values: object, axis: int | None = None) -> Result:
     return _np("concatenate", [arr, values], axis) if _are_arrays(arr, values) else None
 
 
-@_expands("_npi_outer")
-def _outer(a: Any, b: Any) -> Any:
+def outer(a: object, b: object) -> Result:
     return _np("multiply", _np("reshape", a, (-1, 1)), _np("ravel", b))
 
 
-@_expands("_npi_inner")
-def _inner(a: Any, b: Any) -> Any:
-    return _np("tensordot", a, b, ((-1,), (-1,))) if _are_arrays(a, b) and a.ndim * b.ndim else None
+def inner(a: object, b: object) -> Result:
+    is_plain = type(a) is Array and type(b) is Array and a.ndim * b.ndim and _are_arrays(a, b)
+    return _np("tensordot", a, b, ((-1,), (-1,))) if is_plain else None
 
 
-@_expands("_npi_vdot")
-def _vdot(a: Any, b: Any) -> Any:
-    is_real = _are_arrays(a, b) and a.dtype.kind != "c"
+def vdot(a: object, b: object) -> Result:
+    is_real = type(a) is Array and _are_arrays(a, b) and a.dtype.kind != "c"
     return _np("dot", _np("ravel", a), _np("ravel", b)) if is_real else None
 
 
-@_expands("_npi_flip")
-def _flip(m: Any, axis: Any = None) -> Any:
+def flip(m: object, axis: Axes = None) -> Result:
     return _call("reshape_like", _np("flip", _np("ravel", m), 0), m) if axis is None else None
 
 
-@_expands("_npi_triu")
-def _triu(m: Any, k: int = 0) -> Any:
+def triu(m: object, k: int = 0) -> Result:
     """MXNet 1.9 has only `tril`."""
-    if dialect.is_2 or not _are_arrays(m) or m.ndim < 2:
+    if dialect.is_2 or type(m) is not Array or m.ndim < 2:
         return None
     return _np("swapaxes", _np("tril", _np("swapaxes", m, -1, -2), -k), -1, -2)
 
 
-def _logical(arithmetic: str, x1: Any, x2: Any, **others: Any) -> Any:
+def logical(arithmetic: str, x1: object, x2: object, **others: object) -> Result:
     """MXNet 1.9 has these only for classic arrays."""
-    if dialect.is_2 or others or not (_are_arrays(x1) and _are_arrays(x2)):
+    if dialect.is_2 or others or type(x1) is not Array or type(x2) is not Array:
         return None
     truths = (x if x.dtype.kind == "b" else _np("not_equal", x, 0) for x in (x1, x2))
     return _np("not_equal", _np(arithmetic, *(_np("astype", x, "float32") for x in truths)), 0)
 
 
-for _name, _arithmetic in ("and", "multiply"), ("or", "add"), ("xor", "subtract"):
-    EXPANSIONS[f"_npi_logical_{_name}"] = functools.partial(_logical, _arithmetic)
-
-
-@_expands("_npi_where")
-def _where(condition: Any, x: Any = None, y: Any = None) -> Any:
-    if not all(type(n) is int and abs(n) <= _EXACT_IN_FLOAT32 for n in (x, y)):
+def where(condition: object, x: object = None, y: object = None) -> Result:
+    if type(x) is not int or type(y) is not int or max(abs(x), abs(y)) > _EXACT_IN_FLOAT32:
         return None
     return _np("astype", _np("where", condition, float(x), float(y)), result_type(x, y))
 
 
-@_expands("_npi_linalg_norm")
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    extreme = {math.inf: "max", "inf": "max", -math.inf: "min", "-inf": "min"}.get(ord)
-    if extreme is None or type(axis) is not int or not _are_arrays(x) or x.dtype.kind != "f":
+def norm(x: object, ord: object = None, axis: Axes = None, keepdims: bool = False) -> Result:
+    extreme = _EXTREMES.get(ord)
+    if extreme is None or type(axis) is not int or type(x) is not Array or x.dtype.kind != "f":
         return None
     return _np(extreme, _np("absolute", x), axis, keepdims=keepdims)
 
 
-@_expands("_npi_getitem")
-def _getitem(data: Array, key: Any) -> Any:
+def getitem(data: Array, key: object) -> Result:
     key = key if type(key) is tuple else (key,)
     if not all(item is None or item is ... or type(item) in (int, slice) for item in key):
         return _indexed_by_array(data, key)
@@ -166,7 +137,7 @@ def _getitem(data: Array, key: Any) -> Any:
     return None
 
 
-def _indexed_by_array(data: Array, key: tuple[Any, ...]) -> Any:
+def _indexed_by_array(data: Array, key: tuple[object, ...]) -> Result:
     """One array of positions among whole axes, or one mask."""
     used = [i for i, item in enumerate(key) if type(item) is not slice or item != _ALL]
     axis, index = used[0], key[used[0]]
@@ -183,6 +154,6 @@ def _indexed_by_array(data: Array, key: tuple[Any, ...]) -> Any:
     return None
 
 
-def _are_arrays(*operands: Any) -> bool:
+def _are_arrays(a: object, b: object) -> bool:
     """Whether they are arrays of one dtype. MXNet promotes in few operators."""
-    return all(type(x) is Array for x in operands) and len({x.dtype for x in operands}) == 1
+    return type(a) is Array and type(b) is Array and a.dtype == b.dtype

@@ -8,13 +8,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from opgraft._core.types import FLOAT64, DType, map_leaves
+from opgraft._export.mxnet.table import wording_of
 from opgraft._operators.table import OPERATORS
 from opgraft._symbol.composition import Port, SymbolNode, ordered
 from opgraft._symbol.inference.dtypes import declared_dtype, infer_dtypes
 from opgraft._symbol.inference.probing import is_elementwise
-
-# These are elementwise, but mean an integer operand as one.
-_TAKING_INTEGERS = frozenset(["where", "_npi_where", "_npi_ldexp"])
 
 
 def with_explicit_casts(ports: Sequence[Port]) -> list[Port]:
@@ -47,10 +45,8 @@ def _working_dtype(node: SymbolNode, dtype_of: Callable[[Port], DType]) -> DType
     has_floats = "f" in kinds or float in map(type, node.arguments.values())
     result = dtype_of(Port(node))
     goal = FLOAT64 if result.kind == "b" and has_floats else result  # No side is rounded.
-    is_converting = goal.kind == "f" and node.operator.name not in _TAKING_INTEGERS
-    return (
-        goal if is_converting and (node.operator.name == "norm" or is_elementwise(node)) else None
-    )
+    casts = goal.kind == "f" and wording_of(node.operator.name).casts
+    return goal if casts or (casts is None and is_elementwise(node)) else None
 
 
 def _cast(port: Port, dtype: DType, user: SymbolNode, name: str) -> Port:

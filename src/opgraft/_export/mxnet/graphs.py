@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from opgraft._core.errors import KindError, MXNetError
-from opgraft._export.mxnet.nodes import Spelled, read_call, write_call
+from opgraft._export.mxnet.nodes import read_call, write_call
+from opgraft._export.mxnet.table import wording_of
+from opgraft._export.mxnet.wording import Spelled
 from opgraft._formats import symbol_json
 from opgraft._formats.files import FormatError, Path, reading
 from opgraft._formats.symbol_json import GraphFile, NodeEntry, Reference
@@ -46,7 +48,8 @@ def to_graph(ports: list[Port], is_np_shape: bool) -> GraphFile:
         if node.operator is None:
             entries.append(NodeEntry(None, node.name, dict(node.attrs), []))
         else:
-            chain = _spelled(node, only_ours=_is_wrong_in_mxnet(node, used))
+            is_wrong = wording_of(node.operator.name).is_wrong
+            chain = _spelled(node, only_ours=is_wrong is not None and is_wrong(node, used))
             labels = {_dunder(k): text for k, text in node.attrs.items()}
             settles = any(port.node in left_open for port in node.inputs)
             if settles and chain[0].op == FOR_EQUAL_SHAPES.get(node.operator.name):
@@ -62,14 +65,6 @@ def to_graph(ports: list[Port], is_np_shape: bool) -> GraphFile:
 def attributes_of(node: SymbolNode) -> dict[str, str]:
     """A node's attributes as a file has them, those of its operator included."""
     return ({} if node.operator is None else _spelled(node)[0].attrs) | node.attrs
-
-
-def _is_wrong_in_mxnet(node: SymbolNode, used: set[Port]) -> bool:
-    """Whether MXNet would run this node and get another answer. An export avoids such nodes."""
-    name = node.operator and node.operator.name
-    if name == "moments":
-        return Port(node, 0) not in used
-    return name == "_npi_concatenate" and node.arguments.get("axis", 0) is None
 
 
 def _spelled(node: SymbolNode, only_ours: bool = False) -> list[Spelled]:

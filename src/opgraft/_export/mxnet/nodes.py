@@ -1,6 +1,6 @@
 """A call of an operator as a node of a model file, and back.
 
-A node has inputs and string attributes. Most calls fit that as they are; `wording` translates
+A node has inputs and string attributes. Most calls fit that as they are; the `table` has
 those that MXNet words differently. Any other has all its arguments in one attribute, such as
 `{'key': (slice(None, 2, None), input(1))}`. The writer reads each node back, so that it never
 chooses a form which would load as another call.
@@ -11,15 +11,15 @@ from __future__ import annotations
 import difflib
 from collections.abc import Mapping, Sequence
 from inspect import Parameter
-from typing import Any, NamedTuple
 
 import numpy
 
 from opgraft._arrays.dialect import dialect
 from opgraft._core.device import Device
 from opgraft._core.errors import MXNetError, UnsupportedError
-from opgraft._core.types import leaves, map_leaves
-from opgraft._export.mxnet import second_release, wording
+from opgraft._core.types import map_leaves
+from opgraft._export.mxnet.table import wording_in_file, wording_of
+from opgraft._export.mxnet.wording import Spelled, Values, loose, ports_in, texts
 from opgraft._formats.files import FormatError
 from opgraft._formats.literal import (
     Measure,
@@ -31,7 +31,7 @@ from opgraft._formats.literal import (
     parts,
     spell,
 )
-from opgraft._operators.table import OPERATORS, Arguments, Operator, made_for
+from opgraft._operators.table import NAMESPACES, OPERATORS, Arguments, Operator, made_for
 from opgraft._symbol.composition import Port, in_order, named_inputs, output_names, with_defaults
 
 _ARGUMENTS, _OUTPUTS = "opgraft_arguments", "opgraft_outputs"
@@ -44,12 +44,6 @@ _HIGHEST_COUNT = 2**16
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
-class Spelled(NamedTuple):
-    op: str
-    inputs: list[Any]
-    attrs: dict[str, str]
-
-
 def write_call(
     operator: Operator, arguments: Arguments, count: int, *, only_ours: bool = False
 ) -> list[Spelled]:
@@ -60,10 +54,11 @@ def write_call(
     arguments = _canonical(operator, arguments)
     is_declared = not only_ours and count == len(output_names(operator, arguments))
     if is_declared and not any(type(part) in (Measure, Written) for part in parts(arguments)):
-        write = _translated if operator.name in wording.WRITERS else _plain
+        row = wording_of(operator.name)
+        write = _translated if row.name or row.write else _plain
         if chain := write(operator, arguments):
             return chain
-    inputs = list(dict.fromkeys(_ports(dict(arguments))))
+    inputs = list(dict.fromkeys(ports_in(dict(arguments))))
     attrs = {_ARGUMENTS: _with_slots(arguments, inputs), _OUTPUTS: str(count)}
     name = operator.name if "." in operator.name else _OURS + operator.name
     if name == operator.name and made_for(name) is None:
@@ -71,7 +66,7 @@ def write_call(
     return [Spelled(name, inputs, attrs)]
 
 
-def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
+def read_call(node: Spelled) -> tuple[Operator, Arguments, int | None]:
     """The call that a node stands for, and how many outputs it has if the node says so."""
     op, inputs, attrs = node
     if _ARGUMENTS in attrs:
@@ -80,14 +75,11 @@ def read_call(node: Spelled) -> tuple[Operator, dict[str, Any], int | None]:
             raise FormatError(f"{_ARGUMENTS} must be a dictionary")
         _require_few(op, {**arguments, _OUTPUTS: count})
         return operator_named(op.removeprefix(_OURS)), arguments, count
-    attrs = second_release.to_first(op, attrs)
-    if (reader := wording.READERS.get(op)) is not None:
-        op, inputs, values = reader(inputs, {key: _loose(text) for key, text in attrs.items()})
-        attrs = _texts(values)
     operator = operator_named(op)
+    operands, attrs = wording_in_file(op).read(node)
     values = _attributes(operator, attrs)
     _require_few(op, values)
-    return operator, in_order(operator, values | _inputs(operator, inputs, values)), None
+    return operator, in_order(operator, values | _inputs(operator, operands, values)), None
 
 
 def _require_few(op: str, values: Arguments) -> None:
@@ -99,11 +91,18 @@ def _require_few(op: str, values: Arguments) -> None:
 def is_readable(op: str) -> bool:
     """Whether there is an operator for nodes that a file calls `op`."""
     name = op.removeprefix(_OURS)
-    return op in wording.READERS or name in OPERATORS or wording.from_mxnet(name) is not None
+    return wording_in_file(name).ours != name or _built_in(name) is not None
+
+
+def _built_in(name: str) -> Operator | None:
+    if name not in OPERATORS and name.startswith("_npx_"):
+        return NAMESPACES["npx"].get(name.removeprefix("_npx_"))
+    return OPERATORS.get(name) or OPERATORS.get(name.removeprefix("_sparse_"))
 
 
 def operator_named(name: str) -> Operator:
-    operator = OPERATORS.get(name) or wording.from_mxnet(name) or made_for(name)
+    ours = wording_in_file(name).ours
+    operator = _built_in(ours) or made_for(ours)
     if operator is None:
         nearest = difflib.get_close_matches(name, OPERATORS)
         raise FormatError(
@@ -115,12 +114,8 @@ def operator_named(name: str) -> Operator:
     return operator
 
 
-def _with_slots(value: Any, inputs: list[Port]) -> str:
+def _with_slots(value: object, inputs: list[Port]) -> str:
     return spell(map_leaves(lambda x: Slot(inputs.index(x)) if type(x) is Port else x, value))
-
-
-def _ports(value: Any) -> list[Port]:
-    return [leaf for leaf in leaves(value) if type(leaf) is Port]
 
 
 def _annotation(operator: Operator, name: str) -> str:
@@ -139,7 +134,7 @@ def _is_variadic(operator: Operator) -> bool:
     return operator.parameter(Parameter.VAR_POSITIONAL) in operator.converters
 
 
-def _canonical(operator: Operator, arguments: Arguments) -> dict[str, Any]:
+def _canonical(operator: Operator, arguments: Arguments) -> Values:
     """The arguments with one spelling for each value, and without those that say nothing."""
     parameters, result = operator.signature.parameters, {}
     for name, value in arguments.items():
@@ -150,7 +145,7 @@ def _canonical(operator: Operator, arguments: Arguments) -> dict[str, Any]:
         if is_unset or is_empty or is_count or isinstance(value, Device):
             continue
         value = value.item() if isinstance(value, numpy.generic) else dtype_name(value) or value
-        if operator.has_text_options and name not in parameters and not _ports(value):
+        if operator.has_text_options and name not in parameters and not ports_in(value):
             value = str(arguments[name])
         elif kind.startswith("bool") and type(value) is int:
             value = bool(value)
@@ -160,17 +155,13 @@ def _canonical(operator: Operator, arguments: Arguments) -> dict[str, Any]:
     return result
 
 
-def _texts(attrs: Arguments) -> dict[str, str]:
-    return {
-        key: str(value) if isinstance(value, str) else spell(value) for key, value in attrs.items()
-    }
-
-
 def _translated(operator: Operator, arguments: Arguments) -> list[Spelled] | None:
-    steps = wording.WRITERS[operator.name](arguments) or ()
-    chain = [Spelled(op, inputs, _texts(attrs)) for op, inputs, attrs in steps]
-    if dialect.is_2:
-        chain = list(map(_in_second_release, chain))
+    chain = []
+    for op, inputs, attrs in wording_of(operator.name).steps(arguments) or ():
+        node = Spelled(op, [x for x in inputs if type(x) is Port], texts(attrs))
+        if len(node.inputs) < len(inputs):
+            return None
+        chain.append(wording_in_file(op).in_second_release(node) if dialect.is_2 else node)
     found = _read_back(chain[0]) if chain else None
     if found is None:
         return None
@@ -178,26 +169,21 @@ def _translated(operator: Operator, arguments: Arguments) -> list[Spelled] | Non
     parameters = operator.signature.parameters
     optional = [n for n in arguments if n in parameters and parameters[n].default is None]
     is_same = read_call(chain[0])[0] is operator
-    is_moved = is_same and any(_ports(arguments[n]) != _ports(found.get(n)) for n in optional)
+    is_moved = is_same and any(ports_in(arguments[n]) != ports_in(found.get(n)) for n in optional)
     return None if is_moved else chain
-
-
-def _in_second_release(node: Spelled) -> Spelled:
-    op, attrs = second_release.to_second(node.op, node.attrs)
-    return Spelled(op, node.inputs, attrs)
 
 
 def _plain(operator: Operator, arguments: Arguments) -> list[Spelled] | None:
     def outline(call: Arguments) -> dict[str, str]:
         return {key: _with_slots(value, ports) for key, value in call.items()}
 
-    ports = _ports(dict(arguments))
-    attrs = {key: value for key, value in arguments.items() if not _ports(value)}
+    ports = ports_in(dict(arguments))
+    attrs = {key: value for key, value in arguments.items() if not ports_in(value)}
     if "dtype" in attrs and _has_only_optional_dtype(operator):
         return None
     if _is_variadic(operator) and "num_args" in operator.signature.parameters:
         attrs["num_args"] = len(ports)
-    node = Spelled(operator.name, ports, _texts(attrs))
+    node = Spelled(operator.name, ports, texts(attrs))
     found = _read_back(node)
     return [node] if found is not None and outline(found) == outline(arguments) else None
 
@@ -219,7 +205,7 @@ def _read_back(node: Spelled) -> Arguments | None:
     return _canonical(operator, arguments) if is_whole else None
 
 
-def _attributes(operator: Operator, attrs: Mapping[str, str]) -> dict[str, Any]:
+def _attributes(operator: Operator, attrs: Mapping[str, str]) -> Values:
     values = {}
     for name, text in attrs.items():
         is_known = name in operator.signature.parameters and name not in ("ctx", "device")
@@ -230,7 +216,7 @@ def _attributes(operator: Operator, attrs: Mapping[str, str]) -> dict[str, Any]:
     return values
 
 
-def _typed(text: str, annotation: str, name: str) -> Any:
+def _typed(text: str, annotation: str, name: str) -> object:
     kinds = annotation.split(" | ")
     if text == "None" and kinds != ["str"]:
         return None
@@ -240,24 +226,16 @@ def _typed(text: str, annotation: str, name: str) -> Any:
         if text.strip().lower() not in _TRUTHS:
             raise FormatError(f"{name} must be True or False, not {text!r}")
         return _TRUTHS[text.strip().lower()]
-    value = parse(text) if set(kinds) <= {"int", "float", "None"} else _loose(text)
+    value = parse(text) if set(kinds) <= {"int", "float", "None"} else loose(text)
     return tuple(value) if type(value) is list and annotation != "Nested" else value
 
 
-def _loose(text: str) -> Any:
-    """The value that `text` spells, or else the text itself, as for `relu` and `float32`."""
-    try:
-        return parse(text)
-    except FormatError:
-        return text
-
-
-def _inputs(operator: Operator, ports: Sequence[Any], values: Arguments) -> dict[str, Any]:
+def _inputs(operator: Operator, ports: Sequence[object], values: Arguments) -> Values:
     """Which parameter each of a node's inputs goes to."""
     parameters = operator.signature.parameters
     needed = operator.inputs(with_defaults(operator, values)) if operator.inputs else ()
     names = [name for name in (*needed, *operator.converters) if name in parameters]
-    rest, result = list(ports), dict[str, Any]()
+    rest, result = list(ports), Values()
     for name in dict.fromkeys(names):
         parameter = parameters[name]
         if not rest or name in values or parameter.kind is Parameter.VAR_KEYWORD:

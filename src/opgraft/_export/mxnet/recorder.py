@@ -25,7 +25,7 @@ from opgraft._core.errors import UnsupportedError, settle, user_location
 from opgraft._core.op import Op
 from opgraft._core.state import state
 from opgraft._core.types import UINT32, Attrs, Shape, Tensor, leaves, map_leaves, type_of
-from opgraft._export.mxnet.expansions import EXPANSIONS
+from opgraft._export.mxnet.table import wording_of
 from opgraft._formats.literal import Measure, Written
 from opgraft._graph.capture import Capture
 from opgraft._graph.size import TracedSize
@@ -55,8 +55,6 @@ _EQUIVALENTS = {
     "window": "_window",
     "splice": "_splice",
 }
-# Constants that MXNet has no operator for, or words otherwise, and so gets with the parameters.
-_STORED = {"numpy.linspace", "numpy.logspace", "numpy.tri", "_npi_identity"}
 _FIXED_KEY = dataclasses.replace(draw_key, kernel=lambda: numpy.arange(4, dtype=UINT32))
 
 
@@ -123,7 +121,7 @@ class Recorder(Capture):
             self.has_seen_shapes |= bool(ports)
         is_free = not ports and TracedSize not in map(type, leaves(arguments))
         if (
-            (label is None or operator.name in _STORED)
+            (label is None or wording_of(operator.name).is_stored)
             and is_free
             and all(map(self._holds_constant, outputs))
         ):
@@ -217,7 +215,7 @@ class Recorder(Capture):
 
     def _expanded(self, operator: Operator, arguments: Arguments, label: Any) -> Any:
         """The call's result by other operators, of which the last takes its label; or None."""
-        expansion = EXPANSIONS.get(operator.name)
+        expansion = wording_of(operator.name).expand
         result = None if expansion is None else expansion(**arguments)
         if label is not None and type(result) is Array and result in self._ports:
             node = self._ports[result][0].node
