@@ -5,6 +5,7 @@ import pytest
 
 import opgraft as mx
 from opgraft import nd, sym
+from opgraft._operators.table import OPERATORS
 from opgraft._symbol.inference.abstract import TypesOnly
 
 A, B, C = map(sym.var, "abc")
@@ -113,3 +114,79 @@ def test_all_users_of_open_draws_see_the_same(shape):
 def test_a_dtype_flows_back_through_a_layer():
     net = mx.sym.FullyConnected(mx.sym.var("x"), num_hidden=2) + mx.sym.var("y")
     assert net.infer_type(y="float64") == ([numpy.float64] * 4, [numpy.float64], [])
+
+
+# What is found for the arguments and for the output is MXNet 1.9.1's answer.
+@pytest.mark.parametrize(
+    ("symbol", "given", "arguments", "output"),
+    [
+        (sym.slice_like(A, B), [(8, 3), (0, 3)], [(8, 3), (0, 3)], (0, 3)),
+        (sym.Crop(A, B), [(1, 2, 8, 8), (1, 2, 5, 0)], [(1, 2, 8, 8), (1, 2, 5, 0)], (1, 2, 5, 0)),
+        (sym.scatter_nd(A, B, (2, 3, 2)), [(2, 2), (0, 2)], [(2, 2), (0, 2)], (2, 3, 2)),
+        (sym.slice(A, (0,), (None,), (1000,)), [(0, 2)], [(0, 2)], (0, 2)),
+        (
+            sym._internal._slice_assign(A, B, (1, 0), (3, 2)),
+            [(3, 4), (0, 2)],
+            [(3, 4), (2, 2)],
+            (3, 4),
+        ),
+    ],
+)
+def test_partial_shapes_are_those_of_mxnet(symbol, given, arguments, output):
+    assert symbol.infer_shape_partial(*given)[:2] == (arguments, [output])
+
+
+@pytest.mark.parametrize(
+    ("symbol", "given", "first"),
+    [
+        (sym.reshape(A, (4, 6)) + C, {"a": (0, 0), "c": (4, 6)}, (0, 0)),
+        (sym.broadcast_to(A, (5, 3)), {"a": (1, 0)}, (1, 0)),
+        (sym.broadcast_like(A, B), {"a": (2, 0), "b": (2, 3)}, (2, 0)),
+        (sym.LeakyReLU(A, B, act_type="prelu"), {"a": (2, 0), "b": (1,)}, (2, 0)),
+        (sym.squeeze(A) + C, {"c": (3,)}, ()),
+    ],
+)
+def test_a_length_with_a_rival_stays_unknown(symbol, given, first):
+    assert symbol.infer_shape_partial(**given)[0][0] == first
+
+
+def test_a_length_that_only_other_inputs_would_change_is_not_reported():
+    assert sym.Pooling(A, kernel=(1,), stride=(1000,)).infer_shape_partial((1, 2, 0))[1] == [
+        (1, 2, 0)
+    ]
+    assert sym.diag(A, k=2).infer_shape_partial((3, 0))[1] == [(0,)]
+
+
+def test_a_length_that_an_operator_needs_as_a_number_may_be_unknown():
+    joined = sym.UpSampling(A, B, scale=2, sample_type="nearest")
+    assert joined.infer_shape_partial((1, 2, 0, 4), (1, 3, 0, 4))[1] == [(1, 5, 0, 8)]
+
+
+@pytest.mark.parametrize("fault", [AttributeError, KeyError, TypeError])
+def test_a_fault_in_an_operator_is_no_refusal(monkeypatch, fault):
+    def broken(*_args, **_kwargs):
+        raise fault("broken")
+
+    turned = sym.transpose(A)
+    monkeypatch.setattr(OPERATORS["transpose"], "function", broken)
+    with pytest.raises(fault, match="broken"):
+        turned.infer_shape_partial(a=(0, 3))
+
+
+def test_official_numpy_may_refuse_a_made_up_dtype():
+    counts = sym.np.bitwise_count(A.as_np_ndarray()).as_nd_ndarray()
+    assert counts.infer_shape_partial(a=(0, 3))[0] == [(0, 3)]
+
+
+def test_the_users_code_may_refuse_made_up_shapes_in_any_way():
+    @mx.operator.register("of_seven_rows")
+    class OfSevenRows(mx.operator.CustomOpProp):
+        def infer_shape(self, in_shape):
+            assert in_shape[0][0] == 7
+            return in_shape, in_shape
+
+    picky = sym.Custom(A, op_type="of_seven_rows")
+    assert picky.infer_shape_partial(a=(0, 3))[1] == [()]
+    assert picky.infer_type(a="float64")[1] == [numpy.float64]
+    with pytest.raises(AssertionError):
+        picky.infer_shape(a=(6, 3))

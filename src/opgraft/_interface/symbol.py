@@ -159,6 +159,7 @@ class Symbol(ClassicMethods, BindingMethods):
         `args` and `aux` hold arrays by name. They gain those that the backend adds, and lose
         those that it drops. `options` reach the backend as strings.
         """
+        # Imported here, or every program that makes an array would load the libraries' ABI.
         from opgraft._graft.native.v11.optimization import optimize_symbol
 
         hints = None if skip_infer else (shape_dict or {}, type_dict or {}, stype_dict or {})

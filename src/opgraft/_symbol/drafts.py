@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,6 +23,7 @@ from opgraft._operators.classic.elementwise import FOR_EQUAL_SHAPES
 from opgraft._operators.table import Arguments, Operator
 from opgraft._symbol.composition import Compute, named_arguments, positional, with_defaults
 from opgraft._symbol.inference.abstract import TypesOnly, abstract_array
+from opgraft._symbol.inference.refusal import unless_refused
 from opgraft._symbol.open_shapes import is_shapeless, is_source, is_unknown, leaves_a_length_open
 
 _OF_ONE_SHAPE = frozenset([*FOR_EQUAL_SHAPES, "add_n", "where"])
@@ -200,7 +200,7 @@ class _Trial:
                 shape[axis] += step * lengths[gap.root]
             return abstract_array(TensorType(tuple(shape), leaf.dtype, leaf.stype))
 
-        with suppress(Exception), changed(recording=False, tracer=tracer or TypesOnly()):
+        with unless_refused(), changed(recording=False, tracer=tracer or TypesOnly()):
             result = self._call(map_leaves(stand_in, dict(self._arguments)))
             return [array.actual_shape for array in _arrays(result)]
         return None

@@ -66,13 +66,12 @@ def evaluate_node(node: SymbolNode, inputs: Mapping[Port, Array]) -> list[Array]
         scopes.label(node.name, node.attrs)
         result = for_symbol(gate, *positional(node.operator, arguments))
     except Exception as error:
-        title = f"{node.operator.name} {node.name!r}"
-        raise blame_call(error, title, inputs.values()) from error.__cause__
+        raise blame_call(error, _title(node), inputs.values()) from error.__cause__
     arrays = [leaf for leaf in leaves(result) if type(leaf) is Array] + written
     if len(arrays) != node.count:
         raise ArgumentError(
-            f"{node.operator.name} {node.name!r} gave {len(arrays)} arrays where its symbol has "
-            f"{node.count}; call it on arrays or in a hybridized block, where its results are seen"
+            f"{_title(node)} gave {len(arrays)} arrays where its symbol has {node.count}; call it "
+            "on arrays or in a hybridized block, where its results are seen"
         )
     return arrays
 
@@ -88,7 +87,10 @@ def refined(node: SymbolNode, known: Mapping[Port, Array]) -> dict[Port, Shape]:
     """The shapes that a node's operator wants for its inputs, given some of them."""
     if node.operator is None or node.operator.refine is None:
         return {}
-    shapes = node.operator.refine(partly_filled(node, known))
+    try:
+        shapes = node.operator.refine(partly_filled(node, known))
+    except Exception as error:
+        raise blame_call(error, _title(node), known.values()) from error.__cause__
     inputs = {**node.arguments, **named_inputs(node.operator, node.arguments)}
     return {inputs[n]: tuple(shape) for n, shape in shapes.items() if type(inputs.get(n)) is Port}
 
@@ -98,6 +100,10 @@ def partly_filled(node: SymbolNode, known: Mapping[Port, Array]) -> dict[str, An
     assert node.operator is not None
     given = map_leaves(lambda x: known.get(x, x) if type(x) is Port else x, dict(node.arguments))
     return with_defaults(node.operator, given)
+
+
+def _title(node: SymbolNode) -> str:
+    return f"{node.operator and node.operator.name} {node.name!r}"
 
 
 def _filled(node: SymbolNode, inputs: Mapping[Port, Array]) -> tuple[dict[str, Any], list[Array]]:

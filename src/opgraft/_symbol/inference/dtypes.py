@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from opgraft._core.array import Array
-from opgraft._core.errors import MXNetError
+from opgraft._core.errors import KindError
 from opgraft._core.state import changed
 from opgraft._core.types import (
     DTYPE_CODES,
@@ -19,6 +18,7 @@ from opgraft._core.types import (
 from opgraft._symbol.composition import Port, SymbolNode, named_inputs, ordered
 from opgraft._symbol.evaluation import evaluate_node, partly_filled, refined
 from opgraft._symbol.inference.abstract import TypesOnly, abstract_array
+from opgraft._symbol.inference.refusal import unless_refused
 
 _DTYPES = {str(code): dtype for dtype, code in DTYPE_CODES.items()} | {"12": FLOAT32, "-1": None}
 _TRIAL_RANKS = (2, 4, 3, 1, 5)
@@ -90,7 +90,7 @@ def _output_dtypes(node: SymbolNode, inputs: Mapping[Port, DType]) -> list[DType
     """An operator tells its dtypes only along with its shapes, so some likely ones are tried."""
     with changed(recording=False, training=False, tracer=TypesOnly()):
         for arrays in _trials(node, inputs):
-            with suppress(Exception):
+            with unless_refused(KindError):  # Official NumPy refuses with a `TypeError` too.
                 return [array.dtype for array in evaluate_node(node, arrays)]
     asked = node.arguments.get("dtype")
     return [next(iter(inputs.values()), FLOAT32) if asked is None else as_dtype(asked)] * node.count
@@ -99,7 +99,7 @@ def _output_dtypes(node: SymbolNode, inputs: Mapping[Port, DType]) -> list[DType
 def _trials(node: SymbolNode, inputs: Mapping[Port, DType]) -> Iterator[dict[Port, Array]]:
     for rank in _TRIAL_RANKS:
         arrays = {p: abstract_array(TensorType((12,) * rank, dtype)) for p, dtype in inputs.items()}
-        with suppress(MXNetError, ValueError, IndexError):
+        with unless_refused():
             first = dict(list(arrays.items())[:1])
             for port, shape in refined(node, first).items():
                 arrays[port] = abstract_array(TensorType(shape, inputs[port]))

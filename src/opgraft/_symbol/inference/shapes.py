@@ -2,18 +2,20 @@
 
 Each node is evaluated on abstract arrays as soon as its inputs are known. Until then it passes on
 what it can, in both directions: what its operator's `refine` declares and what probing proves.
-Only when that teaches nothing more come guesses, such as that two operands have one shape.
+Only when that teaches nothing more comes the convention that the operands of an elementwise
+operator have one shape.
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
 from opgraft._core.dim import is_static
-from opgraft._core.errors import ArgumentError, UnsupportedError, blame
+from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
 from opgraft._core.state import changed
 from opgraft._core.types import (
     FLOAT32,
@@ -37,6 +39,7 @@ from opgraft._symbol.inference.probing import (
     lengths_of,
     probed,
 )
+from opgraft._symbol.inference.refusal import unless_refused
 
 _STYPES = {str(code): stype for stype, code in STYPE_CODES.items()}
 
@@ -135,7 +138,9 @@ class Inference:
                 self._tried[node, rule] = facts
                 for port, shape in rule(node, facts).items():
                     has_taught |= self._note(port, shape)
-                if has_taught and rule is not _proven:  # Its consequences come before more guesses.
+                if (
+                    has_taught and rule is not _proven
+                ):  # Its consequences come before the next rule.
                     break
         return has_taught
 
@@ -166,12 +171,9 @@ class Inference:
         known = self._known(node)
         if len(known) == len(set(node.inputs)):
             return
-        try:
+        shapes = {}
+        with _tolerance(known):
             shapes = refined(node, known)
-        except Exception as error:
-            if _has_fixed_shapes(known):
-                raise blame(error, _title(node), known.values()) from error.__cause__
-            return
         for port, shape in shapes.items():
             if port not in known and all(isinstance(n, int) for n in shape):
                 if port.node.operator is None:
@@ -187,13 +189,10 @@ class Inference:
         typed = {port: x.dtype for port, x in self._known(node).items() if self._is_typed(port)}
         self.dtypes |= {port.node.name: x for port, x in wanted_dtypes(node, typed).items()}
         arrays = self._known(node)
-        try:
+        self._results[node] = []  # Unless it is evaluated, only real values can tell.
+        with suppress(UnsupportedError), _tolerance(arrays):  # noqa: SIM117
             with changed(tracer=TypesOnly()):
                 self._results[node] = evaluate_node(node, arrays)
-        except Exception as error:
-            if not isinstance(error, UnsupportedError) and _has_fixed_shapes(arrays):
-                raise
-            self._results[node] = []  # Only running it on real values can tell.
 
     def _first_dtype(self, variable: Port) -> DType:
         """A variable that starts a branch has the dtype that the branch meets, or else float32."""
@@ -214,9 +213,7 @@ class Inference:
             self.shapes[name] = both
 
 
-def _has_fixed_shapes(arrays: Mapping[Port, Array]) -> bool:
-    return all(is_static(*array.actual_shape) for array in arrays.values())
-
-
-def _title(node: SymbolNode) -> str:
-    return f"{node.operator and node.operator.name} {node.name!r}"
+def _tolerance(arrays: Mapping[Port, Array]) -> AbstractContextManager[None, bool | None]:
+    """An error on fixed shapes is the user's to see. An operator may be unable to use others."""
+    is_fixed = all(is_static(*array.actual_shape) for array in arrays.values())
+    return nullcontext() if is_fixed else unless_refused(KindError)

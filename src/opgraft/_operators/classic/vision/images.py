@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._arrays.promotion import as_float, as_shape, promoted
+from opgraft._arrays.promotion import as_float, as_shape, as_size, promoted
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import Shape, with_axis
@@ -148,7 +148,7 @@ def upsampling(
     parts = []
     for x in promoted(*inputs):
         for axis in 2, 3:
-            x = shapes.repeat(x, inputs[0].shape[axis] * scale // x.shape[axis], axis)
+            x = shapes.repeat(x, as_size(inputs[0].shape[axis] * scale // x.shape[axis]), axis)
         if x.actual_shape[2:] != tuple(n * scale for n in inputs[0].actual_shape[2:]):
             raise ArgumentError("the size of each input must divide that of the result")
         parts.append(x)
