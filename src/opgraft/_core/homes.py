@@ -10,7 +10,7 @@ namespaces: dict[str, Callable[[], ModuleType]] = {}
 """How to load the public module of a front end. `opgraft._wiring` says."""
 
 
-def adopt_classes(module_name: str) -> None:
+def adopt(module_name: str) -> None:
     """Make a module the home of the classes and functions in its `__all__` that have none yet.
 
     A pickle names each by its home, so that must be a path which later releases keep.

@@ -1,6 +1,6 @@
 """Everything but detection, under the module name that MXNet gives it."""
 
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft._operators.classic.vision.resampling import chosen_method as _get_interp_method  # noqa: F401
 from opgraft.image._augmenters import (
     Augmenter,
@@ -75,4 +75,4 @@ __all__ = [
     "resize_short",
     "scale_down",
 ]
-_adopt_classes(__name__)
+_adopt(__name__)

@@ -1,6 +1,6 @@
 """Ways to give parameters their first values."""
 
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft._core.homes import shelter as _shelter
 from opgraft._operators.classic.nn.recurrent import Network as _Network
 from opgraft.initializer._base import (
@@ -37,5 +37,5 @@ __all__ = [
     "register",
 ]
 
-_adopt_classes(__name__)
+_adopt(__name__)
 _shelter(__name__, _Network, _root_mean_square)

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from opgraft.initializer._base import Initializer, register, registry
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
+    from opgraft._arrays.likes import ArrayLike
     from opgraft._interface.base_array import BaseArray
 
 

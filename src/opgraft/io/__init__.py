@@ -1,6 +1,6 @@
 """Iterators over batches of data, as `Module` takes them."""
 
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft._core.homes import shelter as _shelter
 from opgraft.io._arrays import NDArrayIter
 from opgraft.io._augmentation import Augmentation as _Augmentation
@@ -24,5 +24,5 @@ __all__ = [
     "PrefetchingIter",
     "ResizeIter",
 ]
-_adopt_classes(__name__)
+_adopt(__name__)
 _shelter(__name__, _Records, _Augmentation, _BoxAugmentation)

@@ -1,6 +1,6 @@
 """Measures of a model's predictions, accumulated over batches."""
 
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft.metric._base import (
     CompositeEvalMetric,
     CustomMetric,
@@ -64,4 +64,4 @@ __all__ = [
     "np",
     "register",
 ]
-_adopt_classes(__name__)
+_adopt(__name__)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft._core.process.forks import no_fork as _no_fork
 from opgraft._training import reports as _reports
 from opgraft._training import stores as _stores
@@ -29,4 +29,4 @@ def __dir__() -> list[str]:
     return sorted({*globals(), "FeedForward"})
 
 
-_adopt_classes(__name__)
+_adopt(__name__)

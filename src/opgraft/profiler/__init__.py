@@ -1,6 +1,6 @@
 """Timing operators, graphs and spans of your own, as a table or as a Chrome trace."""
 
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft.profiler._annotations import Counter, Domain, Event, Frame, Marker, Task, scope
 from opgraft.profiler._recording import pause, resume, set_config, set_state
 from opgraft.profiler._reports import dump, dumps
@@ -21,4 +21,4 @@ __all__ = [
     "set_state",
 ]
 
-_adopt_classes(__name__)
+_adopt(__name__)

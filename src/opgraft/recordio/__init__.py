@@ -1,7 +1,7 @@
 """RecordIO files, and the labelled images that are usually kept in them."""
 
 from opgraft import _interface  # noqa: F401  (It has the classes of the arrays handed out.)
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft._core.homes import shelter as _shelter
 from opgraft._formats.lists import ByKey as _ByKey
 from opgraft.recordio._files import MXIndexedRecordIO, MXRecordIO
@@ -18,5 +18,5 @@ __all__ = [
     "unpack_img",
 ]
 
-_adopt_classes(__name__)
+_adopt(__name__)
 _shelter(__name__, _ByKey, _Numbered)

@@ -1,6 +1,6 @@
 """Recurrent cells that build symbols, and sentences in buckets, for `mod.BucketingModule`."""
 
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft.rnn._base import BaseRNNCell, RNNParams
 from opgraft.rnn._checkpoints import do_rnn_checkpoint, load_rnn_checkpoint, save_rnn_checkpoint
 from opgraft.rnn._compound import (
@@ -46,4 +46,4 @@ __all__ = [
     "load_rnn_checkpoint",
     "save_rnn_checkpoint",
 ]
-_adopt_classes(__name__)
+_adopt(__name__)

@@ -8,14 +8,14 @@ from typing import Any
 from opgraft import ndarray, symbol
 from opgraft._core.errors import RequirementError
 from opgraft._core.types import Shape
-from opgraft._interface.arrays import NDArray
+from opgraft._interface.base_array import BaseArray
 from opgraft._interface.symbol import Symbol
 from opgraft._symbol.making import var
 from opgraft.gluon.rnn import _sequences as sequences
 from opgraft.gluon.rnn._cell import StateInfo
 
 Symbols = Symbol | Sequence[Symbol]  # A sequence, merged or in steps.
-Weights = dict[str, NDArray]
+Weights = dict[str, BaseArray]
 Activation = str | Callable[..., Symbol]
 
 
@@ -74,7 +74,7 @@ class BaseRNNCell:
             states.append((func or symbol.zeros)(name=name, **(kwargs | (info or {}))))
         return states
 
-    def unpack_weights(self, args: Mapping[str, NDArray]) -> Weights:
+    def unpack_weights(self, args: Mapping[str, BaseArray]) -> Weights:
         """`args`, with this cell's arrays split into one for each gate, such as `i2h_f_bias`."""
         arrays = dict(args)
         for whole, parts in self._weight_names():
@@ -84,7 +84,7 @@ class BaseRNNCell:
                 arrays[name] = stacked[gate * rows : (gate + 1) * rows].copy()
         return arrays
 
-    def pack_weights(self, args: Mapping[str, NDArray]) -> Weights:
+    def pack_weights(self, args: Mapping[str, BaseArray]) -> Weights:
         """The inverse of `unpack_weights`."""
         arrays = dict(args)
         for whole, parts in self._weight_names():

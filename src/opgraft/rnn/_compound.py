@@ -8,7 +8,6 @@ from typing import Any
 
 from opgraft import symbol
 from opgraft._core.errors import RequirementError
-from opgraft._interface.arrays import NDArray
 from opgraft._interface.symbol import Symbol
 from opgraft.gluon.rnn import _sequences as sequences
 from opgraft.gluon.rnn._cell import StateInfo
@@ -44,12 +43,12 @@ class _Compound(BaseRNNCell):
         options = kwargs if func is None else {"func": func, **kwargs}
         return [state for cell in self._cells for state in cell.begin_state(**options)]
 
-    def unpack_weights(self, args: Mapping[str, NDArray]) -> Weights:
+    def unpack_weights(self, args: Mapping[str, BaseArray]) -> Weights:
         for cell in self._cells:
             args = cell.unpack_weights(args)
         return dict(args)
 
-    def pack_weights(self, args: Mapping[str, NDArray]) -> Weights:
+    def pack_weights(self, args: Mapping[str, BaseArray]) -> Weights:
         for cell in self._cells:
             args = cell.pack_weights(args)
         return dict(args)

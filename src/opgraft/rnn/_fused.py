@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from opgraft import initializer, ndarray, symbol
 from opgraft._core.errors import ArgumentError
-from opgraft._interface.arrays import NDArray
 from opgraft._interface.symbol import Symbol
 from opgraft._operators.classic.nn.recurrent import Network
 from opgraft._operators.classic.nn.rnn_vector import GATE_NAMES, features_of, gate_shapes, views
@@ -49,13 +48,13 @@ class FusedRNNCell(BaseRNNCell):
         shapes = self._network.state_shapes(0).values()
         return [{"shape": shape, "__layout__": "LNC"} for shape in shapes]
 
-    def unpack_weights(self, args: Mapping[str, NDArray]) -> Weights:
+    def unpack_weights(self, args: Mapping[str, BaseArray]) -> Weights:
         arrays = dict(args)
         vector = arrays.pop(str(self._parameter.name))
         shapes = gate_shapes(self._network, features_of(self._network, vector.size))
         return arrays | {self._prefix + name: part.copy() for name, part in views(vector, shapes)}
 
-    def pack_weights(self, args: Mapping[str, NDArray]) -> Weights:
+    def pack_weights(self, args: Mapping[str, BaseArray]) -> Weights:
         arrays = dict(args)
         first = arrays[f"{self._prefix}l0_i2h{GATE_NAMES[self._network.mode][0]}_weight"]
         parts = []

@@ -1,6 +1,6 @@
 """Checkers for operators and models, and random inputs for them."""
 
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft.test_utils._check_op import check_op
 from opgraft.test_utils._compare import (
     almost_equal,
@@ -195,6 +195,6 @@ __all__ = [
     "var_check",
     "verify_generator",
 ]
-_adopt_classes(__name__)
+_adopt(__name__)
 
 default_context = default_device

@@ -21,7 +21,7 @@ from opgraft._arrays.mode import (
     use_np_shape,
 )
 from opgraft._core.device import num_gpus as get_gpu_count
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft._core.op import Function
 from opgraft._interface.decorators import (
     np_ufunc_legal_option,
@@ -91,4 +91,4 @@ def set_module(module: str | None) -> Callable[[Function], Function]:
     return decorate
 
 
-_adopt_classes(__name__)
+_adopt(__name__)

@@ -25,7 +25,7 @@ def abstract_array(kind: TensorType) -> Array:
 
 
 class TooManyOps(BaseException):
-    """Ends a trial that takes too long. It is no `Exception`, which would count as a refusal."""
+    """Ends a trial that takes too long. It is no `Exception`, which an operator might catch."""
 
 
 class TypesOnly(Tracer[Array]):

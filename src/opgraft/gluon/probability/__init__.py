@@ -1,6 +1,6 @@
 """Probability distributions over `np` arrays, which differentiate and hybridize."""
 
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft.gluon.probability import constraint
 from opgraft.gluon.probability._blocks import StochasticBlock, StochasticSequential
 from opgraft.gluon.probability._classes import (
@@ -108,4 +108,4 @@ __all__ = [
     "register_kl",
     "transform_to",
 ]
-_adopt_classes(__name__)
+_adopt(__name__)

@@ -1,6 +1,6 @@
 """Recurrent layers, which take whole sequences, and cells, which take one step at a time."""
 
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft._core.homes import shelter as _shelter
 from opgraft.gluon.rnn._cell import HybridRecurrentCell, RecurrentCell
 from opgraft.gluon.rnn._containers import (
@@ -60,5 +60,5 @@ __all__ = [
     "ZoneoutCell",
     "dynamic_unroll",
 ]
-_adopt_classes(__name__)
+_adopt(__name__)
 _shelter(__name__, _Memory)

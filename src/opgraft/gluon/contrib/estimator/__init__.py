@@ -1,6 +1,6 @@
 """A ready-made training loop, which event handlers extend."""
 
-from opgraft._core.homes import adopt_classes as _adopt_classes
+from opgraft._core.homes import adopt as _adopt
 from opgraft.gluon.contrib.estimator._checkpoints import CheckpointHandler
 from opgraft.gluon.contrib.estimator._estimator import BatchProcessor, Estimator
 from opgraft.gluon.contrib.estimator._events import (
@@ -39,4 +39,4 @@ __all__ = [
     "TrainEnd",
     "ValidationHandler",
 ]
-_adopt_classes(__name__)
+_adopt(__name__)
