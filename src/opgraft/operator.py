@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from inspect import formatannotation
 from typing import NamedTuple, TypeVar
 
 from opgraft import ndarray as _ndarray  # noqa: F401  (Their names are taken.)
@@ -61,7 +62,9 @@ def get_operator_arguments(op_name: str) -> OperatorArguments:
     operator = operator_named(op_name)
     parameters = operator.signature.parameters
     types = [
-        "NDArray-or-Symbol" if name in operator.converters else str(parameter.annotation)
+        "NDArray-or-Symbol"
+        if name in operator.converters
+        else formatannotation(parameter.annotation)
         for name, parameter in parameters.items()
     ]
     return OperatorArguments(len(parameters), list(parameters), types)

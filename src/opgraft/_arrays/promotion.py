@@ -10,7 +10,7 @@ import functools
 import operator
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
 import numpy
 
@@ -40,7 +40,7 @@ from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype, identity
 from opgraft._ops.shape import stack
 
-Numeric = Any  # An `Array` or a Python scalar.
+Numeric = Annotated[Any, "an `Array` or a Python scalar"]
 
 _RANKS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 _DEFAULTS = (BOOL, INT64, FLOAT32, numpy.dtype("complex64"))

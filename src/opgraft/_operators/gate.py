@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from inspect import Parameter
 from numbers import Number
+from types import NoneType
 from typing import Any
 
 import numpy
@@ -31,7 +32,7 @@ from opgraft._core.types import leaves
 from opgraft._core.write import write
 from opgraft._formats.literal import parse
 from opgraft._operators.keywords import LEADING, by_position
-from opgraft._operators.table import NO_VALUE, Converter, Operator, by_keyword
+from opgraft._operators.table import NO_VALUE, Converter, Nested, Operator, by_keyword
 from opgraft._operators.watcher import watcher
 from opgraft._ops.elementwise import astype
 from opgraft._ops.shape import broadcast_to
@@ -134,8 +135,8 @@ class Gate:
         def value(name: str, given: Any) -> Any:
             if type(given) is not str or name not in parameters or not _spells_value(given):
                 return given
-            kind = parameters[name].annotation
-            is_string = kind in ("str", "Nested") or (kind == "str | None" and given != "None")
+            types = self.operator.types_of(name)
+            is_string = types <= {str, Nested} or (types == {str, NoneType} and given != "None")
             return given if is_string else parse(given)
 
         count = len(self.positional)

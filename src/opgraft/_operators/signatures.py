@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from opgraft._core.array import Array
@@ -12,9 +12,9 @@ REQUIRED = inspect.Parameter.empty
 
 
 def with_parameters(
-    compute: Callable[..., Array], doc: str, *groups: tuple[str, dict[str, Any]]
+    compute: Callable[..., Array], doc: str, *groups: tuple[object, Mapping[str, object]]
 ) -> Callable[..., Array]:
-    """A function with the given parameters, by annotation, that hands them all to `compute`."""
+    """A function with the given parameters, by type, that hands them all to `compute`."""
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     signature = inspect.Signature(
         [

@@ -1,8 +1,8 @@
 """The operators that users call, by the names that MXNet gives them.
 
 An operator is a plain function of core arrays, composed from neutral ops. `mx.nd`, `mx.sym`,
-`mx.np`, `mx.npx` and model files all find it here, so it is written once. Its annotations say
-which parameters are inputs, and how to convert them:
+`mx.np`, `mx.npx` and model files all find it here, so it is written once. The types of its
+parameters say which are inputs, and how to convert them:
 
     Array, Array | None   any array, scalar or nested list, as an array
     Numeric               likewise, but a scalar stays a scalar
@@ -18,17 +18,20 @@ import inspect
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from inspect import Parameter
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
 import numpy
 
 from opgraft._arrays.handle import unwrap_all
-from opgraft._arrays.promotion import as_array, as_numeric
+from opgraft._arrays.promotion import Numeric, as_array, as_numeric
+from opgraft._core.array import Array
 from opgraft._core.op import Function, Op
 from opgraft._core.process.locks import cached_property
 from opgraft._core.types import DType, Shape
 
-Nested = Any
+Nested = Annotated[Any, "anything, perhaps with arrays inside"]
 Arguments = Mapping[str, Any]
 Converter = Callable[[Any, DType], Any]  # From an argument and the dtype for Python's floats.
 NO_VALUE = vars(numpy)["_NoValue"]  # NumPy's default for an argument that it may pass on.
@@ -42,13 +45,13 @@ def _optional(convert: Converter) -> Converter:
     return lambda value, floats: None if value is None else convert(value, floats)
 
 
-_CONVERTERS: dict[str, Converter] = {
-    "Array": _array,
-    "Array | None": _optional(_array),
-    "Numeric": as_numeric,
-    "Numeric | None": _optional(as_numeric),
-    "Sequence[Array]": lambda values, floats: [_array(value, floats) for value in values],
-    "Nested": lambda value, _floats: unwrap_all(value),
+_CONVERTERS: dict[object, Converter] = {
+    Array: _array,
+    Array | None: _optional(_array),
+    Numeric: as_numeric,
+    Numeric | None: _optional(as_numeric),
+    Sequence[Array]: lambda values, floats: [_array(value, floats) for value in values],
+    Nested: lambda value, _floats: unwrap_all(value),
 }
 
 
@@ -97,7 +100,7 @@ class Operator:
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+        return inspect.signature(self.function, eval_str=True)
 
     @cached_property
     def converters(self) -> dict[str, Converter]:
@@ -107,7 +110,16 @@ class Operator:
             p.name: _CONVERTERS[p.annotation] for p in parameters if p.annotation in _CONVERTERS
         }
 
-    def parameter(self, kind: Any) -> str | None:
+    def types_of(self, name: str) -> set[object]:
+        """The types that an argument may have. A further keyword's are those of `**kwargs`."""
+        parameters = self.signature.parameters
+        if name not in parameters and self.has_text_options:
+            return {str}
+        found = parameters.get(name) or parameters.get(self.parameter(Parameter.VAR_KEYWORD) or "")
+        kind = object if found is None else found.annotation
+        return set(get_args(kind)) if get_origin(kind) in (Union, UnionType) else {kind}
+
+    def parameter(self, kind: object) -> str | None:
         """The name of the `*args` or the `**kwargs` parameter."""
         return next((p.name for p in self.signature.parameters.values() if p.kind is kind), None)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from opgraft import symbol
 from opgraft._core.errors import RequirementError
+from opgraft._interface.base_array import BaseArray
 from opgraft._interface.symbol import Symbol
 from opgraft.gluon.rnn import _sequences as sequences
 from opgraft.gluon.rnn._cell import StateInfo

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from opgraft import initializer, ndarray, symbol
 from opgraft._core.errors import ArgumentError
+from opgraft._interface.base_array import BaseArray
 from opgraft._interface.symbol import Symbol
 from opgraft._operators.classic.nn.recurrent import Network
 from opgraft._operators.classic.nn.rnn_vector import GATE_NAMES, features_of, gate_shapes, views

@@ -11,10 +11,12 @@ from __future__ import annotations
 import difflib
 from collections.abc import Mapping, Sequence
 from inspect import Parameter
+from types import NoneType
 
 import numpy
 
 from opgraft._arrays.dialect import dialect
+from opgraft._core.array import Array
 from opgraft._core.device import Device
 from opgraft._core.errors import MXNetError, UnsupportedError
 from opgraft._core.types import map_leaves
@@ -31,7 +33,7 @@ from opgraft._formats.literal import (
     parts,
     spell,
 )
-from opgraft._operators.table import NAMESPACES, OPERATORS, Arguments, Operator, made_for
+from opgraft._operators.table import NAMESPACES, OPERATORS, Arguments, Nested, Operator, made_for
 from opgraft._symbol.composition import Port, in_order, named_inputs, output_names, with_defaults
 
 _ARGUMENTS, _OUTPUTS = "opgraft_arguments", "opgraft_outputs"
@@ -118,18 +120,6 @@ def _with_slots(value: object, inputs: list[Port]) -> str:
     return spell(map_leaves(lambda x: Slot(inputs.index(x)) if type(x) is Port else x, value))
 
 
-def _annotation(operator: Operator, name: str) -> str:
-    """How a parameter is annotated; for a further keyword, how `**kwargs` is."""
-    parameters = operator.signature.parameters
-    parameter = parameters.get(name) or parameters.get(
-        operator.parameter(Parameter.VAR_KEYWORD) or ""
-    )
-    if operator.has_text_options and name not in parameters:
-        return "str"
-    annotation = "" if parameter is None else parameter.annotation
-    return annotation.__name__ if isinstance(annotation, type) else str(annotation)
-
-
 def _is_variadic(operator: Operator) -> bool:
     return operator.parameter(Parameter.VAR_POSITIONAL) in operator.converters
 
@@ -138,7 +128,7 @@ def _canonical(operator: Operator, arguments: Arguments) -> Values:
     """The arguments with one spelling for each value, and without those that say nothing."""
     parameters, result = operator.signature.parameters, {}
     for name, value in arguments.items():
-        kind = _annotation(operator, name)
+        types = operator.types_of(name)
         is_unset = value is None and name in parameters and parameters[name].default is None
         is_empty = name == operator.parameter(Parameter.VAR_POSITIONAL) and not value
         is_count = name == "num_args" and name in parameters and _is_variadic(operator)
@@ -147,9 +137,9 @@ def _canonical(operator: Operator, arguments: Arguments) -> Values:
         value = value.item() if isinstance(value, numpy.generic) else dtype_name(value) or value
         if operator.has_text_options and name not in parameters and not ports_in(value):
             value = str(arguments[name])
-        elif kind.startswith("bool") and type(value) is int:
+        elif types - {NoneType} == {bool} and type(value) is int:
             value = bool(value)
-        elif type(value) is list and kind != "Nested":
+        elif type(value) is list and Nested not in types:
             value = tuple(value)
         result[name] = value
     return result
@@ -210,24 +200,23 @@ def _attributes(operator: Operator, attrs: Mapping[str, str]) -> Values:
     for name, text in attrs.items():
         is_known = name in operator.signature.parameters and name not in ("ctx", "device")
         if is_known or operator.parameter(Parameter.VAR_KEYWORD):
-            values[name] = _typed(text, _annotation(operator, name), name)
+            values[name] = _typed(text, operator.types_of(name), name)
         elif name not in _HINTS and text != "None":
             raise FormatError(f"{operator.name} has no attribute {name!r}")
     return values
 
 
-def _typed(text: str, annotation: str, name: str) -> object:
-    kinds = annotation.split(" | ")
-    if text == "None" and kinds != ["str"]:
+def _typed(text: str, types: set[object], name: str) -> object:
+    if text == "None" and types != {str}:
         return None
-    if kinds in (["str"], ["str", "None"]):
+    if types <= {str, NoneType}:
         return text
-    if kinds in (["bool"], ["bool", "None"]):
+    if types <= {bool, NoneType}:
         if text.strip().lower() not in _TRUTHS:
             raise FormatError(f"{name} must be True or False, not {text!r}")
         return _TRUTHS[text.strip().lower()]
-    value = parse(text) if set(kinds) <= {"int", "float", "None"} else loose(text)
-    return tuple(value) if type(value) is list and annotation != "Nested" else value
+    value = parse(text) if types <= {int, float, NoneType} else loose(text)
+    return tuple(value) if type(value) is list and Nested not in types else value
 
 
 def _inputs(operator: Operator, ports: Sequence[object], values: Arguments) -> Values:
@@ -240,7 +229,7 @@ def _inputs(operator: Operator, ports: Sequence[object], values: Arguments) -> V
         parameter = parameters[name]
         if not rest or name in values or parameter.kind is Parameter.VAR_KEYWORD:
             continue
-        if parameter.kind is Parameter.VAR_POSITIONAL or parameter.annotation == "Sequence[Array]":
+        if parameter.kind is Parameter.VAR_POSITIONAL or parameter.annotation == Sequence[Array]:
             result[name], rest = tuple(rest), []
         else:
             result[name] = rest.pop(0)

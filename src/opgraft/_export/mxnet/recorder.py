@@ -28,7 +28,7 @@ from opgraft._export.mxnet.table import wording_of
 from opgraft._formats.literal import Measure, Written
 from opgraft._graph.capture import Capture
 from opgraft._graph.size import TracedSize
-from opgraft._operators.table import OPERATORS, Arguments, Operator
+from opgraft._operators.table import OPERATORS, Arguments, Nested, Operator
 from opgraft._operators.watcher import Compute, Label, Watcher
 from opgraft._symbol.composition import Port, SymbolNode, mutated_inputs, named_arguments
 from opgraft._symbol.drafts import is_still_shapeless
@@ -305,8 +305,8 @@ def _with_arrays(operator: Operator, arguments: Arguments) -> dict[str, Any]:
     def converted(leaf: Any) -> Any:
         return as_array(leaf) if isinstance(leaf, numpy.ndarray) else leaf
 
-    parameters, result = operator.signature.parameters, unwrap_all(dict(arguments))
+    result = unwrap_all(dict(arguments))
     for name in result.keys() & operator.converters.keys():
-        if parameters[name].annotation != "Nested":
+        if Nested not in operator.types_of(name):
             result[name] = map_leaves(converted, result[name])
     return result

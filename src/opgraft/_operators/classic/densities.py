@@ -66,7 +66,7 @@ def _density(event_axes: int = 0) -> Callable[[Callable[..., Array]], Callable[.
 
         inputs = dict.fromkeys(code.co_varnames[: code.co_argcount], REQUIRED)
         doc = f"The {name.replace('_', ' ')} density at `sample`, or with `is_log` its logarithm."
-        function = with_parameters(compute, doc, ("Array", inputs), ("bool", {"is_log": False}))
+        function = with_parameters(compute, doc, (Array, inputs), (bool, {"is_log": False}))
         classic(f"_random_pdf_{name}", f"random_pdf_{name}", refine=_parameter_shapes)(function)
         return logarithm
 

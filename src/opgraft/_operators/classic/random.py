@@ -97,8 +97,8 @@ def _draw(
     return out
 
 
-_SIZE = ("Any", {"shape": None, "dtype": None})
-_PLACE = ("Device | None", {"device": None}), ("Array | None", {"out": None})
+_SIZE = (object, {"shape": None, "dtype": None})
+_PLACE = (Device | None, {"device": None}), (Array | None, {"out": None})
 
 
 def _family(name: str, sampler: Sampler, as_inputs: str = "", **defaults: float) -> None:
@@ -114,16 +114,16 @@ def _family(name: str, sampler: Sampler, as_inputs: str = "", **defaults: float)
     older = [f"random_{name}", *[name] * (name in ("uniform", "normal"))]
     inputs = dict.fromkeys(as_inputs.split() or defaults, REQUIRED)
     classic(f"_random_{name}", *older)(
-        with_parameters(drawn, f"{doc}.", ("Numeric", defaults), _SIZE, *_PLACE)
+        with_parameters(drawn, f"{doc}.", (Numeric, defaults), _SIZE, *_PLACE)
     )
     classic(f"_sample_{name}", f"sample_{name}", refine=one_shape)(
         with_parameters(
-            drawn, f"{doc}, for each element of the parameters.", ("Array", inputs), _SIZE
+            drawn, f"{doc}, for each element of the parameters.", (Array, inputs), _SIZE
         )
     )
     classic(f"_random_{name}_like")(
         with_parameters(
-            like, f"{doc}, shaped as `data`.", ("Array", {"data": REQUIRED}), ("float", defaults)
+            like, f"{doc}, shaped as `data`.", (Array, {"data": REQUIRED}), (float, defaults)
         )
     )
 

@@ -24,7 +24,7 @@ from opgraft._operators.table import numeric
 from opgraft._ops import random
 from opgraft._ops.elementwise import astype, exp, expm1, log, maximum, sqrt, where
 
-_PLACE = ("Any", dict.fromkeys(["size", "dtype", "device"]))
+_PLACE = (object, dict.fromkeys(["size", "dtype", "device"]))
 # Of the formulas' parameters, by name.
 _DOMAINS = {"scale": not_negative, "a": positive, "df": positive}
 
@@ -84,7 +84,7 @@ def _define(
         return astype(draw(noise, *parameters), dtype)
 
     doc = f"Draws as from `numpy.random.{family}`, by default in float32 or int64."
-    function = with_parameters(drawn, doc, ("Numeric", defaults), _PLACE)
+    function = with_parameters(drawn, doc, (Numeric, defaults), _PLACE)
     numeric(*(f"random.{name}" for name in names.split()))(function)
 
 

@@ -192,10 +192,8 @@ class Probe:
 
     def _run(self, given: Facts, keeps: bool) -> Facts:
         found, arrays = Facts(), {port: _made_up(shape) for port, shape in given.items()}
-        with (
-            _unless_refused_by(self.node),
-            changed(tracer=TypesOnly(may_run=False, most_ops=self.most_ops)),
-        ):
+        tracer = TypesOnly(may_run=False, most_ops=self.most_ops)
+        with _unless_refused_by(self.node), changed(tracer=tracer):
             wanted = refined(self.node, arrays) | (given if keeps else {})
             arrays |= {port: _made_up(shape) for port, shape in wanted.items()}
             found = {port: lengths_of(arrays[port]) for port in wanted}

@@ -21,6 +21,7 @@ from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import SCALARS, leaves, map_leaves
 from opgraft._graft.python.decorated.arguments import Arguments
 from opgraft._graft.python.decorated.options import option_converter
+from opgraft._operators.table import Nested
 
 _RESERVED = ("name", "attr", "out")  # Every operator takes these keywords.
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
@@ -47,8 +48,8 @@ class Parameters:
         """The signature, annotated as the table of operators reads it."""
 
         def annotated(parameter: Parameter) -> Parameter:
-            kind = "str" if parameter.annotation is str else "Any"
-            return parameter.replace(annotation="Nested" if parameter.name in self.inputs else kind)
+            kind = str if parameter.annotation is str else object
+            return parameter.replace(annotation=Nested if parameter.name in self.inputs else kind)
 
         return Signature([annotated(each) for each in self.signature.parameters.values()])
 

@@ -27,8 +27,8 @@ Update = Callable[..., Array]
 
 def _with_master(name: str, plain: Update, *states: str, also: str = "") -> Update:
     """Define `plain` for a weight of low precision, whose `weight32` follows the other arrays."""
-    parameters = list(inspect.signature(plain).parameters.values())
-    position = sum(p.annotation == "Array" and p.name != "rescale_grad" for p in parameters)
+    parameters = list(inspect.signature(plain, eval_str=True).parameters.values())
+    position = sum(p.annotation is Array and p.name != "rescale_grad" for p in parameters)
     parameters.insert(position, parameters[0].replace(name="weight32"))
     signature = inspect.Signature(parameters)
 
