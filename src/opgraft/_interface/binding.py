@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from opgraft._arrays.handle import Handle
 from opgraft._arrays.mode import mode
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, warn_once
@@ -15,13 +16,18 @@ from opgraft._symbol.inference.dtypes import infer_dtypes
 from opgraft._symbol.inference.partial import Partial, as_partial, is_complete, spelled
 from opgraft._symbol.inference.shapes import Inference
 
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
 Answer = tuple[Any, Any, Any]  # A list each for the arguments, outputs and auxiliary states.
+Lengths = int | Sequence[int] | None
+_Given = TypeVar("_Given")
 
 
 class BindingMethods(SymbolBase):
     __slots__ = ()
 
-    def infer_shape(self, *args: Any, **kwargs: Any) -> Answer:
+    def infer_shape(self, *args: Lengths, **kwargs: Lengths) -> Answer:
         """The shapes of the arguments, outputs and auxiliary states, from those of some arguments.
 
         If any does not follow, it warns and gives `(None, None, None)`.
@@ -36,7 +42,7 @@ class BindingMethods(SymbolBase):
             return None, None, None
         return self._answer(found.shape)
 
-    def infer_shape_partial(self, *args: Any, **kwargs: Any) -> Answer:
+    def infer_shape_partial(self, *args: Lengths, **kwargs: Lengths) -> Answer:
         """Like `infer_shape`, with `()` for an unknown shape and 0 for an unknown length.
 
         In NumPy mode those are None and -1.
@@ -44,7 +50,7 @@ class BindingMethods(SymbolBase):
         found = Inference(self._ports, self._shapes(args, kwargs), {})
         return self._answer(lambda port: spelled(found.shape(port)))
 
-    def infer_type(self, *args: Any, **kwargs: Any) -> Answer:
+    def infer_type(self, *args: DTypeLike | None, **kwargs: DTypeLike | None) -> Answer:
         """The dtypes of the arguments, outputs and auxiliary states, from those of some arguments.
 
         If any does not follow, it warns and gives `(None, None, None)`.
@@ -55,7 +61,7 @@ class BindingMethods(SymbolBase):
             return None, None, None
         return answer
 
-    def infer_type_partial(self, *args: Any, **kwargs: Any) -> Answer:
+    def infer_type_partial(self, *args: DTypeLike | None, **kwargs: DTypeLike | None) -> Answer:
         """Like `infer_type`, with None for an unknown dtype."""
         dtype_of = infer_dtypes(self._ports, _dtypes(self._by_name("a dtype", args, kwargs)))
         return self._answer(lambda port: getattr(dtype_of(port), "type", None))
@@ -67,7 +73,7 @@ class BindingMethods(SymbolBase):
         args_grad: Arrays | None = None,
         grad_req: Requests = "write",
         aux_states: Arrays | None = None,
-        group2ctx: Any = None,
+        group2ctx: Mapping[str, Device] | None = None,
         shared_exec: Executor | None = None,
         static_alloc: bool = False,
     ) -> Executor:
@@ -81,13 +87,13 @@ class BindingMethods(SymbolBase):
         self,
         ctx: Device | None = None,
         grad_req: Requests = "write",
-        type_dict: Mapping[str, Any] | None = None,
+        type_dict: Mapping[str, DTypeLike] | None = None,
         stype_dict: Mapping[str, str] | None = None,
-        group2ctx: Any = None,
+        group2ctx: Mapping[str, Device] | None = None,
         shared_arg_names: Sequence[str] | None = None,
         shared_exec: Executor | None = None,
         shared_buffer: dict[str, Any] | None = None,
-        **kwargs: Any,
+        **kwargs: Lengths,
     ) -> Executor:
         """An executor on new arrays of zeros, whose shapes follow from those given as keywords.
 
@@ -115,11 +121,13 @@ class BindingMethods(SymbolBase):
 
     _bind, _simple_bind = bind, simple_bind  # MXNet 2.0's names.
 
-    def eval(self, ctx: Device | None = None, **kwargs: Any) -> list[Any]:
+    def eval(self, ctx: Device | None = None, **kwargs: Handle) -> list[Any]:
         """The outputs in prediction mode, for an array for each variable by name."""
         return Executor(self, ctx, kwargs, aux_states=kwargs).forward()
 
-    def _by_name(self, what: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    def _by_name(
+        self, what: str, args: Sequence[_Given], kwargs: Mapping[str, _Given]
+    ) -> dict[str, _Given]:
         arguments, states = ([node.name for node in nodes] for nodes in variables(self))
         if args and kwargs:
             raise ArgumentError(f"give {what} for each argument by position or by name, not both")
@@ -129,7 +137,9 @@ class BindingMethods(SymbolBase):
             raise ArgumentError(f"there is no variable {min(unknown)!r}; there are {arguments}")
         return {**dict(zip(arguments, args, strict=False)), **kwargs}
 
-    def _shapes(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Partial | None]:
+    def _shapes(
+        self, args: Sequence[Lengths], kwargs: Mapping[str, Lengths]
+    ) -> dict[str, Partial | None]:
         given = self._by_name("a shape", args, kwargs)
         return {name: as_partial(shape, mode.shape) for name, shape in given.items()}
 
@@ -137,10 +147,10 @@ class BindingMethods(SymbolBase):
         arguments, states = ([Port(node) for node in nodes] for nodes in variables(self))
         return [arguments, self._ports, states]
 
-    def _answer(self, about: Any) -> Answer:
+    def _answer(self, about: Callable[[Port], object]) -> Answer:
         arguments, outputs, states = ([about(port) for port in ports] for ports in self._groups())
         return arguments, outputs, states
 
 
-def _dtypes(given: Mapping[str, Any]) -> dict[str, DType]:
+def _dtypes(given: Mapping[str, DTypeLike | None]) -> dict[str, DType]:
     return {name: as_dtype(dtype) for name, dtype in given.items() if dtype is not None}

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from opgraft._arrays.handle import SYMBOL_CLASSES
 from opgraft._arrays.mode import mode
+from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, KindError, OutOfRangeError
 from opgraft._export.mxnet.explicit_casts import with_explicit_casts
 from opgraft._export.mxnet.graphs import attributes_of, load_json, to_graph
@@ -32,6 +33,9 @@ from opgraft._symbol.composition import (
 )
 from opgraft._symbol.evaluation import for_symbol
 
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
 
 class NotImplementedForSymbol(KindError):
     """A symbol was asked for what only an array has."""
@@ -39,8 +43,8 @@ class NotImplementedForSymbol(KindError):
     __module__ = "opgraft.base"
 
 
-def _for_arrays(name: str) -> Callable[..., Any]:
-    def refuse(*_args: Any, **_kwargs: Any) -> Any:
+def _for_arrays(name: str) -> Callable[..., NoReturn]:
+    def refuse(*_args: object, **_kwargs: object) -> NoReturn:
         raise NotImplementedForSymbol(f"{name} needs an array, and a symbol has no values")
 
     return refuse
@@ -57,7 +61,7 @@ class Symbol(ClassicMethods, BindingMethods):
     as_in_context = _for_arrays("as_in_context")
 
     @staticmethod
-    def _of_call(gate: Gate, args: Sequence[Any], kwargs: dict[str, Any], is_numpy: bool) -> Any:
+    def _of_call(gate: Gate, args: Sequence[object], kwargs: dict[str, Any], is_numpy: bool) -> Any:
         compute = functools.partial(for_symbol, gate)
         return compose(gate.operator, args, kwargs, is_numpy, compute, gate.name)
 
@@ -99,18 +103,18 @@ class Symbol(ClassicMethods, BindingMethods):
         """The names of the variables that an operator writes to."""
         return [node.name for node in variables(self)[1]]
 
-    def get_internals(self) -> Any:
+    def get_internals(self) -> Symbol:
         """A group of every value in the computation."""
         ports = [Port(node, i) for node in ordered(self._ports) for i in range(node.count)]
         return symbol_of(ports, False)
 
-    def get_children(self) -> Any:
+    def get_children(self) -> Symbol | None:
         """A group of the inputs of the nodes that compute it; None for a variable."""
         nodes = dict.fromkeys(port.node for port in self._ports)
         ports = [port for node in nodes for port in node.inputs]
         return symbol_of(ports, False) if ports else None
 
-    def get_inputs(self) -> Any:
+    def get_inputs(self) -> Symbol:
         """A group of the variables."""
         return symbol_of([Port(n) for n in ordered(self._ports) if n.operator is None], False)
 
@@ -147,13 +151,13 @@ class Symbol(ClassicMethods, BindingMethods):
         backend: str,
         args: dict[str, Any] | None = None,
         aux: dict[str, Any] | None = None,
-        ctx: Any = None,
+        ctx: Device | None = None,
         shape_dict: Mapping[str, Sequence[int]] | None = None,
-        type_dict: Mapping[str, Any] | None = None,
+        type_dict: Mapping[str, DTypeLike] | None = None,
         stype_dict: Mapping[str, str] | None = None,
         skip_infer: bool = False,
-        **options: Any,
-    ) -> Any:
+        **options: object,
+    ) -> Symbol:
         """The symbol that a loaded library's partitioner or graph pass makes of this one.
 
         `args` and `aux` hold arrays by name. They gain those that the backend adds, and lose
@@ -165,7 +169,7 @@ class Symbol(ClassicMethods, BindingMethods):
         hints = None if skip_infer else (shape_dict or {}, type_dict or {}, stype_dict or {})
         return optimize_symbol(self, backend, args, aux, hints, options)
 
-    def __call__(self, *args: Any, name: str | None = None, **kwargs: Any) -> Any:
+    def __call__(self, *args: Symbol, name: str | None = None, **kwargs: Symbol) -> Self:
         """A copy in which symbols replace variables, in the arguments' order or by name."""
         given = self._by_name("a symbol", args, kwargs)
         if not all(isinstance(x, Symbol) and len(x._ports) == 1 for x in given.values()):
@@ -176,26 +180,26 @@ class Symbol(ClassicMethods, BindingMethods):
             ports[0].node.name = name
         return symbol_of(ports, self._is_numpy)
 
-    def _compose(self, *args: Any, **kwargs: Any) -> None:
+    def _compose(self, *args: Symbol, **kwargs: Any) -> None:
         """`__call__`, in place."""
         self._ports, self._values = self(*args, **kwargs)._ports, None
 
-    def __copy__(self) -> Any:
+    def __copy__(self) -> Self:
         return symbol_of(rebuilt(self._ports, {}), self._is_numpy, self._values)
 
-    def __deepcopy__(self, _memo: Any) -> Any:
+    def __deepcopy__(self, _memo: object) -> Self:
         return self.__copy__()
 
     def __reduce__(self) -> Any:
         return restored, (self.tojson(), self._is_numpy)
 
-    def as_np_ndarray(self) -> Any:
+    def as_np_ndarray(self) -> NumpySymbol:
         return symbol_of(self._ports, True, self._values)
 
-    def as_nd_ndarray(self) -> Any:
+    def as_nd_ndarray(self) -> Symbol:
         return symbol_of(self._ports, False, self._values)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Any) -> Self:
         """One output, by position or name, or a slice of them."""
         if isinstance(key, str):
             if self.list_outputs().count(key) != 1:
@@ -212,7 +216,7 @@ class Symbol(ClassicMethods, BindingMethods):
     def __len__(self) -> int:
         return len(self._ports)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Self]:
         return (Symbol.__getitem__(self, index) for index in range(len(self._ports)))
 
     def __bool__(self) -> bool:
@@ -241,10 +245,10 @@ class NumpySymbol(NumpyMethods, Symbol):
         return len(self._ports)
 
 
-def _in_place(method: str) -> Callable[[Symbol, Any], Any]:
+def _in_place(method: str) -> Callable[[Symbol, object], Symbol]:
     """`x += y` writes to the array that `x` carries, as the same line does in an eager call."""
 
-    def operate(self: Symbol, other: Any) -> Any:
+    def operate(self: Symbol, other: object) -> Symbol:
         if self._values is None or getattr(other, "_values", ()) is None:
             return NotImplemented  # Python then computes `x = x + y`.
         return on_arrays(getattr(operator, method), (self, other), {})

@@ -75,14 +75,19 @@ class SymbolBase(Symbolic):
     _values: Sequence[Array | Deferred] | None
 
 
-def symbol_of(ports: Sequence[Port], is_numpy: bool, values: Sequence[Any] | None = None) -> Any:
+def symbol_of(
+    ports: Sequence[Port], is_numpy: bool, values: Sequence[Array | Deferred] | None = None
+) -> Any:
     symbol: Any = object.__new__(SYMBOL_CLASSES[is_numpy])
     symbol._ports, symbol._values = tuple(ports), values
     return symbol
 
 
 def variable(
-    name: str, is_numpy: bool, attrs: Mapping[str, str] | None = None, value: Any = None
+    name: str,
+    is_numpy: bool,
+    attrs: Mapping[str, str] | None = None,
+    value: Array | Deferred | None = None,
 ) -> Any:
     node = SymbolNode(name, _scoped(attrs))
     return symbol_of([Port(node)], is_numpy, None if value is None else [value])
@@ -90,7 +95,7 @@ def variable(
 
 def compose(
     operator: Operator,
-    args: Sequence[Any],
+    args: Sequence[object],
     kwargs: dict[str, Any],
     is_numpy: bool,
     compute: Compute,
@@ -116,7 +121,7 @@ def compose(
         count = len(values)
     else:
 
-        def left_out(each: str) -> Any:
+        def left_out(each: str) -> SymbolBase:
             start = {"__init__": operator.initial[each]} if each in operator.initial else {}
             return variable(f"{name}_{each}", is_numpy, {**attrs, **start})
 
@@ -152,7 +157,7 @@ def attribute_key(key: str) -> str:
     return f"__{key}__" if key in _SCOPE_ATTRIBUTES else key
 
 
-def _text(attribute: Any) -> str:
+def _text(attribute: object) -> str:
     """An operator's attribute may be anything. GluonCV gives it initializers."""
     return attribute.dumps() if hasattr(attribute, "dumps") else str(attribute)
 
@@ -164,7 +169,9 @@ def _scoped(attrs: Mapping[str, str] | None) -> dict[str, str]:
     return {attribute_key(key): text for key, text in given.items()}
 
 
-def named_arguments(operator: Operator, args: Sequence[Any], kwargs: Arguments) -> dict[str, Any]:
+def named_arguments(
+    operator: Operator, args: Sequence[object], kwargs: Arguments
+) -> dict[str, Any]:
     """A call's arguments by name, with those of a `**kwargs` parameter among the others."""
     arguments = operator.signature.bind_partial(*args, **kwargs).arguments
     extra = arguments.pop(operator.parameter(Parameter.VAR_KEYWORD) or "", {})
@@ -205,7 +212,7 @@ def named_inputs(operator: Operator, arguments: Arguments) -> dict[str, Any]:
     """What was given for each input that the call needs; None for one left out."""
     if operator.inputs is None:
         parameters = (operator.signature.parameters[name] for name in operator.converters)
-        needed: Any = [
+        needed: Sequence[str] | Arguments = [
             p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL
         ]
     else:
@@ -214,7 +221,7 @@ def named_inputs(operator: Operator, arguments: Arguments) -> dict[str, Any]:
 
 
 def with_variables(
-    operator: Operator, arguments: Arguments, make: Callable[[str], Any]
+    operator: Operator, arguments: Arguments, make: Callable[[str], object]
 ) -> dict[str, Any]:
     """The arguments in the signature's order, with `make(name)` for each input left out."""
     parameters = operator.signature.parameters
@@ -235,7 +242,7 @@ def in_order(operator: Operator, arguments: Arguments) -> dict[str, Any]:
     return {name: arguments[name] for name in names if name in arguments}
 
 
-def _port(leaf: Any) -> Any:
+def _port(leaf: object) -> object:
     if not isinstance(leaf, SymbolBase):
         if isinstance(leaf, Handle) and not scopes.evaluating:
             raise KindError("an array cannot be an input of a symbol; make it a variable")
@@ -245,16 +252,16 @@ def _port(leaf: Any) -> Any:
     return leaf._ports[0]
 
 
-def _evaluated(operator: Operator, arguments: Arguments) -> dict[str, Any]:
+def _evaluated(operator: Operator, arguments: Arguments) -> Arguments:
     """The arguments with arrays for symbols, deferred parameters made on the way."""
 
-    def value(leaf: Any) -> Any:
+    def value(leaf: object) -> object:
         if not isinstance(leaf, SymbolBase) or leaf._values is None:
             return leaf
         _port(leaf)
         return leaf._values[0]
 
-    values: dict[str, Any] = map_leaves(value, dict(arguments))
+    values: Arguments = map_leaves(value, dict(arguments))
     if not any(type(leaf) is Deferred for leaf in leaves(values)):
         return values
     with changed(tracer=None):  # A parameter's shape is settled once, by the actual shapes.
@@ -263,7 +270,7 @@ def _evaluated(operator: Operator, arguments: Arguments) -> dict[str, Any]:
     return map_leaves(lambda x: x.finish(shapes.get(id(x))) if type(x) is Deferred else x, values)
 
 
-def on_symbols(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+def on_symbols(function: Callable[..., object], args: Sequence[object], kwargs: Arguments) -> Any:
     """Call code that is written for symbols on arrays, evaluating each symbol as it is made."""
     args, kwargs = _as_symbols((args, kwargs))
     before = scopes.evaluating
@@ -274,7 +281,7 @@ def on_symbols(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         scopes.evaluating = before
 
 
-def on_arrays(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+def on_arrays(function: Callable[..., object], args: Sequence[object], kwargs: Arguments) -> Any:
     """Call code that is written for arrays, on those that any symbols among the arguments carry."""
     symbols = [leaf for leaf in leaves((args, kwargs)) if isinstance(leaf, SymbolBase)]
     if not symbols or not all(symbol._values for symbol in symbols):
@@ -288,10 +295,10 @@ def on_arrays(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         scopes.evaluating = before
 
 
-def _as_symbols(tree: Any) -> Any:
+def _as_symbols(tree: object) -> Any:
     serials = itertools.count()
 
-    def symbol(x: Any) -> Any:
+    def symbol(x: object) -> object:
         return (
             variable(f"data{next(serials)}", x._is_numpy, value=x._array)
             if isinstance(x, Handle)
@@ -301,8 +308,8 @@ def _as_symbols(tree: Any) -> Any:
     return map_leaves(symbol, tree)
 
 
-def _as_arrays(tree: Any) -> Any:
-    def arrays(x: Any) -> Any:
+def _as_arrays(tree: object) -> Any:
+    def arrays(x: object) -> object:
         if not isinstance(x, SymbolBase):
             return x
         if x._values is None:
@@ -353,7 +360,7 @@ def rebuilt(ports: Sequence[Port], replacements: Mapping[SymbolNode, Port]) -> l
     """A copy of the graph behind `ports`, in which some variables are replaced."""
     copies: dict[SymbolNode, SymbolNode] = {}
 
-    def copy(leaf: Any) -> Any:
+    def copy(leaf: object) -> object:
         if type(leaf) is not Port:
             return leaf
         return replacements.get(leaf.node) or Port(copies[leaf.node], leaf.index)
@@ -361,4 +368,4 @@ def rebuilt(ports: Sequence[Port], replacements: Mapping[SymbolNode, Port]) -> l
     for node in ordered(ports):
         arguments = map_leaves(copy, dict(node.arguments))
         copies[node] = SymbolNode(node.name, dict(node.attrs), node.operator, arguments, node.count)
-    return [copy(port) for port in ports]
+    return map_leaves(copy, list(ports))

@@ -11,7 +11,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsInt, TypeGuard, TypeVar
 
 from opgraft._arrays.handle import Handle, wrap
 from opgraft._core.array import Array
@@ -26,6 +26,7 @@ from opgraft._symbol.inference.abstract import TypesOnly, abstract_array
 from opgraft._symbol.inference.refusal import unless_refused
 from opgraft._symbol.open_shapes import is_shapeless, is_source, is_unknown, leaves_a_length_open
 
+_Made = TypeVar("_Made")
 _OF_ONE_SHAPE = frozenset([*FOR_EQUAL_SHAPES, "add_n", "where"])
 _MADE_UP = 240  # It has many divisors, for operators that split an axis.
 
@@ -71,9 +72,10 @@ def finished(array: Array) -> Array:
     return latest(array) if _drafts and state.recorder is None else array
 
 
-def finished_handle(leaf: Any) -> Any:
-    is_draft = isinstance(leaf, Handle) and leaf._array in _drafts
-    return wrap(finished(leaf._array), leaf._is_numpy) if is_draft else leaf
+def finished_handle(leaf: object) -> object:
+    if isinstance(leaf, Handle) and leaf._array in _drafts:
+        return wrap(finished(leaf._array), leaf._is_numpy)
+    return leaf
 
 
 def is_still_shapeless(array: Array) -> bool:
@@ -81,7 +83,7 @@ def is_still_shapeless(array: Array) -> bool:
 
 
 def settling(
-    operator: Operator, args: Sequence[Any], kwargs: dict[str, Any], compute: Compute
+    operator: Operator, args: Sequence[object], kwargs: dict[str, Any], compute: Compute
 ) -> Any:
     """`compute(args, kwargs)` for a symbol, with the open lengths that `operator` can settle."""
     has_drafts = bool(_drafts) and any(map(_is_draft, leaves([args, kwargs])))
@@ -117,7 +119,9 @@ def _constant(make: Callable[[Shape], Array], shape: Sequence[Any]) -> Array:
     return array
 
 
-def _on_drafts(operator: Operator, arguments: Arguments, call: Callable[[Arguments], Any]) -> Any:
+def _on_drafts(
+    operator: Operator, arguments: Arguments, call: Callable[[Arguments], _Made]
+) -> _Made:
     """Settle the gaps that a call ties, and make it. If any are left, its results are drafts."""
     arguments = _with_latest(arguments)
     trial = _Trial(arguments, call)
@@ -141,7 +145,7 @@ def _on_drafts(operator: Operator, arguments: Arguments, call: Callable[[Argumen
 class _Trial:
     """A call on types alone, with made-up lengths for the gaps of its inputs."""
 
-    def __init__(self, arguments: Arguments, call: Callable[[Arguments], Any]) -> None:
+    def __init__(self, arguments: Arguments, call: Callable[[Arguments], object]) -> None:
         self._arguments, self._call, self.arrays = arguments, call, _arrays(arguments)
         drafts = [_drafts[array] for array in self.arrays if array in _drafts]
         self.gaps = list(dict.fromkeys(gap.root for draft in drafts for gap in draft.gaps))
@@ -192,7 +196,7 @@ class _Trial:
     ) -> list[Shape] | None:
         """Those of the results, or None if the operator refuses these lengths."""
 
-        def stand_in(leaf: Any) -> Any:
+        def stand_in(leaf: object) -> object:
             if type(leaf) is not Array:
                 return example_of(leaf)
             shape = list(leaf.actual_shape)
@@ -211,7 +215,7 @@ def _declared_ties(operator: Operator, arguments: Arguments) -> Iterator[_Tie]:
         return
     known = map_leaves(lambda x: None if _has_gaps(x) else x, dict(arguments))
     for name, shape in operator.refine(with_defaults(operator, known)).items():
-        given: Any = arguments.get(name)
+        given = arguments.get(name)
         if not _has_gaps(given):
             continue
         if (whole := _drafts[given].whole) is not None:
@@ -261,11 +265,11 @@ def _resolved(length: Any) -> Any:
     return length.root if length.root.length is None else length.root.length
 
 
-def _once(make: Callable[[], Any]) -> Callable[[], Any]:
+def _once(make: Callable[[], _Made]) -> Callable[[], _Made]:
     """Keep the result, so that all the users of a random array see the same draws."""
-    made: list[Any] = []
+    made: list[_Made] = []
 
-    def remembered() -> Any:
+    def remembered() -> _Made:
         if not made:
             made.append(make())
         return made[0]
@@ -273,7 +277,7 @@ def _once(make: Callable[[], Any]) -> Callable[[], Any]:
     return remembered
 
 
-def _nth(remake: Callable[[], Any], index: int) -> Callable[[], Array]:
+def _nth(remake: Callable[[], object], index: int) -> Callable[[], Array]:
     return lambda: _arrays(remake())[index]
 
 
@@ -281,7 +285,7 @@ def _with_latest(arguments: Arguments) -> Arguments:
     return map_leaves(lambda x: latest(x) if type(x) is Array else x, dict(arguments))
 
 
-def _with_stop(operator: Operator, arguments: Arguments, length: Any) -> Arguments:
+def _with_stop(operator: Operator, arguments: Arguments, length: SupportsInt) -> Arguments:
     """The arguments of an `arange` that has `length` elements."""
     given = with_defaults(operator, arguments)
     count = int(length) // given["repeat"]
@@ -289,13 +293,13 @@ def _with_stop(operator: Operator, arguments: Arguments, length: Any) -> Argumen
     return {**arguments, "stop": given["start"] + given["step"] * max(count - 0.5, 0)}
 
 
-def _arrays(tree: Any) -> list[Array]:
+def _arrays(tree: object) -> list[Array]:
     return [leaf for leaf in leaves(tree) if type(leaf) is Array]
 
 
-def _is_draft(leaf: Any) -> bool:
+def _is_draft(leaf: object) -> TypeGuard[Array]:
     return type(leaf) is Array and leaf in _drafts
 
 
-def _has_gaps(leaf: Any) -> bool:
+def _has_gaps(leaf: object) -> TypeGuard[Array]:
     return _is_draft(leaf) and bool(_drafts[leaf].axes or _drafts[leaf].whole)

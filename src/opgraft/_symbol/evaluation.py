@@ -15,6 +15,7 @@ from opgraft._core.types import Shape, leaves, map_leaves
 from opgraft._formats.literal import Measure, Written, substituted
 from opgraft._operators.gate import Gate
 from opgraft._operators.numpy.creation import copied
+from opgraft._operators.table import Arguments
 from opgraft._symbol.composition import (
     Port,
     SymbolBase,
@@ -76,7 +77,7 @@ def evaluate_node(node: SymbolNode, inputs: Mapping[Port, Array]) -> list[Array]
     return arrays
 
 
-def for_symbol(gate: Gate, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def for_symbol(gate: Gate, args: Sequence[object], kwargs: dict[str, Any]) -> Any:
     """`gate.compute` for a symbol's node, whose inputs may have left a length open."""
     if state.recorder is not None and state.tracer is not None:
         return state.recorder.call(gate.operator, args, kwargs, functools.partial(for_symbol, gate))
@@ -95,7 +96,7 @@ def refined(node: SymbolNode, known: Mapping[Port, Array]) -> dict[Port, Shape]:
     return {inputs[n]: tuple(shape) for n, shape in shapes.items() if type(inputs.get(n)) is Port}
 
 
-def partly_filled(node: SymbolNode, known: Mapping[Port, Array]) -> dict[str, Any]:
+def partly_filled(node: SymbolNode, known: Mapping[Port, Array]) -> Arguments:
     """A node's arguments as its operator's callbacks take them."""
     assert node.operator is not None
     given = map_leaves(lambda x: known.get(x, x) if type(x) is Port else x, dict(node.arguments))
@@ -106,11 +107,11 @@ def _title(node: SymbolNode) -> str:
     return f"{node.operator and node.operator.name} {node.name!r}"
 
 
-def _filled(node: SymbolNode, inputs: Mapping[Port, Array]) -> tuple[dict[str, Any], list[Array]]:
+def _filled(node: SymbolNode, inputs: Mapping[Port, Array]) -> tuple[Arguments, list[Array]]:
     """A node's arguments with arrays and lengths in them, and the arrays that it writes to."""
     written: dict[Port, Array] = {}
 
-    def value(part: Any) -> Any:
+    def value(part: object) -> object:
         if type(part) is Written:
             return written.setdefault(part.array, copied(inputs[part.array]))
         if type(part) is Measure:

@@ -15,7 +15,7 @@ from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, describe
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.transfer import brought_to
-from opgraft._core.types import DType, TensorType, type_of
+from opgraft._core.types import DType, Shape, TensorType, type_of
 from opgraft._operators.classic.sparse import retain
 from opgraft._operators.gate import assign
 from opgraft._operators.numpy.creation import copied
@@ -27,7 +27,8 @@ from opgraft._symbol.inference.partial import Partial, as_partial, is_complete
 from opgraft._symbol.inference.shapes import Inference
 from opgraft._symbol.watching import input_labels
 
-Arrays = Sequence[Any] | Mapping[str, Any]  # In the symbol's order, or by name.
+Arrays = Sequence[Handle | None] | Mapping[str, Handle | None]  # In the symbol's order, or by name.
+Monitor = Callable[[str, Any], object]  # Given a name, and an array of the symbol's front end.
 Requests = str | Sequence[str] | Mapping[str, str]
 _WEIGHTS = "weight", "bias", "gamma", "beta", "parameters"  # Only a name tells them from data.
 
@@ -60,7 +61,7 @@ class Executor:
         weights = [i for i, name in names if name.endswith(_WEIGHTS) or name in self.aux_dict]
         self._graphs = TraceCache(f"Executor({sym.name})", weights=weights)
         self._outputs: list[Any] | None = None
-        self._monitor: tuple[Callable[[str, Any], Any], bool] | None = None
+        self._monitor: tuple[Monitor, bool] | None = None
         self._recorded: tuple[list[Array], dict[str, Array]] | None = None  # Heads, and leaves.
         for name, grad in grads.items():
             if self._requests[name] != "null":
@@ -97,12 +98,12 @@ class Executor:
             raise ArgumentError(f"two outputs share a name, among {names}; use `outputs`")
         return dict(zip(names, self.outputs, strict=False))
 
-    def forward(self, is_train: bool = False, **kwargs: Any) -> list[Any]:
+    def forward(self, is_train: bool = False, **kwargs: object) -> list[Any]:
         """Compute the outputs, as new arrays. Keywords are first copied into `arg_dict`."""
         return self._forward(is_train, kwargs, {})
 
     def _forward(
-        self, is_train: bool, inputs: Mapping[str, Any], rows: Mapping[str, Array]
+        self, is_train: bool, inputs: Mapping[str, object], rows: Mapping[str, Array]
     ) -> list[Any]:
         """`forward`, on only the given `rows` of some row-sparse arguments."""
         if state.tracer is not None:
@@ -161,8 +162,8 @@ class Executor:
 
     def copy_params_from(
         self,
-        arg_params: Mapping[str, Any],
-        aux_params: Mapping[str, Any] | None = None,
+        arg_params: Mapping[str, object],
+        aux_params: Mapping[str, object] | None = None,
         allow_extra_params: bool = False,
     ) -> None:
         """Copy arrays, by name, into `arg_dict` and `aux_dict`."""
@@ -176,7 +177,7 @@ class Executor:
         _copy_all(pairs)
 
     def reshape(
-        self, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: Any
+        self, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: Sequence[int]
     ) -> Executor:
         """An executor for other input shapes, which shares the memory of arrays that do not grow.
 
@@ -193,7 +194,7 @@ class Executor:
                 f"{min(others)} would change shape too; name it, or pass partial_shaping=True"
             )
 
-        def resized(arrays: Mapping[str, Any]) -> dict[str, Any]:
+        def resized(arrays: Mapping[str, Handle | None]) -> dict[str, Handle]:
             return {
                 name: x if (shape := changes.get(name)) is None else _resized(x, shape)
                 for name, x in arrays.items()
@@ -203,9 +204,7 @@ class Executor:
         args, grads, states = map(resized, (self.arg_dict, self.grad_dict, self.aux_dict))
         return Executor(self._symbol, self._device, args, grads, self._requests, states)
 
-    def set_monitor_callback(
-        self, callback: Callable[[str, Any], Any] | None, monitor_all: bool = False
-    ) -> None:
+    def set_monitor_callback(self, callback: Monitor | None, monitor_all: bool = False) -> None:
         """Have `forward` call `callback(name, array)` for every operator's results, uncompiled.
 
         With `monitor_all` it gets each operator's inputs too, and a variable also under its own
@@ -221,7 +220,7 @@ class Executor:
         """The symbol that it runs. What the compiler makes of that is not a symbol."""
         return self._symbol
 
-    def _infer(self, bound: Mapping[str, Any]) -> Inference:
+    def _infer(self, bound: Mapping[str, Handle]) -> Inference:
         arrays = {name: x._array for name, x in bound.items()}
         return Inference(
             self._symbol._ports,
@@ -235,7 +234,7 @@ class Executor:
         return evaluate(self._symbol, dict(zip(names, arrays, strict=True))), None
 
     def _monitored(
-        self, arrays: Mapping[str, Array], callback: Callable[[str, Any], Any], with_inputs: bool
+        self, arrays: Mapping[str, Array], callback: Monitor, with_inputs: bool
     ) -> list[Array]:
         nodes = ordered(self._symbol._ports)
         ports = [Port(node, index) for node in nodes for index in range(node.count)]
@@ -270,7 +269,7 @@ def allocate(
     shapes: Mapping[str, Partial | None],
     dtypes: Mapping[str, DType],
     stypes: Mapping[str, str],
-    shared: Mapping[str, Any],
+    shared: Mapping[str, Handle],
 ) -> Executor:
     """Bind a symbol to zeros of the inferred types, or to the `shared` arrays that have them."""
     found, device = Inference(symbol._ports, shapes, dtypes, stypes), usable_device(device)
@@ -290,11 +289,11 @@ def allocate(
     return Executor(symbol, device, arrays, grads, requests, arrays, _inferred=found)
 
 
-def _zeros(kind: TensorType, device: Device, is_numpy: bool) -> Any:
+def _zeros(kind: TensorType, device: Device, is_numpy: bool) -> Handle:
     return wrap(zeros_on(device, kind), is_numpy)
 
 
-def _resized(x: Any, shape: Any) -> Any:
+def _resized(x: Any, shape: Shape) -> Handle:
     """An array on the start of the memory of `x` if it fits there, and otherwise zeros."""
     array, kind = x._array, type_of(x._array.data)
     if kind.stype != "default" or math.prod(shape) > math.prod(kind.shape):
@@ -343,7 +342,7 @@ def _require_shape(what: str, given: Array, like: Array) -> None:
 
 
 def _matched(
-    bound: Mapping[str, Any], given: Mapping[str, Any], kind: str
+    bound: Mapping[str, Handle], given: Mapping[str, object], kind: str
 ) -> list[tuple[Array, Array]]:
     """Each given array after the bound one that it fits."""
     with unobserved():

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from opgraft._core.array import Array, apply
 from opgraft._core.errors import ArgumentError, describe
-from opgraft._core.tape import Record
-from opgraft._core.types import type_of
+from opgraft._core.tape import Entry, Record
+from opgraft._core.types import Tensor, type_of
 from opgraft._operators.table import Nested, Operator
 from opgraft._symbol.composition import Port, SymbolNode
 from opgraft._symbol.making import var
@@ -18,9 +16,9 @@ def port_of(array: Array) -> Port:
     """The primitive ops behind `array`. They hold only for the shapes that they had."""
     if type(head := array.origin()) is not tuple:
         raise ArgumentError(f"{describe(array)} was not computed inside autograd.record()")
-    names, nodes, variables = NameManager(), dict[Record, SymbolNode](), dict[Any, Port]()
+    names, nodes, variables = NameManager(), dict[Record, SymbolNode](), dict[object, Port]()
 
-    def operand(parent: Any, data: Any) -> Any:
+    def operand(parent: Entry | None, data: Tensor) -> object:
         if type(parent) is tuple:
             return Port(nodes[parent[0]], parent[1])
         if not hasattr(data, "shape"):
@@ -53,7 +51,7 @@ def _operator(record: Record) -> Operator:
     op, attrs, count = record.op, record.attrs, len(record.outputs)
     shapes = [getattr(data, "shape", None) for data in record.inputs]
 
-    def again(*operands: Nested) -> Any:
+    def again(*operands: Nested) -> Array | list[Array]:
         if (given := [getattr(x, "actual_shape", None) for x in operands]) != shapes:
             raise ArgumentError(f"it was recorded for the shapes {shapes}, not {given}")
         return apply(op, operands, attrs)

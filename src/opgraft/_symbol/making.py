@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import DTYPE_CODES, STYPE_CODES, as_dtype
 from opgraft._symbol.composition import SymbolBase, symbol_of, variable
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+    class Dumpable(Protocol):
+        """An initializer."""
+
+        def dumps(self) -> str: ...
 
 
 def var(
@@ -16,10 +24,10 @@ def var(
     shape: Sequence[int] | None = None,
     lr_mult: float | None = None,
     wd_mult: float | None = None,
-    dtype: Any = None,
-    init: Any = None,
+    dtype: DTypeLike | None = None,
+    init: str | Dumpable | None = None,
     stype: str | None = None,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> Any:
     """A named input. Further keywords are attributes, spelled with two underscores on each side."""
     if not isinstance(name, str):

@@ -23,7 +23,7 @@ _NAMED_AS_CALLED = ("_contrib_", "_np", "_linalg_", "_random_pdf_", "_copy", "_r
 _ORDERED = ("minus", "div", "mod", "power")
 
 
-def name_hint(operator: str, called: str, args: Sequence[Any]) -> str:
+def name_hint(operator: str, called: str, args: Sequence[object]) -> str:
     """How MXNet names a node, which programs rely on to find a layer such as `_plus12`."""
     if called in _ARITHMETIC and not operator.startswith("_np"):
         stem, scalars = _ARITHMETIC[called], [isinstance(arg, Number) for arg in args]
@@ -43,7 +43,7 @@ class _Scope(type):
         return getattr(scopes, cls._stack)[-1]
 
     @current.setter
-    def current(cls, scope: Any) -> None:
+    def current(cls, scope: NameManager | AttrScope) -> None:
         getattr(scopes, cls._stack)[-1] = scope
 
 

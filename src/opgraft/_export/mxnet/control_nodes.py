@@ -8,7 +8,6 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
 
 from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
@@ -18,7 +17,7 @@ from opgraft._core.types import Shape
 from opgraft._export.mxnet.graphs import load_json
 from opgraft._operators.control import running
 from opgraft._operators.table import Arguments, classic
-from opgraft._symbol.composition import Port, SymbolNode, ordered
+from opgraft._symbol.composition import Port, SymbolBase, SymbolNode, ordered
 from opgraft._symbol.evaluation import evaluate
 from opgraft._symbol.inference.partial import is_complete
 from opgraft._symbol.inference.shapes import Inference
@@ -28,7 +27,7 @@ Wiring = Sequence[Sequence[int]]
 
 
 @functools.lru_cache(maxsize=64)
-def _loaded(subgraphs: str) -> list[Any]:
+def _loaded(subgraphs: str) -> list[SymbolBase]:
     """The symbols, with their variables named by position, since names need not be distinct."""
     symbols = [load_json(json.dumps(graph)) for graph in json.loads(subgraphs)]
     for symbol in symbols:
@@ -38,7 +37,7 @@ def _loaded(subgraphs: str) -> list[Any]:
 
 
 def _function(
-    symbol: Any, wiring: Sequence[int], inputs: Sequence[Array], varying: Sequence[int] = ()
+    symbol: SymbolBase, wiring: Sequence[int], inputs: Sequence[Array], varying: Sequence[int] = ()
 ) -> ArrayFunction:
     """A subgraph as a function of the node's inputs at the positions `varying`."""
 
@@ -67,15 +66,19 @@ def _shapes(wiring_of: Callable[[Arguments], Wiring], arguments: Arguments) -> M
         if type(x) is Array and 0 not in x.actual_shape
     }
 
-    def found() -> Iterator[tuple[str, Any]]:
+    def found() -> Iterator[tuple[str, Shape]]:
         for symbol, wiring in zip(
             _loaded(arguments["subgraphs"]), wiring_of(arguments), strict=True
         ):
             given = {str(name): known.get(at) for name, at in enumerate(wiring)}
             shapes = Inference(symbol._ports, given, {}).shapes
             for name, at in enumerate(wiring):
-                if at >= scanned and is_complete(shapes.get(str(name))):
-                    yield f"input{at}", shapes[str(name)]
+                if (
+                    at >= scanned
+                    and (shape := shapes.get(str(name))) is not None
+                    and is_complete(shape)
+                ):
+                    yield f"input{at}", shape
 
     return dict(found())
 
@@ -95,9 +98,9 @@ def foreach(
     subgraphs: str,
     num_outputs: int,
     num_out_data: int,
-    in_data_locs: Any,
-    in_state_locs: Any,
-    remain_locs: Any,
+    in_data_locs: Sequence[int],
+    in_state_locs: Sequence[int],
+    remain_locs: Sequence[int],
 ) -> list[Array]:
     """A scan. The inputs are the data, the states, and whatever else the body uses."""
     places = {
@@ -117,9 +120,9 @@ def while_loop(
     num_outputs: int,
     num_out_data: int,
     max_iterations: int,
-    cond_input_locs: Any,
-    func_input_locs: Any,
-    func_var_locs: Any,
+    cond_input_locs: Sequence[int],
+    func_input_locs: Sequence[int],
+    func_var_locs: Sequence[int],
 ) -> list[Array]:
     """A loop. `func_var_locs` says which of the body's variables are its states."""
     varying = [func_input_locs[variable] for variable in func_var_locs]
@@ -137,9 +140,9 @@ def cond(
     *inputs: Array,
     subgraphs: str,
     num_outputs: int,
-    cond_input_locs: Any,
-    then_input_locs: Any,
-    else_input_locs: Any,
+    cond_input_locs: Sequence[int],
+    then_input_locs: Sequence[int],
+    else_input_locs: Sequence[int],
 ) -> list[Array]:
     """A choice. The subgraphs are the condition and the two branches."""
     wirings = cond_input_locs, then_input_locs, else_input_locs

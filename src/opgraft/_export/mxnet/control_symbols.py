@@ -10,10 +10,10 @@ from opgraft._core.errors import ArgumentError
 from opgraft._core.types import map_leaves
 from opgraft._export.mxnet.control_nodes import variables_of
 from opgraft._operators.lookup import function_at
-from opgraft._symbol.composition import Port, SymbolNode, ordered, symbol_of, variable
+from opgraft._symbol.composition import Port, SymbolBase, SymbolNode, ordered, symbol_of, variable
 from opgraft._symbol.naming import AttrScope
 
-SymbolFunction = Callable[..., Sequence[Any]]
+SymbolFunction = Callable[..., Sequence[SymbolBase]]
 _MARK = "__subgraph_name__"
 _serials = itertools.count()
 _copy = function_at("nd._internal._copy", symbolic=True)
@@ -22,14 +22,14 @@ _copy = function_at("nd._internal._copy", symbolic=True)
 class _Subgraph:
     """What `function(*arguments)` makes. `inputs` has the outer value for each of its variables."""
 
-    def __init__(self, function: SymbolFunction, arguments: Sequence[Any]) -> None:
+    def __init__(self, function: SymbolFunction, arguments: Sequence[SymbolBase]) -> None:
         mark = str(next(_serials))
         with AttrScope(**{_MARK: mark}):
             outputs = [_copy(symbol)._ports[0] for symbol in function(*arguments)]
         copies: dict[SymbolNode, SymbolNode] = {}
         stand_ins: dict[Port, SymbolNode] = {}
 
-        def inner(port: Any) -> Any:
+        def inner(port: object) -> object:
             if type(port) is not Port:
                 return port
             if port.node in copies:
@@ -45,19 +45,21 @@ class _Subgraph:
                     copies[node] = SymbolNode(
                         node.name, node.attrs, node.operator, given, node.count
                     )
-        ports = [inner(port) for port in outputs]
+        ports: list[Port] = map_leaves(inner, outputs)
         outer = {node: port for port, node in stand_ins.items()}
         self.inputs = [outer[node] for node in variables_of(ports)]
         self.count, self.text = len(ports), symbol_of(ports, False).tojson()
 
-    def positions(self, symbols: Sequence[Any], what: str) -> tuple[int, ...]:
+    def positions(self, symbols: Sequence[SymbolBase], what: str) -> tuple[int, ...]:
         ports = [symbol._ports[0] for symbol in symbols]
         if not set(ports) <= set(self.inputs):
             raise ArgumentError(f"the body of a symbol's loop must use each of its {what}")
         return tuple(map(self.inputs.index, ports))
 
 
-def scan(step: SymbolFunction, data: Sequence[Any], states: Sequence[Any], name: str) -> list[Any]:
+def scan(
+    step: SymbolFunction, data: Sequence[SymbolBase], states: Sequence[SymbolBase], name: str
+) -> list[SymbolBase]:
     rows, carried = _variables(data, f"{name}_data"), _variables(states, f"{name}_state")
     body = _Subgraph(step, [*rows, *carried])
     scanned, kept = body.positions(rows, "data"), body.positions(carried, "states")
@@ -75,8 +77,8 @@ def scan(step: SymbolFunction, data: Sequence[Any], states: Sequence[Any], name:
 
 
 def loop(
-    test: SymbolFunction, step: SymbolFunction, states: Sequence[Any], limit: int, name: str
-) -> list[Any]:
+    test: SymbolFunction, step: SymbolFunction, states: Sequence[SymbolBase], limit: int, name: str
+) -> list[SymbolBase]:
     carried = _variables(states, f"{name}_state")
     tester, body = _Subgraph(test, carried), _Subgraph(step, carried)
     ports = list(dict.fromkeys(tester.inputs + body.inputs))
@@ -102,13 +104,13 @@ def choice(condition: Any, then: SymbolFunction, otherwise: SymbolFunction, name
     return _node("_cond", name, ports, list(graphs.values()), **places)
 
 
-def _variables(likes: Sequence[Any], stem: str) -> list[Any]:
+def _variables(likes: Sequence[SymbolBase], stem: str) -> list[SymbolBase]:
     return [variable(f"{stem}{index}", like._is_numpy) for index, like in enumerate(likes)]
 
 
 def _node(
-    operator: str, name: str, inputs: list[Port], graphs: list[_Subgraph], **attrs: Any
-) -> list[Any]:
+    operator: str, name: str, inputs: list[Port], graphs: list[_Subgraph], **attrs: object
+) -> list[SymbolBase]:
     result = function_at(f"nd._internal.{operator}", symbolic=True)(
         *(symbol_of([port], False) for port in inputs),
         subgraphs=f"[{', '.join(graph.text for graph in graphs)}]",

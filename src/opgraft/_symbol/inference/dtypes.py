@@ -64,7 +64,7 @@ def infer_dtypes(ports: Sequence[Port], given: Mapping[str, DType]) -> Callable[
     variables = [node for node in nodes if node.operator is None]
     dtypes = {v.name: dtype for v in variables if (dtype := declared_dtype(v)) is not None}
     dtypes.update(given)
-    results: dict[SymbolNode, list[Any]] = {}
+    results: dict[SymbolNode, list[DType]] = {}
 
     def dtype_of(port: Port) -> DType | None:
         if port.node.operator is None:

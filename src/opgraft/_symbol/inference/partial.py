@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import SupportsInt
 
 from opgraft._arrays.mode import mode
 
 Partial = tuple[int | None, ...]
 
 
-def as_partial(shape: Any, is_np_shape: bool) -> Partial | None:
+def as_partial(
+    shape: SupportsInt | Sequence[SupportsInt] | None, is_np_shape: bool
+) -> Partial | None:
     """MXNet's spelling of a shape: -1 is unknown, and so outside NumPy mode are 0 and `()`."""
     if shape is None:
         return None
@@ -19,7 +21,7 @@ def as_partial(shape: Any, is_np_shape: bool) -> Partial | None:
     return tuple(n if n >= lowest else None for n in lengths) if lengths or is_np_shape else None
 
 
-def spelled(shape: Partial | None) -> Any:
+def spelled(shape: Partial | None) -> tuple[int, ...] | None:
     """The inverse of `as_partial`, in the present mode."""
     if shape is None:
         return None if mode.shape else ()

@@ -190,9 +190,8 @@ class Inference:
         self.dtypes |= {port.node.name: x for port, x in wanted_dtypes(node, typed).items()}
         arrays = self._known(node)
         self._results[node] = []  # Unless it is evaluated, only real values can tell.
-        with suppress(UnsupportedError), _tolerance(arrays):  # noqa: SIM117
-            with changed(tracer=TypesOnly()):
-                self._results[node] = evaluate_node(node, arrays)
+        with suppress(UnsupportedError), _tolerance(arrays), changed(tracer=TypesOnly()):
+            self._results[node] = evaluate_node(node, arrays)
 
     def _first_dtype(self, variable: Port) -> DType:
         """A variable that starts a branch has the dtype that the branch meets, or else float32."""
