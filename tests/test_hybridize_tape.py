@@ -338,3 +338,100 @@ def test_a_gradient_attached_to_an_output_counts_its_uses_inside(request):
         yield from (hidden.grad, x.grad)
 
     agrees(watched, hidden_and_loss)
+
+
+def test_an_output_that_was_overwritten_unrecorded_keeps_its_place():
+    def rounded(x):
+        y = x * x
+        z = np.sin(y) * x
+        with autograd.pause():
+            y[:] = np.round(y)
+        return y, z * y
+
+    def in_the_first(call, data):
+        with autograd.record():
+            y, z = call(variable(data))
+            (first,) = autograd.grad(z, [y], create_graph=True)
+        yield from (first, *autograd.grad(first, [y]))
+
+    agrees(in_the_first, rounded)
+
+
+def test_only_the_outputs_that_backward_went_through_become_constants():
+    def outputs(x):
+        hidden = np.tanh(x)
+        return hidden * 2, hidden, hidden + 1, x * x
+
+    block, data = Traced(outputs, strict=True), draw(3)
+    for _ in range(3):
+        with autograd.record():
+            loss, hidden, sibling, apart = block(x := variable(data))
+        loss.backward()
+        autograd.grad(apart, [x])
+        with autograd.record():
+            products = [each * x for each in (hidden, sibling, apart)]
+        products[0].backward()
+        assert_close(x.grad, numpy.tanh(data))
+        for product in products[1:]:
+            with pytest.raises(mx.MXNetError, match="retain_graph"):
+                product.backward()
+
+
+def test_results_that_are_arguments_or_their_gradients_stay_so():
+    def handing_back(x):
+        x.attach_grad()
+        with autograd.record():
+            y = x * x
+        return y, y, x, x.grad
+
+    def later(call, data):
+        y, same, x, grad = call(np.array(data))
+        y.backward()
+        same += 1
+        yield from (y, x.grad, grad)
+
+    agrees(later, handing_back)
+
+
+def attached_inside(x, _):
+    hidden = x * 2
+    hidden.attach_grad()
+    with autograd.record():
+        return hidden * hidden, hidden.grad
+
+
+def attached_by_another_name(x, same):
+    with autograd.record():
+        y = x * x
+    same.attach_grad()
+    return y, same.grad
+
+
+@pytest.mark.parametrize("function", [attached_inside, attached_by_another_name])
+def test_gradients_that_a_graph_could_not_keep_track_of_run_eagerly(function):
+    def later(call, data):
+        x = variable(data)
+        before, (y, grad) = x.grad, call(x, x)
+        y.backward()
+        yield from (before, grad)
+
+    with pytest.warns(UserWarning, match="runs eagerly"):
+        agrees(later, function, traces=None, strict=False)
+
+
+def test_a_function_is_differentiated_inside():
+    class Cube(autograd.Function):
+        def forward(self, x):
+            self.save_for_backward(x)
+            return x**3
+
+        def backward(self, grad):
+            return 3 * grad * self.saved_tensors[0] ** 2
+
+    def through(x):
+        with autograd.record():
+            loss = (Cube()(x) * x).sum()
+        loss.backward()
+        return loss
+
+    agrees(and_the_gradient, through)

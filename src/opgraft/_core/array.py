@@ -122,9 +122,10 @@ class Array(Operand):
     def origin(self) -> Entry | None:
         """Where this array's gradient goes, if anywhere."""
         entry = self.entry
-        is_released = type(entry) is tuple and entry[1] in entry[0].released
-        if is_released and (self.variable is not None or entry[0].is_history()):  # type: ignore[index]
-            entry = self.entry = self.variable
+        if type(entry) is tuple:
+            record, index = entry
+            if index in record.released and (self.variable or record.is_history(index)):
+                entry = self.entry = self.variable
         return entry
 
     def alias(self) -> Array:

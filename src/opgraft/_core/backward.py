@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy
 from numpy import ndarray
@@ -12,7 +12,7 @@ from opgraft._core.array import QUIET, Array, contiguous, zeros_of, zeros_on
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, MXNetError, describe
 from opgraft._core.escapes import refuse_if_cut
-from opgraft._core.op import BUILT_IN, ZERO, Call
+from opgraft._core.op import BUILT_IN, ZERO, Call, Reach
 from opgraft._core.process.locks import Lock
 from opgraft._core.state import Tape, changed, state
 from opgraft._core.storage import is_sparse, stored_as
@@ -138,13 +138,13 @@ def _walk(
     if len(heads) != len(head_grads):
         raise ArgumentError(f"there are {len(heads)} heads and {len(head_grads)} head gradients")
     seeds = [(_head_entry(head), _seed(head, grad)) for head, grad in zip(heads, head_grads)]  # noqa: B905
-    visited: dict[Record, Collection[int]] = {}
+    visited: dict[Record, Reach | None] = {}
     saved = as_recorded if _is_observed() else None
     found = QUIET.copy().run(propagate, seeds, targets=targets, saved=saved, visited=visited)
     refuse_if_cut([entry for entry, _ in seeds], visited, targets)
     if not retain_graph:
-        for record, spared in visited.items():
-            record.release(targets is None, spared)
+        for record, reach in visited.items():
+            record.release(targets is None, reach)
         if state.tape.escapes is not None:  # What is recorded next begins another step.
             state.tape = Tape(state.tape.scope)
     state.latest_escape = ""

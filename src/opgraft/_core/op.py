@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, ClassVar, Final, TypeVar
+from typing import Any, ClassVar, Final, NamedTuple, TypeVar
 
 from opgraft._core.errors import MissingGradientError
 from opgraft._core.types import Attrs, Tensor
@@ -35,6 +35,13 @@ class Call:
     outputs: Sequence[Tensor]
     attrs: Attrs
     wanted: Sequence[Any]  # True for each input whose gradient is needed.
+
+
+class Reach(NamedTuple):
+    """How far a walk goes in an op that stands for several. It spoils the outputs not listed."""
+
+    passed: frozenset[int]  # The outputs that it goes through.
+    spared: frozenset[int]  # Those that it has nothing to do with.
 
 
 class Gradient:
@@ -75,9 +82,9 @@ class Gradient:
         """The output gradients, with what reaches each of the `feeders` through other outputs."""
         return grads
 
-    def untouched(self, grads: Sequence[Tensor]) -> frozenset[int]:
-        """The outputs that can still be differentiated once these gradients have been pulled."""
-        return frozenset()
+    def reach(self, grads: Sequence[Tensor]) -> Reach | None:
+        """What pulling these gradients does to each output, unless it uses them all up."""
+        return None
 
 
 class ShapesOnly(Gradient):

@@ -9,23 +9,24 @@ import itertools
 import sys
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from heapq import heappop, heappush
+from operator import attrgetter
 from typing import Any
 
 from opgraft._core.errors import MissingGradientError, MXNetError
-from opgraft._core.op import BUILT_IN, ZERO, Call, Gradient, Op
+from opgraft._core.op import BUILT_IN, ZERO, Call, Gradient, Op, Reach
 from opgraft._core.state import state
 from opgraft._core.types import FLOAT16, FLOAT32, Attrs, Tensor, TensorType
 
 # Descending, so that a heap yields the latest record first.
 next_serial = itertools.count(0, -1).__next__
-_ALL = range(sys.maxsize)
+_ALL, _SHAPE = range(sys.maxsize), attrgetter("shape")
 
 
 class Record(Call):
     """One application of an op, with what its gradient needs."""
 
-    __slots__ = ("is_ended", "op", "released", "serial", "tape", "watchers")
-    is_ended: bool  # Once released: by a backward, after which a later scope sees a constant.
+    __slots__ = ("ended", "op", "released", "serial", "tape", "watchers")
+    ended: Container[int]  # Once released: the outputs that a `backward` went through.
 
     def __init__(
         self,
@@ -45,27 +46,31 @@ class Record(Call):
         """Where each input came from. Whichever came from somewhere wants a gradient."""
         return self.wanted
 
-    def release(self, is_ended: bool, spared: Collection[int] = ()) -> None:
-        """Let go of the saved values, unless an output that is `spared` still needs them."""
-        self.is_ended = is_ended
-        if spared and (live := {i for i in spared if i not in self.released}):
-            self.released = set(range(len(self.outputs))) - live
+    def release(self, is_ended: bool, reach: Reach | None = None) -> None:
+        """Let go of the saved values, unless an output that the walk spared still needs them."""
+        if reach is None:
+            self.ended = _ALL if is_ended else ()
         else:
-            self.wanted = self.inputs = self.outputs = ()
-            self.released = _ALL
+            outputs, earlier = range(len(self.outputs)), self.ended if self.released else ()
+            self.ended = {i for i in outputs if i in earlier or (is_ended and i in reach.passed)}
+            if live := {i for i in reach.spared if i not in self.released}:
+                self.released = set(outputs) - live
+                return
+        self.wanted = self.inputs = self.outputs = ()
+        self.released = _ALL
 
-    def as_released(self) -> Record:
-        """A record like this released one, but on the present tape."""
+    def as_released(self, index: int) -> Entry:
+        """An entry like that of a released output, but on the present tape."""
         twin = Record(self.op, {}, (), (), ())
-        twin.release(self.is_ended)
-        return twin
+        twin.release(index in self.ended)
+        return twin, 0
 
-    def is_history(self) -> bool:
-        """Whether the results of a released record count as constants.
+    def is_history(self, index: int) -> bool:
+        """Whether a released output counts as a constant.
 
         As in MXNet, a training step may start from the state that the last one left.
         """
-        return self.is_ended and (
+        return index in self.ended and (
             self.tape.scope is None or self.tape.scope is not state.tape.scope
         )
 
@@ -88,16 +93,17 @@ def propagate(
     *,
     targets: Collection[Entry] | None = None,
     saved: Callable[[Record], Call] | None = None,
-    visited: dict[Record, Collection[int]] | None = None,
+    visited: dict[Record, Reach | None] | None = None,
 ) -> dict[Entry, Tensor]:
     """Walk back from the gradients of `heads` and return those of `targets`, or of all leaves.
 
     An entry that is not reached is left out. `saved` gives a record's inputs and outputs as the
     kind of tensor that the head gradients are, if that is not how they were recorded. `visited`
-    gets each record that was used, with the outputs that the walk had nothing to do with.
+    gets each record that was used, with how far the walk went in it.
     """
     heads, visited = list(heads), {} if visited is None else visited
     useful = None if targets is None else leading_to(targets, [entry for entry, _ in heads])
+    is_traced = state.tracer is not None  # Then comparing lengths would count as reading them.
     found: dict[Entry, Tensor] = {}
     pending: dict[Record, list[Tensor]] = {}
     queue: list[tuple[int, Record]] = []
@@ -123,7 +129,7 @@ def propagate(
             if entry is None or grad is None:
                 continue
             if grad is not ZERO and (
-                grad.dtype is not operand.dtype or grad.shape != operand.shape
+                is_traced or grad.dtype is not operand.dtype or grad.shape != operand.shape
             ):
                 grad = _fit(grad, operand)
             if type(entry) is not tuple:
@@ -169,10 +175,10 @@ def propagate(
             call = Call(call.inputs, call.outputs, call.attrs, wanted)
         try:
             if len(grads) == 1 and grads[0] is not ZERO:
-                visited[record] = ()
+                visited[record] = None
                 results = gradient.pull(grads, call)
             else:
-                visited[record] = gradient.untouched(grads)
+                visited[record] = gradient.reach(grads)
                 results = _differentiate(gradient, grads, call)
         except MissingGradientError:
             if not are_blocked(wanted, targets or ()):
@@ -205,11 +211,16 @@ def _differentiate(gradient: Gradient, grads: list[Tensor], call: Call) -> Seque
 
 def _fit(grad: Tensor, operand: Tensor | TensorType) -> Tensor:
     """Undo the broadcasting and promotion that an operand went through."""
-    if grad.shape != operand.shape:
+    shape_of = _SHAPE if state.tracer is None else _traced_shape
+    if shape_of(grad) != shape_of(operand):
         grad = BUILT_IN["sum_to"](grad, shape=operand.shape)
     if grad.dtype != operand.dtype:
         grad = BUILT_IN["cast"](grad, dtype=operand.dtype)
     return grad
+
+
+def _traced_shape(tensor: Tensor) -> list[object]:
+    return [getattr(length, "dim", length) for length in tensor.shape]
 
 
 def _record_of(entry: Entry | None) -> Record | None:

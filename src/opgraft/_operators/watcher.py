@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opgraft._core.array import Array
@@ -33,3 +33,8 @@ class Watcher(Tracer[Array]):
 def watcher() -> Watcher | None:
     """The level that wants to see the next call of an operator."""
     return tracer if isinstance(tracer := state.tracer, Watcher) else None
+
+
+def label_next_call(name: str, attrs: Mapping[str, str]) -> None:
+    if top := watcher():
+        top.label = name, dict(attrs)

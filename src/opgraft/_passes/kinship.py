@@ -10,6 +10,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from opgraft._core.op import Reach
 from opgraft._core.tape import Entry
 from opgraft._graph.ir import Graph
 from opgraft._passes.vjp import tape_of
@@ -33,18 +34,21 @@ class Kinship:
                     served[parent] |= family
         # The outputs that others are computed from.
         self.feeders = frozenset(i for i, entry in outputs.items() if served[entry] != 1 << i)
-        self._computed = [
-            position
+        self._serving = {  # For each output that has a gradient, those that need it.
+            position: served[entry]
             for position, entry in outputs.items()
             if type(entry) is tuple and graph.outputs[position].dtype.kind in "fc"
-        ]
-        self.apart_from = functools.lru_cache(self._apart_from)
+        }
+        self.reach = functools.lru_cache(self._reach)
 
-    def _apart_from(self, chosen: Sequence[bool]) -> frozenset[int]:
-        """The outputs that have no record in common with the `chosen` ones."""
-        reached = _union(is_chosen << position for position, is_chosen in enumerate(chosen))
-        related = _union(family for family in self._families if family & reached)
-        return frozenset(i for i in self._computed if not related >> i & 1)
+    def _reach(self, chosen: Sequence[bool]) -> Reach:
+        """That of a walk from the `chosen` outputs."""
+        heads = _union(is_chosen << position for position, is_chosen in enumerate(chosen))
+        related = _union(family for family in self._families if family & heads)
+        return Reach(
+            passed=frozenset(i for i in range(len(chosen)) if self._serving.get(i, heads) & heads),
+            spared=frozenset(i for i in self._serving if not related >> i & 1),
+        )
 
 
 def _union(sets: Iterable[int]) -> int:

@@ -21,9 +21,10 @@ def tape_of(graph: Graph, wanted: Sequence[bool]) -> dict[Value, Entry]:
     entries: dict[Value, Entry] = {value: Variable() for value, is_wanted in pairs if is_wanted}
     for node in graph.nodes:
         parents = [entries.get(value) for value in node.inputs]
-        if node.op in (detach, overwrite):  # Eagerly their last operand is not recorded at all.
-            parents[-1] = None
-        if any(parents):
+        # Eagerly these two are not recorded at all, and what is overwritten keeps its place.
+        if node.op is overwrite and parents[0] is not None:
+            entries.setdefault(node.output, parents[0])
+        elif node.op not in (detach, overwrite) and any(parents):
             record = Record(node.op, node.attrs, parents, node.inputs, node.outputs)
             for value in node.outputs:
                 entries.setdefault(value, (record, value.index))

@@ -14,7 +14,7 @@ from opgraft._core.state import state
 from opgraft._graph.capture import Refusal
 from opgraft._graph.interpret import TypeChangedError
 from opgraft._runtime.taping import OtherStandingError
-from opgraft._runtime.trace import Shapes, Trace, Traceable, run_captured, separated
+from opgraft._runtime.trace import Shapes, Trace, Traceable, run_captured
 
 _CAPACITY = 128
 _EXACT_TRACES = 2  # After this many shapes, the lengths that have changed become variables.
@@ -126,7 +126,7 @@ class TraceCache:
         taping, outputs, layout = run_captured(function, arguments, template)
         trace = Trace(taping, len(arguments), outputs, layout, self.name, self.weights)
         if (capture := taping.capture).refusal is None:
-            outputs = list(map(separated, outputs))
+            outputs = trace.results(arguments, outputs)
         family.disturbances += capture.is_disturbed
         if capture.is_disturbed and family.disturbances < _MOST_DISTURBANCES:
             return outputs, layout

@@ -9,7 +9,7 @@ from opgraft._core.array import Array, apply, box, contiguous
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device
 from opgraft._core.errors import MissingGradientError
-from opgraft._core.op import ZERO, Call, Gradient, Op
+from opgraft._core.op import ZERO, Call, Gradient, Op, Reach
 from opgraft._core.process.locks import Lock
 from opgraft._core.shortcuts import run_graph
 from opgraft._core.state import state
@@ -17,6 +17,7 @@ from opgraft._core.storage import DENSE, any_storage, stype_of
 from opgraft._core.types import Tensor, TensorType
 from opgraft._graph.ir import Graph, Node, Value, placeholder, schedule
 from opgraft._graph.rewrite import Rewriter
+from opgraft._ops.elementwise import overwrite
 from opgraft._passes.kinship import Kinship
 from opgraft._passes.pipeline import Lowering, values_among
 from opgraft._passes.vjp import vjp
@@ -136,8 +137,10 @@ class GraphGradient(Gradient):
     def totals(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         return self._answer(grads, call, of_outputs=True)
 
-    def untouched(self, grads: Sequence[Tensor]) -> frozenset[int]:
-        return self._kinship.apart_from(tuple([grad is not None for grad in grads]))
+    def reach(self, grads: Sequence[Tensor]) -> Reach | None:
+        if len(self.usual.heads) == 1:
+            return None
+        return self._kinship.reach(tuple([grad is not None for grad in grads]))
 
     def _answer(self, grads: Sequence[Tensor], call: Call, of_outputs: bool) -> list[Tensor]:
         *outputs, kept = call.outputs
@@ -204,11 +207,23 @@ class GraphGradient(Gradient):
         heads = request.inputs_for(again)
         grads = vjp(again, [*self.wanted, *[False] * len(recalled)], heads, request.of_outputs)
         given = {x: i for i, x in enumerate(outputs) if x not in again.inputs}
-        inputs, results = (*again.inputs, *given, *values_among(heads)), tuple(values_among(grads))
+        inputs = (*again.inputs, *given, *values_among(heads))
+        results = _through_overwrites(Graph(inputs, tuple(values_among(grads))), given)
         effects = tuple(node for node in schedule(results, set(inputs)) if node.op.effects)
         name = f"{self.graph_op.name}, backward"
         graph_op = GraphOp(Graph(inputs, results, effects), name, self.graph_op.device)
         return graph_op, grads, list(given.values())
+
+
+def _through_overwrites(graph: Graph, given: Collection[Value]) -> tuple[Value, ...]:
+    """The outputs, with what a `given` value overwrote standing where that does on the tape."""
+    rewriter = Rewriter(graph.inputs, lambda _node: None)
+    for value in given:
+        old = value
+        while old.node.op is overwrite and (old := old.node.inputs[0]) not in graph.inputs:
+            rewriter.copies[old] = overwrite(value, old)
+    is_needed = len(rewriter.copies) > len(graph.inputs)
+    return tuple(rewriter.values(graph.outputs)) if is_needed else graph.outputs
 
 
 def _recalling(node: Node) -> Op:

@@ -132,11 +132,10 @@ class TapeUse:
             if isinstance(place, Variable) and places.index(place) == index
             if (used := taping.gradients.get(place.grad)) in capture.inputs
         ]
-        records = [x.entry[0] if type(x.entry) is tuple else None for x in outputs]
         self._dead = {  # The outputs that are left with no record, or a released one.
-            position: record
-            for position, record in enumerate(records)
-            if record is None or record.released
+            position: x.entry if type(x.entry) is tuple else None
+            for position, x in enumerate(outputs)
+            if type(x.entry) is not tuple or x.entry[1] in x.entry[0].released
         }
         self._is_recorded = len(self._dead) < len(outputs)
 
@@ -144,11 +143,18 @@ class TapeUse:
             capture.abandon("it differentiates an input that another one was computed from")
         if any(capture.updates.values()):
             capture.abandon("it uses the tape, and writes to an input while recording")
-        if any(x.variable is not None and x not in capture.inputs for x in outputs):
+        if self._attaches_to_an_alias(inputs):
+            capture.abandon("it attaches a gradient to an array that it also has by another name")
+        computed = [x for x in outputs if x not in capture.inputs]
+        if any(x.variable is not None for x in computed):
             capture.abandon("it attaches a gradient to one of its results")
+        if self._is_recorded and not taping.gradients.keys().isdisjoint(computed):
+            capture.abandon("it returns a gradient that a later backward would write to")
 
     def prepare(self, inputs: list[Array]) -> list[Variable]:
         """Attach what the code did, fill in the gradients, and return the variables it reaches."""
+        if self._attaches_to_an_alias(inputs):
+            raise OtherStandingError
         for position, attach in self._attachments:
             attach(inputs[position])
         places = _places(inputs)
@@ -167,10 +173,14 @@ class TapeUse:
         return recording() if self._is_recorded else changed(recording=False)
 
     def finish(self, outputs: Sequence[Array], reached: Sequence[Variable]) -> None:
-        for position, record in self._dead.items():
-            outputs[position].entry = None if record is None else (record.as_released(), 0)
+        for position, entry in self._dead.items():
+            outputs[position].entry = None if entry is None else entry[0].as_released(entry[1])
         for variable in reached:
             variable.is_fresh = True
+
+    def _attaches_to_an_alias(self, inputs: Sequence[Array]) -> bool:
+        buffers = [array.buffer for array in inputs]
+        return any(buffers.count(buffers[position]) > 1 for position, _ in self._attachments)
 
     def _standing_of(self, places: Sequence[Entry | None]) -> object:
         """All that a walk could find out about the inputs, or None if it would leave the call."""

@@ -46,7 +46,12 @@ class Trace:
         capture.guard_constants()
         positions = {array: position for position, array in enumerate(capture.inputs)}
         self._tape_use = TapeUse(taping, outputs) if taping.is_used else None
-        self._returned = [(i, positions[x]) for i, x in enumerate(outputs) if x in positions]
+        # As in eager code, a result may be an argument, its gradient, or an earlier result.
+        own = {*list(capture.inputs)[:count], *taping.gradients.values()} & positions.keys()
+        self._passed = [(i, positions[x]) for i, x in enumerate(outputs) if x in own]
+        self._linked = [(i, positions[x]) for i, x in enumerate(outputs) if x in positions]
+        firsts = {x: i for i, x in reversed(list(enumerate(outputs)))}
+        self._repeated = [(i, firsts[x]) for i, x in enumerate(outputs) if firsts[x] != i]
         graph = Graph(tuple(capture.inputs.values()), tuple(results), tuple(capture.effects))
         arrays = list(capture.inputs)
         self.captured = arrays[count:]
@@ -93,8 +98,23 @@ class Trace:
                 raise OtherStandingError
             with self._tape_use.scope():
                 self._tape_use.finish(outputs := self._run(inputs), reached)
-        for output, position in self._returned:
+        return self._identified(outputs, inputs) if self._linked or self._repeated else outputs
+
+    def results(self, arguments: Sequence[Array], outputs: Sequence[Array]) -> list[Array]:
+        """The outputs of the traced call as a replay gives them, which is not as views."""
+        copies = [call_unobserved(identity, output) for output in outputs]
+        for copy, output in zip(copies, outputs, strict=True):
+            copy.entry = entry_of(output)
+        return self._identified(copies, [*arguments, *self.captured])
+
+    def _identified(self, outputs: list[Array], inputs: Sequence[Array]) -> list[Array]:
+        for output, position in self._linked:
             outputs[output].entry = inputs[position].origin()
+            outputs[output].variable = inputs[position].variable
+        for output, position in self._passed:
+            outputs[output] = inputs[position]
+        for output, first in self._repeated:
+            outputs[output] = outputs[first]
         return outputs
 
     def _run(self, inputs: list[Array]) -> list[Array]:
@@ -165,10 +185,3 @@ def run_captured(
         write(array, stand_in)
         capture.equate(stand_in, stand_in)  # That write changed nothing that it holds.
     return taping, outputs, layout
-
-
-def separated(array: Array) -> Array:
-    """A result of the traced call as a replay would give it: in the same place, but no alias."""
-    copy = call_unobserved(identity, array)
-    copy.entry = entry_of(array)
-    return copy

@@ -19,6 +19,7 @@ from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.state import changed
 from opgraft._core.types import Shape, leaves, map_leaves
 from opgraft._operators.table import Arguments, Operator
+from opgraft._operators.watcher import label_next_call
 from opgraft._symbol.naming import name_hint, scopes
 
 Compute = Callable[[Sequence[Any], dict[str, Any]], Any]
@@ -115,7 +116,7 @@ def compose(
 
     if is_evaluated:
         call = positional(operator, _evaluated(operator, arguments))
-        scopes.label(name, attrs)
+        label_next_call(name, attrs)
         result = compute(*call)
         values = [leaf for leaf in leaves(result) if type(leaf) is Array]
         count = len(values)

@@ -15,7 +15,7 @@ from opgraft._formats.literal import Measure, Written, substituted
 from opgraft._operators.gate import Gate
 from opgraft._operators.numpy.creation import copied
 from opgraft._operators.table import Arguments
-from opgraft._operators.watcher import watcher
+from opgraft._operators.watcher import label_next_call, watcher
 from opgraft._symbol.composition import (
     Port,
     SymbolBase,
@@ -26,7 +26,6 @@ from opgraft._symbol.composition import (
     with_defaults,
 )
 from opgraft._symbol.drafts import finished, settling
-from opgraft._symbol.naming import scopes
 
 Results = dict[SymbolNode, list[Array]]
 
@@ -64,7 +63,7 @@ def evaluate_node(node: SymbolNode, inputs: Mapping[Port, Array]) -> list[Array]
     gate = Gate(node.operator, node.name, is_numpy=False, symbolic=False)
     try:
         arguments, written = _filled(node, inputs)
-        scopes.label(node.name, node.attrs)
+        label_next_call(node.name, node.attrs)
         result = for_symbol(gate, *positional(node.operator, arguments))
     except Exception as error:
         raise blame_call(error, _title(node), inputs.values()) from error.__cause__

@@ -9,7 +9,6 @@ from numbers import Number
 from typing import Any, Self
 
 from opgraft._core.errors import ArgumentError
-from opgraft._operators.watcher import watcher
 
 _ARITHMETIC = {
     "add": "plus",
@@ -115,11 +114,6 @@ class _Scopes(threading.local):
         self.names, self.attrs = [NameManager()], [AttrScope()]
         # A `hybrid_forward` is being traced, so each symbol is computed as it is made.
         self.evaluating = False
-
-    def label(self, name: str, attrs: Mapping[str, str]) -> None:
-        """Name the node that an export makes of the next operator call."""
-        if top := watcher():
-            top.label = name, dict(attrs)
 
 
 scopes = _Scopes()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from opgraft._arrays.handle import wrap
+from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array, from_host
@@ -85,9 +86,9 @@ def optimize_symbol(
     name: str,
     args: dict[str, Any] | None,
     aux: dict[str, Any] | None,
-    hints: tuple[Mapping[str, object], Mapping[str, object], Mapping[str, str]] | None,
+    hints: tuple[Mapping[str, ShapeLike], Mapping[str, object], Mapping[str, str]] | None,
     options: Mapping[str, object],
-) -> SymbolBase:
+) -> Any:
     """`optimize` in the user's terms, keeping the user's dictionaries up to date."""
     if not all(table is None or isinstance(table, dict) for table in (args, aux)):
         raise KindError("args and aux must be dictionaries of arrays by name")
