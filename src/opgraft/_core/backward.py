@@ -144,7 +144,10 @@ def _walk(
     refuse_if_cut([entry for entry, _ in seeds], visited, targets)
     if not retain_graph:
         for record, reach in visited.items():
-            record.release(targets is None, reach)
+            if reach is None:
+                record.release(targets is None)
+            else:
+                record.release_within(reach, targets is None)
         if state.tape.escapes is not None:  # What is recorded next begins another step.
             state.tape = Tape(state.tape.scope)
     state.latest_escape = ""

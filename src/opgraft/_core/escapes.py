@@ -8,11 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from opgraft._core.errors import Location, MissingGradientError, user_location
 from opgraft._core.state import state
 from opgraft._core.tape import Entry, Record, Variable, next_serial
+
+_TAPE = attrgetter("tape")
 
 
 class Escape(NamedTuple):
@@ -93,7 +96,7 @@ def refuse_if_cut(
     """Raise if a value that has a gradient in `targets`, or in any variable, escaped in time."""
     records = [entry[0] for entry in heads if isinstance(entry, tuple)]
     finished = min((record.serial for record in records), default=math.inf)
-    tapes = {record.tape for each in (records, visited) for record in each}
+    tapes = {*map(_TAPE, records), *map(_TAPE, visited)}
     for escapes in filter(None, (tape.escapes for tape in tapes)):
         for head in heads:  # What is differentiated was a finished result, whenever it was read.
             escapes.of.pop(_key(head), None)

@@ -46,18 +46,19 @@ class Record(Call):
         """Where each input came from. Whichever came from somewhere wants a gradient."""
         return self.wanted
 
-    def release(self, is_ended: bool, reach: Reach | None = None) -> None:
-        """Let go of the saved values, unless an output that the walk spared still needs them."""
-        if reach is None:
-            self.ended = _ALL if is_ended else ()
-        else:
-            outputs, earlier = range(len(self.outputs)), self.ended if self.released else ()
-            self.ended = {i for i in outputs if i in earlier or (is_ended and i in reach.passed)}
-            if live := {i for i in reach.spared if i not in self.released}:
-                self.released = set(outputs) - live
-                return
+    def release(self, is_ended: bool) -> None:
+        """Let go of the saved values. A walk that gets here afterwards raises."""
         self.wanted = self.inputs = self.outputs = ()
-        self.released = _ALL
+        self.released, self.ended = _ALL, _ALL if is_ended else ()
+
+    def release_within(self, reach: Reach, is_ended: bool) -> None:
+        """`release`, unless an output that the walk spared still needs the saved values."""
+        outputs, earlier = range(len(self.outputs)), self.ended if self.released else ()
+        if live := {i for i in reach.spared if i not in self.released}:
+            self.released = set(outputs) - live
+        else:
+            self.release(is_ended)
+        self.ended = {i for i in outputs if i in earlier or (is_ended and i in reach.passed)}
 
     def as_released(self, index: int) -> Entry:
         """An entry like that of a released output, but on the present tape."""
@@ -122,10 +123,14 @@ def propagate(
     def finished(entry: Entry, total: Tensor) -> Tensor:
         return BUILT_IN["cast"](total, dtype=FLOAT16) if entry in widened else total
 
-    def send(
-        entries: Iterable[Entry | None], operands: Iterable[Any], grads: Iterable[Any]
-    ) -> None:
-        for entry, operand, grad in zip(entries, operands, grads):  # noqa: B905
+    def report(record: Record, grads: Sequence[Tensor], asked: Sequence[tuple[int, Entry]]) -> None:
+        if not record.op.gradient.feeders.isdisjoint(index for index, _ in asked):
+            grads = record.op.gradient.totals(grads, record if saved is None else saved(record))
+        found.update((entry, grads[index]) for index, entry in asked if grads[index] is not None)
+
+    arriving: Iterable[tuple[Entry | None, Tensor, Tensor]] = [(to, g, g) for to, g in heads]
+    while True:
+        for entry, operand, grad in arriving:
             if entry is None or grad is None:
                 continue
             if grad is not ZERO and (
@@ -136,12 +141,8 @@ def propagate(
                 found[entry] = plus(entry, found[entry], grad) if entry in found else grad
                 continue
             record, index = entry
-            if index in record.released:
-                raise MXNetError(
-                    f"backward reached {record.op}, whose saved values an earlier backward or "
-                    "grad released; pass retain_graph=True to that earlier call, or detach() "
-                    "what it went through"
-                )
+            if record.released and index in record.released:
+                raise _released(record)
             if record in pending:
                 totals = pending[record]
                 totals[index] = plus(entry, totals[index], grad)
@@ -149,22 +150,14 @@ def propagate(
                 totals = pending[record] = [None] * len(record.outputs)
                 totals[index] = grad
                 heappush(queue, (record.serial, record))
-
-    def report(record: Record, grads: Sequence[Tensor], asked: Sequence[tuple[int, Entry]]) -> None:
-        if not record.op.gradient.feeders.isdisjoint(index for index, _ in asked):
-            grads = record.op.gradient.totals(grads, record if saved is None else saved(record))
-        found.update((entry, grads[index]) for index, entry in asked if grads[index] is not None)
-
-    for entry, grad in heads:
-        send([entry], [grad], [grad])
-    while queue:
-        record = heappop(queue)[1]
+        if not queue:
+            break
+        record, arriving = heappop(queue)[1], ()
         grads, wanted, gradient = pending.pop(record), record.wanted, record.op.gradient
         if widened:
-            grads = [finished((record, i), grad) for i, grad in enumerate(grads)]
+            grads = list(map(finished, zip(itertools.repeat(record), itertools.count()), grads))
         if targets is not None and useful is not None:
-            if asked := [(i, (record, i)) for i in range(len(grads)) if (record, i) in targets]:
-                report(record, grads, asked)
+            report(record, grads, _outputs_among(targets, record))
             wanted = [p if p in targets or _record_of(p) in useful else None for p in wanted]
             if not any(wanted):
                 continue
@@ -184,8 +177,19 @@ def propagate(
             if not are_blocked(wanted, targets or ()):
                 raise
             results = [ZERO] * len(wanted)
-        send(wanted, call.inputs, results)
+        arriving = zip(wanted, call.inputs, results)  # noqa: B905
     return {entry: finished(entry, g) for entry, g in found.items()} if widened else found
+
+
+def _outputs_among(targets: Collection[Entry], record: Record) -> list[tuple[int, Entry]]:
+    return [(i, (record, i)) for i in range(len(record.outputs)) if (record, i) in targets]
+
+
+def _released(record: Record) -> MXNetError:
+    return MXNetError(
+        f"backward reached {record.op}, whose saved values an earlier backward or grad released; "
+        "pass retain_graph=True to that earlier call, or detach() what it went through"
+    )
 
 
 def are_blocked(entries: Iterable[Entry | None], targets: Collection[Entry] = ()) -> bool:

@@ -226,16 +226,18 @@ def public(
     operator: Operator, name: str, *, is_numpy: bool, symbolic: bool = False
 ) -> Callable[..., Any]:
     """An operator as a function to hand to users. It also works as a method."""
-    gate = Gate(operator, name, is_numpy=is_numpy, symbolic=symbolic)
+    gate: Gate | None = None  # Made at the first call, since most are never called.
     op = None if symbolic else operator.shortcut
 
     @functools.wraps(operator.function)
     @calls_operator(name)
     def function(*args: Any, **kwargs: Any) -> Any:
+        nonlocal gate
         if op and len(args) == 1 and not kwargs and isinstance(args[0], Handle):
             array = NotImplemented if state.tracer else run_unary(op, args[0]._array)
             if array is not NotImplemented:
                 return wrap(array, is_numpy or args[0]._is_numpy)
+        gate = gate or Gate(operator, name, is_numpy=is_numpy, symbolic=symbolic)
         return gate(args, kwargs)
 
     function.__name__ = function.__qualname__ = name
