@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 import numpy
@@ -46,12 +46,8 @@ class Trace:
         capture.guard_constants()
         positions = {array: position for position, array in enumerate(capture.inputs)}
         self._tape_use = TapeUse(taping, outputs) if taping.is_used else None
-        # As in eager code, a result may be an argument, its gradient, or an earlier result.
-        own = {*list(capture.inputs)[:count], *taping.gradients.values()} & positions.keys()
-        self._passed = [(i, positions[x]) for i, x in enumerate(outputs) if x in own]
-        self._linked = [(i, positions[x]) for i, x in enumerate(outputs) if x in positions]
-        firsts = {x: i for i, x in reversed(list(enumerate(outputs)))}
-        self._repeated = [(i, firsts[x]) for i, x in enumerate(outputs) if firsts[x] != i]
+        handed = {*list(capture.inputs)[:count], *taping.gradients.values()}
+        self._identities = _Identities(outputs, positions, handed)
         graph = Graph(tuple(capture.inputs.values()), tuple(results), tuple(capture.effects))
         arrays = list(capture.inputs)
         self.captured = arrays[count:]
@@ -98,24 +94,14 @@ class Trace:
                 raise OtherStandingError
             with self._tape_use.scope():
                 self._tape_use.finish(outputs := self._run(inputs), reached)
-        return self._identified(outputs, inputs) if self._linked or self._repeated else outputs
+        return self._identities.restore(outputs, inputs) if self._identities.exist else outputs
 
     def results(self, arguments: Sequence[Array], outputs: Sequence[Array]) -> list[Array]:
         """The outputs of the traced call as a replay gives them, which is not as views."""
         copies = [call_unobserved(identity, output) for output in outputs]
         for copy, output in zip(copies, outputs, strict=True):
             copy.entry = entry_of(output)
-        return self._identified(copies, [*arguments, *self.captured])
-
-    def _identified(self, outputs: list[Array], inputs: Sequence[Array]) -> list[Array]:
-        for output, position in self._linked:
-            outputs[output].entry = inputs[position].origin()
-            outputs[output].variable = inputs[position].variable
-        for output, position in self._passed:
-            outputs[output] = inputs[position]
-        for output, first in self._repeated:
-            outputs[output] = outputs[first]
-        return outputs
+        return self._identities.restore(copies, [*arguments, *self.captured])
 
     def _run(self, inputs: list[Array]) -> list[Array]:
         for position, target in self._references:
@@ -141,6 +127,31 @@ class Trace:
                 with changed(recording=is_recorded):
                     write(inputs[position], results[result])
         return results[:count]
+
+
+class _Identities:
+    """The results that are, as in eager code, an input or an earlier result.
+
+    Only an input that the caller `handed` over is returned itself. Any other may be an array that
+    the traced call made and eager code would make anew, so a copy takes its place on the tape.
+    """
+
+    def __init__(
+        self, outputs: Sequence[Array], positions: Mapping[Array, int], handed: Container[Array]
+    ) -> None:
+        firsts = {x: i for i, x in reversed(list(enumerate(outputs)))}
+        self._inputs = [(i, positions[x], x in handed) for x, i in firsts.items() if x in positions]
+        self._repeats = [(i, firsts[x]) for i, x in enumerate(outputs) if firsts[x] != i]
+        self.exist = bool(self._inputs or self._repeats)
+
+    def restore(self, outputs: list[Array], inputs: Sequence[Array]) -> list[Array]:
+        for output, position, is_handed in self._inputs:
+            copy, array = outputs[output], inputs[position]
+            copy.entry, copy.variable = array.origin(), array.variable
+            outputs[output] = array if is_handed else copy
+        for output, first in self._repeats:
+            outputs[output] = outputs[first]
+        return outputs
 
 
 def _is_spent(array: Array) -> bool:
