@@ -303,6 +303,7 @@ def test_a_real_ctrl_c_in_loading_and_in_training():
                 mx.nd
         except KeyboardInterrupt:
             from shared_models import assert_all_close, differentiate, model, use
+        import numpy.random  # Loading it would swallow a Ctrl-C.
         net = model("symbol")
         try:
             print("training", flush=True)
