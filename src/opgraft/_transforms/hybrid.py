@@ -66,6 +66,10 @@ class Hybrid:
         self.last_call: Any = None  # The arguments that the graph last used was traced for.
         self.last_layout: Any = None  # Its result, with something in the place of each array.
 
+    @property
+    def is_strict(self) -> bool:
+        return self._cache.strict
+
     def __call__(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:

@@ -30,11 +30,25 @@ def _operator_by_name() -> object:
     return _defined
 
 
+def _hybrid() -> object:
+    from opgraft._transforms.hybrid import Hybrid
+
+    return Hybrid
+
+
+def _lock() -> object:
+    from opgraft._core.process.locks import Lock
+
+    return Lock
+
+
 # Each is fetched only when a pickle asks for it, so that `import opgraft` stays quick.
 _STORED: dict[str, dict[str, Callable[[], object]]] = {
     "opgraft._frontend.symbol": {"_restored": lambda: _symbol},
     "opgraft._frontend.classic.recurrent": {"Network": _network},
     "opgraft._frontend.python.decorator": {"_defined": _operator_by_name},
+    "opgraft._frontend.hybrid": {"Hybrid": _hybrid},
+    "opgraft._core.locks": {"Lock": _lock},
 }
 
 

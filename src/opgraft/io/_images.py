@@ -100,6 +100,14 @@ class ImageRecordIter(BatchIter):
         self.provide_label = [DataDesc(label_name, labels)]
         self.reset()
 
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        vars(self).update(stored)
+        if isinstance(file := stored["_records"], recordio.MXIndexedRecordIO):  # From 0.1.0.
+            self._records = object.__new__(_Records)
+            vars(self._records).update(_files=[file], _starts=[0])  # The keys stay the file's own.
+            if listed := stored["_labels"]:
+                vars(self)["_labels"] = {key: label for key, (label, _name) in listed.items()}
+
     def reset(self) -> None:
         excess = self._position - len(self._keys)
         self._position = excess % len(self._keys) if self._round_batch and excess > 0 else 0

@@ -29,6 +29,9 @@ class CachedOp:
         self._symbol, self._names = sym, list(dict.fromkeys(sym.list_inputs()))
         self._hybrid = Hybrid(f"CachedOp({sym.name})", strict=bool(dict(flags).get("strict")))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return CachedOp, (self._symbol, {"strict": self._hybrid.is_strict})
+
     def __call__(
         self,
         *args: BaseArray,

@@ -20,3 +20,4 @@ __all__ = [
 
 _adopt(__name__)
 _shelter(__name__, _ByKey, _Numbered)
+_Scanned = _Numbered  # Its name in the pickles of 0.1.0.

@@ -172,3 +172,7 @@ class _Numbered(MXIndexedRecordIO):
         positions = lists.record_positions(self._file, self.idx_path)
         self.idx = dict(enumerate(positions))
         self.keys = list(self.idx)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        has_index = state["idx_path"] != state["uri"]  # 0.1.0 put that for none.
+        super().__setstate__(state if has_index else state | {"idx_path": ""})
