@@ -7,6 +7,7 @@ course of the walk depends on where the inputs stand on the tape, so a replay ch
 from __future__ import annotations
 
 import weakref
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 
@@ -35,7 +36,7 @@ class Taping(Tracer[Array]):
         self.capture, self._stand_ins = capture, stand_ins
         self.is_used = False  # The code did more with the tape than add to the caller's.
         self.attachments: dict[Array, Attach] = {}  # To inputs.
-        self.consulted: list[Array] = []
+        self.consulted: Counter[Array] = Counter()
         self.gradients: dict[Array, Array] = {}  # What the code got for each attached gradient.
         self._was_recording = state.recording
         self._calls: dict[int, Call] = {}  # By a record's serial.
@@ -65,7 +66,7 @@ class Taping(Tracer[Array]):
 
     def consult(self, arrays: Sequence[Array], why: str) -> None:
         self.is_used = True
-        self.consulted += arrays
+        self.consulted.update(arrays)
         for array in arrays:
             self.capture.value(array)
 
@@ -75,7 +76,7 @@ class Taping(Tracer[Array]):
         if again is None:
             self.abandon("it marks or drops a variable")
         elif array in self.capture.inputs:
-            if array in self._met or self.consulted.count(array) > 1:
+            if array in self._met or self.consulted[array] > 1:
                 self.abandon("it attaches a gradient to an input that it has already used")
             self.attachments[array] = again
         elif grad is not None and grad.stype != "default":
@@ -122,15 +123,16 @@ class TapeUse:
         capture = taping.capture
         inputs = list(capture.inputs)
         places = _places(inputs)
-        self._attachments = [(inputs.index(x), again) for x, again in taping.attachments.items()]
-        self._consulted = [inputs.index(x) for x in set(taping.consulted) if x in capture.inputs]
+        positions = {array: position for position, array in enumerate(inputs)}
+        variables = {x: index for index, x in enumerate(places) if isinstance(x, Variable)}
+        self._attachments = [(positions[x], again) for x, again in taping.attachments.items()]
+        self._consulted = [positions[x] for x in taping.consulted if x in positions]
         self._standing = self._standing_of(places)
         # Each gradient among the inputs: its position, its variable's place, whether it is written.
         self._gradients = [
-            (inputs.index(used), index, used in capture.updates and place.is_fresh)
-            for index, place in enumerate(places)
-            if isinstance(place, Variable) and places.index(place) == index
-            if (used := taping.gradients.get(place.grad)) in capture.inputs
+            (positions[used], index, used in capture.updates and variable.is_fresh)
+            for variable, index in variables.items()
+            if (used := taping.gradients.get(variable.grad)) in positions
         ]
         self._dead = {  # The outputs that are left with no record, or a released one.
             position: x.entry if type(x.entry) is tuple else None
@@ -179,8 +181,8 @@ class TapeUse:
             variable.is_fresh = True
 
     def _attaches_to_an_alias(self, inputs: Sequence[Array]) -> bool:
-        buffers = [array.buffer for array in inputs]
-        return any(buffers.count(buffers[position]) > 1 for position, _ in self._attachments)
+        users = Counter(array.buffer for array in inputs) if self._attachments else {}
+        return any(users[inputs[position].buffer] > 1 for position, _ in self._attachments)
 
     def _standing_of(self, places: Sequence[Entry | None]) -> object:
         """All that a walk could find out about the inputs, or None if it would leave the call."""

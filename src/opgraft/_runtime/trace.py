@@ -90,7 +90,7 @@ class Trace:
             outputs = self._run(inputs)
         else:
             reached = self._tape_use.prepare(inputs)
-            if not self._are_separate(inputs):
+            if self._updates and not self._are_separate(inputs):
                 raise OtherStandingError
             with self._tape_use.scope():
                 self._tape_use.finish(outputs := self._run(inputs), reached)

@@ -141,7 +141,22 @@ def _either(ddof: float, correction: float | None) -> float:
     return float(ddof if correction is None else correction)
 
 
-def _as_spread(result: Array, a: Array) -> Array:
+def _spread(
+    measure: Callable[..., Array],
+    a: Array,
+    axis: AxisLike,
+    dtype: DTypeLike,
+    ddof: float,
+    keepdims: bool,
+    where: Array | None,
+    mean: Numeric | None,
+) -> Array:
+    """`measure(deviations, freedom, axes=, keepdims=)`, in the dtype of a variance."""
+    a = a if dtype is None else astype(a, as_dtype(dtype))
+    axes, keepdims = as_axes(axis_for(a, axis), a.ndim), bool(keepdims)
+    deviations = _deviations(a, axis, where, mean)
+    freedom = _freedom(deviations, axes, keepdims, where, ddof)
+    result = measure(deviations, freedom, axes=axes, keepdims=keepdims)
     return result if a.dtype.kind == "c" else astype(result, inexact(a.dtype))
 
 
@@ -158,12 +173,11 @@ def var(
     correction: float | None = None,
 ) -> Array:
     """The variance, with `ddof` taken from the count that it divides by."""
-    a = a if dtype is None else astype(a, as_dtype(dtype))
-    axes, keepdims = as_axes(axis_for(a, axis), a.ndim), bool(keepdims)
-    deviations = _deviations(a, axis, where, mean)
-    total = reduce.sum_(deviations * deviations, axes=axes, keepdims=keepdims)
-    freedom = _freedom(deviations, axes, keepdims, where, _either(ddof, correction))
-    return _as_spread(total / freedom, a)
+
+    def variance(deviations: Array, freedom: Numeric, **over: object) -> Array:
+        return reduce.sum_(deviations * deviations, **over) / freedom
+
+    return _spread(variance, a, axis, dtype, _either(ddof, correction), keepdims, where, mean)
 
 
 @numeric()
@@ -179,12 +193,8 @@ def std(
     correction: float | None = None,
 ) -> Array:
     """The standard deviation; see `var`. That of equal values has the gradient 0."""
-    a = a if dtype is None else astype(a, as_dtype(dtype))
-    axes, keepdims = as_axes(axis_for(a, axis), a.ndim), bool(keepdims)
-    deviations = _deviations(a, axis, where, mean)
-    freedom = _freedom(deviations, axes, keepdims, where, _either(ddof, correction))
-    result = root_of_squares(deviations, freedom, axes=axes, keepdims=keepdims, eps=0.0)
-    return _as_spread(result, a)
+    root = functools.partial(root_of_squares, eps=0.0)
+    return _spread(root, a, axis, dtype, _either(ddof, correction), keepdims, where, mean)
 
 
 def _extreme(
