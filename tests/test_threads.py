@@ -232,3 +232,15 @@ def test_weights_that_were_packed_half_written_are_not_kept(monkeypatch):
 
     update(net.weight.data()._array, Op("fill", None, in_place=fill))
     assert_close(net(x), numpy.full((100, 200), 64))
+
+
+def test_a_wrapped_cell_is_unwrapped_for_one_thread_only():
+    cell = mx.gluon.rnn.ResidualCell(inner := mx.gluon.rnn.GRUCell(3))
+
+    def begin():
+        return [state.shape for state in cell.begin_state(2)]
+
+    for place in places(begin, "gluon/rnn/"):
+        assert overtaking(place, begin, begin) == ([(2, 3)], [(2, 3)])
+        with paused(place, begin), pytest.raises(mx.MXNetError, match="wrapped in a modifier"):
+            inner.begin_state(2)

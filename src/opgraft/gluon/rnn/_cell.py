@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 from opgraft import ndarray, numpy, symbol
 from opgraft._arrays.mode import mode
@@ -47,6 +49,9 @@ def _zeros_for(step: ArrayOrSymbol, shape: Shape, **options: object) -> ArrayOrS
     if 0 not in shape:
         return row
     return symbol.broadcast_like(row, step, lhs_axes=(shape.index(0),), rhs_axes=(0,))
+
+
+_in_use: ContextVar[object] = ContextVar("the cell that its modifier is using", default=None)
 
 
 class RecurrentCell(Block):
@@ -157,8 +162,17 @@ class RecurrentCell(Block):
             options["dtype"] = dtype
         return self.begin_state(func=zeros, **options)
 
+    @contextmanager
+    def _unwrapped(self) -> Iterator[Self]:
+        """A scope in which this cell's modifier may use it. Other threads still may not."""
+        token = _in_use.set(self)
+        try:
+            yield self
+        finally:
+            _in_use.reset(token)
+
     def _require_unmodified(self) -> None:
-        if self._modified:
+        if self._modified and _in_use.get() is not self:
             raise RequirementError(
                 f"{self.name} is wrapped in a modifier such as ZoneoutCell; use that cell instead"
             )

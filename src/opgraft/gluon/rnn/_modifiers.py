@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -83,16 +82,8 @@ class ModifierCell(HybridRecurrentCell):
         self, batch_size: int = 0, func: Callable[..., ArrayOrSymbol] | None = None, **kwargs: Any
     ) -> States:
         self._require_unmodified()
-        with self._unwrapped() as cell:
+        with self.base_cell._unwrapped() as cell:
             return cell.begin_state(batch_size=batch_size, func=func, **kwargs)
-
-    @contextmanager
-    def _unwrapped(self) -> Iterator[RecurrentCell]:
-        vars(self.base_cell)["_modified"] = False
-        try:
-            yield self.base_cell
-        finally:
-            vars(self.base_cell)["_modified"] = True
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.base_cell!r})"
@@ -192,7 +183,7 @@ class ResidualCell(ModifierCell):
         valid_length: ArrayOrSymbol | None = None,
     ) -> tuple[Series, States]:
         self.reset()
-        with self._unwrapped() as cell:
+        with self.base_cell._unwrapped() as cell:
             outputs, states = cell.unroll(
                 length, inputs, begin_state, layout, merge_outputs, valid_length
             )
@@ -256,7 +247,7 @@ class VariationalDropoutCell(_Remembering):
         self.reset()
         axis, dropout = sequences.time_axis(layout), sequences.operators_for(inputs).Dropout
         inputs = dropout(sequences.merged(inputs, axis), p=self.drop_inputs, axes=(axis,))
-        with self._unwrapped() as cell:
+        with self.base_cell._unwrapped() as cell:
             outputs, states = cell.unroll(length, inputs, begin_state, layout, True, valid_length)
         outputs = dropout(outputs, p=self.drop_outputs, axes=(axis,))
         return sequences.arranged(outputs, length, axis, merge_outputs), states
