@@ -8,7 +8,7 @@ import pytest
 
 import opgraft as mx
 from opgraft import profiler, sym
-from opgraft._core import timing
+from opgraft._core.process import timing
 
 
 @pytest.fixture

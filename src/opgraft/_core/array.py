@@ -25,9 +25,9 @@ from opgraft._core.errors import ArgumentError, MixedDevicesError, blame
 from opgraft._core.escapes import note_escape
 from opgraft._core.namespace import namespace_of
 from opgraft._core.op import BUILT_IN, Gradient, Op, Operand
+from opgraft._core.process.timing import is_untimed, profilers, timed
 from opgraft._core.state import state
 from opgraft._core.tape import Entry, Record, Variable
-from opgraft._core.timing import is_untimed, profilers, timed
 from opgraft._core.types import OBJECT, Attrs, DType, Shape, Tensor, TensorType, type_of
 
 SAVED_REGARDLESS = 1024  # Bytes. Keeping less costs less than asking if the gradient needs it.

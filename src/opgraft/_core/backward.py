@@ -14,10 +14,10 @@ from opgraft._core.errors import ArgumentError, MXNetError, describe
 from opgraft._core.escapes import refuse_if_cut
 from opgraft._core.op import BUILT_IN, ZERO, Call, Reach
 from opgraft._core.process.locks import Lock
+from opgraft._core.process.timing import is_untimed, profilers, timed
 from opgraft._core.state import Tape, changed, state
 from opgraft._core.storage import is_sparse, stored_as
 from opgraft._core.tape import Entry, Record, Variable, propagate
-from opgraft._core.timing import is_untimed, profilers, timed
 from opgraft._core.transfer import brought_to
 from opgraft._core.types import Tensor, TensorType, may_broadcast_to
 from opgraft._core.write import update, write

@@ -16,9 +16,9 @@ from opgraft._core.array import QUIET, SAVED_REGARDLESS, Array, contiguous, lean
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device
 from opgraft._core.op import Op
+from opgraft._core.process.timing import is_untimed, profilers, timed
 from opgraft._core.state import state
 from opgraft._core.tape import Record
-from opgraft._core.timing import is_untimed, profilers, timed
 from opgraft._core.types import Attrs
 
 _NO_ATTRS: Attrs = {}

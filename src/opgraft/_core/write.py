@@ -9,10 +9,10 @@ import numpy
 from opgraft._core.array import Array, explain, quietly
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import BUILT_IN, Op, Operand
+from opgraft._core.process.timing import is_untimed, profilers, timed
 from opgraft._core.sparse import SparseData
 from opgraft._core.state import state
 from opgraft._core.storage import choose, stored_as, takes_any_storage
-from opgraft._core.timing import is_untimed, profilers, timed
 from opgraft._core.transfer import brought_to
 from opgraft._core.types import Attrs, Tensor
 

@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 from opgraft._core.array import Array
 from opgraft._core.device_data import is_dense
 from opgraft._core.process import settings
+from opgraft._core.process.tiers import Earnings
 from opgraft._core.state import state
-from opgraft._core.tiers import Earnings
 from opgraft._core.types import leaves
 from opgraft._graph.rewrite import frozen
 from opgraft._runtime.cache import TraceCache

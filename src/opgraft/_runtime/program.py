@@ -13,7 +13,7 @@ from opgraft._core.device import Device, accelerator
 from opgraft._core.dim import Size
 from opgraft._core.process import settings
 from opgraft._core.process.locks import cached_property
-from opgraft._core.tiers import Earnings
+from opgraft._core.process.tiers import Earnings
 from opgraft._graph.interpret import Environment, KernelStep, fetcher
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.printer import format_graph

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from opgraft._core.errors import ArgumentError
-from opgraft._core.timing import now
+from opgraft._core.process.timing import now
 from opgraft._symbol.naming import AttrScope
 from opgraft.profiler._recording import profile
 

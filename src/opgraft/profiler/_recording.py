@@ -8,7 +8,7 @@ import threading
 from typing import Any
 
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.timing import now, profilers
+from opgraft._core.process.timing import now, profilers
 from opgraft._formats.files import Path
 
 _FLAGS = {

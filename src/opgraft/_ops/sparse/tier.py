@@ -6,7 +6,7 @@ import math
 
 from opgraft._core.namespace import is_on_gpu
 from opgraft._core.process import settings
-from opgraft._core.tiers import Earnings
+from opgraft._core.process.tiers import Earnings
 from opgraft._core.types import FLOAT32, FLOAT64, Tensor
 
 _WORTH_A_CALL = 1 << 13  # Multiply-adds. For fewer, calling native code costs more than it saves.
