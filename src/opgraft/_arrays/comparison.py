@@ -7,8 +7,8 @@ import numpy
 from opgraft._arrays.promotion import Numeric, converted, exact_type
 from opgraft._core.array import Array
 from opgraft._core.op import Op
+from opgraft._core.size import TracedSize
 from opgraft._core.types import INT64, DType
-from opgraft._graph.size import TracedSize
 from opgraft._ops.elementwise import equal, not_equal, where
 
 _UINT64 = numpy.dtype("uint64")

@@ -12,10 +12,10 @@ from opgraft._arrays.promotion import as_array, as_positions, as_size
 from opgraft._core.array import Array
 from opgraft._core.device import accelerators
 from opgraft._core.errors import ArgumentError, OutOfRangeError
+from opgraft._core.size import example_of
 from opgraft._core.transfer import brought_to
 from opgraft._core.types import BOOL, Shape
 from opgraft._core.write import update, write
-from opgraft._graph.size import example_of
 from opgraft._ops import index
 from opgraft._ops.elementwise import floor_divide, remainder, where
 from opgraft._ops.gather import mask_positions, take, wrap_positions

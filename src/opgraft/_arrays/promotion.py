@@ -22,6 +22,7 @@ from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import UNPLACED, Device
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.namespace import is_on_gpu
+from opgraft._core.size import TracedSize, as_plain
 from opgraft._core.sparse import CSR
 from opgraft._core.state import state
 from opgraft._core.types import (
@@ -35,7 +36,6 @@ from opgraft._core.types import (
     as_dtype,
     leaves,
 )
-from opgraft._graph.size import TracedSize, as_plain
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype, identity
 from opgraft._ops.shape import stack

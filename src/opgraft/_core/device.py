@@ -6,8 +6,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any, ClassVar, Protocol
 
-from opgraft._core.back_ends import back_ends
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
+from opgraft._core.process.back_ends import back_ends
 
 
 class _Scopes(threading.local):

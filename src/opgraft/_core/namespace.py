@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.back_ends import back_ends
 from opgraft._core.device import Device, accelerator
+from opgraft._core.process.back_ends import back_ends
 
 
 def is_on_gpu(array: Any) -> bool:

@@ -12,11 +12,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy
 
-from opgraft._core.back_ends import back_ends
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, describe
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import Op, Operand
+from opgraft._core.process.back_ends import back_ends
 from opgraft._core.process.locks import cached_property
 from opgraft._core.process.memory import require_room_for_dense
 from opgraft._core.storage import run_sparse

@@ -20,11 +20,11 @@ from opgraft._core.device import UNPLACED, Device, share_memory
 from opgraft._core.dim import Dim, is_static
 from opgraft._core.errors import Location, UnsupportedError, user_location
 from opgraft._core.op import BUILT_IN, Op
+from opgraft._core.size import as_plain, example_of, is_size_of, size_within, traced
 from opgraft._core.state import call_traced, state
 from opgraft._core.tracer import Tracer
 from opgraft._core.types import DYNAMIC, Attrs, Shape, Tensor, TensorType, map_leaves, type_of
 from opgraft._graph.ir import INPUT, Node, Value, constant, lift, measured_by, placeholder
-from opgraft._graph.size import as_plain, example_of, is_size_of, size_within, traced
 
 
 class Refusal(NamedTuple):

@@ -16,11 +16,11 @@ from opgraft._core.device import UNPLACED, Device
 from opgraft._core.dim import Dim, Size
 from opgraft._core.errors import UnsupportedError, user_location
 from opgraft._core.op import BUILT_IN, Op
+from opgraft._core.size import size_within, traced
 from opgraft._core.state import state
 from opgraft._core.tracer import Tracer
 from opgraft._core.types import Attrs, Shape, Tensor, TensorType, map_leaves
 from opgraft._graph.ir import Node, Value, constant, lift, placeholder
-from opgraft._graph.size import size_within, traced
 
 
 class Staging(Tracer[Array]):

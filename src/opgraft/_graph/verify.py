@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import describe
 from opgraft._core.op import Operand
+from opgraft._core.size import TracedSize
 from opgraft._core.types import leaves
 from opgraft._graph.ir import CONSTANT, INPUT, Graph, Node, Value
-from opgraft._graph.size import TracedSize
 
 
 class InvalidGraphError(AssertionError):

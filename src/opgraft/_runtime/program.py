@@ -8,10 +8,10 @@ from functools import partial
 from types import ModuleType
 from typing import Any, Protocol
 
-from opgraft._core.back_ends import back_ends
 from opgraft._core.device import Device, accelerator
 from opgraft._core.dim import Size
 from opgraft._core.process import settings
+from opgraft._core.process.back_ends import back_ends
 from opgraft._core.process.locks import cached_property
 from opgraft._core.process.tiers import Earnings
 from opgraft._graph.interpret import Environment, KernelStep, fetcher

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple, SupportsInt, TypeGuard, TypeVar
 from opgraft._arrays.handle import Handle, wrap
 from opgraft._core.array import Array
 from opgraft._core.dim import is_static
+from opgraft._core.size import example_of
 from opgraft._core.state import changed
 from opgraft._core.types import Shape, TensorType, leaves, map_leaves
-from opgraft._graph.size import example_of
 from opgraft._operators.classic.elementwise import FOR_EQUAL_SHAPES
 from opgraft._operators.table import Arguments, Operator
 from opgraft._operators.watcher import watcher

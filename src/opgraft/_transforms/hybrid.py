@@ -14,11 +14,11 @@ from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
 from opgraft._core.device import Device
 from opgraft._core.errors import user_location
+from opgraft._core.size import as_plain
 from opgraft._core.state import state
 from opgraft._core.types import leaves, map_leaves, type_of
 from opgraft._graph.capture import Refusal
 from opgraft._graph.rewrite import frozen
-from opgraft._graph.size import as_plain
 from opgraft._runtime.cache import TraceCache
 from opgraft._runtime.trace import Trace
 

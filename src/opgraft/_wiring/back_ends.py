@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from types import ModuleType
 
-from opgraft._core.back_ends import back_ends
+from opgraft._core.process.back_ends import back_ends
 
 
 def _cpu() -> ModuleType:

@@ -16,6 +16,7 @@ from opgraft._arrays.mode import mode
 from opgraft._core.array import Array, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError, UnsupportedError, warn_once
+from opgraft._core.size import TracedSize
 from opgraft._core.state import changed
 from opgraft._core.types import DYNAMIC, Tensor, leaves, map_leaves
 from opgraft._export.mxnet.graphs import to_graph
@@ -23,7 +24,6 @@ from opgraft._export.mxnet.recorder import CONSTANT, Recorder
 from opgraft._formats import checkpoint, symbol_json
 from opgraft._formats.files import FormatError
 from opgraft._formats.literal import Slot, parse, parts, spell
-from opgraft._graph.size import TracedSize
 from opgraft._interface.base_array import BaseArray
 from opgraft._interface.symbol import Symbol
 from opgraft._symbol.composition import (

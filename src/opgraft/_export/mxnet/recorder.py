@@ -21,13 +21,13 @@ from opgraft._core.device import Device
 from opgraft._core.dim import Axis, Dim, is_static
 from opgraft._core.errors import UnsupportedError, settle, user_location
 from opgraft._core.op import Op
+from opgraft._core.size import TracedSize
 from opgraft._core.state import call_traced, state
 from opgraft._core.types import Attrs, Shape, Tensor, leaves, map_leaves, type_of
 from opgraft._export.mxnet.rehearsal import Rehearsal
 from opgraft._export.mxnet.table import wording_of
 from opgraft._formats.literal import Measure, Written
 from opgraft._graph.capture import Capture
-from opgraft._graph.size import TracedSize
 from opgraft._operators.table import OPERATORS, Arguments, Nested, Operator
 from opgraft._operators.watcher import Compute, Label, Watcher
 from opgraft._symbol.composition import Port, SymbolNode, mutated_inputs, named_arguments

@@ -15,13 +15,13 @@ from opgraft._arrays.promotion import as_array, promoted
 from opgraft._core.array import Array, device_of, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.process.forks import uses_blas
+from opgraft._core.size import TracedSize
 from opgraft._core.state import state
 from opgraft._core.types import BOOL, FLOAT16, DType, as_dtype, leaves, map_leaves, with_axis
 from opgraft._core.write import write
 from opgraft._graft.numpy.fallback import Official, OfficialCall
 from opgraft._graft.numpy.families.registry import MEMBERS, Known, on_core_arrays
 from opgraft._graft.numpy.writers import WRITERS
-from opgraft._graph.size import TracedSize
 from opgraft._operators.gate import Gate
 from opgraft._operators.table import NO_VALUE, Operator, by_keyword
 from opgraft._ops.elementwise import astype, where

@@ -17,13 +17,14 @@ import numpy
 from opgraft._arrays.host import read_only
 from opgraft._arrays.likes import Raw
 from opgraft._core.array import Array, apply, device_of, quietly
-from opgraft._core.back_ends import back_ends
 from opgraft._core.device import HOST, Device
 from opgraft._core.dim import is_static
 from opgraft._core.errors import no_gradient, warn_of_host_copy
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, Op
+from opgraft._core.process.back_ends import back_ends
 from opgraft._core.pullback import array_of, gradient_through
+from opgraft._core.size import TracedSize
 from opgraft._core.state import state
 from opgraft._core.storage import dense_only
 from opgraft._core.transfer import brought_to, copy_to
@@ -38,7 +39,6 @@ from opgraft._core.types import (
     map_leaves,
 )
 from opgraft._graph.ir import Value
-from opgraft._graph.size import TracedSize
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype, detach
 from opgraft._ops.shape import reshape

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from opgraft._core.dim import Dim, is_at_least, is_static, may_equal
+from opgraft._core.size import TracedSize
 from opgraft._core.storage import stype_of
 from opgraft._core.types import DYNAMIC, Shape, Tensor, TensorType, leaves, map_leaves
-from opgraft._graph.size import TracedSize
 
 
 def as_lengths(shape: object) -> Shape:

@@ -6,8 +6,8 @@ import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
+from opgraft._core.size import example_of
 from opgraft._core.types import FLOAT64, DType
-from opgraft._graph.size import example_of
 from opgraft._ops.elementwise import astype
 from opgraft._ops.order import within_precision
 

@@ -9,8 +9,8 @@ from opgraft._arrays.likes import AxisLike, ShapeLike
 from opgraft._arrays.promotion import as_size
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, OutOfRangeError
+from opgraft._core.size import example_of
 from opgraft._core.types import as_axes, as_axis
-from opgraft._graph.size import example_of
 from opgraft._operators.classic.declarations import named_operands
 from opgraft._operators.classic.reductions import never_0d
 from opgraft._operators.numpy import shapes

@@ -13,11 +13,11 @@ from opgraft._arrays.promotion import Numeric, as_array, as_shape, filled
 from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
+from opgraft._core.size import TracedSize
 from opgraft._core.state import state
 from opgraft._core.storage import is_sparse
 from opgraft._core.transfer import copy_to
 from opgraft._core.types import FLOAT32, INT64, DType, as_dtype
-from opgraft._graph.size import TracedSize
 from opgraft._operators.table import Nested, numeric
 from opgraft._ops.create import iota
 from opgraft._ops.elementwise import astype, identity, overwrite, stop_gradient

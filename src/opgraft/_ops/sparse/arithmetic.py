@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.back_ends import back_ends
 from opgraft._core.dim import may_equal
 from opgraft._core.namespace import namespace_of
 from opgraft._core.op import Op, primitive
+from opgraft._core.process.back_ends import back_ends
 from opgraft._core.sparse import CSR
 from opgraft._core.storage import (
     DENSE,

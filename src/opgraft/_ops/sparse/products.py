@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.back_ends import back_ends
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import ZERO, primitive
+from opgraft._core.process.back_ends import back_ends
 from opgraft._core.process.memory import require_room
 from opgraft._core.sparse import CSR, RowSparse, widened
 from opgraft._core.storage import DENSE, SparseKernel, any_storage, is_sparse, stored_as, stype_of

@@ -8,11 +8,11 @@ from typing import Any
 
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, describe
+from opgraft._core.size import TracedSize
 from opgraft._core.storage import DENSE, stype_of
 from opgraft._core.types import DYNAMIC, FLOAT32, DType, Shape, Tensor, TensorType, as_dtype, leaves
 from opgraft._graft.python.decorated.arguments import Arguments, filled
 from opgraft._graft.python.sizes import as_lengths, conforms, follow_sizes
-from opgraft._graph.size import TracedSize
 
 Declaration = Callable[[Arguments], Any] | None
 

@@ -16,8 +16,8 @@ from typing import Any, TypeVar
 import numpy
 
 from opgraft._core.errors import KindError
+from opgraft._core.size import TracedSize
 from opgraft._core.types import as_dtype
-from opgraft._graph.size import TracedSize
 
 Converter = Callable[[Any], Any]  # It raises TypeError or ValueError for what it cannot convert.
 _Choice = TypeVar("_Choice")
