@@ -4,9 +4,15 @@ import numpy
 from scipy import special
 
 
-def splice(x, part, *, offset):
+def window_positions(x, *, offset, shape, strides, within):
+    """Flat positions in `x`, which the samples lay out in C's order or in Fortran's."""
+    memory = numpy.arange(x.size).reshape(x.shape).ravel("C" if within is None else "F")
+    return memory[offset + numpy.tensordot(strides, numpy.indices(shape), 1)]
+
+
+def splice(x, part, **place):
     result = x.copy()
-    result.flat[offset : offset + part.size] = part.flat
+    result.flat[window_positions(x, **place)] = part
     return result
 
 
@@ -49,13 +55,12 @@ REFERENCES = {
     "softmax": special.softmax,
     "cut": lambda x, axis, lengths: numpy.split(x, numpy.cumsum(lengths[:-1]), axis),
     "softplus": lambda x: numpy.logaddexp(x, 0),
-    "splice": splice,
     "split": lambda x, *, axis, count: numpy.split(x, count, axis),
     "standardize": lambda x, gain, shift, mean, by, axes: (x - mean) * by * gain + shift,
     "with_slope": lambda x, value, slope, *, chained: value,
     "take_rows": lambda table, positions: table[positions],
-    "window": lambda x, *, offset, shape: x.flat[offset : offset + numpy.prod(shape)].reshape(
-        shape
-    ),
+    "splice": splice,
+    "window": lambda x, **place: x.flat[window_positions(x, **place)],
+    "diagonal": lambda x: x.diagonal(0, -2, -1),
     "unstack": lambda x, *, axis, count: list(numpy.moveaxis(x, axis, 0)),
 }

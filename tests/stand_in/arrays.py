@@ -137,12 +137,22 @@ def _wrapped_around(key, shape):
     return tuple(items)
 
 
+class _Pointer:
+    def __init__(self, array, offset=0):
+        self.array, self.offset, self.ptr = array, offset, array.host.ctypes.data + offset
+
+    def __add__(self, offset):
+        return _Pointer(self.array, self.offset + offset)
+
+
 class ndarray:
     __slots__ = ("device", "host")
     __array_priority__ = 100
     __hash__ = None
 
-    def __init__(self, host):
+    def __init__(self, host, dtype=None, memptr=None, strides=None):
+        if memptr is not None:
+            host = numpy.ndarray(host, dtype, host_of(memptr.array), memptr.offset, strides)
         self.host, self.device = numpy.asarray(host), machine.thread.current
         if self.host.base is None and self.host.nbytes > machine.capacity:
             raise cupy.cuda.memory.OutOfMemoryError(self.host.nbytes, machine.capacity)
@@ -164,7 +174,7 @@ class ndarray:
 
     @property
     def data(self):
-        return types.SimpleNamespace(ptr=self.host.ctypes.data)
+        return _Pointer(self)
 
     @property
     def __cuda_array_interface__(self):

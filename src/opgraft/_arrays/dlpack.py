@@ -11,7 +11,10 @@ import numpy
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import HOST, Device, accelerator, gpu
+from opgraft._core.device_data import unwrapped
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
+from opgraft._core.layout import extent, layout_in
+from opgraft._core.namespace import namespace_of
 from opgraft._core.state import state
 from opgraft._core.types import as_dtype
 
@@ -27,9 +30,12 @@ def exposed(array: Array) -> Any:
         state.tracer.read(array, "DLPack")
     if array.stype != "default":
         raise KindError("only a dense array can be shared; convert with tostype('default')")
-    data = array.buffer.writable()
+    memory = array.buffer.writable()
     array.buffer.shared = True
-    return array.within(data).raw if array.buffer.device._is_gpu else array.within(data)
+    data = unwrapped(array.within(memory))
+    if not array.is_writable and type(data) is numpy.ndarray:
+        data.flags.writeable = False
+    return data
 
 
 def capsule_of(data: Any) -> object:
@@ -39,13 +45,27 @@ def capsule_of(data: Any) -> object:
 
 def adopted(data: Any, device: Device = HOST) -> Array:
     """An array on the memory of NumPy's or CuPy's array."""
-    if not data.flags.c_contiguous or as_dtype(data.dtype) != data.dtype:
+    width = data.dtype.itemsize
+    if as_dtype(data.dtype) != data.dtype or any(stride % width for stride in data.strides):
         raise ArgumentError(
-            "only contiguous memory in the machine's byte order can be shared; copy it with array()"
+            "only aligned memory in the machine's byte order can be shared; copy it with array()"
         )
-    array = Array(Buffer(data if device._is_gpu else numpy.asarray(data).view(), device))
+    if state.tracer is not None:
+        state.tracer.abandon("it shares another library's memory")
+    data = data if device._is_gpu else numpy.asarray(data).view()
+    array = Array(Buffer(data if data.flags.c_contiguous else _span(data), device))
     array.buffer.shared = True
+    if not (data.flags.c_contiguous and array.buffer.is_writable):
+        array.layout = layout_in(unwrapped(array.buffer.data), data, array.buffer.is_writable)
     return array
+
+
+def _span(data: Any) -> Any:
+    """The memory from the lowest element to the highest."""
+    (low, high), width = extent(data.shape, data.strides), data.dtype.itemsize
+    rising = data[tuple(slice(None, None, -1 if stride < 0 else 1) for stride in data.strides)]
+    as_strided = namespace_of(data).lib.stride_tricks.as_strided
+    return as_strided(rising, ((high - low) // width + 1,), (width,))
 
 
 def imported(source: object) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
@@ -32,6 +33,18 @@ class Handle:
         handle = object.__new__(cls)
         handle._array = array
         return handle
+
+    def _own(self) -> None:
+        """Let views of this array name it as their `base`."""
+        if self._is_numpy and self._array.base is None:
+            self._array.owner = weakref.ref(self)
+
+
+class Flat:
+    """`ndarray.flat`, which operators take as the vector that it stands for."""
+
+    def copy(self) -> Handle:
+        raise NotImplementedError
 
 
 class Symbolic:

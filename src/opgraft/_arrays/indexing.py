@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -11,14 +12,16 @@ from opgraft._arrays.handle import Handle
 from opgraft._arrays.promotion import as_array, as_positions, as_size
 from opgraft._core.array import Array
 from opgraft._core.device import accelerators
-from opgraft._core.errors import ArgumentError, OutOfRangeError
-from opgraft._core.size import example_of
+from opgraft._core.errors import ArgumentError, KindError, OutOfRangeError, describe
+from opgraft._core.size import size_of
+from opgraft._core.state import state
 from opgraft._core.transfer import brought_to
-from opgraft._core.types import BOOL, Shape
+from opgraft._core.types import BOOL, Shape, map_leaves
+from opgraft._core.views import layout_of, share, view, viewed
 from opgraft._core.write import update, write
 from opgraft._ops import index
-from opgraft._ops.elementwise import floor_divide, remainder, where
-from opgraft._ops.gather import mask_positions, take, wrap_positions
+from opgraft._ops.elementwise import floor_divide, identity, remainder, where
+from opgraft._ops.gather import as_lengths, mask_positions, take, wrap_positions
 from opgraft._ops.index import ALL, ARRAY, Key
 from opgraft._ops.shape import broadcast_to, expand_dims, reshape
 
@@ -33,23 +36,58 @@ class _Selection(NamedTuple):
 
 
 def getitem(x: Array, key: object) -> Array:
-    """A view of `x` if the selection is contiguous, otherwise a copy."""
+    """A view of `x`, unless the key has arrays or selects one element."""
     x, items = _with_axes_for_booleans(x, _items(key, x.ndim))
+    arrays = [item for item in items if type(item) is Array]
+    is_element = not any(map(_is_range, items)) and not any(k is ... for k in _parts(key))
+    if not arrays:
+        chosen = tuple(items)
+        return index.getitem(x, key=chosen) if is_element else view(x, index.getitem, key=chosen)
+    result = _gathered(x, items)
+    if is_element or not all(array.buffer.is_scalar for array in arrays):
+        return result
+    return share(result, x, index.getitem, *map(identity, arrays), key=_selection(items, x).key)
+
+
+def classic_getitem(x: Array, key: object, least_ndim: int) -> Array:
+    """As in `mx.nd`: a view if the key has no arrays and the selection is contiguous."""
+    x, items = _with_axes_for_booleans(x, _items(key, x.ndim, reads_scalars=False))
+    if any(type(item) is Array for item in items):
+        result = _gathered(x, items)
+        return result if result.ndim >= least_ndim else expand_dims(result, 0)
+    chosen = (*items, *[None] * (least_ndim - sum(map(_is_range, items))))
+    layout = layout_of(x, index.getitem, key=chosen)
+    if layout is not None and layout.is_contiguous:
+        result = view(x, index.getitem, key=chosen)
+        result.tracks = False
+    else:
+        result = index.getitem(x, key=chosen)
+    if state.tracer is not None and not _is_always_contiguous(chosen):
+        state.tracer.may_share(result, x)
+    return result
+
+
+def _is_always_contiguous(key: Key) -> bool:
+    """Whether a key is some integers, then a range, then whole axes."""
+    items = (item for item in key if item is not None)
+    first, *others = [*itertools.dropwhile(lambda item: not _is_range(item), items), ALL]
+    return first.step is None and all(map(_is_all, others))
+
+
+def _gathered(x: Array, items: list[Any]) -> Array:
     arrays = [(axis, item) for axis, item in enumerate(items) if type(item) is Array]
-    if len(arrays) == 1 and all(item is arrays[0][1] or _is_all(item) for item in items):
-        axis, chooser = arrays[0]
-        if chooser.dtype == BOOL:
-            shape, end = x.shape, axis + chooser.ndim
-            if end != axis + 1:
-                x = reshape(x, shape=(*shape[:axis], math.prod(shape[axis:end]), *shape[end:]))
-            chooser = mask_positions(chooser, shape=shape[axis:end])
-        elif 0 in x.actual_shape[:axis]:  # NumPy's `take` would then check no position.
-            chooser = wrap_positions(chooser, length=x.shape[axis])
-        return take(x, chooser, axis=axis)
-    selection = _selection(items, x)
-    result: Array = index.getitem(x, *selection.arrays, key=selection.key)
-    offset = None if arrays else _offset(selection.key, x.actual_shape)
-    return result if offset is None else result.share(x, offset)
+    if len(arrays) > 1 or not all(item is arrays[0][1] or _is_all(item) for item in items):
+        selection = _selection(items, x)
+        return index.getitem(x, *selection.arrays, key=selection.key)
+    axis, chooser = arrays[0]
+    if chooser.dtype == BOOL:
+        shape, end = x.shape, axis + chooser.ndim
+        if end != axis + 1:
+            x = reshape(x, shape=(*shape[:axis], math.prod(shape[axis:end]), *shape[end:]))
+        chooser = mask_positions(chooser, shape=shape[axis:end])
+    elif 0 in x.actual_shape[:axis]:  # NumPy's `take` would then check no position.
+        chooser = wrap_positions(chooser, length=x.shape[axis])
+    return take(x, chooser, axis=axis)
 
 
 def setitem(x: Array, key: object, value: object) -> None:
@@ -70,11 +108,25 @@ def setitem(x: Array, key: object, value: object) -> None:
         write(x, where(chosen, part, x))
         return
     selection = _selection(items, x)
+    if part.buffer is x.buffer and not selection.arrays and _lies_at(part, x, selection.key):
+        return  # As at the end of `x[1:] += y`.
     rank = max((array.ndim for array in selection.arrays), default=0)
-    rank += sum(item is None or isinstance(item, slice) for item in selection.key)
+    rank += sum(map(_is_range, selection.key))
     update(
         x, index.setitem, _without_leading_ones(part, rank), *selection.arrays, key=selection.key
     )
+
+
+def _lies_at(part: Array, x: Array, key: Key) -> bool:
+    """Whether `part` is the view `x[key]`, to the tape and to a trace too."""
+    if part.variable is not None or not (part.tracks and part.is_writable):
+        return False
+    if state.tracer is None:
+        return part.holder is x.holder and part.layout == layout_of(x, index.getitem, key=key)
+    if part.base is not x or part.step is None or part.step.op is not index.getitem:
+        return False
+    ours, theirs = (map_leaves(size_of, each) for each in (key, part.step.attrs["key"]))
+    return ours == theirs
 
 
 def _is_all(item: object) -> bool:
@@ -89,22 +141,50 @@ def _without_leading_ones(x: Array, ndim: int) -> Array:
     return reshape(x, shape=x.shape[x.ndim - ndim :])
 
 
-def _item(item: object) -> Any:
-    if item is None or item is Ellipsis:
+def _item(item: object, reads_scalars: bool) -> Any:
+    if item is None or item is Ellipsis or type(item) is int:
         return item
     if isinstance(item, slice):
-        start, stop = (None if end is None else as_size(end) for end in (item.start, item.stop))
-        if item.step == 0:
+        if (step := None if item.step is None else int(as_bound(item.step))) == 0:
             raise ArgumentError("a slice's step cannot be 0")
-        return slice(start, stop, None if item.step in (None, 1) else item.step.__index__())
+        start, stop = (None if end is None else as_bound(end) for end in (item.start, item.stop))
+        return slice(start, stop, None if step == 1 else step)
     if isinstance(item, Handle | Array | list | tuple | range | numpy.ndarray | bool | numpy.bool_):
         array = as_array(item)
-        return array if array.dtype == BOOL else as_positions(array)
+        if array.dtype == BOOL:
+            return array
+        positions = as_positions(array)
+        if array.buffer.is_scalar and reads_scalars and state.tracer is None:
+            return int(positions.dense("an index"))
+        positions.buffer.is_scalar = array.buffer.is_scalar
+        return positions
     if not hasattr(item, "__index__"):
         raise NotAnIndexError(
             f"{item!r} is not an index; use integers, slices, None, ... or arrays of them"
         )
     return as_size(item)
+
+
+def as_bound(bound: object) -> Any:
+    """An integer, or an array of one, as a number that a trace can follow."""
+    if not isinstance(bound, Handle | Array):
+        return as_size(bound)
+    array = as_array(bound)
+    if array.dtype.kind not in "iu" or math.prod(array.actual_shape) != 1:
+        raise KindError(f"only a single integer can bound a slice, not {describe(array)}")
+    if state.tracer is None:
+        return array.dense("a slice").item()
+    above, below, _ = as_lengths(reshape(array, shape=())).shape
+    return above - below
+
+
+def _is_range(item: object) -> bool:
+    """Whether an item makes an axis by itself."""
+    return item is None or isinstance(item, slice)
+
+
+def _parts(key: object) -> tuple[object, ...]:
+    return key if isinstance(key, tuple) else (key,)
 
 
 def _axes_taken(item: object) -> int:
@@ -113,9 +193,9 @@ def _axes_taken(item: object) -> int:
     return int(item is not None and item is not Ellipsis)
 
 
-def _items(key: object, ndim: int) -> list[Any]:
+def _items(key: object, ndim: int, reads_scalars: bool = True) -> list[Any]:
     """The key's items, with a full slice for each axis that it leaves out."""
-    items = [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
+    items = [_item(item, reads_scalars) for item in _parts(key)]
     spare = ndim - sum(map(_axes_taken, items))
     if spare < 0:
         raise OutOfRangeError(f"{ndim - spare} indices are too many for {ndim} dimensions")
@@ -130,7 +210,7 @@ def _with_axes_for_booleans(x: Array, items: list[Any]) -> tuple[Array, list[Any
     """A single boolean masks a new axis of length 1, which a view of `x` is given."""
     for position, item in enumerate(items):
         if type(item) is Array and item.ndim == 0 and item.dtype == BOOL:
-            x = expand_dims(x, sum(map(_axes_taken, items[:position]))).share(x, 0)
+            x = viewed(expand_dims, x, sum(map(_axes_taken, items[:position])))
             items[position] = expand_dims(item, 0)
     return x, items
 
@@ -164,20 +244,3 @@ def coordinates(flat: Array, shape: Shape) -> list[Array]:
         positions.append(remainder(flat, length))
         flat = floor_divide(flat, length)
     return [flat, *reversed(positions)]
-
-
-def _offset(key: Key, shape: Shape) -> int | None:
-    """Where a selection starts, if it is some integers, then a range, then whole axes."""
-    offset, is_past_range = 0, False
-    for item, length in zip((item for item in key if item is not None), shape, strict=True):
-        if not isinstance(item, slice):
-            if is_past_range:
-                return None
-            offset = offset * length + example_of(item) % length
-            continue
-        bounds = slice(example_of(item.start), example_of(item.stop), item.step)
-        start, count = index.slice_bounds(bounds, length)
-        if item.step is not None or (is_past_range and count != length):
-            return None
-        offset, is_past_range = offset * length + start, True
-    return offset

@@ -6,6 +6,7 @@ that float's width, and a Python or NumPy scalar never widens an array of its ow
 
 from __future__ import annotations
 
+import array
 import functools
 import operator
 import sys
@@ -15,10 +16,10 @@ from typing import Annotated, Any
 import numpy
 
 from opgraft._arrays import dlpack
-from opgraft._arrays.handle import Handle
+from opgraft._arrays.handle import Flat, Handle
 from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.mode import mode
-from opgraft._core.array import Array, apply, from_host
+from opgraft._core.array import Array, Order, apply, from_host
 from opgraft._core.device import UNPLACED, Device
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.namespace import is_on_gpu
@@ -31,6 +32,7 @@ from opgraft._core.types import (
     FLOAT32,
     FLOAT64,
     INT64,
+    OBJECT,
     DType,
     Shape,
     as_dtype,
@@ -63,20 +65,25 @@ def as_numeric(value: object, floats: DType = FLOAT32) -> Numeric:
 
 
 def as_array(
-    value: Any, dtype: DType | None = None, device: Device = UNPLACED, *, floats: DType = FLOAT32
+    value: Any,
+    dtype: DType | None = None,
+    device: Device = UNPLACED,
+    *,
+    floats: DType = FLOAT32,
+    order: Order = "C",
 ) -> Array:
     """`value` as an `Array`. Python's numbers take the default dtype of their kind, or `floats`."""
     if isinstance(value, Handle):
         value = value._array
     elif type(value) is numpy.ndarray and dtype is not None:
-        return from_host(value, dtype, device)
+        return from_host(value, dtype, device, order)
     if type(value) is Array:
         return value if dtype is None else astype(value, dtype)
     if is_scalar(value):
         return filled((), value, dtype or _default(_SCALAR_RANKS[type(value)], floats), device)
     if isinstance(value, numpy.ndarray | numpy.generic):
-        return from_host(value, as_dtype(value.dtype) if dtype is None else dtype, device)
-    if isinstance(value, list | tuple) and _holds(value, (Handle, Array, TracedSize)):
+        return from_host(value, as_dtype(value.dtype) if dtype is None else dtype, device, order)
+    if isinstance(value, list | tuple) and holds(value, (Handle, Array, TracedSize)):
         parts = promoted(*map(as_numeric, value), at_least=dtype)
         common = result_type(*parts)
         return as_array(stack([as_array(part, common) for part in parts], 0), dtype)
@@ -84,14 +91,33 @@ def as_array(
         return from_host(CSR.from_scipy(value, dtype or as_dtype(value.dtype)), None, device)
     if is_on_gpu(value):
         return as_array(identity(dlpack.imported(value)), dtype)
+    if isinstance(value, Flat):
+        return as_array(value.copy(), dtype)
     host = numpy.asarray(value)
+    if host.dtype == OBJECT and hasattr(value, "__array__"):  # A frame with columns of two kinds.
+        host = numpy.array(host.tolist())
     if host.dtype.kind not in _RANKS:
         raise KindError(f"expected an array or numbers, not {type(value).__name__}")
     if dtype is None:
-        is_pythons = isinstance(value, list | tuple | range) and not _holds(value, numpy.ndarray)
-        is_pythons = is_pythons and not _exceeds_int64(host)
-        dtype = _default(_RANKS[host.dtype.kind], floats) if is_pythons else host.dtype
-    return from_host(host, dtype, device)
+        is_listed = isinstance(value, list | tuple | range) and not _exceeds_int64(host)
+        dtype = _listed_dtype(value, host.dtype, floats) if is_listed else as_dtype(host.dtype)
+    return from_host(host, dtype, device, order)
+
+
+def _listed_dtype(numbers: Iterable[object], numpys: DType, floats: DType) -> DType:
+    """NumPy's choice for nested lists, except that Python's own numbers widen nothing."""
+    kinds = _kinds_in(numbers)
+    if any(issubclass(kind, numpy.ndarray) for kind in kinds):
+        return numpys
+    scalars = [kind for kind in kinds if issubclass(kind, numpy.generic)]
+    if len(scalars) == len(kinds) > 0:
+        return numpys
+    default = _default(_RANKS[numpys.kind], floats)
+    return functools.reduce(join, map(numpy.dtype, scalars), default)
+
+
+def is_buffer(value: object) -> bool:
+    return isinstance(value, memoryview | bytearray | array.array)
 
 
 def _exceeds_int64(host: numpy.ndarray) -> bool:
@@ -106,8 +132,8 @@ def floats_beside(arguments: Iterable[Any], wide: str = "dD") -> DType:
     """The dtype for Python's floats in a call: beside `wide` dtypes they must not be rounded."""
     for argument in arguments:
         for item in argument if type(argument) in (list, tuple) else (argument,):
-            array = getattr(item, "_array", item)
-            if type(array) is Array and array.buffer.data.dtype.char in wide:
+            x = getattr(item, "_array", item)
+            if type(x) is Array and x.dtype.char in wide:
                 return FLOAT64
     return mode.floats
 
@@ -118,13 +144,14 @@ def is_scipy_sparse(value: object) -> bool:
     return module is not None and bool(module.issparse(value))
 
 
-def _holds(nested: Iterable[object], kinds: type | tuple[type, ...]) -> bool:
-    if isinstance(nested, range):
-        return False
-    found = set(map(type, nested))
-    if found & {list, tuple}:
-        found = set(map(type, leaves(nested)))
-    return any(issubclass(kind, kinds) for kind in found)
+def holds(nested: Iterable[object], kinds: type | tuple[type, ...]) -> bool:
+    """Whether there is an instance of `kinds` in nested lists."""
+    return any(issubclass(kind, kinds) for kind in _kinds_in(nested))
+
+
+def _kinds_in(nested: Iterable[object]) -> set[type]:
+    found: set[type] = {int} if isinstance(nested, range) else set(map(type, nested))
+    return set(map(type, leaves(nested))) if found & {list, tuple} else found
 
 
 def filled(shape: Shape, value: complex, dtype: DType, device: Device = UNPLACED) -> Array:

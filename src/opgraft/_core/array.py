@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextvars
 import copy
-import math
+import weakref
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy
 from numpy import ndarray
@@ -20,16 +20,18 @@ from opgraft._core.device import (
     current_device,
     share_memory,
 )
-from opgraft._core.device_data import is_dense, moved, on_host
+from opgraft._core.device_data import DeviceData, is_dense, moved, on_host, unwrapped
 from opgraft._core.errors import ArgumentError, MixedDevicesError, blame
 from opgraft._core.escapes import note_escape
+from opgraft._core.layout import Layout, inverse_permutation, memory_order, whole
 from opgraft._core.namespace import namespace_of
-from opgraft._core.op import BUILT_IN, Gradient, Op, Operand
+from opgraft._core.op import BUILT_IN, Gradient, Op, Operand, missing_gradient
 from opgraft._core.process.timing import is_untimed, profilers, timed
-from opgraft._core.state import state
+from opgraft._core.state import changed, state
 from opgraft._core.tape import Entry, Record, Variable
 from opgraft._core.types import OBJECT, Attrs, DType, Shape, Tensor, TensorType, type_of
 
+Order = Literal["C", "K"]  # Of axes in memory: the last one innermost, or kept as they are.
 SAVED_REGARDLESS = 1024  # Bytes. Keeping less costs less than asking if the gradient needs it.
 
 # `numpy.errstate` costs more than a small kernel; entering a ready-made context does not.
@@ -37,43 +39,83 @@ QUIET = contextvars.Context()
 QUIET.run(numpy.seterr, all="ignore")
 
 
+class Step(NamedTuple):
+    """The op that gives a view from its base."""
+
+    op: Op
+    indices: Sequence[Array]
+    attrs: Attrs
+
+    def take(self, base: Array) -> Array:
+        return self.op(base, *self.indices, **self.attrs)
+
+    def recorded(self, base: Array, view: Array) -> Entry | None:
+        """The view's place on the tape. The gradient of such an op needs none of its values."""
+        if (entry := base.origin()) is None:
+            return None
+        parents = [entry, *[None] * len(self.indices)]
+        inputs = [TensorType(base.actual_shape, base.dtype), *(x.data for x in self.indices)]
+        outputs = [TensorType(view.actual_shape, view.dtype)]
+        return Record(self.op, self.attrs, parents, inputs, outputs), 0
+
+    def put(self, base: Array, part: Array) -> Array:
+        """The values of `base`, with `part` in the view's place."""
+        assert self.op.put_back is not None
+        return self.op.put_back(base, part, *self.indices, **self.attrs)
+
+
 class Array(Operand):
-    """A buffer, or a contiguous window of one, and its place on the tape.
+    """Elements of a buffer, and their place on the tape. `_core/views.py` explains views.
 
     Its operators have no front end's semantics; `NDArray` and `ndarray` each wrap one of these.
     """
 
-    __slots__ = ("__weakref__", "base", "buffer", "entry", "seen", "variable", "window")
     rank = 3
-    seen: tuple[int, Entry | None]  # Of a view: the buffer's version and the base's entry.
+    base: Array | None = None  # The array that a view is an op on.
+    step: Step | None = None
+    seen = 0  # The buffer's version when a view last followed its base.
+    tracks = True  # A view of a variable has a gradient, though it was made before `record()`.
+    variable: Variable | None = None
+    owner: weakref.ref[Any] | None = None  # The public array, for its views to name.
 
     def __init__(self, buffer: Buffer, entry: Entry | None = None) -> None:
-        self.buffer = buffer
-        self.window: tuple[int, Shape] | None = None  # Offset and shape; None for the whole.
-        self.base: Array | None = None  # The array that a view's gradient goes to.
-        self.entry = entry
-        self.variable: Variable | None = None
+        self.buffer, self.entry = buffer, entry
+        self.layout: Layout | None = None  # None for the buffer's data as it is; never for a view.
 
     @property
     def data(self) -> Any:
         """The raw data. Holding on to it makes the buffer's next write copy."""
-        return self.buffer.data if self.window is None else self.within(self.buffer.data)
+        return self.buffer.data if self.layout is None else self.layout.within(self.buffer.data)
 
-    def within(self, whole: Any) -> Any:
+    def within(self, memory: Any) -> Any:
         """This array's part of a buffer's data."""
-        if self.window is None:
-            return whole
-        offset, shape = self.window
-        return whole.reshape(-1)[offset : offset + math.prod(shape)].reshape(shape)
+        return memory if self.layout is None else self.layout.within(memory)
 
     @property
-    def offset(self) -> int:
-        return 0 if self.window is None else self.window[0]
+    def place(self) -> Layout:
+        """The layout, spelled out even if it is the buffer's own."""
+        return self.layout or whole(unwrapped(self.buffer.data))
+
+    @property
+    def is_contiguous(self) -> bool:
+        return self.layout is None or self.layout.is_contiguous
+
+    @property
+    def is_writable(self) -> bool:
+        return self.layout is None or self.layout.is_writable
+
+    @property
+    def root(self) -> Array:
+        """The array that this one is a view of, through any others, or else itself."""
+        array = self
+        while array.base is not None:
+            array = array.base
+        return array
 
     @property
     def actual_shape(self) -> Shape:
         """The shape of the present data, even while a trace treats a length as variable."""
-        return self.buffer.data.shape if self.window is None else self.window[1]
+        return (self.layout or self.buffer.data).shape
 
     @property
     def shape(self) -> Shape:
@@ -86,7 +128,7 @@ class Array(Operand):
 
     @property
     def dtype(self) -> DType:
-        return self.buffer.data.dtype
+        return (self.layout or self.buffer.data).dtype
 
     @property
     def stype(self) -> str:
@@ -104,7 +146,7 @@ class Array(Operand):
         state.reads += 1
         if state.tracer is not None:
             state.tracer.read(self, how)
-        data = self.buffer.data if self.window is None else self.data
+        data = self.buffer.data if self.layout is None else self.data
         return data if type(data) is ndarray else data.dense()
 
     def exported(self, how: str) -> Any:
@@ -131,7 +173,7 @@ class Array(Operand):
     def alias(self) -> Array:
         """An array on the same memory, unknown to the tape."""
         alias = Array(self.buffer)
-        alias.window = self.window
+        alias.layout = self.layout
         return alias
 
     def detached(self) -> Array:
@@ -139,36 +181,68 @@ class Array(Operand):
         alias = self.alias()
         if state.tracer is not None:
             state.tracer.equate(alias, BUILT_IN["detach"](self))
+            state.tracer.viewed(alias, self)
         return alias
 
-    def share(self, source: Array, offset: int) -> Array:
-        """Make this array, just computed from `source`, a view of `source`'s memory."""
-        if is_dense(source.buffer.data):
-            self.window, self.buffer = (source.offset + offset, self.actual_shape), source.buffer
-            self.base = base = source.base or source
-            self.seen = (self.buffer.version, base.entry)
-            if state.tracer is not None:
-                state.tracer.equate(self, self)
+    def lay_out(self, order: Sequence[int] | None) -> None:
+        """Give an array that has no views yet its axes in that order in memory, or in C order."""
+        if not is_dense(data := self.data):
+            return
+        if order is None:
+            self.buffer.data, self.layout = contiguous(data), None
+        else:
+            self.buffer.data = memory = contiguous(data.transpose(order))
+            self.layout = whole(unwrapped(memory).transpose(inverse_permutation(order)))
+
+    def protected(self) -> Array:
+        """Make this array read-only."""
+        self.layout = self.place._replace(is_writable=False)
         return self
 
     def refresh(self) -> None:
-        """Derive a view from its base again, if the base was written since it last was."""
-        base = self.base
-        if base is None or self.seen[0] == self.buffer.version:
-            return
-        if state.tracer is not None or self.seen[1] is not base.entry:
-            derived = BUILT_IN["window"](base, **self.place_in(base))
-            if self.seen[1] is not base.entry:
-                self.entry = derived.entry
-            if state.tracer is not None:
-                state.tracer.equate(self, derived)
-        self.seen = (self.buffer.version, base.entry)
+        """Derive a view from its base again, if it is out of date to the tape or to a trace."""
+        stale, view, buffer = [], self, self.buffer
+        while view.base is not None and (view.seen != buffer.version or view._is_untracked()):
+            stale.append((view, view.base))
+            view = view.base
+        for view, base in reversed(stale):
+            is_recorded = view.seen < buffer.recorded or view._is_untracked()
+            if is_recorded and view._is_own_variable():
+                view.entry = view.entry if type(base.origin()) is not tuple else _severed(view)
+            elif state.tracer is not None:
+                with changed(recording=is_recorded):
+                    view.follow(view.step_from(base).take(base))
+            elif is_recorded:
+                view.entry = view.step_from(base).recorded(base, view) or view.variable
+            view.seen = buffer.version
 
-    def place_in(self, base: Array) -> Attrs:
-        """The attributes of the `window` op that takes this view from `base`."""
-        for length in base.shape:
-            length.__index__()  # The offset is only right for these lengths: a trace must know.
-        return {"offset": self.offset - base.offset, "shape": self.actual_shape}
+    def _is_own_variable(self) -> bool:
+        variable, outer = self.variable, (self.base or self).variable
+        return variable is not None and variable is not outer and self.origin() is variable
+
+    def _is_untracked(self) -> bool:
+        """Whether this is a view of a variable, which the present tape does not know yet."""
+        is_unknown = self.tracks and state.recording and self.origin() is None
+        return is_unknown and type((self.base or self).holder.origin()) is Variable
+
+    @property
+    def holder(self) -> Array:
+        """The nearest of this array and its bases that has a variable, or else the root."""
+        array = self
+        while array.base is not None and array.variable is None:
+            array = array.base
+        return array
+
+    def follow(self, contents: Array) -> None:
+        """This view has taken the values of `contents`, and if recording is on, their gradient."""
+        self.seen = self.buffer.version
+        if state.recording:
+            self.entry = contents.origin() or self.variable
+        if state.tracer is not None:
+            state.tracer.equate(self, contents, is_write=True)
+
+    def step_from(self, base: Array) -> Step:
+        return self.step or Step(BUILT_IN["window"], (), self.place.relative_to(base.place))
 
     def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs) -> Tensor:
         return apply(op, operands, attrs, self.buffer.device)
@@ -177,15 +251,25 @@ class Array(Operand):
         return f"Array({self.data!r})"
 
 
-def from_host(values: Any, dtype: DType | None = None, device: Device = UNPLACED) -> Array:
+def _severed(view: Array) -> Entry:
+    """For a variable that is a view, after a recorded write that did not go through it."""
+    name = "A variable that is a view of an array which was written while recording"
+    gradient = missing_gradient(name, "Attach the gradient to a copy, or to the whole array.")
+    kinds = [type_of(view.data)]
+    return Record(Op("a view", box, gradient=gradient), {}, [view.variable], kinds, kinds), 0
+
+
+def from_host(
+    values: Any, dtype: DType | None = None, device: Device = UNPLACED, order: Order = "C"
+) -> Array:
     """An array holding a copy of a NumPy array, a scalar or nested lists, or raw sparse data."""
     if isinstance(values, Operand):
         data = values if dtype is None else quietly(BUILT_IN["cast"], values, dtype=dtype)
     elif type(values) is ndarray and values.dtype is dtype:
-        data = values.copy()
+        data = values.copy(order)
     else:
-        data = quietly(numpy.array, values, dtype, order="C")
-    array = Array(Buffer(data, device))
+        data = quietly(numpy.array, values, dtype, order=order)
+    array = holding(data, device)
     if state.tracer is not None:
         state.tracer.constant(array, values)
     return array
@@ -231,7 +315,31 @@ def contiguous(data: Any) -> Any:
     """A kernel's result as a buffer holds it."""
     if type(data) is ndarray:
         return data if data.flags.c_contiguous else data.copy()
+    if type(data) is DeviceData:
+        return data if data.raw.flags.c_contiguous else data.copy()
     return data if isinstance(data, Operand) else namespace_of(data).asarray(data, order="C")
+
+
+def owned(data: Any, order: Order) -> Any:
+    """A result without gaps, in C order or in its own, that keeps no much larger array alive.
+
+    That array could otherwise not be written without being copied.
+    """
+    if type(data) is not ndarray:
+        return contiguous(data)
+    is_part = getattr(data.base, "nbytes", 0) > 2 * data.nbytes
+    if data.flags.c_contiguous or order == "C":
+        return data.copy() if is_part else contiguous(data)
+    is_packed = data.transpose(memory_order(data.shape, data.strides)).flags.c_contiguous
+    return data if is_packed and not is_part else data.copy(order)
+
+
+def holding(data: Any, device: Device, entry: Entry | None = None) -> Array:
+    """An array of data that has no gaps, whatever the order of its axes."""
+    array = Array(Buffer(data, device), entry)
+    if type(array.buffer.data) is ndarray and not data.flags.c_contiguous:
+        array.lay_out(memory_order(data.shape, data.strides))
+    return array
 
 
 def apply(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device = UNPLACED) -> Any:
@@ -250,11 +358,14 @@ def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any
     inputs: list[Any] = []
     parents: list[Entry | None] = []
     is_recorded, is_plain = False, not device._is_gpu
+    order: Order | None = None  # Of the result, if an operand has a layout.
     for operand in operands:
         entry = None
         if type(operand) is Array:
             buffer = operand.buffer
-            data = buffer.data if operand.window is None else operand.data
+            data = buffer.data
+            if (layout := operand.layout) is not None:
+                data, order = layout.within(data), (order or "C") if layout.is_contiguous else "K"
             if recording:
                 if operand.base is not None:
                     operand.refresh()
@@ -283,6 +394,13 @@ def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any
     except Exception as error:
         raise explain(error, op, inputs, attrs) from error.__cause__
 
+    if order is not None:
+        outputs = [owned(data, order) for data in (result if op.multiple else [result])]
+        kept = lean_record(op, attrs, parents, inputs, outputs) if is_recorded else None
+        arrays = [
+            holding(data, device, (kept, i) if kept else None) for i, data in enumerate(outputs)
+        ]
+        return arrays if op.multiple else arrays[0]
     if op.multiple:
         outputs = list(map(contiguous, result))
         if not is_recorded:

@@ -49,7 +49,7 @@ def mark_variable(
     if state.tracer is not None:
         state.tracer.consult([array], "it attaches a gradient")
     array.refresh()
-    entry = array.origin()
+    entry, array.buffer.is_scalar = array.origin(), False
     # With "null" it is a constant, so that no operator is asked for a gradient that nobody wants.
     array.entry = array.variable = None if request == "null" else Variable(grad, request)
     if type(entry) is tuple and not cuts:
@@ -162,8 +162,7 @@ def _is_observed() -> bool:
 def entry_of(array: Array) -> Entry | None:
     """Where a walk from `array` starts. A view follows what has been written to its base."""
     if array.base is not None:
-        with changed(recording=True):
-            array.refresh()
+        array.refresh()
     return array.origin()
 
 
@@ -231,7 +230,7 @@ def _as_array(grad: Tensor, like: Array) -> Array:
 
 def _deliver(variable: Variable, grad: Tensor) -> None:
     target, variable.is_fresh = _grad_of(variable), True
-    if type(grad) is ndarray and variable.request == "write" and target.window is None:
+    if type(grad) is ndarray and variable.request == "write" and target.layout is None:
         data = target.buffer.data  # The usual case, for which `write` is too slow.
         if type(data) is ndarray and grad.dtype is data.dtype and grad.dtype.kind == "f":
             target.buffer.replace(grad if grad.flags.c_contiguous else grad.copy())

@@ -20,7 +20,9 @@ from opgraft._core.device_data import DeviceData, moved
 class Buffer:
     """The memory behind an array and all its views."""
 
-    __slots__ = ("data", "device", "shared", "version")
+    version = 0  # Counts writes.
+    recorded = 0  # The version that the latest recorded write left.
+    is_scalar = False  # It stands for one of NumPy's scalars, which is a value and has no views.
 
     def __init__(self, data: Any, device: Device = UNPLACED) -> None:
         """Data on a GPU stays there, and data on the host is copied to `device`."""
@@ -30,8 +32,12 @@ class Buffer:
             data = moved(data, device)
         self.data = data  # A contiguous NumPy array, sparse or device data, or a graph value.
         self.device = device
-        self.version = 0  # Counts writes.
         self.shared = False  # Another library sees this memory, so it must not move.
+
+    @property
+    def is_writable(self) -> bool:
+        """False for read-only memory of another library's."""
+        return not self.shared or type(self.data) is not ndarray or self.data.flags.writeable
 
     def writable(self) -> Any:
         """The data, safe to change in place."""

@@ -9,6 +9,7 @@ import numpy
 
 from opgraft._core.device import HOST, Accelerator, Device, accelerator
 from opgraft._core.errors import KindError, describe
+from opgraft._core.layout import Layout
 from opgraft._core.op import Op, Operand
 from opgraft._core.types import Attrs, DType, Shape, Tensor
 
@@ -50,18 +51,21 @@ class DeviceData(Operand):
         data = self.gpu.download(self.raw)
         return data if self.stype == "default" else data.dense()
 
-    # What buffers and their windows need.
+    # What buffers and their views need.
 
     def copy(self) -> DeviceData:
         with self.gpu:
             return type(self)(self.raw.copy(), self.gpu)
 
-    def reshape(self, shape: Any) -> DeviceData:
+    def transpose(self, axes: Sequence[int]) -> DeviceData:
         with self.gpu:
-            return DeviceData(self.raw.reshape(shape), self.gpu)
+            return DeviceData(self.raw.transpose(axes), self.gpu)
 
-    def __getitem__(self, stretch: slice) -> DeviceData:
-        return DeviceData(self.raw[stretch], self.gpu)
+    def view(self, layout: Layout) -> DeviceData:
+        with self.gpu:
+            start = self.raw.data + layout.offset
+            raw = self.gpu.arrays.ndarray(layout.shape, layout.dtype, start, layout.strides)
+        return DeviceData(raw, self.gpu)
 
     def __setitem__(self, key: Any, source: DeviceData) -> None:
         with self.gpu:

@@ -179,6 +179,10 @@ class Op:
     decompose: Callable[..., Any] | None = None
     # `in_place(x, *others, **attrs)` leaves `kernel(x, *others, **attrs)` in `x`.
     in_place: Callable[..., Any] | None = None
+    # For an op that can give a view: the kernel that does, if `kernel` itself may not.
+    view: Callable[..., Any] | None = None
+    # `put_back(x, part, *others, **attrs)` is `x` with `part` where this op's view of it lies.
+    put_back: Callable[..., Any] | None = None
     # The variant to run when recorded, given which operands want a gradient. It may have further
     # outputs, for its own gradient's use.
     for_recording: Callable[[Sequence[Any]], Op] | None = None

@@ -12,7 +12,7 @@ from typing import Any
 
 from numpy import ndarray
 
-from opgraft._core.array import QUIET, SAVED_REGARDLESS, Array, contiguous, lean_record
+from opgraft._core.array import QUIET, SAVED_REGARDLESS, Array, lean_record
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device
 from opgraft._core.op import Op
@@ -23,7 +23,7 @@ from opgraft._core.types import Attrs
 
 _NO_ATTRS: Attrs = {}
 # A graph may have hundreds of operands, and `map` with these runs no Python.
-_WINDOW, _ENTRY = attrgetter("window"), attrgetter("entry")
+_LAYOUT, _ENTRY = attrgetter("layout"), attrgetter("entry")
 _DATA, _IS_SHARED = attrgetter("buffer.data"), attrgetter("buffer.shared")
 
 
@@ -32,7 +32,7 @@ def run_unary(op: Op, x: Array) -> Any:
         return timed(op.name, run_unary, op, x)
     buffer, entry = x.buffer, x.entry
     data = buffer.data
-    if type(data) is not ndarray or x.window or buffer.shared or data.dtype.kind != "f":
+    if type(data) is not ndarray or x.layout or buffer.shared or data.dtype.kind != "f":
         return NotImplemented
     result = QUIET.copy().run(op.kernel, data)
     if type(result) is not ndarray:
@@ -52,13 +52,13 @@ def run_binary(op: Op, x: Array, y: Array | float, is_reflected: bool) -> Any:
         return timed(op.name, run_binary, op, x, y, is_reflected)
     buffer, first, second = x.buffer, x.entry, None
     left, right = buffer.data, y
-    if type(left) is not ndarray or x.window or buffer.shared or left.dtype.kind != "f":
+    if type(left) is not ndarray or x.layout or buffer.shared or left.dtype.kind != "f":
         return NotImplemented
     if type(y) is Array:
         right, second = y.buffer.data, y.entry
         if (
             type(right) is not ndarray
-            or y.window
+            or y.layout
             or y.buffer.shared
             or right.dtype is not left.dtype
         ):
@@ -83,12 +83,12 @@ def run_binary(op: Op, x: Array, y: Array | float, is_reflected: bool) -> Any:
 
 
 def run_graph(op: Op, arrays: Sequence[Array], attrs: Attrs, device: Device) -> Any:
-    """For an op that has several results, saves everything, and words its own errors."""
+    """For an op that has several contiguous results, saves everything, and words its own errors."""
     if profilers and is_untimed():
         return timed(op.name, run_graph, op, arrays, attrs, device)
     inputs, parents = list(map(_DATA, arrays)), None
     if (
-        any(map(_WINDOW, arrays))
+        any(map(_LAYOUT, arrays))
         or any(map(_IS_SHARED, arrays))
         or {*map(type, inputs)} != {ndarray}
     ):
@@ -99,8 +99,8 @@ def run_graph(op: Op, arrays: Sequence[Array], attrs: Attrs, device: Device) -> 
             parents = [array.origin() for array in arrays]
     if parents and any(parents):
         op = op.for_recording(parents)  # type: ignore[misc]
-        outputs = list(map(contiguous, QUIET.copy().run(op.kernel, *inputs)))
+        outputs = QUIET.copy().run(op.kernel, *inputs)
         record = Record(op, attrs, parents, inputs, outputs)
         return [Array(Buffer(data, device), (record, i)) for i, data in enumerate(outputs)]
     results = QUIET.copy().run(op.kernel, *inputs, **attrs)
-    return [Array(Buffer(contiguous(data), device)) for data in results]
+    return [Array(Buffer(data, device)) for data in results]

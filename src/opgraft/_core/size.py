@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy
@@ -126,6 +126,15 @@ def size_within(on_read: OnRead, leaf: Any) -> Any:
 def example_of(leaf: Any) -> Any:
     """The number that a size is in this run. No level is told."""
     return example_of(leaf.example) if type(leaf) is TracedSize else leaf
+
+
+def size_of(leaf: Any) -> Any:
+    """A size in a form that can be compared without reading it."""
+    return leaf.dim if type(leaf) is TracedSize else leaf
+
+
+def sizes_of(shape: Iterable[Any]) -> list[Size]:
+    return list(map(size_of, shape))
 
 
 def as_plain(leaf: Any) -> Any:

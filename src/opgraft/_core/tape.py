@@ -9,17 +9,17 @@ import itertools
 import sys
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from heapq import heappop, heappush
-from operator import attrgetter
 from typing import Any
 
 from opgraft._core.errors import MissingGradientError, MXNetError
 from opgraft._core.op import BUILT_IN, ZERO, Call, Gradient, Op, Reach
+from opgraft._core.size import sizes_of
 from opgraft._core.state import state
 from opgraft._core.types import FLOAT16, FLOAT32, Attrs, Tensor, TensorType
 
 # Descending, so that a heap yields the latest record first.
 next_serial = itertools.count(0, -1).__next__
-_ALL, _SHAPE = range(sys.maxsize), attrgetter("shape")
+_ALL = range(sys.maxsize)
 
 
 class Record(Call):
@@ -215,16 +215,12 @@ def _differentiate(gradient: Gradient, grads: list[Tensor], call: Call) -> Seque
 
 def _fit(grad: Tensor, operand: Tensor | TensorType) -> Tensor:
     """Undo the broadcasting and promotion that an operand went through."""
-    shape_of = _SHAPE if state.tracer is None else _traced_shape
-    if shape_of(grad) != shape_of(operand):
+    shape_of = tuple if state.tracer is None else sizes_of
+    if shape_of(grad.shape) != shape_of(operand.shape):
         grad = BUILT_IN["sum_to"](grad, shape=operand.shape)
     if grad.dtype != operand.dtype:
         grad = BUILT_IN["cast"](grad, dtype=operand.dtype)
     return grad
-
-
-def _traced_shape(tensor: Tensor) -> list[object]:
-    return [getattr(length, "dim", length) for length in tensor.shape]
 
 
 def _record_of(entry: Entry | None) -> Record | None:

@@ -45,10 +45,28 @@ class Tracer(Generic[Array]):
         if self.below is not None:
             self.below.writing(array, source)
 
-    def equate(self, array: Array, other: Array) -> None:
-        """`array`, in its present buffer, holds what `other` was just computed to hold."""
+    def equate(self, array: Array, other: Array, *, is_write: bool = False) -> None:
+        """`array`, in its present buffer, holds what `other` was just computed to hold.
+
+        If it came to by a write that is not recorded, it keeps its gradient's path.
+        """
         if self.below is not None:
-            self.below.equate(array, other)
+            self.below.equate(array, other, is_write=is_write)
+
+    def viewed(self, view: Array, source: Array) -> None:
+        """`view`, which was just computed, has been put on the memory of `source`."""
+        if self.below is not None:
+            self.below.viewed(view, source)
+
+    def may_share(self, array: Array, source: Array) -> None:
+        """Lengths and strides decided whether `array` is a view of `source` or a copy."""
+        if self.below is not None:
+            self.below.may_share(array, source)
+
+    def inspect(self, array: Array) -> None:
+        """Python is about to see the strides of `array`."""
+        if self.below is not None:
+            self.below.inspect(array)
 
     def constant(self, array: Array, origin: object) -> None:
         """`array` was made from `origin`, which is host data."""

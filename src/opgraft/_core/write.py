@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.array import Array, explain, quietly
+from opgraft._core.array import Array, explain, owned, quietly
 from opgraft._core.errors import ArgumentError
+from opgraft._core.layout import Layout
 from opgraft._core.op import BUILT_IN, Op, Operand
 from opgraft._core.process.timing import is_untimed, profilers, timed
+from opgraft._core.size import sizes_of
 from opgraft._core.sparse import SparseData
 from opgraft._core.state import state
 from opgraft._core.storage import choose, stored_as, takes_any_storage
@@ -27,28 +29,60 @@ def write(target: Array, source: Array) -> None:
         raise ArgumentError(
             f"cannot store shape {source.actual_shape} in an array of shape {target.actual_shape}"
         )
+    if target.layout is not None:
+        _require_writable(target.layout)
     if not (type(target.buffer.data) is type(source.buffer.data) is numpy.ndarray):
         source = stored_as(brought_to(source, target.buffer.device), target.stype)
-    tracer, recording = state.tracer, state.recording
-    if recording or tracer is not None:
+    if state.recording or state.tracer is not None:
         source.refresh()
         if target.base is not None:
-            base = target.base
-            write(base, BUILT_IN["splice"](base, source, offset=target.place_in(base)["offset"]))
+            _write_through(target, source)
             return
-    if tracer is not None:
-        tracer.writing(target, source)
+    _store(target, source)
+
+
+def _store(target: Array, source: Array) -> None:
+    buffer = target.buffer
+    if state.tracer is not None:
+        state.tracer.writing(target, source)
         if target.base is not None:  # That ended the trace, which made a view of its stand-in.
             write(target, source)
             return
-    if target.window is None:
-        data = source.data
-        target.buffer.replace(data.copy() if source.buffer.shared else data)
+    if target.layout is not None:
+        target.within(buffer.writable())[...] = source.data
+        buffer.finish_write()
+    elif source.buffer.shared:
+        buffer.replace(source.data.copy())
     else:
-        target.within(target.buffer.writable())[...] = source.data
-        target.buffer.finish_write()
-    if recording:
-        target.entry = source.origin() or target.variable
+        buffer.replace(source.buffer.data if source.layout is None else owned(source.data, "C"))
+    if state.recording:
+        target.entry, buffer.recorded = source.origin() or target.variable, buffer.version
+
+
+def _write_through(view: Array, source: Array) -> None:
+    """Update each base in turn, up to the array that they all are views of."""
+    view.refresh()
+    if state.tracer is not None and sizes_of(source.shape) != sizes_of(view.shape):
+        source = BUILT_IN["broadcast_to"](source, shape=view.shape)  # They need not always agree.
+    elif source.buffer is view.buffer:
+        source = BUILT_IN["identity"](source)
+    written = []
+    while (base := view.base) is not None:
+        if view.place.may_overlap:
+            raise ArgumentError(
+                "elements of this view share memory, so a write to it can be neither recorded nor "
+                "traced; write to the array that it views"
+            )
+        written.append((view, source))
+        view, source = base, view.step_from(base).put(base, source)
+    _store(view, source)
+    for view, contents in written:
+        view.follow(contents)
+
+
+def _require_writable(layout: Layout) -> None:
+    if not layout.is_writable:
+        raise ArgumentError("the array is read-only; write to a copy() of it")
 
 
 def update(target: Array, op: Op, *operands: Tensor, **attrs: Any) -> None:
@@ -63,6 +97,8 @@ def update(target: Array, op: Op, *operands: Tensor, **attrs: Any) -> None:
     if in_place is None:
         write(target, op(target, *operands, **attrs))
         return
+    if target.layout is not None:
+        _require_writable(target.layout)
     # The operands are fetched second: a view of this buffer would make it seem to be in use.
     data = target.within(target.buffer.writable())
     inputs = [data, *(x.data if isinstance(x, Array) else x for x in operands)]
@@ -76,6 +112,8 @@ def update(target: Array, op: Op, *operands: Tensor, **attrs: Any) -> None:
 def _sparse_in_place(op: Op, operands: list[Tensor], attrs: Attrs) -> Any:
     raw = [x.data if isinstance(x, Array) else x for x in operands]
     if not all(isinstance(x, SparseData) and x.usable() for x in raw if isinstance(x, Operand)):
+        return None
+    if not operands[0].is_contiguous:
         return None
     if takes_any_storage(op):
         return op.in_place

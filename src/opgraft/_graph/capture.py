@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy
@@ -17,14 +17,15 @@ import numpy
 from opgraft._core.array import Array, apply
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import UNPLACED, Device, share_memory
-from opgraft._core.dim import Dim, is_static
+from opgraft._core.dim import Dim, Size, is_static
 from opgraft._core.errors import Location, UnsupportedError, user_location
 from opgraft._core.op import BUILT_IN, Op
 from opgraft._core.size import as_plain, example_of, is_size_of, size_within, traced
-from opgraft._core.state import call_traced, state
+from opgraft._core.state import call_traced, changed, state
 from opgraft._core.tracer import Tracer
 from opgraft._core.types import DYNAMIC, Attrs, Shape, Tensor, TensorType, map_leaves, type_of
 from opgraft._graph.ir import INPUT, Node, Value, constant, lift, measured_by, placeholder
+from opgraft._graph.sharing import Sharing
 
 
 class Refusal(NamedTuple):
@@ -65,11 +66,14 @@ class Capture(Tracer[Array]):
         self.names_generators = False  # The code mentions `random` or `numpy.random`.
         self.is_disturbed = False  # The refusal may be due to another thread.
         self.is_specialised = False  # The code read a length that was meant to be variable.
+        self.is_exact = False  # It holds only for arguments of just these lengths and strides.
+        self.sharing = Sharing()
         self.guards: dict[int, Callable[[], bool]] = {}  # The graph holds while all are true.
         self.references: dict[Array, Array] = {}  # Inputs that stand for another input itself.
         self.stores: Refusal | None = None  # The code kept an array for later; see `once`.
         self.has_numpy_constants = False
-        self._recording, self._on_abandon, self._on_result = state.recording, on_abandon, on_result
+        self.is_recording = state.recording
+        self._on_abandon, self._on_result = on_abandon, on_result
         # The value that each array holds, and its buffer's version when it came to.
         self._held: weakref.WeakKeyDictionary[Array, tuple[Value, int]]
         self._held = weakref.WeakKeyDictionary()
@@ -90,6 +94,8 @@ class Capture(Tracer[Array]):
         if array not in self._held:
             if array.buffer in self._written:
                 self.abandon("it writes to memory that two of its inputs share")
+            with changed(tracer=None):
+                array.refresh()
             return self.argument(array, array.actual_shape)
         if array not in self.inputs:
             array.refresh()
@@ -115,6 +121,10 @@ class Capture(Tracer[Array]):
         op, operands = ("detach", [value]) if first is None else ("overwrite", [first, value])
         if not (value is first or value.node.op is BUILT_IN[op] or self._is_constant(value)):
             self._hold(array, BUILT_IN[op](*operands))
+
+    def show(self, results: Sequence[Array]) -> None:
+        """The caller gets `results`, and can find out what memory they share."""
+        self._tie(self.sharing.decided_by_showing([*self.inputs, *results]))
 
     def guard_constants(self) -> None:
         """Watch the NumPy arrays behind constants that outlive the trace, and so may change."""
@@ -150,17 +160,38 @@ class Capture(Tracer[Array]):
         old, new = self.value(array), self.value(source)
         if new.shape != old.shape:  # They agree now, but need not in every run.
             new = BUILT_IN["broadcast_to"](new, shape=old.shape)
-        if not state.recording and (self._recording or array.entry is not array.variable):
-            new = BUILT_IN["overwrite"](old, new)
+        new = self._written_over(array, old, new)
+        self._tie(self.sharing.decided_by_writing(array))
         if array in self.inputs:
             self.updates[array] = self.updates.get(array, False) or state.recording
         self._written.add(array.buffer)
         self._held[array] = (new, array.buffer.version + 1)
 
-    def equate(self, array: Array, other: Array) -> None:
-        super().equate(array, other)
+    def equate(self, array: Array, other: Array, *, is_write: bool = False) -> None:
+        super().equate(array, other, is_write=is_write)
         if self.refusal is None:
-            self._hold(array, self._held[other][0])
+            old, new = self.held(array), self.held(other) or self.value(other)
+            self._hold(array, self._written_over(array, old, new) if is_write and old else new)
+
+    def viewed(self, view: Array, source: Array) -> None:
+        super().viewed(view, source)
+        self.sharing.add(view, source)
+        if self.refusal is None:
+            self._hold(view, value := self._held[view][0])
+            # With a length of 1, a transposed array and what is computed from it pass for C order.
+            pairs = zip(value.shape, view.actual_shape, strict=True)
+            self.is_exact |= any(n == 1 and not is_static(size) for size, n in pairs)
+
+    def may_share(self, array: Array, source: Array) -> None:
+        super().may_share(array, source)
+        if self.refusal is None:
+            self.sharing.doubt(array, source, [*self._sizes(array), *self._sizes(source)])
+
+    def inspect(self, array: Array) -> None:
+        super().inspect(array)
+        if self.refusal is None:
+            self.value(array)
+            self._tie(self._sizes(array))
 
     def constant(self, array: Array, origin: object) -> None:
         super().constant(array, origin)
@@ -217,6 +248,23 @@ class Capture(Tracer[Array]):
         is_unwritten = array in self.inputs and array.buffer not in self._written
         return is_unwritten and not any(node.op.opaque for node in self.effects)
 
+    def _written_over(self, array: Array, old: Value, new: Value) -> Value:
+        """Unless a write is recorded, the array keeps its gradient's path."""
+        has_path = self.is_recording or array.entry is not array.variable
+        return BUILT_IN["overwrite"](old, new) if has_path and not state.recording else new
+
+    def _sizes(self, array: Array) -> list[Size]:
+        """The lengths that the layout of `array` follows from."""
+        values = filter(None, map(self.held, self.sharing.lineage(array)))
+        return [size for value in values for size in value.shape]
+
+    def _tie(self, sizes: Collection[Size] | None) -> None:
+        """What the code does depends on layouts, and so on `sizes`, if any are given."""
+        self.is_exact |= sizes is not None
+        for size in sizes or ():
+            if type(size) is Dim:
+                self._read_size(size)
+
     def _hold(self, array: Array, value: Value) -> None:
         self._held[array] = (value, array.buffer.version)
         device = array.buffer.device
@@ -235,7 +283,7 @@ class Capture(Tracer[Array]):
         if type(leaf) is not Array:
             return size_within(self._read_size, leaf)
         value = self.value(leaf)
-        if self._recording and not state.recording and not self._is_constant(value):
+        if self.is_recording and not state.recording and not self._is_constant(value):
             return BUILT_IN["detach"](value)
         return value
 

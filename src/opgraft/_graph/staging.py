@@ -71,8 +71,11 @@ class Staging(Tracer[Array]):
     def shape(self, array: Array, actual: Shape) -> Shape:
         return tuple(map(self.length, self.value(array).shape))
 
-    def equate(self, array: Array, other: Array) -> None:
+    def equate(self, array: Array, other: Array, *, is_write: bool = False) -> None:
         self._held[array] = self.value(other)
+
+    def viewed(self, view: Array, source: Array) -> None:
+        pass  # Staged code cannot write, so sharing memory means nothing.
 
     def constant(self, array: Array, origin: object) -> None:
         self._held[array] = constant(array.data)

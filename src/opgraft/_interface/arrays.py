@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from types import ModuleType
+import math
+from types import GenericAlias, ModuleType
 from typing import Any, Self
 
 import numpy
@@ -11,25 +12,40 @@ from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import ARRAY_CLASSES, blame_call
 from opgraft._arrays.likes import ArrayLike, DTypeLike, ShapeLike
 from opgraft._arrays.mode import mode
+from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.homes import namespaces
+from opgraft._core.state import call_traced, state
 from opgraft._core.types import DType, as_dtype
+from opgraft._core.views import share
 from opgraft._core.write import write
 from opgraft._interface.base_array import BaseArray, with_in_place_operators
+from opgraft._interface.memory import MemoryMethods
 from opgraft._interface.methods import ClassicMethods, NumpyMethods
 from opgraft._operators.classic.shapes import reshape
 from opgraft._operators.lookup import function_at
 from opgraft._operators.watcher import watcher
+from opgraft._ops import shape as ops
 
 
 @with_in_place_operators
-class ndarray(NumpyMethods, BaseArray):
+class ndarray(NumpyMethods, MemoryMethods):
     """An array with NumPy's semantics that can be differentiated and compiled."""
 
     __slots__ = ()
     __module__ = "opgraft.numpy"
-    __hash__ = BaseArray.__hash__
     _is_numpy = True
+
+    def __init__(self, shape: ShapeLike, dtype: DTypeLike = None, *, order: str = "C") -> None:
+        self._array = _zeros(shape, dtype, order)._array
+
+    def __class_getitem__(cls, parameters: object) -> GenericAlias:
+        return GenericAlias(cls, parameters)
+
+    def __hash__(self) -> int:
+        """That of its value for a scalar, so that an element finds its number in a dict."""
+        value = self.item() if self._array.buffer.is_scalar else math.nan
+        return hash(value) if value == value else BaseArray.__hash__(self)
 
     @property
     def dtype(self) -> DType:
@@ -54,7 +70,40 @@ class ndarray(NumpyMethods, BaseArray):
         """The array converted to `dtype`; without `copy`, itself if it has that dtype."""
         if casting != "unsafe" and not numpy.can_cast(self.dtype, as_dtype(dtype), casting):
             raise KindError(f"casting={casting!r} does not allow {self.dtype} to {as_dtype(dtype)}")
+        if order not in ("K", None):
+            return _asarray(self, dtype, order, copy=copy or None)
         return self if not copy and as_dtype(dtype) == self.dtype else super().astype(dtype)
+
+    def copy(self, order: str = "C") -> Self:
+        """A copy, by default in C order."""
+        is_usual = order == "C" and self._array.is_contiguous  # As MXNet's files can say it.
+        result = _copy(self) if is_usual else _copy(self, order)
+        result._array.buffer.is_scalar = self._array.buffer.is_scalar
+        return result
+
+    def flatten(self, order: str = "C") -> Self:
+        """The elements as a new vector."""
+        return _copy(self.ravel() if order == "C" else self.ravel(order))
+
+    @property
+    def real(self) -> Self:
+        return _real(self)
+
+    @real.setter
+    def real(self, values: ArrayLike) -> None:
+        self.real[...] = values
+
+    @property
+    def imag(self) -> Self:
+        return _imag(self)
+
+    @imag.setter
+    def imag(self, values: ArrayLike) -> None:
+        self.imag[...] = values
+
+    def partition(self, kth: ShapeLike, axis: int = -1, *args: Any, **kwargs: Any) -> None:
+        """`np.partition`, in place."""
+        self[...] = numpy.partition(self, kth, axis, *args, **kwargs)
 
     def fill(self, value: ArrayLike) -> None:
         """Set every element to `value`."""
@@ -136,12 +185,21 @@ class NDArray(ClassicMethods, BaseArray):
                 result = reshape(self._array, codes, reverse)
             else:  # An export must see it as one operator.
                 result = _reshape(self, codes, reverse)._array
-            return self._of(result.share(self._array, 0))
+            return self._on_my_memory(result)
         except Exception as error:
             raise blame_call(error, "reshape", [self]) from None
 
     def _viewed(self, reshaped: Self, inplace: bool) -> Self:
-        return self._of(reshaped._array.share(self._array, 0)) if inplace else reshaped
+        return self._on_my_memory(reshaped._array) if inplace else reshaped
+
+    def _on_my_memory(self, reshaped: Array) -> Self:
+        """A view. A strided array from `mx.np` may have none, and gives a read-only copy."""
+        top = watcher()  # It must not take this for the user's use of a shape.
+        shape = call_traced(top.below if top else state.tracer, lambda: reshaped.shape)
+        result = share(reshaped, self._array, ops.reshape, shape=shape)
+        result.tracks = False
+        is_lost = self.stype == "default" and result.base is None and not self._array.is_contiguous
+        return self._of(result.protected() if is_lost else result)
 
     def _at(self, index: int) -> NDArray:
         return self[index]
@@ -156,4 +214,6 @@ class NDArray(ClassicMethods, BaseArray):
 
 _transpose, _cast = function_at("nd.transpose"), function_at("nd.cast")
 _reshape, _sort = function_at("nd.reshape"), function_at("np.sort")
+_zeros, _asarray, _copy = map(function_at, ("np.zeros", "np.asarray", "np.copy"))
+_real, _imag = function_at("np.real"), function_at("np.imag")
 ARRAY_CLASSES.update({(True, "default"): ndarray, (False, "default"): NDArray})

@@ -15,7 +15,7 @@ from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import Handle, blame_call, wrap
 from opgraft._arrays.likes import ArrayLike, DTypeLike
 from opgraft._arrays.promotion import as_array
-from opgraft._core.array import Array, from_host
+from opgraft._core.array import Array, Order, from_host
 from opgraft._core.backward import attach_grad, attached_grad, backward, mark_variable
 from opgraft._core.device import Device, accelerator, usable_device
 from opgraft._core.errors import ArgumentError, KindError, describe
@@ -204,7 +204,9 @@ class BaseArray(ArrayOrSymbol, Handle):
         return wrap(self._array, False)
 
     def __copy__(self) -> Self:
-        return self._of(copied(self._array))
+        copy = copied(self._array)
+        copy.buffer.is_scalar = self._array.buffer.is_scalar
+        return self._of(copy)
 
     def __deepcopy__(self, _memo: dict[int, object]) -> Self:
         return self.__copy__()
@@ -214,7 +216,8 @@ class BaseArray(ArrayOrSymbol, Handle):
         return {"data": self._array.read("pickle"), "device": self.device}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        self._array = from_host(stored["data"], device=stored["device"])
+        order: Order = "K" if self._is_numpy else "C"
+        self._array = from_host(stored["data"], None, stored["device"], order)
 
     def __dlpack__(self, **options: object) -> object:
         # CuPy exports only from the current device, whose stream it makes the consumer's wait for.
@@ -283,6 +286,8 @@ def _in_place(method: str, name: str) -> Callable[[BaseArray, object], BaseArray
 
     def operate(self: BaseArray, other: object) -> BaseArray:
         x, y = self._array, other._array if isinstance(other, Handle) else other
+        if x.buffer.is_scalar and self._is_numpy:  # It is a value, so the name gets another.
+            return NotImplemented
         is_alike = type(y) in (int, float) or (type(y) is Array and y.dtype == x.dtype)
         try:
             if op is not None and is_alike and x.dtype.kind == "f" and x.stype == "default":

@@ -143,11 +143,11 @@ class NumpyMethods(NumpyProtocols, ArrayOrSymbol):
         """The slices along an axis for which `condition` holds."""
         return numpy.compress(condition, self, axis)
 
-    def reshape(self, *shape: ShapeLike, order: str = "C") -> Self:
-        """The same elements in another shape, as a new array."""
+    def reshape(self, *shape: ShapeLike, order: str = "C", **options: bool | None) -> Self:
+        """The same elements in another shape; if possible, a view."""
         if not shape:
             raise KindError("reshape needs a shape; for a single element, give ()")
-        return _reshape(self, _spread(shape), order)
+        return _reshape(self, _spread(shape), order, **options)
 
     def transpose(self, *axes: AxisLike) -> Self:
         """The array with its axes in the given order, by default reversed."""

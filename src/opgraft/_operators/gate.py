@@ -19,7 +19,6 @@ from opgraft._arrays.handle import (
     blame_call,
     device_among,
     wrap,
-    wrap_all,
 )
 from opgraft._arrays.promotion import as_array, floats_beside
 from opgraft._core.array import Array
@@ -28,7 +27,8 @@ from opgraft._core.errors import ArgumentError, KindError, calls_operator, descr
 from opgraft._core.process.locks import cached_property
 from opgraft._core.shortcuts import run_unary
 from opgraft._core.state import state
-from opgraft._core.types import leaves
+from opgraft._core.types import leaves, map_leaves
+from opgraft._core.views import in_order
 from opgraft._core.write import write
 from opgraft._formats.literal import parse
 from opgraft._operators.keywords import LEADING, by_position
@@ -104,7 +104,26 @@ class Gate:
                 return store(result, out, is_numpy, broadcasts=self._is_ufunc)
         except Exception as error:
             raise blame_call(error, self.name, _received(args, kwargs)) from error.__cause__
-        return wrap(result, is_numpy) if type(result) is Array else wrap_all(result, is_numpy)
+        is_plain = type(result) is Array and result.layout is None and result.buffer.data.shape
+        if is_plain and not self.operator.gives_views:
+            return wrap(result, is_numpy)
+        given = [x for x in (*args, *kwargs.values()) if isinstance(x, Handle)]
+        return map_leaves(lambda x: self._public(x, given, is_numpy), result)
+
+    def _public(self, result: object, given: Sequence[Handle], is_numpy: bool) -> object:
+        if type(result) is not Array:
+            return result
+        for handle in given:
+            if handle._array.buffer is result.buffer:
+                if handle._array is result and handle._is_numpy == is_numpy:
+                    return handle
+                handle._own()
+                return wrap(result, is_numpy)
+        if not is_numpy:
+            return wrap(result if result.is_contiguous else in_order(result, None), False)
+        if not (result.ndim or result.base or self.operator.gives_arrays):
+            result.buffer.is_scalar = True
+        return wrap(result, True)
 
     def compute(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Call the function on core arrays."""

@@ -93,6 +93,8 @@ class Operator:
     of_numbers: Callable[[Any, Any], Any] | None = None
     # It calls a function of the user's, so an export holds the calls inside it and not its own.
     calls_back: bool = False
+    gives_views: bool = False  # Its results may be on the memory of its arguments.
+    gives_arrays: bool = False  # A 0-d result of `mx.np` is an array, and not a scalar.
     # The signature that users know, if `function` just takes `*args, **kwargs`.
     documented: inspect.Signature | None = None
     # Puts a public call in the form that `function` and the handling of `out` expect.

@@ -25,6 +25,7 @@ from opgraft._ops import (
     sliding,
     sparse,
     special,
+    strided,
 )
 
 __all__ = [
@@ -48,4 +49,5 @@ __all__ = [
     "sliding",
     "sparse",
     "special",
+    "strided",
 ]

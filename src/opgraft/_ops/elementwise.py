@@ -309,6 +309,7 @@ def _unchanged(name: str, rule: Rule) -> Op:
 
 
 identity = _unchanged("identity", _passing)
+identity.put_back = lambda _x, part: part
 stop_gradient = _unchanged("stop_gradient", ZERO)
 detach = _unchanged("detach", None)
 

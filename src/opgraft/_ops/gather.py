@@ -15,6 +15,7 @@ from opgraft._core.errors import ArgumentError, OutOfRangeError
 from opgraft._core.namespace import namespace_of
 from opgraft._core.op import ZERO, primitive
 from opgraft._core.types import (
+    BOOL,
     DYNAMIC,
     INT64,
     Shape,
@@ -161,6 +162,17 @@ def _check_mask(actual: Shape, expected: Shape) -> None:
 
 mask_positions.derive(ZERO)
 mask_positions.sample(mask(3, 7), shape=(3, 7))
+
+
+@primitive(infer=lambda _number: TensorType((DYNAMIC, DYNAMIC, 0), BOOL))
+def as_lengths(number: Tensor) -> Tensor:
+    """An empty array whose first length less its second is a 0-d integer. That makes it a size."""
+    count = int(number)
+    return namespace_of(number).empty((max(count, 0), max(-count, 0), 0), BOOL)
+
+
+as_lengths.derive(ZERO)
+as_lengths.sample(integers(low=-6))
 
 
 @primitive(infer=lambda _counts: TensorType((DYNAMIC,), INT64))

@@ -16,12 +16,12 @@ from opgraft._core.dim import Size, is_static, larger, smaller
 from opgraft._core.errors import ArgumentError, OutOfRangeError
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, ShapesOnly, primitive
-from opgraft._core.types import INT64, Shape, Tensor, TensorType, may_broadcast_to
+from opgraft._core.types import INT64, Shape, Tensor, TensorType, may_broadcast_to, with_axis
 from opgraft._ops.create import full, iota, zeros
 from opgraft._ops.elementwise import equal, where
 from opgraft._ops.gather import take, wrap_positions
 from opgraft._ops.samples import integers, real
-from opgraft._ops.shape import reshape, stack, transpose
+from opgraft._ops.shape import narrow, reshape, stack, transpose
 from opgraft._ops.widening import widening
 
 ARRAY: Final = "array"
@@ -63,7 +63,7 @@ def selected_shape(shape: Shape, key: Key) -> Shape:
     return tuple(result)
 
 
-def _filled(key: Key, arrays: Sequence[Tensor]) -> Key:
+def filled_key(key: Key, arrays: Sequence[Tensor]) -> Key:
     supply = iter(arrays)
     return tuple(next(supply) if item is ARRAY else item for item in key) if arrays else key
 
@@ -82,9 +82,9 @@ class _ByPositions(Gradient):
         return position >= self.linear
 
 
-@primitive()
+@primitive(view=lambda x, *positions, key: x[*filled_key(key, positions), ...])
 def getitem(x: Tensor, *arrays: Tensor, key: Key) -> Tensor:
-    return x[_filled(key, arrays)]
+    return x[filled_key(key, arrays)]
 
 
 @getitem.infers
@@ -100,7 +100,7 @@ def _(x: Tensor, *arrays: Tensor, key: Key) -> Tensor:
     # Beside an array, an integer counts as an array too.
     indexed = [i for i, item in enumerate(key) if item is not None and not isinstance(item, slice)]
     x = getitem(x, key=tuple(ALL if i in indexed else item for i, item in enumerate(key)))
-    flat, filled = 0, _filled(key, arrays)
+    flat, filled = 0, filled_key(key, arrays)
     for axis in indexed:
         positions = filled[axis]
         if key[axis] is not ARRAY:
@@ -151,7 +151,7 @@ unstack.sample(real(4, 3), axis=1, count=3)
 def embed(part: Tensor, *arrays: Tensor, key: Key, shape: Shape) -> Tensor:
     """The adjoint of `getitem`: zeros of `shape`, with `part` added at `key`."""
     if arrays:
-        return _added_at(part, _filled(key, arrays), shape)
+        return _added_at(part, filled_key(key, arrays), shape)
     total = namespace_of(part).zeros(shape, part.dtype)
     total[key] = part
     return total
@@ -179,7 +179,7 @@ embed.sample(real(9, 2), integers(9), key=(ARRAY, slice(1, 3)), shape=(6, 4))
 @primitive()
 def setitem(x: Tensor, part: Tensor, *arrays: Tensor, key: Key) -> Tensor:
     x = namespace_of(x).array(x, order="C")
-    x[_filled(key, arrays)] = part
+    x[filled_key(key, arrays)] = part
     return x
 
 
@@ -188,7 +188,7 @@ def _(x: Tensor, part: Tensor, *arrays: Tensor, key: Key) -> None:
     if len(arrays) == 1 and key == (ARRAY, *[ALL] * (x.ndim - 1)):
         store_rows(x, arrays[0], part)
     else:
-        x[_filled(key, arrays)] = part
+        x[filled_key(key, arrays)] = part
 
 
 def store_rows(x: Tensor, rows: Tensor, part: Tensor) -> None:
@@ -221,6 +221,10 @@ def _setitem_gradient(g: Tensor, _data: Any, arrays: Sequence[Tensor], call: Cal
     return [of_whole, of_part]
 
 
+getitem.put_back = setitem
+narrow.put_back = lambda x, part, *, axis, start, length: setitem(
+    x, part, key=with_axis((ALL,) * x.ndim, axis, slice(start, start + length))
+)
 setitem.gradient = _ByPositions(2, _setitem_gradient)
 setitem.sample(real(4, 24), real(19), key=(slice(1, 3), slice(2, 21)))
 setitem.sample(real(6, 3), real(9, 3), integers(9), key=(ARRAY, ALL))

@@ -10,6 +10,7 @@ import numpy
 
 from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError
+from opgraft._core.layout import inverse_permutation
 from opgraft._core.namespace import is_on_gpu
 from opgraft._core.op import ZERO, Op, built_in, composite, primitive
 from opgraft._core.types import (
@@ -33,7 +34,6 @@ from opgraft._ops.shape import (
     along,
     broadcast_to,
     concatenate,
-    inverse_permutation,
     narrow,
     reshape,
     transpose,

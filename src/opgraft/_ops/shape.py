@@ -11,6 +11,7 @@ import numpy
 
 from opgraft._core.dim import is_static, may_equal
 from opgraft._core.errors import ArgumentError
+from opgraft._core.layout import inverse_permutation
 from opgraft._core.op import Call, ShapesOnly, composite, primitive
 from opgraft._core.types import Shape, Tensor, TensorType, may_broadcast_to, with_axis
 from opgraft._ops.create import zeros
@@ -34,6 +35,7 @@ def _(x: TensorType, *, shape: Shape) -> TensorType:
 
 
 reshape.derive(lambda g, _out, _x, *, shape: reshape(g, shape=_x.shape))
+reshape.put_back = lambda x, part, *, shape: reshape(part, shape=x.shape)
 reshape.sample(real(3, 4, 5), shape=(-1, 10))
 reshape.sample(real(0, 4), shape=(2, 0))
 
@@ -44,12 +46,9 @@ def transpose(x: Tensor, *, axes: tuple[int, ...]) -> Tensor:
 
 
 transpose.derive(lambda g, _out, _x, *, axes: transpose(g, axes=inverse_permutation(axes)))
+transpose.put_back = lambda _x, part, *, axes: transpose(part, axes=inverse_permutation(axes))
 transpose.sample(real(3, 4, 5), axes=(2, 0, 1))
 transpose.sample(real(19, 35), axes=(1, 0))
-
-
-def inverse_permutation(axes: Sequence[int]) -> tuple[int, ...]:
-    return tuple(sorted(range(len(axes)), key=axes.__getitem__))
 
 
 def swap_axes(x: Tensor, first: int = -2, second: int = -1) -> Tensor:
@@ -73,7 +72,7 @@ def along(vector: Tensor, axis: int, ndim: int) -> Tensor:
     return reshape(vector, shape=with_axis((1,) * ndim, axis, *vector.shape))
 
 
-@primitive()
+@primitive(view=lambda x, *, shape: numpy.broadcast_to(x, shape))
 def broadcast_to(x: Tensor, *, shape: Shape) -> Tensor:
     if x.shape == shape:
         return x
@@ -178,36 +177,3 @@ def _join_gradients(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
 split.gradient = cut.gradient = ShapesOnly(_join_gradients)
 cut.sample(real(3, 24), axis=1, lengths=(19, 0, 5))
 split.sample(real(3, 24), axis=1, count=3)
-
-
-# The next two let the tape and a trace follow a write through a view.
-
-
-@composite()
-def window(x: Tensor, *, offset: int, shape: Shape) -> Tensor:
-    part = narrow(
-        reshape(x, shape=(math.prod(x.shape),)), axis=0, start=offset, length=math.prod(shape)
-    )
-    return reshape(part, shape=shape)
-
-
-window.derive(lambda g, _out, _x, *, offset, shape: splice(zeros(_x.shape, g), g, offset=offset))
-window.sample(real(4, 6), offset=6, shape=(2, 3))
-
-
-@composite(infer=lambda x, _part, *, offset: x)
-def splice(x: Tensor, part: Tensor, *, offset: int) -> Tensor:
-    size, length = math.prod(x.shape), math.prod(part.shape)
-    flat, end = reshape(x, shape=(size,)), offset + length
-    before = narrow(flat, axis=0, start=0, length=offset)
-    after = narrow(flat, axis=0, start=end, length=size - end)
-    return reshape(
-        concatenate(before, reshape(part, shape=(length,)), after, axis=0), shape=x.shape
-    )
-
-
-splice.derive(
-    lambda g, _out, _x, _part, *, offset: splice(g, zeros(_part.shape, g), offset=offset),
-    lambda g, _out, _x, _part, *, offset: window(g, offset=offset, shape=_part.shape),
-)
-splice.sample(real(4, 6), real(2, 3), offset=6)

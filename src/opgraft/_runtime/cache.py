@@ -10,9 +10,11 @@ from opgraft._core.array import Array
 from opgraft._core.device import current_device
 from opgraft._core.errors import MXNetError, warn_once
 from opgraft._core.process.locks import Lock
-from opgraft._core.state import state
+from opgraft._core.state import call_traced, state
+from opgraft._core.views import order_of
 from opgraft._graph.capture import Refusal
 from opgraft._graph.interpret import TypeChangedError
+from opgraft._runtime.results import plan_results
 from opgraft._runtime.taping import OtherStandingError
 from opgraft._runtime.trace import Shapes, Trace, Traceable, run_captured
 
@@ -123,13 +125,16 @@ class TraceCache:
     ) -> tuple[list[Array], Any]:
         # Threads that trace at the same time may each fill the same cache.
         template, has_stored = family.template(key[0]), family.has_stored
-        taping, outputs, layout = run_captured(function, arguments, template)
-        trace = Trace(taping, len(arguments), outputs, layout, self.name, self.weights)
-        if (capture := taping.capture).refusal is None:
-            outputs = trace.results(arguments, outputs)
+        taping, results, layout = run_captured(function, arguments, template)
+        outputs, plan = call_traced(taping, plan_results, capture := taping.capture, results)
+        trace = Trace(taping, len(arguments), outputs, plan, layout, self.name, self.weights)
+        if capture.refusal is None:
+            results = trace.first_results(arguments, outputs)
+        else:
+            taping.stand_ins.dissolve()
         family.disturbances += capture.is_disturbed
         if capture.is_disturbed and family.disturbances < _MOST_DISTURBANCES:
-            return outputs, layout
+            return results, layout
         # Keeping an array once is how code fills a cache. Only doing so every time is state.
         family.refusal = capture.refusal or (capture.stores if has_stored else None)
         family.has_stored = capture.stores is not None
@@ -138,12 +143,12 @@ class TraceCache:
             self.refuse(family.refusal)
         elif not (capture.stores or capture.is_specialised):
             self._remember(self._traces, key, trace)
-            if template != key[0]:
+            if template != key[0] and not capture.is_exact:
                 family.general = (template, trace)
-        return outputs, layout
+        return results, layout
 
     def _family(self, key: Any) -> _Family:
-        shapes, *rest = key
+        shapes, _strides, *rest = key
         kin = (tuple(map(len, shapes)), *rest)
         return self._families.get(kin) or self._remember(self._families, kin, _Family())
 
@@ -158,8 +163,16 @@ class TraceCache:
 def _key(arguments: Sequence[Array], context: Hashable) -> Any:
     shapes: list[Any] = []
     kinds: list[Any] = []
+    strides: tuple[Any, ...] = ()
     for array in arguments:
-        data = array.buffer.data
-        shapes.append(data.shape if array.window is None else array.window[1])
-        kinds += type(data), data.dtype, array.buffer.device.device_id
-    return tuple(shapes), tuple(kinds) or current_device(), context, state.recording, state.training
+        buffer, layout = array.buffer, array.layout
+        data = layout or buffer.data
+        shapes.append(data.shape)
+        kinds += type(buffer.data), data.dtype, buffer.device.device_id
+        if layout is not None and not (layout.is_contiguous and layout.is_writable):
+            kinds += order_of(array), layout.is_writable
+            strides += layout.strides
+        elif not data.shape:
+            kinds.append(buffer.is_scalar)
+    modes = state.recording, state.training
+    return tuple(shapes), strides, tuple(kinds) or current_device(), context, modes

@@ -85,7 +85,7 @@ class GraphOp:
 
     def _run(self, *inputs: Any, spent: Spent = ()) -> Sequence[Any]:
         program = self._forward or self.forward
-        return program.run(inputs, program.is_due(), spent)
+        return list(map(contiguous, program.run(inputs, program.is_due(), spent)))
 
 
 class _Residuals(NamedTuple):
@@ -123,7 +123,7 @@ class GraphGradient(Gradient):
     def run(self, *inputs: Any) -> list[Any]:
         is_native = self.forward.is_due()
         results, count = self.forward.run(inputs, is_native), len(self.usual.heads)
-        return [*results[:count], box(_Residuals(results[count:], is_native))]
+        return [*map(contiguous, results[:count]), box(_Residuals(results[count:], is_native))]
 
     def given(self, grads: Sequence[Tensor]) -> Sequence[Tensor]:
         return grads

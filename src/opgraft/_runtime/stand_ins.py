@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from opgraft._core.array import Array
+from opgraft._core.array import Array, Step
 from opgraft._core.backward import entry_of
 from opgraft._core.state import changed, state
 from opgraft._core.tape import Variable
 from opgraft._core.write import write
+from opgraft._ops.elementwise import identity
+
+_SAME = Step(identity, (), {})
 
 
 class StandIns:
@@ -40,15 +43,19 @@ class StandIns:
                     argument.entry = own.entry = self._entries[position] = marked.entry
                     argument.variable = own.variable = marked.variable
 
-    def dissolve(self, _reason: str) -> None:
-        """Make each a view of its argument, so that the tape follows a write to the others."""
-        if not self._is_recorded:
+    def end_trace(self, _reason: str) -> None:
+        """Eager code goes on with them, so the tape must follow a write to one to the others."""
+        if self._is_recorded:
+            self.dissolve()
+
+    def dissolve(self) -> None:
+        """Make each a view of its argument."""
+        if any(stand_in.base for stand_in in self.arrays):
             return
-        self._is_recorded = False
-        with changed(recording=True, tracer=None):
-            for array, stand_in in self.written():
+        with changed(recording=self._is_recorded, tracer=None):
+            for array, stand_in in self.written() if self._is_recorded else ():
                 write(array, stand_in)
             for array, stand_in in zip(self._originals, self.arrays, strict=True):
-                array.refresh()
-                stand_in.entry, stand_in.base = array.origin(), (base := array.base or array)
-                stand_in.seen = (array.buffer.version, base.entry)
+                stand_in.entry, stand_in.seen = entry_of(array), array.buffer.version
+                stand_in.base, stand_in.step = array, _SAME
+                stand_in.layout = array.place if array.stype == "default" else None

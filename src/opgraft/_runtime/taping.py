@@ -33,7 +33,7 @@ class Taping(Tracer[Array]):
 
     def __init__(self, capture: Capture, stand_ins: StandIns) -> None:
         super().__init__(capture)
-        self.capture, self._stand_ins = capture, stand_ins
+        self.capture, self.stand_ins = capture, stand_ins
         self.is_used = False  # The code did more with the tape than add to the caller's.
         self.attachments: dict[Array, Attach] = {}  # To inputs.
         self.consulted: Counter[Array] = Counter()
@@ -71,7 +71,7 @@ class Taping(Tracer[Array]):
             self.capture.value(array)
 
     def attached(self, array: Array, again: Attach | None) -> None:
-        self._stand_ins.pass_on(array)
+        self.stand_ins.pass_on(array)
         grad = None if array.variable is None else array.variable.grad
         if again is None:
             self.abandon("it marks or drops a variable")
@@ -91,7 +91,7 @@ class Taping(Tracer[Array]):
 
     def gradient(self, grad: Array) -> Array:
         """An argument's gets a stand-in, which tells it from the same array met in another way."""
-        if grad not in self.gradients and (owner := self._stand_ins.owner_of(grad)) is not None:
+        if grad not in self.gradients and (owner := self.stand_ins.owner_of(grad)) is not None:
             self.gradients[grad] = grad.alias()
             self.capture.argument(self.gradients[grad], self.capture.inputs[owner].shape)
         return self.gradients.setdefault(grad, grad)
@@ -99,6 +99,7 @@ class Taping(Tracer[Array]):
     def _meet(self, array: Array) -> None:
         self.is_used |= not self._was_recording
         self._met.add(array)
+        self.capture.value(array)
         array.refresh()
         if self.is_used and array.origin() is array.variable:  # A constant, or a leaf.
             self.capture.cut(array)
@@ -147,10 +148,7 @@ class TapeUse:
             capture.abandon("it uses the tape, and writes to an input while recording")
         if self._attaches_to_an_alias(inputs):
             capture.abandon("it attaches a gradient to an array that it also has by another name")
-        computed = [x for x in outputs if x not in capture.inputs]
-        if any(x.variable is not None for x in computed):
-            capture.abandon("it attaches a gradient to one of its results")
-        if self._is_recorded and not taping.gradients.keys().isdisjoint(computed):
+        if self._is_recorded and not taping.gradients.keys().isdisjoint(outputs):
             capture.abandon("it returns a gradient that a later backward would write to")
 
     def prepare(self, inputs: list[Array]) -> list[Variable]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 import threading
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy
@@ -14,11 +14,12 @@ from opgraft._core.backward import entry_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.state import call_traced, call_unobserved, changed, state
 from opgraft._core.types import DYNAMIC
+from opgraft._core.views import in_order
 from opgraft._core.write import write
 from opgraft._graph.capture import Capture
 from opgraft._graph.ir import Graph
-from opgraft._ops.elementwise import identity
 from opgraft._runtime.graph_op import GraphOp
+from opgraft._runtime.results import Results
 from opgraft._runtime.stand_ins import StandIns
 from opgraft._runtime.taping import OtherStandingError, TapeUse, Taping
 
@@ -36,19 +37,19 @@ class Trace:
         taping: Taping,
         count: int,
         outputs: Sequence[Array],
+        results: Results,
         layout: Any,
         name: str,
         weights: Sequence[int],
     ) -> None:
         capture = taping.capture
+        self._results, self._are_results_plain = results, results.are_the_outputs
         given = (*outputs, *capture.updates)
-        results = call_traced(capture, lambda: list(map(capture.value, given)))
+        values = call_traced(capture, lambda: list(map(capture.value, given)))
         capture.guard_constants()
         positions = {array: position for position, array in enumerate(capture.inputs)}
         self._tape_use = TapeUse(taping, outputs) if taping.is_used else None
-        handed = {*list(capture.inputs)[:count], *taping.gradients.values()}
-        self._identities = _Identities(outputs, positions, handed)
-        graph = Graph(tuple(capture.inputs.values()), tuple(results), tuple(capture.effects))
+        graph = Graph(tuple(capture.inputs.values()), tuple(values), tuple(capture.effects))
         arrays = list(capture.inputs)
         self.captured = arrays[count:]
         learnt = (*self.captured, *(arrays[position] for position in weights))
@@ -94,14 +95,14 @@ class Trace:
                 raise OtherStandingError
             with self._tape_use.scope():
                 self._tape_use.finish(outputs := self._run(inputs), reached)
-        return self._identities.restore(outputs, inputs) if self._identities.exist else outputs
+        return outputs if self._are_results_plain else self._results.of(inputs, outputs)
 
-    def results(self, arguments: Sequence[Array], outputs: Sequence[Array]) -> list[Array]:
-        """The outputs of the traced call as a replay gives them, which is not as views."""
-        copies = [call_unobserved(identity, output) for output in outputs]
+    def first_results(self, arguments: Sequence[Array], outputs: Sequence[Array]) -> list[Array]:
+        """The results of the traced call as a replay gives them, free of the trace's own arrays."""
+        copies = [call_unobserved(in_order, output, None) for output in outputs]
         for copy, output in zip(copies, outputs, strict=True):
             copy.entry = entry_of(output)
-        return self._identities.restore(copies, [*arguments, *self.captured])
+        return self._results.of([*arguments, *self.captured], copies)
 
     def _run(self, inputs: list[Array]) -> list[Array]:
         for position, target in self._references:
@@ -129,34 +130,9 @@ class Trace:
         return results[:count]
 
 
-class _Identities:
-    """The results that are, as in eager code, an input or an earlier result.
-
-    Only an input that the caller `handed` over is returned itself. Any other may be an array that
-    the traced call made and eager code would make anew, so a copy takes its place on the tape.
-    """
-
-    def __init__(
-        self, outputs: Sequence[Array], positions: Mapping[Array, int], handed: Container[Array]
-    ) -> None:
-        firsts = {x: i for i, x in reversed(list(enumerate(outputs)))}
-        self._inputs = [(i, positions[x], x in handed) for x, i in firsts.items() if x in positions]
-        self._repeats = [(i, firsts[x]) for i, x in enumerate(outputs) if firsts[x] != i]
-        self.exist = bool(self._inputs or self._repeats)
-
-    def restore(self, outputs: list[Array], inputs: Sequence[Array]) -> list[Array]:
-        for output, position, is_handed in self._inputs:
-            copy, array = outputs[output], inputs[position]
-            copy.entry, copy.variable = array.origin(), array.variable
-            outputs[output] = array if is_handed else copy
-        for output, first in self._repeats:
-            outputs[output] = outputs[first]
-        return outputs
-
-
 def _is_spent(array: Array) -> bool:
     """Whether the graph may write an array's new contents over its old ones."""
-    return array.window is None and not array.buffer.shared and array.buffer.is_sole_owner()
+    return array.layout is None and not array.buffer.shared and array.buffer.is_sole_owner()
 
 
 def _foreign_streams() -> bytes:
@@ -171,7 +147,7 @@ def run_captured(
 ) -> tuple[Taping, list[Array], Any]:
     """Call `function` for real, under a capture."""
     stand_ins = StandIns(arguments)
-    capture = Capture(on_abandon=stand_ins.dissolve)
+    capture = Capture(on_abandon=stand_ins.end_trace)
     taping = Taping(capture, stand_ins)
     lengths: dict[Any, Any] = {}
     for stand_in, shape in zip(stand_ins.arrays, shapes, strict=True):

@@ -16,9 +16,11 @@ from opgraft._core.errors import ArgumentError, KindError, MXNetError, describe
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.transfer import brought_to
 from opgraft._core.types import DType, Shape, TensorType, type_of
+from opgraft._core.views import view
 from opgraft._operators.classic.sparse import retain
 from opgraft._operators.gate import assign
 from opgraft._operators.numpy.creation import copied
+from opgraft._ops.shape import narrow, reshape
 from opgraft._runtime.cache import TraceCache
 from opgraft._symbol.composition import Port, SymbolBase, ordered, symbol_of, variables
 from opgraft._symbol.evaluation import evaluate
@@ -298,9 +300,9 @@ def _resized(x: Any, shape: Shape) -> Handle:
     array, kind = x._array, type_of(x._array.data)
     if kind.stype != "default" or math.prod(shape) > math.prod(kind.shape):
         return _zeros(kind._replace(shape=shape), x.device, x._is_numpy)
-    view = array.alias()
-    view.window = array.offset, shape
-    return wrap(view, x._is_numpy)
+    flat = view(array, reshape, shape=(math.prod(kind.shape),))
+    start = view(flat, narrow, axis=0, start=0, length=math.prod(shape))
+    return wrap(view(start, reshape, shape=shape).alias(), x._is_numpy)
 
 
 def _by_name(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from enum import Enum
+from operator import attrgetter
 from typing import Any
 
 import numpy
@@ -36,6 +37,9 @@ _CONSTANTS = (
     type,
     Device,
 )
+
+
+_BASE = attrgetter("base")
 
 
 class _Slot:
@@ -84,6 +88,9 @@ class Hybrid:
         traceable = functools.partial(_call, function, (args, kwargs))
         outputs, (layout, self.last_call) = self._cache(traceable, arrays, context)
         self.last_layout = layout
+        if any(map(_BASE, outputs)):
+            for handle in filter(lambda x: isinstance(x, Handle), leaves((args, kwargs))):
+                handle._own()
         if type(layout) is _Slot:
             return layout.cls._of(outputs[0])
         supply = iter(outputs)
@@ -136,10 +143,16 @@ def _call(
             lambda x: x._of(next(supply)) if isinstance(x, Handle) else x, call
         )
     before, specimens = leaves(given), specimens_of(call)
+    originals, handles = (
+        [x for x in each if isinstance(x, Handle)] for each in (leaves(call), before)
+    )
     result = function(*args, **kwargs)
     if tracer is not None and list(map(id, before)) != list(map(id, leaves(given))):
         tracer.abandon("it changes a list or dict that it was given")
         _copy_back(call, given)
+    for original, own, array in zip(originals, handles, arrays, strict=True):
+        if own._array is not array:  # It was given another shape in place, which ended the trace.
+            original._array = own._array
     outputs = []
 
     def slot(leaf: Any) -> Any:

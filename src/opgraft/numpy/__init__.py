@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import Any as _Any
 
 from opgraft._arrays import dlpack as _dlpack
+from opgraft._core.device import Device as _Device
 from opgraft._graft.python.custom_op.operator import built_in_functions as _built_in_functions
 from opgraft._interface import namespace as _namespace
 from opgraft._interface.arrays import ndarray
+from opgraft._interface.flat import flatiter as flatiter
 from opgraft._interface.runtime import seed as _seed
+from opgraft._operators.lookup import function_at as _function_at
 
 __getattr__ = _namespace.publish(__name__, "np")
 _namespace.submodule(__name__, "linalg", "np.linalg")
@@ -18,6 +21,12 @@ vars(_internal).update(_built_in_functions(is_symbolic=False))
 _namespace.submodule(__name__, "random", "np.random").seed = _seed
 
 
-def from_dlpack(x: _Any, /) -> ndarray:
-    """An array on the memory of another library's array, or of a DLPack capsule."""
-    return ndarray._of(_dlpack.imported(x))
+def from_dlpack(x: _Any, /, *, device: _Device | None = None, copy: bool | None = None) -> ndarray:
+    """An array on the memory of another library's array, or of a DLPack capsule.
+
+    It is a copy if `copy` is true, or if it has to be to get to `device`.
+    """
+    return _asarray(ndarray._of(_dlpack.imported(x)), device=device, copy=copy)
+
+
+_asarray = _function_at("np.asarray")

@@ -80,7 +80,7 @@ def same(a: ArrayLike, b: ArrayLike) -> bool:
 def same_array(array1: BaseArray, array2: BaseArray) -> bool:
     """Whether two opgraft arrays are the same memory, so that a write to one shows in the other."""
     first, second = array1._array, array2._array
-    places = [(x.buffer, x.offset, x.actual_shape) for x in (first, second)]
+    places = [(x.buffer, x.stype != "default" or x.place[:4]) for x in (first, second)]
     return places[0] == places[1]
 
 

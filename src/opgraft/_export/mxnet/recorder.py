@@ -30,6 +30,8 @@ from opgraft._formats.literal import Measure, Written
 from opgraft._graph.capture import Capture
 from opgraft._operators.table import OPERATORS, Arguments, Nested, Operator
 from opgraft._operators.watcher import Compute, Label, Watcher
+from opgraft._ops.index import filled_key, getitem, setitem
+from opgraft._ops.strided import splice
 from opgraft._symbol.composition import Port, SymbolNode, mutated_inputs, named_arguments
 from opgraft._symbol.drafts import is_still_shapeless
 from opgraft._symbol.making import var
@@ -38,7 +40,7 @@ from opgraft._symbol.open_shapes import is_shapeless
 
 CONSTANT = {"__grad_req__": "null"}  # The attributes of a stored variable that does not learn.
 
-# The ops that methods such as `+=`, `detach` and `copyto` apply directly, as public operators.
+# The ops that `+=`, `detach`, `copyto` and writes through views apply directly, as operators.
 _EQUIVALENTS = {
     "add": "broadcast_add",
     "subtract": "broadcast_sub",
@@ -51,6 +53,10 @@ _EQUIVALENTS = {
     "cast": "Cast",
     "cast_storage": "cast_storage",
     "broadcast_to": "_npi_broadcast_to",
+    "reshape": "_npi_reshape",
+    "transpose": "_npi_transpose",
+    "getitem": "_npi_getitem",
+    "setitem": "_setitem",
     "window": "_window",
     "splice": "_splice",
 }
@@ -88,6 +94,8 @@ class Recorder(Watcher):
 
     def port(self, array: Array) -> Port:
         """What `array` holds now."""
+        if array not in self._ports and array.base and array.step and self.capture.held(array):
+            self.equate(array, array.step.take(array.base))  # It was made inside an operator.
         if array not in self._ports:
             return self._store(array)
         if array not in self.capture.inputs:
@@ -152,7 +160,8 @@ class Recorder(Watcher):
         if op.name not in _EQUIVALENTS or op.opaque:
             self.refuse(f"it computes {op.name} by other means than a registered operator")
         operator = OPERATORS[_EQUIVALENTS[op.name]]
-        return self.call(operator, operands, attrs, lambda *_: apply(op, operands, attrs, device))
+        args, kwargs = _as_call(op, operands, attrs)
+        return self.call(operator, args, kwargs, lambda *_: apply(op, operands, attrs, device))
 
     def writing(self, array: Array, source: Array) -> None:
         self._require_writable(array)
@@ -160,8 +169,8 @@ class Recorder(Watcher):
         super().writing(array, source)
         self._ports[array] = port, array.buffer.version + 1
 
-    def equate(self, array: Array, other: Array) -> None:
-        super().equate(array, other)
+    def equate(self, array: Array, other: Array, *, is_write: bool = False) -> None:
+        super().equate(array, other, is_write=is_write)
         if other in self._ports:
             self._ports[array] = self._ports[other][0], array.buffer.version
 
@@ -297,6 +306,15 @@ class Recorder(Watcher):
         if Dim.of(factor) not in self._lengths:
             self.refuse("it uses a length that arises inside an operator")
         return self._lengths[Dim.of(factor)]
+
+
+def _as_call(op: Op, operands: Sequence[Tensor], attrs: Attrs) -> tuple[Sequence[Tensor], Attrs]:
+    """An op's operands and attributes as its equivalent takes them."""
+    if op is getitem:
+        return operands[:1], {"key": (*filled_key(attrs["key"], operands[1:]), ...)}
+    if op is setitem:
+        return operands[:1], {"key": filled_key(attrs["key"], operands[2:]), "value": operands[1]}
+    return operands, {name: x for name, x in attrs.items() if (op, name) != (splice, "shape")}
 
 
 def _with_arrays(operator: Operator, arguments: Arguments) -> dict[str, Any]:

@@ -18,13 +18,16 @@ from opgraft._core.process.forks import uses_blas
 from opgraft._core.size import TracedSize
 from opgraft._core.state import state
 from opgraft._core.types import BOOL, FLOAT16, DType, as_dtype, leaves, map_leaves, with_axis
+from opgraft._core.views import view
 from opgraft._core.write import write
 from opgraft._graft.numpy.fallback import Official, OfficialCall
 from opgraft._graft.numpy.families.registry import MEMBERS, Known, on_core_arrays
 from opgraft._graft.numpy.writers import WRITERS
 from opgraft._operators.gate import Gate
+from opgraft._operators.numpy.memory import inspected
 from opgraft._operators.table import NO_VALUE, Operator, by_keyword
 from opgraft._ops.elementwise import astype, where
+from opgraft._ops.strided import place_of, window
 
 
 def _numpys(names: str) -> frozenset[str]:
@@ -40,10 +43,11 @@ DIRECT = _numpys(
 )
 # These look at nothing but shapes and dtypes.
 QUESTIONS = _numpys(
-    """broadcast_shapes can_cast common_type einsum_path iscomplexobj isdtype isfortran isrealobj
+    """broadcast_shapes can_cast common_type einsum_path iscomplexobj isdtype isrealobj
     isscalar issubdtype iterable mintypecode promote_types result_type typename"""
 )
 MUTATORS = _numpys("copyto fill_diagonal place put put_along_axis putmask ufunc.at")
+WINDOWS = _numpys("lib.stride_tricks.sliding_window_view")
 VALUE_SIZED = _numpys(
     """argwhere bincount compress extract intersect1d ix_ polydiv polymul roots setdiff1d setxor1d
     trim_zeros union1d unique unique_all unique_counts unique_inverse unique_values"""
@@ -127,6 +131,8 @@ class Fallback:
         if self.is_ufunc and "where" in kwargs:
             return self._masked(args, kwargs)
         args, kwargs = map_leaves(_as_operand, (tuple(args), kwargs))
+        if self.name in WINDOWS and args and type(getattr(args[0], "data", None)) is numpy.ndarray:
+            return self._window(*args, **kwargs)
         if self.least_float == FLOAT16:
             result = self._computed(args, kwargs, device)
         else:
@@ -135,6 +141,14 @@ class Fallback:
             return result
         write(args[0], astype(result, args[0].dtype))
         return None
+
+    def _window(self, x: Array, *args: object, **kwargs: object) -> Array:
+        """NumPy only says where the elements are, so that none is copied."""
+        inspected(x)
+        raw = self.function(x.data, *args, **kwargs)
+        assert isinstance(raw, numpy.ndarray)
+        result = view(x, window, **place_of(raw, x.data))
+        return result if raw.flags.writeable else result.protected()
 
     def _named(self, args: Sequence[object], kwargs: dict[str, object]) -> dict[str, Any]:
         return {**dict(zip(self.parameters, args, strict=False)), **kwargs}
@@ -187,6 +201,8 @@ class Fallback:
     def _stand_in(self, leaf: object) -> object:
         if type(leaf) is not Array:
             return leaf
+        if leaf.buffer.is_scalar:
+            return leaf.dtype.type()
         shape = leaf.shape if self.name == "numpy.einsum_path" else leaf.actual_shape
         return numpy.broadcast_to(numpy.zeros((), leaf.dtype), tuple(map(int, shape)))
 

@@ -7,7 +7,7 @@ function in differentiable terms, which runs during backward and must reproduce 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -32,16 +32,19 @@ from opgraft._core.types import (
     DYNAMIC,
     FLOAT32,
     INT64,
+    Attrs,
     DType,
     Tensor,
     TensorType,
     leaves,
     map_leaves,
 )
+from opgraft._core.views import share
 from opgraft._graph.ir import Value
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype, detach
 from opgraft._ops.shape import reshape
+from opgraft._ops.strided import place_of, window
 
 # From NumPy's result and the arguments to the result again, or NotImplemented. What a gradient may
 # flow to is a core array, and all else is plain NumPy.
@@ -74,6 +77,7 @@ class OfficialCall(Gradient):
         slots = {Array: _Slot.ARRAY, TracedSize: _Slot.SIZE}
         self.template = map_leaves(lambda leaf: slots.get(type(leaf), leaf), (args, kwargs))
         self.layout: object = None  # The result with slots for its arrays, once it has been seen.
+        self._windows: list[tuple[int, int, Attrs]] | None = None  # Those of the first run.
 
     def apply(
         self, given: Iterable[Array | TracedSize], device: Device, *, fixed_shapes: bool
@@ -97,11 +101,23 @@ class OfficialCall(Gradient):
                 tracer.abandon(f"it calls {official.name}")
             for operand in operands:
                 tracer.read(operand, official.name)
+        for position, operand, place in self._windows or ():
+            outputs[position] = self._shared(outputs[position], operands[operand], place)
         return _filled(self.layout, outputs)
+
+    def _shared(self, output: Array, operand: Array, place: Attrs) -> Array:
+        """An output for which NumPy gave a view, as one."""
+        output = share(output, operand, window, **place)
+        if state.tracer is not None:  # The place is only this call's.
+            state.tracer.may_share(output, operand)
+        return output.protected() if output.place.may_overlap else output
 
     def _run(self, *data: Raw) -> list[Raw]:
         args, kwargs = _filled(self.template, map(read_only, data))
-        return self._outputs(self.official.function(*args, **kwargs), data)
+        outputs = self._outputs(self.official.function(*args, **kwargs), data)
+        if self._windows is None:
+            self._windows = list(_windows_among(outputs, data))
+        return outputs
 
     def _run_on_gpu(self, *data: Raw) -> list[Raw]:
         """CuPy's function of the same name, if it has one that takes these arguments."""
@@ -186,6 +202,14 @@ class OfficialCall(Gradient):
             if _agree(output.data, known, inputs):
                 return output
         raise no_gradient(self.official.name, " here: its rule does not reproduce NumPy's result")
+
+
+def _windows_among(outputs: Sequence[Any], data: Sequence[Any]) -> Iterator[tuple[int, int, Attrs]]:
+    """Each output that is a view of an operand: their positions, and where it lies in that."""
+    views = (pair for pair in enumerate(outputs) if pair[1].base is not None)
+    for (position, output), (operand, x) in itertools.product(views, enumerate(data)):
+        if output.dtype == x.dtype and numpy.may_share_memory(output, x):
+            yield position, operand, place_of(output, x)
 
 
 def _filled(template: object, arrays: Iterable[Any]) -> Any:

@@ -128,6 +128,8 @@ def _qualified(function: Any) -> str:
     name = function.__name__
     if isinstance(getattr(function, "__self__", None), numpy.ufunc):
         return f"{_qualified(function.__self__)}.{name}"
+    if isinstance(function, numpy.ufunc) and name == "clip":  # What `numpy.ndarray.clip` calls.
+        return "numpy.clip"
     for module in MODULES.values():
         if getattr(sys.modules.get(module), "__dict__", {}).get(name) is function:
             return f"{module}.{name}"

@@ -70,7 +70,7 @@ def differ(one: Any, other: Any) -> bool:
 
 def settled_data(array: Array) -> Any:
     """The raw data of an array that the user's code made, safe from what that does later."""
-    data = array.buffer.data if array.window is None else array.data
+    data = array.buffer.data if array.layout is None else array.data
     return data.copy() if array.buffer.shared else data
 
 

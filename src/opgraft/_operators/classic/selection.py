@@ -6,6 +6,7 @@ import math
 
 from opgraft._arrays import indexing
 from opgraft._arrays.likes import AxisLike, DTypeLike, ShapeLike
+from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import as_positions, as_shape, promoted
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
@@ -26,9 +27,7 @@ from opgraft._ops.shape import along, broadcast_to, expand_dims, reshape, stack,
 @classic("_getitem")
 def getitem(data: Array, key: Nested) -> Array:
     """`data[key]`."""
-    result = indexing.getitem(data, key)
-    whole = never_0d(result)
-    return whole if whole is result or result.window is None else whole.share(result, 0)
+    return indexing.classic_getitem(data, key, 0 if mode.shape else 1)
 
 
 @classic("_contrib_boolean_mask", "_npi_boolean_mask", also="np._internal.boolean_mask")

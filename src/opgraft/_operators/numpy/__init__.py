@@ -14,6 +14,7 @@ from opgraft._operators.numpy import (  # noqa: F401  (They fill the table.)
     elementwise,
     fourier,
     linalg,
+    memory,
     multilinear,
     multivariate,
     norms,

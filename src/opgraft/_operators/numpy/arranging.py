@@ -11,9 +11,12 @@ from opgraft._arrays.likes import AxisLike, ShapeLike
 from opgraft._arrays.promotion import as_shape
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
+from opgraft._core.state import state
 from opgraft._core.types import Shape, as_axes, as_axis, broadcast_shapes, leaves, with_axis
+from opgraft._core.views import share, view
 from opgraft._operators.numpy import shapes
 from opgraft._operators.numpy.creation import copied, full
+from opgraft._operators.numpy.viewing import viewing
 from opgraft._operators.table import Nested, numeric
 from opgraft._ops import index
 from opgraft._ops import shape as ops
@@ -46,20 +49,13 @@ def size(a: Array, axis: AxisLike = None) -> int:
     return math.prod(a.shape[each] for each in as_axes(axis, a.ndim))
 
 
-@numeric("shares_memory", "may_share_memory")
-def shares_memory(a: Array, b: Array, /, max_work: object = None) -> bool:
-    """Whether writing to one array can change the other."""
-    ends = (x.offset + math.prod(x.actual_shape) for x in (a, b))
-    return a.buffer is b.buffer and max(a.offset, b.offset) < min(ends)
-
-
 def _define_at_least(ndim: int) -> None:
     def function(*arys: Array) -> Array | tuple[Array, ...]:
-        results = tuple(copied(shapes.at_least(each, ndim)) for each in arys)
+        results = tuple(shapes.at_least(each, ndim) for each in arys)
         return results[0] if len(results) == 1 else results
 
     function.__doc__ = f"Each array with axes of length 1 added until it has {ndim}."
-    numeric(f"atleast_{ndim}d", outputs=lambda arguments: len(arguments["arys"]))(function)
+    viewing(f"atleast_{ndim}d", outputs=lambda arguments: len(arguments["arys"]))(function)
 
 
 def _define_split(name: str, ndim: int, axis_of: Callable[[Array], int]) -> None:
@@ -68,7 +64,7 @@ def _define_split(name: str, ndim: int, axis_of: Callable[[Array], int]) -> None
         return shapes.split(ary, indices_or_sections, axis_of(ary))
 
     function.__doc__ = f"`split` along the axis that `{name[0]}stack` joins."
-    numeric(name, outputs=shapes.pieces)(function)
+    viewing(name, outputs=shapes.pieces)(function)
 
 
 for _ndim in 1, 2, 3:
@@ -78,12 +74,17 @@ _define_split("hsplit", 1, lambda x: int(x.ndim > 1))
 _define_split("dsplit", 3, lambda _: 2)
 
 
-@numeric()
+@numeric(gives_views=True)
 def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
     """The slices of `x` along an axis."""
     axis = as_axis(axis, x.ndim)
     count = int(x.shape[axis])
-    return tuple(index.unstack(x, axis=axis, count=count)) if count else ()
+    keys = (with_axis((index.ALL,) * x.ndim, axis, position) for position in range(count))
+    if x.ndim > 1 and not (state.recording or state.tracer):
+        return tuple(view(x, index.getitem, key=key) for key in keys)
+    parts = index.unstack(x, axis=axis, count=count) if count else []  # They share one gradient.
+    pairs = zip(parts, keys, strict=True)
+    return tuple(share(y, x, index.getitem, key=key) if y.ndim else y for y, key in pairs)
 
 
 @numeric()
@@ -99,39 +100,39 @@ def append(arr: Array, values: Array, axis: int | None = None) -> Array:
     return shapes.concatenate([arr, values], axis)
 
 
-@numeric(outputs=lambda arguments: len(arguments["args"]))
-def broadcast_arrays(*args: Array) -> tuple[Array, ...]:
+@viewing(outputs=lambda arguments: len(arguments["args"]))
+def broadcast_arrays(*args: Array, subok: bool = False) -> tuple[Array, ...]:
     """The arrays, each in the shape that they all broadcast to."""
     common = broadcast_shapes(*(tuple(map(int, x.shape)) for x in args))
-    return tuple(ops.broadcast_to(x, shape=common) for x in args)
+    return tuple(x if x.actual_shape == common else ops.broadcast_to(x, shape=common) for x in args)
 
 
-@numeric("matrix_transpose", "linalg.matrix_transpose")
+@viewing("matrix_transpose", "linalg.matrix_transpose")
 def matrix_transpose(x: Array, /) -> Array:
     """`x` with its last two axes exchanged."""
     return shapes.swapaxes(x, -2, -1)
 
 
-@numeric()
+@viewing()
 def rollaxis(a: Array, axis: int, start: int = 0) -> Array:
     """`a` with an axis moved to lie before the axis `start`."""
     axis, before = as_axis(axis, a.ndim), a.ndim if start == a.ndim else as_axis(start, a.ndim)
-    return copied(ops.move_axis(a, axis, before - (axis < before)))
+    return shapes.moveaxis(a, axis, before - (axis < before))
 
 
-@numeric()
+@viewing()
 def fliplr(m: Array) -> Array:
     """`m` reversed along its second axis."""
     return shapes.flip(m, 1)
 
 
-@numeric()
+@viewing()
 def flipud(m: Array) -> Array:
     """`m` reversed along its first axis."""
     return shapes.flip(m, 0)
 
 
-@numeric()
+@viewing()
 def rot90(m: Array, k: int = 1, axes: Sequence[int] = (0, 1)) -> Array:
     """`m` turned by `k` right angles, from the first of two axes towards the second."""
     first, second = as_axes(axes, m.ndim)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy
 
+from opgraft._arrays import dlpack
 from opgraft._arrays.dialect import dialect
 from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._arrays.mode import is_np_default_dtype, mode
-from opgraft._arrays.promotion import Numeric, as_array, as_shape, filled
+from opgraft._arrays.promotion import Numeric, as_array, as_shape, filled, holds, is_buffer
 from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
@@ -18,6 +19,8 @@ from opgraft._core.state import state
 from opgraft._core.storage import is_sparse
 from opgraft._core.transfer import copy_to
 from opgraft._core.types import FLOAT32, INT64, DType, as_dtype
+from opgraft._core.views import depend_on_contiguity, order_of, view
+from opgraft._operators.numpy.memory import axes_in, lies_in
 from opgraft._operators.table import Nested, numeric
 from opgraft._ops.create import iota
 from opgraft._ops.elementwise import astype, identity, overwrite, stop_gradient
@@ -34,68 +37,106 @@ def copied(x: Array, device: Device | None = None) -> Array:
     return identity(x) if device is None else copy_to(x, usable_device(device))
 
 
-def _check_order(order: str | None) -> None:
-    """Arrays are always stored in C order, which no other order could be told from."""
-    if order not in (None, "C", "F", "K", "A"):
-        raise ArgumentError(f"order must be 'C', 'F', 'K' or 'A', not {order!r}")
+def ordered(x: Array, order: str | None, like: Array | None = None) -> Array:
+    """`x`, which is new, with its memory in NumPy's `order`."""
+    axes = axes_in(order, x.ndim, like)
+    if axes != order_of(x):
+        x.lay_out(None if list(axes) == sorted(axes) else axes)
+    return x
 
 
-@numeric()
+@numeric(gives_views=True, gives_arrays=True)
 def array(
     object: Nested,
     dtype: DTypeLike = None,
     device: Device | None = None,
     *,
     copy: bool | None = True,
-    order: str = "K",
+    order: str | None = "K",
+    subok: bool = False,
     ndmin: int = 0,
 ) -> Array:
     """A new array with the values of `object`. Python's real numbers become float32.
 
     In dialect 2.0 so do those of official NumPy's arrays.
     """
-    _check_order(order)
-    if not copy and not ndmin and type(object) is Array:
-        return asarray(object, dtype, device=device)
-    result = as_array(object, None if dtype is None else as_dtype(dtype), floats=mode.floats)
-    if dtype is None and result.dtype.kind != "c" and not _has_dtype(object):
-        result = astype(result, mode.floats)
+    result = None if copy else _without_copying(object, dtype, device, order, copy is False)
+    if result is None:
+        asked = None if dtype is None else as_dtype(dtype)
+        given = as_array(object, asked, floats=mode.floats, order="K")
+        if dtype is None and given.dtype.kind in "iuf" and not _has_dtype(object):
+            given = astype(given, mode.floats)
+        result = copied(given, device if type(object) is Array else usable_device(device))
+        result = ordered(result, order or "K", given)
     if result.ndim < ndmin:
-        result = reshape(result, shape=(*[1] * (ndmin - result.ndim), *result.shape))
-    return copied(result, device if type(object) is Array else usable_device(device))
+        result = view(result, reshape, shape=(*[1] * (ndmin - result.ndim), *result.shape))
+    return result
 
 
-def _has_dtype(nested: object) -> bool:
-    while isinstance(nested, list | tuple) and nested:
-        nested = nested[0]
-        if isinstance(nested, numpy.generic):
-            return False
-    return type(nested) is Array if dialect.is_2 else hasattr(nested, "dtype")
-
-
-@numeric("asarray", "asanyarray", "ascontiguousarray")
-def asarray(
-    a: Nested, dtype: DTypeLike = None, order: str | None = None, *, device: Device | None = None
-) -> Array:
-    """`a` itself if it is an array of the right dtype, otherwise `array(a)`."""
-    _check_order(order)
+def _without_copying(
+    source: object, dtype: DTypeLike, device: Device | None, order: str | None, must: bool
+) -> Array | None:
+    """`source` itself, if it will do. Only if it `must` is another library's memory shared."""
+    x = dlpack.imported(source) if must and hasattr(source, "__dlpack__") else source
     if (
-        type(a) is Array
-        and dtype_or(dtype, a.dtype) == a.dtype
-        and device in (None, a.buffer.device)
+        type(x) is Array
+        and not x.buffer.is_scalar
+        and dtype_or(dtype, x.dtype) == x.dtype
+        and device in (None, x.buffer.device)
+        and lies_in(x, order)
     ):
-        return a
-    return array(a, getattr(a, "dtype", None) if dtype is None else dtype, device)
+        return x
+    if must:
+        raise ArgumentError("that takes a copy; leave out copy=False")
+    return None
 
 
-@numeric()
-def copy(a: Array, order: str = "K") -> Array:
+def _has_dtype(given: object) -> bool:
+    """False if it holds only Python's numbers, which have no width."""
+    if isinstance(given, list | tuple):
+        return holds(given, Array if dialect.is_2 else (Array, numpy.ndarray, numpy.generic))
+    is_typed = hasattr(given, "dtype") or hasattr(given, "__array__") or is_buffer(given)
+    return type(given) is Array or (is_typed and type(given) is not TracedSize and not dialect.is_2)
+
+
+@numeric("asarray", "asanyarray", gives_views=True, gives_arrays=True)
+def asarray(
+    a: Nested,
+    dtype: DTypeLike = None,
+    order: str | None = None,
+    *,
+    device: Device | None = None,
+    copy: bool | None = None,
+) -> Array:
+    """`a` itself if it is an array of the right dtype and order, otherwise `array(a)`."""
+    if dtype is None and isinstance(a, numpy.ndarray | numpy.generic):
+        dtype = a.dtype
+    result = array(a, dtype, device, copy=copy, order=order)
+    if type(a) is Array and order in ("C", "F"):
+        depend_on_contiguity(result, a)
+    return result
+
+
+def _define_contiguous(name: str, order: str) -> None:
+    def function(a: Nested, dtype: DTypeLike = None, *, device: Device | None = None) -> Array:
+        result = asarray(a, dtype, order, device=device)
+        return result if result.ndim else view(result, reshape, shape=(1,))
+
+    function.__doc__ = f"`asarray` in order {order!r}, with at least one axis."
+    numeric(name, gives_views=True)(function)
+
+
+_define_contiguous("ascontiguousarray", "C")
+_define_contiguous("asfortranarray", "F")
+
+
+@numeric(gives_arrays=True)
+def copy(a: Array, order: str | None = "K", subok: bool = False) -> Array:
     """A copy of `a`."""
-    _check_order(order)
-    return copied(a)
+    return ordered(copied(a), order or "K", a)
 
 
-@numeric()
+@numeric(gives_arrays=True)
 def full(
     shape: ShapeLike,
     fill_value: Numeric,
@@ -104,16 +145,16 @@ def full(
     device: Device | None = None,
 ) -> Array:
     """An array of `shape` filled with `fill_value`."""
-    _check_order(order)
+    lengths, device = as_shape(shape), usable_device(device)
     if type(fill_value) is Array:
         fill = astype(fill_value, dtype_or(dtype, fill_value.dtype))
-        return copied(broadcast_to(fill, shape=as_shape(shape)), usable_device(device))
+        return ordered(copied(broadcast_to(fill, shape=lengths), device), order)
     is_typed = isinstance(fill_value, bool | complex) or (dialect.is_2 and type(fill_value) is int)
     default = as_array(fill_value).dtype if is_typed else mode.floats
-    return filled(as_shape(shape), fill_value, dtype_or(dtype, default), usable_device(device))
+    return ordered(filled(lengths, fill_value, dtype_or(dtype, default), device), order)
 
 
-@numeric("zeros", "empty")
+@numeric("zeros", "empty", gives_arrays=True)
 def zeros(
     shape: ShapeLike, dtype: DTypeLike = None, order: str = "C", device: Device | None = None
 ) -> Array:
@@ -121,7 +162,7 @@ def zeros(
     return full(shape, 0, dtype_or(dtype, mode.floats), order, device)
 
 
-@numeric()
+@numeric(gives_arrays=True)
 def ones(
     shape: ShapeLike, dtype: DTypeLike = None, order: str = "C", device: Device | None = None
 ) -> Array:
@@ -129,7 +170,7 @@ def ones(
     return full(shape, 1, dtype_or(dtype, mode.floats), order, device)
 
 
-@numeric()
+@numeric(gives_arrays=True)
 def full_like(
     a: Array,
     fill_value: Numeric,
@@ -142,7 +183,8 @@ def full_like(
 ) -> Array:
     """An array filled with `fill_value`, by default with the shape and dtype of `a`."""
     shape = a.shape if shape is None else shape
-    return full(shape, fill_value, dtype_or(dtype, a.dtype), order, device or a.buffer.device)
+    result = full(shape, fill_value, dtype_or(dtype, a.dtype), "C", device or a.buffer.device)
+    return ordered(result, order or "K", a)
 
 
 def recorded_from(source: Array, constant: Array) -> Array:
@@ -165,14 +207,14 @@ def _filled_like(value: int, *names: str) -> None:
         return recorded_from(a, result) if shape is None else result
 
     function.__doc__ = f"An array of {value}s, by default with the shape and dtype of `a`."
-    numeric(*names)(function)
+    numeric(*names, gives_arrays=True)(function)
 
 
 _filled_like(0, "zeros_like")
 _filled_like(1, "ones_like")
 
 
-@numeric()
+@numeric(gives_arrays=True)
 def empty_like(
     prototype: Array,
     dtype: DTypeLike = None,

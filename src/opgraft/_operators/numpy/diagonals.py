@@ -6,9 +6,11 @@ from opgraft._arrays.likes import DTypeLike
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import INT64, as_axes
+from opgraft._core.views import viewed
 from opgraft._operators.numpy.creation import arange
 from opgraft._operators.numpy.reductions import sum_
 from opgraft._operators.numpy.shapes import concatenate, ravel
+from opgraft._operators.numpy.viewing import viewing
 from opgraft._operators.table import numeric
 from opgraft._ops.create import zeros
 from opgraft._ops.elementwise import equal, where
@@ -17,7 +19,7 @@ from opgraft._ops.linalg import matrices
 from opgraft._ops.shape import expand_dims, narrow, transpose
 
 
-@numeric("linalg.diagonal")
+@viewing("linalg.diagonal", is_read_only=True)
 def diagonal_of_matrices(x: Array, /, *, offset: int = 0) -> Array:
     """A diagonal of each matrix, `offset` places above the main one."""
     rows, columns = as_axes((-2, -1), x.ndim)
@@ -27,7 +29,7 @@ def diagonal_of_matrices(x: Array, /, *, offset: int = 0) -> Array:
     return matrices.diagonal(narrow(x, axis=columns, start=0, length=x.shape[rows]))
 
 
-@numeric()
+@viewing(is_read_only=True)
 def diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """A diagonal of the matrices that two axes make, as the last axis."""
     axes = as_axes((axis1, axis2), a.ndim)
@@ -36,12 +38,12 @@ def diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array
     return diagonal_of_matrices(a, offset=offset)
 
 
-@numeric()
+@numeric(gives_views=True)
 def diag(v: Array, k: int = 0) -> Array:
     """The `k`th diagonal of a matrix, or a matrix with a vector on it."""
     if v.ndim not in (1, 2):
         raise ArgumentError("expected a vector or a matrix")
-    return diagflat(v, k) if v.ndim == 1 else diagonal(v, k)
+    return diagflat(v, k) if v.ndim == 1 else viewed(diagonal, v, k).protected()
 
 
 @numeric()

@@ -18,6 +18,7 @@ from opgraft._arrays.promotion import as_array, as_numeric, filled, result_type
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import BOOL, INT64, as_dtype
+from opgraft._core.views import viewed
 from opgraft._operators.table import Nested, numeric
 from opgraft._ops.elementwise import astype, identity
 from opgraft._ops.linalg.matrices import diagonal
@@ -58,7 +59,7 @@ class _Term(NamedTuple):
         return self.arranged(*([label] for label in labels))
 
 
-@numeric()
+@numeric(gives_views=True)
 def einsum(
     *operands: Nested,
     dtype: DTypeLike = None,
@@ -77,6 +78,10 @@ def einsum(
         raise KindError(f"{common} cannot become {as_dtype(dtype)} under casting={casting!r}")
     common = common if dtype is None else as_dtype(dtype)
     arrays = [as_array(x, common) for x in values]
+    if len(arrays) == 1 and arrays[0].ndim and dtype is None:
+        own = _labels(subscripts[0], arrays[0].ndim)
+        if set(kept := _result_labels(result, [_Term(arrays[0], own)])) == set(own):
+            return viewed(lambda x: _without_repeats(_Term(x, own)).ordered(kept), arrays[0])
     arrays = [astype(x, INT64) if common == BOOL else widened(x) for x in arrays]
     terms = [
         _Term(array, _labels(subscript, array.ndim))

@@ -23,6 +23,7 @@ from opgraft._arrays.promotion import (
 from opgraft._core.array import Array
 from opgraft._core.op import BUILT_IN
 from opgraft._core.types import BOOL, FLOAT64, DType, as_dtype
+from opgraft._core.views import view
 from opgraft._operators.numpy.creation import copied
 from opgraft._operators.table import numeric
 from opgraft._ops import elementwise as ops
@@ -199,23 +200,27 @@ def sinc(x: Array) -> Array:
     return ops.where(is_small, series, ops.sin(large) / large)
 
 
-@numeric()
+@numeric(gives_views=True)
 def real(val: Array) -> Array:
-    """The real part."""
-    return ops.real_part(val)
+    """The real part, as a view."""
+    return view(val, ops.real_part) if val.dtype.kind == "c" else val
 
 
-@numeric()
+@numeric(gives_views=True)
 def imag(val: Array) -> Array:
-    """The imaginary part."""
-    return ops.imaginary_part(val)
+    """The imaginary part: a view, or for real numbers zeros that are read-only."""
+    if val.dtype.kind == "c":
+        return view(val, ops.imaginary_part)
+    return ops.imaginary_part(val).protected()
 
 
-@numeric()
+@numeric(gives_views=True, gives_arrays=True)
 def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True) -> Array:
     """`x` converted to `dtype`."""
     converted_x = ops.astype(x, as_dtype(dtype))
-    return copied(x) if copy and converted_x is x else converted_x
+    result = copied(x) if copy and converted_x is x else converted_x
+    result.buffer.is_scalar = x.buffer.is_scalar
+    return result
 
 
 @numeric()

@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 import numpy
 
 from opgraft._arrays.likes import AxisLike
+from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import Numeric, as_array, as_size, inexact, result_type
 from opgraft._core.array import Array, apply
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.types import FLOAT32, FLOAT64, as_axis, with_axis
+from opgraft._core.types import FLOAT64, as_axis, with_axis
 from opgraft._operators.numpy.linalg import rounded, working_dtype
 from opgraft._operators.table import numeric
 from opgraft._ops import fourier
@@ -173,7 +174,7 @@ _on_planes("fft.irfft2", irfftn)
 
 
 def _per_unit(cycles: Array, n: int, spacing: Numeric) -> Array:
-    dtype = inexact(result_type(spacing)) if type(spacing) is Array else FLOAT32
+    dtype = inexact(result_type(spacing)) if type(spacing) is Array else mode.floats
     return astype(astype(cycles, FLOAT64) / (as_array(spacing, FLOAT64) * n), dtype)
 
 

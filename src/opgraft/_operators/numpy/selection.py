@@ -19,7 +19,7 @@ def _getitem(data: Array, key: Nested) -> Array:
     return indexing.getitem(data, key)
 
 
-register(Operator("_npi_getitem", _getitem), ["np._internal.getitem"])
+register(Operator("_npi_getitem", _getitem, gives_views=True), ["np._internal.getitem"])
 
 
 @numeric()

@@ -1,4 +1,4 @@
-"""NumPy's functions that reshape, reorder, join and split. Each result is a new array."""
+"""NumPy's functions that reshape, reorder, join and split."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from opgraft._arrays.handle import Handle, unwrap_all
+from opgraft._arrays.indexing import as_bound
 from opgraft._arrays.likes import AxisLike, DTypeLike, ShapeLike
-from opgraft._arrays.promotion import as_shape, converted, result_type
+from opgraft._arrays.promotion import as_positions, as_shape, converted, result_type
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import as_axes, as_axis, as_dtype, leaves, with_axis
+from opgraft._core.types import as_axes, as_axis, as_dtype, with_axis
+from opgraft._operators.numpy.viewing import viewing
 from opgraft._operators.table import Arguments, numeric
 from opgraft._ops import index
 from opgraft._ops import shape as ops
@@ -20,24 +22,18 @@ from opgraft._ops import shape as ops
 _Axis = TypeVar("_Axis", bound=AxisLike)
 
 
-@numeric()
-def reshape(
-    a: Array, shape: ShapeLike | None = None, order: str = "C", *, newshape: ShapeLike | None = None
-) -> Array:
-    """The same elements in another shape, in which one length may be -1."""
-    shape = as_shape(newshape if shape is None else shape, lowest=-1)
+def reshape(a: Array, shape: ShapeLike | None, order: str = "C") -> Array:
+    lengths = as_shape(shape, lowest=-1)
     if order == "F":
-        return transpose(ops.reshape(transpose(a), shape=shape[::-1]))
-    return ops.reshape(a, shape=shape)
+        return transpose(ops.reshape(transpose(a), shape=lengths[::-1]))
+    return ops.reshape(a, shape=lengths)
 
 
-@numeric()
-def ravel(a: Array, order: str = "C") -> Array:
-    """The elements as a vector."""
-    return reshape(a, math.prod(a.shape), order)
+def ravel(a: Array) -> Array:
+    return ops.reshape(a, shape=(math.prod(a.shape),))
 
 
-@numeric("transpose", "permute_dims")
+@viewing("transpose", "permute_dims")
 def transpose(a: Array, axes: AxisLike = None) -> Array:
     """`a` with its axes in the given order, by default reversed."""
     order = as_axes(range(a.ndim)[::-1] if axes is None else axes, a.ndim)
@@ -46,13 +42,13 @@ def transpose(a: Array, axes: AxisLike = None) -> Array:
     return ops.transpose(a, axes=order)
 
 
-@numeric()
+@viewing()
 def swapaxes(a: Array, axis1: int, axis2: int) -> Array:
     """`a` with two axes exchanged."""
     return ops.swap_axes(a, as_axis(axis1, a.ndim), as_axis(axis2, a.ndim))
 
 
-@numeric()
+@viewing()
 def moveaxis(a: Array, source: AxisLike, destination: AxisLike) -> Array:
     """`a` with some axes moved, and the others kept in order."""
     sources, destinations = as_axes(source, a.ndim), as_axes(destination, a.ndim)
@@ -64,7 +60,7 @@ def moveaxis(a: Array, source: AxisLike, destination: AxisLike) -> Array:
     return transpose(a, order)
 
 
-@numeric()
+@viewing()
 def expand_dims(a: Array, axis: ShapeLike) -> Array:
     """`a` with axes of length 1 at the given positions of the result."""
     ndim = a.ndim + (len(axis) if isinstance(axis, tuple | list) else 1)
@@ -72,7 +68,7 @@ def expand_dims(a: Array, axis: ShapeLike) -> Array:
     return ops.reshape(a, shape=tuple(1 if i in new else next(lengths) for i in range(ndim)))
 
 
-@numeric()
+@viewing()
 def squeeze(a: Array, axis: AxisLike = None) -> Array:
     """`a` without the given axes of length 1, by default all of them."""
     shape, axis = a.shape, axis_for(a, axis)
@@ -82,16 +78,16 @@ def squeeze(a: Array, axis: AxisLike = None) -> Array:
     return ops.reshape(a, shape=tuple(n for i, n in enumerate(shape) if i not in axes))
 
 
-@numeric()
-def broadcast_to(array: Array, shape: ShapeLike) -> Array:
-    """`array` repeated to fill `shape`. As in MXNet, a length of -2 keeps the array's own."""
+@viewing()
+def broadcast_to(array: Array, shape: ShapeLike, subok: bool = False) -> Array:
+    """A read-only view that repeats `array` to fill `shape`. A length of -2 keeps its own."""
     lengths = as_shape(shape, lowest=-2)
     own = (*[-2] * (len(lengths) - array.ndim), *array.shape)
     kept = [own[axis] if type(n) is int and n == -2 else n for axis, n in enumerate(lengths)]
     return ops.broadcast_to(array, shape=as_shape(kept))
 
 
-@numeric()
+@viewing()
 def flip(m: Array, axis: AxisLike = None) -> Array:
     """`m` reversed along some axes, by default all."""
     return index.flip(m, *as_axes(axis, m.ndim))
@@ -188,14 +184,14 @@ def pieces(arguments: Arguments) -> int:
     return len(cuts) + 1 if isinstance(cuts, Sequence) else int(cuts)
 
 
-@numeric(outputs=pieces)
+@viewing(outputs=pieces)
 def array_split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     """`ary` cut at the given positions, or into that many nearly equal pieces."""
     axis = as_axis(axis, ary.ndim)
-    if any(type(x) is Array and x.ndim for x in leaves(unwrap_all(indices_or_sections))):
-        return NotImplemented  # The cuts may differ from run to run.
-    if _are_cuts(indices_or_sections):
-        cuts = [None, *as_shape(indices_or_sections, lowest=-(2**63)), None]
+    if _are_cuts(given := unwrap_all(indices_or_sections)):
+        if type(given) is Array:
+            given = index.unstack(as_positions(given), axis=0, count=int(given.shape[0]))
+        cuts = [None, *map(as_bound, given), None]
     elif (count := int(indices_or_sections)) <= 0:
         raise ArgumentError(f"cannot split into {count} pieces")
     else:
@@ -205,7 +201,7 @@ def array_split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Arr
     return [index.slice_axis(ary, axis, slice(*ends)) for ends in itertools.pairwise(cuts)]
 
 
-@numeric(outputs=pieces)
+@viewing(outputs=pieces)
 def split(ary: Array, indices_or_sections: ShapeLike, axis: int = 0) -> list[Array]:
     """`ary` cut at the given positions, or into that many equal pieces."""
     parts = array_split(ary, indices_or_sections, axis)

@@ -9,7 +9,8 @@ import numpy
 
 from opgraft._core.dim import Size
 from opgraft._core.errors import MissingGradientError
-from opgraft._core.op import ZERO, Call, Gradient, primitive
+from opgraft._core.namespace import namespace_of
+from opgraft._core.op import ZERO, Call, Gradient, composite, primitive
 from opgraft._core.types import DType, Tensor
 from opgraft._ops.create import iota, zeros
 from opgraft._ops.elementwise import (
@@ -110,10 +111,21 @@ def eye_like(x: Tensor) -> Tensor:
     return astype(on_diagonal(x), x.dtype)
 
 
+def _stepping_diagonally(x: Tensor) -> Tensor:
+    *outer, down, across = x.strides
+    return namespace_of(x).lib.stride_tricks.as_strided(x, x.shape[:-1], (*outer, down + across))
+
+
+@composite(view=_stepping_diagonally)
 def diagonal(x: Tensor) -> Tensor:
     order = x.shape[-1]
     flat = reshape(x, shape=(*x.shape[:-2], order * order))
     return take(flat, iota.beside(x, length=order) * (order + 1), axis=flat.ndim - 1)
+
+
+diagonal.derive(lambda g, _out, _x: diagonal_matrix(g))
+diagonal.put_back = lambda x, part: where(on_diagonal(x), as_row(part), x)
+diagonal.sample(real(2, 4, 4))
 
 
 def trace(x: Tensor) -> Tensor:

@@ -81,7 +81,7 @@ class CustomOp:
 
 def _took_copy(dst: Any, values: ndarray) -> bool:
     """The usual `assign`, of NumPy's result as it is, while nothing is watching."""
-    if type(dst) is ndarray or (array := dst._array).window or state.recording or state.tracer:
+    if type(dst) is ndarray or (array := dst._array).layout or state.recording or state.tracer:
         return False
     data = array.buffer.data
     if type(data) is not ndarray or values.shape != data.shape or values.dtype is not data.dtype:

@@ -1,0 +1,159 @@
+"""Giving the caller of a graph the arrays that eager code would have returned.
+
+A graph's outputs are new arrays in C order. Eager code may also return an input, one array twice, a
+view of either, or an array whose axes lie in another order.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from opgraft._core.array import Array, apply
+from opgraft._core.device_data import on_host
+from opgraft._core.layout import inverse_permutation
+from opgraft._core.op import Op
+from opgraft._core.size import TracedSize
+from opgraft._core.state import changed
+from opgraft._core.types import INT64, Attrs, map_leaves
+from opgraft._core.views import order_of, view
+from opgraft._graph.capture import Capture
+from opgraft._ops.create import full
+from opgraft._ops.shape import transpose
+
+
+class _Arrays(NamedTuple):
+    """Those of one run."""
+
+    inputs: Sequence[Array]
+    outputs: Sequence[Array]
+    made: list[Array]
+
+
+@dataclass
+class _Input:
+    position: int
+
+    def make(self, arrays: _Arrays) -> Array:
+        return arrays.inputs[self.position]
+
+
+@dataclass
+class _Output:
+    position: int
+    order: tuple[int, ...] | None = None  # The graph gives it transposed, as it lies in memory.
+    is_writable: bool = True
+    is_scalar: bool = False
+
+    def make(self, arrays: _Arrays) -> Array:
+        array = arrays.outputs[self.position]
+        if self.order is not None:
+            with changed(recording=True):
+                array = view(array, transpose, axes=inverse_permutation(self.order))
+            array.base = array.step = None  # Nothing else is on its memory.
+        array.buffer.is_scalar = self.is_scalar
+        return array if self.is_writable else array.protected()
+
+
+@dataclass
+class _Detached:
+    source: int
+
+    def make(self, arrays: _Arrays) -> Array:
+        return arrays.made[self.source].detached()
+
+
+@dataclass
+class _View:
+    source: int
+    op: Op
+    indices: list[_Output]
+    attrs: Attrs  # With an `_Output` for each size that varies.
+    is_recorded: bool
+    is_writable: bool
+    tracks: bool
+
+    def make(self, arrays: _Arrays) -> Array:
+        def number(leaf: Any) -> Any:
+            return int(on_host(leaf.make(arrays).data)) if type(leaf) is _Output else leaf
+
+        indices = [index.make(arrays) for index in self.indices]
+        attrs = map_leaves(number, self.attrs)
+        with changed(recording=self.is_recorded):
+            array = view(arrays.made[self.source], self.op, *indices, **attrs)
+        array.tracks &= self.tracks
+        return array if self.is_writable else array.protected()
+
+
+_Recipe = _Input | _Output | _Detached | _View
+
+
+class Results(NamedTuple):
+    """How to make a call's results from its graph's inputs and outputs."""
+
+    recipes: list[_Recipe]
+    chosen: list[int]
+
+    def of(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> list[Array]:
+        arrays = _Arrays(inputs, outputs, [])
+        for recipe in self.recipes:
+            arrays.made.append(recipe.make(arrays))
+        return [arrays.made[position] for position in self.chosen]
+
+    @property
+    def are_the_outputs(self) -> bool:
+        plain = [_Output(position) for position in range(len(self.chosen))]
+        return self.recipes == plain
+
+
+def plan_results(capture: Capture, results: Sequence[Array]) -> tuple[list[Array], Results]:
+    """What the graph must compute, and how the results follow. It may add ops to the capture."""
+    capture.show(results)
+    positions = {array: position for position, array in enumerate(capture.inputs)}
+    buffers = Counter(array.buffer for array in set(results))
+    outputs: list[Array] = []
+    recipes: list[_Recipe] = []
+    made: dict[Array, int] = {}
+
+    def computed(array: Array) -> _Output:
+        outputs.append(array)
+        return _Output(len(outputs) - 1)
+
+    def size(leaf: Any) -> Any:
+        attrs = {"shape": (), "value": leaf, "dtype": INT64}
+        return computed(apply(full, (), attrs)) if type(leaf) is TracedSize else leaf
+
+    def own(array: Array) -> _Output:
+        order, stored = None if array.is_contiguous else order_of(array), array
+        if order is not None:
+            with changed(recording=capture.is_recording or array.entry is not None):
+                stored = transpose(array, axes=order)
+        return _Output(computed(stored).position, order, array.is_writable, array.buffer.is_scalar)
+
+    def shared(array: Array) -> _Recipe:
+        source, version, was_recording = capture.sharing.origins[array]
+        if array.step is None:
+            return _Detached(made[source])
+        op, indices, attrs = array.step
+        is_recorded = was_recording or array.buffer.recorded > version
+        flags = is_recorded, array.is_writable, array.tracks
+        return _View(made[source], op, [*map(computed, indices)], map_leaves(size, attrs), *flags)
+
+    for result in results:
+        lineage = list(capture.sharing.lineage(result))
+        is_alone = lineage[-1] not in positions and buffers[result.buffer] == 1
+        if is_alone and result.is_contiguous:
+            del lineage[1:]  # No write could tell it from an array of its own.
+        for array in reversed(lineage):
+            if array in made:
+                continue
+            if array in positions:
+                recipes.append(_Input(positions[array]))
+            else:
+                recipes.append(own(array) if array is lineage[-1] else shared(array))
+                if array.variable is not None:
+                    capture.abandon("it attaches a gradient to one of its results")
+            made[array] = len(made)
+    return outputs, Results(recipes, [made[result] for result in results])
