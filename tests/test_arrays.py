@@ -117,10 +117,11 @@ def test_indexing_and_assignment_follow_numpy(key):
 
 
 @pytest.mark.parametrize("make", [np.array, nd.array])
-def test_contiguous_selections_share_memory_and_others_copy(make):
+def test_selections_that_share_memory_and_those_that_copy(make):
     x = make(numpy.zeros((3, 4), "float32"))
-    shared, copied = [x[1], x[0:2], x[1, 0:2], x.detach()], [x[:, 1], x[::2], x.T, x[[1]], x + 0]
-    (shared if make is nd.array else copied).append(x.reshape(-1))
+    shared, copied = [x[1], x[0:2], x[1:2, 1:3], x.reshape(-1), x.detach()], [x[[1]], x + 0]
+    (copied if make is nd.array else shared).extend([x[:, 1], x[::2], x.T])
+    (shared if make is nd.array else copied).append(x[1, 1])
     x[:] = 1
     assert all(view.asnumpy().all() for view in shared)
     assert not any(other.asnumpy().any() for other in copied)
@@ -165,8 +166,8 @@ def test_writing_rows_one_by_one_does_not_copy_the_array():
 
 def test_dlpack_shares_memory_both_ways():
     x = np.zeros(3)
-    earlier, theirs = x.reshape(3), numpy.from_dlpack(x)
-    later = x.reshape(3)
+    earlier, theirs = x.copy(), numpy.from_dlpack(x)
+    later = x.copy()
     x[:] = np.ones(3)
     x += 1
     assert (theirs.tolist(), earlier.tolist(), later.tolist()) == ([2] * 3, [0] * 3, [0] * 3)
@@ -177,11 +178,6 @@ def test_dlpack_shares_memory_both_ways():
     assert source.tolist() == ours.tolist() == [1, 2]
     nd.from_dlpack(x.to_dlpack_for_write())[:] = 9
     assert x.tolist() == [9] * 3
-
-
-def test_strided_memory_is_refused_rather_than_copied():
-    with pytest.raises(ValueError, match="contiguous"):
-        np.from_dlpack(numpy.zeros((2, 3)).T)
 
 
 def test_devices():

@@ -139,10 +139,12 @@ def test_integers_and_booleans_keep_numpys_dtype(function, dtype):
     assert_close(result, expected)
 
 
-def test_einsum_gives_a_new_array():
-    a = mx.np.ones(3)
-    mx.np.einsum("i->i", a)[0] = 5
-    assert_close(a, numpy.ones(3))
+def test_einsum_that_adds_nothing_gives_a_view():
+    a = mx.np.zeros((2, 2))
+    mx.np.einsum("ii->i", a)[:] = 5
+    mx.np.einsum("ij->ji", a)[0, 1] = 1
+    mx.np.einsum("ij->i", a)[:] = 9
+    assert a.tolist() == [[5, 0], [1, 5]]
 
 
 def test_scalar_operand_keeps_double_precision():

@@ -84,6 +84,7 @@ def generate(seed, inputs, length=14):
         except (AttributeError, IndexError, TypeError, ValueError):
             continue
         is_small = all(x.size < 200 and numpy.abs(x).max(initial=0) < 50 for x in values)
+        is_small &= "'ii" not in line or values[-1].size > 0  # NumPy then checks no length.
         # NumPy lets a scalar's `flat` and `fill` change a copy.
         if is_small and not any(
             line.startswith((f"{name}.flat", f"{name}.fill"))

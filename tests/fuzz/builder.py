@@ -97,6 +97,10 @@ class Builder:
         if any(call[n].size > _LARGEST for call in self._calls for n in defines if n in call):
             raise Unsuitable
         self.lines.append(line)
+        protected = [self[name] for name in self.read_only if name in self._calls[0]]
+        for name in (name for name in defines if name in self._calls[0]):
+            if any(numpy.may_share_memory(self[name], each) for each in protected):
+                self.read_only.add(name)
         read = _NAME.findall(line) if defines else ()
         self.unused = [*(name for name in self.unused if name not in read), *defines]
         self.names += defines

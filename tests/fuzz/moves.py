@@ -257,9 +257,7 @@ def risking(b):
 @move(2)
 def viewing(b):
     x = b.pick(ranks=_ARRAYS)
-    view = b.let(f"{x}[{b.choice('0, ...', '-1, ...', '1:', ':2', '0, 1:')}]")
-    if x in b.read_only:
-        b.read_only.add(view)
+    b.let(f"{x}[{b.choice('0, ...', '-1, ...', '1:', '0, 1:', '::-2', '..., 1', _key(b, x))}]")
 
 
 @move(5)
@@ -464,9 +462,8 @@ def nesting(b):
         (b.names, b.lines, b.unused, b.read_only), b.is_nested = outer, False
     if not results:
         raise Unsuitable
-    # A compiled block returns arrays of its own, never views.
-    name, copies = b.fresh("inner"), ", ".join(f"np.copy({result})" for result in results)
-    body = [f"    {line}" for line in [*lines, f"return [{copies}]"]]
+    name = b.fresh("inner")
+    body = [f"    {line}" for line in [*lines, f"return [{', '.join(results)}]"]]
     definition = ["@block", f"def {name}({', '.join(given)}):", *body]
     b.run("\n".join(definition))
     b.lines += definition

@@ -108,37 +108,39 @@ _CONTROL = SimpleNamespace(
 )
 
 
-def _typed(function, default):
+def _typed(function, default, is_numpys):
     """With opgraft's documented dtypes: floats are as wide as the widest given, or the default."""
 
     def call(*args, **kwargs):
-        result = numpy.array(function(*args, **kwargs), order="C")
+        result = function(*args, **kwargs)
+        if not (is_numpys and isinstance(result, numpy.ndarray | numpy.generic)):
+            result = numpy.array(result, order="C")
         if result.dtype.kind != "f":
             return result
         given = [x.dtype for x in leaves(args) if hasattr(x, "dtype")]
         floats = [numpy.finfo(dtype).dtype for dtype in given if dtype.kind in "fc"]
         if floats:
-            return result.astype(numpy.result_type(*floats))
+            return result.astype(numpy.result_type(*floats), copy=False)
         if result.dtype == "float16":  # NumPy's choice for the smallest integers.
             args = map_leaves(lambda x: x.astype(default) if hasattr(x, "dtype") else x, args)
             result = function(*args, **kwargs)
-        return numpy.array(result, default)
+        return result.astype(default)
 
     return call
 
 
 class _Typed:
-    def __init__(self, module, default):
-        self._module, self._default = module, default
+    def __init__(self, module, default, is_numpys):
+        self._module, self._options = module, (default, is_numpys)
 
     def __getattr__(self, name):
         found = getattr(self._module, name)
         if name in ("astype", "array"):  # These are told their dtype.
             typed = found
         elif name == "reciprocal":  # NumPy's would round to an integer.
-            typed = _typed(lambda x: 1 / x, self._default)
+            typed = _typed(lambda x: 1 / x, *self._options)
         else:
-            typed = (_typed if callable(found) else _Typed)(found, self._default)
+            typed = (_typed if callable(found) else _Typed)(found, *self._options)
         setattr(self, name, typed)
         return typed
 
@@ -177,7 +179,10 @@ def library(is_wide=False):
     }
     return {
         **floats,
-        **{name: _Typed(module, floats["float32"]) for name, module in modules.items()},
+        **{
+            name: _Typed(module, floats["float32"], module is numpy)
+            for name, module in modules.items()
+        },
         "sample": _sample,
         "block": lambda function: function,
         "noise": lambda x: numpy.full_like(x, 0.5),  # Only its shape and dtype mean anything.

@@ -196,7 +196,8 @@ class Array(Operand):
 
     def protected(self) -> Array:
         """Make this array read-only."""
-        self.layout = self.place._replace(is_writable=False)
+        if is_dense(self.buffer.data):
+            self.layout = self.place._replace(is_writable=False)
         return self
 
     def refresh(self) -> None:

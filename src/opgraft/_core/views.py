@@ -32,6 +32,8 @@ from opgraft._core.types import Attrs, DType, Shape, Tensor, map_leaves
 
 def view(x: Array, op: Op, *indices: Array, **attrs: Any) -> Array:
     """`op` of `x` and 0-d `indices`, on the memory of `x` wherever NumPy's result would be."""
+    if x.buffer.is_scalar and op.put_back is None:  # No write could reach the scalar.
+        x = BUILT_IN["identity"](x)
     buffer = x.buffer
     if state.tracer is not None or profilers or type(buffer.data) is not ndarray:
         return share(op(x, *indices, **attrs), x, op, *indices, **attrs)

@@ -61,6 +61,11 @@ def _store(target: Array, source: Array) -> None:
 
 def _write_through(view: Array, source: Array) -> None:
     """Update each base in turn, up to the array that they all are views of."""
+    base = view.base
+    while state.recording and base is not None and base.base is not None:
+        if not base.tracks and base.origin() is None:  # Else its other elements become constants.
+            base.seen = view.seen = -1
+        base = base.base
     view.refresh()
     if state.tracer is not None and sizes_of(source.shape) != sizes_of(view.shape):
         source = BUILT_IN["broadcast_to"](source, shape=view.shape)  # They need not always agree.

@@ -17,7 +17,7 @@ import numpy
 from opgraft._core.array import Array, apply
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import UNPLACED, Device, share_memory
-from opgraft._core.dim import Dim, Size, is_static
+from opgraft._core.dim import Dim, Size, is_at_least, is_static
 from opgraft._core.errors import Location, UnsupportedError, user_location
 from opgraft._core.op import BUILT_IN, Op
 from opgraft._core.size import as_plain, example_of, is_size_of, size_within, traced
@@ -67,6 +67,7 @@ class Capture(Tracer[Array]):
         self.is_disturbed = False  # The refusal may be due to another thread.
         self.is_specialised = False  # The code read a length that was meant to be variable.
         self.is_exact = False  # It holds only for arguments of just these lengths and strides.
+        self.has_inspected = False  # The code may have asked whether two inputs share memory.
         self.sharing = Sharing()
         self.guards: dict[int, Callable[[], bool]] = {}  # The graph holds while all are true.
         self.references: dict[Array, Array] = {}  # Inputs that stand for another input itself.
@@ -175,12 +176,13 @@ class Capture(Tracer[Array]):
 
     def viewed(self, view: Array, source: Array) -> None:
         super().viewed(view, source)
-        self.sharing.add(view, source)
+        self.sharing.sources[view] = source
         if self.refusal is None:
             self._hold(view, value := self._held[view][0])
             # With a length of 1, a transposed array and what is computed from it pass for C order.
-            pairs = zip(value.shape, view.actual_shape, strict=True)
-            self.is_exact |= any(n == 1 and not is_static(size) for size, n in pairs)
+            if not source.is_contiguous or (view.step and view.step.op is BUILT_IN["transpose"]):
+                pairs = zip(value.shape, view.actual_shape, strict=True)
+                self.is_exact |= any(n == 1 and not is_at_least(1, size) for size, n in pairs)
 
     def may_share(self, array: Array, source: Array) -> None:
         super().may_share(array, source)
@@ -189,6 +191,7 @@ class Capture(Tracer[Array]):
 
     def inspect(self, array: Array) -> None:
         super().inspect(array)
+        self.has_inspected = True
         if self.refusal is None:
             self.value(array)
             self._tie(self._sizes(array))

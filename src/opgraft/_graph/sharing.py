@@ -8,15 +8,6 @@ from typing import NamedTuple
 
 from opgraft._core.array import Array
 from opgraft._core.dim import Size
-from opgraft._core.state import state
-
-
-class Origin(NamedTuple):
-    """How the traced code came by a view or a detached array."""
-
-    source: Array
-    version: int  # Of their buffer.
-    was_recording: bool
 
 
 class Doubt(NamedTuple):
@@ -31,17 +22,15 @@ class Doubt(NamedTuple):
 
 class Sharing:
     def __init__(self) -> None:
-        self.origins: weakref.WeakKeyDictionary[Array, Origin] = weakref.WeakKeyDictionary()
+        # What each view, or detached array, was made from.
+        self.sources: weakref.WeakKeyDictionary[Array, Array] = weakref.WeakKeyDictionary()
         self._doubts: weakref.WeakKeyDictionary[Array, Doubt] = weakref.WeakKeyDictionary()
-
-    def add(self, view: Array, source: Array) -> None:
-        self.origins[view] = Origin(source, view.buffer.version, state.recording)
 
     def lineage(self, array: Array) -> Iterator[Array]:
         """`array`, the array that it was made a view of, and so on."""
         yield array
-        while array in self.origins:
-            yield (array := self.origins[array].source)
+        while array in self.sources:
+            yield (array := self.sources[array])
 
     def first_of(self, array: Array) -> Array:
         """The last of the `lineage`."""

@@ -46,7 +46,7 @@ class Flags:
 
     @property
     def owndata(self) -> bool:
-        return self._of.base is None
+        return _root(self._of) is self._of
 
     @property
     def writeable(self) -> bool:
@@ -99,7 +99,7 @@ class MemoryMethods(BaseArray):
     @property
     def base(self) -> Self | None:
         """The array that owns the memory of this view, or None if this is no view."""
-        if (root := self._array.root) is self._array:
+        if (root := _root(self._array)) is self._array:
             return None
         owner = None if root.owner is None else root.owner()
         if owner is None or owner._array is not root:
@@ -215,6 +215,12 @@ class MemoryMethods(BaseArray):
         if self.device._is_gpu:
             raise KindError("the array is not in the host's memory; copy it there with asnumpy()")
         return dlpack.exposed(self._array)
+
+
+def _root(array: Array) -> Array:
+    if state.tracer is not None:
+        state.tracer.abandon("it asks which array owns some memory")
+    return array.root
 
 
 def _references(array: Array) -> int:

@@ -15,16 +15,16 @@ import numpy
 from opgraft._core.array import contiguous
 from opgraft._core.backward import conjugated
 from opgraft._core.dim import may_equal
-from opgraft._core.errors import ArgumentError, no_gradient
+from opgraft._core.errors import ArgumentError, MissingGradientError
 from opgraft._core.layout import extent, may_overlap, whole
 from opgraft._core.namespace import namespace_of
 from opgraft._core.op import primitive
-from opgraft._core.types import FLOAT32, INT64, Attrs, DType, Shape, Tensor, TensorType
+from opgraft._core.types import INT32, INT64, Attrs, DType, Shape, Tensor, TensorType
 from opgraft._ops.create import full, iota, zeros
 from opgraft._ops.elementwise import imaginary_part, real_part
 from opgraft._ops.gather import take
 from opgraft._ops.index import ARRAY, embed, setitem
-from opgraft._ops.samples import real
+from opgraft._ops.samples import integers, real
 from opgraft._ops.shape import along, reshape, stack
 
 Strides = Sequence[int]
@@ -140,13 +140,15 @@ def _regrouped(g: Tensor, _out: Tensor, _x: Tensor, *, dtype: DType) -> Tensor:
     """Only between complex numbers and pairs of real ones do the bytes keep their meaning."""
     kinds = {dtype.kind, _x.dtype.kind}
     if not kinds <= {"f", "c"} or numpy.finfo(dtype).bits != numpy.finfo(_x.dtype).bits:
-        raise no_gradient(f"a view of {_x.dtype} as {dtype}")
+        raise MissingGradientError(
+            f"a view of {_x.dtype} as {dtype} has no gradient; use astype(), or detach() it"
+        )
     return conjugated(reinterpret(conjugated(g), dtype=_x.dtype))
 
 
 reinterpret.derive(_regrouped)
 reinterpret.put_back = lambda x, part, *, dtype: reinterpret(part, dtype=x.dtype)
-reinterpret.sample(real(3, 4), dtype=FLOAT32)
+reinterpret.sample(integers(3, 4), dtype=INT32)
 
 
 def _as_complex(x: Tensor, *parts: Tensor) -> Tensor:

@@ -16,7 +16,6 @@ from opgraft._core.device_data import on_host
 from opgraft._core.layout import inverse_permutation
 from opgraft._core.op import Op
 from opgraft._core.size import TracedSize
-from opgraft._core.state import changed
 from opgraft._core.types import INT64, Attrs, map_leaves
 from opgraft._core.views import order_of, view
 from opgraft._graph.capture import Capture
@@ -44,17 +43,15 @@ class _Input:
 class _Output:
     position: int
     order: tuple[int, ...] | None = None  # The graph gives it transposed, as it lies in memory.
-    is_writable: bool = True
     is_scalar: bool = False
 
     def make(self, arrays: _Arrays) -> Array:
         array = arrays.outputs[self.position]
         if self.order is not None:
-            with changed(recording=True):
-                array = view(array, transpose, axes=inverse_permutation(self.order))
+            array = view(array, transpose, axes=inverse_permutation(self.order))
             array.base = array.step = None  # Nothing else is on its memory.
         array.buffer.is_scalar = self.is_scalar
-        return array if self.is_writable else array.protected()
+        return array
 
 
 @dataclass
@@ -71,8 +68,6 @@ class _View:
     op: Op
     indices: list[_Output]
     attrs: Attrs  # With an `_Output` for each size that varies.
-    is_recorded: bool
-    is_writable: bool
     tracks: bool
 
     def make(self, arrays: _Arrays) -> Array:
@@ -80,14 +75,16 @@ class _View:
             return int(on_host(leaf.make(arrays).data)) if type(leaf) is _Output else leaf
 
         indices = [index.make(arrays) for index in self.indices]
-        attrs = map_leaves(number, self.attrs)
-        with changed(recording=self.is_recorded):
-            array = view(arrays.made[self.source], self.op, *indices, **attrs)
+        array = view(arrays.made[self.source], self.op, *indices, **map_leaves(number, self.attrs))
         array.tracks &= self.tracks
-        return array if self.is_writable else array.protected()
+        return array
 
 
-_Recipe = _Input | _Output | _Detached | _View
+class _Recipe(NamedTuple):
+    memory: _Input | _Output | _Detached | _View
+    is_protected: bool = False
+    # The output whose place on the tape it takes, since other results may be computed from it.
+    twin: int | None = None
 
 
 class Results(NamedTuple):
@@ -98,13 +95,17 @@ class Results(NamedTuple):
 
     def of(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> list[Array]:
         arrays = _Arrays(inputs, outputs, [])
-        for recipe in self.recipes:
-            arrays.made.append(recipe.make(arrays))
+        for memory, is_protected, twin in self.recipes:
+            arrays.made.append(array := memory.make(arrays))
+            if is_protected:
+                array.protected()
+            if twin is not None:
+                array.entry = outputs[twin].entry
         return [arrays.made[position] for position in self.chosen]
 
     @property
     def are_the_outputs(self) -> bool:
-        plain = [_Output(position) for position in range(len(self.chosen))]
+        plain = [_Recipe(_Output(position)) for position in range(len(self.chosen))]
         return self.recipes == plain
 
 
@@ -126,20 +127,26 @@ def plan_results(capture: Capture, results: Sequence[Array]) -> tuple[list[Array
         return computed(apply(full, (), attrs)) if type(leaf) is TracedSize else leaf
 
     def own(array: Array) -> _Output:
-        order, stored = None if array.is_contiguous else order_of(array), array
-        if order is not None:
-            with changed(recording=capture.is_recording or array.entry is not None):
-                stored = transpose(array, axes=order)
-        return _Output(computed(stored).position, order, array.is_writable, array.buffer.is_scalar)
+        order = None if array.is_contiguous else order_of(array)
+        stored = array if order is None else transpose(array, axes=order)
+        return _Output(computed(stored).position, order, array.buffer.is_scalar)
 
-    def shared(array: Array) -> _Recipe:
-        source, version, was_recording = capture.sharing.origins[array]
+    def shared(array: Array) -> _Detached | _View:
+        source = made[capture.sharing.sources[array]]
         if array.step is None:
-            return _Detached(made[source])
+            return _Detached(source)
         op, indices, attrs = array.step
-        is_recorded = was_recording or array.buffer.recorded > version
-        flags = is_recorded, array.is_writable, array.tracks
-        return _View(made[source], op, [*map(computed, indices)], map_leaves(size, attrs), *flags)
+        return _View(source, op, [*map(computed, indices)], map_leaves(size, attrs), array.tracks)
+
+    def recipe(array: Array, is_own: bool) -> _Recipe:
+        if array.variable is not None:
+            capture.abandon("it attaches a gradient to one of its results")
+        memory = own(array) if is_own else shared(array)
+        is_rebuilt = type(memory) is _View or (is_own and not array.is_contiguous)
+        has_twin = is_rebuilt and (capture.is_recording or array.entry is not None)
+        return _Recipe(
+            memory, not array.is_writable, computed(array).position if has_twin else None
+        )
 
     for result in results:
         lineage = list(capture.sharing.lineage(result))
@@ -147,13 +154,9 @@ def plan_results(capture: Capture, results: Sequence[Array]) -> tuple[list[Array
         if is_alone and result.is_contiguous:
             del lineage[1:]  # No write could tell it from an array of its own.
         for array in reversed(lineage):
-            if array in made:
-                continue
-            if array in positions:
-                recipes.append(_Input(positions[array]))
-            else:
-                recipes.append(own(array) if array is lineage[-1] else shared(array))
-                if array.variable is not None:
-                    capture.abandon("it attaches a gradient to one of its results")
-            made[array] = len(made)
+            if array in positions and array not in made:
+                recipes.append(_Recipe(_Input(positions[array])))
+            elif array not in made:
+                recipes.append(recipe(array, array is lineage[-1]))
+            made.setdefault(array, len(made))
     return outputs, Results(recipes, [made[result] for result in results])

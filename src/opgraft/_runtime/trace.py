@@ -55,6 +55,7 @@ class Trace:
         learnt = (*self.captured, *(arrays[position] for position in weights))
         steady = {capture.inputs[array] for array in learnt if array not in capture.updates}
         self.graph_op, self.layout = GraphOp(graph, name, capture.device, steady), layout
+        self._has_inspected, self._count = capture.has_inspected, len(arrays)
         self._guards = list(capture.guards.values())
         self._updates = [
             (result, positions[array], is_recorded)
@@ -75,6 +76,11 @@ class Trace:
 
     def accepts(self, arguments: Sequence[Array]) -> bool:
         """A graph takes its inputs to be separate, which matters once it writes to one."""
+        if (
+            self._has_inspected
+            and len({x.buffer for x in (*arguments, *self.captured)}) < self._count
+        ):
+            return False
         return not self._updates or self._are_separate([*arguments, *self.captured])
 
     def _are_separate(self, inputs: Sequence[Array]) -> bool:

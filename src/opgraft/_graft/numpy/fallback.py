@@ -101,7 +101,7 @@ class OfficialCall(Gradient):
                 tracer.abandon(f"it calls {official.name}")
             for operand in operands:
                 tracer.read(operand, official.name)
-        for position, operand, place in self._windows or ():
+        for position, operand, place in (self._windows or ()) if fixed_shapes else ():
             outputs[position] = self._shared(outputs[position], operands[operand], place)
         return _filled(self.layout, outputs)
 

@@ -7,12 +7,22 @@ from collections.abc import Callable, Sequence
 
 import numpy
 
+from opgraft._arrays.indexing import as_bound
 from opgraft._arrays.likes import AxisLike, ShapeLike
 from opgraft._arrays.promotion import as_shape
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import state
-from opgraft._core.types import Shape, as_axes, as_axis, broadcast_shapes, leaves, with_axis
+from opgraft._core.types import (
+    BOOL,
+    INT64,
+    Shape,
+    as_axes,
+    as_axis,
+    broadcast_shapes,
+    leaves,
+    with_axis,
+)
 from opgraft._core.views import share, view
 from opgraft._operators.numpy import shapes
 from opgraft._operators.numpy.creation import copied, full
@@ -20,6 +30,8 @@ from opgraft._operators.numpy.viewing import viewing
 from opgraft._operators.table import Nested, numeric
 from opgraft._ops import index
 from opgraft._ops import shape as ops
+from opgraft._ops.elementwise import astype, equal
+from opgraft._ops.reduce import cumsum, sum_
 
 
 def _require_ndim(x: Array, ndim: int) -> None:
@@ -85,6 +97,24 @@ def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
     parts = index.unstack(x, axis=axis, count=count) if count else []  # They share one gradient.
     pairs = zip(parts, keys, strict=True)
     return tuple(share(y, x, index.getitem, key=key) if y.ndim else y for y, key in pairs)
+
+
+@numeric(gives_views=True)
+def trim_zeros(filt: Nested, trim: str = "fb", axis: AxisLike = None) -> Array:
+    """A view without the zeros at the front, at the back, or at both ends of some axes."""
+    if type(filt) is not Array or not filt.ndim or trim.lower() not in ("f", "b", "fb", "bf"):
+        return NotImplemented
+    key, is_set = [index.ALL] * filt.ndim, astype(filt, BOOL)
+    for each in as_axes(axis, filt.ndim):
+        others = tuple(other for other in range(filt.ndim) if other != each)
+        line = sum_(astype(is_set, INT64), axes=others, keepdims=False)
+        front, back = (
+            sum_(astype(equal(cumsum(x, axis=0), 0), INT64), axes=(0,), keepdims=False)
+            for x in (line, index.flip(line, 0))
+        )
+        start = as_bound(front) if "f" in trim.lower() else None
+        key[each] = slice(start, as_bound(line.shape[0] - back) if "b" in trim.lower() else None)
+    return view(filt, index.getitem, key=tuple(key))
 
 
 @numeric()

@@ -11,7 +11,7 @@ from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._core.array import Array
 from opgraft._core.device_data import is_dense, unwrapped
 from opgraft._core.errors import ArgumentError
-from opgraft._core.layout import Layout
+from opgraft._core.layout import Layout, memory_order
 from opgraft._core.state import state
 from opgraft._core.types import as_dtype
 from opgraft._core.views import depend_on_contiguity, in_order, order_of, view, viewed
@@ -79,6 +79,9 @@ def reshape(
 def ravel(a: Array, order: str = "C") -> Array:
     """The elements as a vector: a view if they are contiguous in that order, or else a copy."""
     axes = axes_in(order, a.ndim, a)
+    if order in ("K", "k") and a.layout is not None:  # An axis that repeats stays in its place.
+        pairs = zip(a.layout.shape, a.layout.strides, strict=True)
+        axes = memory_order(tuple(n if stride else 1 for n, stride in pairs), a.layout.strides)
     a = a if list(axes) == sorted(axes) else view(a, ops.transpose, axes=axes)
     source = a if a.is_contiguous else in_order(a, None)
     depend_on_contiguity(source, a)
@@ -97,12 +100,15 @@ def _define_sharing(name: str, certainty: str) -> None:
     def function(a: Nested, b: Nested, /, max_work: Any = None) -> bool:
         arrays = [x for x in (a, b) if type(x) is Array]
         if state.tracer is not None:
-            state.tracer.abandon(f"it calls {name}")
+            for x in arrays:
+                state.tracer.inspect(x)
         # Arrays that only hold the same data part at the first write.
         if len({x.buffer for x in arrays}) != 1 or len(arrays) < 2:
             devices = {x.buffer.device._is_gpu if type(x) is Array else False for x in (a, b)}
             if len(devices) > 1 or not all(x.buffer.shared for x in arrays):
                 return False
+        if state.tracer is not None:
+            state.tracer.abandon(f"it calls {name} on two parts of the same memory")
         if not all(is_dense(x.buffer.data) for x in arrays):
             return True
         raw = (unwrapped(x.data) if type(x) is Array else x for x in (a, b))
