@@ -115,3 +115,15 @@ def test_first_and_second_derivatives(seed, runner):
         assert bend.item() == pytest.approx((after - 2 * at + before) / step**2, 1e-2, 1e-2), (
             program
         )
+
+
+@pytest.mark.parametrize("seed", SEEDS[:10])
+def test_on_a_gpu(seed, runner, gpu):
+    program, arguments = case(seed)
+    run, data = runner(program), matrices(SHAPES[0])
+    expected = expected_outcome(program, arguments, data)
+    for _ in range(2):
+        with gpu:
+            actual = outcome(run, arguments, *map(np.array, data))
+        for got, wanted in zip(actual, expected, strict=True):
+            assert_close(got, wanted, 1e-9)

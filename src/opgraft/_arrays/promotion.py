@@ -10,12 +10,13 @@ import array
 import functools
 import operator
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any
 
 import numpy
 
 from opgraft._arrays import dlpack
+from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import Flat, Handle
 from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.mode import mode
@@ -36,7 +37,6 @@ from opgraft._core.types import (
     DType,
     Shape,
     as_dtype,
-    leaves,
 )
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype, identity
@@ -83,7 +83,7 @@ def as_array(
         return filled((), value, dtype or _default(_SCALAR_RANKS[type(value)], floats), device)
     if isinstance(value, numpy.ndarray | numpy.generic):
         return from_host(value, as_dtype(value.dtype) if dtype is None else dtype, device, order)
-    if isinstance(value, list | tuple) and holds(value, (Handle, Array, TracedSize)):
+    if isinstance(value, list | tuple) and any(map(_is_ours, one_of_each_type(value))):
         parts = promoted(*map(as_numeric, value), at_least=dtype)
         common = result_type(*parts)
         return as_array(stack([as_array(part, common) for part in parts], 0), dtype)
@@ -104,16 +104,25 @@ def as_array(
     return from_host(host, dtype, device, order)
 
 
+def _is_ours(value: object) -> bool:
+    return isinstance(value, Handle | Array) or type(value) is TracedSize
+
+
 def _listed_dtype(numbers: Iterable[object], numpys: DType, floats: DType) -> DType:
     """NumPy's choice for nested lists, except that Python's own numbers widen nothing."""
-    kinds = _kinds_in(numbers)
-    if any(issubclass(kind, numpy.ndarray) for kind in kinds):
+    kinds = list(map(type, one_of_each_type(numbers)))
+    if not all(issubclass(kind, numpy.generic | int | float | complex) for kind in kinds):
         return numpys
     scalars = [kind for kind in kinds if issubclass(kind, numpy.generic)]
     if len(scalars) == len(kinds) > 0:
         return numpys
     default = _default(_RANKS[numpys.kind], floats)
     return functools.reduce(join, map(numpy.dtype, scalars), default)
+
+
+def has_doubles(arguments: Iterable[object]) -> bool:
+    """Whether there is a NumPy scalar in double precision. MXNet 2.0 would round it."""
+    return not dialect.is_2 and any(type(x) in (numpy.float64, numpy.complex128) for x in arguments)
 
 
 def is_buffer(value: object) -> bool:
@@ -144,14 +153,17 @@ def is_scipy_sparse(value: object) -> bool:
     return module is not None and bool(module.issparse(value))
 
 
-def holds(nested: Iterable[object], kinds: type | tuple[type, ...]) -> bool:
-    """Whether there is an instance of `kinds` in nested lists."""
-    return any(issubclass(kind, kinds) for kind in _kinds_in(nested))
+def one_of_each_type(nested: Iterable[object]) -> Collection[object]:
+    """Samples of what nested lists hold."""
+    items = [0] if isinstance(nested, range) else nested
+    found = dict(zip(map(type, items), items, strict=True))
+    if list in found or tuple in found:
+        return one_of_each_type([x for item in items for x in _inner_samples(item)])
+    return found.values()
 
 
-def _kinds_in(nested: Iterable[object]) -> set[type]:
-    found: set[type] = {int} if isinstance(nested, range) else set(map(type, nested))
-    return set(map(type, leaves(nested))) if found & {list, tuple} else found
+def _inner_samples(item: Any) -> Collection[object]:
+    return one_of_each_type(item) if type(item) in (list, tuple) else (item,)
 
 
 def filled(shape: Shape, value: complex, dtype: DType, device: Device = UNPLACED) -> Array:

@@ -158,12 +158,17 @@ def blame(error: Exception, operator: str, operands: Iterable[Any]) -> Exception
     if kind is None or hasattr(error, "_opgraft_settled"):
         return error
     reason = getattr(error, "_reason", None) or str(error).strip()
-    arrays = (x for x in operands if hasattr(x, "shape") and not isinstance(x, numpy.dtype | type))
+    arrays = (x for x in operands if _is_numeric(x))
     received = ", ".join(map(describe, arrays))
     blamed = error if isinstance(error, MXNetError) else kind()
     blamed.args = (f"{operator}: {reason}" + (f" (received {received})" if received else ""),)
     blamed._reason = reason
     return blamed.with_traceback(error.__traceback__)
+
+
+def _is_numeric(value: Any) -> bool:
+    dtype = None if isinstance(value, type) else getattr(value, "dtype", None)
+    return hasattr(value, "shape") and isinstance(dtype, numpy.dtype | type)
 
 
 def describe(value: Any) -> str:

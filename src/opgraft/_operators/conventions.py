@@ -107,6 +107,13 @@ def _msort(call: Call, a: object) -> Any:
     return call(a, 0)
 
 
+@_words("np", "full")
+def _full(call: Call, shape: object, fill_value: object, *args: Any, **kwargs: Any) -> Any:
+    """A NumPy scalar has a dtype for the array to keep. Beside an array it counts as Python's."""
+    is_typed = isinstance(fill_value, numpy.generic) and not dialect.is_2
+    return call(shape, numpy.array(fill_value) if is_typed else fill_value, *args, **kwargs)
+
+
 @_words("np", "result_type")
 def _result_type(call: Call, *operands: object) -> DType:
     """The dtype that an operator gives, where NumPy's promotion would widen a float."""

@@ -2,26 +2,36 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from opgraft._core.array import Array, apply, box, contiguous
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device
+from opgraft._core.dim import is_static
 from opgraft._core.errors import MissingGradientError
+from opgraft._core.layout import inverse_permutation
 from opgraft._core.op import ZERO, Call, Gradient, Op, Reach
 from opgraft._core.process.locks import Lock
 from opgraft._core.shortcuts import run_graph
 from opgraft._core.state import state
 from opgraft._core.storage import DENSE, any_storage, stype_of
 from opgraft._core.types import Tensor, TensorType
+from opgraft._core.views import layout_of, order_of, view
 from opgraft._graph.ir import Graph, Node, Value, placeholder, schedule
 from opgraft._graph.rewrite import Rewriter
 from opgraft._ops.elementwise import overwrite
+from opgraft._ops.shape import transpose
 from opgraft._passes.kinship import Kinship
 from opgraft._passes.pipeline import Lowering, values_among
 from opgraft._passes.vjp import vjp
 from opgraft._runtime.program import Program, Spent
+
+Axes = tuple[int, ...]
+_REMEMBERED_ORDERS = 8
+_WORTH_A_GRAPH = 1 << 14  # Elements. Fewer are copied in less time than a view takes to make.
 
 
 class Request(NamedTuple):
@@ -49,6 +59,7 @@ class GraphOp:
         self.lowering: Lowering
         self._forward: Program | None = None
         self._gradients: dict[tuple[bool, ...], GraphGradient] = {}
+        self._transposed = functools.lru_cache(_REMEMBERED_ORDERS)(self._for_orders)
         self._op = Op(
             name,
             self._run,
@@ -62,6 +73,10 @@ class GraphOp:
         device = self.device
         results = NotImplemented if state.tracer else run_graph(self._op, arrays, attrs, device)
         if results is NotImplemented:
+            if any(orders := tuple(map(_stored_order, arrays, self.source.inputs))):
+                pairs = zip(arrays, orders, strict=True)
+                stored = [view(x, transpose, axes=order) if order else x for x, order in pairs]
+                return self._transposed(orders)(stored, **attrs)
             results = apply(self._op, arrays, attrs, device)
         return results[: len(self.source.outputs)]
 
@@ -83,9 +98,34 @@ class GraphOp:
                     self._gradients[wanted] = GraphGradient(self, wanted)
         return self._gradients[wanted]
 
+    def _for_orders(self, orders: tuple[Axes | None, ...]) -> GraphOp:
+        """The same graph, for inputs that are given as they lie in memory."""
+        source, inputs = self.source, {value: value for value in self.source.inputs}
+        for value, order in zip(source.inputs, orders, strict=True):
+            if order:
+                inputs[value] = placeholder(transpose.infer(value.type, axes=order))  # type: ignore[misc]
+        rewriter = Rewriter(inputs.values(), lambda _node: None)
+        for value, order in zip(source.inputs, orders, strict=True):
+            if order:
+                restored = transpose(inputs[value], axes=inverse_permutation(order))
+                (rewriter.copies[value],) = rewriter.values([restored])
+        copy = rewriter.graph(source)
+        graph = Graph(tuple(inputs.values()), copy.outputs, copy.effects)
+        return GraphOp(graph, self.name, self.device, {inputs[value] for value in self._steady})
+
     def _run(self, *inputs: Any, spent: Spent = ()) -> Sequence[Any]:
         program = self._forward or self.forward
         return list(map(contiguous, program.run(inputs, program.is_due(), spent)))
+
+
+def _stored_order(array: Array, value: Value) -> Axes | None:
+    """The order of a large transposed array's axes. Kernels would get a copy of any other."""
+    if array.is_contiguous or state.tracer or not is_static(*value.shape):
+        return None
+    if math.prod(array.actual_shape) < _WORTH_A_GRAPH:
+        return None
+    stored = layout_of(array, transpose, axes=(order := order_of(array)))
+    return order if stored is not None and stored.is_contiguous else None
 
 
 class _Residuals(NamedTuple):

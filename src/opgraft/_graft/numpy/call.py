@@ -9,9 +9,9 @@ from typing import Any, TypeGuard
 
 import numpy
 
-from opgraft._arrays.handle import Handle
+from opgraft._arrays.handle import Flat, Handle
 from opgraft._arrays.mode import is_np_default_dtype
-from opgraft._arrays.promotion import as_array, promoted
+from opgraft._arrays.promotion import as_array, has_doubles, promoted
 from opgraft._core.array import Array, device_of, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.process.forks import uses_blas
@@ -57,6 +57,7 @@ _SIZING = frozenset(
     """M N axes axis axis1 axis2 bins count deg dimensions indices_or_sections k key m n new_shape
     num obj offset pad_width repeats reps shape start window_shape""".split()  # noqa: SIM905
 )
+_NUMPYS_OWN = (numpy.ndarray, numpy.generic, numpy.poly1d, type, TracedSize)
 # These keywords say how to compute or store a result, and not what it is.
 _INCIDENTAL = ("casting", "copy", "kind", "like", "order", "signature", "subok")
 
@@ -180,7 +181,7 @@ class Fallback:
         if state.tracer is not None and any(callable(x) and not isinstance(x, type) for x in given):
             state.tracer.abandon(f"it gives {self.name} a Python function")
         operands = [leaf for leaf in given if type(leaf) in (Array, TracedSize)]
-        if is_np_default_dtype():
+        if is_np_default_dtype() or has_doubles(given):
             is_typed |= not any(type(x) is Array and x.dtype.kind in "fc" for x in operands)
         call = OfficialCall(self.official, args, kwargs, keeps_dtype=is_typed or self.mutates)
         is_fixed = self._has_fixed_shapes(named) and TracedSize not in map(type, operands)
@@ -243,10 +244,12 @@ class Fallback:
 
 def _as_operand(leaf: object) -> object:
     """NumPy's arrays are copied, since their owner may change them before backward."""
-    if isinstance(leaf, Handle):
-        return leaf._array
-    is_numeric = type(leaf) is numpy.ndarray and leaf.dtype.kind in "biufc"
-    return from_host(leaf) if is_numeric else leaf
+    if isinstance(leaf, Handle | Flat):
+        return as_array(leaf)
+    is_foreign = hasattr(leaf, "__array__") and not isinstance(leaf, _NUMPYS_OWN)
+    values = numpy.asarray(leaf) if is_foreign else leaf
+    is_numeric = type(values) is numpy.ndarray and values.dtype.kind in "biufc"
+    return from_host(values) if is_numeric else leaf
 
 
 def _is_inexact(leaf: object) -> TypeGuard[Array]:

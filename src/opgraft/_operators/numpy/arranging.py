@@ -25,7 +25,7 @@ from opgraft._core.types import (
 )
 from opgraft._core.views import share, view
 from opgraft._operators.numpy import shapes
-from opgraft._operators.numpy.creation import copied, full
+from opgraft._operators.numpy.creation import copied, full, ordered
 from opgraft._operators.numpy.viewing import viewing
 from opgraft._operators.table import Nested, numeric
 from opgraft._ops import index
@@ -177,6 +177,7 @@ def roll(a: Array, shift: Nested, axis: AxisLike = None) -> Array:
         return NotImplemented
     if axis is None:
         return ops.reshape(roll(shapes.ravel(a), shift, 0), shape=a.shape)
+    like = a
     for steps, each in numpy.broadcast(shift, axis):
         along = as_axis(each, a.ndim)
         length = a.shape[along]
@@ -185,7 +186,7 @@ def roll(a: Array, shift: Nested, axis: AxisLike = None) -> Array:
         head = ops.narrow(a, axis=along, start=0, length=cut)
         tail = ops.narrow(a, axis=along, start=cut, length=length - cut)
         a = ops.concatenate(tail, head, axis=along)
-    return copied(a)
+    return ordered(copied(a), "K", like)
 
 
 @numeric()
@@ -211,10 +212,11 @@ def pad(
     is_simple = mode == "constant" and type(constant_values) in (int, float)
     if not is_simple or isinstance(pad_width, dict) or not _are_integers(pad_width):
         return NotImplemented
+    like = array
     for axis, widths in enumerate(numpy.broadcast_to(pad_width, (array.ndim, 2)).tolist()):
         if any(widths):
             before, after = (
                 full(with_axis(array.shape, axis, n), constant_values, array.dtype) for n in widths
             )
             array = ops.concatenate(before, array, after, axis=axis)
-    return copied(array)
+    return ordered(copied(array), "A", like)

@@ -10,7 +10,15 @@ from opgraft._arrays import dlpack
 from opgraft._arrays.dialect import dialect
 from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._arrays.mode import is_np_default_dtype, mode
-from opgraft._arrays.promotion import Numeric, as_array, as_shape, filled, holds, is_buffer
+from opgraft._arrays.promotion import (
+    Numeric,
+    as_array,
+    as_shape,
+    filled,
+    has_doubles,
+    is_buffer,
+    one_of_each_type,
+)
 from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
@@ -18,7 +26,7 @@ from opgraft._core.size import TracedSize
 from opgraft._core.state import state
 from opgraft._core.storage import is_sparse
 from opgraft._core.transfer import copy_to
-from opgraft._core.types import FLOAT32, INT64, DType, as_dtype
+from opgraft._core.types import FLOAT32, FLOAT64, INT64, DType, as_dtype
 from opgraft._core.views import depend_on_contiguity, order_of, view
 from opgraft._operators.numpy.memory import axes_in, lies_in
 from opgraft._operators.table import Nested, numeric
@@ -94,7 +102,7 @@ def _without_copying(
 def _has_dtype(given: object) -> bool:
     """False if it holds only Python's numbers, which have no width."""
     if isinstance(given, list | tuple):
-        return holds(given, Array if dialect.is_2 else (Array, numpy.ndarray, numpy.generic))
+        return any(map(_has_dtype, one_of_each_type(given)))
     is_typed = hasattr(given, "dtype") or hasattr(given, "__array__") or is_buffer(given)
     return type(given) is Array or (is_typed and type(given) is not TracedSize and not dialect.is_2)
 
@@ -239,8 +247,9 @@ def arange(
     """Evenly spaced values from `start` up to, and without, `stop`."""
     start, stop = (0, start) if stop is None else (start or 0, stop)
     step, device = 1 if step is None else step, usable_device(device)
+    floats = FLOAT64 if has_doubles((start, stop, step)) else mode.floats
     is_whole = is_np_default_dtype() and all(isinstance(n, int) for n in (start, stop, step))
-    dtype = dtype_or(dtype, INT64 if is_whole else mode.floats)
+    dtype = dtype_or(dtype, INT64 if is_whole else floats)
     if step == 0:
         raise ArgumentError("the step cannot be 0")
     if type(stop) is TracedSize and type(start) is int and start == 0 and step == 1:
