@@ -11,6 +11,7 @@ from opgraft._core.process.forks import no_fork as _no_fork
 if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
     from opgraft import (
         amp,
+        array_api,
         attribute,
         autograd,
         base,
@@ -125,6 +126,7 @@ __all__ = [
     "Device",
     "MXNetError",
     "amp",
+    "array_api",
     "attribute",
     "autograd",
     "base",

@@ -76,7 +76,7 @@ def as_array(
         return filled((), value, dtype or _default(_SCALAR_RANKS[type(value)], floats), device)
     if isinstance(value, numpy.ndarray | numpy.generic):
         return from_host(value, as_dtype(value.dtype) if dtype is None else dtype, device)
-    if isinstance(value, list | tuple) and _holds(value, (Handle, Array, TracedSize)):
+    if isinstance(value, list | tuple) and holds(value, (Handle, Array, TracedSize)):
         parts = promoted(*map(as_numeric, value), at_least=dtype)
         common = result_type(*parts)
         return as_array(stack([as_array(part, common) for part in parts], 0), dtype)
@@ -88,7 +88,7 @@ def as_array(
     if host.dtype.kind not in _RANKS:
         raise KindError(f"expected an array or numbers, not {type(value).__name__}")
     if dtype is None:
-        is_pythons = isinstance(value, list | tuple | range) and not _holds(value, numpy.ndarray)
+        is_pythons = isinstance(value, list | tuple | range) and not holds(value, numpy.ndarray)
         is_pythons = is_pythons and not _exceeds_int64(host)
         dtype = _default(_RANKS[host.dtype.kind], floats) if is_pythons else host.dtype
     return from_host(host, dtype, device)
@@ -118,7 +118,8 @@ def is_scipy_sparse(value: object) -> bool:
     return module is not None and bool(module.issparse(value))
 
 
-def _holds(nested: Iterable[object], kinds: type | tuple[type, ...]) -> bool:
+def holds(nested: Iterable[object], kinds: type | tuple[type, ...]) -> bool:
+    """Whether nested lists have any element of these classes."""
     if isinstance(nested, range):
         return False
     found = set(map(type, nested))

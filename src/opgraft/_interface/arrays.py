@@ -12,10 +12,10 @@ from opgraft._arrays.handle import ARRAY_CLASSES, blame_call
 from opgraft._arrays.likes import ArrayLike, DTypeLike, ShapeLike
 from opgraft._arrays.mode import mode
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.homes import namespaces
 from opgraft._core.types import DType, as_dtype
 from opgraft._core.write import write
 from opgraft._interface.base_array import BaseArray, with_in_place_operators
+from opgraft._interface.inspection import standard_namespace
 from opgraft._interface.methods import ClassicMethods, NumpyMethods
 from opgraft._operators.classic.shapes import reshape
 from opgraft._operators.lookup import function_at
@@ -75,7 +75,7 @@ class ndarray(NumpyMethods, BaseArray):
         return self.as_nd_ndarray().reshape(*lengths, **options).as_np_ndarray()
 
     def __array_namespace__(self, api_version: str | None = None) -> ModuleType:
-        return namespaces["np"]()
+        return standard_namespace(api_version)
 
     def __repr__(self) -> str:
         data = self._array.dense("repr()")

@@ -7,10 +7,10 @@ from types import ModuleType
 from opgraft._core.homes import namespaces
 
 
-def _numpy() -> ModuleType:
-    import opgraft.numpy as module
+def _array_api() -> ModuleType:
+    import opgraft.array_api as module
 
     return module
 
 
-namespaces["np"] = _numpy
+namespaces["array_api"] = _array_api
