@@ -223,5 +223,18 @@ each("xlogy xlog1py rel_entr kl_div huber pseudo_huber beta betaln",
      lambda c, f: (f, c.positive(2, 1), c.positive(3)), special)
 each("jv yv iv kv ive gammainc gammaincc",
      lambda c, f: (lambda x: f(1.5, x), c.positive(3)), special)
-each("betainc", lambda c, f: (lambda x: f(1.5, 2, x), c.real(3, low=0.1, high=0.9)), special)
+each("betainc betaincc betaincinv betainccinv fdtr fdtrc fdtri gdtr gdtrc hyp1f1",
+     lambda c, f: (lambda x: f(1.5, 2, x), c.real(3, low=0.1, high=0.9)), special)
+each("bdtr bdtrc bdtri nbdtr nbdtrc nbdtri lpmv",
+     lambda c, f: (lambda x: f(2, np.int64(5), x), c.real(3, low=0.1, high=0.9)), special)
+each("gammaincinv gammainccinv stdtr stdtrit chdtr chdtrc chdtri pdtr pdtrc pdtri yn expn",
+     lambda c, f: (lambda x: f(3, x), c.real(3, low=0.2, high=0.9)), special)
+each("exprel spence ellipe ellipk ellipkm1 k0e k1e sindg cosdg tandg cotdg cosm1",
+     lambda c, f: (f, c.real(4, low=0.2, high=0.9)), special)
+each("boxcox boxcox1p inv_boxcox inv_boxcox1p poch",
+     lambda c, f: (f, c.positive(2, 1), c.positive(3)), special)
+each("binom", lambda c, f: (f, c.positive(2, 1) + 2, c.positive(3)), special)
+each("radian", lambda c, f: (f, c.real(3), c.real(3), c.real(3)), special)
+each("expn", lambda c, f: (lambda x: f(0, x), c.positive(3)), special)
+each("hyp2f1", lambda c, f: (lambda x: f(0.5, 1.5, 3, x), c.real(3, low=-0.7, high=0.7)), special)
 # fmt: on

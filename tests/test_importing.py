@@ -60,7 +60,7 @@ def test_names_that_one_module_gets_from_another():
         "assert 'resize_fallback' in mx.operator.get_all_registered_operators()",
         "from opgraft.model import FeedForward; assert 'FeedForward' in dir(mx.model)",
         "assert mx.nd.Custom(mx.nd.ones(2), op_type='resize_fallback', new_shape=3).size == 3",
-        "assert mx.npx.relu([1.0]).__array_namespace__() is mx.np",
+        "assert mx.npx.relu([1.0]).__array_namespace__() is mx.array_api",
     )
 
 

@@ -105,7 +105,7 @@ def test_a_function_that_numpy_adds_later_has_a_value_and_refuses_backward():
 
 
 @pytest.mark.parametrize("wrap", [lambda function: function, Traced])
-@pytest.mark.parametrize("function", [special.struve, special.gammainc])
+@pytest.mark.parametrize("function", [special.struve, special.jv])
 def test_backward_without_a_rule_raises(function, wrap):
     x, block = variable([1, 2]), wrap(lambda x: function(x, 1.0))
     for _ in range(2):

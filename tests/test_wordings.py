@@ -141,7 +141,7 @@ def test_methods_of_np_arrays():
     assert [math.floor(x).tolist(), math.ceil(x).tolist()] == [[1, -3], [2, -2]]
     assert_close(round(x, 1), [1.3, -2.5])
     assert x.tile(2).shape == x.broadcast_to((2, 2)).ravel().shape == (4,)
-    assert x.__array_namespace__() is np
+    assert x.__array_namespace__() is mx.array_api
     x.reshape_view(2, 1)[0] = 7
     x[True, 1:] = 8
     assert x.tolist() == [7, 8]

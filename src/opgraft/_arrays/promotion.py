@@ -20,7 +20,7 @@ from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.mode import mode
 from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import UNPLACED, Device
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import ArgumentError, NotNumericError
 from opgraft._core.namespace import is_on_gpu
 from opgraft._core.sparse import CSR
 from opgraft._core.state import state
@@ -77,7 +77,8 @@ def as_array(
     if isinstance(value, numpy.ndarray | numpy.generic):
         return from_host(value, as_dtype(value.dtype) if dtype is None else dtype, device)
     if isinstance(value, list | tuple) and holds(value, (Handle, Array, TracedSize)):
-        parts = promoted(*map(as_numeric, value), at_least=dtype)
+        inner = join(floats, floats_beside(leaves(value))) if dtype is None else FLOAT64
+        parts = promoted(*(as_numeric(part, inner) for part in value), at_least=dtype)
         common = result_type(*parts)
         return as_array(stack([as_array(part, common) for part in parts], 0), dtype)
     if is_scipy_sparse(value):
@@ -86,7 +87,7 @@ def as_array(
         return as_array(identity(dlpack.imported(value)), dtype)
     host = numpy.asarray(value)
     if host.dtype.kind not in _RANKS:
-        raise KindError(f"expected an array or numbers, not {type(value).__name__}")
+        raise NotNumericError(f"expected an array or numbers, not {type(value).__name__}")
     if dtype is None:
         is_pythons = isinstance(value, list | tuple | range) and not holds(value, numpy.ndarray)
         is_pythons = is_pythons and not _exceeds_int64(host)
@@ -148,7 +149,9 @@ def result_type(*operands: Numeric) -> DType:
             rank = max(rank, _SCALAR_RANKS[type(operand)])
     if dtype is None:
         return _default(rank, mode.floats)
-    return dtype if rank <= _RANKS[dtype.kind] else join(dtype, _default(rank, mode.floats))
+    if rank <= _RANKS[dtype.kind]:
+        return dtype
+    return join(dtype, _default(rank, dtype if dtype.kind == "f" else mode.floats))
 
 
 def inexact(dtype: DType) -> DType:

@@ -56,6 +56,10 @@ class KindError(MXNetError, TypeError):
     """An argument has an unusable type or dtype."""
 
 
+class NotNumericError(KindError):
+    """Text, dates or Python's objects were given where an array is needed."""
+
+
 class WrongInputError(KindError, ValueError):
     """A `KindError` where MXNet raises a `ValueError`."""
 

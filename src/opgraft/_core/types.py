@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple
 import numpy
 
 from opgraft._core.dim import is_static, may_equal
-from opgraft._core.errors import ArgumentError, AxisError, KindError
+from opgraft._core.errors import ArgumentError, AxisError, KindError, NotNumericError
 
 # Anything that an `Op` accepts: raw data, an `Array` or a graph value. All have `shape`, `ndim`,
 # `dtype` and Python's arithmetic, so one gradient rule or decomposition serves all three.
@@ -71,7 +71,7 @@ def as_dtype(dtype: Any) -> DType:
     except TypeError:
         raise KindError(f"{dtype!r} is not a dtype; use a name such as 'float32'") from None
     if resolved.kind not in "biufc":
-        raise KindError(f"arrays hold booleans and numbers, not {resolved}")
+        raise NotNumericError(f"arrays hold booleans and numbers, not {resolved}")
     return resolved if resolved.isnative else resolved.newbyteorder("=")
 
 

@@ -81,6 +81,10 @@ class BaseArray(ArrayOrSymbol, Handle):
         """A copy of the values as a NumPy array."""
         return self._array.dense("asnumpy()").copy()
 
+    def to_numpy(self) -> numpy.ndarray:
+        """`numpy.asarray(self)`. Matplotlib takes a matrix without this for a list of rows."""
+        return self.__array__()
+
     def tolist(self) -> Any:
         return self._array.dense("tolist()").tolist()
 
@@ -103,10 +107,10 @@ class BaseArray(ArrayOrSymbol, Handle):
 
     def __float__(self) -> float:
         self._array.escape("float()")
-        return float(self._only("float()"))
+        return float(self._only("float()").item())
 
     def __int__(self) -> int:
-        return int(self._only("int()"))
+        return int(self._only("int()").item())
 
     def __complex__(self) -> complex:
         self._array.escape("complex()")
@@ -183,8 +187,10 @@ class BaseArray(ArrayOrSymbol, Handle):
         """A copy that is stored as "default", "csr" or "row_sparse"."""
         return _cast_storage(self, stype)
 
-    def to_device(self, device: Device) -> Self:
+    def to_device(self, device: Device, *, stream: None = None) -> Self:
         """This array if it is on `device`, otherwise a copy there."""
+        if stream is not None:
+            raise ArgumentError("a copy runs on the device's current stream; leave out `stream`")
         return self if usable_device(device) == self.device else self.copyto(device)
 
     def as_in_context(self, context: Device) -> Self:

@@ -12,7 +12,7 @@ from opgraft._core.homes import namespaces
 from opgraft._core.types import INT64, DType
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-"""Each revision keeps what the earlier ones promise, so one namespace serves them all."""
+"""The last serves for all: it differs from the others only in more names, and tuples for lists."""
 
 _DTYPES = """bool int8 int16 int32 int64 uint8 uint16 uint32 uint64
     float32 float64 complex64 complex128"""

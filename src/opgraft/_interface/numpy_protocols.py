@@ -9,6 +9,9 @@ from typing import Any
 import numpy
 
 from opgraft._arrays.handle import Handle, Symbolic
+from opgraft._arrays.host import read_only
+from opgraft._core.errors import NotNumericError
+from opgraft._core.types import leaves, map_leaves
 from opgraft._graft.numpy.operators import operator_for
 from opgraft._operators.gate import Entry, Gate
 
@@ -30,6 +33,11 @@ def _with_matrices(a: Any, b: Any) -> tuple[Any, Any]:
     return a, numpy.expand_dims(b, 0) if 1 < rank_b < rank_a else b
 
 
+def _as_numpys(leaf: object) -> object:
+    """Read-only, since a write to the copy would be lost."""
+    return read_only(leaf) if isinstance(leaf, Handle) else leaf
+
+
 class NumpyProtocols:
     """Each declines a call that involves another library's arrays, which then get their turn."""
 
@@ -47,7 +55,15 @@ class NumpyProtocols:
                 return NotImplemented
         if function is numpy.linalg.solve:
             args, kwargs = _with_matrices(*args, **kwargs), {}
-        return _gate(function)(args, dict(kwargs))
+        try:
+            return _gate(function)(args, dict(kwargs))
+        except NotNumericError:
+            # Only NumPy's arrays can hold the other operands, or the result.
+            ours = [x for x in leaves((args, kwargs)) if isinstance(x, Handle | Symbolic)]
+            if not ours or any(isinstance(x, Symbolic) for x in ours):
+                raise
+        args, kwargs = map_leaves(_as_numpys, (args, kwargs))
+        return function(*args, **kwargs)
 
     def __array_ufunc__(
         self, ufunc: numpy.ufunc, method: str, *inputs: object, **kwargs: object

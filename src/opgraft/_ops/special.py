@@ -10,6 +10,7 @@ from opgraft._core.op import ZERO, Op, Rule
 from opgraft._core.types import Tensor, TensorType, broadcast_shapes
 from opgraft._ops.chain import over, times
 from opgraft._ops.create import full
+from opgraft._ops.differences import Kernel, in_exponent, in_shape
 from opgraft._ops.elementwise import (
     absolute,
     erf,
@@ -22,6 +23,7 @@ from opgraft._ops.elementwise import (
     polygamma,
     sign,
     sqrt,
+    where,
 )
 from opgraft._ops.nn import clip, sigmoid
 
@@ -45,6 +47,10 @@ def _special(name: str, *rules: Rule) -> Op:
     op = SPECIAL[name] = Op(f"scipy.special.{name}", kernel, infer, opaque="it is SciPy's own")
     op.derive(*(rule or refuse for rule in rules))
     return op
+
+
+def _one(like: Tensor) -> Tensor:
+    return full.beside(like, shape=(), value=1, dtype=like.dtype)
 
 
 # The normal distribution.
@@ -111,6 +117,23 @@ _special(
     lambda g, out, a, b: times(g, out * (_psi(a) - _psi(a + b))),
     lambda g, out, a, b: times(g, out * (_psi(b) - _psi(a + b))),
 )
+_special(
+    "binom",
+    lambda g, out, n, k: times(g, out * (_psi(n + 1) - _psi(n - k + 1))),
+    lambda g, out, n, k: times(g, out * (_psi(n - k + 1) - _psi(k + 1))),
+)
+_special(
+    "poch",
+    lambda g, out, z, m: times(g, out * (_psi(z + m) - _psi(z))),
+    lambda g, out, z, m: times(g, out * _psi(z + m)),
+)
+_polygamma = _special("polygamma", None, lambda g, _out, n, x: times(g, _polygamma(n + 1, x)))
+_zeta = _special(
+    "zeta",
+    lambda g, _out, s, q: times(g, in_exponent(s, q)),
+    lambda g, _out, s, q: -times(g, s * _zeta(s + 1, q)),
+)
+_special("zetac", lambda g, _out, s: times(g, in_exponent(s)))
 
 
 def _gamma_density(a: Tensor, x: Tensor) -> Tensor:
@@ -121,9 +144,116 @@ def _beta_density(a: Tensor, b: Tensor, x: Tensor) -> Tensor:
     return exp(SPECIAL["xlogy"](a - 1, x) + SPECIAL["xlog1py"](b - 1, -x) - _betaln(a, b))
 
 
-_special("gammainc", None, lambda g, _out, a, x: times(g, _gamma_density(a, x)))
-_special("gammaincc", None, lambda g, _out, a, x: -times(g, _gamma_density(a, x)))
-_special("betainc", None, None, lambda g, _out, a, b, x: times(g, _beta_density(a, b, x)))
+def _student_density(df: Tensor, t: Tensor) -> Tensor:
+    return exp(-(df + 1) / 2 * log1p(t * t / df) - _betaln(df / 2, _one(df) / 2)) / sqrt(df)
+
+
+def _with_one_shape(name: str, density: Kernel, inverse: str, *, tail: str = "") -> None:
+    """A distribution function and its inverse, or with `tail` those of its upper tail."""
+    sign = -1 if tail else 1
+
+    def in_a(a: Tensor, x: Tensor) -> Tensor:
+        return in_shape(a, x, name=name, position=0)
+
+    _special(
+        tail or name,
+        lambda g, _out, a, x: sign * times(g, in_a(a, x)),
+        lambda g, _out, a, x: sign * times(g, density(a, x)),
+    )
+    _special(
+        inverse,
+        lambda g, out, a, _y: -times(g, over(in_a(a, out), density(a, out))),
+        lambda g, out, a, _y: sign * over(g, density(a, out)),
+    )
+
+
+def _with_two_shapes(tail: str, sign: int) -> None:
+    """The same for a tail of the beta distribution."""
+
+    def slope(position: int, a: Tensor, b: Tensor, x: Tensor) -> Tensor:
+        return in_shape(a, b, x, name="betainc", position=position)
+
+    _special(
+        tail,
+        lambda g, _out, a, b, x: sign * times(g, slope(0, a, b, x)),
+        lambda g, _out, a, b, x: sign * times(g, slope(1, a, b, x)),
+        lambda g, _out, a, b, x: sign * times(g, _beta_density(a, b, x)),
+    )
+    _special(
+        f"{tail}inv",
+        lambda g, out, a, b, _y: -times(g, over(slope(0, a, b, out), _beta_density(a, b, out))),
+        lambda g, out, a, b, _y: -times(g, over(slope(1, a, b, out), _beta_density(a, b, out))),
+        lambda g, out, a, b, _y: sign * over(g, _beta_density(a, b, out)),
+    )
+
+
+_with_one_shape("gammainc", _gamma_density, "gammaincinv")
+_with_one_shape("gammainc", _gamma_density, "gammainccinv", tail="gammaincc")
+_with_one_shape("stdtr", _student_density, "stdtrit")
+_with_two_shapes("betainc", 1)
+_with_two_shapes("betaincc", -1)
+
+# Hypergeometric functions, and those whose slopes they give without cancellation.
+
+_hyp1f1 = _special(
+    "hyp1f1", None, None, lambda g, _out, a, b, x: times(g, a / b * _hyp1f1(a + 1, b + 1, x))
+)
+_hyp2f1 = _special(
+    "hyp2f1",
+    None,
+    None,
+    None,
+    lambda g, _out, a, b, c, x: times(g, a * b / c * _hyp2f1(a + 1, b + 1, c + 1, x)),
+)
+
+
+def _exprel_slope(x: Tensor) -> Tensor:
+    return _hyp1f1(2 * _one(x), 3 * _one(x), x) / 2
+
+
+def _elliptic(a: float, b: float, m: Tensor) -> Tensor:
+    return _hyp2f1(a * _one(m), b * _one(m), 2 * _one(m), m) * (math.pi / 8)
+
+
+_exprel = _special("exprel", lambda g, _out, x: times(g, _exprel_slope(x)))
+_special("spence", lambda g, _out, x: -over(g, _exprel(log(x))))
+_special("ellipe", lambda g, _out, m: -times(g, _elliptic(0.5, 1.5, m)))
+_special("ellipk", lambda g, _out, m: times(g, _elliptic(0.5, 0.5, m) / (1 - m)))
+_special("ellipkm1", lambda g, _out, p: -times(g, _elliptic(0.5, 0.5, 1 - p) / p))
+
+
+def _legendre_slope(m: Tensor, v: Tensor, out: Tensor, x: Tensor) -> Tensor:
+    return ((v - m + 1) * _lpmv(m, v + 1, x) - (v + 1) * x * out) / (x * x - 1)
+
+
+_lpmv = _special(
+    "lpmv", None, None, lambda g, out, m, v, x: times(g, _legendre_slope(m, v, out, x))
+)
+
+
+def _box_cox(name: str, logarithm: Op) -> None:
+    """The transform is `t * exprel(power * t)`, where `t` is the logarithm."""
+
+    def in_value(x: Tensor, power: Tensor) -> Tensor:
+        return exp(times(power - 1, logarithm(x)))
+
+    def in_power(x: Tensor, power: Tensor) -> Tensor:
+        return logarithm(x) ** 2 * _exprel_slope(power * logarithm(x))
+
+    _special(
+        name,
+        lambda g, _out, x, power: times(g, in_value(x, power)),
+        lambda g, _out, x, power: times(g, in_power(x, power)),
+    )
+    _special(
+        f"inv_{name}",
+        lambda g, out, _y, power: over(g, in_value(out, power)),
+        lambda g, out, _y, power: -times(g, in_power(out, power) / in_value(out, power)),
+    )
+
+
+_box_cox("boxcox", log)
+_box_cox("boxcox1p", log1p)
 
 # Exponentials.
 
@@ -135,6 +265,14 @@ _special("cbrt", lambda g, out, _x: over(g, 3 * out * out))
 _special("exp1", lambda g, _out, x: -times(g, exp(-x) / x))
 _special("expi", lambda g, _out, x: times(g, exp(x) / x))
 
+
+def _previous_integral(n: Tensor, out: Tensor, x: Tensor) -> Tensor:
+    """`expn(n - 1, x)`, which SciPy lacks for an `n` of 0."""
+    return where(n < 1, out + out / x, _expn(absolute(n - 1), x))
+
+
+_expn = _special("expn", None, lambda g, out, n, x: -times(g, _previous_integral(n, out, x)))
+
 # Bessel functions. Each one's derivative is a mean of the two orders beside it.
 
 
@@ -145,10 +283,6 @@ def _bessel(name: str, below: int, above: int) -> None:
     op = _special(name, None, lambda g, _out, order, x: times(g, slope(order, x)))
     first = _special(f"{name[0]}1", lambda g, _out, x: times(g, slope(_one(x), x)))
     _special(f"{name[0]}0", lambda g, _out, x: times(g, above * first(x)))
-
-
-def _one(like: Tensor) -> Tensor:
-    return full.beside(like, shape=(), value=1, dtype=like.dtype)
 
 
 _bessel("jv", 1, -1)
@@ -166,3 +300,5 @@ def _scaled_slope(order: Tensor, out: Tensor, x: Tensor) -> Tensor:
 _ive = _special("ive", None, lambda g, out, order, x: times(g, _scaled_slope(order, out, x)))
 _i1e = _special("i1e", lambda g, out, x: times(g, _scaled_slope(_one(x), out, x)))
 _special("i0e", lambda g, out, x: times(g, _i1e(x) - sign(x) * out))
+_k0e = _special("k0e", lambda g, out, x: times(g, out - _k1e(x)))
+_k1e = _special("k1e", lambda g, out, x: times(g, out - _k0e(x) - out / x))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ from opgraft import numpy as np
 from opgraft.array_api._operands import Operand, floating, promoted
 from opgraft.numpy import ndarray
 
-__all__ = ["clip"]
+__all__ = ["clip", "sign"]
 
 
 def _define(count: int, prepared: Callable[..., list[Any]], names: str) -> None:
@@ -35,7 +36,7 @@ def _function(name: str, count: int, prepared: Callable[..., list[Any]]) -> Call
 
 _define(1, floating, "exp expm1 log log10 log1p log2 reciprocal sqrt")
 _define(1, floating, "acos acosh asin asinh atan atanh cos cosh sin sinh tan tanh")
-_define(1, promoted, "abs conj imag negative positive real sign square")
+_define(1, promoted, "abs conj imag negative positive real square")
 _define(1, promoted, "ceil floor round trunc isfinite isinf isnan signbit")
 _define(1, promoted, "bitwise_invert logical_not")
 _define(2, floating, "atan2 copysign divide hypot logaddexp nextafter")
@@ -48,3 +49,11 @@ _define(2, promoted, "logical_and logical_or logical_xor")
 def clip(x: ndarray, /, min: Operand | None = None, max: Operand | None = None) -> ndarray:
     """`x` limited to an interval, of which either end may be None. The dtype stays that of `x`."""
     return np.clip(x, min, max).astype(x.dtype, copy=False)
+
+
+def sign(x: ndarray, /) -> ndarray:
+    """`x / abs(x)`, or 0. So unlike NumPy it gives an infinite complex number no direction."""
+    signs = np.sign(x)
+    if signs.dtype.kind != "c":
+        return signs
+    return np.where(np.isfinite(x), signs, complex(math.nan, math.nan))

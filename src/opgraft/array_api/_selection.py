@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from opgraft import numpy as np
 from opgraft._core.errors import ArgumentError
-from opgraft.array_api._operands import Operand, promoted
+from opgraft.array_api._operands import Operand, default_dtype, promoted
 from opgraft.numpy import ndarray
 
 __all__ = [
@@ -54,6 +54,8 @@ def take_along_axis(x: ndarray, indices: ndarray, /, *, axis: int = -1) -> ndarr
 
 def where(condition: ndarray, x1: Operand, x2: Operand, /) -> ndarray:
     """`x1` where the condition holds and `x2` elsewhere."""
+    if not isinstance(x1, ndarray) and not isinstance(x2, ndarray):
+        x1 = np.array(x1, default_dtype(x1, x2), condition.device)
     return np.where(condition, *promoted(x1, x2))
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any as _Any
 
 from opgraft._arrays import dlpack as _dlpack
+from opgraft._arrays.mode import mode as _mode
 from opgraft._graft.python.custom_op.operator import built_in_functions as _built_in_functions
+from opgraft._interface import inspection as _inspection
 from opgraft._interface import namespace as _namespace
 from opgraft._interface.arrays import ndarray
 from opgraft._interface.runtime import seed as _seed
@@ -16,6 +18,12 @@ _namespace.submodule(__name__, "fft", "np.fft")
 _internal = _namespace.submodule(__name__, "_internal", "np._internal")
 vars(_internal).update(_built_in_functions(is_symbolic=False))
 _namespace.submodule(__name__, "random", "np.random").seed = _seed
+__array_api_version__ = _inspection.API_VERSIONS[-1]
+
+
+def __array_namespace_info__() -> _inspection.NamespaceInfo:
+    """Its capabilities, devices and dtypes. `opgraft.array_api` has the standard's defaults."""
+    return _inspection.NamespaceInfo(_mode.floats)
 
 
 def from_dlpack(x: _Any, /) -> ndarray:

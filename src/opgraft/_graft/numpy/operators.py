@@ -42,13 +42,13 @@ _OUTPUTS = {
 def _member(namespace: str, name: str) -> Any:
     if namespace not in MODULES or name.startswith("_") or name in _LEFT_OUT:
         return None
-    member = getattr(importlib.import_module(MODULES[namespace]), name, None)
-    return _unwrapped(member) if namespace == "special" else member
+    return _unwrapped(getattr(importlib.import_module(MODULES[namespace]), name, None))
 
 
 def _unwrapped(member: Any) -> Any:
     """With `SCIPY_ARRAY_API=1`, many names in `scipy.special` are wrappers of their ufuncs."""
-    return getattr(member, "__wrapped__", member)
+    inner = getattr(member, "__wrapped__", None)
+    return inner if isinstance(inner, numpy.ufunc) else member
 
 
 def _is_function(member: object) -> bool:
@@ -135,8 +135,7 @@ def _qualified(function: Any) -> str:
     if isinstance(getattr(function, "__self__", None), numpy.ufunc):
         return f"{_qualified(function.__self__)}.{name}"
     for module in MODULES.values():
-        member = getattr(sys.modules.get(module), "__dict__", {}).get(name)
-        if member is function or (module == "scipy.special" and _unwrapped(member) is function):
+        if _unwrapped(getattr(sys.modules.get(module), "__dict__", {}).get(name)) is function:
             return f"{module}.{name}"
     home = getattr(function, "__module__", None)
     return f"{home}.{name}" if home and home not in MODULES.values() else name

@@ -10,8 +10,7 @@ from opgraft._core.op import Op
 from opgraft._core.types import FLOAT64, Tensor, TensorType
 from opgraft._ops import random
 from opgraft._ops.chain import times
-
-_STEP = 1e-5  # Relative. It balances a central difference's error against rounding.
+from opgraft._ops.differences import distribution_slope
 
 
 def _slopes(draws: Tensor, alpha: Tensor) -> Tensor:
@@ -19,12 +18,8 @@ def _slopes(draws: Tensor, alpha: Tensor) -> Tensor:
     from scipy import special
 
     x, a = draws.astype(FLOAT64), alpha.astype(FLOAT64)
-    step = _STEP * numpy.minimum(a, numpy.sqrt(a))
-    # The nearer tail is the one whose digits are not lost beside 1.
-    lower = special.gammainc(a - step, x) - special.gammainc(a + step, x)
-    upper = special.gammaincc(a + step, x) - special.gammaincc(a - step, x)
     density = numpy.exp(special.xlogy(a - 1, x) - x - special.gammaln(a))
-    slopes = numpy.where(x < a, lower, upper) / (2 * step * density)
+    slopes = -distribution_slope(a, x, name="gammainc", position=0) / density
     return numpy.where(x == 0, 0, slopes).astype(draws.dtype)
 
 

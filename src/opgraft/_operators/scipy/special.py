@@ -7,6 +7,7 @@ from collections.abc import Callable
 from opgraft._arrays.promotion import Numeric, as_array, inexact, result_type
 from opgraft._core.array import Array
 from opgraft._core.op import Op, Rules
+from opgraft._operators.numpy.elementwise import sinc
 from opgraft._operators.table import Operator, register
 from opgraft._ops.special import SPECIAL
 
@@ -25,10 +26,19 @@ def _function(op: Op) -> Callable[..., Array]:
     def ternary(x1: Numeric, x2: Numeric, x3: Numeric, /) -> Array:
         return apply(x1, x2, x3)
 
+    def quaternary(x1: Numeric, x2: Numeric, x3: Numeric, x4: Numeric, /) -> Array:
+        return apply(x1, x2, x3, x4)
+
     assert isinstance(op.gradient, Rules)
-    functions: list[Callable[..., Array]] = [unary, binary, ternary]
+    functions: list[Callable[..., Array]] = [unary, binary, ternary, quaternary]
     return functions[len(op.gradient.rules) - 1]
 
 
-for _name, _op in SPECIAL.items():
-    register(Operator(f"_special_{_name}", _function(_op)), [f"special.{_name}"])
+def _zeta(x: Numeric, q: Numeric | None = None) -> Array:
+    """Hurwitz's function. Without `q` it is Riemann's, which SciPy computes in another way."""
+    return NotImplemented if q is None else _function(SPECIAL["zeta"])(x, q)
+
+
+_FUNCTIONS = {name: _function(op) for name, op in SPECIAL.items()} | {"sinc": sinc, "zeta": _zeta}
+for _name, _compute in _FUNCTIONS.items():
+    register(Operator(f"_special_{_name}", _compute), [f"special.{_name}"])

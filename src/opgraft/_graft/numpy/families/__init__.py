@@ -8,6 +8,7 @@ from opgraft._graft.numpy.families import (  # noqa: F401  (They fill the table.
     polynomials,
     rearrangements,
     selections,
+    special,
     statistics,
     steps,
     ufuncs,

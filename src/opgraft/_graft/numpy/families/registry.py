@@ -58,7 +58,9 @@ def models(
 
     def define(model: Function) -> Function:
         for name in names.split() or [model.__name__.strip("_")]:
-            MEMBERS[f"numpy.{name}"] = Member(family, model, least)
+            MEMBERS[name if name.startswith("scipy.") else f"numpy.{name}"] = Member(
+                family, model, least
+            )
         return model
 
     return define
