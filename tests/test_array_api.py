@@ -8,10 +8,10 @@ import operator
 import array_api_strict as strict
 import numpy
 import pytest
+from support import Traced, assert_close, assert_graph_matches_eager, draw, slope, variable
 
 import opgraft as mx
 from opgraft import array_api, autograd, gluon, np
-from support import Traced, assert_close, assert_graph_matches_eager, draw, slope, variable
 
 DTYPES = list(strict.__array_namespace_info__().dtypes())
 NOT_THE_STANDARDS = ("Device", "ArrayAPIStrictFlags", "__version__")

@@ -9,8 +9,6 @@ import numpy
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-
-from opgraft import autograd, np
 from support import (
     assert_close,
     assert_graph_matches_eager,
@@ -19,6 +17,8 @@ from support import (
     value_and_gradients,
     variable,
 )
+
+from opgraft import autograd, np
 
 
 @pytest.mark.usefixtures("interpreted_by_default")

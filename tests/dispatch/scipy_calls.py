@@ -20,10 +20,10 @@ from scipy import (
 )
 from scipy.optimize import elementwise
 from scipy.spatial.transform import RigidTransform, Rotation
+from support import Traced, assert_close, draw, slope, variable
 
 from dispatch import run
 from opgraft import array_api, autograd
-from support import Traced, assert_close, draw, slope, variable
 
 # Each operand is a 4 x 9 matrix of doubles between 0.1 and 0.9.
 X, Y, DIRECTION = (0.5 + 0.4 * draw(4, 9, seed=seed, dtype="float64") for seed in range(3))

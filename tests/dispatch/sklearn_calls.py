@@ -19,10 +19,10 @@ from sklearn import (
 )
 from sklearn.metrics import pairwise
 from sklearn.utils import extmath, multiclass
+from support import assert_close, draw
 
 import opgraft as mx
 from dispatch import run
-from support import assert_close, draw
 
 X, NOISE = 1.1 + draw(30, 4, dtype="float64"), draw(30, dtype="float64")
 TARGET = X @ [1, 0.2, 0.5, 2] + NOISE / 4

@@ -13,8 +13,8 @@ from opgraft._arrays.promotion import holds
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.namespace import is_on_gpu
+from opgraft._core.size import TracedSize
 from opgraft._core.types import DType, leaves
-from opgraft._graph.size import TracedSize
 from opgraft.array_api._dtypes import result_type
 from opgraft.array_api._operands import REAL, default_dtype
 from opgraft.numpy import ndarray
