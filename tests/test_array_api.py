@@ -136,9 +136,22 @@ def test_inspection_lists_the_gpus(machine):
     assert array_api.__array_namespace_info__().devices() == (mx.cpu(), mx.gpu(0), mx.gpu(1))
 
 
-def test_other_names_are_those_of_mx_np_with_doubles():
+def test_mx_np_takes_the_standards_names_and_keywords():
+    for path in standard_names():
+        ours, theirs = at(np, path), at(strict, path)
+        if inspect.isfunction(theirs):
+            wanted = inspect.signature(theirs).parameters.values()
+            keywords = {p.name for p in wanted if p.kind is p.KEYWORD_ONLY}
+            assert keywords <= inspect.signature(ours).parameters.keys(), path
+    assert np.astype(np.ones(1), "int8", device=mx.cpu(1)).device == mx.cpu(1)
+    assert np.fft.rfftfreq(5, dtype="float64").tolist() == [0, 0.2, 0.4]
+
+
+def test_other_names_and_calls_are_those_of_mx_np_with_doubles():
     assert array_api.median(array_api.arange(4)).dtype == "float64"
     assert array_api.linalg.norm(array_api.arange(4)).dtype == "float64"
+    assert array_api.where(array_api.arange(3) > 0)[0].tolist() == [1, 2]
+    assert array_api.zeros(2, None, "C").dtype == "float64"
     assert np.array([1, 2]).dtype == np.arange(3).dtype == "float32"
     assert not hasattr(array_api, "nothing") and not hasattr(array_api.special, "nothing")
 
@@ -211,7 +224,7 @@ OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt 
 def pairs(name, dtype):
     x = edges(dtype)
     is_count = "shift" in name or (name == "pow" and x.dtype.kind == "i")
-    return x[:, None], x[x >= 0] if is_count else x
+    return x[:, None], x[(x.real >= 0) & (x.imag >= 0)] if is_count else x
 
 
 @pytest.mark.parametrize("name", UNARY)
@@ -264,7 +277,8 @@ CALLS = {
     "argmax": lambda xp, x, y: (xp.argmax(x), xp.argmax(x, axis=-2, keepdims=True)),
     "argmin": lambda xp, x, y: (xp.argmin(x, keepdims=True), xp.argmin(x, axis=0)),
     "argsort": lambda xp, x, y: (xp.argsort(x), xp.argsort(x, axis=1, descending=True)),
-    "astype": lambda xp, x, y: (xp.astype(x, xp.bool), xp.astype(x, xp.complex128, device=x.device)),
+    "astype": lambda xp, x, y: (
+        xp.astype(x, xp.bool), xp.astype(x, xp.complex128, device=x.device)),
     "broadcast_arrays": lambda xp, x, y: xp.broadcast_arrays(x[0, ...], y[:, :1, :]),
     "broadcast_shapes": lambda xp, x, y: (xp.broadcast_shapes(x.shape, (4, 1, 1, 3)), x),
     "broadcast_to": lambda xp, x, y: xp.broadcast_to(x[:, :1, :], (2, 2, 4, 3)),

@@ -94,7 +94,7 @@ def test_numpy_computes_a_call_that_also_has_text_or_objects():
     with pytest.raises(NotImplementedError, match="would be incomplete"):
         y.backward()
     with pytest.raises(ValueError, match="read-only"):
-        numpy.take(["3", "4"], [0, 1], out=x)
+        numpy.concatenate([["3"], ["4"]], out=x, casting="unsafe")
 
 
 def test_to_numpy_cannot_cut_a_gradient_unnoticed():

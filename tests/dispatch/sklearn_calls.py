@@ -128,7 +128,9 @@ def check_estimator(estimator, y):
     with sklearn.config_context(array_api_dispatch=True):
         actual = results(converted(X), converted(y))
     assert actual and all(type(result) is mx.np.ndarray for result in actual)
-    assert_same(actual, results(X, y), 1e-10)
+    # A search for a minimum, without slopes, finds only half of the digits in NumPy too.
+    is_searched = isinstance(estimator, calibration.CalibratedClassifierCV)
+    assert_same(actual, results(X, y), 1e-7 if is_searched else 1e-10)
 
 
 def check_function(function, arguments, keywords):

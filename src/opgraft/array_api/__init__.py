@@ -1,16 +1,14 @@
 """The Python array API standard on `mx.np` arrays, which name this module as their namespace.
 
-Each function is one of `mx.np` with the standard's signature and defaults. Any other name of
-`mx.np` is here too, with float64 as its default dtype.
+Each function is one of `mx.np` with the standard's signature and defaults. Any other name or call
+goes to `mx.np` as it is, with float64 as the default dtype.
 """
 
 from __future__ import annotations
 
 from math import e, inf, nan, pi
-from typing import Any as _Any
 
 from opgraft import numpy as _np
-from opgraft._core.homes import adopt as _adopt
 from opgraft._interface import inspection as _inspection
 from opgraft.array_api import (
     _creation,
@@ -23,12 +21,12 @@ from opgraft.array_api import (
     linalg,
     special,
 )
+from opgraft.array_api._beyond import extend as _extend
 from opgraft.array_api._creation import *  # noqa: F403
 from opgraft.array_api._dtypes import *  # noqa: F403
 from opgraft.array_api._elementwise import *  # noqa: F403
 from opgraft.array_api._manipulation import *  # noqa: F403
 from opgraft.array_api._operands import REAL as _REAL
-from opgraft.array_api._operands import beyond_the_standard as _beyond_the_standard
 from opgraft.array_api._reductions import *  # noqa: F403
 from opgraft.array_api._selection import *  # noqa: F403
 from opgraft.array_api.linalg import matmul, matrix_transpose, tensordot, vecdot
@@ -40,10 +38,6 @@ newaxis = None
 def __array_namespace_info__() -> _inspection.NamespaceInfo:
     """The namespace's capabilities, devices and dtypes."""
     return _inspection.NamespaceInfo(_REAL)
-
-
-def __getattr__(name: str) -> _Any:
-    return _beyond_the_standard(_np, name)
 
 
 __all__ = [
@@ -64,4 +58,4 @@ __all__ = [
 ]
 __all__ += _creation.__all__ + _dtypes.__all__ + _elementwise.__all__
 __all__ += _manipulation.__all__ + _reductions.__all__ + _selection.__all__
-_adopt(__name__)
+__getattr__ = _extend(__name__, _np)

@@ -11,13 +11,12 @@ from opgraft._arrays.handle import Handle
 from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.promotion import holds
 from opgraft._core.device import Device
-from opgraft._core.errors import ArgumentError
 from opgraft._core.namespace import is_on_gpu
 from opgraft._core.size import TracedSize
 from opgraft._core.types import DType, leaves
+from opgraft._interface.arrays import ndarray
 from opgraft.array_api._dtypes import result_type
 from opgraft.array_api._operands import REAL, default_dtype
-from opgraft.numpy import ndarray
 
 __all__ = [
     "arange",
@@ -53,21 +52,13 @@ def asarray(
 ) -> ndarray:
     """An array of `obj`. Another library's memory is shared only with `copy=False`."""
     if isinstance(obj, Handle):
-        x = obj if isinstance(obj, ndarray) else np.reshape(obj, obj._array.shape)
-        dtype = _or(dtype, x.dtype)
-        if not copy and dtype == x.dtype and device in (None, x.device):
-            return x
-        if copy is False:
-            raise ArgumentError("another dtype or device needs a copy; leave out copy=False")
-        return np.array(x, dtype, device or x.device)
-    if copy is False:
-        data = obj if is_on_gpu(obj) else numpy.asarray(obj, copy=False)
-        return asarray(np.from_dlpack(data), dtype=dtype, device=device, copy=False)
+        return np.asarray(obj, dtype, device=device or obj._array.buffer.device, copy=copy)
     if holds([obj], (Handle, TracedSize)):
-        parts = (0 if type(leaf) is TracedSize else leaf for leaf in leaves(obj))
-        return np.array(obj, result_type(*parts) if dtype is None else dtype, device)
-    data = obj if is_on_gpu(obj) else numpy.asarray(obj, dtype)
-    return np.array(data, _or(dtype, data.dtype), device)
+        usual = result_type(*(0 if type(leaf) is TracedSize else leaf for leaf in leaves(obj)))
+    else:
+        obj = obj if is_on_gpu(obj) else numpy.asarray(obj, dtype, copy=None if copy else copy)
+        usual = obj.dtype
+    return np.asarray(obj, _or(dtype, usual), device=device, copy=copy)
 
 
 def from_dlpack(x: object, /, *, device: Device | None = None, copy: bool | None = None) -> ndarray:

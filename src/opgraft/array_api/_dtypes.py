@@ -11,8 +11,8 @@ from opgraft import numpy as np
 from opgraft._core.device import Device
 from opgraft._core.errors import KindError
 from opgraft._core.types import DType, as_dtype
+from opgraft._interface.arrays import ndarray
 from opgraft.array_api._operands import Operand, default_dtype
-from opgraft.numpy import ndarray
 
 __all__ = [
     "astype",
@@ -73,7 +73,7 @@ def astype(
     """`x` converted to `dtype`; without `copy`, itself if nothing would change."""
     if x.dtype.kind == "c" and as_dtype(dtype).kind in "iuf":
         raise KindError(f"{as_dtype(dtype)} cannot hold {x.dtype}; choose real(), imag() or abs()")
-    return (x if device is None else x.to_device(device)).astype(dtype, copy=copy)
+    return x.to_device(device or x.device).astype(dtype, copy=copy)
 
 
 def can_cast(from_: DType | ndarray, to: DType, /) -> builtins.bool:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from opgraft import numpy as np
+from opgraft._interface.arrays import ndarray
 from opgraft.array_api._operands import Operand, floating, promoted
-from opgraft.numpy import ndarray
 
 __all__ = ["clip", "sign"]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from opgraft import numpy as np
 from opgraft._arrays.likes import AxisLike, ShapeLike
-from opgraft.numpy import ndarray
+from opgraft._interface.arrays import ndarray
 
 __all__ = [
     "broadcast_arrays",
@@ -74,7 +74,7 @@ def repeat(x: ndarray, repeats: int | ndarray, /, *, axis: int | None = None) ->
 
 def reshape(x: ndarray, /, shape: ShapeLike, *, copy: bool | None = None) -> ndarray:
     """The same elements in another shape, as a view if possible."""
-    return np.reshape(x, shape) if copy is None else np.reshape(x, shape, copy=copy)
+    return np.reshape(x, shape, copy=copy)
 
 
 def roll(x: ndarray, /, shift: ShapeLike, *, axis: AxisLike = None) -> ndarray:

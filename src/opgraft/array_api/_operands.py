@@ -5,19 +5,16 @@ They are plain casts, and no change of mode, so that an exported model computes 
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from numbers import Integral
-from types import ModuleType
 from typing import Any
 
 import numpy
 
 from opgraft import numpy as np
-from opgraft._arrays.mode import use_np_default_dtype
 from opgraft._core.op import Function
 from opgraft._core.types import BOOL, FLOAT64, INT64, DType
-from opgraft.numpy import ndarray
+from opgraft._interface.arrays import ndarray
 
 Operand = ndarray | complex
 
@@ -63,11 +60,3 @@ def named(original: Callable[..., object]) -> Callable[[Function], Function]:
         return function
 
     return rename
-
-
-def beyond_the_standard(module: ModuleType, name: str) -> object:
-    """A name of `mx.np`. Libraries look for some, such as `median`, before they copy to NumPy."""
-    if name.startswith("_"):
-        raise AttributeError(f"the array API namespace has no attribute {name!r}")
-    found = getattr(module, name)
-    return use_np_default_dtype(found) if inspect.isfunction(found) else found

@@ -5,8 +5,8 @@ from __future__ import annotations
 from opgraft import numpy as np
 from opgraft._arrays.likes import AxisLike
 from opgraft._core.types import DType
+from opgraft._interface.arrays import ndarray
 from opgraft.array_api._operands import floating
-from opgraft.numpy import ndarray
 
 __all__ = [
     "all",

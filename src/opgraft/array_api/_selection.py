@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from opgraft import numpy as np
 from opgraft._core.errors import ArgumentError
+from opgraft._interface.arrays import ndarray
 from opgraft.array_api._operands import Operand, default_dtype, promoted
-from opgraft.numpy import ndarray
 
 __all__ = [
     "argsort",

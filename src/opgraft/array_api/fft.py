@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from opgraft import numpy as np
 from opgraft._arrays.likes import AxisLike
 from opgraft._core.device import Device
 from opgraft._core.types import DType
-from opgraft.array_api._operands import REAL, beyond_the_standard, floating, named
-from opgraft.numpy import ndarray
+from opgraft._interface.arrays import ndarray
+from opgraft.array_api._beyond import extend
+from opgraft.array_api._operands import REAL, floating, named
 
 __all__ = [
     "fft",
@@ -60,8 +60,7 @@ def _frequencies(compute: Callable[..., ndarray]) -> Callable[..., ndarray]:
     def function(
         n: int, /, *, d: float = 1.0, dtype: DType | None = None, device: Device | None = None
     ) -> ndarray:
-        frequencies = compute(n, np.array(d, REAL, device), device)  # They get the dtype of `d`.
-        return frequencies if dtype is None else frequencies.astype(dtype)
+        return compute(n, d, device, dtype=REAL if dtype is None else dtype)
 
     return function
 
@@ -84,5 +83,4 @@ def ifftshift(x: ndarray, /, *, axes: AxisLike = None) -> ndarray:
     return np.fft.ifftshift(x, axes)
 
 
-def __getattr__(name: str) -> Any:
-    return beyond_the_standard(np.fft, name)
+__getattr__ = extend(__name__, np.fft)

@@ -10,8 +10,9 @@ import numpy
 from opgraft import numpy as np
 from opgraft._arrays.likes import AxisLike
 from opgraft._core.types import DType
-from opgraft.array_api._operands import Operand, beyond_the_standard, floating
-from opgraft.numpy import ndarray
+from opgraft._interface.arrays import ndarray
+from opgraft.array_api._beyond import extend
+from opgraft.array_api._operands import Operand, floating
 
 __all__ = [
     "cholesky",
@@ -187,5 +188,4 @@ def _as_complex(x: ndarray) -> ndarray:
     return x.astype(numpy.promote_types(x.dtype, "complex64"))
 
 
-def __getattr__(name: str) -> Any:
-    return beyond_the_standard(np.linalg, name)
+__getattr__ = extend(__name__, np.linalg)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from opgraft._interface.arrays import ndarray
 from opgraft._operators.lookup import find, function_at
 from opgraft.array_api._operands import Operand, floating, named
-from opgraft.numpy import ndarray
 
 __all__: list[str] = []
 

@@ -21,6 +21,7 @@ from opgraft._arrays.promotion import (
     result_type,
 )
 from opgraft._core.array import Array
+from opgraft._core.device import Device
 from opgraft._core.op import BUILT_IN
 from opgraft._core.types import BOOL, FLOAT64, DType, as_dtype
 from opgraft._core.views import view
@@ -215,10 +216,15 @@ def imag(val: Array) -> Array:
 
 
 @numeric(gives_views=True, gives_arrays=True)
-def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True) -> Array:
-    """`x` converted to `dtype`."""
-    converted_x = ops.astype(x, as_dtype(dtype))
-    result = copied(x) if copy and converted_x is x else converted_x
+def astype(
+    x: Array, dtype: DTypeLike, /, *, copy: bool = True, device: Device | None = None
+) -> Array:
+    """`x` converted to `dtype`, and brought to `device`."""
+    result = ops.astype(x, as_dtype(dtype))
+    if device not in (None, x.buffer.device):
+        result = copied(result, device)
+    elif copy and result is x:
+        result = copied(x)
     result.buffer.is_scalar = x.buffer.is_scalar
     return result
 

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 
 import numpy
 
-from opgraft._arrays.likes import AxisLike
+from opgraft._arrays.likes import AxisLike, DTypeLike
 from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import Numeric, as_array, as_size, inexact, result_type
 from opgraft._core.array import Array, apply
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import FLOAT64, as_axis, with_axis
+from opgraft._operators.numpy.creation import dtype_or
 from opgraft._operators.numpy.linalg import rounded, working_dtype
 from opgraft._operators.table import numeric
 from opgraft._ops import fourier
@@ -173,21 +174,27 @@ _on_planes("fft.irfft2", irfftn)
 # Frequencies.
 
 
-def _per_unit(cycles: Array, n: int, spacing: Numeric) -> Array:
-    dtype = inexact(result_type(spacing)) if type(spacing) is Array else mode.floats
-    return astype(astype(cycles, FLOAT64) / (as_array(spacing, FLOAT64) * n), dtype)
+def _per_unit(cycles: Array, n: int, spacing: Numeric, dtype: DTypeLike) -> Array:
+    usual = inexact(result_type(spacing)) if type(spacing) is Array else mode.floats
+    return astype(
+        astype(cycles, FLOAT64) / (as_array(spacing, FLOAT64) * n), dtype_or(dtype, usual)
+    )
 
 
 @numeric("fft.fftfreq")
-def fftfreq(n: int, d: Numeric = 1.0, device: Device | None = None) -> Array:
+def fftfreq(
+    n: int, d: Numeric = 1.0, device: Device | None = None, *, dtype: DTypeLike = None
+) -> Array:
     """The frequency of each result of `fft`, for `n` points that are `d` apart."""
     n = _as_points(n)
     cycles = apply(iota, (), {"length": n}, usable_device(device))
-    return _per_unit(where(2 * cycles < n, cycles, cycles - n), n, d)
+    return _per_unit(where(2 * cycles < n, cycles, cycles - n), n, d, dtype)
 
 
 @numeric("fft.rfftfreq")
-def rfftfreq(n: int, d: Numeric = 1.0, device: Device | None = None) -> Array:
+def rfftfreq(
+    n: int, d: Numeric = 1.0, device: Device | None = None, *, dtype: DTypeLike = None
+) -> Array:
     """The frequency of each result of `rfft`, for `n` points that are `d` apart."""
     n = _as_points(n)
-    return _per_unit(apply(iota, (), {"length": n // 2 + 1}, usable_device(device)), n, d)
+    return _per_unit(apply(iota, (), {"length": n // 2 + 1}, usable_device(device)), n, d, dtype)

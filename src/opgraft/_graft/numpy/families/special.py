@@ -72,5 +72,5 @@ _formula(
 
 @models("elementwise", "scipy.special.multigammaln")
 def multigammaln(_: Known, a: Data, d: int) -> Values:
-    terms = sum(_special("gammaln", a - j / 2) for j in range(int(d)))
-    return terms + d * (d - 1) / 4 * math.log(math.pi)
+    terms = numpy.stack([_special("gammaln", a - j / 2) for j in range(int(d))])
+    return terms.sum(0) + d * (d - 1) / 4 * math.log(math.pi)
