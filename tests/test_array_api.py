@@ -480,6 +480,18 @@ def test_nans_and_empty_arrays():
     assert math.isnan(array_api.mean(empty)) and math.isnan(array_api.var(empty))
 
 
+def test_a_result_without_axes_is_an_array_like_any_other():
+    def masked(xp, x):
+        total = xp.sum(x)
+        total[total > 0] = xp.round(total[total > 0])
+        total[total < 0] = 7.0
+        return total * xp.asarray(total, copy=False)
+
+    x = numpy.array([0.5, 2.25])
+    assert compare(masked, x) and compare(masked, -x)
+    assert_graph_matches_eager(lambda x: masked(array_api, x), [x], [-x])
+
+
 def test_svd_is_full_by_default():
     shapes = [x.shape for x in array_api.linalg.svd(array_api.ones((2, 3)))]
     assert shapes == [(2, 2), (2,), (3, 3)]

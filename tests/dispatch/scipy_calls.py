@@ -1,6 +1,7 @@
 """SciPy's functions on `mx.np` arrays: NumPy's values, and a right gradient or an error."""
 
 import functools
+import tempfile
 import warnings
 
 import numpy
@@ -23,7 +24,7 @@ from scipy.spatial.transform import RigidTransform, Rotation
 from support import Traced, assert_close, draw, slope, variable
 
 from dispatch import run
-from opgraft import array_api, autograd
+from opgraft import array_api, autograd, gluon, util
 
 # Each operand is a 4 x 9 matrix of doubles between 0.1 and 0.9.
 X, Y, DIRECTION = (0.5 + 0.4 * draw(4, 9, seed=seed, dtype="float64") for seed in range(3))
@@ -88,6 +89,7 @@ WITH_GRADIENT = {
         zmap kruskal mannwhitneyu wilcoxon brunnermunzel fligner mood ansari chatterjeexi
         spearmanrho cramervonmises_2samp epps_singleton_2samp""",
         lambda f, x, y: f(space(x).reshape(x, (-1,)), space(x).reshape(y, (-1,)))),
+    "pearsonr of two points": lambda x, y: stats.pearsonr(x[0, :2], y[0, :2]),
     "ttest_1samp": lambda x, y: stats.ttest_1samp(x, 0.4, axis=1),
     "confidence interval": lambda x, y: stats.ttest_1samp(x, 0.4, axis=1).confidence_interval(),
     "Welch's statistic": lambda x, y: stats.ttest_ind(x, y, equal_var=False).statistic,
@@ -153,7 +155,7 @@ WITH_GRADIENT = {
     "Riemann's zeta": lambda x, y: special.zeta(x + 1),
     "Welch's p-value": lambda x, y: stats.ttest_ind(x, y, equal_var=False).pvalue,
 }
-# SciPy gives these to its compiled code, but for the last, whose gradient nobody has written.
+# SciPy gives these to its compiled code, but for the last, which has no rule for that argument.
 WITHOUT_GRADIENT = {
     **each(fft, "dct idst dctn", lambda f, x, y: f(x)),
     **each(signal, "convolve correlate convolve2d", lambda f, x, y: f(x, y[:2, :3])),
@@ -217,7 +219,17 @@ def hybridizes(call):
         assert_close(result, flat(call(x.copy(), y.copy()), numpy), 1e-9)
 
 
+def exports():
+    """A model file names a ufunc, which SciPy has replaced with a wrapper."""
+    x, block = array_api.asarray(X), Traced(lambda x: special.chdtr(3, x) + special.gammaln(x))
+    expected = block(x)
+    with tempfile.TemporaryDirectory() as folder, util.np_shape(), util.np_array():
+        graph, weights = block.export(f"{folder}/model")
+        assert_close(gluon.SymbolBlock.imports(graph, ["data"], weights)(x), expected, 1e-15)
+
+
 def checks():
+    yield "export", exports
     for name, call in WITH_GRADIENT.items():
         yield name, functools.partial(keeps_gradient, call)
         yield f"{name}, hybridized", functools.partial(hybridizes, call)

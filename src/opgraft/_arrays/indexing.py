@@ -91,6 +91,11 @@ def _gathered(x: Array, items: list[Any]) -> Array:
 
 
 def setitem(x: Array, key: object, value: object) -> None:
+    if x.buffer.is_scalar:  # It has no views, and a boolean key writes through one.
+        whole = identity(x)
+        setitem(whole, key, value)
+        write(x, whole)
+        return
     x, items = _with_axes_for_booleans(x, [] if key is Ellipsis else _items(key, x.ndim))
     part = as_array(value, x.dtype)
     if accelerators:

@@ -51,6 +51,9 @@ def asarray(
     copy: bool | None = None,
 ) -> ndarray:
     """An array of `obj`. Another library's memory is shared only with `copy=False`."""
+    is_fit = isinstance(obj, ndarray) and device in (None, obj.device)
+    if copy is False and is_fit and _or(dtype, obj.dtype) == obj.dtype:
+        return obj  # Even a scalar, of which `mx.np` would have to make an array.
     if isinstance(obj, Handle):
         return np.asarray(obj, dtype, device=device or obj._array.buffer.device, copy=copy)
     if holds([obj], (Handle, TracedSize)):
