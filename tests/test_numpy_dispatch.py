@@ -115,6 +115,14 @@ def test_backward_without_a_rule_raises(function, wrap):
             y.backward()
 
 
+@pytest.mark.parametrize(
+    "function", [special.jv, special.ive, lambda c, z: special.hyp2f1(1, 2, c, z)]
+)
+def test_a_special_function_takes_a_complex_argument_beside_real_parameters(function):
+    z = numpy.array([0.3 + 0.2j])
+    assert_close(function(1.5, np.array(z, z.dtype)), function(1.5, z), 1e-14)
+
+
 def test_a_rule_that_disagrees_with_numpy_raises(monkeypatch):
     member = MEMBERS["numpy.ediff1d"]._replace(model=lambda _, ary: ary[1:])
     monkeypatch.setitem(MEMBERS, "numpy.ediff1d", member)

@@ -292,8 +292,6 @@ _bessel("kv", -1, -1)
 
 
 def _scaled_slope(order: Tensor, out: Tensor, x: Tensor) -> Tensor:
-    if x.dtype.kind == "c":
-        raise no_gradient("scipy.special.ive", " for complex numbers")
     return (_ive(order - 1, x) + _ive(order + 1, x)) / 2 - sign(x) * out
 
 

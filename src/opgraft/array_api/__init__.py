@@ -9,6 +9,7 @@ from __future__ import annotations
 from math import e, inf, nan, pi
 
 from opgraft import numpy as _np
+from opgraft._core.homes import shelter as _shelter
 from opgraft._interface import inspection as _inspection
 from opgraft.array_api import (
     _creation,
@@ -59,3 +60,5 @@ __all__ = [
 __all__ += _creation.__all__ + _dtypes.__all__ + _elementwise.__all__
 __all__ += _manipulation.__all__ + _reductions.__all__ + _selection.__all__
 __getattr__ = _extend(__name__, _np)
+_shelter(__name__, _dtypes.FloatLimits, _dtypes.IntegerLimits, _selection.UniqueAllResult)
+_shelter(__name__, _selection.UniqueCountsResult, _selection.UniqueInverseResult)

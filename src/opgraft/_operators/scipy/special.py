@@ -11,10 +11,18 @@ from opgraft._operators.numpy.elementwise import sinc
 from opgraft._operators.table import Operator, register
 from opgraft._ops.special import SPECIAL
 
+# SciPy takes only one of their operands as complex, while an op gives them all one dtype.
+_PARTLY_REAL = {
+    SPECIAL[name]
+    for name in ("hyp1f1", "hyp2f1", "iv", "ive", "jv", "kv", "polygamma", "yv", "zeta")
+}
+
 
 def _function(op: Op) -> Callable[..., Array]:
     def apply(*operands: Numeric) -> Array:
         dtype = inexact(result_type(*operands))
+        if dtype.kind == "c" and op in _PARTLY_REAL:
+            return NotImplemented
         return op(*(as_array(x, dtype) for x in operands))
 
     def unary(x: Numeric, /) -> Array:
