@@ -105,7 +105,7 @@ def test_a_function_that_numpy_adds_later_has_a_value_and_refuses_backward():
 
 
 @pytest.mark.parametrize("wrap", [lambda function: function, Traced])
-@pytest.mark.parametrize("function", [special.struve, special.gammainc])
+@pytest.mark.parametrize("function", [special.struve, special.jv])
 def test_backward_without_a_rule_raises(function, wrap):
     x, block = variable([1, 2]), wrap(lambda x: function(x, 1.0))
     for _ in range(2):
@@ -113,6 +113,14 @@ def test_backward_without_a_rule_raises(function, wrap):
             y = block(x)
         with pytest.raises(NotImplementedError, match=f"scipy.special.{function.__name__} has no"):
             y.backward()
+
+
+@pytest.mark.parametrize(
+    "function", [special.jv, special.ive, lambda c, z: special.hyp2f1(1, 2, c, z)]
+)
+def test_a_special_function_takes_a_complex_argument_beside_real_parameters(function):
+    z = numpy.array([0.3 + 0.2j])
+    assert_close(function(1.5, np.array(z, z.dtype)), function(1.5, z), 1e-14)
 
 
 def test_a_rule_that_disagrees_with_numpy_raises(monkeypatch):

@@ -22,7 +22,7 @@ from opgraft._arrays.likes import ShapeLike
 from opgraft._arrays.mode import mode
 from opgraft._core.array import Array, Order, apply, from_host
 from opgraft._core.device import UNPLACED, Device
-from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.errors import ArgumentError, NotNumericError
 from opgraft._core.namespace import is_on_gpu
 from opgraft._core.size import TracedSize, as_plain
 from opgraft._core.sparse import CSR
@@ -37,6 +37,7 @@ from opgraft._core.types import (
     DType,
     Shape,
     as_dtype,
+    leaves,
 )
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype, identity
@@ -84,7 +85,8 @@ def as_array(
     if isinstance(value, numpy.ndarray | numpy.generic):
         return from_host(value, as_dtype(value.dtype) if dtype is None else dtype, device, order)
     if isinstance(value, list | tuple) and any(map(_is_ours, one_of_each_type(value))):
-        parts = promoted(*map(as_numeric, value), at_least=dtype)
+        inner = join(floats, floats_beside(leaves(value))) if dtype is None else FLOAT64
+        parts = promoted(*(as_numeric(part, inner) for part in value), at_least=dtype)
         common = result_type(*parts)
         return as_array(stack([as_array(part, common) for part in parts], 0), dtype)
     if is_scipy_sparse(value):
@@ -97,7 +99,7 @@ def as_array(
     if host.dtype == OBJECT and hasattr(value, "__array__"):  # A frame with columns of two kinds.
         host = numpy.array(host.tolist())
     if host.dtype.kind not in _RANKS:
-        raise KindError(f"expected an array or numbers, not {type(value).__name__}")
+        raise NotNumericError(f"expected an array or numbers, not {type(value).__name__}")
     if dtype is None:
         is_listed = isinstance(value, list | tuple | range) and not _exceeds_int64(host)
         dtype = _listed_dtype(value, host.dtype, floats) if is_listed else as_dtype(host.dtype)
@@ -186,7 +188,9 @@ def result_type(*operands: Numeric) -> DType:
             rank = max(rank, _SCALAR_RANKS[type(operand)])
     if dtype is None:
         return _default(rank, mode.floats)
-    return dtype if rank <= _RANKS[dtype.kind] else join(dtype, _default(rank, mode.floats))
+    if rank <= _RANKS[dtype.kind]:
+        return dtype
+    return join(dtype, _default(rank, dtype if dtype.kind == "f" else mode.floats))
 
 
 def inexact(dtype: DType) -> DType:

@@ -14,12 +14,12 @@ from opgraft._arrays.likes import ArrayLike, DTypeLike, ShapeLike
 from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.homes import namespaces
 from opgraft._core.state import call_traced, state
 from opgraft._core.types import DType, as_dtype
 from opgraft._core.views import share
 from opgraft._core.write import write
 from opgraft._interface.base_array import BaseArray, with_in_place_operators
+from opgraft._interface.inspection import standard_namespace
 from opgraft._interface.memory import MemoryMethods
 from opgraft._interface.methods import ClassicMethods, NumpyMethods
 from opgraft._operators.classic.shapes import reshape
@@ -124,7 +124,7 @@ class ndarray(NumpyMethods, MemoryMethods):
         return self.as_nd_ndarray().reshape(*lengths, **options).as_np_ndarray()
 
     def __array_namespace__(self, api_version: str | None = None) -> ModuleType:
-        return namespaces["np"]()
+        return standard_namespace(api_version)
 
     def __repr__(self) -> str:
         data = self._array.dense("repr()")
