@@ -45,6 +45,13 @@ def test_any_name_can_be_the_first_that_is_used():
     run_afresh(*(f"assert {name!r} in dir(mx); mx.{name}" for name in distinct.values()))
 
 
+def test_einops_takes_arrays_whichever_is_imported_first():
+    use = "assert einops.einsum(mx.np.ones((2, 3)), 'a b -> b').tolist() == [2] * 3"
+    run_afresh(f"import einops; {use}")
+    command = [sys.executable, "-c", f"import einops, opgraft as mx; {use}"]
+    subprocess.run(command, env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}, check=True)
+
+
 def test_an_unknown_name_is_an_attribute_error():
     with pytest.raises(AttributeError, match="no attribute 'gloun'"):
         mx.gloun  # noqa: B018

@@ -124,7 +124,7 @@ def setitem(x: Array, key: object, value: object) -> None:
 
 def _lies_at(part: Array, x: Array, key: Key) -> bool:
     """Whether `part` is the view `x[key]`, to the tape and to a trace too."""
-    if part.variable is not None or not (part.tracks and part.is_writable):
+    if part.base is None or part.variable is not None or not (part.tracks and part.is_writable):
         return False
     if state.tracer is None:
         return part.holder is x.holder and part.layout == layout_of(x, index.getitem, key=key)

@@ -84,7 +84,7 @@ def as_array(
         return filled((), value, dtype or _default(_SCALAR_RANKS[type(value)], floats), device)
     if isinstance(value, numpy.ndarray | numpy.generic):
         return from_host(value, as_dtype(value.dtype) if dtype is None else dtype, device, order)
-    if isinstance(value, list | tuple) and any(map(_is_ours, one_of_each_type(value))):
+    if isinstance(value, list | tuple) and holds_arrays(value):
         inner = join(floats, floats_beside(leaves(value))) if dtype is None else FLOAT64
         parts = promoted(*(as_numeric(part, inner) for part in value), at_least=dtype)
         common = result_type(*parts)
@@ -106,8 +106,10 @@ def as_array(
     return from_host(host, dtype, device, order)
 
 
-def _is_ours(value: object) -> bool:
-    return isinstance(value, Handle | Array) or type(value) is TracedSize
+def holds_arrays(nested: Iterable[object]) -> bool:
+    """Whether nested lists hold what the tape or a trace may be following."""
+    samples = one_of_each_type(nested)
+    return any(isinstance(x, Handle | Array) or type(x) is TracedSize for x in samples)
 
 
 def _listed_dtype(numbers: Iterable[object], numpys: DType, floats: DType) -> DType:

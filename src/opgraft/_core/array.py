@@ -70,17 +70,32 @@ class Array(Operand):
     Its operators have no front end's semantics; `NDArray` and `ndarray` each wrap one of these.
     """
 
+    __slots__ = (
+        "__weakref__",
+        "base",
+        "buffer",
+        "entry",
+        "layout",
+        "owner",
+        "seen",
+        "step",
+        "tracks",
+        "variable",
+    )
     rank = 3
-    base: Array | None = None  # The array that a view is an op on.
-    step: Step | None = None
-    seen = 0  # The buffer's version when a view last followed its base.
-    tracks = True  # A view of a variable has a gradient, though it was made before `record()`.
-    variable: Variable | None = None
-    owner: weakref.ref[Any] | None = None  # The public array, for its views to name.
+
+    # Only a view has the first three.
+    step: Step | None
+    seen: int  # The buffer's version when it last followed its base.
+    tracks: bool  # It has a variable's gradient, though it was made before `record()`.
+    owner: weakref.ref[Any]  # Once it has views: the public array that they name as their base.
 
     def __init__(self, buffer: Buffer, entry: Entry | None = None) -> None:
-        self.buffer, self.entry = buffer, entry
+        self.buffer = buffer
         self.layout: Layout | None = None  # None for the buffer's data as it is; never for a view.
+        self.base: Array | None = None  # The array that a view is an op on.
+        self.entry = entry
+        self.variable: Variable | None = None
 
     @property
     def data(self) -> Any:

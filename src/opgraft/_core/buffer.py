@@ -20,9 +20,7 @@ from opgraft._core.device_data import DeviceData, moved
 class Buffer:
     """The memory behind an array and all its views."""
 
-    version = 0  # Counts writes.
-    recorded = 0  # The version that the latest recorded write left.
-    is_scalar = False  # It stands for one of NumPy's scalars, which is a value and has no views.
+    __slots__ = ("data", "device", "is_scalar", "recorded", "shared", "version")
 
     def __init__(self, data: Any, device: Device = UNPLACED) -> None:
         """Data on a GPU stays there, and data on the host is copied to `device`."""
@@ -32,7 +30,9 @@ class Buffer:
             data = moved(data, device)
         self.data = data  # A contiguous NumPy array, sparse or device data, or a graph value.
         self.device = device
+        self.version = self.recorded = 0  # Counts writes, and was this at the last recorded one.
         self.shared = False  # Another library sees this memory, so it must not move.
+        self.is_scalar = False  # It stands for NumPy's scalar, which is a value and has no views.
 
     @property
     def is_writable(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,6 +10,8 @@ from typing import Any, NamedTuple
 from numpy import ndarray
 
 from opgraft._core.types import Attrs, DType, Shape
+
+_word_at = ctypes.c_size_t.from_address
 
 
 class Layout(NamedTuple):
@@ -62,7 +65,10 @@ def layout_in(memory: Any, view: Any, is_writable: bool = True) -> Layout | None
 
 
 def _address(data: Any) -> int:
-    return data.__array_interface__["data"][0] if type(data) is ndarray else data.data.ptr
+    """NumPy's C struct has it first, and its Python attributes take ten times as long."""
+    if type(data) is ndarray:
+        return _word_at(id(data) + object.__basicsize__).value
+    return data.data.ptr
 
 
 def memory_order(shape: Shape, strides: Sequence[int]) -> tuple[int, ...]:

@@ -6,25 +6,40 @@ returns NotImplemented, and has done nothing.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
+import numpy
 from numpy import ndarray
 
 from opgraft._core.array import QUIET, SAVED_REGARDLESS, Array, lean_record
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device
+from opgraft._core.layout import layout_in
 from opgraft._core.op import Op
 from opgraft._core.process.timing import is_untimed, profilers, timed
 from opgraft._core.state import state
-from opgraft._core.tape import Record
+from opgraft._core.tape import Entry, Record
 from opgraft._core.types import Attrs
+from opgraft._core.views import hang
 
 _NO_ATTRS: Attrs = {}
+_new = object.__new__
 # A graph may have hundreds of operands, and `map` with these runs no Python.
 _LAYOUT, _ENTRY = attrgetter("layout"), attrgetter("entry")
 _DATA, _IS_SHARED = attrgetter("buffer.data"), attrgetter("buffer.shared")
+
+
+def _result(data: ndarray, device: Device, entry: Entry | None) -> Array:
+    """`Array(Buffer(data, device), entry)`. The two constructors cost a tenth of a small op."""
+    buffer, array = _new(Buffer), _new(Array)
+    buffer.data, buffer.device = data, device
+    array.buffer, array.entry = buffer, entry
+    buffer.version = buffer.recorded = 0
+    buffer.shared = buffer.is_scalar = False
+    array.layout = array.base = array.variable = None
+    return array
 
 
 def run_unary(op: Op, x: Array) -> Any:
@@ -40,11 +55,9 @@ def run_unary(op: Op, x: Array) -> Any:
     if type(entry) is tuple and entry[0].released:
         entry = x.origin()
     if entry is None or not state.recording:
-        return Array(Buffer(result, buffer.device))
+        return _result(result, buffer.device, None)
     keep = Record if data.nbytes <= SAVED_REGARDLESS else lean_record
-    return Array(
-        Buffer(result, buffer.device), (keep(op, _NO_ATTRS, (entry,), [data], [result]), 0)
-    )
+    return _result(result, buffer.device, (keep(op, _NO_ATTRS, (entry,), [data], [result]), 0))
 
 
 def run_binary(op: Op, x: Array, y: Array | float, is_reflected: bool) -> Any:
@@ -76,10 +89,50 @@ def run_binary(op: Op, x: Array, y: Array | float, is_reflected: bool) -> Any:
     if type(result) is not ndarray:
         return NotImplemented
     if (first is None and second is None) or not state.recording:
-        return Array(Buffer(result, buffer.device))
+        return _result(result, buffer.device, None)
     keep = Record if result.nbytes <= SAVED_REGARDLESS else lean_record
     record = keep(op, _NO_ATTRS, (first, second), [left, right], [result])
-    return Array(Buffer(result, buffer.device), (record, 0))
+    return _result(result, buffer.device, (record, 0))
+
+
+def run_view(take: Callable[[ndarray, Any], Any], x: Array, argument: object) -> Any:
+    """`take(data, argument)` is NumPy's view, or its scalar for one element."""
+    buffer = x.buffer
+    if type(buffer.data) is not ndarray or buffer.is_scalar or _is_watched(x):
+        return NotImplemented
+    try:
+        raw = take(x.data, argument)
+    except Exception:
+        return NotImplemented
+    if type(raw) is not ndarray:
+        element = Buffer(numpy.array(raw), buffer.device)
+        element.is_scalar = True
+        return Array(element)
+    layout = layout_in(buffer.data, raw, x.is_writable)
+    assert layout is not None
+    hang(result := Array(buffer), x, layout, None)
+    return result
+
+
+def run_product(op: Op, x: Array, y: Array) -> Any:
+    """`x @ y` for a matrix `y`, which is read in place whatever its strides."""
+    left, right = x.data, y.data
+    if not (type(left) is type(right) is ndarray) or _is_watched(x) or _is_watched(y):
+        return NotImplemented
+    depth = right.shape[0] if right.ndim == 2 else 0
+    if not depth or left.shape[-1:] != (depth,) or left.dtype != right.dtype:
+        return NotImplemented
+    try:
+        result = QUIET.copy().run(op.kernel, left.reshape(-1, depth), right)
+    except Exception:
+        return NotImplemented
+    return Array(Buffer(result.reshape(*left.shape[:-1], right.shape[1]), x.buffer.device))
+
+
+def _is_watched(x: Array) -> bool:
+    if profilers or state.tracer is not None:
+        return True
+    return (x.entry is not None or x.base is not None) and state.recording
 
 
 def run_graph(op: Op, arrays: Sequence[Array], attrs: Attrs, device: Device) -> Any:

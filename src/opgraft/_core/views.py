@@ -40,7 +40,7 @@ def view(x: Array, op: Op, *indices: Array, **attrs: Any) -> Array:
     (raw, layout), step = _seen(x, op, indices, attrs), Step(op, indices, attrs)
     result = Array(buffer if layout else Buffer(owned(raw, "C"), buffer.device))
     if layout:
-        _hang(result, x, layout, step)
+        hang(result, x, layout, step)
     if state.recording:
         x.refresh()
         result.entry = step.recorded(x, result)
@@ -53,7 +53,7 @@ def share(result: Array, x: Array, op: Op, *indices: Array, **attrs: Any) -> Arr
         return result
     if layout := _seen(x, op, indices, map_leaves(example_of, attrs))[1]:
         result.buffer = x.buffer
-        _hang(result, x, layout, Step(op, indices, attrs))
+        hang(result, x, layout, Step(op, indices, attrs))
     elif result.layout is not None:  # NumPy's copy would be in C order.
         result = in_order(result, None)
     if op is BUILT_IN["reshape"]:
@@ -61,9 +61,11 @@ def share(result: Array, x: Array, op: Op, *indices: Array, **attrs: Any) -> Arr
     return result
 
 
-def _hang(result: Array, x: Array, layout: Layout, step: Step) -> None:
+def hang(result: Array, x: Array, layout: Layout, step: Step | None) -> None:
+    """Make `result`, which has the buffer of `x`, its view. `step` is kept only where needed."""
     result.layout, result.base, result.seen = layout, x, x.buffer.version
-    result.tracks = x.tracks and (state.recording or state.tape.scope is None)  # Not if paused.
+    is_paused = not state.recording and state.tape.scope is not None
+    result.step, result.tracks = None, not is_paused and (x.base is None or x.tracks)
     if state.tracer is not None:
         result.step = step
         state.tracer.viewed(result, x)
@@ -84,7 +86,7 @@ def depend_on_contiguity(result: Array, x: Array) -> None:
     source = x
     while source.base and source.step and source.step.op is BUILT_IN["reshape"]:
         source = source.base
-    if state.tracer is not None and (source.step is not None or not source.is_contiguous):
+    if state.tracer is not None and ((source.base and source.step) or not source.is_contiguous):
         state.tracer.may_share(result, x)
 
 

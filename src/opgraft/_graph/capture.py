@@ -180,7 +180,8 @@ class Capture(Tracer[Array]):
         if self.refusal is None:
             self._hold(view, value := self._held[view][0])
             # With a length of 1, a transposed array and what is computed from it pass for C order.
-            if not source.is_contiguous or (view.step and view.step.op is BUILT_IN["transpose"]):
+            is_turned = view.base and view.step and view.step.op is BUILT_IN["transpose"]
+            if is_turned or not source.is_contiguous:
                 pairs = zip(value.shape, view.actual_shape, strict=True)
                 self.is_exact |= any(n == 1 and not is_at_least(1, size) for size, n in pairs)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from types import GenericAlias, ModuleType
+import operator
+from types import EllipsisType, GenericAlias, ModuleType, NoneType
 from typing import Any, Self
 
 import numpy
@@ -14,6 +15,7 @@ from opgraft._arrays.likes import ArrayLike, DTypeLike, ShapeLike
 from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.shortcuts import run_product, run_view
 from opgraft._core.state import call_traced, state
 from opgraft._core.types import DType, as_dtype
 from opgraft._core.views import share
@@ -26,6 +28,9 @@ from opgraft._operators.classic.shapes import reshape
 from opgraft._operators.lookup import function_at
 from opgraft._operators.watcher import watcher
 from opgraft._ops import shape as ops
+from opgraft._ops.linalg.products import matmul
+
+_BASIC = frozenset([int, slice, NoneType, EllipsisType])  # Of keys that NumPy reads as we do.
 
 
 @with_in_place_operators
@@ -104,6 +109,29 @@ class ndarray(NumpyMethods, MemoryMethods):
     def partition(self, kth: ShapeLike, axis: int = -1, *args: Any, **kwargs: Any) -> None:
         """`np.partition`, in place."""
         self[...] = numpy.partition(self, kth, axis, *args, **kwargs)
+
+    def __getitem__(self, key: Any) -> Self:
+        if type(key) in _BASIC or (type(key) is tuple and _BASIC.issuperset(map(type, key))):
+            array = run_view(operator.getitem, self._array, key)
+            if array is not NotImplemented:
+                self._own()
+                return self._of(array)
+        return _getitem(self, key)
+
+    @property
+    def T(self) -> Self:
+        array = run_view(numpy.ndarray.transpose, self._array, None)
+        if array is NotImplemented:
+            return _reversed(self)
+        self._own()
+        return self._of(array)
+
+    def __matmul__(self, other: Any) -> Self:
+        if type(other) is type(self):
+            array = run_product(matmul, self._array, other._array)
+            if array is not NotImplemented:
+                return self._of(array)
+        return super().__matmul__(other)
 
     def fill(self, value: ArrayLike) -> None:
         """Set every element to `value`."""
@@ -215,5 +243,6 @@ class NDArray(ClassicMethods, BaseArray):
 _transpose, _cast = function_at("nd.transpose"), function_at("nd.cast")
 _reshape, _sort = function_at("nd.reshape"), function_at("np.sort")
 _zeros, _asarray, _copy = map(function_at, ("np.zeros", "np.asarray", "np.copy"))
+_getitem, _reversed = function_at("np._internal.getitem"), function_at("np.transpose")
 _real, _imag = function_at("np.real"), function_at("np.imag")
 ARRAY_CLASSES.update({(True, "default"): ndarray, (False, "default"): NDArray})

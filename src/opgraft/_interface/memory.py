@@ -101,7 +101,7 @@ class MemoryMethods(BaseArray):
         """The array that owns the memory of this view, or None if this is no view."""
         if (root := _root(self._array)) is self._array:
             return None
-        owner = None if root.owner is None else root.owner()
+        owner = root.owner() if hasattr(root, "owner") else None
         if owner is None or owner._array is not root:
             root.owner = weakref.ref(owner := self._of(root))
         return owner

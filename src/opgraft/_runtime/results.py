@@ -49,7 +49,7 @@ class _Output:
         array = arrays.outputs[self.position]
         if self.order is not None:
             array = view(array, transpose, axes=inverse_permutation(self.order))
-            array.base = array.step = None  # Nothing else is on its memory.
+            array.base = None  # Nothing else is on its memory.
         array.buffer.is_scalar = self.is_scalar
         return array
 
@@ -76,7 +76,7 @@ class _View:
 
         indices = [index.make(arrays) for index in self.indices]
         array = view(arrays.made[self.source], self.op, *indices, **map_leaves(number, self.attrs))
-        array.tracks &= self.tracks
+        array.tracks = self.tracks
         return array
 
 
@@ -133,7 +133,7 @@ def plan_results(capture: Capture, results: Sequence[Array]) -> tuple[list[Array
 
     def shared(array: Array) -> _Detached | _View:
         source = made[capture.sharing.sources[array]]
-        if array.step is None:
+        if array.base is None or array.step is None:
             return _Detached(source)
         op, indices, attrs = array.step
         return _View(source, op, [*map(computed, indices)], map_leaves(size, attrs), array.tracks)

@@ -57,5 +57,5 @@ class StandIns:
                 write(array, stand_in)
             for array, stand_in in zip(self._originals, self.arrays, strict=True):
                 stand_in.entry, stand_in.seen = entry_of(array), array.buffer.version
-                stand_in.base, stand_in.step = array, _SAME
+                stand_in.base, stand_in.step, stand_in.tracks = array, _SAME, True
                 stand_in.layout = array.place if array.stype == "default" else None

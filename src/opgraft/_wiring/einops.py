@@ -5,7 +5,6 @@ It finds a back end among the subclasses of one of its classes, and has no other
 
 from __future__ import annotations
 
-import functools
 import importlib.util
 import sys
 from importlib.machinery import ModuleSpec
@@ -20,28 +19,30 @@ def _define_back_end(module: ModuleType) -> None:
     def __init__(self: Any) -> None:
         self.np = sys.modules["opgraft.numpy"]
 
-    members = {"framework_name": "opgraft.numpy", "__init__": __init__}
     if (base := vars(module).get("NumpyBackend")) is not None:
+        members = {"framework_name": "opgraft.numpy", "__init__": __init__}
         _defined.append(type("OpgraftBackend", (base,), members))
 
 
 class _OnImport:
-    """Leaves the search to the other finders, and adds a step after the module has run."""
+    """A finder that leaves the search to the others, and acts once the module has run."""
 
     def find_spec(self, name: str, _path: object, _target: object = None) -> ModuleSpec | None:
         if name != _MODULE:
             return None
-        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+        sys.meta_path.remove(self)
         spec = importlib.util.find_spec(name)
-        if spec is not None and hasattr(spec.loader, "__dict__"):
-            run = functools.partial(type(spec.loader).exec_module, spec.loader)  # type: ignore[union-attr]
-            vars(spec.loader)["exec_module"] = functools.partial(_run, run)
+        if spec is not None:
+            self._loader: Any = spec.loader
+            spec.loader = self  # type: ignore[assignment]
         return spec
 
+    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        return self._loader.create_module(spec)
 
-def _run(run: Any, module: ModuleType) -> None:
-    run(module)
-    if module.__name__ == _MODULE:  # A loader may serve several modules.
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
         _define_back_end(module)
 
 

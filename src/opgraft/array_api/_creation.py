@@ -9,7 +9,7 @@ import numpy
 from opgraft import numpy as np
 from opgraft._arrays.handle import Handle
 from opgraft._arrays.likes import ShapeLike
-from opgraft._arrays.promotion import holds
+from opgraft._arrays.promotion import holds_arrays
 from opgraft._core.device import Device
 from opgraft._core.namespace import is_on_gpu
 from opgraft._core.size import TracedSize
@@ -56,7 +56,7 @@ def asarray(
         return obj  # Even a scalar, of which `mx.np` would have to make an array.
     if isinstance(obj, Handle):
         return np.asarray(obj, dtype, device=device or obj._array.buffer.device, copy=copy)
-    if holds([obj], (Handle, TracedSize)):
+    if holds_arrays([obj]):
         usual = result_type(*(0 if type(leaf) is TracedSize else leaf for leaf in leaves(obj)))
     else:
         obj = obj if is_on_gpu(obj) else numpy.asarray(obj, dtype, copy=None if copy else copy)
