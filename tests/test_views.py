@@ -94,6 +94,7 @@ def test_views_and_products_copy_nothing():
         return views, sliding_window_view(w, 300, 0), np.unstack(w[:, :9], axis=1), x @ w.T
 
     assert peak_bytes(work) < w.nbytes / 10
+    assert peak_bytes(lambda: w.T[[0, 1]]) < w.nbytes / 10
     w.attach_grad()
     with autograd.record():
         assert peak_bytes(lambda: x @ w.T) < w.nbytes / 10
@@ -149,6 +150,72 @@ def test_a_view_of_a_variable_has_its_gradient_in_every_step(tier):
             loss.backward()
             assert_close(w.grad, 2 * w)
             w -= 0.1 * w.grad
+
+
+def test_a_kept_view_serves_every_walk_and_every_new_variable():
+    x = np.arange(2).reshape(1, 2)
+    turned = x.T
+    for _ in range(2):
+        x.attach_grad()
+        with autograd.record():
+            first, second = (turned**2).sum() + x.sum(), turned.sum()
+            assert autograd.grad(first, x)[0].tolist() == [[1, 3]]
+            assert autograd.grad(second, x)[0].tolist() == [[1, 1]]
+
+
+def test_a_block_that_records_follows_a_view_to_its_variable():
+    def learn(turned, w):
+        with autograd.record():
+            loss = (turned * turned).sum() + w.sum()
+        loss.backward()
+
+    w, block = variable([[1, 2]]), Traced(learn)
+    with pytest.warns(UserWarning, match="runs eagerly"):
+        block(w.T, w)
+    assert w.grad.tolist() == [[3, 5]]
+
+
+def test_a_recorded_write_through_a_view_is_history_in_the_next_step():
+    w, data = variable([1, 2]), np.ones((2, 2))
+    for row in range(2):
+        with autograd.record():
+            x = data[row]
+            x *= w
+            loss = x.sum()
+        loss /= 1
+        loss.backward()
+        assert w.grad.tolist() == [1, 1]
+
+
+def test_recorded_columns_keep_no_old_matrix():
+    x = variable(numpy.ones(200, "float32"))
+
+    def fill():
+        with autograd.record():
+            out = np.zeros((200, 300))
+            for column in range(300):
+                out[:, column] += x
+
+    assert peak_bytes(fill) < 10 * 200 * 300 * 4
+
+
+def test_scalars_are_clipped_and_accumulate_as_states():
+    grads = [np.array(6) / 2, np.array([4])]
+    gluon.utils.clip_global_norm(grads, 1)
+    assert_close(grads[0], 0.6)
+
+    class Summing(mx.optimizer.Optimizer):
+        def create_state(self, index, weight):
+            return weight * 0
+
+        def update(self, index, weight, grad, state):
+            state += grad
+            weight -= state
+
+    weight, updater = np.array(0), mx.optimizer.Updater(Summing())
+    for _ in range(2):
+        updater(0, np.array(1), weight)
+    assert weight.item() == -3
 
 
 def test_a_view_that_is_a_variable():
@@ -255,6 +322,13 @@ def test_writes_through_views_need_no_trace_for_each_length(tier):
     assert len(block.runs) == 3
 
 
+def test_strides_that_change_need_no_trace_each(tier):
+    block = Traced(lambda x: x * 2, strict=True)
+    for width in range(2, 9):
+        assert block(np.ones((4, width))[:, -1]).tolist() == [2] * 4
+    assert len(block.runs) == 1
+
+
 def test_whether_reshape_copies_is_decided_for_each_length(tier):
     def function(x):
         x[:, :2].reshape(-1)[0] = 7
@@ -304,6 +378,8 @@ def test_a_classic_array_on_strided_memory_loses_no_write():
     turned = np.zeros((2, 3)).T.as_nd_ndarray()
     with pytest.raises(ValueError, match="read-only"):
         turned.reshape(-1)[:] = 1
+    turned[0][:] = 2
+    assert turned.sum().item() == 4
     (computed := turned + 1).reshape(-1)[:] = 5
     assert computed.sum().item() == 30
 

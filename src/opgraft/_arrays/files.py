@@ -14,6 +14,7 @@ from opgraft._core.buffer import Buffer
 from opgraft._core.device import usable_device
 from opgraft._core.device_data import on_host
 from opgraft._core.errors import ArgumentError, KindError
+from opgraft._core.state import state
 from opgraft._core.types import Tensor
 from opgraft._formats import archive, arrays, binary
 from opgraft._formats.files import FormatError, Path, as_path, reading, replacing
@@ -114,4 +115,6 @@ def _public(found: object, is_numpy: bool) -> Any:
         return {name: _public(data, is_numpy) for name, data in found.items()}
     if isinstance(found, list):
         return [_public(data, is_numpy) for data in found]
+    if state.tracer is not None:
+        state.tracer.abandon("it reads a file")
     return wrap(Array(Buffer(found, usable_device(None))), is_numpy)

@@ -17,7 +17,7 @@ from opgraft._core.size import size_of
 from opgraft._core.state import state
 from opgraft._core.transfer import brought_to
 from opgraft._core.types import BOOL, Shape, map_leaves
-from opgraft._core.views import layout_of, share, view, viewed
+from opgraft._core.views import layout_of, share, untracked, view, viewed
 from opgraft._core.write import update, write
 from opgraft._ops import index
 from opgraft._ops.elementwise import floor_divide, identity, remainder, where
@@ -50,16 +50,18 @@ def getitem(x: Array, key: object) -> Array:
 
 
 def classic_getitem(x: Array, key: object, least_ndim: int) -> Array:
-    """As in `mx.nd`: a view if the key has no arrays and the selection is contiguous."""
+    """As in `mx.nd`: a view if the key has no arrays and the selection is contiguous.
+
+    A strided array, which only `mx.np` makes, has all its selections as views.
+    """
     x, items = _with_axes_for_booleans(x, _items(key, x.ndim, reads_scalars=False))
     if any(type(item) is Array for item in items):
         result = _gathered(x, items)
         return result if result.ndim >= least_ndim else expand_dims(result, 0)
     chosen = (*items, *[None] * (least_ndim - sum(map(_is_range, items))))
     layout = layout_of(x, index.getitem, key=chosen)
-    if layout is not None and layout.is_contiguous:
-        result = view(x, index.getitem, key=chosen)
-        result.tracks = False
+    if layout is not None and (layout.is_contiguous or not x.is_contiguous):
+        result = untracked(view(x, index.getitem, key=chosen))
     else:
         result = index.getitem(x, key=chosen)
     if state.tracer is not None and not _is_always_contiguous(chosen):
@@ -124,13 +126,17 @@ def setitem(x: Array, key: object, value: object) -> None:
 
 def _lies_at(part: Array, x: Array, key: Key) -> bool:
     """Whether `part` is the view `x[key]`, to the tape and to a trace too."""
-    if part.base is None or part.variable is not None or not (part.tracks and part.is_writable):
+    if (
+        part.base is None
+        or part.variable is not None
+        or not (part.link.tracks and part.is_writable)
+    ):
         return False
     if state.tracer is None:
         return part.holder is x.holder and part.layout == layout_of(x, index.getitem, key=key)
-    if part.base is not x or part.step is None or part.step.op is not index.getitem:
+    if part.base is not x or (step := part.link.step) is None or step.op is not index.getitem:
         return False
-    ours, theirs = (map_leaves(size_of, each) for each in (key, part.step.attrs["key"]))
+    ours, theirs = (map_leaves(size_of, each) for each in (key, step.attrs["key"]))
     return ours == theirs
 
 

@@ -6,6 +6,8 @@ import contextvars
 import copy
 import weakref
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from operator import call
 from typing import Any, Literal, NamedTuple
 
 import numpy
@@ -28,7 +30,7 @@ from opgraft._core.namespace import namespace_of
 from opgraft._core.op import BUILT_IN, Gradient, Op, Operand, missing_gradient
 from opgraft._core.process.timing import is_untimed, profilers, timed
 from opgraft._core.state import changed, state
-from opgraft._core.tape import Entry, Record, Variable
+from opgraft._core.tape import Entry, LastingRecord, Record, Variable
 from opgraft._core.types import OBJECT, Attrs, DType, Shape, Tensor, TensorType, type_of
 
 Order = Literal["C", "K"]  # Of axes in memory: the last one innermost, or kept as they are.
@@ -56,12 +58,25 @@ class Step(NamedTuple):
         parents = [entry, *[None] * len(self.indices)]
         inputs = [TensorType(base.actual_shape, base.dtype), *(x.data for x in self.indices)]
         outputs = [TensorType(view.actual_shape, view.dtype)]
-        return Record(self.op, self.attrs, parents, inputs, outputs), 0
+        is_lasting = type(entry) is Variable or type(entry[0]) is LastingRecord  # type: ignore[index]
+        record = LastingRecord if is_lasting else Record
+        return record(self.op, self.attrs, parents, inputs, outputs), 0
 
     def put(self, base: Array, part: Array) -> Array:
         """The values of `base`, with `part` in the view's place."""
         assert self.op.put_back is not None
         return self.op.put_back(base, part, *self.indices, **self.attrs)
+
+
+@dataclass(slots=True)
+class Link:
+    """How a view follows its base."""
+
+    version: int  # The buffer's, when it last did.
+    tracks: bool  # It has a variable's gradient, though it was made before `record()`.
+    step: Step | None = None  # Without one, the two layouts give it.
+    variable: Entry | None = None  # What its base stood for on the tape, when it last did.
+    skipped: tuple[weakref.ref[Array], ...] = ()  # Views in between, which may become variables.
 
 
 class Array(Operand):
@@ -70,24 +85,9 @@ class Array(Operand):
     Its operators have no front end's semantics; `NDArray` and `ndarray` each wrap one of these.
     """
 
-    __slots__ = (
-        "__weakref__",
-        "base",
-        "buffer",
-        "entry",
-        "layout",
-        "owner",
-        "seen",
-        "step",
-        "tracks",
-        "variable",
-    )
+    __slots__ = ("__weakref__", "base", "buffer", "entry", "layout", "link", "owner", "variable")
     rank = 3
-
-    # Only a view has the first three.
-    step: Step | None
-    seen: int  # The buffer's version when it last followed its base.
-    tracks: bool  # It has a variable's gradient, though it was made before `record()`.
+    link: Link  # Only a view has one.
     owner: weakref.ref[Any]  # Once it has views: the public array that they name as their base.
 
     def __init__(self, buffer: Buffer, entry: Entry | None = None) -> None:
@@ -218,28 +218,41 @@ class Array(Operand):
     def refresh(self) -> None:
         """Derive a view from its base again, if it is out of date to the tape or to a trace."""
         stale, view, buffer = [], self, self.buffer
-        while view.base is not None and (view.seen != buffer.version or view._is_untracked()):
-            stale.append((view, view.base))
-            view = view.base
-        for view, base in reversed(stale):
-            is_recorded = view.seen < buffer.recorded or view._is_untracked()
-            if is_recorded and view._is_own_variable():
-                view.entry = view.entry if type(base.origin()) is not tuple else _severed(view)
-            elif state.tracer is not None:
-                with changed(recording=is_recorded):
-                    view.follow(view.step_from(base).take(base))
-            elif is_recorded:
-                view.entry = view.step_from(base).recorded(base, view) or view.variable
-            view.seen = buffer.version
+        while (base := view.base) is not None and (link := view.link):
+            for skipped in filter(None, map(call, link.skipped)):
+                if skipped.variable is not None:
+                    view.base, link.skipped = (base := skipped), ()
+                    break
+            is_recorded = link.version < buffer.recorded or view._lacks_variable(base)
+            if not is_recorded and link.version == buffer.version:
+                break
+            stale.append((view, base, is_recorded))
+            view = base
+        for view, base, is_recorded in reversed(stale):
+            view._derive(base, is_recorded)
 
-    def _is_own_variable(self) -> bool:
-        variable, outer = self.variable, (self.base or self).variable
-        return variable is not None and variable is not outer and self.origin() is variable
+    def _lacks_variable(self, base: Array) -> bool:
+        """Whether this is a view of a variable, and its place on the tape does not say so."""
+        if not self.link.tracks or self.variable or (state.tracer and not state.recording):
+            return False
+        if type(variable := base.holder.origin()) is not Variable:
+            return False
+        entry = self.origin()
+        is_spent = entry is None or (type(entry) is tuple and bool(entry[0].released))
+        return is_spent or self.link.variable is not variable
 
-    def _is_untracked(self) -> bool:
-        """Whether this is a view of a variable, which the present tape does not know yet."""
-        is_unknown = self.tracks and state.recording and self.origin() is None
-        return is_unknown and type((self.base or self).holder.origin()) is Variable
+    def _derive(self, base: Array, is_recorded: bool) -> None:
+        is_own = self.variable not in (None, base.variable) and self.origin() is self.variable
+        if is_recorded and is_own:
+            self.entry = _severed(self) if type(base.origin()) is tuple else self.entry
+        elif state.tracer is not None:
+            with changed(recording=is_recorded):
+                self.follow(self.step_from(base).take(base))
+        elif is_recorded:
+            self.entry = self.step_from(base).recorded(base, self) or self.variable
+        self.link.version = self.buffer.version
+        if is_recorded:
+            self.link.variable = base.holder.origin()
 
     @property
     def holder(self) -> Array:
@@ -251,14 +264,14 @@ class Array(Operand):
 
     def follow(self, contents: Array) -> None:
         """This view has taken the values of `contents`, and if recording is on, their gradient."""
-        self.seen = self.buffer.version
+        self.link.version = self.buffer.version
         if state.recording:
             self.entry = contents.origin() or self.variable
         if state.tracer is not None:
             state.tracer.equate(self, contents, is_write=True)
 
     def step_from(self, base: Array) -> Step:
-        return self.step or Step(BUILT_IN["window"], (), self.place.relative_to(base.place))
+        return self.link.step or Step(BUILT_IN["window"], (), self.place.relative_to(base.place))
 
     def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs) -> Tensor:
         return apply(op, operands, attrs, self.buffer.device)
@@ -337,17 +350,18 @@ def contiguous(data: Any) -> Any:
 
 
 def owned(data: Any, order: Order) -> Any:
-    """A result without gaps, in C order or in its own, that keeps no much larger array alive.
-
-    That array could otherwise not be written without being copied.
-    """
+    """A result without gaps, in C order or in its own, that keeps no much larger array alive."""
     if type(data) is not ndarray:
         return contiguous(data)
-    is_part = getattr(data.base, "nbytes", 0) > 2 * data.nbytes
     if data.flags.c_contiguous or order == "C":
-        return data.copy() if is_part else contiguous(data)
+        return data.copy() if _is_part(data) else contiguous(data)
     is_packed = data.transpose(memory_order(data.shape, data.strides)).flags.c_contiguous
-    return data if is_packed and not is_part else data.copy(order)
+    return data if is_packed and not _is_part(data) else data.copy(order)
+
+
+def _is_part(data: Any) -> bool:
+    """Whether keeping it would make the next write to a much larger array copy all of that."""
+    return type(data) is ndarray and getattr(data.base, "nbytes", 0) > 2 * data.nbytes
 
 
 def holding(data: Any, device: Device, entry: Entry | None = None) -> Array:
@@ -413,6 +427,8 @@ def run(op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Any
     if order is not None:
         outputs = [owned(data, order) for data in (result if op.multiple else [result])]
         kept = lean_record(op, attrs, parents, inputs, outputs) if is_recorded else None
+        if kept is not None:
+            kept.inputs = [data.copy("K") if _is_part(data) else data for data in kept.inputs]
         arrays = [
             holding(data, device, (kept, i) if kept else None) for i, data in enumerate(outputs)
         ]

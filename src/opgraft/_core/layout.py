@@ -57,16 +57,16 @@ def whole(data: Any) -> Layout:
 
 def layout_in(memory: Any, view: Any, is_writable: bool = True) -> Layout | None:
     """Where NumPy's or CuPy's array lies in another, or None if it lies elsewhere."""
-    offset = 0 if not view.size else _address(view) - _address(memory)
+    offset = 0 if not view.size else address(view) - address(memory)
     if offset and not 0 < offset < memory.nbytes:
         return None
     fields = view.shape, view.dtype, offset, view.strides, view.flags.c_contiguous, is_writable
     return tuple.__new__(Layout, fields)  # Skips a Python call.
 
 
-def _address(data: Any) -> int:
+def address(data: Any) -> int:
     """NumPy's C struct has it first, and its Python attributes take ten times as long."""
-    if type(data) is ndarray:
+    if isinstance(data, ndarray):
         return _word_at(id(data) + object.__basicsize__).value
     return data.data.ptr
 

@@ -14,7 +14,7 @@ from typing import Any
 from opgraft._core.errors import MissingGradientError, MXNetError
 from opgraft._core.op import BUILT_IN, ZERO, Call, Gradient, Op, Reach
 from opgraft._core.size import sizes_of
-from opgraft._core.state import state
+from opgraft._core.state import Tape, state
 from opgraft._core.types import FLOAT16, FLOAT32, Attrs, Tensor, TensorType
 
 # Descending, so that a heap yields the latest record first.
@@ -74,6 +74,15 @@ class Record(Call):
         return index in self.ended and (
             self.tape.scope is None or self.tape.scope is not state.tape.scope
         )
+
+
+class LastingRecord(Record):
+    """That of a variable's view. It saves no values, so it serves any number of walks."""
+
+    __slots__ = ()
+
+    def release(self, is_ended: bool) -> None:
+        self.tape = Tape()  # What escaped in this step is nothing to the next.
 
 
 class Variable:

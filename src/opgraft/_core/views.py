@@ -13,13 +13,14 @@ one, a view of a view hangs straight from their base, and their layouts give the
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 from numpy import ndarray
 
-from opgraft._core.array import Array, Step, explain, owned
+from opgraft._core.array import Array, Link, Step, explain, owned
 from opgraft._core.buffer import Buffer
 from opgraft._core.device_data import DeviceData, is_dense, on_host, unwrapped
 from opgraft._core.layout import Layout, layout_in, memory_order
@@ -28,6 +29,8 @@ from opgraft._core.process.timing import profilers
 from opgraft._core.size import example_of
 from opgraft._core.state import state
 from opgraft._core.types import Attrs, DType, Shape, Tensor, map_leaves
+
+_MOST_SKIPPED = 3
 
 
 def view(x: Array, op: Op, *indices: Array, **attrs: Any) -> Array:
@@ -63,16 +66,29 @@ def share(result: Array, x: Array, op: Op, *indices: Array, **attrs: Any) -> Arr
 
 def hang(result: Array, x: Array, layout: Layout, step: Step | None) -> None:
     """Make `result`, which has the buffer of `x`, its view. `step` is kept only where needed."""
-    result.layout, result.base, result.seen = layout, x, x.buffer.version
     is_paused = not state.recording and state.tape.scope is not None
-    result.step, result.tracks = None, not is_paused and (x.base is None or x.tracks)
+    link = Link(x.buffer.version, not is_paused and (x.base is None or x.link.tracks))
+    result.layout, result.base, result.link = layout, x, link
+    if state.recording:
+        link.variable = x.holder.origin()
     if state.tracer is not None:
-        result.step = step
+        link.step = step
         state.tracer.viewed(result, x)
     elif layout.dtype != x.dtype:
-        result.step = step
-    elif x.base is not None and x.step is None and x.variable is None:
-        result.base = x.base
+        link.step = step
+    elif x.base is not None and x.link.step is None and x.variable is None:
+        result.base, link.skipped = x.base, (weakref.ref(x), *x.link.skipped[:_MOST_SKIPPED])
+
+
+def untracked(x: Array) -> Array:
+    """`x`, which if it is a view made outside `record()` stays a constant, as in `mx.nd`."""
+    if x.base is not None:
+        x.link.tracks = False
+    return x
+
+
+def step_of(x: Array) -> Step | None:
+    return None if x.base is None else x.link.step
 
 
 def layout_of(x: Array, op: Op, **attrs: Any) -> Layout | None:
@@ -84,9 +100,9 @@ def layout_of(x: Array, op: Op, **attrs: Any) -> Layout | None:
 def depend_on_contiguity(result: Array, x: Array) -> None:
     """Tell a trace that `result` shares the memory of `x` or not, as `x` is contiguous or not."""
     source = x
-    while source.base and source.step and source.step.op is BUILT_IN["reshape"]:
+    while source.base and (step := step_of(source)) and step.op is BUILT_IN["reshape"]:
         source = source.base
-    if state.tracer is not None and ((source.base and source.step) or not source.is_contiguous):
+    if state.tracer is not None and (step_of(source) or not source.is_contiguous):
         state.tracer.may_share(result, x)
 
 

@@ -61,11 +61,8 @@ def _store(target: Array, source: Array) -> None:
 
 def _write_through(view: Array, source: Array) -> None:
     """Update each base in turn, up to the array that they all are views of."""
-    base = view.base
-    while state.recording and base is not None and base.base is not None:
-        if not base.tracks and base.origin() is None:  # Else its other elements become constants.
-            base.seen = view.seen = -1
-        base = base.base
+    if state.recording:
+        _put_on_tape(view)
     view.refresh()
     if state.tracer is not None and sizes_of(source.shape) != sizes_of(view.shape):
         source = BUILT_IN["broadcast_to"](source, shape=view.shape)  # They need not always agree.
@@ -82,7 +79,20 @@ def _write_through(view: Array, source: Array) -> None:
         view, source = base, view.step_from(base).put(base, source)
     _store(view, source)
     for view, contents in written:
-        view.follow(contents)
+        if view.variable is not None or not state.recording:  # Else backward must meet the base.
+            view.follow(contents)
+
+
+def _put_on_tape(view: Array) -> None:
+    """Have each constant view between `view` and its root derived anew.
+
+    All of it is about to be written back, and its other elements would lose their gradient.
+    """
+    base = view.base
+    while base is not None and base.base is not None:
+        if not base.link.tracks and base.origin() is None:
+            base.link.version = view.link.version = -1
+        base = base.base
 
 
 def _require_writable(layout: Layout) -> None:

@@ -24,6 +24,7 @@ from opgraft._core.size import as_plain, example_of, is_size_of, size_within, tr
 from opgraft._core.state import call_traced, changed, state
 from opgraft._core.tracer import Tracer
 from opgraft._core.types import DYNAMIC, Attrs, Shape, Tensor, TensorType, map_leaves, type_of
+from opgraft._core.views import step_of
 from opgraft._graph.ir import INPUT, Node, Value, constant, lift, measured_by, placeholder
 from opgraft._graph.sharing import Sharing
 
@@ -180,7 +181,7 @@ class Capture(Tracer[Array]):
         if self.refusal is None:
             self._hold(view, value := self._held[view][0])
             # With a length of 1, a transposed array and what is computed from it pass for C order.
-            is_turned = view.base and view.step and view.step.op is BUILT_IN["transpose"]
+            is_turned = (step := step_of(view)) is not None and step.op is BUILT_IN["transpose"]
             if is_turned or not source.is_contiguous:
                 pairs = zip(value.shape, view.actual_shape, strict=True)
                 self.is_exact |= any(n == 1 and not is_at_least(1, size) for size, n in pairs)

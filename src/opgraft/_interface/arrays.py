@@ -18,7 +18,7 @@ from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.shortcuts import run_product, run_view
 from opgraft._core.state import call_traced, state
 from opgraft._core.types import DType, as_dtype
-from opgraft._core.views import share
+from opgraft._core.views import share, untracked
 from opgraft._core.write import write
 from opgraft._interface.base_array import BaseArray, with_in_place_operators
 from opgraft._interface.inspection import standard_namespace
@@ -224,8 +224,7 @@ class NDArray(ClassicMethods, BaseArray):
         """A view. A strided array from `mx.np` may have none, and gives a read-only copy."""
         top = watcher()  # It must not take this for the user's use of a shape.
         shape = call_traced(top.below if top else state.tracer, lambda: reshaped.shape)
-        result = share(reshaped, self._array, ops.reshape, shape=shape)
-        result.tracks = False
+        result = untracked(share(reshaped, self._array, ops.reshape, shape=shape))
         is_lost = self.stype == "default" and result.base is None and not self._array.is_contiguous
         return self._of(result.protected() if is_lost else result)
 

@@ -20,6 +20,7 @@ from opgraft._core.backward import attach_grad, attached_grad, backward, mark_va
 from opgraft._core.device import Device, accelerator, usable_device
 from opgraft._core.errors import ArgumentError, KindError, describe
 from opgraft._core.op import BUILT_IN
+from opgraft._core.state import state
 from opgraft._core.types import Shape
 from opgraft._core.write import update, write
 from opgraft._interface.methods import ARITHMETIC, ArrayOrSymbol
@@ -293,7 +294,12 @@ def _in_place(method: str, name: str) -> Callable[[BaseArray, object], BaseArray
     def operate(self: BaseArray, other: object) -> BaseArray:
         x, y = self._array, other._array if isinstance(other, Handle) else other
         if x.buffer.is_scalar and self._is_numpy:  # It is a value, so the name gets another.
-            return NotImplemented
+            result = getattr(self, f"__{method}__")(other)
+            if result is not NotImplemented and not (
+                state.recording or state.tape.scope or result.ndim
+            ):
+                result._array.entry = x.entry  # As any array does that is written unrecorded.
+            return result
         is_alike = type(y) in (int, float) or (type(y) is Array and y.dtype == x.dtype)
         try:
             if op is not None and is_alike and x.dtype.kind == "f" and x.stype == "default":

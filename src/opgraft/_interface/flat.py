@@ -57,7 +57,8 @@ class flatiter(Flat):
         """Too few values are repeated, and too many cut short."""
         array, place = self._place(key)
         values, shape = _asarray(value, array.dtype), numpy.shape(place[0])
-        array[place] = values if values.ndim == 0 or not shape else _resize(values, shape)
+        if values.size:
+            array[place] = values if values.ndim == 0 or not shape else _resize(values, shape)
 
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> numpy.ndarray:
         return self.copy().__array__(dtype, copy)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy
 
-from opgraft._arrays.handle import Handle, Symbolic
+from opgraft._arrays.handle import Flat, Handle, Symbolic
 from opgraft._arrays.likes import ArrayLike, AxisLike, DTypeLike, ShapeLike
 from opgraft._core.errors import KindError
 from opgraft._core.op import BUILT_IN
@@ -16,7 +16,7 @@ from opgraft._core.state import state
 from opgraft._interface.numpy_protocols import NumpyProtocols
 from opgraft._operators.lookup import function_at
 
-_OPERANDS = (Handle, Symbolic, int, float, complex, numpy.generic, numpy.ndarray, list, tuple)
+_OPERANDS = (Handle, Symbolic, Flat, int, float, complex, numpy.generic, numpy.ndarray, list, tuple)
 _new = object.__new__
 
 

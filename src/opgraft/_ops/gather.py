@@ -30,6 +30,8 @@ from opgraft._ops.widening import widening
 
 @primitive()
 def take(x: Tensor, positions: Tensor, *, axis: int) -> Tensor:
+    if type(x) is numpy.ndarray and x.size and not x.flags.c_contiguous:  # `take` would copy it.
+        return x[(slice(None),) * axis + (positions,)].copy()
     return x.take(positions, axis)
 
 

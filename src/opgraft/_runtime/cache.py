@@ -143,7 +143,8 @@ class TraceCache:
             self.refuse(family.refusal)
         elif not (capture.stores or capture.is_specialised):
             self._remember(self._traces, key, trace)
-            if template != key[0] and not capture.is_exact:
+            is_general = template != key[0] or (key[1] and family.general is None)
+            if is_general and not capture.is_exact:
                 family.general = (template, trace)
         return results, layout
 
@@ -174,5 +175,5 @@ def _key(arguments: Sequence[Array], context: Hashable) -> Any:
             strides += layout.strides
         elif not data.shape:
             kinds.append(buffer.is_scalar)
-    modes = state.recording, state.training
+    modes = state.recording, state.training, state.tape.scope is None
     return tuple(shapes), strides, tuple(kinds) or current_device(), context, modes

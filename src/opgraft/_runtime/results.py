@@ -17,7 +17,7 @@ from opgraft._core.layout import inverse_permutation
 from opgraft._core.op import Op
 from opgraft._core.size import TracedSize
 from opgraft._core.types import INT64, Attrs, map_leaves
-from opgraft._core.views import order_of, view
+from opgraft._core.views import order_of, step_of, untracked, view
 from opgraft._graph.capture import Capture
 from opgraft._ops.create import full
 from opgraft._ops.shape import transpose
@@ -76,8 +76,7 @@ class _View:
 
         indices = [index.make(arrays) for index in self.indices]
         array = view(arrays.made[self.source], self.op, *indices, **map_leaves(number, self.attrs))
-        array.tracks = self.tracks
-        return array
+        return array if self.tracks else untracked(array)
 
 
 class _Recipe(NamedTuple):
@@ -133,10 +132,10 @@ def plan_results(capture: Capture, results: Sequence[Array]) -> tuple[list[Array
 
     def shared(array: Array) -> _Detached | _View:
         source = made[capture.sharing.sources[array]]
-        if array.base is None or array.step is None:
+        if (step := step_of(array)) is None:
             return _Detached(source)
-        op, indices, attrs = array.step
-        return _View(source, op, [*map(computed, indices)], map_leaves(size, attrs), array.tracks)
+        op, indices, attrs, tracks = *step, array.link.tracks
+        return _View(source, op, [*map(computed, indices)], map_leaves(size, attrs), tracks)
 
     def recipe(array: Array, is_own: bool) -> _Recipe:
         if array.variable is not None:

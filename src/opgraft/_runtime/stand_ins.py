@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from opgraft._core.array import Array, Step
+from opgraft._core.array import Array, Link, Step
 from opgraft._core.backward import entry_of
 from opgraft._core.state import changed, state
 from opgraft._core.tape import Variable
@@ -56,6 +56,6 @@ class StandIns:
             for array, stand_in in self.written() if self._is_recorded else ():
                 write(array, stand_in)
             for array, stand_in in zip(self._originals, self.arrays, strict=True):
-                stand_in.entry, stand_in.seen = entry_of(array), array.buffer.version
-                stand_in.base, stand_in.step, stand_in.tracks = array, _SAME, True
+                stand_in.entry, stand_in.base = entry_of(array), array
+                stand_in.link = Link(array.buffer.version, True, _SAME, array.holder.origin())
                 stand_in.layout = array.place if array.stype == "default" else None

@@ -64,6 +64,8 @@ class Parameter(ParameterInternals):
     ) -> None:
         if not {stype, grad_stype} <= STYPE_CODES.keys():
             raise RequirementError(f"a storage type must be one of {', '.join(STYPE_CODES)}")
+        if state.tracer is not None:
+            state.tracer.storing("a new parameter")
         self.name, self.lr_mult, self.wd_mult, self.init = name, lr_mult, wd_mult, init
         self._arrays: dict[Device, Array] = {}
         self._pending: tuple[Init, Init, list[Device]] | None = None  # What `initialize` was given.

@@ -18,10 +18,12 @@ from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
 from opgraft._core.state import changed
 from opgraft._core.types import FLOAT16, FLOAT32
+from opgraft._core.write import update
 from opgraft._interface.arrays import NDArray
 from opgraft._interface.base_array import BaseArray
 from opgraft._operators.classic.nn.recurrent import Network
 from opgraft._operators.classic.nn.rnn_vector import part_shapes, views
+from opgraft._ops.elementwise import multiply
 from opgraft.gluon._block import HookHandle
 from opgraft.gluon._download import check_sha1, download
 
@@ -99,7 +101,7 @@ def clip_global_norm(
                 if array.dtype == FLOAT16:  # It would round a small factor to 0.
                     (array.astype(FLOAT32) * scale).astype(FLOAT16).copyto(array)
                 else:
-                    array *= scale
+                    update(array._array, multiply, scale)
     return total if check_isfinite else wrap(norm._array, first._is_numpy)
 
 

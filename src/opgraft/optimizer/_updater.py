@@ -56,6 +56,9 @@ class Updater:
         for key, array in zip(indices, weights, strict=True):
             if key not in self.states:
                 self.states[key] = self.optimizer.create_state_multi_precision(key, array)
+                for each in leaves(self.states[key]):
+                    if isinstance(each, Handle):  # It must change in place, even without axes.
+                        each._array.buffer.is_scalar = False
             elif not self.states_synced.get(key):
                 self.states[key] = self.sync_state_context(self.states[key], array.context)
             self.states_synced[key] = True

@@ -24,6 +24,7 @@ from opgraft._core.op import Op
 from opgraft._core.size import TracedSize
 from opgraft._core.state import call_traced, state
 from opgraft._core.types import Attrs, Shape, Tensor, leaves, map_leaves, type_of
+from opgraft._core.views import step_of
 from opgraft._export.mxnet.rehearsal import Rehearsal
 from opgraft._export.mxnet.table import wording_of
 from opgraft._formats.literal import Measure, Written
@@ -94,8 +95,10 @@ class Recorder(Watcher):
 
     def port(self, array: Array) -> Port:
         """What `array` holds now."""
-        if array not in self._ports and array.base and array.step and self.capture.held(array):
-            self.equate(array, array.step.take(array.base))  # It was made inside an operator.
+        if array not in self._ports and array.base and step_of(array) and self.capture.held(array):
+            self.equate(
+                array, array.step_from(array.base).take(array.base)
+            )  # It was made inside an operator.
         if array not in self._ports:
             return self._store(array)
         if array not in self.capture.inputs:

@@ -22,7 +22,7 @@ def _getitem(data: Array, key: Nested) -> Array:
 register(Operator("_npi_getitem", _getitem, gives_views=True), ["np._internal.getitem"])
 
 
-@numeric()
+@numeric(gives_arrays=True)
 def where(
     condition: Array, x: Numeric | None = None, y: Numeric | None = None
 ) -> Array | tuple[Array, ...]:

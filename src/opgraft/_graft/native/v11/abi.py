@@ -8,18 +8,16 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from ctypes import c_char_p, c_int, c_ssize_t, c_void_p
+from ctypes import c_char_p, c_int, c_void_p
 from typing import Any
 
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, KindError, MXNetError
-from opgraft._core.namespace import is_on_gpu
 from opgraft._core.types import DTYPE_CODES, DType
 from opgraft._graft.native.v11.guard import Words
 
 DTYPES = [dtype for dtype, code in DTYPE_CODES.items() if code <= 6]  # All that `MXTensor` knows.
 CPU, GPU = b"cpu", b"gpu"
-_word_at, _OBJECT_HEADER = c_ssize_t.from_address, object.__basicsize__
 
 
 class Library:
@@ -124,8 +122,3 @@ def dtype_code(dtype: DType) -> int:
 def context_of(device: Device) -> tuple[bytes, int]:
     """A device as the ABI names it."""
     return (GPU, device.device_id) if device._is_gpu else (CPU, 0)
-
-
-def address(data: Any) -> int:
-    """`data.ctypes.data`, ten times sooner: it is the first field of NumPy's array object."""
-    return data.data.ptr if is_on_gpu(data) else _word_at(id(data) + _OBJECT_HEADER).value

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy
 
 from opgraft._core.errors import ArgumentError, MXNetError
+from opgraft._core.layout import address
 from opgraft._graft.native.protocol import Backend
 from opgraft._graft.native.v11.abi import (
     CPU,
     DTYPES,
     Library,
-    address,
     array,
     callback,
     dtype_code,

@@ -11,9 +11,10 @@ from opgraft._arrays.likes import Raw
 from opgraft._core.array import contiguous
 from opgraft._core.device import Device, accelerator
 from opgraft._core.errors import MXNetError
+from opgraft._core.layout import address
 from opgraft._core.namespace import namespace_on
 from opgraft._core.types import STYPE_CODES, TensorType
-from opgraft._graft.native.v11.abi import Library, address, array, context_of, dtype_code, ragged
+from opgraft._graft.native.v11.abi import Library, array, context_of, dtype_code, ragged
 from opgraft._graft.native.v11.resources import (
     Lender,
     cpu_malloc,

@@ -13,10 +13,11 @@ import numpy
 from opgraft._arrays.likes import Raw
 from opgraft._core.device import HOST, Device
 from opgraft._core.errors import ArgumentError, UnsupportedError
+from opgraft._core.layout import address
 from opgraft._core.namespace import namespace_on
 from opgraft._core.sparse import FORMATS, SparseData
 from opgraft._core.types import INT64, TensorType
-from opgraft._graft.native.v11.abi import address, callback
+from opgraft._graft.native.v11.abi import callback
 from opgraft._ops import random
 
 _ALIGNMENT = 64
