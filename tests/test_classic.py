@@ -2,6 +2,7 @@
 
 import numpy
 import pytest
+from cells import cell
 from recorded import classic_cases
 
 import opgraft as mx
@@ -31,11 +32,11 @@ def interpreted_unless_asked(monkeypatch):
 class Block(gluon.HybridBlock):
     def __init__(self, case):
         super().__init__()
-        self.case = case
+        self.function = eval(cell(case.source, "eval"), {})
         self.hybridize(strict=True)
 
     def hybrid_forward(self, F, *inputs):
-        return self.case(F, *inputs)
+        return self.function(F, *inputs)
 
 
 def assert_as_recorded(case, results):

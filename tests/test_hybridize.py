@@ -110,7 +110,7 @@ def test_python_that_uses_a_changing_length_is_always_right():
 
 def test_python_arguments_and_nested_results():
     block = Traced(lambda pair, *, scale: {"sum": (pair[0] + pair[1]) * scale, "n": (scale, None)})
-    for scale in 2, 2.5, 2:
+    for scale in 2.0, 2.5, 2.0, 3.5:
         result = block([np.ones(1), np.zeros(1)], scale=scale)
         assert (result["sum"].item(), result["n"]) == (scale, (scale, None))
     assert len(block.runs) == 2
@@ -185,7 +185,7 @@ def test_random_draws_are_eager_codes_draws(tier):
     [
         (lambda x: x * 2 if x.sum() > 0 else -x, "values with bool"),
         (lambda x: np.array(x.asnumpy() * 2), "values with asnumpy"),
-        (lambda x: x * len(x[x > 0]), "length that depends on values"),
+        (lambda x: x * sum(range(len(x[x > 0]))), "length that depends on values"),
     ],
 )
 def test_reading_values_runs_eagerly_and_warns_once(function, reason):
@@ -216,12 +216,11 @@ def test_state_kept_on_the_block_or_in_an_argument_is_not_frozen():
             return self.total
 
     running, collector, items = Running(), Traced(lambda x, items: items.append(x * 2)), []
-    running.hybridize()
-    with pytest.warns(UserWarning, match="keeps an array in self.total"):
-        assert [running(np.ones(1)).item() for _ in range(4)] == [1, 2, 3, 4]
-    with pytest.warns(UserWarning, match="changes a list"):
-        collector(np.ones(1), items)
-    assert items[0].item() == 2
+    running.hybridize(strict=True)
+    assert [running(np.ones(1)).item() for _ in range(4)] == [1, 2, 3, 4]
+    for value in 1, 2, 3:
+        collector(np.full(1, value), items)
+    assert [each.item() for each in items] == [2, 4, 6]
 
 
 def test_graphs_nest_in_both_styles_to_second_order(tier):

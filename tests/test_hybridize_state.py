@@ -54,7 +54,7 @@ def forgiving(x):
         (scale_by_closure, "other than as an argument"),
         (seeded, "seeds"),
         (forgiving, "catches an error"),
-        (lambda x: x * np.array(numpy.random.rand(2)), "random numbers"),
+        (lambda x: x * np.array(numpy.random.rand(2)), "calls RandomState.rand"),
     ],
 )
 def test_what_a_graph_cannot_repeat_runs_eagerly(function, reason):
@@ -72,7 +72,7 @@ def test_what_a_graph_cannot_repeat_runs_eagerly(function, reason):
 def test_strict_block_refuses_python_random_numbers():
     block = Traced(lambda x: x * random.random(), strict=True)
     block(ones())  # One draw may be part of setting up.
-    with pytest.raises(mx.MXNetError, match="random numbers"):
+    with pytest.raises(mx.MXNetError, match=r"calls Random\.random"):
         block(ones())
 
 
@@ -153,15 +153,14 @@ def test_array_replaced_in_a_list_on_the_block(tier):
     assert len(block.runs) == 2
 
 
-def test_state_kept_in_a_dict_on_the_block_runs_eagerly():
+def test_state_kept_in_a_dict_on_the_block_is_compiled():
     def accumulate(x):
         block.memory["total"] = block.memory.get("total", 0) + x
         return block.memory["total"]
 
-    block = Traced(accumulate)
+    block = Traced(accumulate, strict=True)
     block.memory = {}
-    with pytest.warns(UserWarning, match="keeps an array in self.memory"):
-        assert [block(np.ones(1)).item() for _ in range(4)] == [1, 2, 3, 4]
+    assert [block(np.ones(1)).item() for _ in range(4)] == [1, 2, 3, 4]
 
 
 def test_first_call_that_initializes_from_data_is_not_replayed(tier):
@@ -215,10 +214,10 @@ class Counting(Stepping):
         return x
 
 
-def test_a_number_that_the_code_changes_is_frozen_only_if_nothing_uses_it():
+def test_a_count_that_any_method_reads_is_kept_up():
     used, counted = WarmUp(), Counting()
     assert [used(counted(mx.np.ones(1))).item() for _ in range(4)] == [1, 2, 3, 4]
-    assert counted.progress == 1
+    assert counted.progress == 4
 
 
 def test_globals_enclosed_variables_and_settings_in_lists_are_watched(monkeypatch):

@@ -1,6 +1,5 @@
 """Blocks that record and differentiate by themselves, and outputs that are differentiated apart."""
 
-import contextlib
 import functools
 import gc
 import weakref
@@ -11,7 +10,6 @@ from support import Traced, assert_close, draw, variable
 
 import opgraft as mx
 from opgraft import autograd, gluon, nd, np
-from opgraft._core import errors
 
 BATCHES = 3, 3, 4, 5, 6, 7, 2
 
@@ -236,15 +234,13 @@ class Learner(gluon.HybridBlock):
 
 
 @pytest.mark.parametrize("steps_inside", [False, True])
-def test_training_with_backward_inside_the_block(steps_inside, tier, monkeypatch):
-    monkeypatch.setattr(errors, "_warned", set())
-
+def test_training_with_backward_inside_the_block(steps_inside, tier):
     def trained(is_hybrid):
         mx.random.seed(0)
         learner = Learner()
         learner.initialize()
         learner.net(nd.ones((2, 4)))
-        learner.hybridize(is_hybrid, strict=not steps_inside)
+        learner.hybridize(is_hybrid, strict=True)
         trainer = gluon.Trainer(learner.collect_params(), "sgd", {"momentum": 0.9})
         learner.trainer = trainer if steps_inside else None
         for step in range(6):
@@ -255,9 +251,8 @@ def test_training_with_backward_inside_the_block(steps_inside, tier, monkeypatch
         return len(learner.runs), [each.data() for each in learner.collect_params().values()]
 
     expected = trained(False)[1]
-    with pytest.warns(UserWarning, match="optimizer") if steps_inside else contextlib.nullcontext():
-        runs, actual = trained(True)
-    assert runs == (6 if steps_inside else 1)
+    runs, actual = trained(True)
+    assert runs == (3 if steps_inside else 1)  # It makes the states, and finds what changes.
     for got, wanted in zip(actual, expected, strict=True):
         assert_close(got, wanted.asnumpy())
 

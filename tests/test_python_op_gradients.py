@@ -97,7 +97,7 @@ def test_attached_gradient_replaces_that_of_the_ops_and_is_fused(prepare):
         assert len(runs) == 1
         assert not any(
             node.op.opaque
-            for node in function._hybrid._cache._traces.popitem()[1].graph_op.forward.graph.nodes
+            for node in function._hybrid.cache._traces.popitem()[1][0].graph_op.forward.graph.nodes
         )
 
 
@@ -198,8 +198,12 @@ def test_exception_in_a_gradient_arrives_during_backward(prepare):
 
 
 def test_missing_gradient_says_what_to_do(prepare):
-    sine = host_sine()
-    with pytest.raises(NotImplementedError, match=r'host_sine has no gradient.*grad="numerical"'):
+    sine = mx.custom_op(
+        lambda x: numpy.sin(numpy.frombuffer(x.tobytes(), x.dtype)).reshape(x.shape),
+        name="by_bytes",
+        numpy=True,
+    )
+    with pytest.raises(NotImplementedError, match=r'by_bytes has no.*tobytes.*grad="numerical"'):
         derivative(prepare(sine))
     for without in (
         lambda x: sine(x).detach(),

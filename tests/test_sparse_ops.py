@@ -6,6 +6,7 @@ import warnings
 import numpy
 import pytest
 import scipy.sparse
+from cells import cell
 from support import Traced, assert_close, draw
 
 import opgraft as mx
@@ -100,7 +101,7 @@ def run(function, stype, seed):
 @pytest.mark.parametrize("hybridized", [False, True], ids=["eager", "hybridized"])
 @pytest.mark.parametrize(("stype", "expression", "result_stype"), CASES)
 def test_values_gradients_and_storage(stype, expression, result_stype, hybridized):
-    function = eval(f"lambda x, y, w: {expression}")
+    function = eval(cell(f"lambda x, y, w: {expression}", "eval"))
     block = Traced(function, strict=True) if hybridized else function
     for seed in 0, 2, 4:
         actual = run(block, stype, seed)

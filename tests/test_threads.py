@@ -166,10 +166,11 @@ def test_threads_train_models_of_their_own(tier):
 def test_a_weight_that_changes_during_a_trace_keeps_nothing_from_compiling():
     def function(x):
         y = x * weight
-        other.submit(weight.__iadd__, 1).result(DEADLINE)
+        if weight_changes:
+            other.submit(weight.__iadd__, weight_changes.pop()).result(DEADLINE)
         return y * weight
 
-    weight, block = nd.ones(1), Traced(function, strict=True)
+    weight, weight_changes, block = nd.ones(1), [1], Traced(function, strict=True)
     with ThreadPoolExecutor(1) as other:
         other.submit(int)  # This starts its thread.
         assert [block(nd.ones(1)).asscalar() for _ in range(2)] == [1 * 2, 2 * 2]
@@ -191,7 +192,7 @@ def test_threads_that_each_fill_a_cache_keep_nothing_from_compiling():
 def test_pythons_random_numbers_are_not_frozen_while_another_thread_lives():
     block, done = Traced(lambda x: x + random.random()), threading.Event()
     started(done.wait, DEADLINE)
-    with pytest.warns(UserWarning, match="random numbers"):
+    with pytest.warns(UserWarning, match=r"calls Random\.random"):
         results = {block(nd.zeros(1, dtype="float64")).asscalar() for _ in range(5)}
     done.set()
     assert len(results) == 5

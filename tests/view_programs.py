@@ -6,6 +6,7 @@ A program is lines of Python over `np` and the arrays `a0`, `a1`, ... The first 
 import random
 
 import numpy
+from cells import cell
 
 SLICES = (":", "1:", ":-1", "::2", "::-1", "1::2", "-2:", ":1", "1:3", ":0", "-1:0:-1")
 REARRANGEMENTS = (
@@ -43,7 +44,7 @@ class Program:
         body = "".join(f"    {line}\n" for line in lines)
         self.source = f"def run(np, a0, a1):\n{body}    return [{', '.join(results)}]\n"
         scope = {"numpy": numpy}
-        exec(self.source, scope)
+        exec(cell(self.source), scope)
         self.run = scope["run"]
 
     def __repr__(self):

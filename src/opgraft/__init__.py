@@ -57,6 +57,8 @@ if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
     )
     from opgraft._arrays.dialect import get_dialect, set_dialect
     from opgraft._symbol.naming import AttrScope
+    from opgraft._transforms.derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
+    from opgraft._transforms.public import jit, vmap
     from opgraft.operator import custom_op
     from opgraft.util import (
         is_np_array,
@@ -97,6 +99,10 @@ _SHORT_NAMES = {
 _DEFINED_IN = {
     "AttrScope": "attribute",
     "custom_op": "operator",
+    **dict.fromkeys(["jit", "vmap"], "_transforms.public"),
+    **dict.fromkeys(
+        ["grad", "value_and_grad", "vjp", "jvp", "jacobian", "hessian"], "_transforms.derivatives"
+    ),
     **dict.fromkeys(["get_dialect", "set_dialect"], "_arrays.dialect"),
     **dict.fromkeys(["is_np_array", "is_np_shape", "np_array", "np_shape", "set_np_shape"], "util"),
     **dict.fromkeys(["use_np", "use_np_array", "use_np_shape"], "util"),
@@ -147,6 +153,8 @@ __all__ = [
     "get_dialect",
     "gluon",
     "gpu",
+    "grad",
+    "hessian",
     "image",
     "img",
     "init",
@@ -155,6 +163,9 @@ __all__ = [
     "is_np_array",
     "is_np_default_dtype",
     "is_np_shape",
+    "jacobian",
+    "jit",
+    "jvp",
     "kv",
     "kvstore",
     "library",
@@ -198,6 +209,9 @@ __all__ = [
     "use_np_default_dtype",
     "use_np_shape",
     "util",
+    "value_and_grad",
     "visualization",
     "viz",
+    "vjp",
+    "vmap",
 ]

@@ -224,9 +224,12 @@ class _Check:
         for tier, mode in _MODES.items():  # In this order, since a graph stays compiled.
             os.environ["OPGRAFT_JIT"] = mode
             for call in self.judged if tier in self.setting.tiers else ():
-                runs = len(self.model.runs)
-                seen = self.observed(self.model, call)
-                is_clear = self.compare(tier, call, seen)
+                for _attempt in range(2):  # A call that fills a cache is traced once more.
+                    runs = len(self.model.runs)
+                    seen = self.observed(self.model, call)
+                    is_clear = self.compare(tier, call, seen)
+                    if len(self.model.runs) == runs:
+                        break
                 if len(self.model.runs) == runs:
                     self.count(tier, is_clear, seen)
                     if type(self.model) is SymbolicModel:

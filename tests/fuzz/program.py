@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy
+from cells import cell
 
 from opgraft._core.op import BUILT_IN
 
@@ -97,7 +98,7 @@ class Program:
 
     @functools.cached_property
     def _code(self):
-        return compile(self.source, "<program>", "exec")
+        return cell(self.source)
 
     def bound(self, library):
         """The functions `arguments` and `program`, calling those of a library."""

@@ -45,7 +45,7 @@ class Case(ast.NodeTransformer):
     def __init__(self, line):
         self.line, self.inputs = line, []
         self.is_training = "# training" in line
-        self.code = compile(ast.unparse(self.visit(ast.parse(line))), "<case>", "eval")
+        self.source = f"lambda F, *inputs: {ast.unparse(self.visit(ast.parse(line)))}"
 
     def visit_Call(self, node):
         kind = getattr(node.func, "id", None)
@@ -58,7 +58,7 @@ class Case(ast.NodeTransformer):
         return ast.parse(f"inputs[{len(self.inputs) - 1}]", mode="eval").body
 
     def __call__(self, F, *inputs):
-        return eval(self.code, {"F": F, "inputs": inputs})
+        return eval(self.source, {})(F, *inputs)
 
     def results(self, mx):
         return self.run(mx, lambda *inputs: self(mx.nd, *inputs))

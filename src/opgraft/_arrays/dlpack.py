@@ -10,7 +10,7 @@ import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
-from opgraft._core.device import HOST, Device, accelerator, gpu
+from opgraft._core.device import HOST, UNPLACED, Device, accelerator, gpu
 from opgraft._core.device_data import unwrapped
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._core.layout import extent, layout_in
@@ -52,11 +52,19 @@ def adopted(data: Any, device: Device = HOST) -> Array:
         )
     if state.tracer is not None:
         state.tracer.abandon("it shares another library's memory")
-    data = data if device._is_gpu else numpy.asarray(data).view()
-    array = Array(Buffer(data if data.flags.c_contiguous else _span(data), device))
+    array = on_memory_of(data if device._is_gpu else numpy.asarray(data), device)
     array.buffer.shared = True
-    if not (data.flags.c_contiguous and array.buffer.is_writable):
-        array.layout = layout_in(unwrapped(array.buffer.data), data, array.buffer.is_writable)
+    return array
+
+
+def on_memory_of(data: Any, device: Device = UNPLACED) -> Array:
+    """An array that reads the memory of NumPy's or CuPy's, and as yet would not write to it."""
+    is_writable, is_contiguous = device._is_gpu or data.flags.writeable, data.flags.c_contiguous
+    array = Array(
+        Buffer((data if device._is_gpu else data.view()) if is_contiguous else _span(data), device)
+    )
+    if not (is_contiguous and is_writable):
+        array.layout = layout_in(unwrapped(array.buffer.data), data, is_writable)
     return array
 
 

@@ -27,6 +27,8 @@ class Handle:
     __slots__ = ("__weakref__", "_array")
     _array: Array
     _is_numpy: ClassVar[bool] = False
+    _is_lifted: ClassVar[bool] = False  # It stands for one of NumPy's arrays,
+    _is_weak: ClassVar[bool] = False  # or for one of Python's numbers.
 
     @classmethod
     def _of(cls, array: Array) -> Self:
@@ -52,6 +54,7 @@ class Symbolic:
 
     __slots__ = ()
     _is_numpy: ClassVar[bool] = False
+    _is_lifted = _is_weak = False
     _values: Sequence[Any] | None  # The arrays that it carries while it is being evaluated.
 
     @staticmethod

@@ -17,9 +17,21 @@ class _Mode(threading.local):
     shape = False  # Classic operators may give 0-d results, and 0 is a real length.
     array = False  # Arrays that come from nowhere else, such as parameters, are `mx.np` ones.
     floats: DType = FLOAT32  # The default dtype of `mx.np`.
+    is_numpys = False  # Dtypes meet as in NumPy, for code that was given NumPy's arrays.
 
 
 mode = _Mode()
+
+
+class numpys_rules:
+    """A scope in which dtypes are chosen as NumPy does."""
+
+    def __enter__(self) -> None:
+        self._before = mode.floats, mode.is_numpys
+        mode.floats, mode.is_numpys = FLOAT64, True
+
+    def __exit__(self, *_exception: object) -> None:
+        mode.floats, mode.is_numpys = self._before
 
 
 def set_np(shape: bool = True, array: bool = True, dtype: bool = False) -> None:

@@ -39,6 +39,7 @@ from opgraft._core.types import (
     as_dtype,
     leaves,
 )
+from opgraft._graph.script import TracedNumber, plain
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype, identity
 from opgraft._ops.shape import stack
@@ -58,6 +59,7 @@ def as_numeric(value: object, floats: DType = FLOAT32) -> Numeric:
     """An `Array`, or a Python scalar if `value` is any kind of scalar."""
     if type(value) in _SCALAR_RANKS:
         return value if state.tracer is not None else as_plain(value)
+    value = plain(value)
     if isinstance(value, numpy.number | numpy.bool_):
         return value.item()
     if isinstance(value, int | float):
@@ -80,6 +82,10 @@ def as_array(
         return from_host(value, dtype, device, order)
     if type(value) is Array:
         return value if dtype is None else astype(value, dtype)
+    if type(value) is TracedNumber:
+        if isinstance(value, float) and dtype is not None and dtype.kind == "f":
+            return identity(value.script.array(value, dtype))
+        return as_array(value.pin(), dtype, device, floats=floats)
     if is_scalar(value):
         return filled((), value, dtype or _default(_SCALAR_RANKS[type(value)], floats), device)
     if isinstance(value, numpy.ndarray | numpy.generic):
@@ -174,9 +180,13 @@ def filled(shape: Shape, value: complex, dtype: DType, device: Device = UNPLACED
     return apply(full, (), {"shape": shape, "value": value, "dtype": dtype}, device)
 
 
-@functools.cache
 def join(left: DType, right: DType) -> DType:
     """The dtype in which arrays of two dtypes meet."""
+    return numpy.promote_types(left, right) if mode.is_numpys else _joined(left, right)
+
+
+@functools.cache
+def _joined(left: DType, right: DType) -> DType:
     low, high = sorted((left, right), key=lambda dtype: _RANKS[dtype.kind])
     return high if low.kind in "biu" and high.kind in "fc" else numpy.promote_types(low, high)
 

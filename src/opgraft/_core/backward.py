@@ -67,6 +67,17 @@ def attached_grad(array: Array) -> Array | None:
     return None if variable is None or variable.request == "null" else _grad_of(variable)
 
 
+def is_fresh(array: Array) -> bool:
+    """Whether a backward has reached its gradient since an optimizer last used that."""
+    variable = array.variable
+    if variable is None:
+        return False
+    answer = variable.is_fresh
+    if state.tracer is not None and not state.tracer.has_written(_grad_of(variable)):
+        state.tracer.require(guard := lambda: variable.is_fresh == answer, guard)
+    return answer
+
+
 def _grad_of(variable: Variable) -> Array:
     return variable.grad if state.tracer is None else state.tracer.gradient(variable.grad)
 

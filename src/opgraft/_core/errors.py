@@ -123,6 +123,16 @@ def _is_library(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(_PACKAGE) or package in ("numpy", "scipy")
 
 
+def origin_of(error: BaseException) -> Location:
+    """The same on the way to where an error was raised."""
+    found, step = user_location(), error.__traceback__
+    while step is not None:
+        if not _is_library(step.tb_frame):
+            found = Location(step.tb_frame.f_code.co_filename, step.tb_lineno)
+        step = step.tb_next
+    return found
+
+
 _warned: set[tuple[str, Location]] = set()
 
 

@@ -58,6 +58,13 @@ class Escapes:
             self._behind[serial] = self._union(_differentiable_parents(unknown[serial]))
         return self._union(entries)
 
+    def refuse(self, targets: Collection[Entry] | None, finished: float = -math.inf) -> None:
+        """Raise for one before the serial `finished`, with a gradient in `targets` or in any."""
+        wanted = -1 if targets is None else self.variables_behind(targets)
+        for escape in self.of.values():
+            if escape.serial > finished and escape.variables & wanted:
+                raise MissingGradientError(f"the gradient would be incomplete: {escape}")
+
     def _union(self, entries: Iterable[Entry]) -> int:
         bits = 0
         for entry in entries:
@@ -100,7 +107,4 @@ def refuse_if_cut(
     for escapes in filter(None, (tape.escapes for tape in tapes)):
         for head in heads:  # What is differentiated was a finished result, whenever it was read.
             escapes.of.pop(_key(head), None)
-        wanted = -1 if targets is None else escapes.variables_behind(targets)
-        for escape in escapes.of.values():
-            if escape.serial > finished and escape.variables & wanted:
-                raise MissingGradientError(f"the gradient would be incomplete: {escape}")
+        escapes.refuse(targets, finished)

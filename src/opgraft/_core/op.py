@@ -183,6 +183,8 @@ class Op:
     view: Callable[..., Any] | None = None
     # `put_back(x, part, *others, **attrs)` is `x` with `part` where this op's view of it lies.
     put_back: Callable[..., Any] | None = None
+    # `batch(op, *operands, **attrs)` applies it to many examples; see `_ops/batching.py`.
+    batch: Callable[..., Any] | None = None
     # The variant to run when recorded, given which operands want a gradient. It may have further
     # outputs, for its own gradient's use.
     for_recording: Callable[[Sequence[Any]], Op] | None = None
@@ -194,6 +196,7 @@ class Op:
     takes_device_data: bool = False  # `kernel` only applies other ops, so it serves any device.
     multiple: bool = False  # The result is a sequence of arrays.
     effects: bool = False  # It keeps program order, and is never merged or dropped.
+    fails_on: str = ""  # It raises for some values of operands whose dtypes are of these kinds.
     opaque: str = ""  # Why the compiler cannot look inside, if it cannot.
     # Each element of the result depends only on the same element of the broadcast operands.
     elementwise: bool = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import operator
 from collections.abc import Callable, Iterable
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.dim import Dim, Size, is_at_least
+from opgraft._core.dim import Dim, Size, is_at_least, larger
 
 OnRead = Callable[[Dim], None]  # It also tells which level a size belongs to.
 
@@ -107,11 +108,19 @@ class TracedSize:
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
     __int__, __float__, __bool__, __hash__ = map(_reading, (int, float, bool, hash))
     __abs__, __round__, __repr__, __format__ = map(_reading, (abs, round, repr, format))
+    __trunc__, __floor__, __ceil__ = map(_reading, (math.trunc, math.floor, math.ceil))
     __pos__, __invert__ = _reading(operator.pos), _reading(operator.invert)
 
 
 def traced(size: Size, example: Size, on_read: OnRead) -> Any:
     return TracedSize(size, example, on_read) if isinstance(size, Dim) else size
+
+
+def larger_size(size: Any, least: int) -> Any:
+    """`max`, without reading the size."""
+    if type(size) is not TracedSize:
+        return max(size, least)
+    return traced(larger(size.dim, least), larger_size(size.example, least), size.on_read)
 
 
 def is_size_of(on_read: OnRead, leaf: object) -> bool:

@@ -26,6 +26,8 @@ class _State(threading.local):
         self.recording = self.training = False
         self.differentiating = False  # A backward pass is under way.
         self.tracer: Tracer[Any] | None = None  # The top of the stack.
+        self.session: Any = None  # What rewritten Python reports to.
+        self.memory: Any = None  # What lends NumPy's arrays to a transformed call.
         self.reads = 0  # How often Python has looked at an array's values.
         self.tape = Tape()
         self.latest_escape = ""  # In words.
@@ -65,13 +67,32 @@ class recording(changed):
         super().__enter__()
 
 
+def followed(function: Any) -> Any:
+    """A user's `function`, to be called by our own code so that a session sees what it does."""
+    return function if state.session is None else state.session.follow(function)
+
+
+def is_traced() -> bool:
+    """Whether a graph is being made of rewritten code."""
+    return state.tracer is not None and state.session is not None
+
+
+def refuse_unless_rewritten(reason: str) -> None:
+    """End a trace that would not repeat what the code does to Python's state."""
+    if state.tracer is not None and state.session is None:
+        state.tracer.abandon(reason)
+
+
 def unobserved() -> changed:
     """A scope in which nothing is recorded or traced."""
-    return changed(recording=False, tracer=None)
+    return changed(recording=False, tracer=None, session=None, memory=None)
 
 
 def call_unobserved(function: Callable[..., Result], /, *args: object) -> Result:
     """`function(*args)` in that scope, at a third of the cost."""
+    if state.session is not None or state.memory is not None:
+        with unobserved():
+            return function(*args)
     recording, tracer = state.recording, state.tracer
     state.recording, state.tracer = False, None
     try:

@@ -239,10 +239,12 @@ def _record_of(entry: Entry | None) -> Record | None:
 def leading_to(targets: Collection[Entry], heads: Sequence[Entry]) -> set[Record]:
     """The records behind `heads` that depend on one of `targets`."""
     behind: set[Record] = set()
+    # What was recorded before every target cannot depend on one.
+    oldest = max((x[0].serial if isinstance(x, tuple) else 0 for x in targets), default=0)
     stack = [_record_of(entry) for entry in heads]
     while stack:
         record = stack.pop()
-        if record is not None and record not in behind:
+        if record is not None and record not in behind and record.serial <= oldest:
             behind.add(record)
             stack.extend(map(_record_of, record.parents))
     useful: set[Record] = set()

@@ -78,6 +78,19 @@ class Tracer(Generic[Array]):
         if self.below is not None:
             self.below.read(array, how)
 
+    def knows(self, array: Array) -> bool:
+        """Whether `array` has the same values in every run, so that Python may see them."""
+        return self.below is None or self.below.knows(array)
+
+    def has_written(self, array: Array) -> bool:
+        """Whether the traced code has written to `array`, which is from outside."""
+        return self.below is not None and self.below.has_written(array)
+
+    def expect(self, condition: Array) -> None:
+        """A graph is right only in the runs in which `condition`, one boolean, is true."""
+        if self.below is not None:
+            self.below.expect(condition)
+
     def smuggle(self, array: Array, how: str) -> None:
         """Opaque code can reach `array`, which is not among its operands."""
         if self.below is not None:

@@ -7,6 +7,7 @@ goes on.
 
 from __future__ import annotations
 
+import functools
 import threading
 import weakref
 from collections.abc import Callable, Collection, Sequence
@@ -17,15 +18,26 @@ import numpy
 from opgraft._core.array import Array, apply
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import UNPLACED, Device, share_memory
-from opgraft._core.dim import Dim, Size, is_at_least, is_static
+from opgraft._core.dim import Axis, Dim, Size, is_at_least, is_static, substitute
 from opgraft._core.errors import Location, UnsupportedError, user_location
 from opgraft._core.op import BUILT_IN, Op
-from opgraft._core.size import as_plain, example_of, is_size_of, size_within, traced
+from opgraft._core.size import TracedSize, as_plain, example_of, is_size_of, size_within, traced
 from opgraft._core.state import call_traced, changed, state
 from opgraft._core.tracer import Tracer
 from opgraft._core.types import DYNAMIC, Attrs, Shape, Tensor, TensorType, map_leaves, type_of
 from opgraft._core.views import step_of
-from opgraft._graph.ir import INPUT, Node, Value, constant, lift, measured_by, placeholder
+from opgraft._graph.ir import (
+    INPUT,
+    Node,
+    Value,
+    axes_in,
+    constant,
+    lift,
+    measured_by,
+    placeholder,
+    schedule,
+)
+from opgraft._graph.script import LENGTHS, Script, TracedNumber
 from opgraft._graph.sharing import Sharing
 
 
@@ -39,7 +51,7 @@ class Refusal(NamedTuple):
 class Snapshot(NamedTuple):
     """A NumPy array that became a constant. The graph holds only while the two agree."""
 
-    origin: weakref.ref[Any]
+    origin: Callable[[], Any]  # It may be a weak reference.
     data: Any
 
     def holds(self) -> bool:
@@ -64,23 +76,29 @@ class Capture(Tracer[Array]):
         self.effects: list[Node] = []
         self.refusal: Refusal | None = None
         self.device = UNPLACED  # A graph runs on one device: the first that the code uses.
-        self.names_generators = False  # The code mentions `random` or `numpy.random`.
         self.is_disturbed = False  # The refusal may be due to another thread.
         self.is_specialised = False  # The code read a length that was meant to be variable.
         self.is_exact = False  # It holds only for arguments of just these lengths and strides.
         self.has_inspected = False  # The code may have asked whether two inputs share memory.
-        self.sharing = Sharing()
+        self.sharing, self.script = Sharing(), Script()
+        self.expected: list[Value] = []  # Conditions for the graph to be right.
+        self.fallible: list[Value] = []  # Results of ops that raise for some values.
+        self.may_be_caught = False  # The code must get each error where Python would raise it.
+        self.specialised_at: Location | None = None
+        self.most_ops: int | None = None
+        self.on_abandon = on_abandon
         self.guards: dict[int, Callable[[], bool]] = {}  # The graph holds while all are true.
         self.references: dict[Array, Array] = {}  # Inputs that stand for another input itself.
         self.stores: Refusal | None = None  # The code kept an array for later; see `once`.
         self.has_numpy_constants = False
         self.is_recording = state.recording
-        self._on_abandon, self._on_result = on_abandon, on_result
+        self._on_result, self._count = on_result, 0
         # The value that each array holds, and its buffer's version when it came to.
         self._held: weakref.WeakKeyDictionary[Array, tuple[Value, int]]
         self._held = weakref.WeakKeyDictionary()
         self._written: set[Buffer] = set()
         self._constants: set[Value] = set()
+        self._measures: dict[Dim, Callable[[Sequence[Shape]], int]] = {}
         self._origins: list[weakref.ref[Any]] = []
 
     def argument(self, array: Array, shape: Shape) -> Value:
@@ -123,6 +141,18 @@ class Capture(Tracer[Array]):
         op, operands = ("detach", [value]) if first is None else ("overwrite", [first, value])
         if not (value is first or value.node.op is BUILT_IN[op] or self._is_constant(value)):
             self._hold(array, BUILT_IN[op](*operands))
+
+    def number(self, size: TracedSize) -> Any:
+        """A length as a number that Python computes for each run, if the inputs decide it."""
+        positions = {value: position for position, value in enumerate(self.inputs.values())}
+        if not is_size_of(self._read_size, size) or not all(
+            x in positions for x in measured_by([size.dim])
+        ):
+            return size
+        axes = {axis: (positions[axis.value], axis.axis) for axis in axes_in([size.dim])}
+        measure = self._measures.setdefault(size.dim, functools.partial(_measured, size.dim, axes))
+        expression = f"{self.script.name(measure)}(shapes)"
+        return self.script.number(expression, example_of(size), frozenset([LENGTHS]))
 
     def show(self, results: Sequence[Array]) -> None:
         """The caller gets `results`, and can find out what memory they share."""
@@ -215,8 +245,24 @@ class Capture(Tracer[Array]):
 
     def read(self, array: Array, how: str) -> None:
         super().read(array, how)
-        if self.refusal is None and not self._is_constant(self.value(array)):
+        if self.refusal is not None or self._is_constant(value := self.value(array)):
+            return
+        if not self._pin(value):
             self.abandon(f"it reads an array's values with {how}")
+
+    def knows(self, array: Array) -> bool:
+        is_own = self.refusal is not None or self._is_constant(self.value(array))
+        return is_own and super().knows(array)
+
+    def has_written(self, array: Array) -> bool:
+        return array in self.updates
+
+    def expect(self, condition: Array) -> None:
+        super().expect(condition)
+        if self.refusal is None:
+            self.expected.append(self.value(condition))
+            if not condition.data:
+                self.abandon("it computes a number that is not finite")
 
     def smuggle(self, array: Array, how: str) -> None:
         super().smuggle(array, how)
@@ -244,7 +290,7 @@ class Capture(Tracer[Array]):
     def abandon(self, reason: str) -> None:
         super().abandon(reason)
         self.refusal = self.refusal or Refusal(reason, user_location())
-        self._on_abandon(reason)
+        self.on_abandon(reason)
 
     # Helpers.
 
@@ -252,6 +298,18 @@ class Capture(Tracer[Array]):
         """Whether a write to an input must be another thread's, which a replay would see too."""
         is_unwritten = array in self.inputs and array.buffer not in self._written
         return is_unwritten and not any(node.op.opaque for node in self.effects)
+
+    def _pin(self, value: Value) -> bool:
+        """Make `value` a constant, if guards can watch all the inputs that it comes from."""
+        nodes = schedule([value], self._constants)
+        pins = {self.inputs.get(array): pin for array, pin in self.script.pins.items()}
+        sources = [node.output for node in nodes if node.op is INPUT]
+        if any(node.op.effects for node in nodes) or not all(map(pins.get, sources)):
+            return False
+        for source in sources:
+            pins[source]()
+        self._constants.add(value)
+        return True
 
     def _written_over(self, array: Array, old: Value, new: Value) -> Value:
         """Unless a write is recorded, the array keeps its gradient's path."""
@@ -280,13 +338,15 @@ class Capture(Tracer[Array]):
 
     def _example(self, leaf: Tensor) -> Tensor:
         """An operand or an attribute as the level below takes it."""
+        if type(leaf) is TracedNumber:
+            return leaf.pin()
         if self.below is None:
             return example_of(leaf)
         return leaf.example if is_size_of(self._read_size, leaf) else leaf
 
     def _symbol(self, leaf: Tensor) -> Tensor:
         if type(leaf) is not Array:
-            return size_within(self._read_size, leaf)
+            return leaf.pin() if type(leaf) is TracedNumber else size_within(self._read_size, leaf)
         value = self.value(leaf)
         if self.is_recording and not state.recording and not self._is_constant(value):
             return BUILT_IN["detach"](value)
@@ -306,6 +366,15 @@ class Capture(Tracer[Array]):
             self.effects.append(node)
         elif all(map(self._is_constant, node.needs)):
             self._constants.update(node.outputs)
+        elif op.opaque or any(
+            x.dtype.kind in op.fails_on and not self._is_constant(x) for x in inputs
+        ):
+            self.fallible.append(node.output)
+        self._count += 1
+        if self._count == self.most_ops:
+            self.abandon(
+                f"it takes more than {self.most_ops:,} steps, which would be slow to compile"
+            )
         return node
 
     def _is_constant(self, value: Value) -> bool:
@@ -316,11 +385,16 @@ class Capture(Tracer[Array]):
         """Tie the trace to the present value of `size`, if the inputs' shapes decide it."""
         is_of_inputs = all(value.node.op is INPUT for value in measured_by([size]))
         self.is_specialised |= is_of_inputs
+        self.specialised_at = user_location() if is_of_inputs else self.specialised_at
         return is_of_inputs
 
     def _read_size(self, size: Dim) -> None:
         if not self._specialise(size):
             self.abandon("it reads a length that depends on values")
+
+
+def _measured(size: Dim, axes: dict[Axis, tuple[int, int]], shapes: Sequence[Shape]) -> int:
+    return substitute(size, lambda axis: shapes[axes[axis][0]][axes[axis][1]])
 
 
 def _observed(array: Array, is_fixed: bool) -> TensorType:

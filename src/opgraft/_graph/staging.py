@@ -21,6 +21,7 @@ from opgraft._core.state import state
 from opgraft._core.tracer import Tracer
 from opgraft._core.types import Attrs, Shape, Tensor, TensorType, map_leaves
 from opgraft._graph.ir import Node, Value, constant, lift, placeholder
+from opgraft._graph.script import TracedNumber
 
 
 class Staging(Tracer[Array]):
@@ -87,6 +88,12 @@ class Staging(Tracer[Array]):
         if array in self.captured or type(array.buffer.data) is Value:
             self.abandon(f"it reads an array's values with {how}")
 
+    def knows(self, array: Array) -> bool:
+        return False
+
+    def expect(self, condition: Array) -> None:
+        self.abandon("it does arithmetic in which Python may raise")
+
     def writing(self, array: Array, source: Array) -> None:
         self.abandon("it writes to an array")
 
@@ -105,7 +112,7 @@ class Staging(Tracer[Array]):
 
     def _symbol(self, leaf: Tensor) -> Tensor:
         if type(leaf) is not Array:
-            return size_within(self._read_size, leaf)
+            return size_within(self._read_size, leaf.pin() if type(leaf) is TracedNumber else leaf)
         value = self.value(leaf)
         return BUILT_IN["detach"](value) if self._recording and not state.recording else value
 

@@ -181,7 +181,7 @@ class MemoryMethods(BaseArray):
 
     def tobytes(self, order: Any = "C") -> bytes:
         """The bytes of the elements."""
-        return self._array.dense("tobytes()").tobytes(order)
+        return self._array.exported("tobytes()").tobytes(order)
 
     def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
         """Write the elements to a file, as bytes or, with `sep`, as text."""

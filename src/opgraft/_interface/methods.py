@@ -67,7 +67,8 @@ def _binary(path: str, *, reflected: bool = False, shortcut: str = "") -> Callab
                 return handle
         if not isinstance(other, _OPERANDS):
             return NotImplemented
-        chosen = as_numpy if getattr(other, "_is_numpy", False) else function
+        is_numpy = getattr(other, "_is_numpy", False) and not getattr(other, "_is_lifted", False)
+        chosen = as_numpy if is_numpy else function
         return chosen(other, self) if reflected else chosen(self, other)
 
     return method

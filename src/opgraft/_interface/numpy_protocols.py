@@ -38,6 +38,21 @@ def _as_numpys(leaf: object) -> object:
     return read_only(leaf) if isinstance(leaf, Handle) else leaf
 
 
+def dispatch(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Call the operator for one of NumPy's functions."""
+    if function is numpy.linalg.solve:
+        args, kwargs = _with_matrices(*args, **kwargs), {}
+    try:
+        return _gate(function)(args, dict(kwargs))
+    except NotNumericError:
+        # Only NumPy's arrays can hold the other operands, or the result.
+        ours = [x for x in leaves((args, kwargs)) if isinstance(x, Handle | Symbolic)]
+        if not ours or any(isinstance(x, Symbolic) for x in ours):
+            raise
+    args, kwargs = map_leaves(_as_numpys, (args, kwargs))
+    return function(*args, **kwargs)
+
+
 class NumpyProtocols:
     """Each declines a call that involves another library's arrays, which then get their turn."""
 
@@ -53,17 +68,7 @@ class NumpyProtocols:
         for kind in types:
             if not issubclass(kind, _KNOWN):
                 return NotImplemented
-        if function is numpy.linalg.solve:
-            args, kwargs = _with_matrices(*args, **kwargs), {}
-        try:
-            return _gate(function)(args, dict(kwargs))
-        except NotNumericError:
-            # Only NumPy's arrays can hold the other operands, or the result.
-            ours = [x for x in leaves((args, kwargs)) if isinstance(x, Handle | Symbolic)]
-            if not ours or any(isinstance(x, Symbolic) for x in ours):
-                raise
-        args, kwargs = map_leaves(_as_numpys, (args, kwargs))
-        return function(*args, **kwargs)
+        return dispatch(function, args, kwargs)
 
     def __array_ufunc__(
         self, ufunc: numpy.ufunc, method: str, *inputs: object, **kwargs: object

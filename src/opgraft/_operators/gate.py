@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from inspect import Parameter
@@ -20,7 +21,7 @@ from opgraft._arrays.handle import (
     device_among,
     wrap,
 )
-from opgraft._arrays.promotion import as_array, floats_beside
+from opgraft._arrays.promotion import as_array, floats_beside, join
 from opgraft._core.array import Array
 from opgraft._core.device import accelerators
 from opgraft._core.errors import ArgumentError, KindError, calls_operator, describe
@@ -31,6 +32,7 @@ from opgraft._core.types import leaves, map_leaves
 from opgraft._core.views import in_order
 from opgraft._core.write import write
 from opgraft._formats.literal import parse
+from opgraft._graph.script import TracedNumber
 from opgraft._operators.keywords import LEADING, by_position
 from opgraft._operators.table import NO_VALUE, Converter, Nested, Operator, by_keyword
 from opgraft._operators.watcher import watcher
@@ -69,18 +71,23 @@ class Gate:
 
     def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         is_numpy, symbolic = self.is_numpy, self.symbolic
-        has_array = has_text = False
+        has_array = has_text = has_number = False
         for argument in (*args, *kwargs.values()):
             for item in argument if type(argument) in (list, tuple) else (argument,):
                 if isinstance(item, _PUBLIC):
-                    has_array, is_numpy = True, is_numpy or item._is_numpy
+                    has_array, has_number = True, has_number or item._is_weak
+                    is_numpy = is_numpy or (item._is_numpy and not item._is_lifted)
                     symbolic = symbolic or isinstance(item, Symbolic)
                 elif type(item) is str:
                     has_text = has_text or _spells_value(item)
+                elif type(item) is TracedNumber:
+                    has_number = True
                 elif type(item) is list and self.is_nested:
                     symbolic = symbolic or any(isinstance(x, Symbolic) for x in leaves(item))
         if kwargs and self.leading:
             args = by_position(self.leading, args, kwargs)
+        if has_number:
+            args, kwargs = self._with_numbers(args, kwargs, symbolic)
         if not has_array and self.operator.of_numbers and not kwargs and _are_two_numbers(args):
             return self.operator.of_numbers(*args)
         if self.takes_device and "ctx" in kwargs:
@@ -146,6 +153,34 @@ class Gate:
         else:
             result = self.operator.function(*inputs, **named)
         return self._other.compute(args, kwargs) if result is NotImplemented else result
+
+    def _with_numbers(self, args: Sequence[Any], kwargs: dict[str, Any], symbolic: bool) -> Any:
+        """A Python number that is being followed takes the dtype of the floats beside it."""
+        given = [x for x in (*args, *kwargs.values()) if isinstance(x, Handle) and not x._is_weak]
+        floats = [x._array.dtype for x in given if x._array.dtype.kind == "f"]
+        is_dense = not symbolic and all(x._array.stype == "default" for x in given)
+        dtype = functools.reduce(join, floats) if floats and is_dense else None
+
+        def operand(x: Any, is_numeric: bool) -> Any:
+            is_real = isinstance(x, Handle) and x._is_weak and x._array.dtype.kind == "f"
+            is_real = is_real or (
+                type(x) is TracedNumber and not isinstance(x, complex | numpy.complexfloating)
+            )
+            if dtype is None or not is_real or (type(x) is TracedNumber and not is_numeric):
+                return map_leaves(lambda y: y.pin() if type(y) is TracedNumber else y, x)
+            return wrap(
+                astype(x._array, dtype) if isinstance(x, Handle) else x.script.array(x, dtype),
+                False,
+            )
+
+        names = itertools.chain(
+            list(self.operator.signature.parameters)[: len(self.positional)], itertools.repeat("")
+        )
+        takes = self.operator.takes_numbers
+        pairs = zip(args, names, strict=False)
+        return [operand(x, n in takes) for x, n in pairs], {
+            n: operand(x, n in takes) for n, x in kwargs.items()
+        }
 
     def _parsed(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """The call with a value for each attribute that is given as text and is no string."""

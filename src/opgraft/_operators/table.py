@@ -112,6 +112,12 @@ class Operator:
             p.name: _CONVERTERS[p.annotation] for p in parameters if p.annotation in _CONVERTERS
         }
 
+    @cached_property
+    def takes_numbers(self) -> set[str]:
+        """The parameters for which a 0-d array of floats is as good as a number."""
+        numeric = Numeric, Numeric | None
+        return {p.name for p in self.signature.parameters.values() if p.annotation in numeric}
+
     def types_of(self, name: str) -> set[object]:
         """The types that an argument may have. A further keyword's are those of `**kwargs`."""
         parameters = self.signature.parameters

@@ -28,7 +28,7 @@ from opgraft._ops.samples import integers, mask, real
 from opgraft._ops.widening import widening
 
 
-@primitive()
+@primitive(fails_on="i")
 def take(x: Tensor, positions: Tensor, *, axis: int) -> Tensor:
     if type(x) is numpy.ndarray and x.size and not x.flags.c_contiguous:  # `take` would copy it.
         return x[(slice(None),) * axis + (positions,)].copy()
@@ -84,7 +84,7 @@ scatter_add.sample(real(2, 4, 19), integers(2, 4, low=-6), axis=0, length=6)
 scatter_add.sample(real(3, 21), integers(21), axis=1, length=6)
 
 
-@primitive()
+@primitive(fails_on="i")
 def take_along_axis(x: Tensor, positions: Tensor, *, axis: int) -> Tensor:
     return numpy.take_along_axis(x, positions, axis)
 
@@ -128,7 +128,7 @@ scatter_along_axis.sample(real(19, 1), integers(19, 1), axis=1, length=6)
 scatter_along_axis.sample(real(4, 3), integers(4, 3), axis=0, length=6)
 
 
-@primitive(infer=lambda positions, *, length: positions, elementwise=True)
+@primitive(infer=lambda positions, *, length: positions, elementwise=True, fails_on="i")
 def wrap_positions(positions: Tensor, *, length: int) -> Tensor:
     """Positions counted from the front, checked against `length`."""
     if positions.size == 0:

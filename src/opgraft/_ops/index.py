@@ -82,7 +82,7 @@ class _ByPositions(Gradient):
         return position >= self.linear
 
 
-@primitive(view=lambda x, *positions, key: x[*filled_key(key, positions), ...])
+@primitive(view=lambda x, *positions, key: x[*filled_key(key, positions), ...], fails_on="i")
 def getitem(x: Tensor, *arrays: Tensor, key: Key) -> Tensor:
     return x[filled_key(key, arrays)]
 
@@ -176,7 +176,7 @@ embed.sample(real(2, 3), key=(slice(1, 3), slice(None, None, -2)), shape=(4, 5))
 embed.sample(real(9, 2), integers(9), key=(ARRAY, slice(1, 3)), shape=(6, 4))
 
 
-@primitive()
+@primitive(fails_on="i")
 def setitem(x: Tensor, part: Tensor, *arrays: Tensor, key: Key) -> Tensor:
     x = namespace_of(x).array(x, order="C")
     x[filled_key(key, arrays)] = part

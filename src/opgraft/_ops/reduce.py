@@ -297,3 +297,8 @@ recurrence.derive(
     lambda g, _out, factors, _terms, *, axis: _recur_backward(factors, g, axis),
 )
 recurrence.sample(positive(2, 5), real(2, 5), axis=1)
+
+
+def all_true(x: Tensor) -> Tensor:
+    """Whether every one of some booleans is."""
+    return equal(sum_(astype(~x, INT64), axes=tuple(range(x.ndim)), keepdims=False), 0)

@@ -102,6 +102,13 @@ class Results(NamedTuple):
                 array.entry = outputs[twin].entry
         return [arrays.made[position] for position in self.chosen]
 
+    def scalars(self) -> list[bool] | None:
+        """If each result is just the output at its position: whether it is a scalar."""
+        memories = [recipe.memory for recipe in self.recipes]
+        flags = [type(memory) is _Output and memory.is_scalar for memory in memories]
+        plain = [_Recipe(_Output(position, None, flag)) for position, flag in enumerate(flags)]
+        return flags if self.recipes == plain and self.chosen == [*range(len(flags))] else None
+
     @property
     def are_the_outputs(self) -> bool:
         plain = [_Recipe(_Output(position)) for position in range(len(self.chosen))]

@@ -31,8 +31,10 @@ Attach = Callable[[Array], None]
 class Taping(Tracer[Array]):
     """The level that gives each record arrays of its own, for the walk to come back to."""
 
-    def __init__(self, capture: Capture, stand_ins: StandIns) -> None:
+    def __init__(self, capture: Capture, stand_ins: StandIns, is_replayed: bool = True) -> None:
+        """A graph that is used once, and at once, may differentiate whatever is on the tape."""
         super().__init__(capture)
+        self._is_replayed = is_replayed
         self.capture, self.stand_ins = capture, stand_ins
         self.is_used = False  # The code did more with the tape than add to the caller's.
         self.attachments: dict[Array, Attach] = {}  # To inputs.
@@ -69,6 +71,8 @@ class Taping(Tracer[Array]):
         self.consulted.update(arrays)
         for array in arrays:
             self.capture.value(array)
+        if not self._is_replayed and self.capture.below is not None:
+            self.capture.below.consult(arrays, why)
 
     def attached(self, array: Array, again: Attach | None) -> None:
         self.stand_ins.pass_on(array)
@@ -85,6 +89,8 @@ class Taping(Tracer[Array]):
             self.equate(grad, full.beside(array, shape=array.shape, value=0, dtype=array.dtype))
 
     def recall(self, call: Call, serial: int) -> Call:
+        if serial not in self._calls and not self._is_replayed:
+            return call if self.capture.below is None else self.capture.below.recall(call, serial)
         if serial not in self._calls:
             self.abandon("it differentiates what was recorded before the call")
         return self._calls.get(serial, call)

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import pickle
-import threading
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy
 
 from opgraft._core.array import Array, box
 from opgraft._core.backward import entry_of
 from opgraft._core.buffer import Buffer
+from opgraft._core.device_data import on_host
+from opgraft._core.errors import MXNetError
+from opgraft._core.process.locks import cached_property
 from opgraft._core.state import call_traced, call_unobserved, changed, state
 from opgraft._core.types import DYNAMIC
 from opgraft._core.views import in_order
 from opgraft._core.write import write
 from opgraft._graph.capture import Capture
-from opgraft._graph.ir import Graph
+from opgraft._graph.ir import Graph, Value, schedule
+from opgraft._graph.script import Admit
+from opgraft._ops.elementwise import bitwise_and, detach
 from opgraft._runtime.graph_op import GraphOp
+from opgraft._runtime.program import Spent
 from opgraft._runtime.results import Results
 from opgraft._runtime.stand_ins import StandIns
 from opgraft._runtime.taping import OtherStandingError, TapeUse, Taping
@@ -27,6 +30,10 @@ from opgraft._runtime.taping import OtherStandingError, TapeUse, Taping
 Traceable = Callable[[Sequence[Array]], tuple[list[Array], Any]]
 # For each axis of each argument, its length or a name. Axes with one name vary together.
 Shapes = tuple[tuple[int | str, ...], ...]
+
+
+class UnfitError(MXNetError):
+    """Only Python can make this call. Nothing has been changed."""
 
 
 class Trace:
@@ -43,20 +50,32 @@ class Trace:
         weights: Sequence[int],
     ) -> None:
         capture = taping.capture
-        self._results, self._are_results_plain = results, results.are_the_outputs
+        self.results, self._are_results_plain = results, results.are_the_outputs
         given = (*outputs, *capture.updates)
         values = call_traced(capture, lambda: list(map(capture.value, given)))
         capture.guard_constants()
         positions = {array: position for position, array in enumerate(capture.inputs)}
         self._tape_use = TapeUse(taping, outputs) if taping.is_used else None
-        graph = Graph(tuple(capture.inputs.values()), tuple(values), tuple(capture.effects))
+        self.is_checked = bool(capture.expected)  # The last output says whether the run was right.
+        self._reruns = capture.may_be_caught and not capture.effects
+        if capture.expected and capture.effects:
+            capture.abandon("it has effects, and does arithmetic in which Python may raise")
+        graph = Graph(
+            tuple(capture.inputs.values()),
+            (*values, *_checks(capture, values)),
+            tuple(capture.effects),
+        )
         arrays = list(capture.inputs)
         self.captured = arrays[count:]
         learnt = (*self.captured, *(arrays[position] for position in weights))
-        steady = {capture.inputs[array] for array in learnt if array not in capture.updates}
+        changing = {*capture.updates, *capture.script.supplied}
+        steady = {capture.inputs[array] for array in learnt if array not in changing}
         self.graph_op, self.layout = GraphOp(graph, name, capture.device, steady), layout
-        self._has_inspected, self._count = capture.has_inspected, len(arrays)
-        self._guards = list(capture.guards.values())
+        self._has_inspected = capture.has_inspected
+        self._script, supplied = capture.script, [x for x in arrays if x in capture.script.supplied]
+        self._supplied = {array: positions[array] for array in supplied}
+        for guard in capture.guards.values():
+            self._script.require(f"{self._script.name(guard)}()")
         self._updates = [
             (result, positions[array], is_recorded)
             for result, (array, is_recorded) in enumerate(capture.updates.items(), len(outputs))
@@ -68,31 +87,36 @@ class Trace:
             (positions[r], positions[a]) for r, a in capture.references.items() if a in positions
         ]
 
-    def holds(self) -> bool:
-        for guard in self._guards:  # noqa: SIM110  (This is on every call's path.)
-            if not guard():
-                return False
-        return True
+    @cached_property
+    def admit(self) -> Admit:
+        """Checks the guards. If they hold, it gives what `replay` needs besides the arguments."""
+        return self._script.compiled(list(self._supplied))
 
-    def accepts(self, arguments: Sequence[Array]) -> bool:
-        """A graph takes its inputs to be separate, which matters once it writes to one."""
-        if (
-            self._has_inspected
-            and len({x.buffer for x in (*arguments, *self.captured)}) < self._count
-        ):
-            return False
-        return not self._updates or self._are_separate([*arguments, *self.captured])
+    @property
+    def is_a_function(self) -> bool:
+        """Whether, off the tape, it only computes from the arguments and what the script gives."""
+        is_involved = self._updates or self._references or self._has_inspected
+        is_closed = len(self._supplied) == len(self.captured) and not self.graph_op.source.effects
+        return is_closed and not is_involved and not self.graph_op.device._is_gpu
 
     def _are_separate(self, inputs: Sequence[Array]) -> bool:
+        """A graph takes its inputs to be, which matters once it writes to one or asks."""
         buffers = [array.buffer for array in inputs]
         if sum([buffer.shared for buffer in buffers]) > 1:  # Two may be on the same memory.
             return False
-        return len(set(buffers)) == len(buffers) or all(
-            buffers.count(buffers[position]) == 1 for _, position, _ in self._updates
+        return len(set(buffers)) == len(buffers) or (
+            not self._has_inspected
+            and all(buffers.count(buffers[position]) == 1 for _, position, _ in self._updates)
         )
 
-    def replay(self, arguments: Sequence[Array]) -> list[Array]:
+    def replay(self, arguments: Sequence[Array], admitted: Sequence[Any] = ()) -> list[Any]:
+        """The results: arrays, and then the numbers that the script gave."""
         inputs = [*arguments, *self.captured]
+        if admitted:
+            for (array, position), data in zip(self._supplied.items(), admitted, strict=False):
+                inputs[position] = self._script.supplied[array].as_array(data)
+        if (self._updates or self._has_inspected) and not self._are_separate(inputs):
+            raise UnfitError
         if self._tape_use is None:
             outputs = self._run(inputs)
         else:
@@ -101,31 +125,48 @@ class Trace:
                 raise OtherStandingError
             with self._tape_use.scope():
                 self._tape_use.finish(outputs := self._run(inputs), reached)
-        return outputs if self._are_results_plain else self._results.of(inputs, outputs)
+        results = outputs if self._are_results_plain else self.results.of(inputs, outputs)
+        return [*results, *admitted[len(self._supplied) :]] if admitted else results
 
     def first_results(self, arguments: Sequence[Array], outputs: Sequence[Array]) -> list[Array]:
         """The results of the traced call as a replay gives them, free of the trace's own arrays."""
         copies = [call_unobserved(in_order, output, None) for output in outputs]
         for copy, output in zip(copies, outputs, strict=True):
             copy.entry = entry_of(output)
-        return self._results.of([*arguments, *self.captured], copies)
+        return self.results.of([*arguments, *self.captured], copies)
 
     def _run(self, inputs: list[Array]) -> list[Array]:
         for position, target in self._references:
             inputs[position] = Array(Buffer(box(inputs[target])))
-        outputs = self._run_and_write(inputs) if self._updates else self.graph_op(inputs)
-        for array, device in zip(outputs, self._devices):  # noqa: B905
+        try:
+            results = (
+                self.graph_op(inputs, **self._spent(inputs))
+                if self._updates
+                else self.graph_op(inputs)
+            )
+        except Exception:
+            if self._reruns:
+                raise UnfitError from None
+            raise
+        if self.is_checked and not on_host(results[-1].data):
+            raise UnfitError
+        if self._updates:
+            self._write(inputs, results)
+        del results[len(self._devices) :]
+        for array, device in zip(results, self._devices):  # noqa: B905
             array.buffer.device = device
-        return outputs
+        return results
 
-    def _run_and_write(self, inputs: list[Array]) -> list[Array]:
-        count, updates = len(self._devices), self._updates
-        if state.recording:
-            results = self.graph_op(inputs)
-        else:
-            spent = [(result, i) for result, i, _ in updates if _is_spent(inputs[i])]
-            results = self.graph_op(inputs, spent=tuple(spent))
-        for result, position, is_recorded in updates:
+    def _spent(self, inputs: Sequence[Array]) -> dict[str, Spent]:
+        """The inputs whose new contents the graph may write over their old ones."""
+        if state.recording or self.is_checked:
+            return {}
+        return {
+            "spent": tuple([(result, i) for result, i, _ in self._updates if _is_spent(inputs[i])])
+        }
+
+    def _write(self, inputs: Sequence[Array], results: Sequence[Array]) -> None:
+        for result, position, is_recorded in self._updates:
             buffer = inputs[position].buffer
             if results[result].buffer.data is buffer.data and not is_recorded:
                 buffer.version += 1  # It was computed in place.
@@ -133,19 +174,17 @@ class Trace:
             else:
                 with changed(recording=is_recorded):
                     write(inputs[position], results[result])
-        return results[:count]
+
+
+def _checks(capture: Capture, outputs: Sequence[Value]) -> list[Value]:
+    """Further outputs: what could raise though no result needs it, and last what is expected."""
+    needed = set(schedule(outputs, (), capture.effects)) if capture.may_be_caught else None
+    idle = [] if needed is None else [detach(x) for x in capture.fallible if x.node not in needed]
+    return [*idle, functools.reduce(bitwise_and, capture.expected)] if capture.expected else idle
 
 
 def _is_spent(array: Array) -> bool:
-    """Whether the graph may write an array's new contents over its old ones."""
     return array.layout is None and not array.buffer.shared and array.buffer.is_sole_owner()
-
-
-def _foreign_streams() -> bytes:
-    """The states of the global random generators."""
-    import random
-
-    return pickle.dumps((random.getstate(), numpy.random.get_state(legacy=False)))
 
 
 def run_captured(
@@ -161,16 +200,10 @@ def run_captured(
         lengths = (
             dict(zip(shape, capture.argument(stand_in, declared).shape, strict=True)) | lengths
         )
-    streams, threads = _foreign_streams(), threading.active_count()
     modes = state.recording, state.training
     outputs, layout = call_traced(taping, function, stand_ins.arrays)
     if modes != (state.recording, state.training):
         capture.abandon("it leaves recording or training mode changed")
-    # The draws may be another thread's, or an opaque operator's, which a graph does repeat.
-    is_suspect = capture.names_generators or threads == threading.active_count() == 1
-    has_drawn = is_suspect and streams != _foreign_streams()
-    if has_drawn and not any(node.op.opaque for node in capture.effects):
-        capture.once("it draws from Python's or NumPy's random numbers")
     for output in outputs:  # Views follow their bases, before those are handed back.
         call_traced(taping, capture.value, output)
     for array, stand_in in stand_ins.written():

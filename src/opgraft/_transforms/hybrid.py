@@ -1,52 +1,41 @@
-"""Calling a Python function of public arrays through a cache of compiled graphs."""
+"""Calling a Python function through a cache of compiled graphs. This is `jit`, and `hybridize`."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from enum import Enum
-from operator import attrgetter
 from typing import Any
 
-import numpy
-
 from opgraft._arrays.handle import Handle
-from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
-from opgraft._core.device import Device
-from opgraft._core.errors import user_location
-from opgraft._core.size import as_plain
-from opgraft._core.state import state
-from opgraft._core.types import leaves, map_leaves, type_of
-from opgraft._graph.capture import Refusal
-from opgraft._graph.rewrite import frozen
-from opgraft._runtime.cache import TraceCache
+from opgraft._core.errors import origin_of, user_location, warn_once
+from opgraft._core.process.timing import profilers
+from opgraft._core.state import changed, followed, state
+from opgraft._core.tracer import level_of
+from opgraft._core.types import map_leaves, type_of
+from opgraft._graph.capture import Capture, Refusal
+from opgraft._graph.script import LENGTHS
+from opgraft._python.hooks import new_session
+from opgraft._python.lifted import Lifted
+from opgraft._python.memory import Memory
+from opgraft._python.places import Place
+from opgraft._python.session import Restart, Session
+from opgraft._python.trees import contents_of, unflatten
+from opgraft._runtime.cache import Miss, TraceCache
 from opgraft._runtime.trace import Trace
+from opgraft._transforms.arguments import Arguments, Habits, are_alike, context_of
+from opgraft._transforms.outcome import Outcome
+from opgraft._transforms.shortcut import DECLINED, Shortcut, shortcut_key
 
-_CONSTANTS = (
-    type(None),
-    int,
-    float,
-    complex,
-    str,
-    bytes,
-    range,
-    Enum,
-    numpy.generic,
-    numpy.dtype,
-    type,
-    Device,
-)
+Function = Callable[..., Any]
 
-
-_BASE = attrgetter("base")
-
-
-class _Slot:
-    """Where an array of some public class goes in a function's result."""
-
-    def __init__(self, cls: type[Handle]) -> None:
-        self.cls = cls
+_MOST_MISSES = 16  # In a row. Then tracing is taken not to pay,
+_PROBING = 64  # and is tried only once in so many calls.
+_MOST_OPS = 10_000  # A longer graph takes more time to compile than it would ever save.
+_MOST_PLACES = 4096
+_MOST_SHORTCUTS = 64
+_ATTEMPTS = 4  # A call that fills a cache, or finds that a number changes, is traced again.
+_IN_PYTHON: Any = object()  # In place of a result: the function has yet to be called.
 
 
 class Specimen:
@@ -62,124 +51,280 @@ def specimens_of(call: Any, keeps_data: bool = False) -> Any:
     return map_leaves(lambda x: Specimen(x, keeps_data) if isinstance(x, Handle) else x, call)
 
 
-class Hybrid:
-    """The compiled graphs of one function."""
+class _TracingFailed(Exception):
+    """The traced call raised and was undone. Only Python can tell whether the function would."""
 
-    def __init__(self, name: str, strict: bool = False, weights: Sequence[int] = ()) -> None:
-        self._cache = TraceCache(name, strict, weights)
-        self.last_call: Any = None  # The arguments that the graph last used was traced for.
-        self.last_layout: Any = None  # Its result, with something in the place of each array.
+
+class Hybrid:
+    """The compiled graphs of one function.
+
+    If it `lifts`, NumPy's arrays are traced too, and all that the function does to Python's state
+    is done in every call. Otherwise it follows MXNet, where printing and counting are left to the
+    trace.
+    """
+
+    def __init__(self, name: str, strict: bool = False, *, lifts: bool = False) -> None:
+        self.cache, self._lifts = TraceCache(name, strict), lifts
+        self.last: Outcome | None = None  # That of the graph last used.
+        self.last_call: Any = None  # What its arguments were like.
+        self.churn: Refusal | None = None  # Why it keeps being traced again, if it does.
+        self._places: tuple[Place, ...] = ()  # They keep changing, and so count as arguments.
+        self._habits: dict[Hashable, Habits] = {}
+        self._shortcuts: dict[Hashable, Shortcut] = {}
+        self._misses, self._missed = 0, set[int]()
+        self._cause: Refusal | None = None  # Of the latest trace.
+        self._copies = False  # Some graph might leave NumPy's memory in one of our arrays.
 
     @property
     def is_strict(self) -> bool:
-        return self._cache.strict
+        return self.cache.strict
 
-    def __call__(
-        self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
+    def __call__(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if state.tracer is not None:  # The outer graph takes this one in.
-            return function(*args, **kwargs)
+            return followed(function)(*args, **kwargs)
+        if self._shortcuts and not (kwargs or state.recording or state.memory or profilers):
+            given = (*args, *[place.get() for place in self._places]) if self._places else args
+            shortcut = self._shortcuts.get(shortcut_key(given))
+            if shortcut is not None and (result := shortcut(given)) is not DECLINED:
+                return result
+        if not self._lifts:
+            result = self._of_block(function, args, kwargs)
+        elif state.memory is not None:
+            result = self._compiled(function, args, kwargs, state.memory)
+        else:
+            with changed(memory=(memory := Memory(self._copies or state.recording))):
+                result = self._compiled(function, args, kwargs, memory)
+        if type(result) is _TracingFailed:
+            return self._after_failure(function, args, kwargs, result)
+        return followed(function)(*args, **kwargs) if result is _IN_PYTHON else result
+
+    def explain(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+        from opgraft._runtime.explain import report  # It needs the compiler, which loads late.
+
+        strict, self.cache.strict = self.cache.strict, False
         try:
-            arrays, context = _flattened(args, kwargs)
-        except _Unkeyable as error:
-            self.last_call = None
-            self._cache.refuse(Refusal(str(error), user_location()))
-            return function(*args, **kwargs)
-        traceable = functools.partial(_call, function, (args, kwargs))
-        outputs, (layout, self.last_call) = self._cache(traceable, arrays, context)
-        self.last_layout = layout
-        if any(map(_BASE, outputs)):
-            for handle in filter(lambda x: isinstance(x, Handle), leaves((args, kwargs))):
-                handle._own()
-        if type(layout) is _Slot:
-            return layout.cls._of(outputs[0])
-        supply = iter(outputs)
-        return map_leaves(lambda x: x.cls._of(next(supply)) if type(x) is _Slot else x, layout)
+            for _attempt in range(_ATTEMPTS):
+                if self.lookup(args, kwargs)[0] is not None or self.churn is not None:
+                    break
+                self(function, args, kwargs)
+        finally:
+            self.cache.strict = strict
+        found, arrays = self.lookup(args, kwargs)
+        return report(self.cache.name, found or self.churn, arrays)
 
-    def lookup(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Trace | Refusal | None:
+    def lookup(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Trace | Refusal | None, list[Array]]:
+        """What earlier calls like this one came to, and its arrays."""
+        with changed(memory=(memory := Memory())):
+            call = self._arguments(args, kwargs, memory if self._lifts else None)
+            return self.cache.lookup(call.arrays, call.context, call.numbers), call.arrays
+
+    def _arguments(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], memory: Memory | None
+    ) -> Arguments:
+        return Arguments(args, kwargs, self._places, memory, self._habits)
+
+    def _of_block(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """`_compiled`, at a fraction of the cost for the usual call, from arrays to a new one."""
+        if kwargs or self._places or not all([isinstance(x, Handle) for x in args]):  # noqa: C419
+            return self._compiled(function, args, kwargs, None)
+        arrays = [x._array for x in args]
+        found = self.cache.replay(arrays, context_of(map(type, args)))
+        if isinstance(found, Miss):
+            return self._compiled(function, args, kwargs, None)
+        results, outcome = found[0], found[1].layout
+        self._misses, self.churn, self.last, self.last_call = 0, None, outcome, outcome.call
+        if outcome.only_class is None or results[0].base or results[0] in arrays:
+            return self._finished(results, outcome, self._arguments(args, kwargs, None))
+        return outcome.only_class._of(results[0])
+
+    def _compiled(
+        self,
+        function: Function,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        memory: Memory | None,
+    ) -> Any:
+        call = self._arguments(args, kwargs, memory)
+        found = self.cache.replay(call.arrays, call.context, call.numbers)
+        if type(found) is Miss and self._learn_from(found):
+            call = self._arguments(args, kwargs, memory)
+            found = self.cache.replay(call.arrays, call.context, call.numbers)
+        if not isinstance(found, Miss):
+            self._misses, self.churn = 0, None
+            results, trace = found
+            if memory is not None and not (kwargs or state.recording or state.session):
+                self._add_shortcut(trace, call, args)
+            return self._finished(results, trace.layout, call)
+        self.cache.refuse(found.family.refusal)
+        if not found.is_traceable or not self._is_worth_tracing(found):
+            return _IN_PYTHON
         try:
-            return self._cache.lookup(*_flattened(args, kwargs))
-        except _Unkeyable as error:
-            return Refusal(str(error), user_location())
+            results, outcome = self.cache.trace(
+                functools.partial(self._traced, function, call), call.arrays, found
+            )
+        except _TracingFailed as failure:
+            failure.args += (found,)
+            return failure
+        result = _IN_PYTHON if outcome is None else self._finished(results, outcome, call)
+        self.cache.refuse(found.family.refusal)
+        return result
 
+    def _add_shortcut(self, trace: Trace, call: Arguments, args: tuple[Any, ...]) -> None:
+        given = (*args, *(place.get() for place in self._places))
+        if (shortcut := Shortcut.of(trace, call, given)) is not None:
+            if len(self._shortcuts) >= _MOST_SHORTCUTS:
+                self._shortcuts.clear()
+            self._shortcuts[shortcut_key(given)] = shortcut
 
-class _Unkeyable(Exception):
-    """An argument could change without that being noticed."""
+    def _finished(self, results: Sequence[Any], outcome: Outcome, call: Arguments) -> Any:
+        memory, self.last = call.memory, outcome
+        self.last_call = specimens_of(call.given) if call.numbers else outcome.call
+        if memory is not None and state.session is None:
+            if outcome.is_reversible and memory.has_conflict():
+                return _IN_PYTHON
+            memory.settle()
+        if any([type(x) is Array and x.base for x in results]):  # noqa: C419
+            for leaf in call.leaves:
+                if isinstance(leaf, Handle):
+                    leaf._own()
+        return outcome.apply(results, call)
 
+    def _after_failure(
+        self, function: Function, args: Any, kwargs: Any, failure: _TracingFailed
+    ) -> Any:
+        result = followed(function)(*args, **kwargs)
+        refusal, miss = failure.args
+        miss.family.refusal = refusal
+        self.cache.refuse(refusal)
+        return result
 
-def _flattened(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Array], Hashable]:
-    """A call's arrays, and a key for all else about it."""
-    if not kwargs and all([isinstance(arg, Handle) for arg in args]):  # noqa: C419
-        return [arg._array for arg in args], (*map(type, args), mode.shape, mode.array, mode.floats)
-    arrays = []
+    # Deciding to trace.
 
-    def summary(leaf: Any) -> Any:
-        if isinstance(leaf, Handle):
-            arrays.append(leaf._array)
-            return type(leaf)
-        if isinstance(leaf, numpy.ndarray):
-            return frozenset([(leaf.shape, leaf.dtype, leaf.tobytes())])
-        if (
-            isinstance(leaf, _CONSTANTS)
-            or leaf is Ellipsis
-            or (callable(leaf) and isinstance(leaf, Hashable))
+    def _learn_from(self, miss: Miss) -> bool:
+        """Find what has changed since the latest trace. True if some can become an input."""
+        latest = miss.stale[0].layout if miss.stale else self.last
+        changes = latest.watched.changes() if latest and miss.is_traceable else []
+        if changes:
+            self._cause = Refusal(f"{changes[0][0]} keeps changing", changes[0][2])
+        learnt = [
+            place
+            for place, old, _ in changes
+            if place not in self._places and are_alike(old, place.get(), self._lifts)
+        ]
+        if learnt and len(self._places) < _MOST_PLACES:
+            self._places += tuple(dict.fromkeys(learnt))
+            self._shortcuts.clear()
+            return True
+        return False
+
+    def _is_worth_tracing(self, miss: Miss) -> bool:
+        self._misses += 1
+        if self._misses <= _MOST_MISSES or self._cause is None:
+            return True
+        reason, location = self._cause
+        self.churn = Refusal(f"it keeps being traced again, since {reason}", location)
+        if miss.stale:
+            self.cache.refuse(self.churn)
+        else:
+            warn_once(
+                f"{self.cache.name} often runs eagerly, because {self.churn.reason} here", location
+            )
+        is_repeated = hash(miss.key) in self._missed and not miss.stale
+        self._missed = {hash(miss.key), *(self._missed if len(self._missed) < 1024 else ())}
+        return is_repeated or not self._misses % _PROBING
+
+    # Tracing.
+
+    def _traced(
+        self, function: Function, call: Arguments, stand_ins: Sequence[Array]
+    ) -> tuple[list[Array], Outcome | None]:
+        """Make the real call. It has no outcome if it was undone."""
+        capture = level_of(Capture, state.tracer)
+        assert capture is not None
+        session = new_session(capture, call.memory or state.memory, lifts=self._lifts)
+        session.is_forgetful = not self._lifts
+        session.is_reversible = self._lifts and state.session is None and not call.has_own_arrays
+        capture.most_ops = _MOST_OPS if self._lifts and not call.has_own_arrays else None
+        leaves, containers = self._stand_ins(call, stand_ins, session), list[Any]()
+        args, kwargs, held = unflatten(call.structure, leaves, containers)
+        session.stand_ins = dict(zip(call.places, held, strict=True))
+        session.copies = dict(zip(map(id, call.containers), containers, strict=True))
+        before = [
+            (keys, list(children)) for keys, children in filter(None, map(contents_of, containers))
+        ]
+        try:
+            with changed(session=session, memory=session.memory), session.restarting():
+                result = followed(function)(*args, **dict(kwargs))
+        except Restart:
+            session.undo()
+            return [], None
+        except Exception as error:
+            if session.is_reversible:
+                session.undo()
+                raise _TracingFailed(
+                    Refusal(f"tracing it raises {error!r}", origin_of(error))
+                ) from None
+            outcome = Outcome(session, None, containers, before)
+            self._finished([*outcome.take_arrays(), *capture.script.examples()], outcome, call)
+            raise
+        self._hand_back(call, leaves, stand_ins, capture)
+        outcome = Outcome(session, result, containers, before)
+        if outcome.unrepeatable is not None:
+            what = (
+                f"it gives a new {type(outcome.unrepeatable).__name__}, which a graph cannot make"
+            )
+            (capture.once if session.writes or session.appends else capture.abandon)(what)
+        if session.is_reversible and (
+            capture.refusal or capture.stores or session.memory.has_conflict()
         ):
-            return leaf
-        raise _Unkeyable(f"it is given a {type(leaf).__name__}, which may change between calls")
+            session.undo()
+            capture.once("it writes to an array that overlaps another")
+            return [], None
+        del result, args, kwargs, held, leaves, containers, before
+        outcome.call, outcome.watched = specimens_of(call.given), session.finish()
+        self._conclude(session, call, capture)
+        return outcome.take_arrays(), outcome
 
-    summarised = map_leaves(summary, (args, kwargs))
-    return arrays, (frozen(summarised), mode.shape, mode.array, mode.floats)
+    def _stand_ins(self, call: Arguments, arrays: Sequence[Array], session: Session) -> list[Any]:
+        assert session.capture is not None
+        leaves, script = list(call.leaves), session.capture.script
+        for position, array in zip(call.array_positions, arrays, strict=True):
+            leaves[position] = (
+                type(leaves[position]) if isinstance(leaves[position], Handle) else Lifted
+            )._of(array)
+        for number, position in enumerate(call.number_positions):
+            leaves[position] = script.number(
+                f"numbers[{number}]", leaves[position], frozenset([position])
+            )
+        taken = {*call.array_positions, *call.number_positions}
+        session.all_outside([leaf for position, leaf in enumerate(leaves) if position not in taken])
+        return leaves
 
+    def _hand_back(
+        self, call: Arguments, leaves: Sequence[Any], arrays: Sequence[Array], capture: Capture
+    ) -> None:
+        """An argument that was given another shape in place, ending the trace, gets it too."""
+        for position, array in zip(call.array_positions, arrays, strict=True):
+            if leaves[position]._array is not array:
+                if not isinstance(call.leaves[position], Handle):
+                    raise Restart
+                call.leaves[position]._array = leaves[position]._array
 
-def _call(
-    function: Callable[..., Any], call: Any, arrays: Sequence[Array]
-) -> tuple[list[Array], Any]:
-    """Call `function` with `arrays` in place of those in `call`."""
-    supply = iter(arrays)
-    tracer = state.tracer
-    args, kwargs = given = call
-    if tracer is not None:
-        args, kwargs = given = map_leaves(
-            lambda x: x._of(next(supply)) if isinstance(x, Handle) else x, call
-        )
-    before, specimens = leaves(given), specimens_of(call)
-    originals, handles = (
-        [x for x in each if isinstance(x, Handle)] for each in (leaves(call), before)
-    )
-    result = function(*args, **kwargs)
-    if tracer is not None and list(map(id, before)) != list(map(id, leaves(given))):
-        tracer.abandon("it changes a list or dict that it was given")
-        _copy_back(call, given)
-    for original, own, array in zip(originals, handles, arrays, strict=True):
-        if own._array is not array:  # It was given another shape in place, which ended the trace.
-            original._array = own._array
-    outputs = []
-
-    def slot(leaf: Any) -> Any:
-        if isinstance(leaf, Handle):
-            outputs.append(leaf._array)
-            return _Slot(type(leaf))
-        if tracer is not None and not isinstance(leaf, _CONSTANTS):
-            tracer.abandon(f"it returns a {type(leaf).__name__}, which a graph cannot rebuild")
-        return as_plain(leaf)
-
-    return outputs, (map_leaves(slot, result), specimens)
-
-
-def _copy_back(original: Any, changed: Any) -> Any:
-    """Make the caller's own lists and dicts show what the function did to its copies of them."""
-    if type(original) is not type(changed) or not isinstance(original, list | tuple | dict):
-        is_stand_in = isinstance(original, Handle) and isinstance(changed, Handle)
-        return (
-            original if is_stand_in and original._array.buffer is changed._array.buffer else changed
-        )
-    if isinstance(original, dict):
-        merged = {key: _copy_back(original.get(key), item) for key, item in changed.items()}
-        original.clear()
-        original.update(merged)
-        return original
-    items = [*map(_copy_back, original, changed), *changed[len(original) :]]
-    if isinstance(original, tuple):
-        return changed
-    original[:] = items
-    return original
+    def _conclude(self, session: Session, call: Arguments, capture: Capture) -> None:
+        script = capture.script
+        script.finish()
+        if not self._lifts and session.memory.is_any_written():
+            capture.abandon("it writes to a NumPy array")
+            session.memory.settle()
+        self._copies |= not session.is_reversible
+        capture.is_specialised |= LENGTHS in script.pinned
+        capture.may_be_caught = self._lifts or session.has_handlers
+        for position, location in script.pinned.items():
+            call.habits.pinned.add(position)
+            what = "a length" if position == LENGTHS else "a number that keeps changing"
+            self._cause = Refusal(f"it needs the value of {what}", location)
+        if capture.specialised_at is not None:
+            self._cause = Refusal("it needs the value of a length", capture.specialised_at)
+        self._cause = self._cause or Refusal("its arguments are ever new", user_location())

@@ -19,4 +19,10 @@ def _gpu() -> ModuleType:
     return offer
 
 
-back_ends.cpu, back_ends.gpu = _cpu, _gpu
+def _numpy_code() -> ModuleType:
+    from opgraft._transforms import numpy_code
+
+    return numpy_code
+
+
+back_ends.cpu, back_ends.gpu, back_ends.numpy_code = _cpu, _gpu, _numpy_code

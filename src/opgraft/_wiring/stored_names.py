@@ -6,6 +6,7 @@ import functools
 import sys
 from collections.abc import Callable
 from types import ModuleType
+from typing import Any
 
 from opgraft._core import device
 
@@ -33,7 +34,11 @@ def _operator_by_name() -> object:
 def _hybrid() -> object:
     from opgraft._transforms.hybrid import Hybrid
 
-    return Hybrid
+    class Stored(Hybrid):
+        def __setstate__(self, fields: dict[str, Any]) -> None:
+            Hybrid.__init__(self, fields["_cache"].name, fields["_cache"].strict)
+
+    return Stored
 
 
 def _lock() -> object:

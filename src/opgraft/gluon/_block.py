@@ -30,7 +30,9 @@ from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.checkpoint import replacing_together
 from opgraft._formats.files import Path, as_path
 from opgraft._formats.text import printable
+from opgraft._graph.script import is_same
 from opgraft._operators.watcher import watcher
+from opgraft._python.hooks import followed_member
 from opgraft._symbol.composition import on_arrays
 from opgraft._symbol.naming import NameManager, Prefix, scopes
 from opgraft._symbol.watching import Monitor
@@ -56,6 +58,12 @@ class _Scope(threading.local):
 
 
 _scope = _Scope()
+
+
+def _is_built_in(cls: type) -> bool:
+    """Whether some layer of ours is among its bases, and so may read any of its attributes."""
+    ours = (base for base in cls.__mro__ if base.__module__.startswith("opgraft."))
+    return any(base.__name__ not in ("Block", "HybridBlock") for base in ours)
 
 
 class HookHandle:
@@ -90,7 +98,8 @@ class Block:
     _names: NameManager
     _op_hook: tuple[OpHook, bool] | None = None
     _is_layer = True  # It has a row in a summary, as a mere sequence of blocks does not.
-    _revision = 0  # Counts changes of attributes, which a graph traced through it may depend on.
+    _revision = 0  # Counts the changes that our own code, which is not rewritten, may depend on.
+    _assignments = 0  # Counts all changes of attributes.
 
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         parent = _scope.block
@@ -168,15 +177,17 @@ class Block:
             self._reg_params[name] = value
         if old is value and isinstance(value, Handle):  # The second half of `self.total += x`.
             return
-        if state.tracer is not None:
+        if state.tracer is not None and state.session is None:
             if any(isinstance(leaf, Handle | Symbolic) for leaf in leaves(value)):
                 state.tracer.storing(f"self.{name}")
-            elif any(type(leaf) is TracedSize for leaf in leaves(value)):
-                value = map_leaves(as_plain, value)
-        elif isinstance(value, list | numpy.ndarray) or not (  # `+=` assigns the same object.
-            old is value or (type(old) is type(value) in (int, float, str) and old == value)
-        ):
-            self._revise()
+            value = map_leaves(as_plain, value) if TracedSize in map(type, leaves(value)) else value
+        is_member = isinstance(value, Block | Parameter) or (
+            isinstance(old, Block | Parameter) and old is not self
+        )
+        if not is_same(old, value) or isinstance(value, list | numpy.ndarray):  # As after `+=`.
+            vars(self)["_assignments"] = self._assignments + 1
+            if is_member or _is_built_in(type(self)):
+                self._revise()
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
@@ -217,6 +228,7 @@ class Block:
         With `monitor_all` it gets their inputs too. Meanwhile the block runs uncompiled.
         """
         self._op_hook = None if callback is None else (callback, monitor_all)
+        self._revise()
 
     def summary(self, *inputs: object) -> None:
         """Call the block, and print each layer's output shapes and number of parameters.
@@ -478,8 +490,8 @@ class Block:
 
     def _call(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         if scopes.evaluating:  # The caller is a `hybrid_forward`, whose symbols carry arrays.
-            return on_arrays(self.forward, args, kwargs)
-        return self.forward(*args, **kwargs)
+            return on_arrays(followed_member(self, "forward"), args, kwargs)
+        return followed_member(self, "forward")(*args, **kwargs)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the output. Call the block itself rather than this, so that hooks run."""

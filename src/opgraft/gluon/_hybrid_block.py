@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from types import ModuleType
 from typing import Any, overload
 
@@ -21,6 +21,7 @@ from opgraft._formats.files import Path, as_path
 from opgraft._graft.native.registration import backend_named
 from opgraft._interface.base_array import BaseArray
 from opgraft._interface.symbol import Symbol
+from opgraft._python.hooks import followed_member, without_lifting
 from opgraft._symbol.composition import Port, SymbolBase, on_arrays, on_symbols, ordered, variable
 from opgraft._symbol.drafts import finished_handle
 from opgraft._symbol.inference.dtypes import infer_dtypes
@@ -32,7 +33,6 @@ from opgraft.gluon._block import Block
 from opgraft.gluon._export import composed, recorded
 from opgraft.gluon._nesting import Nesting, nesting_of
 from opgraft.gluon._rewriting import Rewriting
-from opgraft.gluon._watch import watching
 from opgraft.gluon._weights import without_roles
 
 
@@ -120,15 +120,8 @@ class HybridBlock(Block):
         Inside `autograd.record()` it covers backward too. Unless the block has been traced for
         such inputs, this calls it.
         """
-        from opgraft._runtime.explain import report  # It needs the compiler, which loads late.
-
         hybrid = self._hybrid or Hybrid(type(self).__name__)
-        for _attempt in range(3):  # A call that fills a cache or a variable length is traced again.
-            if (found := hybrid.lookup(inputs, kwargs)) is not None:
-                break
-            hybrid(self._traced, inputs, kwargs)
-        arrays = [leaf._array for leaf in leaves((inputs, kwargs)) if isinstance(leaf, Handle)]
-        return report(type(self).__name__, found or hybrid.lookup(inputs, kwargs), arrays)
+        return hybrid.explain(self._traced, inputs, kwargs)
 
     @overload
     def export(
@@ -232,7 +225,7 @@ class HybridBlock(Block):
             n: wrap(each._as_input(device), is_numpy) for n, each in self._reg_params.items()
         }
         with device or current_device():
-            return self.hybrid_forward(ndarray, *args, **kwargs, **parameters)
+            return followed_member(self, "hybrid_forward")(ndarray, *args, **kwargs, **parameters)
 
     def hybrid_forward(self, F: ModuleType, *args: Any, **kwargs: Any) -> Any:
         """Compute the output with the operators of `F`. Parameters arrive by keyword."""
@@ -268,7 +261,7 @@ class HybridBlock(Block):
     def _out_format(self) -> Nesting | None:
         if self._hybrid is None or self._hybrid.last_call is None:
             return self._given_out_format
-        return nesting_of(self._hybrid.last_layout)
+        return nesting_of(self._hybrid.last.shape_of_result())  # type: ignore[union-attr]
 
     @_out_format.setter
     def _out_format(self, nesting: Nesting | None) -> None:
@@ -291,7 +284,7 @@ class HybridBlock(Block):
 
     def _call(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         if self._is_symbolic:  # Only `hybrid_forward` is traced; a `forward` around it is Python.
-            return self.forward(*args, **kwargs)
+            return followed_member(self, "forward")(*args, **kwargs)
         return (
             on_arrays(self._on_arrays, args, kwargs)
             if scopes.evaluating
@@ -305,17 +298,19 @@ class HybridBlock(Block):
 
     def _traced(self, *args: object, **kwargs: object) -> object:
         """What a graph stands for."""
-        with nullcontext() if state.tracer is None else watching(self, state.tracer):
-            if self._rewriting is not None:
-                return self._rewriting(args, kwargs)
-            return self._as_written(*args, **kwargs)
+        if state.tracer is not None:  # The code may use a block inside without calling it.
+            for _, block in self._walk():
+                block._guard()
+        if self._rewriting is not None:
+            return self._rewriting(args, kwargs)
+        return self._as_written(*args, **kwargs)
 
     def _as_written(self, *args: object, **kwargs: object) -> object:
         with device_among((*args, *kwargs.values())):
             if self._is_symbolic:
                 return map_leaves(finished_handle, on_symbols(self._on_symbols, args, kwargs))
             self._has_deferred(args)
-            return self.forward(*args, **kwargs)
+            return followed_member(self, "forward")(*args, **kwargs)
 
     def _on_symbols(self, *args: object, **kwargs: object) -> object:
         symbols = [leaf for leaf in leaves((args, kwargs)) if isinstance(leaf, SymbolBase)]
@@ -332,9 +327,9 @@ class HybridBlock(Block):
         else:
             convert = "as_np_ndarray" if is_numpy else "as_nd_ndarray"
             parameters = {n: getattr(each.var(), convert)() for n, each in self._reg_params.items()}
-        return self._call_in_name_scope(
-            lambda: self.hybrid_forward(symbol, *args, **kwargs, **parameters)
-        )
+        own = followed_member(self, "hybrid_forward")
+        with without_lifting():  # To a symbol, NumPy's arrays are attributes.
+            return self._call_in_name_scope(lambda: own(symbol, *args, **kwargs, **parameters))
 
     def _inferred_shapes(self, *args: object, **kwargs: object) -> Mapping[str, Any]:
         """The shapes of parameters by name, as far as all of `hybrid_forward` determines them."""

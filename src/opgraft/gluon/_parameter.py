@@ -9,22 +9,26 @@ from typing import Any
 from numpy.typing import ArrayLike, DTypeLike
 
 from opgraft import initializer
-from opgraft._arrays.handle import wrap
+from opgraft._arrays.handle import Handle, wrap
 from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array, zeros_on
-from opgraft._core.backward import REQUESTS, mark_variable
+from opgraft._core.backward import REQUESTS, is_fresh, mark_variable
 from opgraft._core.device import HOST, UNPLACED, Device, current_device, usable_device
 from opgraft._core.errors import ArgumentError, MXNetError, RequirementError, warn_once
 from opgraft._core.process.locks import Lock
 from opgraft._core.state import changed, state, unobserved
+from opgraft._core.transfer import brought_to
 from opgraft._core.types import FLOAT32, STYPE_CODES, Shape, TensorType, as_dtype
+from opgraft._core.write import write
 from opgraft._interface.base_array import BaseArray
 from opgraft._interface.symbol import Symbol
 from opgraft._operators.classic.sparse import cast_storage, retain
 from opgraft._operators.gate import assign
 from opgraft._operators.numpy.creation import copied
 from opgraft._ops.elementwise import astype
+from opgraft._ops.widening import added
+from opgraft._python.places import Attribute
 from opgraft._symbol.composition import Deferred, variable
 from opgraft._symbol.making import var
 from opgraft._symbol.naming import scopes
@@ -39,6 +43,10 @@ class DeferredInitializationError(MXNetError):
     """A parameter was used before a first call had settled its shape."""
 
     __module__ = "opgraft.gluon.parameter"
+
+
+class _StaleGradientError(MXNetError, UserWarning):
+    """MXNet raises a `UserWarning` here, so programs may catch one."""
 
 
 class Parameter(ParameterInternals):
@@ -204,6 +212,42 @@ class Parameter(ParameterInternals):
         with changed(recording=False):
             for array in self._arrays.values():
                 assign(array, source)
+
+    def _guard(self) -> None:
+        """Rewritten code watches the attributes that it reads, so a trace needs no more."""
+
+    def _is_due(self, ignore_stale_grad: bool) -> bool:
+        """Whether a trainer is to update it."""
+        if state.tracer is not None:
+            request = self._grad_req
+            state.tracer.require(guard := lambda: self._grad_req == request, guard)
+        if self._grad_req == "null":
+            return False
+        fresh = sum(map(is_fresh, self._arrays.values()))
+        if ignore_stale_grad or 0 < fresh == len(self._arrays):
+            return fresh > 0
+        self._array(self.list_ctx()[0])  # Raises if it has no values yet.
+        raise _StaleGradientError(
+            f"no backward has reached {self.name} since the last step. If the model does not "
+            "always use it, call step(batch_size, ignore_stale_grad=True)"
+        )
+
+    def _sum_over_devices(self) -> None:
+        if len(self._arrays) > 1:
+            variables = [array.variable for array in self._arrays.values() if array.variable]
+            first, *others = (each.grad for each in variables if each.is_fresh)
+            with changed(recording=False):
+                total = added([first, *(brought_to(x, first.buffer.device) for x in others)])
+                for each in variables:
+                    write(each.grad, total)
+
+    def _finish_step(self, weight: Handle) -> None:
+        """In a trace: give the other devices the new `weight`, and use up the gradients."""
+        with changed(recording=False):
+            for array in self._arrays.values():
+                if array is not weight._array:
+                    write(array, weight._array)
+                state.session.write(Attribute(array.variable, "is_fresh"), False)
 
     def zero_grad(self) -> None:
         for array in self._arrays.values():

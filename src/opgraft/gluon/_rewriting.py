@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -49,7 +48,7 @@ class Rewriting:
     def __call__(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         stand_in = self.prepared((args, kwargs))
         if state.tracer is not None:
-            state.tracer.require(self, functools.partial(_are_unchanged, self._sources))
+            state.tracer.require(self, lambda: self._stand_in is stand_in and not self._is_stale())
         if state.training and not self._serves_training:
             self._require_same_in_training((args, kwargs))
         with device_among((*args, *kwargs.values())):
@@ -82,7 +81,7 @@ class Rewriting:
         return Model(ports, values, stand_in._interface, stand_in._symbol._is_numpy)
 
     def _present_revisions(self) -> list[int]:
-        return [block._revision for _, block in self._block._walk()]
+        return [block._revision + block._assignments for _, block in self._block._walk()]
 
     def _is_stale(self) -> bool:
         return self._revisions != self._present_revisions() or not _are_unchanged(self._sources)

@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING, Any
 from opgraft import kvstore as _kvstore
 from opgraft import optimizer as _optimizer
 from opgraft._arrays.handle import wrap
-from opgraft._core.errors import ArgumentError, MXNetError, UnsupportedError, WrongInputError
-from opgraft._core.state import call_unobserved, changed, state
-from opgraft._core.transfer import brought_to
+from opgraft._core.errors import ArgumentError, UnsupportedError, WrongInputError
+from opgraft._core.state import call_unobserved, is_traced, state
 from opgraft._core.write import write
 from opgraft._formats.files import Path, reading, replacing
-from opgraft._ops.widening import added
 from opgraft.gluon._parameter import Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 
@@ -26,10 +24,6 @@ __all__ = ["Trainer"]
 # Every step looks at every parameter, and `map` with these runs no Python.
 _SETTINGS = operator.attrgetter("_grad_req", "_arrays")
 _VARIABLE, _IS_FRESH = operator.attrgetter("variable"), operator.attrgetter("is_fresh")
-
-
-class _StaleGradientError(MXNetError, UserWarning):
-    """MXNet raises a `UserWarning` here, so programs may catch one."""
 
 
 class Trainer:
@@ -102,7 +96,8 @@ class Trainer:
         `ignore_stale_grad` is left out.
         """
         if (
-            (latest := self._latest)
+            not is_traced()
+            and (latest := self._latest)
             and not self._exchange
             and latest.is_the_whole_step(self._params)
         ):
@@ -115,7 +110,7 @@ class Trainer:
             self.update(batch_size, ignore_stale_grad)
             return
         for _, parameter in due:
-            _sum_over_devices(parameter)
+            parameter._sum_over_devices()
         self._update(due, batch_size)
 
     def allreduce_grads(self) -> None:
@@ -125,7 +120,7 @@ class Trainer:
             self._exchange.sum(due)
             return
         for _, parameter in due:
-            _sum_over_devices(parameter)
+            parameter._sum_over_devices()
 
     def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
         """`step` without `allreduce_grads`."""
@@ -147,12 +142,24 @@ class Trainer:
             self._updaters[0]._read(file)
 
     def _due(self, ignore_stale_grad: bool) -> list[tuple[int, Parameter]]:
-        return [(i, p) for i, p in enumerate(self._params) if _is_due(p, ignore_stale_grad)]
+        return [(i, p) for i, p in enumerate(self._params) if p._is_due(ignore_stale_grad)]
 
     def _update(self, due: list[tuple[int, Parameter]], batch_size: float) -> None:
+        if is_traced():
+            self._optimizer.rescale_grad = self._scale / batch_size
+            self._update_in_trace(due)
+            return
         if self._latest is None or not self._latest.is_of(due):
             self._latest = call_unobserved(_Update, self._updaters[0], due, self._params)
         self._apply(self._latest, batch_size)
+
+    def _update_in_trace(self, due: list[tuple[int, Parameter]]) -> None:
+        """This code is rewritten as a user's is, so the graph follows the optimizer's numbers."""
+        weights = [parameter.list_data()[0] for _, parameter in due]
+        grads = [parameter.list_grad()[0] for _, parameter in due]
+        self._updaters[0]([index for index, _ in due], grads, weights)
+        for (_, parameter), weight in zip(due, weights, strict=True):
+            parameter._finish_step(weight)
 
     def _apply(self, update: _Update, batch_size: float) -> None:
         if state.tracer is not None:
@@ -211,28 +218,3 @@ class _Update:
 
 def _are_same(these: Sequence[object], those: Sequence[object]) -> bool:
     return len(these) == len(those) and all(map(operator.is_, these, those))
-
-
-def _sum_over_devices(parameter: Parameter) -> None:
-    if len(parameter._arrays) > 1:
-        variables = [array.variable for array in parameter._arrays.values() if array.variable]
-        first, *others = (variable.grad for variable in variables if variable.is_fresh)
-        with changed(recording=False):
-            total = added([first, *(brought_to(x, first.buffer.device) for x in others)])
-            for variable in variables:
-                write(variable.grad, total)
-
-
-def _is_due(parameter: Parameter, ignore_stale_grad: bool) -> bool:
-    if parameter._grad_req == "null":
-        return False
-    fresh = 0
-    for array in parameter._arrays.values():
-        fresh += array.variable is not None and array.variable.is_fresh
-    if ignore_stale_grad or 0 < fresh == len(parameter._arrays):
-        return fresh > 0
-    parameter._array(parameter.list_ctx()[0])  # Raises if it has no values yet.
-    raise _StaleGradientError(
-        f"no backward has reached {parameter.name} since the last step. If the model does not "
-        "always use it, call step(batch_size, ignore_stale_grad=True)"
-    )

@@ -47,7 +47,8 @@ def array(
     """A new array with the given values. It is float32 unless the source is an opgraft array."""
     if _is_sparse(source_array) or _is_scipy_sparse(source_array):
         return _sparse_array(source_array, ctx or device, dtype)
-    if dtype is None and not hasattr(source_array, "asnumpy"):
+    is_ours = hasattr(source_array, "asnumpy") and not getattr(source_array, "_is_lifted", False)
+    if dtype is None and not is_ours:
         dtype = "float32"
     result = _array(source_array, dtype, ctx or device or _current_device()).as_nd_ndarray()
     return result if result.ndim or _mode.shape else result.reshape(1)

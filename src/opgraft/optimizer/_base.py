@@ -11,8 +11,7 @@ from opgraft._arrays.handle import wrap
 from opgraft._arrays.promotion import filled
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, Method
-from opgraft._core.state import changed
-from opgraft._core.state import state as thread
+from opgraft._core.state import changed, refuse_unless_rewritten
 from opgraft._core.types import FLOAT16, FLOAT32, leaves
 from opgraft._interface.base_array import BaseArray
 from opgraft._interface.registry import Class, Registry
@@ -182,8 +181,7 @@ class Optimizer:
         return self.multi_precision and weight.dtype == FLOAT16
 
     def _update_count(self, index: Index | Sequence[Index]) -> None:
-        if thread.tracer is not None:
-            thread.tracer.abandon("it steps an optimizer")
+        refuse_unless_rewritten("it steps an optimizer")
         counts = self._index_update_count
         for each in index if isinstance(index, (list, tuple)) else (index,):
             counts[each] = counts.get(each, self.begin_num_update) + 1

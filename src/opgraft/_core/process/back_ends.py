@@ -15,6 +15,7 @@ class BackEnds:
 
     cpu: Callable[[], ModuleType]
     gpu: Callable[[], ModuleType]
+    numpy_code: Callable[[], ModuleType]  # What differentiates and traces a function of NumPy's.
 
 
 back_ends = BackEnds()

@@ -10,7 +10,7 @@ from typing import Any, TypeGuard
 import numpy
 
 from opgraft._arrays.handle import Flat, Handle
-from opgraft._arrays.mode import is_np_default_dtype
+from opgraft._arrays.mode import is_np_default_dtype, mode
 from opgraft._arrays.promotion import as_array, has_doubles, promoted
 from opgraft._core.array import Array, device_of, from_host
 from opgraft._core.device import Device, usable_device
@@ -176,7 +176,7 @@ class Fallback:
         self, args: Sequence[object], kwargs: dict[str, object], device: Device
     ) -> object:
         named = self._named(args, kwargs)
-        is_typed = named.get("dtype") is not None or "signature" in named
+        is_typed = mode.is_numpys or named.get("dtype") is not None or "signature" in named
         given = leaves((args, kwargs))
         if state.tracer is not None and any(callable(x) and not isinstance(x, type) for x in given):
             state.tracer.abandon(f"it gives {self.name} a Python function")

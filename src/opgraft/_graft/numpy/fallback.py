@@ -19,7 +19,7 @@ from opgraft._arrays.likes import Raw
 from opgraft._core.array import Array, apply, device_of, quietly
 from opgraft._core.device import HOST, Device
 from opgraft._core.dim import is_static
-from opgraft._core.errors import no_gradient, warn_of_host_copy
+from opgraft._core.errors import no_gradient, user_location, warn_of_host_copy
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, Op
 from opgraft._core.process.back_ends import back_ends
@@ -77,6 +77,7 @@ class OfficialCall(Gradient):
         slots = {Array: _Slot.ARRAY, TracedSize: _Slot.SIZE}
         self.template = map_leaves(lambda leaf: slots.get(type(leaf), leaf), (args, kwargs))
         self.layout: object = None  # The result with slots for its arrays, once it has been seen.
+        self._location = user_location() if official.model is None else None
         self._windows: list[tuple[int, int, Attrs]] | None = None  # Those of the first run.
 
     def apply(
@@ -163,7 +164,7 @@ class OfficialCall(Gradient):
         if not any(wanted) or all(grad is None for grad in grads):
             return [ZERO] * len(wanted)
         if self.official.model is None:
-            raise no_gradient(self.official.name)
+            raise no_gradient(self.official.name, f" (called at {self._location})")
         known = [detach(output) for output in call.outputs]
         extended = Call([*call.inputs, *known], call.outputs, {}, wanted)
         results = gradient_through(self._modelled, self.official.name).pull(grads, extended)

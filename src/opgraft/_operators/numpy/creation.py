@@ -22,7 +22,7 @@ from opgraft._arrays.promotion import (
 from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError
-from opgraft._core.size import TracedSize
+from opgraft._core.size import TracedSize, larger_size
 from opgraft._core.state import state
 from opgraft._core.storage import is_sparse
 from opgraft._core.transfer import copy_to
@@ -31,8 +31,8 @@ from opgraft._core.views import depend_on_contiguity, order_of, view
 from opgraft._operators.numpy.memory import axes_in, lies_in
 from opgraft._operators.table import Nested, numeric
 from opgraft._ops.create import iota
-from opgraft._ops.elementwise import astype, identity, overwrite, stop_gradient
-from opgraft._ops.shape import broadcast_to, reshape
+from opgraft._ops.elementwise import astype, equal, identity, overwrite, stop_gradient
+from opgraft._ops.shape import broadcast_to, expand_dims, reshape
 
 
 def dtype_or(dtype: DTypeLike, default: DType = FLOAT32) -> DType:
@@ -245,15 +245,19 @@ def arange(
     device: Device | None = None,
 ) -> Array:
     """Evenly spaced values from `start` up to, and without, `stop`."""
-    start, stop = (0, start) if stop is None else (start or 0, stop)
+    start, stop = (0, start) if stop is None else (0 if start is None else start, stop)
     step, device = 1 if step is None else step, usable_device(device)
     floats = FLOAT64 if has_doubles((start, stop, step)) else mode.floats
     is_whole = is_np_default_dtype() and all(isinstance(n, int) for n in (start, stop, step))
     dtype = dtype_or(dtype, INT64 if is_whole else floats)
     if step == 0:
         raise ArgumentError("the step cannot be 0")
-    if type(stop) is TracedSize and type(start) is int and start == 0 and step == 1:
-        return astype(apply(iota, (), {"length": stop}, device), dtype)
+    if type(step) is int and {TracedSize} <= {type(start), type(stop)} <= {TracedSize, int}:
+        span = stop - start if step > 0 else start - stop
+        length = larger_size((span + abs(step) - 1) // abs(step), 0)
+        steps = apply(iota, (), {"length": length}, device)
+        steps = steps if step == 1 else steps * step
+        return astype(steps if type(start) is int and not start else steps + start, dtype)
     bounds = [numpy.asarray(bound).item() for bound in (start, stop, step)]
     # NumPy cuts the first two values to integers, and goes on in steps of their difference.
     is_cut = dtype.kind in "iu" and float in map(type, bounds)
@@ -265,7 +269,11 @@ def eye(
     N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = None, device: Device | None = None
 ) -> Array:
     """A matrix with ones on its `k`th diagonal."""
-    return from_host(numpy.eye(N, M, k, dtype_or(dtype, mode.floats)), None, usable_device(device))
+    dtype, device = dtype_or(dtype, mode.floats), usable_device(device)
+    if TracedSize not in map(type, (N, M, k)):
+        return from_host(numpy.eye(N, M, k, dtype), None, device)
+    rows, columns = (apply(iota, (), {"length": n}, device) for n in (N, N if M is None else M))
+    return astype(equal(expand_dims(rows, 1) + k, columns), dtype)
 
 
 @numeric("identity")

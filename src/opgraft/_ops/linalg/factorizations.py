@@ -37,7 +37,7 @@ from opgraft._ops.samples import complexes, matrices
 from opgraft._ops.shape import concatenate, narrow, reshape
 
 
-@primitive(infer=square_type)
+@primitive(infer=square_type, fails_on="fc")
 @uses_blas
 def cholesky(a: Tensor) -> Tensor:
     """The lower factor of the Hermitian matrix that the lower triangle stands for."""

@@ -47,7 +47,7 @@ def square_type(a: TensorType) -> TensorType:
     return TensorType(square_shape(a), a.dtype)
 
 
-@primitive(infer=square_type)
+@primitive(infer=square_type, fails_on="fc")
 @uses_blas
 def inv(a: Tensor) -> Tensor:
     return numpy.linalg.inv(a)
@@ -95,7 +95,7 @@ triangular_inverse.derive(lambda g, out, _a: lower_triangle(_inverse_rule(g, out
 triangular_inverse.sample(matrices(2, 3, 3))
 
 
-@primitive()
+@primitive(fails_on="fc")
 @uses_blas
 def solve(a: Tensor, b: Tensor) -> Tensor:
     """`inv(a) @ b`. The stacks broadcast."""

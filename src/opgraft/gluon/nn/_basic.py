@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from opgraft import ndarray
 from opgraft._arrays.dialect import dialect
 from opgraft._core.errors import RequirementError, WrongInputError
+from opgraft._core.state import followed
 from opgraft._interface.methods import ArrayOrSymbol
 from opgraft._operators.classic.nn.layers import activation_named
 from opgraft._symbol.composition import on_arrays
@@ -168,7 +169,7 @@ class Lambda(Block):
     def forward(self, *args: object) -> Any:
         if isinstance(self._function, str):
             return _operator_named(ndarray, self._function)(*args)
-        return self._function(*args)
+        return followed(self._function)(*args)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._function_name})"
@@ -190,8 +191,8 @@ class HybridLambda(HybridBlock):
         if isinstance(self._function, str):
             return _operator_named(F, self._function)(x, *args)
         if dialect.is_2:
-            return on_arrays(self._function, (x, *args), {})
-        return self._function(F, x, *args)
+            return on_arrays(followed(self._function), (x, *args), {})
+        return followed(self._function)(F, x, *args)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._function_name})"

@@ -100,8 +100,8 @@ def custom_op(
     """Make a function an operator of `nd`, `sym` and `npx`, under `name` or its own name.
 
     The function gets `mx.np` arrays and is differentiated and compiled with the code around it.
-    With `numpy=True` it gets read-only NumPy arrays and SciPy matrices instead, and needs
-    `@operator.gradient` or `grad="numerical"` to be differentiable.
+    With `numpy=True` it gets read-only NumPy arrays and SciPy matrices instead. Its gradient
+    is then that of `opgraft.grad`, unless it has an `@operator.gradient` or `grad="numerical"`.
 
     `outputs` (a number or names), `shape`, `dtype` and `stype` declare the results, and are checked
     on every call. Each is a value, or a function of the operator's parameters that gets that

@@ -10,21 +10,22 @@ from opgraft._arrays.handle import Handle, wrap
 from opgraft._core.array import Array, apply, device_of
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.op import Gradient, missing_gradient
+from opgraft._core.op import Gradient
+from opgraft._core.process.back_ends import back_ends
 from opgraft._core.pullback import gradient_through
-from opgraft._core.state import state
+from opgraft._core.size import TracedSize
+from opgraft._core.state import followed, is_traced, state
 from opgraft._core.types import leaves
 from opgraft._graft.python.decorated import host
 from opgraft._graft.python.decorated.arguments import Arguments, filled, owners, separated
 from opgraft._graft.python.decorated.declared import Declaration, Declared
+from opgraft._graft.python.decorated.derived import Derived
 from opgraft._graft.python.decorated.gradient import with_gradient
-from opgraft._graft.python.decorated.kernel import Kernel, Results
+from opgraft._graft.python.decorated.kernel import Kernel, Results, result_dtypes
 from opgraft._graft.python.decorated.signature import Companion, Parameters, evident_outputs
 from opgraft._graft.python.user_code import noted
 from opgraft._operators.table import Operator
-from opgraft._ops.elementwise import identity
-
-_ADVICE = 'Attach one with @{}.gradient, or define it with grad="numerical".'
+from opgraft._ops.elementwise import astype, identity
 
 
 class Definition:
@@ -92,13 +93,31 @@ class Definition:
             state.tracer.require(self, lambda: self._kernels is kernels)
         device = device_of(leaf for leaf in leaves(arguments) if type(leaf) is Array)
         if (kernel := self._kernel(device)) is not None:
-            outputs = kernel(arguments, device, self._count(arguments))
+            outputs = self._fused(arguments) or kernel(arguments, device, self._count(arguments))
         elif self._steering is None:
             outputs = self._in_ops(arguments)
         else:
             outputs = self._steered(arguments, device)
         self._likely_count = len(outputs)
         return outputs
+
+    def _fused(self, arguments: Arguments) -> list[Array] | None:
+        """The ops that a function of NumPy arrays comes to, if a graph can take them in."""
+        if not is_traced() or self._gradient or self._functions or self.mutates:
+            return None
+        template, arrays = separated(arguments)
+        is_sized = TracedSize in map(type, leaves(template))
+        if is_sized or not arrays or any(x.stype != "default" for x in arrays):
+            return None
+        outputs = back_ends.numpy_code().fused(self._as_code(template), arrays)
+        if outputs is not None:
+            dtypes = result_dtypes(self.declared, arrays, outputs)
+            outputs = list(map(astype, outputs, dtypes))
+            self.declared.check(template, [x.data for x in arrays], [out.data for out in outputs])
+        return outputs
+
+    def _as_code(self, template: Arguments) -> Callable[[Sequence[object]], list[Any]]:
+        return lambda given: host.listed(self._call(self.function, filled(template, given)))
 
     def _in_ops(self, arguments: Arguments) -> list[Array]:
         """Call the function on opgraft's arrays, each a private copy unless it is to be mutated."""
@@ -157,7 +176,7 @@ class Definition:
     def _own_gradient(self) -> Gradient:
         """The gradient of a kernel: that of the function in opgraft ops that it stands in for."""
         if self.is_numpy:
-            return missing_gradient(self.name, _ADVICE.format(self.name))
+            return Derived(self.name, self._as_code)
 
         def in_ops(*arrays: Array, arguments: Arguments, results: Results) -> list[Array]:
             return self._in_ops(filled(arguments, map(identity, arrays)))
@@ -166,7 +185,7 @@ class Definition:
 
     def _call(self, function: Callable[..., object], arguments: Arguments) -> object:
         with noted(self.name):
-            return self.parameters.call(function, arguments)
+            return self.parameters.call(followed(function), arguments)
 
     def _declaration(self, what: str, rule: object) -> Declaration:
         """A constant, or a function of parameters by name, whose other names take the inputs."""

@@ -18,7 +18,7 @@ from opgraft._core.errors import KindError
 from opgraft._core.op import Gradient, Op
 from opgraft._core.state import state, unobserved
 from opgraft._core.storage import is_sparse, stored_as, stype_of
-from opgraft._core.types import BOOL, TensorType, type_of
+from opgraft._core.types import BOOL, DType, Tensor, TensorType, type_of
 from opgraft._graft.mutation import write_back
 from opgraft._graft.python.decorated import host
 from opgraft._graft.python.decorated.arguments import Arguments, filled, owners, separated
@@ -111,15 +111,22 @@ class Kernel:
     def _converted(
         self, outputs: list[Raw], inputs: Sequence[Raw], arguments: Arguments
     ) -> list[Raw]:
-        """Double precision needs an input that has it, or a declaration, and so does row_sparse."""
-        if self.declared.dtype is None and not any(x.dtype in _SINGLE for x in inputs):
-            outputs = [astype(x, _SINGLE.get(x.dtype, x.dtype)) for x in outputs]
+        """A result is row_sparse only if that is declared."""
+        outputs = list(map(astype, outputs, result_dtypes(self.declared, inputs, outputs)))
         if stypes := self.declared.stypes(arguments, inputs, len(outputs)):
             pairs = zip(outputs, stypes, strict=True)
             outputs = [
                 stored_as(x, s) if is_sparse(x) and s == "row_sparse" else x for x, s in pairs
             ]
         return outputs
+
+
+def result_dtypes(
+    declared: Declared, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+) -> list[DType]:
+    """Double precision needs an input that has it, or a declaration."""
+    is_single = declared.dtype is None and not any(x.dtype in _SINGLE for x in inputs)
+    return [_SINGLE.get(x.dtype, x.dtype) if is_single else x.dtype for x in outputs]
 
 
 def _like(new: Raw, old: Raw) -> Raw:

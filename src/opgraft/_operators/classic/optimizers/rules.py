@@ -14,6 +14,7 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.storage import DENSE, stored_as
 from opgraft._core.write import update, write
+from opgraft._graph.script import TracedNumber
 from opgraft._operators.numpy.creation import copied
 from opgraft._operators.numpy.random import normal
 from opgraft._ops.elementwise import absolute, astype, equal, maximum, minimum, sign, sqrt, where
@@ -279,9 +280,10 @@ def step(rule: Rule, arrays: Sequence[Array], numbers: Numbers, *, lazy: bool) -
     if weight.dtype.kind not in "fc":
         raise KindError(f"a weight of {weight.dtype} cannot be learnt; convert it with astype()")
     targets = weight, *states
+    numbers = {name: _followed(number, weight) for name, number in numbers.items()}
     lazy = lazy and grad.stype == "row_sparse" and all(each.stype != "csr" for each in targets)
     is_plain = rule is sgd and not states and numbers.keys().isdisjoint(("limit", "decay"))
-    if lazy and is_plain and weight.stype == DENSE:
+    if lazy and is_plain and weight.stype == DENSE and Array not in map(type, numbers.values()):
         scale = -float(numbers["lr"] * numbers.get("rescale", 1))
         update(weight, add_scaled, astype(grad, weight.dtype), scale=scale)
     elif lazy:
@@ -293,6 +295,11 @@ def step(rule: Rule, arrays: Sequence[Array], numbers: Numbers, *, lazy: bool) -
         olds = [stored_as(each, DENSE) for each in targets]
         for target, new in zip(targets, _ruled(rule, olds, stored_as(grad, DENSE), numbers)):  # noqa: B905
             write(target, new)
+
+
+def _followed(number: Any, weight: Array) -> Any:
+    """A number that changes from step to step is an input of the graph."""
+    return number.script.array(number, weight.dtype) if type(number) is TracedNumber else number
 
 
 def _ruled(rule: Rule, olds: list[Array], grad: Array, numbers: Numbers) -> list[Array]:

@@ -1,0 +1,110 @@
+"""Lending NumPy's arrays to a transformed call, and giving it NumPy's arrays back."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy
+
+from opgraft._arrays.dlpack import on_memory_of
+from opgraft._core.array import Array
+from opgraft._core.buffer import Buffer
+from opgraft._core.errors import UnsupportedError
+
+
+class _Loan(NamedTuple):
+    original: numpy.ndarray
+    twin: Array
+    memory: numpy.ndarray  # What the twin's buffer began with.
+
+
+def is_lendable(thing: object) -> bool:
+    """Whether it is a plain NumPy array of what ours hold."""
+    if type(thing) is not numpy.ndarray:
+        return False
+    dtype = thing.dtype
+    return (
+        dtype.kind in "biufc" and dtype.char not in "gG" and dtype.isnative and thing.flags.aligned
+    )
+
+
+class Memory:
+    """The twins of the NumPy arrays that a call uses.
+
+    A twin reads the array's own memory. Like any array it moves to a copy at its first write, so
+    the tape keeps what it saved, and a call can be given up. `settle` then brings the writes home.
+    """
+
+    def __init__(self, copies: bool = False) -> None:
+        """With `copies`, the twins may outlive the call."""
+        self._copies = copies
+        self._loans: dict[int, _Loan] = {}
+        self._by_buffer: dict[Buffer, _Loan] = {}
+        self._by_owner: defaultdict[int, list[_Loan]] = defaultdict(list)
+        self._tangled: set[Buffer] = set()  # Twins of arrays that overlap.
+        self._given_up: dict[Buffer, numpy.ndarray] = {}
+
+    def twin(self, array: numpy.ndarray) -> Array:
+        if (loan := self._loans.get(id(array))) is not None:
+            return loan.twin
+        twin = on_memory_of(array)
+        loan = self._loans[id(array)] = _Loan(array, twin, twin.buffer.data)
+        self._by_buffer[twin.buffer] = loan
+        if self._copies:
+            twin.buffer.data = loan.memory.copy()
+        owner: Any = array
+        while getattr(owner, "base", None) is not None:
+            owner = owner.base
+        for other in (kin := self._by_owner[id(owner)]):
+            if numpy.shares_memory(array, other.original):
+                self._tangled |= {twin.buffer, other.twin.buffer}
+        kin.append(loan)
+        return twin
+
+    def is_written(self, array: numpy.ndarray) -> bool:
+        """Whether the array is out of date."""
+        return id(array) in self._loans and self._loans[id(array)].twin.buffer.version > 0
+
+    def is_any_written(self) -> bool:
+        return any(buffer.version for buffer in self._by_buffer)
+
+    def has_conflict(self) -> bool:
+        """Whether a write to one twin should have changed another too."""
+        return any(buffer.version for buffer in self._tangled)
+
+    def stop_lending(self) -> None:
+        """From now on a twin's data may end up anywhere, so it must be a copy."""
+        for buffer in () if self._copies else self._by_buffer:
+            buffer.data = buffer.data if buffer.version else buffer.data.copy()
+        self._copies = True
+
+    def settle(self) -> None:
+        if self.has_conflict():
+            raise UnsupportedError(
+                "the function writes to a NumPy array that overlaps another which it uses; "
+                "pass the whole array and take its parts inside, or pass a copy"
+            )
+        for original, twin, _ in self._loans.values():
+            if twin.buffer.version:
+                original[...] = twin.data
+
+    def lowered(self, array: Array) -> Any:
+        """NumPy's array or scalar, on memory that is shared as that of `array` is."""
+        buffer = array.buffer
+        if (loan := self._by_buffer.get(buffer)) is not None:
+            if array is loan.twin or (array.layout == loan.twin.layout and array.base is None):
+                return loan.original
+            data = array.within(loan.memory)
+        elif type(buffer.data) is not numpy.ndarray:
+            return array.dense("a result")
+        elif buffer.is_scalar:
+            return buffer.data[()]
+        else:
+            if buffer not in self._given_up:
+                is_free = not buffer.shared and buffer.is_sole_owner()
+                self._given_up[buffer] = buffer.data if is_free else buffer.data.copy()
+            data = array.within(self._given_up[buffer])
+        if not array.is_writable:
+            data.flags.writeable = False
+        return data

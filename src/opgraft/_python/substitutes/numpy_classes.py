@@ -1,0 +1,28 @@
+"""Substitutes for those of NumPy's objects that call Python from compiled code."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy
+
+from opgraft._python.substitutes.table import substitutes
+
+
+@substitutes("numpy.vectorize.__call__")
+def vectorized(self: numpy.vectorize, *args: Any, **kwargs: Any) -> Any:
+    if kwargs or self.signature or self.excluded or not callable(self.pyfunc):
+        return NotImplemented
+    arrays = numpy.broadcast_arrays(*args)
+    if not arrays or not arrays[0].size:
+        return NotImplemented
+    rows = zip(*(x.ravel().tolist() for x in arrays), strict=True)
+    if self.otypes is None and not self.cache:  # NumPy calls it once more, to find the dtypes.
+        self.pyfunc(*(x.flat[0] for x in arrays))
+    results = [self.pyfunc(*row) for row in rows]
+    is_single = not isinstance(results[0], tuple)
+    columns = [results] if is_single else list(zip(*results, strict=True))
+    dtypes: Any = self.otypes or [numpy.asarray(column[0]).dtype for column in columns]
+    pairs = zip(columns, dtypes, strict=True)
+    outputs = [numpy.array(column, dtype).reshape(arrays[0].shape) for column, dtype in pairs]
+    return outputs[0] if is_single else tuple(outputs)

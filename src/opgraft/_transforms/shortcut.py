@@ -1,0 +1,109 @@
+"""The quick way through a compiled call that only computes NumPy's arrays from others.
+
+It runs the graph on the arrays as they are. Whatever is out of the ordinary it leaves to the long
+way, which it may, since such a call changes nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Final
+
+import numpy
+from numpy import ndarray
+
+from opgraft._arrays.mode import mode
+from opgraft._core.array import QUIET
+from opgraft._core.buffer import Buffer
+from opgraft._core.state import state
+from opgraft._graph.script import is_same
+from opgraft._python.lifted import Lifted, LiftedNumber
+from opgraft._python.session import IMMUTABLE
+from opgraft._python.trees import unflatten
+from opgraft._runtime.trace import Trace
+from opgraft._transforms.arguments import Arguments
+from opgraft._transforms.outcome import Outcome, Slot
+
+DECLINED: Final = object()
+
+
+def shortcut_key(args: Sequence[Any]) -> tuple[object, ...]:
+    kinds = [(x.shape, x.dtype, x.strides) if type(x) is ndarray else type(x) for x in args]
+    return state.training, mode.shape, mode.array, mode.floats, *kinds
+
+
+class Shortcut:
+    def __init__(
+        self, trace: Trace, call: Arguments, makers: Sequence[Callable[[Buffer], Any]]
+    ) -> None:
+        outcome: Outcome = trace.layout
+        self._admit, self._program = trace.admit, trace.graph_op.forward
+        self._is_checked, self._makers = trace.is_checked, makers
+        self._structure, self._leaves = outcome.result_tree()
+        self._shapes = [array.actual_shape for array in call.arrays]
+        self._arrays, self._numbers = call.array_positions, call.number_positions
+        varying = {*self._arrays, *self._numbers}
+        self._constants = [(i, x) for i, x in enumerate(call.leaves) if i not in varying]
+
+    @staticmethod
+    def of(trace: Trace, call: Arguments, given: Sequence[Any]) -> Shortcut | None:
+        """One for calls like this, which has no keywords and which `trace` has just served."""
+        outcome: Outcome = trace.layout
+        scalars = trace.results.scalars()
+        if (
+            not (trace.is_a_function and outcome.only_returns and outcome.is_reversible)
+            or scalars is None
+        ):
+            return None
+        if not all(x.flags.c_contiguous if type(x) is ndarray else _is_flat(x) for x in given):
+            return None
+        slots = [x for x in outcome.result_tree()[1] if type(x) is Slot]
+        if not all(slot.cls and issubclass(slot.cls, Lifted) for slot in slots):
+            return None
+        makers = [
+            _number if slot.cls is LiftedNumber else _scalar if is_scalar else _own
+            for slot, is_scalar in zip(slots, scalars, strict=True)
+        ]
+        return Shortcut(trace, call, makers)
+
+    def __call__(self, given: Sequence[Any]) -> Any:
+        """`given` are the arguments, and then what the changing places hold."""
+        for position, value in self._constants:
+            if given[position] is not value and not is_same(given[position], value):
+                return DECLINED
+        numbers = [given[position] for position in self._numbers] if self._numbers else ()
+        if (supplied := self._admit(self._shapes, numbers)) is None:
+            return DECLINED
+        inputs, program = [given[position] for position in self._arrays], self._program
+        try:
+            outputs = QUIET.copy().run(program.run, [*inputs, *supplied], program.is_due())
+        except Exception:
+            return DECLINED
+        if self._is_checked and not outputs[-1]:
+            return DECLINED
+        if self._structure is None and self._makers:
+            buffer = Buffer(outputs[0])
+            del outputs
+            return self._makers[0](buffer)
+        buffers = list(map(Buffer, outputs))
+        del outputs
+        results = (make(buffer) for make, buffer in zip(self._makers, buffers, strict=False))
+        leaves = [next(results) if type(x) is Slot else x for x in self._leaves]
+        return unflatten(self._structure, leaves)
+
+
+def _is_flat(x: object) -> bool:
+    return isinstance(x, IMMUTABLE) or callable(x)
+
+
+def _number(buffer: Buffer) -> Any:
+    return buffer.data.item()
+
+
+def _scalar(buffer: Buffer) -> Any:
+    return buffer.data[()]
+
+
+def _own(buffer: Buffer) -> ndarray:
+    is_free = buffer.is_sole_owner() and buffer.data.flags.c_contiguous
+    return buffer.data if is_free else numpy.array(buffer.data, order="C")
