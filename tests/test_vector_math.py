@@ -1,5 +1,6 @@
 """Generated elementary functions against a wider reference, over the whole range of each dtype."""
 
+import fit_coefficients
 import numpy
 import pytest
 from vector_math import FUNCTIONS, GENERATED, at_random, worst_error
@@ -8,7 +9,14 @@ from opgraft import np
 from opgraft._cpu import region
 from opgraft._cpu.machine import Processor, host
 
-ULP = {"exp": 1.25, "log": 1.25, "expm1": 2, "log2": 2, "log1p": 2}  # The others are within 3.
+ULP = {  # The others are within 3.
+    **dict.fromkeys(["exp", "exp2", "log", "hypot"], 1.25),
+    **dict.fromkeys(["expm1", "log2", "log1p", "power"], 2),
+    "cbrt": 0.55,
+    "tan": 4,
+    "gamma": 5,
+    "gammaln": 5,
+}
 
 
 @pytest.fixture(autouse=True)
@@ -46,3 +54,7 @@ def test_the_error_is_a_few_ulp_everywhere(name, dtype, processor):
 def test_the_measure_notices_a_flaw(flawed, least, monkeypatch):
     monkeypatch.setitem(FUNCTIONS, "tanh", (flawed, numpy.tanh))
     assert worst_error("tanh", "float32", [])[0] >= least
+
+
+def test_the_coefficients_are_what_their_script_fits():
+    assert fit_coefficients.source() == fit_coefficients.TARGET.read_text()

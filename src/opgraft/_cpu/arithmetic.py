@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy
 
-from opgraft._core.types import BOOL, FLOAT32, INT32, INT64, DType
+from opgraft._core.types import BOOL, INT32, INT64, DType
 from opgraft._cpu import vecmath
 from opgraft._cpu.builder import Register
 
@@ -41,20 +41,42 @@ def _prefer(is_better: Register, x: Register, y: Register) -> Register:
     return (is_better | x.differs(x) if x.dtype.kind == "f" else is_better).select(x, y)
 
 
+def _maximum(x: Register, y: Register) -> Register:
+    return _prefer(x > y, x, y)
+
+
+def _minimum(x: Register, y: Register) -> Register:
+    return _prefer(x < y, x, y)
+
+
 def _sign(x: Register) -> Register:
     rest = x.differs(x).select(x, 0) if x.dtype.kind == "f" else x
     return (x > 0).select(1, (x < 0).select(-1, rest))
 
 
-def _floor_divmod(x: Register, y: Register) -> tuple[Register, Register]:
+def _safe_divisor(y: Register) -> Register:
     """Dividing by 0 gives 0, and by -1 may overflow; the processor would trap on either."""
-    is_zero = y.equals(0)
-    is_negation = y.equals(-1) if y.dtype.kind == "i" else is_zero
-    divisor = (is_zero | is_negation).select(1, y)
+    return (y.equals(0) | y.equals(-1) if y.dtype.kind == "i" else y.equals(0)).select(1, y)
+
+
+def _floor_divmod(x: Register, y: Register) -> tuple[Register, Register]:
+    divisor = _safe_divisor(y)
     quotient, rest = x / divisor, x % divisor
     is_over = rest.differs(0) & ((rest ^ divisor) < 0)
-    quotient = is_negation.select(-x, is_over.select(quotient - 1, quotient))
-    return is_zero.select(0, quotient), is_over.select(rest + divisor, rest)
+    quotient = y.equals(divisor).select(is_over.select(quotient - 1, quotient), x * y)
+    return quotient, is_over.select(rest + divisor, rest)
+
+
+def _whole_power(x: Register, y: Register) -> Register:
+    """By repeated squaring, which wraps as NumPy's does."""
+    code = x.code
+    result = code.variable(1, x.dtype, x.lanes)
+    square, left = code.variable(x, x.dtype), code.variable(y, y.dtype)
+    with code.while_(lambda: left.value.differs(0).any()):
+        result.value *= (left.value & 1).equals(0).select(1, square.value)
+        square.value *= square.value
+        left.value >>= 1
+    return result.value
 
 
 def _zero_if_nan(result: Register, is_zero: Register) -> Register:
@@ -73,72 +95,87 @@ def _intrinsic(name: str) -> Callable[..., Register]:
     return lambda x, *others: x.intrinsic(name, *others)
 
 
-def _extreme(name: str) -> Callable[..., Register]:
-    """LLVM's op of this name puts -0 below 0, where NumPy's takes whichever comes last."""
-    return lambda x, y: x.intrinsic(name, y) if x.dtype.kind == "f" else compute(name, x, y)
+def _at_one_width(function: Callable[..., Register]) -> Callable[..., Register]:
+    return lambda x, *others: function(*x.code.matched(x, *others))
 
 
-# Each op with the kinds of dtype that it is generated for.
-_OPS: dict[str, tuple[str, Callable[..., Register]]] = {
-    "add": ("iuf", lambda x, y: x + y),
-    "subtract": ("iuf", lambda x, y: x - y),
-    "multiply": ("iuf", lambda x, y: x * y),
-    "divide": ("f", lambda x, y: x / y),
-    "times": ("f", lambda x, y: _zero_if_nan(x * y, x.equals(0) | y.equals(0))),
-    "over": ("f", lambda x, y: _zero_if_nan(x / y, x.equals(0) | _is_infinite(y))),
-    "negative": ("iuf", lambda x: -x),
-    "square": ("iuf", lambda x: x * x),
-    "reciprocal": ("f", lambda x: 1 / x),
-    "floor_divide": ("iu", lambda x, y: _floor_divmod(x, y)[0]),
-    "remainder": ("iu", lambda x, y: _floor_divmod(x, y)[1]),
-    "absolute": (
-        "if",
-        lambda x: x.intrinsic("fabs") if x.dtype.kind == "f" else (x < 0).select(-x, x),
-    ),
-    "sign": ("iuf", _sign),
-    "maximum": ("biuf", lambda x, y: _prefer(x > y, x, y)),
-    "minimum": ("biuf", lambda x, y: _prefer(x < y, x, y)),
-    "greatest": ("biuf", _extreme("maximum")),
-    "least": ("biuf", _extreme("minimum")),
-    "equal": ("biuf", lambda x, y: x.equals(y)),
-    "not_equal": ("biuf", lambda x, y: x.differs(y)),
-    "less": ("biuf", lambda x, y: x < y),
-    "less_equal": ("biuf", lambda x, y: x <= y),
-    "is_below": ("i", lambda x, length: x.is_below(length)),
-    "greater": ("biuf", lambda x, y: x > y),
-    "greater_equal": ("biuf", lambda x, y: x >= y),
-    "isnan": ("biuf", lambda x: x.differs(x)),
-    "isinf": ("f", _is_infinite),
-    "isfinite": ("f", lambda x: x.intrinsic("fabs") < math.inf),
-    "bitwise_and": ("biu", lambda x, y: x & y),
-    "bitwise_or": ("biu", lambda x, y: x | y),
-    "bitwise_xor": ("biu", lambda x, y: x ^ y),
-    "invert": ("biu", lambda x: ~x),
-    "left_shift": ("iu", lambda x, n: _fits(n).select(x << n, 0)),
-    "right_shift": (
+def _filled(value: int, dtype: DType | None = None) -> Callable[..., Register]:
+    return lambda x: x.code.operand(value, dtype or x.dtype, x.lanes)
+
+
+def _unchanged(x: Register) -> Register:
+    return x
+
+
+# Each op, the kinds of dtype that it is generated for, and how.
+_ROWS: list[tuple[str, str, Callable[..., Register]]] = [
+    ("add", "iuf", lambda x, y: x + y),
+    ("add", "b", lambda x, y: x | y),
+    ("subtract", "iuf", lambda x, y: x - y),
+    ("multiply", "iuf", lambda x, y: x * y),
+    ("multiply", "b", lambda x, y: x & y),
+    ("divide", "f", lambda x, y: x / y),
+    ("times", "f", lambda x, y: _zero_if_nan(x * y, x.equals(0) | y.equals(0))),
+    ("over", "f", lambda x, y: _zero_if_nan(x / y, x.equals(0) | _is_infinite(y))),
+    ("negative", "iuf", lambda x: -x),
+    ("square", "iuf", lambda x: x * x),
+    ("reciprocal", "f", lambda x: 1 / x),
+    ("floor_divide", "iu", lambda x, y: _floor_divmod(x, y)[0]),
+    ("remainder", "iu", lambda x, y: _floor_divmod(x, y)[1]),
+    ("fmod", "iu", lambda x, y: x % _safe_divisor(y)),
+    ("power", "u", _at_one_width(_whole_power)),  # NumPy raises for a negative exponent.
+    ("absolute", "f", _intrinsic("fabs")),
+    ("absolute", "i", lambda x: (x < 0).select(-x, x)),
+    ("absolute", "bu", _unchanged),
+    ("sign", "iuf", _sign),
+    ("conjugate", "iuf", _unchanged),
+    ("real", "biuf", _unchanged),
+    ("imag", "biuf", _filled(0)),
+    ("maximum", "biuf", _maximum),
+    ("minimum", "biuf", _minimum),
+    # LLVM's ops put -0 below 0, where NumPy's take whichever comes last.
+    ("greatest", "f", _intrinsic("maximum")),
+    ("greatest", "biu", _maximum),
+    ("least", "f", _intrinsic("minimum")),
+    ("least", "biu", _minimum),
+    ("equal", "biuf", lambda x, y: x.equals(y)),
+    ("not_equal", "biuf", lambda x, y: x.differs(y)),
+    ("less", "biuf", lambda x, y: x < y),
+    ("less_equal", "biuf", lambda x, y: x <= y),
+    ("is_below", "i", lambda x, length: x.is_below(length)),
+    ("greater", "biuf", lambda x, y: x > y),
+    ("greater_equal", "biuf", lambda x, y: x >= y),
+    ("isnan", "biuf", lambda x: x.differs(x)),
+    ("isinf", "f", _is_infinite),
+    ("isinf", "biu", _filled(False, BOOL)),
+    ("isfinite", "f", lambda x: x.intrinsic("fabs") < math.inf),
+    ("isfinite", "biu", _filled(True, BOOL)),
+    ("bitwise_and", "biu", lambda x, y: x & y),
+    ("bitwise_or", "biu", lambda x, y: x | y),
+    ("bitwise_xor", "biu", lambda x, y: x ^ y),
+    ("invert", "biu", lambda x: ~x),
+    ("left_shift", "iu", lambda x, n: _fits(n).select(x << n, 0)),
+    (
+        "right_shift",
         "iu",
         lambda x, n: _fits(n).select(x >> n, x >> (x.dtype.itemsize * 8 - 1) >> 1),
     ),
-    "where": ("biuf", lambda condition, x, y: condition.select(x, y)),
-    **{
-        name: ("f", _intrinsic(name))
-        for name in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign")
-    },
-    **{
-        name: ("f", getattr(vecmath, name))
-        for name in ("exp", "expm1", "log", "log2", "log1p", "tanh", "erf")
-    },
-}
+    ("where", "biuf", lambda condition, x, y: condition.select(x, y)),
+    *((op, "f", _intrinsic(op)) for op in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign")),
+    *((op, "biu", _unchanged) for op in ("floor", "ceil", "trunc")),
+    *((op, "f", _at_one_width(function)) for op, function in vecmath.FUNCTIONS.items()),
+]
+_OPS = {(op, kind): function for op, kinds, function in _ROWS for kind in kinds}
 _IN_THE_EMITTER = ("identity", "cast", "wrap_positions")
 
 
 def supports(op: str, dtype: DType) -> bool:
+    """Whether `op` is generated when its last operand has this dtype."""
     if dtype.kind not in "biuf" or (dtype.kind == "f" and dtype.itemsize not in (4, 8)):
         return False
-    if op in _IN_THE_EMITTER:
-        return True
-    return op in _OPS and dtype.kind in _OPS[op][0] and (op != "erf" or dtype == FLOAT32)
+    return op in _IN_THE_EMITTER or (op, dtype.kind) in _OPS
 
 
 def compute(op: str, *operands: Register) -> Register:
-    return _OPS[op][1](*operands)
+    """The operands may be vectors, scalars or both. The code may branch, and meets again."""
+    return _OPS[op, operands[-1].dtype.kind](*operands)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -104,6 +104,12 @@ class Register:
         return (
             self.code.emit(self.dtype, 0, f"extractelement {vector}, i32 0") if self.lanes else self
         )
+
+    def any(self) -> Register:
+        """Whether any lane of a condition holds."""
+        if not self.lanes:
+            return self
+        return self.code.call(f"llvm.vector.reduce.or.{self.suffix}", BOOL, 0, self)
 
     def spread(self, lanes: int) -> Register:
         if self.lanes or not lanes:
@@ -226,12 +232,22 @@ class Function:
         self.slots: list[str] = []
         self.declarations: dict[str, None] = {}
         self._serials = itertools.count()
+        self._known: dict[Hashable, Sequence[Register]] = {}
 
     def fresh(self, stem: str) -> str:
         return f"{stem}{next(self._serials)}"
 
     def write(self, line: str) -> None:
         self.lines.append(line)
+        if line.endswith(":"):  # A new block may be reached without the code before it.
+            self._known = {}
+
+    def once(self, key: Hashable, make: Callable[[], Sequence[Register]]) -> Sequence[Register]:
+        """What `make` gives, reused for this key until the code branches other than `rarely`."""
+        if key not in self._known:
+            made = make()
+            self._known[key] = made
+        return self._known[key]
 
     def emit(self, dtype: DType, lanes: int, instruction: str) -> Register:
         register = Register(self, self.fresh("%r"), dtype, lanes)
@@ -292,6 +308,18 @@ class Function:
         ] = None
         return Pointer(Register(self, name, POINTER), dtype)
 
+    def table(self, name: str, contents: bytes) -> Pointer:
+        """Read-only bytes, of which a module has one copy."""
+        text = "".join(f"\\{byte:02x}" for byte in contents)
+        self.declarations[f'@{name} = private constant [{len(contents)} x i8] c"{text}"'] = None
+        return Pointer(Register(self, f"@{name}", POINTER), numpy.dtype("uint8"))
+
+    def call_helper(self, helper: Function, *arguments: Register) -> None:
+        """Call a function that comes along into the module, once however many call it."""
+        self.declarations.update(helper.declarations)
+        self.declarations[helper.text().replace("define", "define private", 1)] = None
+        self.call(helper.name, INT32, 0, *arguments)
+
     def finish(self, status: Any) -> None:
         self.write(f"ret {self.operand(status, INT32)}")
         self.write(f"{self.fresh('after')}:")
@@ -302,6 +330,16 @@ class Function:
         self.write(f"br {condition}, label %{inside}, label %{after}\n{inside}:")
         yield
         self.write(f"br label %{after}\n{after}:")
+
+    @contextmanager
+    def rarely(self, condition: Register) -> Iterator[None]:
+        """As `when`, for code that is to lie out of the way and take no registers from the rest."""
+        inside, after, known = self.fresh("rare"), self.fresh("after"), self._known
+        odds = '!prof !{!"branch_weights", i32 1, i32 2000}'
+        self.write(f"br {condition}, label %{inside}, label %{after}, {odds}\n{inside}:")
+        yield
+        self.write(f"br label %{after}\n{after}:")
+        self._known = known
 
     @contextmanager
     def while_(self, condition: Callable[[], Register]) -> Iterator[None]:

@@ -148,7 +148,8 @@ _POWERS: dict[float, Callable[[Value], Value]] = {
 @_rule(power)
 def _(out: Value, x: Value, y: Value) -> Value | None:
     rule = _POWERS.get(filling(y))
-    return rule(x) if rule and x.shape == out.shape and x.dtype.kind == "f" else None
+    holds = x.dtype.kind == "f" or (x.dtype.kind in "iu" and filling(y) in range(5))
+    return rule(x) if rule and x.shape == out.shape and holds else None
 
 
 @_rule(sum_)
