@@ -58,6 +58,9 @@ class Tracer(Generic[Array]):
         if self.below is not None:
             self.below.viewed(view, source)
 
+    def would_view(self, view: Array, source: Array, op: Op) -> None:
+        """If the two had data, `view` might lie on the memory of `source`."""
+
     def may_share(self, array: Array, source: Array) -> None:
         """Lengths and strides decided whether `array` is a view of `source` or a copy."""
         if self.below is not None:

@@ -53,6 +53,8 @@ def view(x: Array, op: Op, *indices: Array, **attrs: Any) -> Array:
 def share(result: Array, x: Array, op: Op, *indices: Array, **attrs: Any) -> Array:
     """Make `result`, which was just computed, what `view` would have given."""
     if not is_dense(x.buffer.data) or not is_dense(result.buffer.data):
+        if state.tracer is not None:
+            state.tracer.would_view(result, x, op)
         return result
     if layout := _seen(x, op, indices, map_leaves(example_of, attrs))[1]:
         result.buffer = x.buffer

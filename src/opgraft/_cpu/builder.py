@@ -225,8 +225,8 @@ class Variable:
 class Function:
     """A function that returns a status: 0 unless it says otherwise."""
 
-    def __init__(self, name: str, *parameters: DType) -> None:
-        self.name = name
+    def __init__(self, name: str, *parameters: DType, attributes: str = "") -> None:
+        self.name, self.attributes = name, attributes
         self.parameters = [Register(self, f"%p{i}", dtype) for i, dtype in enumerate(parameters)]
         self.lines: list[str] = []
         self.slots: list[str] = []
@@ -358,8 +358,11 @@ class Function:
             counter.value = index + step
 
     def text(self) -> str:
-        head = f"define i32 @{self.name}({', '.join(map(str, self.parameters))}) nounwind {{"
-        return "\n  ".join([head, *self.slots, *self.lines, "ret i32 0"]) + "\n}"
+        head = f"define i32 @{self.name}({', '.join(map(str, self.parameters))}) nounwind"
+        return (
+            "\n  ".join([f"{head} {self.attributes} {{", *self.slots, *self.lines, "ret i32 0"])
+            + "\n}"
+        )
 
 
 def module_text(functions: Sequence[Function]) -> str:

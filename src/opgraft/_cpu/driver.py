@@ -52,6 +52,10 @@ class Pool(IntEnum):
     """The words of the pool's memory. After them comes a `Seat` for each thread."""
 
     ACQUIRE, RELEASE, YIELD = 0, 1, 2  # The system's functions.
+    ON_WAIT, ON_WAIT_ARGUMENT = (
+        3,
+        4,
+    )  # What the caller does while it waits for workers, if anything.
     TAKEN = LINE
     EPOCH = 2 * LINE  # Odd while a band is open to workers.
     TABLE, BAND, BASES = 2 * LINE + 1, 2 * LINE + 2, 2 * LINE + 3
@@ -78,7 +82,7 @@ class ArrayLayout(_Fields):
 
 
 def driver_functions(processor: Processor) -> list[Function]:
-    return [_run_tile(), _take_tiles(), _share(processor), _work(processor), _run()]
+    return [_run_tile(), _take_tiles(), _share(processor), _work(processor), _run(), _spread()]
 
 
 def _words(address: Register) -> Pointer:
@@ -190,7 +194,35 @@ def _share(processor: Processor) -> Function:
         spins.value += 1
         with code.when(spins.value > _SPINS):  # The worker may be waiting for this very core.
             _call(code, pool[Pool.YIELD])
+            with code.when(pool[Pool.ON_WAIT].differs(0)):
+                _call(code, pool[Pool.ON_WAIT], pool[Pool.ON_WAIT_ARGUMENT])
     code.finish(pool[Pool.STATUS].converted("trunc", INT32))
+    return code
+
+
+def _spread() -> Function:
+    """Share one kernel's rows among threads, for a routine. The kernel gets `context` as a size."""
+    code = Function("spread", *[INT64] * 8)
+    pool_address, kernel, context, rows, tile_rows, threads, on_wait, argument = code.parameters
+    table = code.stack(INT64, len(Header) + len(BandHeader) + len(TaskHeader) + 1)
+    task = (band := table + len(Header)) + len(BandHeader)
+    for block, fields in (
+        (table, {Header.POOL: pool_address, Header.PRIVATE_START: 0, Header.PRIVATE_BYTES: 0}),
+        (table, {Header.MOST_OPERANDS: 1}),
+        (band, {BandHeader.FIRST_ROW: 0, BandHeader.END_ROW: rows, BandHeader.TASKS: 1}),
+        (band, {BandHeader.TILE_ROWS: tile_rows, BandHeader.THREADS: threads}),
+        (task, {TaskHeader.FUNCTION: kernel, TaskHeader.OPERANDS: 0, len(TaskHeader): context}),
+    ):
+        for field, value in fields.items():
+            block[field] = value
+    pool = _words(pool_address)
+    with code.when((pool + Pool.TAKEN).atomic("xchg", 1).differs(0)):
+        code.finish(_call(code, kernel, table, task + len(TaskHeader), 0, rows))
+    pool[Pool.ON_WAIT], pool[Pool.ON_WAIT_ARGUMENT] = on_wait, argument
+    status = _call(code, "share", table, band, table)
+    pool[Pool.ON_WAIT] = 0
+    (pool + Pool.TAKEN).atomic("xchg", 0)
+    code.finish(status)
     return code
 
 

@@ -48,7 +48,9 @@ def compiled(kernel: kernels.Generated, processor: Processor) -> Any:
     )
 
 
-def link(functions: Sequence[Function], title: str, processor: Processor) -> Any:
+def link(
+    functions: Sequence[Function], title: str, processor: Processor, *, is_tuned: bool = True
+) -> Any:
     source = module_text(functions)
     settings.debug(3, lambda: f"{title}\n{source}")
     key = disk_cache.key_of(llvmlite.__version__, repr(processor), processor.code_model, source)
@@ -56,7 +58,7 @@ def link(functions: Sequence[Function], title: str, processor: Processor) -> Any
         code = disk_cache.load(key)
         if code is None:
             start = time.perf_counter()
-            code = object_code(source, processor)
+            code = object_code(source, processor, is_tuned)
             settings.debug(
                 1,
                 lambda: (
@@ -72,19 +74,23 @@ def link(functions: Sequence[Function], title: str, processor: Processor) -> Any
         return library.link(engine, f"opgraft{serial}")  # It keeps its engine alive.
 
 
-def object_code(source: str, processor: Processor) -> bytes:
-    """The IR is vectorised already, so it only needs its variables put into registers."""
+def object_code(source: str, processor: Processor, is_tuned: bool = True) -> bytes:
+    """The IR is vectorised already. If it `is_tuned`, it only needs its variables in registers."""
     machine = _target_machine(processor)
     module = binding.parse_assembly(source)
     module.triple, module.data_layout = processor.triple, str(machine.target_data)
     module.verify()
-    passes = binding.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.add_simplify_cfg_pass()
-    passes.add_loop_rotate_pass()
-    passes.run(
-        module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options())
-    )
+    options = binding.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+    builder = binding.create_pass_builder(machine, options)
+    if is_tuned:
+        passes = binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_loop_rotate_pass()
+    else:
+        passes = builder.getModulePassManager()
+    passes.run(module, builder)
     return machine.emit_object(module)
 
 

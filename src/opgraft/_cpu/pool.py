@@ -63,6 +63,7 @@ class Workers:
         self.threads = settings.thread_count()
         self._library = jit.immortal(jit.link(driver_functions(host()), "driver", host()))
         self.run = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.py_object)(self._library["run"])
+        self.spread: int = self._library["spread"]
         self._words = jit.immortal(numpy.zeros(Pool.SEATS + LINE * self.threads, INT64))
         self.address = address_of(self._words)
         self._forget_threads()

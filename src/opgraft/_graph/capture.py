@@ -76,6 +76,7 @@ class Capture(Tracer[Array]):
         self.effects: list[Node] = []
         self.refusal: Refusal | None = None
         self.device = UNPLACED  # A graph runs on one device: the first that the code uses.
+        self.has_read = False  # The refusal is for a value that Python needed.
         self.is_disturbed = False  # The refusal may be due to another thread.
         self.is_specialised = False  # The code read a length that was meant to be variable.
         self.is_exact = False  # It holds only for arguments of just these lengths and strides.
@@ -248,6 +249,7 @@ class Capture(Tracer[Array]):
         if self.refusal is not None or self._is_constant(value := self.value(array)):
             return
         if not self._pin(value):
+            self.has_read = True
             self.abandon(f"it reads an array's values with {how}")
 
     def knows(self, array: Array) -> bool:
@@ -390,6 +392,7 @@ class Capture(Tracer[Array]):
 
     def _read_size(self, size: Dim) -> None:
         if not self._specialise(size):
+            self.has_read = True
             self.abandon("it reads a length that depends on values")
 
 

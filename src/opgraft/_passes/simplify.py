@@ -16,7 +16,7 @@ import numpy
 from opgraft._core.array import quietly
 from opgraft._core.dim import is_static
 from opgraft._core.op import Op
-from opgraft._core.types import SCALARS, broadcasts_to, with_axis
+from opgraft._core.types import SCALARS, Tensor, broadcasts_to, with_axis
 from opgraft._graph.ir import Node, Value
 from opgraft._ops.chain import over, times
 from opgraft._ops.create import full, full_like
@@ -132,7 +132,7 @@ def _(out: Value, x: Value, y: Value) -> Value | None:
     return x if filling(y) == 1 and x.shape == out.shape else None
 
 
-_POWERS: dict[float, Callable[[Value], Value]] = {
+POWERS: dict[float, Callable[[Tensor], Tensor]] = {
     0: lambda x: full_like(x, 1),
     1: lambda x: x,
     2: square,
@@ -147,7 +147,7 @@ _POWERS: dict[float, Callable[[Value], Value]] = {
 
 @_rule(power)
 def _(out: Value, x: Value, y: Value) -> Value | None:
-    rule = _POWERS.get(filling(y))
+    rule = POWERS.get(filling(y))
     holds = x.dtype.kind == "f" or (x.dtype.kind in "iu" and filling(y) in range(5))
     return rule(x) if rule and x.shape == out.shape and holds else None
 

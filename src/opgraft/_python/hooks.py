@@ -12,13 +12,16 @@ from contextlib import AbstractContextManager, nullcontext
 from types import CellType, FunctionType
 from typing import Any
 
+from opgraft._core.process import settings
 from opgraft._core.state import state
 from opgraft._python import attributes, calls, operands, operators
 from opgraft._python.places import MISSING, Attribute, Cell, Item, Place
-from opgraft._python.rewriter import HOOKS, rewritten_code
+from opgraft._python.rewriter import HOOKS, has_loops, rewritten_code
 from opgraft._python.session import Session
+from opgraft._python.trust import Trust, trust_in
 
 _ORIGINAL = "_opgraft_original"
+_MOST_STEPS = 500_000
 
 
 def followed_member(owner: object, name: str) -> Any:
@@ -48,24 +51,53 @@ class _Session(Session):
     def watched_tree(self, tree: Any) -> Any:
         return operands.use_structure(self, tree)
 
-    def rewrite(self, function: FunctionType) -> FunctionType | None:
-        return _rewritten(self, function)
+    def rewrite(self, function: FunctionType) -> Callable[..., Any] | None:
+        function = self.watched_function(function)
+        twin = _rewritten(function)
+        if twin is None or not self._may_stage(function):
+            return twin
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            from opgraft._python.staged.entry import call_staged  # It needs the compiler.
+
+            may_try = state.session is self and self.lifts and not self.is_staging
+            result = call_staged(self, function, args, kwargs) if may_try else NotImplemented
+            return twin(*args, **kwargs) if result is NotImplemented else result
+
+        return call
+
+    def _may_stage(self, function: FunctionType) -> bool:
+        name = function.__globals__.get("__name__", "")
+        if not self.lifts or (name.startswith("opgraft.") and ".substitutes." not in name):
+            return False
+        return (self.stages_all or has_loops(function)) and settings.jit_mode() != "never"
+
+    def watched_function(self, function: FunctionType) -> FunctionType:
+        function = vars(function).get(_ORIGINAL, {}).get(function.__code__, function)
+        if not self.is_fresh(function) and trust_in(function) is Trust.FOLLOWED:
+            self.read(Attribute(function, "__code__"))  # A notebook's reloading replaces it.
+            if function.__defaults__:
+                self.read(Attribute(function, "__defaults__"))
+            if function.__kwdefaults__:
+                self.read_whole(self.read(Attribute(function, "__kwdefaults__")))
+        return function
+
+    def variable(self, function: FunctionType, name: str) -> Any:
+        hooks = Hooks(function, cells := _cells_of(function))
+        return (hooks.cells if name in cells else hooks.globals)[name]
 
 
 new_session = _Session
 
 
-def _rewritten(session: Session, function: FunctionType) -> FunctionType | None:
-    function = vars(function).get(_ORIGINAL, {}).get(function.__code__, function)
+def _cells_of(function: FunctionType) -> dict[str, CellType]:
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+
+def _rewritten(function: FunctionType) -> FunctionType | None:
     if (code := rewritten_code(function)) is None:
         return None
-    if not session.is_fresh(function):
-        session.read(Attribute(function, "__code__"))  # A notebook's reloading replaces it.
-        if function.__defaults__:
-            session.read(Attribute(function, "__defaults__"))
-        if function.__kwdefaults__:
-            session.read_whole(session.read(Attribute(function, "__kwdefaults__")))
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    cells = _cells_of(function)
     shared = {**cells, HOOKS: CellType(Hooks(function, cells))}
     closure = tuple(shared[name] if name in shared else CellType() for name in code.co_freevars)
     twin = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
@@ -79,6 +111,9 @@ def _hook(within: Callable[..., Any], otherwise: Callable[..., Any] | None = Non
 
     def hook(*arguments: Any) -> Any:
         if (session := state.session) is not None:
+            session.steps += 1
+            if session.steps == _MOST_STEPS and session.is_reversible:
+                session.abandon(f"it takes more than {_MOST_STEPS:,} steps in Python")
             return within(session, *arguments)
         return arguments[0] if otherwise is None else otherwise(*arguments)
 

@@ -18,10 +18,12 @@ from opgraft._arrays.mode import numpys_rules
 from opgraft._arrays.promotion import as_array, filled
 from opgraft._core.array import Array, from_host, holding, quietly
 from opgraft._core.device import UNPLACED
+from opgraft._core.dim import substitute
 from opgraft._core.errors import OutOfRangeError
 from opgraft._core.size import TracedSize, example_of
 from opgraft._core.state import state
 from opgraft._core.types import FLOAT64, INT64, DType, leaves, map_leaves
+from opgraft._graph.ir import Value
 from opgraft._graph.rewrite import frozen
 from opgraft._graph.script import TracedNumber, plain
 from opgraft._interface.arrays import ndarray
@@ -31,7 +33,7 @@ from opgraft._ops.elementwise import astype, identity
 
 _REMEMBERED = 4096
 _PYTHONS = {"b": bool, "i": int, "f": float, "c": complex}
-_UFUNCS = {
+UFUNCS = {
     "add": numpy.add,
     "sub": numpy.subtract,
     "mul": numpy.multiply,
@@ -47,7 +49,7 @@ _UFUNCS = {
     "lshift": numpy.left_shift,
     "rshift": numpy.right_shift,
 }
-_COMPARISONS = {
+COMPARISONS = {
     "eq": numpy.equal,
     "ne": numpy.not_equal,
     "lt": numpy.less,
@@ -55,7 +57,7 @@ _COMPARISONS = {
     "gt": numpy.greater,
     "ge": numpy.greater_equal,
 }
-_UNARY = {"neg": numpy.negative, "pos": numpy.positive, "abs": numpy.abs, "invert": numpy.invert}
+UNARY = {"neg": numpy.negative, "pos": numpy.positive, "abs": numpy.abs, "invert": numpy.invert}
 _OPERANDS = (Handle, int, float, complex, numpy.generic, numpy.ndarray, list, tuple, range)
 
 
@@ -165,7 +167,7 @@ def seen(x: Any, how: str = "Python") -> Any:
 def specimen(x: Any) -> Any:
     """Something of the class that `x` stands for."""
     if not isinstance(x, Lifted):
-        return x.kind()(0) if type(x) is TracedNumber else example_of(x)
+        return x.kind()(0) if type(x) is TracedNumber else _some(example_of(x))
     return _as_numpys(x, numpy.zeros((), x.dtype))
 
 
@@ -327,12 +329,24 @@ def _result_of(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[An
 
     def present(x: Any) -> Any:
         if isinstance(x, Lifted):
-            data = x._array.data
+            data: Any = _made_up(x._array.data) if type(x._array.data) is Value else x._array.data
             return _as_numpys(x, data.copy("K") if type(data) is numpy.ndarray else data.dense())
-        return x.example if type(x) is TracedNumber else example_of(x)
+        return x.example if type(x) is TracedNumber else _some(example_of(x))
 
     args, kwargs = map_leaves(present, (args, kwargs))
     return (quietly(function, *args, **kwargs),)
+
+
+def _some(size: Any) -> Any:
+    return substitute(size, lambda _axis: 3)
+
+
+def _made_up(value: Value) -> numpy.ndarray:
+    """Data for a staged array, on which most functions work: a matrix is positive definite."""
+    data = numpy.full(tuple(map(_some, value.shape)), 0.5).astype(value.dtype)
+    if data.ndim > 1 and data.dtype.kind in "fc":
+        data += numpy.eye(*data.shape[-2:], dtype=data.dtype) / 4
+    return data
 
 
 def _as_ours(x: Any, weak: DType) -> Any:
@@ -439,7 +453,7 @@ def _binary(name: str, ufunc: numpy.ufunc, is_reflected: bool = False) -> Callab
         if not (self._is_weak and type(specimen(other)) in (bool, int, float, complex)):
             return call_numpy(ufunc, operands, {})
         python = divmod if name == "divmod" else getattr(operator, f"__{name}__")
-        if name in _COMPARISONS:
+        if name in COMPARISONS:
             return python(*(seen(x, "a comparison") for x in operands))
         return by_pythons_rules(python, ufunc, operands, name not in ("add", "sub", "mul"))
 
@@ -489,13 +503,13 @@ def _unary(ufunc: numpy.ufunc) -> Callable[..., Any]:
 
 
 def _install() -> None:
-    for name, ufunc in _UFUNCS.items():
+    for name, ufunc in UFUNCS.items():
         setattr(Lifted, f"__{name}__", _binary(name, ufunc))
         setattr(Lifted, f"__r{name}__", _binary(name, ufunc, True))
         setattr(Lifted, f"__i{name}__", _in_place(ufunc))
-    for name, ufunc in _COMPARISONS.items():
+    for name, ufunc in COMPARISONS.items():
         setattr(Lifted, f"__{name}__", _binary(name, ufunc))
-    for name, ufunc in _UNARY.items():
+    for name, ufunc in UNARY.items():
         setattr(Lifted, f"__{name}__", _unary(ufunc))
     for name in """all any argmax argmin argpartition argsort astype choose clip compress conj
         conjugate copy cumprod cumsum diagonal dot flatten max mean min nonzero prod ravel repeat

@@ -17,7 +17,7 @@ import itertools
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from opgraft._core.process.locks import Lock
 from opgraft._python.source import Definition, definition_of, vouch_for
@@ -26,7 +26,7 @@ HOOKS = "__hooks__"
 Pattern = tuple["Pattern", ...] | None  # How a target unpacks what it is given.
 Node = TypeVar("Node", bound=ast.AST)
 
-_OPERATORS = {
+OPERATORS = {
     ast.Add: "add",
     ast.Sub: "sub",
     ast.Mult: "mul",
@@ -73,14 +73,32 @@ class _Known:
         return isinstance(other, _Known) and self._key == other._key
 
 
-def rewritten_code(function: FunctionType) -> CodeType | None:
-    """Code that has `HOOKS` among its free variables, or None if there is no source to go by."""
+class _Rewritten(NamedTuple):
+    definition: Definition
+    code: CodeType
+    has_loops: bool
+
+
+def _found(function: FunctionType) -> _Rewritten | None:
     with _parsing.here():
         return _rewritten(_Known(function))
 
 
+def rewritten_code(function: FunctionType) -> CodeType | None:
+    """Code that has `HOOKS` among its free variables, or None if there is no source to go by."""
+    return found.code if (found := _found(function)) else None
+
+
+def syntax_of(function: FunctionType) -> Definition | None:
+    return found.definition if (found := _found(function)) else None
+
+
+def has_loops(function: FunctionType) -> bool:
+    return found.has_loops if (found := _found(function)) else False
+
+
 @functools.lru_cache(_REMEMBERED)
-def _rewritten(known: _Known) -> CodeType | None:
+def _rewritten(known: _Known) -> _Rewritten | None:
     function, known.function = known.function, None  # The cache must not keep its closure alive.
     assert function is not None
     if (definition := definition_of(function)) is None:
@@ -100,7 +118,8 @@ def _rewritten(known: _Known) -> CodeType | None:
     for name in "outer", f"_____{_class_of(code)}", code.co_name:
         compiled = next(x for x in compiled.co_consts if getattr(x, "co_name", None) == name)
     vouch_for(compiled := _renamed(compiled, compiled.co_qualname, code.co_qualname))
-    return compiled
+    loops = ast.For | ast.While | ast.comprehension
+    return _Rewritten(definition, compiled, any(isinstance(x, loops) for x in ast.walk(definition)))
 
 
 def _class_of(code: CodeType) -> str:
@@ -232,7 +251,7 @@ class _Rewriter(ast.NodeTransformer):
         is_count = type(node.op) is ast.Add and type(getattr(node.value, "value", None)) is int
         if is_count and not isinstance(target, ast.Name):
             old = self._hook("counted", node, self._hook("counting", node), old)
-        new = self._hook("in_place", node, _OPERATORS[type(node.op)], old, self.visit(node.value))
+        new = self._hook("in_place", node, OPERATORS[type(node.op)], old, self.visit(node.value))
         return [ast.copy_location(line, node) for line in (*lines, ast.Assign([target], new))]
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> list[ast.stmt]:
@@ -243,20 +262,20 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
-        return self._hook("binary", node, _OPERATORS[type(node.op)], node.left, node.right)
+        return self._hook("binary", node, OPERATORS[type(node.op)], node.left, node.right)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         if isinstance(node.op, ast.Not):
             return self._through("tested", node, "operand")
-        return self._hook("unary", node, _OPERATORS[type(node.op)], self.visit(node.operand))
+        return self._hook("unary", node, OPERATORS[type(node.op)], self.visit(node.operand))
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
         kind, operands = type(node.ops[0]), [node.left, *node.comparators]
         if len(operands) > 2:
             node.left, *node.comparators = (self._hook("use", x, x) for x in operands)
-        elif kind in _OPERATORS:
-            return self._hook("binary", node, _OPERATORS[kind], *operands)
+        elif kind in OPERATORS:
+            return self._hook("binary", node, OPERATORS[kind], *operands)
         elif kind in (ast.In, ast.NotIn):
             return self._hook("contains", node, *operands, kind is ast.In)
         return node

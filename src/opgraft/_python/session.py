@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -23,7 +23,7 @@ from opgraft._core.device import Device
 from opgraft._core.errors import Location, UnsupportedError, user_location
 from opgraft._core.size import TracedSize
 from opgraft._core.state import state
-from opgraft._graph.capture import Capture, Snapshot
+from opgraft._graph.capture import Capture, Refusal, Snapshot
 from opgraft._graph.script import Supply, TracedNumber, is_same
 from opgraft._python.lifted import Lifted
 from opgraft._python.memory import Memory, is_lendable
@@ -75,6 +75,10 @@ class Session:
         self.lifts = lifts  # NumPy's arrays become ours, and so are differentiated and traced.
         self.is_reversible = False  # So far, all that it did can be undone.
         self.is_forgetful = False  # As in MXNet, what only counts or reports is left to the trace.
+        self.stages_all = False  # Functions without loops are staged too, for their branches.
+        self.is_staging = False
+        self.unstaged: Refusal | None = None  # Why the first loop that stayed in Python did.
+        self.steps = 0  # Those of rewritten code, which are many times slower than Python's.
         self.has_handlers = False  # The code may catch an error.
         self.stand_ins: dict[Place, Any] = {}  # For what the places that keep changing hold.
         self.copies: dict[int, Any] = {}  # What stands in for each container among the arguments.
@@ -223,12 +227,22 @@ class Session:
     def attribute(self, owner: object, name: str) -> Any:
         raise NotImplementedError
 
-    def rewrite(self, function: FunctionType) -> FunctionType | None:
+    def rewrite(self, function: FunctionType) -> Callable[..., Any] | None:
         """A function with the variables and defaults of `function`, or None without source."""
+        raise NotImplementedError
+
+    def watched_function(self, function: FunctionType) -> FunctionType:
+        """`function` as it was written, with a guard on its code and its defaults."""
+        raise NotImplementedError
+
+    def variable(self, function: FunctionType, name: str) -> Any:
+        """A global or an enclosed variable of a function."""
         raise NotImplementedError
 
     def touch_our_state(self) -> None:
         """The code uses opgraft's own arrays or objects, whose changes cannot be undone."""
+        if self.is_staging:
+            self.abandon("it uses opgraft's own arrays or functions")
         self.is_reversible = False
         self.memory.stop_lending()
 
@@ -245,6 +259,8 @@ class Session:
         list.append(container, value)
 
     def _keep(self, owner: object) -> None:
+        if self.is_staging:
+            self.abandon(f"it changes a {type(owner).__name__} that outlives the call")
         if isinstance(owner, list | dict) and id(owner) not in self._before:
             self._before[id(owner)] = _snapshot(owner)
 
@@ -319,6 +335,14 @@ class Session:
         self._outside, self._fresh, self.stand_ins, self.copies, self.texts = {}, {}, {}, {}, {}
         homes = {key: self.homes[key] for key in self.contents if key in self.homes}
         return Watched(self.reads, self.contents, homes)
+
+    @contextmanager
+    def staging(self) -> Iterator[None]:
+        self.is_staging = True
+        try:
+            yield
+        finally:
+            self.is_staging = False
 
     @contextmanager
     def lifting(self, lifts: bool) -> Iterator[None]:

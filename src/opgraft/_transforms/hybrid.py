@@ -55,6 +55,17 @@ class _TracingFailed(Exception):
     """The traced call raised and was undone. Only Python can tell whether the function would."""
 
 
+class _Branches(Exception):
+    """The traced call needed values and was undone. Staging may do without them."""
+
+
+def _add_why_unstaged(capture: Capture, session: Session) -> None:
+    if capture.refusal is not None and session.unstaged is not None:
+        (reason, location), why = capture.refusal, session.unstaged
+        cause = f"its loops and branches cannot be compiled, since {why.reason}"
+        capture.refusal = Refusal(f"{reason} at {location}, and {cause}", why.location)
+
+
 class Hybrid:
     """The compiled graphs of one function.
 
@@ -73,6 +84,7 @@ class Hybrid:
         self._shortcuts: dict[Hashable, Shortcut] = {}
         self._misses, self._missed = 0, set[int]()
         self._cause: Refusal | None = None  # Of the latest trace.
+        self._stages_all = False
         self._copies = False  # Some graph might leave NumPy's memory in one of our arrays.
 
     @property
@@ -164,6 +176,9 @@ class Hybrid:
             results, outcome = self.cache.trace(
                 functools.partial(self._traced, function, call), call.arrays, found
             )
+        except _Branches:
+            self._stages_all = True
+            return self._compiled(function, args, kwargs, memory)
         except _TracingFailed as failure:
             failure.args += (found,)
             return failure
@@ -244,7 +259,7 @@ class Hybrid:
         capture = level_of(Capture, state.tracer)
         assert capture is not None
         session = new_session(capture, call.memory or state.memory, lifts=self._lifts)
-        session.is_forgetful = not self._lifts
+        session.is_forgetful, session.stages_all = not self._lifts, self._stages_all
         session.is_reversible = self._lifts and state.session is None and not call.has_own_arrays
         capture.most_ops = _MOST_OPS if self._lifts and not call.has_own_arrays else None
         leaves, containers = self._stand_ins(call, stand_ins, session), list[Any]()
@@ -257,8 +272,15 @@ class Hybrid:
         try:
             with changed(session=session, memory=session.memory), session.restarting():
                 result = followed(function)(*args, **dict(kwargs))
-        except Restart:
+        except Restart as restart:
             session.undo()
+            if isinstance(error := restart.__context__, Exception):  # An op raised it.
+                raise _TracingFailed(
+                    Refusal(f"tracing it raises {error!r}", origin_of(error))
+                ) from None
+            if not self._stages_all and capture.has_read:
+                raise _Branches from None
+            _add_why_unstaged(capture, session)
             return [], None
         except Exception as error:
             if session.is_reversible:

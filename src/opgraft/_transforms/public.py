@@ -35,12 +35,12 @@ class Compiled:
         if not callable(function):
             raise KindError(f"jit takes a function, not {type(function).__name__}")
         functools.update_wrapper(self, function, updated=())
-        self._function = function
+        self._compiles = function
         self._hybrid = Hybrid(name_of(function), strict, lifts=True)
         self._hybrid.cache.is_quiet = is_quiet
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._hybrid(self._function, args, kwargs)
+        return self._hybrid(self._compiles, args, kwargs)
 
     def __get__(self, instance: object, _owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -50,7 +50,7 @@ class Compiled:
 
         Unless the function has been traced for such arguments, this calls it.
         """
-        return self._hybrid.explain(self._function, args, kwargs)
+        return self._hybrid.explain(self._compiles, args, kwargs)
 
     def __reduce__(self) -> tuple[object, ...] | str:
         name: str = vars(self).get("__qualname__", "")
@@ -61,7 +61,7 @@ class Compiled:
         return (
             name
             if home is self
-            else (functools.partial(jit, strict=self._hybrid.is_strict), (self._function,))
+            else (functools.partial(jit, strict=self._hybrid.is_strict), (self._compiles,))
         )
 
 

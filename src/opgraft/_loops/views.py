@@ -1,0 +1,120 @@
+"""Arrays in a routine: a memory, and where in it each position of the array lies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+
+from opgraft._core.types import DType
+from opgraft._loops.expressions import (
+    Expr,
+    Load,
+    Memory,
+    flattened,
+    next_serial,
+    product,
+    static,
+    unflattened,
+    whole,
+)
+
+Position = Sequence[Expr]
+
+
+class Order(IntEnum):
+    """How NumPy would have laid an array out, which decides whether `reshape` copies."""
+
+    PACKED = 0  # In C order, without gaps.
+    ROWS = 1  # In C order.
+    UNKNOWN = 2
+
+
+class View:
+    __slots__ = ("_place", "is_writable", "memory", "order", "serial", "shape")
+
+    def __init__(
+        self,
+        memory: Memory,
+        shape: Sequence[Expr] | None = None,
+        place: Callable[[Position], Position] | None = None,
+        order: Order = Order.PACKED,
+        is_writable: bool = True,
+    ) -> None:
+        """By default it is the whole memory."""
+        self.memory, self.shape = memory, memory.shape if shape is None else tuple(shape)
+        self._place, self.order, self.is_writable = place, order, is_writable
+        self.serial = next_serial()
+
+    @property
+    def dtype(self) -> DType:
+        return self.memory.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> Expr:
+        return product(self.shape)
+
+    @property
+    def is_whole(self) -> bool:
+        return self._place is None
+
+    def at(self, *position: Expr | int) -> Load:
+        given = list(map(whole, position))
+        return self.memory.at(*(given if self._place is None else self._place(given)))
+
+    def moved(
+        self, shape: Sequence[Expr], place: Callable[[Position], Position], order: Order
+    ) -> View:
+        """A view whose element at a position is that of this one at `place(position)`."""
+        return View(
+            self.memory,
+            shape,
+            lambda position: self.at(*place(position)).parts,
+            max(self.order, order),
+            self.is_writable,
+        )
+
+    def protected(self) -> View:
+        return View(self.memory, self.shape, self._place, self.order, is_writable=False)
+
+    def spread(self, position: Position) -> Load:
+        """The element that is broadcast to a position of a larger array."""
+        pairs = zip(position[len(position) - self.ndim :], self.shape, strict=True)
+        return self.at(*(0 if static(length) == 1 else index for index, length in pairs))
+
+    def broadcast_to(self, shape: Sequence[Expr]) -> View:
+        order = max(self.order, Order.ROWS)
+        return View(self.memory, shape, lambda x: self.spread(x).parts, order, is_writable=False)
+
+    def transposed(self, axes: Sequence[int]) -> View:
+        order = Order.PACKED if list(axes) == sorted(axes) else Order.UNKNOWN
+        return self.moved(
+            [self.shape[axis] for axis in axes],
+            lambda position: [position[axes.index(axis)] for axis in range(self.ndim)],
+            order,
+        )
+
+    def reshaped(self, shape: Sequence[Expr]) -> View:
+        """The same elements in C order. The sizes must agree."""
+        old, new = ([n for n in each if static(n) != 1] for each in (self.shape, shape))
+        kept = 0  # Leading axes that stay as they are need no arithmetic.
+        while kept < min(len(old), len(new)) and old[kept] is new[kept]:
+            kept += 1
+
+        def place(position: Position) -> Position:
+            moving = [x for x, n in zip(position, shape, strict=True) if static(n) != 1]
+            rest = unflattened(flattened(moving[kept:], new[kept:]), old[kept:])
+            supply = iter([*moving[:kept], *rest])
+            return [whole(0) if static(n) == 1 else next(supply) for n in self.shape]
+
+        return self.moved(shape, place, Order.PACKED)
+
+    def narrowed(self, axis: int, start: Expr, length: Expr) -> View:
+        def place(position: Position) -> Position:
+            return [x + start if each == axis else x for each, x in enumerate(position)]
+
+        shape = [length if each == axis else n for each, n in enumerate(self.shape)]
+        return self.moved(shape, place, Order.ROWS if axis else Order.PACKED)

@@ -1,0 +1,372 @@
+"""The functions and methods that need more than operators do, when some argument is staged."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy
+
+from opgraft._core.op import BUILT_IN
+from opgraft._core.types import FLOAT64
+from opgraft._loops import indexing
+from opgraft._loops.expressions import Expr, product, static, unflattened, whole
+from opgraft._loops.views import View
+from opgraft._ops import elementwise as ops
+from opgraft._python.operands import opened
+from opgraft._python.staged import arithmetic, operations
+from opgraft._python.staged.forms import NumberForm, converted, widened
+from opgraft._python.staged.lists import Growing
+from opgraft._python.staged.operations import Method, as_index, as_int, items_of, operate
+from opgraft._python.staged.pure import call_pure
+from opgraft._python.staged.stage import Stage
+from opgraft._python.staged.values import (
+    Items,
+    Lazy,
+    Number,
+    Unsupported,
+    as_number,
+    is_dynamic,
+    is_number,
+)
+
+Rule = Callable[..., Any]  # It takes the stage and the function, and may return NotImplemented.
+RULES: dict[object, Rule] = {}
+_ALWAYS_ON_THE_HEAP = 1 << 16  # Bytes.
+
+
+def _rule(*functions: object) -> Callable[[Rule], Rule]:
+    def enter(rule: Rule) -> Rule:
+        RULES.update(dict.fromkeys(functions, rule))
+        return rule
+
+    return enter
+
+
+def call_library(stage: Stage, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    if type(function) is Method:
+        return _call_method(stage, function.owner, function.name, args, kwargs)
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, numpy.ufunc) and function.__name__ == "at":
+        return _at(stage, owner, *args)
+    if isinstance(function, numpy.ufunc) and len(args) == function.nin + 1:
+        args, kwargs = args[:-1], {**kwargs, "out": args[-1]}
+    if (out := kwargs.get("out")) is not None:
+        target = out[0] if type(out) is tuple and len(out) == 1 else out
+        if type(target) is not View or "where" in kwargs or "casting" in kwargs:
+            raise Unsupported("it has a function write to only some of an array")
+        others = {name: value for name, value in kwargs.items() if name != "out"}
+        operations.store(stage, target, call_library(stage, function, args, others))
+        return target
+    is_scalar = isinstance(function, type) and issubclass(function, numpy.number | numpy.bool_)
+    rule = (
+        _as_scalar if is_scalar else RULES.get(function) if isinstance(function, Hashable) else None
+    )
+    result = NotImplemented if rule is None else rule(stage, function, *args, **kwargs)
+    if (
+        result is NotImplemented
+        and isinstance(function, numpy.ufunc)
+        and not kwargs
+        and any(map(is_dynamic, args))
+    ):
+        result = arithmetic.apply_ufunc(stage.builder, function, args)
+    if result is not NotImplemented:
+        return result
+    callee = (
+        function if type(function) is _Bound else functools.partial(stage.session.call, function)
+    )
+    return call_pure(stage, callee, args, kwargs)
+
+
+def _call_method(
+    stage: Stage, owner: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    if is_dynamic(owner):
+        if type(owner) is View and name in ("fill", "sort"):
+            value = (
+                args[0]
+                if name == "fill"
+                else call_library(stage, numpy.sort, [owner, *args], kwargs)
+            )
+            return operations.set_item(stage, owner, ..., value)
+        if name == "item" and not args and static(getattr(owner, "size", whole(1))) == 1:
+            return _as_pythons(stage, owner)
+        return call_library(stage, _Bound(name), [owner, *args], kwargs)
+    if name == "extend":
+        for value in operations.unpacked(stage, *args):
+            _call_method(stage, owner, "append", [value], {})
+        return None
+    if type(owner) is Growing:
+        if name not in ("append", "pop") or (name == "pop" and args):
+            raise Unsupported(f"it calls {name} of a list that grows in a loop")
+        return getattr(owner, name)(*args)
+    if name in ("keys", "values", "items"):
+        found = list(stage.session.call(getattr(owner, name)))
+        return Lazy(operations.listed(stage, found), is_reusable=True)
+    keys = args[-1:] if name == "pop" else args[: name in ("get", "insert", "setdefault")]
+    if name not in _OF_CONTAINERS or any(map(is_dynamic, keys)):
+        return call_library(stage, _Bound(name), [owner, *args], kwargs)
+    if name not in ("get", "copy"):
+        operations.require_changeable(stage, owner, args if name == "append" else ())
+    return stage.session.call(getattr(owner, name), *args, **kwargs)
+
+
+_OF_CONTAINERS = ("append", "insert", "pop", "clear", "reverse", "copy", "get", "setdefault")
+
+
+class _Bound:
+    """Calls a method of its first argument, which is then lent like any other."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __call__(self, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(owner, self._name)(*args, **kwargs)
+
+
+# Writing in place.
+
+
+def _at(stage: Stage, ufunc: numpy.ufunc, x: Any, key: Any, value: Any = None) -> None:
+    if ufunc not in (numpy.add, numpy.subtract) or type(x) is not View:
+        raise Unsupported(f"it calls {ufunc.__name__}.at")
+    part = call_library(stage, numpy.asarray, [value], {}) if not is_number(value) else value
+    part = arithmetic.as_view(stage.builder, part, x.dtype)
+    if not numpy.can_cast(part.dtype, x.dtype, "same_kind"):
+        raise Unsupported(f"it adds {part.dtype} to an array of {x.dtype}")
+    part = stage.builder.copy(part, x.dtype)
+    if ufunc is numpy.subtract:
+        part = stage.builder.computed(part.shape, lambda i, x=part: -x.at(*i))  # type: ignore[misc]
+    stage.writing(x)
+    return indexing.write(stage.builder, x, operations.array_key(stage, key), part, ops.add)
+
+
+@_rule(numpy.copyto)
+def _(stage: Stage, _: Any, dst: Any, src: Any, **others: Any) -> Any:
+    return NotImplemented if others or type(dst) is not View else operations.store(stage, dst, src)
+
+
+@_rule(numpy.fill_diagonal)
+def _(stage: Stage, _: Any, a: Any, val: Any, wrap: bool = False) -> Any:
+    if wrap or type(a) is not View or a.ndim != 2 or getattr(val, "ndim", 0) > 1:
+        return NotImplemented
+    diagonal = a.moved([ops.minimum(*a.shape)], lambda i: [*i, *i], a.order)
+    return operations.set_item(stage, diagonal, ..., val)
+
+
+@_rule(numpy.asarray, numpy.asanyarray)
+def _(_stage: Stage, _: Any, a: Any, dtype: Any = None, **others: Any) -> Any:
+    is_same = type(a) is View and not others and (dtype is None or numpy.dtype(dtype) == a.dtype)
+    return a if is_same else NotImplemented
+
+
+@_rule(numpy.empty, numpy.empty_like)
+def _(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
+    """Small ones get zeros, since LLVM takes liberties with an undefined register."""
+    zeros = call_pure(stage, functools.partial(stage.session.call, function), args, others)
+    if type(zeros) is not View or zeros.size.low * zeros.dtype.itemsize <= _ALWAYS_ON_THE_HEAP:
+        return zeros
+    blank = stage.builder.array(zeros.shape, zeros.dtype)
+    blank.order = zeros.order
+    return blank
+
+
+# Numbers.
+
+
+def _single(stage: Stage, x: Any) -> Number:
+    if type(x) is View:
+        if static(x.size) != 1:
+            raise Unsupported("it takes an array for a number")
+        return Number(stage.builder.let(x.at(*[0] * x.ndim)))
+    return as_number(x)
+
+
+def _as_pythons(stage: Stage, x: Any) -> Any:
+    cls = type(numpy.zeros((), x.dtype).item())
+    return Number(converted(stage.builder, _single(stage, x), numpy.dtype(cls)), cls)
+
+
+def _is_one_number(args: Sequence[Any]) -> bool:
+    return len(args) == 1 and is_dynamic(args[0]) and not getattr(args[0], "ndim", 0)
+
+
+@_rule(float, bool, complex)
+def _(stage: Stage, cls: type, *args: Any) -> Any:
+    if cls is complex and len(args) == 2 and any(map(is_dynamic, args)):
+        real, imaginary = (call_library(stage, complex, [x], {}) for x in args)
+        return operate(stage, "add", real, operate(stage, "mul", imaginary, 1j))
+    if cls is bool and args:
+        return arithmetic.number(stage.builder, operations.truth(stage, *args), bool)
+    if not _is_one_number(args) or (cls is float and args[0].dtype.kind == "c"):
+        return NotImplemented
+    return Number(ops.astype(_single(stage, args[0]).expr, numpy.dtype(cls)), cls)
+
+
+_ROUNDING = {math.floor: ops.floor, math.ceil: ops.ceil, round: ops.rint}
+
+
+@_rule(int, math.trunc, operator.index, *_ROUNDING)
+def _(stage: Stage, function: Any, *args: Any) -> Any:
+    kinds = "iu" if function is operator.index else "biuf"
+    if not _is_one_number(args) or args[0].dtype.kind not in kinds:
+        return NotImplemented
+    x = _single(stage, args[0])
+    if x.dtype.kind != "f":
+        return Number(converted(stage.builder, x, numpy.dtype(int)), int)
+    rounded = _ROUNDING[function](x.expr) if function in _ROUNDING else x.expr
+    return Number(arithmetic.truncated(stage.builder, rounded), int)
+
+
+def _as_scalar(stage: Stage, cls: type, *args: Any) -> Any:
+    if not _is_one_number(args):
+        return NotImplemented
+    x, dtype = _single(stage, args[0]), numpy.dtype(cls)
+    if x.is_pythons or x.dtype.kind == "f":  # Otherwise NumPy lets it wrap.
+        return Number(stage.builder.let(arithmetic.as_view(stage.builder, x, dtype).at()))
+    return arithmetic.number(stage.builder, ops.astype(x.expr, dtype))
+
+
+@_rule(math.isnan, math.isinf, math.isfinite)
+def _(stage: Stage, function: Any, *args: Any) -> Any:
+    if not _is_one_number(args):
+        return NotImplemented
+    value = ops.astype(_single(stage, args[0]).expr, FLOAT64)
+    return arithmetic.number(stage.builder, BUILT_IN[function.__name__](value), bool)
+
+
+@_rule(abs, pow, *(getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "neg")))
+def _(stage: Stage, function: Any, *args: Any) -> Any:
+    is_ours = any(map(is_dynamic, args)) and len(args) < 3
+    return operate(stage, function.__name__, *args) if is_ours else NotImplemented
+
+
+@_rule(divmod)
+def _(stage: Stage, _: Any, x: Any, y: Any) -> Any:
+    return operate(stage, "floordiv", x, y), operate(stage, "mod", x, y)
+
+
+@_rule(min, max)
+def _(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
+    if others or len(args) < 2 or not all(map(is_number, args)) or not any(map(is_dynamic, args)):
+        return NotImplemented
+    return functools.reduce(functools.partial(_better, stage, function is min), args)
+
+
+def _better(stage: Stage, is_least: bool, best: Any, other: Any) -> Any:
+    b, first = stage.builder, as_number(best)
+    form = widened(NumberForm(first.cls, first.may_be_pythons), other, 0)
+    if type(form) is not NumberForm or numpy.dtype(form.cls).kind == "c":
+        raise Unsupported("it chooses between unlike numbers")
+    x, y = (converted(b, each, numpy.dtype(form.cls)) for each in (best, other))
+    if x.dtype.kind in "iu":
+        chosen = (ops.minimum if is_least else ops.maximum)(x, y)
+    else:
+        chosen = b.let(ops.where(y < x if is_least else y > x, y, x))
+    return Number(chosen, *form)
+
+
+# Questions.
+
+
+def specimen(x: Any) -> Any:
+    """Something of the class that `x` stands for."""
+    if type(x) is Lazy or (type(x) is Number and x.may_be_pythons):
+        raise Unsupported("it asks for a class that only running it gives")
+    if type(x) is View:
+        return numpy.zeros([0] * x.ndim, x.dtype)
+    return x.cls(0) if type(x) is Number else [] if type(x) is Growing else x
+
+
+@_rule(isinstance, type, callable, numpy.isscalar, numpy.ndim, numpy.iscomplexobj, numpy.isrealobj)
+def _(stage: Stage, function: Any, x: Any, *others: Any) -> Any:
+    is_plain = is_dynamic(x) or function in (isinstance, type, callable)
+    return stage.session.call(function, specimen(x), *others) if is_plain else NotImplemented
+
+
+@_rule(numpy.shape, numpy.size)
+def _(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
+    is_plain = len(args) == 1 and not others and type(args[0]) is View
+    return operations.attribute(stage, args[0], function.__name__) if is_plain else NotImplemented
+
+
+@_rule(len)
+def _(stage: Stage, _: Any, x: Any) -> Any:
+    if type(x) in (View, Growing) or (type(x) is Lazy and x.is_reusable):
+        return as_int(stage, items_of(stage, x).count)
+    return len(opened(stage.session, x)) if isinstance(x, tuple | list | dict) else NotImplemented
+
+
+# Iterators.
+
+
+@_rule(range)
+def _(stage: Stage, _: Any, *args: Any) -> Any:
+    if not any(map(is_dynamic, args)):
+        return range(*args)
+    b = stage.builder
+    given = [b.bounded(as_index(x)) for x in args]
+    start, stop, step = [whole(0), *given, whole(1)] if len(given) == 1 else [*given, whole(1)][:3]
+    b.check(ops.not_equal(step, 0))
+    span = ops.where(step > 0, stop - start, start - stop)
+    size = ops.maximum(step, -step)
+    count = ops.maximum((span + size - 1) // size, 0)
+    return Lazy(operations.counted(stage, start, count, step), is_reusable=True)
+
+
+@_rule(slice)
+def _(_stage: Stage, _: Any, *args: Any) -> slice:
+    return slice(*args)
+
+
+def _together(count: Expr, item: Callable[[Expr], Any], parts: Sequence[Items]) -> Lazy:
+    def verify() -> None:
+        for part in parts:
+            part.verify()
+
+    return Lazy(Items(count, item, verify, any(part.is_pythons for part in parts)))
+
+
+@_rule(enumerate)
+def _(stage: Stage, _: Any, iterable: Any, start: Any = 0) -> Lazy:
+    items, first = items_of(stage, iterable), stage.builder.bounded(as_index(start))
+    return _together(items.count, lambda i: (as_int(stage, first + i), items.item(i)), [items])
+
+
+@_rule(zip)
+def _(stage: Stage, _: Any, *iterables: Any, strict: bool = False) -> Lazy:
+    parts = [items_of(stage, x) for x in iterables]
+    counts = [part.count for part in parts] or [whole(0)]
+    count = stage.builder.same(*counts) if strict else functools.reduce(ops.minimum, counts)
+    return _together(count, lambda i: tuple(part.item(i) for part in parts), parts)
+
+
+@_rule(reversed)
+def _(stage: Stage, _: Any, sequence: Any) -> Lazy:
+    items = items_of(stage, sequence)
+    return _together(items.count, lambda i: items.item(items.count - 1 - i), [items])
+
+
+@_rule(itertools.product, numpy.ndindex)
+def _(stage: Stage, function: Any, *args: Any, repeat: int = 1) -> Any:
+    if function is numpy.ndindex:
+        lengths = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
+        args = tuple(call_library(stage, range, [length], {}) for length in lengths)
+    elif any(type(x) is View for x in args):  # It would have read their elements at once.
+        raise Unsupported("it takes the product of arrays")
+    parts = [items_of(stage, x) for x in args] * repeat
+    counts = [part.count for part in parts]
+
+    def item(position: Expr) -> tuple[Any, ...]:
+        return tuple(map(lambda part, i: part.item(i), parts, unflattened(position, counts)))
+
+    return _together(stage.builder.size(product(counts)), item, parts)
+
+
+@_rule(tuple, list)
+def _(stage: Stage, cls: type, *args: Any) -> Any:
+    return cls(operations.unpacked(stage, *args) if args else ())

@@ -1,0 +1,184 @@
+"""Lists whose length, or the position at which they are used, only running the routine gives."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy
+
+from opgraft._loops import indexing
+from opgraft._loops.builder import LARGEST_SIZE
+from opgraft._loops.expressions import Expr, Memory, next_serial, product, static, whole
+from opgraft._loops.views import View
+from opgraft._ops.elementwise import equal
+from opgraft._python import trees
+from opgraft._python.staged import forms
+from opgraft._python.staged.aliases import Copied
+from opgraft._python.staged.forms import Form, NumberForm, TupleForm
+from opgraft._python.staged.stage import Stage
+from opgraft._python.staged.values import Items, Unsupported, Unusable, is_dynamic
+
+_ALL_NEW = -1  # As a mark: nothing that is staged stays in scope.
+
+
+class Restage(BaseException):
+    """A list must be made otherwise, so the function is staged again."""
+
+
+def item_form(values: Sequence[Any], form: Form | None = None) -> Form:
+    first = form or _loose(values[0])
+    found = functools.reduce(lambda x, y: forms.widened(x, y, _ALL_NEW), values, first)
+    if _is_unusable(found):
+        raise Unsupported("it uses a list of unlike things at a position that varies")
+    return found
+
+
+def _loose(value: Any) -> Form:
+    if isinstance(value, tuple | list):
+        return TupleForm(type(value), tuple(map(_loose, value)))
+    return forms.loosened(value, _ALL_NEW)
+
+
+def _is_unusable(form: Form) -> bool:
+    return type(form) is Unusable or any(map(_is_unusable, getattr(form, "parts", ())))
+
+
+def make_growing(stage: Stage, node: ast.AST, values: Sequence[Any]) -> NoReturn:
+    """The list that `node` makes must have room for `values`."""
+    stage.hints[node] = item_form(list(map(stage.adopted, values)), stage.hints.get(node))
+    raise Restage
+
+
+class Growing:
+    """Its items have one form. Each number or array of that has a vector, for all the items."""
+
+    def __init__(
+        self, stage: Stage, form: Form, values: Sequence[Any], node: ast.AST | None = None
+    ) -> None:
+        """Without a `node` that made it, it must not change."""
+        self._stage, self._form, self._node, self.serial = stage, form, node, next_serial()
+        b, leaves = stage.builder, [leaf for leaf, _ in forms.leaves_of(form)]
+        self._count = b.variable(whole(0), (0, LARGEST_SIZE))
+        self._shapes = [
+            [n or b.variable(whole(0), (0, LARGEST_SIZE)) for n in getattr(leaf, "shape", ())]
+            for leaf in leaves
+        ]
+        dtypes = [numpy.dtype(x.cls) if type(x) is NumberForm else x.dtype for x in leaves]
+        is_constant = type(form) is NumberForm and values and not any(map(is_dynamic, values))
+        if is_constant and node is None:
+            self._columns = [Memory([len(values)], dtypes[0], data=numpy.array(values, dtypes[0]))]
+        else:
+            self._columns = list(map(b.growing, dtypes))
+        if not is_constant:
+            for value in values:
+                self._append(stage.adopted(value))
+            return
+        b.assign(self._count, len(values))
+        if node is not None:
+            b.reserve(self._columns[0], whole(len(values)))
+            b.transfer(
+                self._all(0, whole(len(values))), b.constants(numpy.array(values, dtypes[0]))
+            )
+
+    def __len__(self) -> NoReturn:
+        raise Unsupported("it needs the length of a list that grows in a loop")
+
+    @property
+    def length(self) -> Expr:
+        return self._stage.builder.let(self._count)
+
+    def append(self, value: Any) -> None:
+        self._require_room(value)
+        self._append(value)
+
+    def pop(self) -> Any:
+        b, last = self._stage.builder, self.get(whole(-1))
+        if self._node is None or any(self._shapes):
+            raise Unsupported("it takes an array out of a list that grows in a loop")
+        b.assign(self._count, self._count - 1)
+        return last
+
+    def get(self, index: Expr) -> Any:
+        return self._item(self._position(index))
+
+    def set(self, index: Expr, value: Any) -> None:
+        self._require_room(value)
+        if any(self._shapes):  # The old item may still be in use.
+            raise Unsupported("it replaces an array in a list, at a position that varies")
+        self._store(self._position(index), value)
+
+    def items(self) -> Items:
+        count, b = self.length, self._stage.builder
+        return Items(count, self._item, lambda: b.check(equal(self._count, count)))
+
+    def as_array(self) -> View:
+        """What `numpy.array` makes of it. For no items that may have another shape or dtype."""
+        b, count = self._stage.builder, self.length
+        columns = [self._all(number, count) for number in range(len(self._columns))]
+        if columns[0].ndim > 1 or columns[0].dtype != float or type(self._form) is TupleForm:
+            b.check(count > 0)
+        if type(self._form) is not TupleForm:
+            return b.copy(columns[0])
+        if not all(type(part) is NumberForm for part in self._form.parts):
+            raise Unsupported("it makes an array of a list of nested sequences")
+        result = b.array([count, len(columns)], numpy.result_type(*(x.dtype for x in columns)))
+        for number, column in enumerate(columns):
+            b.transfer(indexing.selected(b, result, [slice(None), whole(number)]), column)
+        return result
+
+    def _require_room(self, value: Any) -> None:
+        if self._node is None:
+            raise Unsupported("it changes a list that it did not make")
+        if item_form([value], self._form) is not self._form:
+            make_growing(self._stage, self._node, [value])
+
+    def _position(self, index: Expr) -> Expr:
+        self._stage.builder.check(indexing.is_inside(index, count := self.length))
+        return indexing.from_the_front(index, count)
+
+    def _all(self, number: int, count: Expr) -> View:
+        shape = [count, *map(self._stage.builder.let, self._shapes[number])]
+        return View(self._columns[number]).narrowed(0, whole(0), product(shape)).reshaped(shape)
+
+    def _part(self, number: int, position: Expr) -> View:
+        shape = list(map(self._stage.builder.let, self._shapes[number]))
+        size = product(shape)
+        return View(self._columns[number]).narrowed(0, position * size, size).reshaped(shape)
+
+    def _item(self, position: Expr) -> Any:
+        b, leaves = self._stage.builder, forms.leaves_of(self._form)
+        parts = (self._part(number, position) for number in range(len(leaves)))
+        values = (
+            forms.number_of(form, b.let(part.at()))
+            if type(form) is NumberForm
+            else part.protected()
+            for (form, _), part in zip(leaves, parts, strict=True)
+        )
+        return forms.assembled(self._form, values)
+
+    def _append(self, value: Any) -> None:
+        b, position = self._stage.builder, self.length
+        leaves = forms.leaves_of(self._form, value)
+        for (_, part), shape, column in zip(leaves, self._shapes, self._columns, strict=True):
+            for length, own in zip(shape, getattr(part, "shape", ()), strict=False):
+                if static(length) is None:  # The first item decides.
+                    b.check(equal(position, 0) | equal(length, own))
+                    b.assign(length, own)
+            b.reserve(column, (position + 1) * product(shape))
+        self._store(position, value)
+        b.assign(self._count, position + 1)
+
+    def _store(self, position: Expr, value: Any) -> None:
+        b = self._stage.builder
+        for number, (form, part) in enumerate(forms.leaves_of(self._form, value)):
+            target = self._part(number, position)
+            if type(form) is NumberForm:
+                b.assign(target.at(), forms.converted(b, part, target.dtype))
+            else:
+                b.transfer(target, b.copy(part) if part.memory is target.memory else part)
+                b.block.append(Copied(target.memory, part.memory, replaces=False))
+        for inner in trees.flatten(value).containers:  # A change would not reach the copy.
+            self._stage.containers.pop(id(inner), None)

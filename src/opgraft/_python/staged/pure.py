@@ -1,0 +1,161 @@
+"""Calling anything else: its operators run on abstract arrays, and their ops become statements."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any
+
+import numpy
+
+from opgraft._arrays.handle import Handle
+from opgraft._core.array import Array
+from opgraft._core.size import TracedSize
+from opgraft._core.types import leaves
+from opgraft._graph.script import TracedNumber
+from opgraft._loops.expressions import next_serial, whole
+from opgraft._loops.views import Order, View
+from opgraft._ops.shape import reshape
+from opgraft._python import trees
+from opgraft._python.lifted import Lifted, LiftedNumber
+from opgraft._python.operands import mapped
+from opgraft._python.session import IMMUTABLE
+from opgraft._python.staged.lists import Growing
+from opgraft._python.staged.stage import Stage
+from opgraft._python.staged.values import Lazy, Number, Unsupported
+from opgraft._python.trust import Trust, trust_in
+
+_STEADY = (
+    *(*IMMUTABLE, type, ModuleType, BuiltinFunctionType, frozenset),
+    *(numpy.ufunc, numpy.finfo, numpy.iinfo, numpy.errstate),
+)
+
+
+def is_steady(stage: Stage, x: Any) -> bool:
+    """Whether nothing that is staged could change it unseen."""
+    is_ours = type(x) is FunctionType and trust_in(x) is not Trust.FOLLOWED
+    return is_ours or isinstance(x, _STEADY) or stage.session.is_outside(x)
+
+
+def _is_users(function: Any) -> bool:
+    return hasattr(function, "definition") or trust_in(function) is Trust.FOLLOWED
+
+
+def call_pure(
+    stage: Stage, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    """An operator may want an integer as a size or as an array, and says so by refusing."""
+    given = leaves((list(args), kwargs))
+    if any(x in ("K", "A") for x in given if type(x) is str):
+        raise Unsupported("it depends on how an array lies in memory")
+    whole_numbers = {x.cls for x in given if type(x) is Number and x.dtype.kind in "iu"}
+    is_wide = all(x.dtype.itemsize >= 8 for x in given if type(x) in (View, Number))
+    ways: list[set[Any]] = [{int}]
+    if whole_numbers - {int}:
+        ways.append(whole_numbers)
+    if (
+        int in whole_numbers and is_wide
+    ):  # Then NumPy's integer gives the dtypes that Python's does.
+        ways.append(set())
+    for sizes in ways[:-1]:
+        try:
+            return _Call(stage, sizes).make(function, args, kwargs)
+        except Unsupported:
+            continue
+    return _Call(stage, ways[-1]).make(function, args, kwargs)
+
+
+class _Call:
+    def __init__(self, stage: Stage, sizes: set[Any]) -> None:
+        """Numbers of the classes `sizes` are lent as sizes."""
+        self._stage, self._sizes = stage, sizes
+        self._lent: dict[Array, View] = {}
+        self._results: dict[Array, Any] = {}
+        self._order, self._start = Order.PACKED, 0
+
+    def make(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        stage, lender = self._stage, self._stage.lender
+        lender.expected.clear()
+        given = mapped(stage.session, (list(args), kwargs), self._lend)
+        before = self._contents(given)
+        self._start = next_serial()
+        result = function(*given[0], **given[1])
+        if len(after := self._contents(given)) != len(before) or not all(
+            map(operator.is_, before, after)
+        ):
+            raise Unsupported("it has other code change a list or a dict")
+        for array, value in lender.captured.items():
+            if value not in stage.lowering.views:
+                stage.input(array)
+                stage.lowering.views[value] = stage.inputs[array]
+            self._lent[array] = stage.inputs[array]
+        for condition in lender.expected:
+            stage.builder.check(stage.lowering.view(lender.value(condition)).at())
+        if "order" in kwargs or any(x.order is Order.UNKNOWN for x in self._lent.values()):
+            self._order = Order.UNKNOWN
+        return self._taken(result)
+
+    def _contents(self, tree: Any) -> list[Any]:
+        return trees.flatten(tree, (), self._stage.session.is_outside).leaves
+
+    def _lend(self, x: Any) -> Any:
+        stage = self._stage
+        if type(x) is Growing:
+            x = x.as_array()
+        if type(x) is Number and x.cls in self._sizes:
+            return stage.lender.length(stage.lowering.dim(whole(stage.builder.bounded(x.expr))))
+        if type(x) not in (View, Number):
+            if type(x) is Lazy or (callable(x) and not is_steady(stage, x) and _is_users(x)):
+                raise Unsupported(f"it gives a {type(x).__name__} to other code")
+            return x
+        view = x if type(x) is View else stage.builder.filled((), x.expr)
+        array = stage.lender.holding(stage.lowering.value(view))
+        self._lent[array], array.buffer.is_scalar = view, type(x) is Number
+        is_weak = type(x) is Number and x.cls in (float, complex)
+        return (LiftedNumber if is_weak else Lifted)._of(array)
+
+    def _taken(self, x: Any) -> Any:
+        stage = self._stage
+        if isinstance(x, Lifted):
+            if x._array not in self._results:
+                self._results[x._array] = self._array(x)
+            return self._results[x._array]
+        if type(x) is TracedSize and stage.is_own(x):
+            return Number(stage.lowering.size(x.dim), int)
+        if type(x) in (TracedSize, TracedNumber) or is_steady(stage, x):
+            return stage.adopted(x)
+        if type(x) is numpy.ndarray and x.dtype.kind in "biufc":
+            return stage.builder.copy(stage.builder.constants(x.copy()))
+        if isinstance(x, Handle) or trees.contents_of(x) is None:
+            raise Unsupported(f"it uses a {type(x).__name__}")
+        structure, parts, _ = trees.flatten(x, (), lambda y: y is not x)
+        return trees.unflatten(structure, map(self._taken, parts))
+
+    def _array(self, x: Lifted) -> Any:
+        stage, b = self._stage, self._stage.builder
+        value = stage.lender.value(array := x._array)
+        if array in stage.lender.captured:
+            return stage.input(array, x)
+        view = stage.lowering.view(value)
+        if array.buffer.is_scalar:
+            cls = type(numpy.zeros((), view.dtype).item()) if x._is_weak else None
+            return Number(b.let(view.at()), cls)
+        source, is_sure = array, True
+        while source in stage.lender.views:
+            source, op = stage.lender.views[source]
+            below = stage.lowering.view(stage.lender.value(source))
+            is_sure &= op is not reshape or below.order is Order.PACKED
+            if op.put_back is None:
+                view = view.protected()
+        if (lent := self._lent.get(source)) is not None:
+            if source is array:  # Unless it is packed, NumPy may have made it so.
+                is_sure = lent.order is Order.PACKED and self._order is Order.PACKED
+            return view if is_sure and view.memory is lent.memory else stage.in_doubt(view, lent)
+        is_fresh = view.is_whole and view.memory.serial > self._start and view.memory.data is None
+        if not is_fresh or any(
+            getattr(y, "memory", None) is view.memory for y in self._results.values()
+        ):
+            view = b.copy(view)
+        view.order = self._order if view.ndim > 1 else Order.PACKED
+        return view

@@ -1,0 +1,59 @@
+"""Python's own functions of iterables as loops, for a routine in which those have many items."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+
+def total(items: Iterable[Any], /, start: Any = 0) -> Any:
+    for item in items:
+        start = start + item
+    return start
+
+
+def least(items: Sequence[Any], /) -> Any:
+    best = items[0]
+    for item in items:
+        best = min(best, item)
+    return best
+
+
+def greatest(items: Sequence[Any], /) -> Any:
+    best = items[0]
+    for item in items:
+        best = max(best, item)
+    return best
+
+
+def some(items: Iterable[Any], /) -> bool:
+    for item in items:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+def every(items: Iterable[Any], /) -> bool:
+    for item in items:  # noqa: SIM110
+        if not item:
+            return False
+    return True
+
+
+def gathered(items: Iterable[Any], /) -> list[Any]:
+    return [item for item in items]  # noqa: C416
+
+
+def holds(items: Iterable[Any], wanted: Any) -> bool:
+    return some(item == wanted for item in items)
+
+
+# Each is used where the call has so many arguments, and no keywords.
+AS_LOOPS: dict[object, tuple[Callable[..., Any], range]] = {
+    sum: (total, range(1, 3)),
+    min: (least, range(1, 2)),
+    max: (greatest, range(1, 2)),
+    any: (some, range(1, 2)),
+    all: (every, range(1, 2)),
+    list: (gathered, range(1, 2)),
+}
