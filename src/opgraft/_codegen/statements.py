@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any
 
-from opgraft._codegen import convolutions, windows
+from opgraft._codegen import convolutions, terms, windows
 from opgraft._codegen.kernels import Foreign, Machine
 from opgraft._codegen.products import is_quicker_transposed
 from opgraft._codegen.support import foreign_kernel
@@ -115,6 +115,8 @@ class _Writer(Agenda):
             self.nonempty += (n for view in (target, *operands) for n in view.shape[1:-1])
             how = {name: item for name, item in node.attrs.items() if name != "zero_wins"}
             _SLIDING[op](self, target, *operands, **how)
+        elif op in terms.SUMS:
+            terms.SUMS[op](self, target, *operands, **node.attrs)
         elif not is_computed(node.output):
             getattr(self, f"_{op.name}")(target, *operands, **node.attrs)
 

@@ -6,14 +6,16 @@ import math
 from typing import Any
 
 from opgraft._codegen.kernels import Foreign, Machine
-from opgraft._core.dim import is_static
+from opgraft._core.dim import is_at_least, is_static
 from opgraft._core.types import Shape, broadcasts_to, with_axis
 from opgraft._graph.ir import Node, Value
 from opgraft._ops import gather, reduce
 from opgraft._ops.create import full, iota
 from opgraft._ops.elementwise import cast
+from opgraft._ops.fourier import is_short, sliding_dot
 from opgraft._ops.index import setitem
 from opgraft._ops.linalg.products import matmul
+from opgraft._ops.scipy.pairs import pair_slopes, pair_sums
 from opgraft._ops.shape import concatenate
 from opgraft._passes import layout
 from opgraft._passes.views import View, is_view, stays_inside
@@ -64,6 +66,15 @@ _FITS: dict[Any, Any] = {
     reduce.prod: lambda out, _x, **_attrs: out.dtype.kind != "b",
     **dict.fromkeys([reduce.max_, reduce.min_, reduce.peak], lambda *_operands, **_attrs: True),
     matmul: _multiplies,
+    sliding_dot: lambda out, _x, window, **_how: (
+        out.dtype.kind == "f"
+        and all(is_at_least(length, 0) for length in out.shape)
+        and (out.ndim > 1 or is_short(window) or is_short(out))
+    ),
+    pair_sums: lambda _out, x, y, **_how: x.shape[1] == y.shape[1],
+    pair_slopes: lambda _out, g, x, y, **_how: (
+        x.shape[1] == y.shape[1] and g.shape == (x.shape[0], y.shape[0])
+    ),
     layout.conv: lambda y, x, weight, *, groups, **_how: _convolves(x, weight, y, groups),
     layout.conv_transposed: lambda x, y, weight, *, groups, stride, **_how: _convolves(
         x, weight, y, groups, stride

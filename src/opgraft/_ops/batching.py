@@ -45,7 +45,7 @@ def _with_rank(x: Tensor, ndim: int) -> Tensor:
     return reshape(x, shape=(x.shape[0], *ones, *x.shape[1:])) if ones else x
 
 
-def _broadcasting(op: Op, *operands: Tensor, **attrs: Any) -> Any:
+def broadcasting(op: Op, *operands: Tensor, **attrs: Any) -> Any:
     """For an op that broadcasts over leading axes."""
     ndim = max(x.ndim for x in operands)
     return op(*(_with_rank(x, ndim) for x in operands), **attrs)
@@ -55,7 +55,7 @@ def _alike(op: Op, *operands: Tensor, **attrs: Any) -> Any:
     return op(*_for_each(*operands), **attrs)
 
 
-def _along_axes(op: Op, *operands: Tensor, **attrs: Any) -> Any:
+def along_axes(op: Op, *operands: Tensor, **attrs: Any) -> Any:
     if "axis" in attrs:
         return _alike(op, *operands, **{**attrs, "axis": attrs["axis"] + 1})
     return _alike(op, *operands, **{**attrs, "axes": tuple(a + 1 for a in attrs["axes"])})
@@ -76,13 +76,13 @@ def _of_images(op: Op, *operands: Tensor, **attrs: Any) -> Any:
 def _matmul(_: Op, a: Tensor, b: Tensor, **attrs: Any) -> Tensor:
     """One large product is far quicker than a stack of small ones."""
     if a.shape[-1] == 1:
-        return _broadcasting(times if attrs.get("zero_wins") else multiply, a, b)
+        return broadcasting(times if attrs.get("zero_wins") else multiply, a, b)
     if _is_shared(b) and b.ndim == 3:
         rows = reshape(a, shape=(math.prod(a.shape[:-1]), a.shape[-1]))
         return reshape(matmul(rows, _single(b), **attrs), shape=(*a.shape[:-1], b.shape[-1]))
     if _is_shared(a) and a.ndim == 3:
         return swap_axes(_matmul(matmul, swap_axes(b), swap_axes(a), **attrs))
-    return _broadcasting(matmul, a, b, **attrs)
+    return broadcasting(matmul, a, b, **attrs)
 
 
 def _spread(positions: Tensor, like: Tensor, axis: int) -> Tensor:
@@ -155,12 +155,15 @@ def _reshape(_: Op, x: Tensor, *, shape: Any) -> Tensor:
 
 
 _RULES: dict[str, Rule] = {
-    "identity stop_gradient detach overwrite reinterpret": _alike,
+    "identity stop_gradient detach overwrite reinterpret cholesky_pull": _alike,
     """sum wide_sum mean max classic_max min classic_min peak prod argmax argmin cumsum cumprod
     recurrence softmax log_softmax fft rfft irfft argsort in_order concatenate narrow split cut
-    unstack take_along_axis scatter_along_axis""": _along_axes,
+    unstack take_along_axis scatter_along_axis""": along_axes,
     """relu sigmoid softplus diagonal inv triangular_inverse solve slogdet det cofactors
-    cofactors_slope cholesky qr eigh eigvalsh svd svdvals""": _broadcasting,
+    cofactors_slope cholesky qr eigh eigvalsh svd svdvals""": broadcasting,
+    "sliding_dot": lambda op, x, window, **how: (
+        op(x, window, **how) if _is_shared(window) else NotImplemented
+    ),
     "conv conv_transposed sum_pool sum_unpool max_pool max_unpool max_select": _of_images,
     "reshape": _reshape,
     "transpose": lambda _, x, *, axes: transpose(x, axes=(0, *(axis + 1 for axis in axes))),
@@ -177,7 +180,7 @@ _RULES: dict[str, Rule] = {
     "embed": _embed,
 }
 for _op in BUILT_IN.values():
-    _op.batch = _broadcasting if _op.elementwise else None
+    _op.batch = broadcasting if _op.elementwise else None
 for _names, _rule in _RULES.items():
     for _name in _names.split():
         BUILT_IN[_name].batch = _rule

@@ -67,3 +67,9 @@ root_of_squares.sample(real(3, 21), 1, axes=(1,), keepdims=True, eps=0.0)
 root_of_squares.sample(positive(3, 4, 5), 14, axes=(0, 2), keepdims=False, eps=0.5)
 root_of_squares.sample(csr(3, 4), 1, axes=(1,), keepdims=True, eps=0.0)
 root_of_squares.sample(row_sparse(3, 4), 1, axes=(0, 1), keepdims=False, eps=0.0)
+
+
+def root(squares: Tensor) -> Tensor:
+    """The root of a sum of squares. At 0 its gradient is 0."""
+    is_zero = equal(squares, 0)
+    return where(is_zero, 0, sqrt(where(is_zero, 1, squares)))

@@ -281,7 +281,7 @@ def beside(
         results = ours(*own_args, **own_kwargs)
     if signature is None:
         return map_leaves(_relifted, results)
-    own = [x._array.dtype if isinstance(x, Handle) else None for x in leaves(results)]
+    own = [(x.dtype, x.ndim) if isinstance(x, Handle) else None for x in leaves(results)]
     known = _kinds_of_results.get(signature)
     if known is None or known[0] != own:  # A dtype may depend on values, as that of `eig` does.
         expected = before[0] if before else _result_of(theirs, args, kwargs)[0]

@@ -72,7 +72,9 @@ def _of_module(name: str) -> Trust:
 def trust_in(thing: Any) -> Trust:
     """That in a function, a class, or an object's class."""
     if type(thing) is FunctionType:
-        return _of_module(thing.__globals__.get("__name__") or "__main__")
+        home = thing.__globals__.get("__name__") or "__main__"
+        is_wrapped = all(x.startswith("scipy.") for x in (home, str(thing.__module__)))
+        return _of_module(thing.__module__ if is_wrapped else home)  # SciPy decorates its own.
     if isinstance(thing, numpy.ufunc):
         is_users = all("O" in signature for signature in thing.types)
         return Trust.OPAQUE if is_users else Trust.NUMPY

@@ -87,7 +87,9 @@ class Fallback:
         name: str,
         native: Operator | None,
         operator_for: Callable[[Callable[..., object]], Operator],
+        is_listed: bool = False,
     ) -> None:
+        """A function that `is_listed` has no effects, and results of shapes that seldom vary."""
         self.function, self.name, self.native = function, name, native
         self.signature, self._operator_for = _signature(function), operator_for
         self.parameters = list(self.signature.parameters) if self.signature else []
@@ -95,7 +97,7 @@ class Fallback:
         is_method = isinstance(getattr(function, "__self__", None), numpy.ufunc)
         key = f"numpy.ufunc.{function.__name__}" if is_method else name
         self.mutates = key in MUTATORS
-        self.is_listed = key in MEMBERS or self.is_ufunc or native is not None
+        self.is_listed = is_listed or key in MEMBERS or self.is_ufunc or native is not None
         model = MEMBERS[key].model if key in MEMBERS else native and self._natively
         self.least_float = MEMBERS[key].least_float if key in MEMBERS else FLOAT16
         pure = _on_a_copy(function) if self.mutates else function

@@ -27,22 +27,22 @@ PerAxis = Sequence[int] | None
 Transform = Callable[[Array, int | None, int, Norm | None], Array]
 
 
-def _as_norm(norm: Norm | None) -> Norm:
+def as_norm(norm: Norm | None) -> Norm:
     if norm is not None and norm not in OPPOSITE:
         raise ArgumentError(f"norm must be 'backward', 'ortho' or 'forward', not {norm!r}")
     return norm or "backward"
 
 
-def _as_points(n: int) -> int:
+def as_points(n: int) -> int:
     n = as_size(n)
     if type(n) is int and n < 1:
         raise ArgumentError(f"a transform needs at least one point, not {n}")
     return n
 
 
-def _resized(a: Array, n: int | None, axis: int) -> Array:
+def resized(a: Array, n: int | None, axis: int) -> Array:
     """`a` cut or padded with zeros to `n` along an axis."""
-    missing = 0 if n is None else _as_points(n) - a.shape[axis]
+    missing = 0 if n is None else as_points(n) - a.shape[axis]
     if missing > 0:
         return concatenate(a, zeros(with_axis(a.shape, axis, missing), a), axis=axis)
     return narrow(a, axis=axis, start=0, length=as_size(n)) if missing < 0 else a
@@ -56,8 +56,8 @@ def _complex_transform(
     a: Array, n: int | None, axis: int, norm: Norm | None, inverse: bool
 ) -> Array:
     axis = as_axis(axis, a.ndim)
-    points = _as_complex(_resized(a, n, axis))
-    return fourier.fft(points, axis=axis, norm=_as_norm(norm), inverse=inverse)
+    points = _as_complex(resized(a, n, axis))
+    return fourier.fft(points, axis=axis, norm=as_norm(norm), inverse=inverse)
 
 
 @numeric("fft.fft")
@@ -78,35 +78,35 @@ def rfft(a: Array, n: int | None = None, axis: int = -1, norm: Norm | None = Non
     if a.dtype.kind == "c":
         raise KindError("the array must be real; take its real part, or use the full transform")
     axis = as_axis(axis, a.ndim)
-    points = astype(_resized(a, n, axis), working_dtype(a))
-    return fourier.rfft(points, axis=axis, norm=_as_norm(norm))
+    points = astype(resized(a, n, axis), working_dtype(a))
+    return fourier.rfft(points, axis=axis, norm=as_norm(norm))
 
 
 @numeric("fft.irfft")
 def irfft(a: Array, n: int | None = None, axis: int = -1, norm: Norm | None = None) -> Array:
     """The inverse of `rfft`: `n` real points, by default an even number."""
     axis = as_axis(axis, a.ndim)
-    length = _as_points(2 * (a.shape[axis] - 1) if n is None else n)
-    half = _as_complex(_resized(a, length // 2 + 1, axis))
-    return rounded(fourier.irfft(half, axis=axis, norm=_as_norm(norm), length=length), a)
+    length = as_points(2 * (a.shape[axis] - 1) if n is None else n)
+    half = _as_complex(resized(a, length // 2 + 1, axis))
+    return rounded(fourier.irfft(half, axis=axis, norm=as_norm(norm), length=length), a)
 
 
 @numeric("fft.hfft")
 def hfft(a: Array, n: int | None = None, axis: int = -1, norm: Norm | None = None) -> Array:
     """The real transform of a Hermitian signal, given its first half."""
-    return irfft(conj(a), n, axis, OPPOSITE[_as_norm(norm)])
+    return irfft(conj(a), n, axis, OPPOSITE[as_norm(norm)])
 
 
 @numeric("fft.ihfft")
 def ihfft(a: Array, n: int | None = None, axis: int = -1, norm: Norm | None = None) -> Array:
     """The inverse of `hfft`."""
-    return conjugate(rfft(a, n, axis, OPPOSITE[_as_norm(norm)]))
+    return conjugate(rfft(a, n, axis, OPPOSITE[as_norm(norm)]))
 
 
 # Several axes.
 
 
-def _plan(a: Array, s: PerAxis, axes: PerAxis) -> list[tuple[int | None, int]]:
+def points_and_axes(a: Array, s: PerAxis, axes: PerAxis) -> list[tuple[int | None, int]]:
     """Each axis to transform, after its number of points; None leaves that to the transform."""
     if axes is None:
         axes = range(-(a.ndim if s is None else len(s)), 0)
@@ -132,26 +132,26 @@ def _along_each(
 @numeric("fft.fftn")
 def fftn(a: Array, s: PerAxis = None, axes: PerAxis = None, norm: Norm | None = None) -> Array:
     """`fft` along several axes, by default all, cut or padded to the lengths `s`."""
-    return _along_each(fft, a, _plan(a, s, axes)[::-1], norm)
+    return _along_each(fft, a, points_and_axes(a, s, axes)[::-1], norm)
 
 
 @numeric("fft.ifftn")
 def ifftn(a: Array, s: PerAxis = None, axes: PerAxis = None, norm: Norm | None = None) -> Array:
     """The inverse of `fftn`."""
-    return _along_each(ifft, a, _plan(a, s, axes)[::-1], norm)
+    return _along_each(ifft, a, points_and_axes(a, s, axes)[::-1], norm)
 
 
 @numeric("fft.rfftn")
 def rfftn(a: Array, s: PerAxis = None, axes: PerAxis = None, norm: Norm | None = None) -> Array:
     """`rfft` along the last of `axes`, then `fft` along the others."""
-    *others, last = _plan(a, s, axes)
+    *others, last = points_and_axes(a, s, axes)
     return _along_each(fft, rfft(a, *last, norm), others[::-1], norm)
 
 
 @numeric("fft.irfftn")
 def irfftn(a: Array, s: PerAxis = None, axes: PerAxis = None, norm: Norm | None = None) -> Array:
     """The inverse of `rfftn`."""
-    *others, last = _plan(a, s, axes)
+    *others, last = points_and_axes(a, s, axes)
     return rounded(irfft(_along_each(ifft, a, others, norm), *last, norm), a)
 
 
@@ -186,7 +186,7 @@ def fftfreq(
     n: int, d: Numeric = 1.0, device: Device | None = None, *, dtype: DTypeLike = None
 ) -> Array:
     """The frequency of each result of `fft`, for `n` points that are `d` apart."""
-    n = _as_points(n)
+    n = as_points(n)
     cycles = apply(iota, (), {"length": n}, usable_device(device))
     return _per_unit(where(2 * cycles < n, cycles, cycles - n), n, d, dtype)
 
@@ -196,5 +196,5 @@ def rfftfreq(
     n: int, d: Numeric = 1.0, device: Device | None = None, *, dtype: DTypeLike = None
 ) -> Array:
     """The frequency of each result of `rfft`, for `n` points that are `d` apart."""
-    n = _as_points(n)
+    n = as_points(n)
     return _per_unit(apply(iota, (), {"length": n // 2 + 1}, usable_device(device)), n, d, dtype)

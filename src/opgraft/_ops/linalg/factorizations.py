@@ -8,8 +8,10 @@ from collections.abc import Sequence
 import numpy
 
 from opgraft._core.dim import Size, smaller
+from opgraft._core.namespace import namespace_of
 from opgraft._core.op import primitive
 from opgraft._core.process.forks import uses_blas
+from opgraft._core.pullback import gradient_through
 from opgraft._core.types import Tensor, TensorType
 from opgraft._ops.create import full_like, iota
 from opgraft._ops.elementwise import absolute, astype, cos, where
@@ -26,6 +28,7 @@ from opgraft._ops.linalg.matrices import (
     fold_lower,
     is_unused,
     largest,
+    lower_triangle,
     mirror_lower,
     product,
     split_columns,
@@ -33,8 +36,10 @@ from opgraft._ops.linalg.matrices import (
 )
 from opgraft._ops.linalg.products import matmul
 from opgraft._ops.linalg.solvers import square_type, triangular_inverse
-from opgraft._ops.samples import complexes, matrices
+from opgraft._ops.samples import complexes, matrices, real
 from opgraft._ops.shape import concatenate, narrow, reshape
+
+_BLOCK = 64
 
 
 @primitive(infer=square_type, fails_on="fc")
@@ -44,10 +49,39 @@ def cholesky(a: Tensor) -> Tensor:
     return numpy.linalg.cholesky(a)
 
 
-def _cholesky_rule(_a: Tensor, factor: Tensor, g: Tensor) -> Tensor:
+def _pulled_at_once(factor: Tensor, g: Tensor) -> Tensor:
+    """The gradient in the whole Hermitian matrix, given that in its factor."""
     inverse = triangular_inverse(factor)
-    core = mirror_lower(matmul(adjoint(factor), g)) * 0.5
-    return fold_lower(product(adjoint(inverse), core, inverse))
+    return product(adjoint(inverse), mirror_lower(matmul(adjoint(factor), g)) * 0.5, inverse)
+
+
+@primitive(infer=lambda factor, _g, *, block: factor)
+@uses_blas
+def cholesky_pull(factor: Tensor, g: Tensor, *, block: int) -> Tensor:
+    """The same for a ninth of the work, by going back through `block` columns at a time."""
+    whole = namespace_of(factor).empty(factor.shape, factor.dtype)
+    for start in reversed(range(0, factor.shape[-1], block)):
+        own, rest = slice(start, start + block), slice(start + block, None)
+        corner, below = lower_triangle(factor[..., own, own]), factor[..., rest, own]
+        of_below = g[..., rest, own] * 0.5 - whole[..., rest, rest] @ below
+        whole[..., rest, own] = of_below = of_below @ triangular_inverse(corner)
+        whole[..., own, rest] = adjoint(of_below)
+        of_corner = g[..., own, own] - 2 * (adjoint(of_below) @ below)
+        whole[..., own, own] = _pulled_at_once(corner, of_corner)
+    return whole
+
+
+cholesky_pull.gradient = gradient_through(
+    lambda factor, g: [_pulled_at_once(lower_triangle(factor), g)], "cholesky_pull"
+)
+cholesky_pull.sample(matrices(2, 5, 5), real(2, 5, 5), block=2)
+cholesky_pull.sample(matrices(3, 3, entries=complexes), complexes(3, 3), block=2)
+
+
+def _cholesky_rule(_a: Tensor, factor: Tensor, g: Tensor) -> Tensor:
+    if type(order := factor.shape[-1]) is int and order <= 2 * _BLOCK:
+        return fold_lower(_pulled_at_once(factor, g))
+    return fold_lower(cholesky_pull(factor, g, block=_BLOCK))
 
 
 cholesky.gradient = textbook(_cholesky_rule)

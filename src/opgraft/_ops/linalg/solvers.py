@@ -103,7 +103,7 @@ def solve(a: Tensor, b: Tensor) -> Tensor:
 
 
 @solve.infers
-def _(a: TensorType, b: TensorType) -> TensorType:
+def solution_type(a: TensorType, b: TensorType) -> TensorType:
     if not may_equal(square_shape(a)[-1], b.shape[-2]):
         raise ArgumentError(
             f"there are {a.shape[-1]} equations and {b.shape[-2]} rows on the right-hand side; "
