@@ -15,10 +15,9 @@ from opgraft._arrays.host import read_only
 from opgraft._core.array import Array, from_host
 from opgraft._core.size import TracedSize, as_plain
 from opgraft._core.state import state
-from opgraft._core.types import leaves, map_leaves
+from opgraft._core.types import FLOAT64, DType, leaves, map_leaves
 from opgraft._core.write import write
 from opgraft._graft.numpy.call import Fallback
-from opgraft._operators.gate import Gate
 from opgraft._operators.scipy.table import FUNCTIONS, HOMES
 from opgraft._operators.table import Nested, Operator
 from opgraft._ops.elementwise import astype
@@ -61,7 +60,7 @@ class _Function:
             Fallback(each, name, None, operator_for, is_listed)
             for each in (function, _with_own_output(function))
         )
-        self._gate = operator and Gate(operator, name, is_numpy=True, symbolic=False)
+        self._operator = operator
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
         if self._plain.signature is None:
@@ -88,33 +87,36 @@ class _Function:
     def _is_constant(self, call: inspect.BoundArguments) -> bool:
         """Whether SciPy can make the call once and for all, with no loss to a gradient."""
         given = leaves(dict(call.arguments))
-        if self._gate is not None and TracedSize in map(type, given):
+        if self._operator is not None and TracedSize in map(type, given):
             return False
         return _RANDOM.isdisjoint(call.signature.parameters) and not any(map(_is_followed, given))
 
     def _by_operator(self, call: inspect.BoundArguments) -> Any:
-        if self._gate is None:
+        if self._operator is None:
             return NotImplemented
-        args, named = (), {}
+        args, named, converters = [], {}, self._operator.converters
         for name, value in call.arguments.items():
-            parameter = call.signature.parameters[name]
+            parameter, convert = call.signature.parameters[name], converters.get(name, _as_it_is)
             if parameter.kind is parameter.VAR_POSITIONAL:
-                args = value
+                args = [convert(each, FLOAT64) for each in value]
             elif parameter.kind is parameter.VAR_KEYWORD:
                 named.update(value)
             elif value is not parameter.default:
-                named[name] = value
-        if not (
-            self._gate.keywords or named.keys() <= self._gate.operator.signature.parameters.keys()
-        ):
+                named[name] = convert(value, FLOAT64)
+        takes_any = self._operator.parameter(inspect.Parameter.VAR_KEYWORD)
+        if not (takes_any or named.keys() <= self._operator.signature.parameters.keys()):
             return NotImplemented
         if type(output := named.get("output")) is not Array:
-            return self._gate.compute(args, named)
-        result = self._gate.compute(args, {**named, "output": output.dtype})
+            return self._operator.function(*args, **named)
+        result = self._operator.function(*args, **{**named, "output": output.dtype})
         if result is NotImplemented or result.actual_shape != output.actual_shape:
             return NotImplemented
         write(output, astype(result, output.dtype))
         return output
+
+
+def _as_it_is(value: object, _floats: DType) -> object:
+    return value
 
 
 def _with_own_output(function: Function) -> Function:

@@ -12,13 +12,13 @@ from opgraft._core.array import Array
 from opgraft._core.types import FLOAT64, Tensor
 from opgraft._operators.scipy.table import as_floats, functions_of, is_empty, settled
 from opgraft._operators.table import Nested
-from opgraft._ops.elementwise import absolute, equal, where
+from opgraft._ops.elementwise import absolute, equal, isfinite, where
 from opgraft._ops.linalg.matrices import as_row
 from opgraft._ops.linalg.products import matmul
 from opgraft._ops.linalg.solvers import inv
 from opgraft._ops.nn import clip
 from opgraft._ops.norms import root
-from opgraft._ops.reduce import max_, mean, sum_
+from opgraft._ops.reduce import all_true, max_, mean, sum_
 from opgraft._ops.scipy import distance as ops
 from opgraft._ops.scipy.pairs import pair_sums
 from opgraft._ops.shape import concatenate, reshape, swap_axes
@@ -138,7 +138,10 @@ def _between_rows(metric: object, how: dict[str, Any], *given: Array) -> Array:
         )
         return root(sums) if name == "euclidean" else sums
     if name in ("seuclidean", "mahalanobis") and not arrays:
-        arrays = _estimated(name, concatenate(*rows, axis=0))
+        points = concatenate(*rows, axis=0)
+        if name == "mahalanobis" and points.shape[0] <= points.shape[1]:
+            return NotImplemented
+        arrays = _estimated(name, points)
     return _op_for(name, _FORMULAS[name], tuple(arrays), is_condensed)(
         *rows, *arrays.values(), **numbers
     )
@@ -183,9 +186,13 @@ def _of_two_vectors(metric: str) -> None:
         ):
             return NotImplemented
         name, arrays, numbers = resolved
-        if "w" in arrays and settled(arrays["w"] < 0).any():
+        if not all(x.shape == u.shape * (1 + (key == "VI")) for key, x in arrays.items()):
             return NotImplemented
-        result = _FORMULAS[name](*as_floats(u, v, at_least=FLOAT64), **arrays, **numbers)
+        u, v = as_floats(u, v, at_least=FLOAT64)
+        is_usual = isfinite(u) & isfinite(v)  # Each metric has its own way with a NaN.
+        if not settled(all_true(is_usual & (arrays["w"] >= 0) if "w" in arrays else is_usual)):
+            return NotImplemented
+        result = _FORMULAS[name](u, v, **arrays, **numbers)
         return clip(result, 0, 2) if name in ("cosine", "correlation") else result
 
 

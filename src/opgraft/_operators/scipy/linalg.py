@@ -126,7 +126,7 @@ def solve(
 def inv(
     a: Array, check_finite: bool = True, assume_a: str | None = None, lower: bool = False
 ) -> Array:
-    if not _is_square(a):
+    if not _is_square(a) or assume_a in _WIDTHS:
         return NotImplemented
     (a,) = _checked(check_finite, a)
     if assume_a in (None, "gen", "general"):

@@ -18,7 +18,7 @@ from opgraft._operators.scipy import splines  # noqa: F401  (It has the rest of 
 from opgraft._operators.scipy.boundaries import extended
 from opgraft._operators.scipy.table import as_image, functions_of, is_empty, settled
 from opgraft._operators.table import Nested
-from opgraft._ops.elementwise import absolute, astype, exp, floor, identity, stop_gradient, where
+from opgraft._ops.elementwise import absolute, astype, exp, floor, identity, isnan, stop_gradient, where
 from opgraft._ops.fourier import sliding_dot
 from opgraft._ops.index import flip, unstack
 from opgraft._ops.norms import root
@@ -30,6 +30,7 @@ function = functions_of("scipy.ndimage")
 Axes = Sequence[int] | int | None
 Modes = Sequence[str] | str
 _WIDE = 32  # A running sum is quicker than adding up more taps.
+_NO_WEIGHT = float(numpy.finfo(FLOAT64).eps)
 _NO_WIDTH = 1e-15  # SciPy leaves an axis alone for a Gaussian as narrow.
 
 
@@ -112,8 +113,9 @@ def _weighted(
     for (axis, size), start in zip(sizes.items(), _per_axis(origin, axes), strict=True):
         x = _with_margins(x, axis, size, mode, cval, _turned(size, start) if is_reversed else start)
     # SciPy skips the weights that are all but zero, and so any NaN under them.
-    is_kept = absolute(weights := astype(weights, FLOAT64)) > float(numpy.finfo(FLOAT64).eps)
-    weights = astype(weights - stop_gradient(where(is_kept, 0, weights)), x.dtype)
+    weights = astype(weights, FLOAT64)
+    weights = weights - stop_gradient(where(absolute(weights) > _NO_WEIGHT, 0, weights))
+    weights = astype(where(isnan(weights), 0, weights), x.dtype)
     window = reshape(weights, shape=tuple(sizes.get(axis, 1) for axis in range(x.ndim)))
     return sliding_dot(x, flip(window, *axes) if is_reversed else window, zero_wins=True)
 

@@ -156,6 +156,8 @@ def convolve2d(
 def correlate2d(
     in1: Array, in2: Array, mode: str = "full", boundary: str = "fill", fillvalue: Numeric = 0
 ) -> Array:
+    if mode == "valid" and in1.ndim == in2.ndim == 2 and not _covers(in1, in2, (0, 1)):
+        in1, in2 = conj(in1), conj(in2)  # SciPy exchanges them, and so conjugates the first.
     return _on_planes(in1, conj(flip(in2, 0, 1)), mode, boundary, fillvalue, lag=1)
 
 

@@ -82,7 +82,8 @@ def _brought_in(place: Array, length: int, mode: str) -> Array:
         return where(is_inside, place, minimum(within, 2 * length - within) - 0.5)
     if mode == "mirror":
         within = _modulo(place, 2 * length - 2)
-        return where(is_inside, place, minimum(within, 2 * length - 2 - within))
+        is_kept = (place > 0) & (within < length)  # This decides ties as SciPy does.
+        return where(is_kept, within, minimum(within, 2 * length - 2 - within))
     if mode == "wrap":  # The last element lies on the first.
         before = length - 1 - _modulo(-place, length - 1)
         return where(is_inside, place, where(place < 0, before, _modulo(place, length - 1)))
@@ -96,7 +97,7 @@ def _taps(x: Array, axis: int, place: Array, order: int, mode: str) -> tuple[Arr
     # Further out nothing changes. This also keeps a NaN from becoming a position.
     cell = floor(place)
     is_near = (cell >= -_REACH) & (cell < length + _REACH)
-    cell = where(is_near, cell, where(cell > 0, length + _REACH - 1, -_REACH))
+    cell = where(is_near, cell, astype(cell > 0, FLOAT64) * (length + 2 * _REACH - 1) - _REACH)
     if order == 1 and mode in ("constant", "wrap"):  # At the last element the slope is from within.
         cell = minimum(cell, length - 2)
     share = astype(where(is_near, place - cell, 0), x.dtype)
