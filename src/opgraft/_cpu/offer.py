@@ -1,6 +1,7 @@
-"""All that the rest of opgraft uses of this back end: regions, and two kernels for sparse data."""
+"""All that the rest of opgraft uses of this back end: regions, and a few kernels of its own."""
 
+from opgraft._cpu.recursive import recursive_filter
 from opgraft._cpu.region import compiled, is_native, plan
 from opgraft._cpu.sparse import add_scaled, csr_dot
 
-__all__ = ["add_scaled", "compiled", "csr_dot", "is_native", "plan"]
+__all__ = ["add_scaled", "compiled", "csr_dot", "is_native", "plan", "recursive_filter"]

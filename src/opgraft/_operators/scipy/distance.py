@@ -27,6 +27,7 @@ function = functions_of("scipy.spatial.distance")
 _FORMULAS: dict[str, Callable[..., Tensor]] = {}
 _WITH_ORDER = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
 _OF_SUMS = ("cityblock", "euclidean", "sqeuclidean")
+_OF_ANGLES = ("correlation", "cosine")
 _op_for = functools.cache(ops.by_metric)
 
 
@@ -133,10 +134,14 @@ def _between_rows(metric: object, how: dict[str, Any], *given: Array) -> Array:
     ):
         return NotImplemented
     if name in _OF_SUMS and not arrays:
-        sums = (ops.condensed_sums if is_condensed else pair_sums)(
-            *rows, squared=name != "cityblock"
-        )
+        if is_condensed:
+            return ops.pdist(*rows, metric=name)
+        sums = pair_sums(*rows, squared=name != "cityblock")
         return root(sums) if name == "euclidean" else sums
+    if name in _OF_ANGLES and not arrays:
+        first, last = (_directions(rows[end], name == "correlation") for end in (0, -1))
+        whole = clip(1 - matmul(first, swap_axes(last)), 0, 2)
+        return ops.condensed(whole) if is_condensed else whole
     if name in ("seuclidean", "mahalanobis") and not arrays:
         points = concatenate(*rows, axis=0)
         if name == "mahalanobis" and points.shape[0] <= points.shape[1]:
@@ -145,6 +150,11 @@ def _between_rows(metric: object, how: dict[str, Any], *given: Array) -> Array:
     return _op_for(name, _FORMULAS[name], tuple(arrays), is_condensed)(
         *rows, *arrays.values(), **numbers
     )
+
+
+def _directions(rows: Array, is_centred: bool) -> Array:
+    rows = rows - mean(rows, axes=(1,), keepdims=True) if is_centred else rows
+    return rows / root(_total(rows * rows, keepdims=True))
 
 
 def _estimated(name: str, rows: Array) -> dict[str, Array]:
@@ -193,7 +203,7 @@ def _of_two_vectors(metric: str) -> None:
         if not settled(all_true(is_usual & (arrays["w"] >= 0) if "w" in arrays else is_usual)):
             return NotImplemented
         result = _FORMULAS[name](u, v, **arrays, **numbers)
-        return clip(result, 0, 2) if name in ("cosine", "correlation") else result
+        return clip(result, 0, 2) if name in _OF_ANGLES else result
 
 
 for _name in _FORMULAS:

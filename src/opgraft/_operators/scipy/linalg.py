@@ -43,7 +43,7 @@ _WIDTHS = {"diagonal": 0, "tridiagonal": 1}
 
 
 def _checked(check_finite: bool, *arrays: Array) -> list[Array]:
-    return [ops.check_finite(x) if check_finite else x for x in as_floats(*arrays)]
+    return ops.check_finite(*as_floats(*arrays)) if check_finite else as_floats(*arrays)
 
 
 def _are_matrices(*arrays: Array) -> bool:
@@ -99,7 +99,7 @@ def _read_as(a: Array, structure: str | None, lower: bool) -> Array:
 
 def _solved(a: Array, b: Array, structure: str | None, lower: bool) -> Array:
     if structure in ("pos", "positive definite"):
-        return _by_cholesky(_factor(a, lower), b, lower)
+        return _by_cholesky(ops.cholesky(a, lower=lower, clean=False), b, lower)
     if structure in _TRIANGLES:
         return ops.solve_triangular(
             a, b, lower=_TRIANGLES[structure], transposed=False, checks=True
@@ -204,11 +204,6 @@ def pinv(a: Array, rtol: float | None = None, check_finite: bool = True) -> Arra
 # Cholesky's factorization and LU.
 
 
-def _factor(a: Array, lower: bool) -> Array:
-    op = _quicker(factorizations.cholesky, ops.cholesky, a)
-    return op(a) if lower else swap_axes(op(swap_axes(a)))
-
-
 def _by_cholesky(factor: Array, b: Array, lower: bool) -> Array:
     for transposed in not lower, lower:
         own = conj(factor) if transposed else factor
@@ -218,15 +213,16 @@ def _by_cholesky(factor: Array, b: Array, lower: bool) -> Array:
 
 @function()
 def cholesky(a: Array, lower: bool = False, check_finite: bool = True) -> Array:
-    return _factor(*_checked(check_finite, a), lower) if _is_square(a) else NotImplemented
+    if not _is_square(a):
+        return NotImplemented
+    return ops.cholesky(*_checked(check_finite, a), lower=bool(lower), clean=True)
 
 
 @function()
 def cho_factor(a: Array, lower: bool = False, check_finite: bool = True) -> tuple[Array, Any]:
     if not _is_square(a):
         return NotImplemented
-    (a,) = _checked(check_finite, a)
-    factor = where(ops.triangle(a, lower=lower), _factor(a, lower), a)
+    factor = ops.cholesky(*_checked(check_finite, a), lower=bool(lower), clean=False)
     return factor, lower if a.ndim == 2 else filled(tuple(map(int, a.shape[:-2])), lower, BOOL)
 
 

@@ -15,10 +15,19 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, MXNetError
 from opgraft._core.types import FLOAT64, Tensor, as_axes, as_axis, with_axis
 from opgraft._operators.scipy import splines  # noqa: F401  (It has the rest of the package.)
-from opgraft._operators.scipy.boundaries import extended
+from opgraft._operators.scipy.boundaries import SYNONYMS, extended
 from opgraft._operators.scipy.table import as_image, functions_of, is_empty, settled
 from opgraft._operators.table import Nested
-from opgraft._ops.elementwise import absolute, astype, exp, floor, identity, isnan, stop_gradient, where
+from opgraft._ops.elementwise import (
+    absolute,
+    astype,
+    exp,
+    floor,
+    identity,
+    isnan,
+    stop_gradient,
+    where,
+)
 from opgraft._ops.fourier import sliding_dot
 from opgraft._ops.index import flip, unstack
 from opgraft._ops.norms import root
@@ -129,9 +138,10 @@ def uniform_filter1d(
     x: Array, size: int, axis: int = -1, mode: str = "reflect", cval: Numeric = 0.0, origin: int = 0
 ) -> Array:
     size, axis = _whole(size), as_axis(axis, x.ndim)
-    if size <= _WIDE:
+    mode = SYNONYMS.get(mode, mode)
+    if size <= _WIDE or (mode == "constant" and (type(cval) is Array or cval != 0)):
         return correlate1d(x, numpy.ones(size) / size, axis, mode, cval, origin)
-    return running_mean(_with_margins(x, axis, size, mode, cval, origin), axis=axis, size=size)
+    return running_mean(x, axis=axis, size=size, origin=_whole(origin), mode=mode, transposed=False)
 
 
 @_filter()

@@ -10,7 +10,9 @@ from scipy.spatial import distance
 from opgraft._core.op import Op
 from opgraft._core.pullback import gradient_through
 from opgraft._core.types import Tensor, TensorType
-from opgraft._ops.linalg.matrices import lower_triangle
+from opgraft._ops.chain import times
+from opgraft._ops.elementwise import equal
+from opgraft._ops.linalg.matrices import lower_triangle, reciprocal_unless
 from opgraft._ops.scipy.kernels import by_scipy
 from opgraft._ops.scipy.pairs import pulled
 from opgraft._ops.shape import expand_dims, swap_axes
@@ -40,14 +42,18 @@ expanded.derive(lambda g, _out, _x, *, order: condensed(g + swap_axes(g)))
 
 
 @by_scipy(_condensed_type)
-def condensed_sums(x: Tensor, *, squared: bool) -> Tensor:
-    """`pair_sums` of the rows of one matrix, each pair once."""
-    return distance.pdist(x, "sqeuclidean" if squared else "cityblock")
+def pdist(x: Tensor, *, metric: str) -> Tensor:
+    """In the metric "euclidean", "sqeuclidean" or "cityblock"."""
+    return distance.pdist(x, metric)
 
 
-condensed_sums.derive(
-    lambda g, _out, x, *, squared: pulled(expanded(g, order=x.shape[0]), x, x, squared)
-)
+def _pdist_rule(g: Tensor, out: Tensor, x: Tensor, *, metric: str) -> Tensor:
+    if metric == "euclidean":
+        g = times(g, reciprocal_unless(equal(out, 0), 2 * out))
+    return pulled(expanded(g, order=x.shape[0]), x, x, metric != "cityblock")
+
+
+pdist.derive(_pdist_rule)
 
 
 def by_metric(

@@ -11,10 +11,9 @@ from scipy import linalg
 
 from opgraft._core.dim import smaller
 from opgraft._core.errors import ArgumentError, LinAlgError
-from opgraft._core.op import ZERO, Call, Gradient
+from opgraft._core.op import ZERO, Call, Gradient, ShapesOnly
 from opgraft._core.pullback import gradient_through
 from opgraft._core.types import INT32, INT64, DType, Tensor, TensorType, broadcast_shapes
-from opgraft._ops.batching import broadcasting
 from opgraft._ops.chain import times
 from opgraft._ops.create import full, iota, zeros
 from opgraft._ops.elementwise import absolute, astype, equal, stop_gradient, where
@@ -47,16 +46,17 @@ def _routine(name: str, dtype: DType) -> Any:
     return find(name, dtype=dtype)
 
 
-@by_scipy(lambda x: x, batch=broadcasting)
-def check_finite(x: Tensor) -> Tensor:
-    """`x`, if it is finite. The sum of the squares tells that soonest, unless it overflows."""
-    flat = x.ravel("K")
-    if not abs(flat.dot(flat)) < numpy.inf and not numpy.isfinite(flat).all():
-        raise ArgumentError("array must not contain infs or NaNs")
-    return x
+@by_scipy(lambda *types: types, multiple=True, batch=lambda op, *arrays: op(*arrays))
+def check_finite(*arrays: Tensor) -> Sequence[Tensor]:
+    """The arrays, if they are finite. A sum of squares tells that soonest, unless it overflows."""
+    for x in arrays:
+        flat = x.ravel("K")
+        if not abs(flat.dot(flat)) < numpy.inf and not numpy.isfinite(flat).all():
+            raise ArgumentError("array must not contain infs or NaNs")
+    return arrays
 
 
-check_finite.derive(lambda g, _out, _x: g)
+check_finite.gradient = ShapesOnly(lambda grads, _call: grads)
 
 
 # NumPy has these too. It computes singles as doubles, and looks for no structure.
@@ -70,12 +70,6 @@ def solve(a: Tensor, b: Tensor) -> Tensor:
 @variant_of(solvers.inv)
 def inv(a: Tensor) -> Tensor:
     return linalg.inv(a, check_finite=False)
-
-
-@variant_of(factorizations.cholesky)
-def cholesky(a: Tensor) -> Tensor:
-    """The transpose is in LAPACK's order, and so is copied as it is."""
-    return linalg.cholesky(a.T, check_finite=False).T
 
 
 @variant_of(factorizations.qr)
@@ -152,10 +146,40 @@ def _triangular_gradient(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
         return [None, of_b]
     left, right = (x, -of_b) if how["transposed"] else (-of_b, x)
     is_read = triangle(a, lower=how["lower"], strictly=how.get("unit", False))
-    return [where(is_read, chained(left, swap_axes(right)), 0), of_b]
+    is_outer = type(count := x.shape[-1]) is int and count == 1  # That need not be stored.
+    return [where(is_read, (times if is_outer else chained)(left, swap_axes(right)), 0), of_b]
 
 
 solve_triangular.gradient = Gradient(_triangular_gradient)
+
+
+# Cholesky's factorization.
+
+
+@on_stacks(lambda a, **_how: solvers.square_type(a))
+def cholesky(a: Tensor, *, lower: bool, clean: bool) -> Tensor:
+    """The other triangle is zero if it is to be `clean`, and otherwise that of `a`."""
+    if a.shape[0] != a.shape[1]:
+        raise ArgumentError("expected a square matrix")
+    # The transpose is in LAPACK's order, and so is copied as it lies.
+    factor, failure = _routine("potrf", a.dtype)(a.T, not lower, clean)
+    if failure:
+        raise LinAlgError(f"{failure}-th leading minor of the array is not positive definite")
+    return factor.T
+
+
+def _cholesky_gradient(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
+    (g,), (factor,), lower = grads, call.outputs, call.attrs["lower"]
+    is_read = triangle(factor, lower=lower)
+    parts = [where(is_read, x, 0) for x in (g, factor)]
+    of_factor, factor = parts if lower else map(swap_axes, parts)
+    as_lower = Call([factor], [factor], {}, call.wanted)
+    (of_a,) = factorizations.cholesky.gradient.pull([of_factor], as_lower)
+    of_a = of_a if lower else swap_axes(of_a)
+    return [of_a if call.attrs["clean"] else where(is_read, of_a, g)]
+
+
+cholesky.gradient = Gradient(_cholesky_gradient)
 
 
 # LU.

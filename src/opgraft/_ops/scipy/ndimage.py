@@ -5,30 +5,31 @@ from __future__ import annotations
 import numpy
 from scipy import ndimage
 
-from opgraft._core.types import Tensor, TensorType, with_axis
+from opgraft._core.op import Op
+from opgraft._core.types import Tensor, with_axis
 from opgraft._ops.batching import along_axes
-from opgraft._ops.fourier import with_zeros
 from opgraft._ops.scipy.kernels import by_scipy
 
 _SHORT = 48  # Along a longer axis, what one end does to the other is below rounding.
+_PADDED_AS = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"}
 
 
-def _mean_type(x: TensorType, *, axis: int, size: int) -> TensorType:
-    return TensorType(with_axis(x.shape, axis, x.shape[axis] - size + 1), x.dtype)
-
-
-@by_scipy(_mean_type, batch=along_axes)
-def running_mean(x: Tensor, *, axis: int, size: int) -> Tensor:
-    """The mean of each stretch of `size` elements."""
-    whole = slice(size // 2, x.shape[axis] - (size - 1) // 2)
-    return ndimage.uniform_filter1d(x, size, axis, mode="constant")[(*[slice(None)] * axis, whole)]
-
-
-running_mean.derive(
-    lambda g, _out, _x, *, axis, size: running_mean(
-        with_zeros(g, axis, size - 1, size - 1), axis=axis, size=size
-    )
-)
+@by_scipy(lambda x, **_how: x, batch=along_axes)
+def running_mean(
+    x: Tensor, *, axis: int, size: int, origin: int, mode: str, transposed: bool
+) -> Tensor:
+    """`uniform_filter1d`, with zeros for a constant margin, or its transpose."""
+    if not transposed:
+        return ndimage.uniform_filter1d(x, size, axis, mode=mode, origin=origin)
+    x, margins = numpy.moveaxis(x, axis, 0), (size // 2 + origin, (size - 1) // 2 - origin)
+    wide = numpy.pad(x, [margins, *[(0, 0)] * (x.ndim - 1)])
+    wide = ndimage.uniform_filter1d(wide, size, 0, mode="constant", origin=size % 2 - 1 - origin)
+    out = wide[margins[0] : margins[0] + len(x)]
+    if mode != "constant":  # What falls on a margin goes to the element that is repeated there.
+        sources = numpy.pad(numpy.arange(len(x)), margins, _PADDED_AS[mode])
+        outside = numpy.r_[: margins[0], margins[0] + len(x) : len(wide)]
+        numpy.add.at(out, sources[outside], wide[outside])
+    return numpy.moveaxis(out, 0, axis)
 
 
 @by_scipy(lambda x, **_how: x, batch=along_axes)
@@ -46,8 +47,9 @@ def spline_coefficients(x: Tensor, *, axis: int, order: int, mode: str, transpos
     return ndimage.spline_filter1d(x / counts, order, axis, x.dtype, mode) * counts
 
 
-spline_coefficients.derive(
-    lambda g, _out, _x, *, transposed, **how: spline_coefficients(
-        g, transposed=not transposed, **how
-    )
-)
+def _transposing(op: Op) -> None:
+    op.derive(lambda g, _out, _x, *, transposed, **how: op(g, transposed=not transposed, **how))
+
+
+_transposing(running_mean)
+_transposing(spline_coefficients)

@@ -9,6 +9,7 @@ import numpy
 from scipy import signal
 
 from opgraft._core.op import Call, Gradient, Op
+from opgraft._core.process.back_ends import back_ends
 from opgraft._core.types import Tensor, TensorType, broadcast_shapes
 from opgraft._ops.batching import along_axes
 from opgraft._ops.chain import times
@@ -18,6 +19,8 @@ from opgraft._ops.index import flip, unstack
 from opgraft._ops.reduce import Axes, sum_
 from opgraft._ops.scipy.kernels import by_scipy
 from opgraft._ops.shape import along, concatenate, narrow, reshape, stack
+
+_MOST_STATE = 32  # Values, for generated code, which has instructions for each.
 
 
 def _convolved_type(
@@ -97,6 +100,15 @@ def _pulled(
     return [of_b, with_zeros(of_first, 0, 0, order) - of_a, *of_data]
 
 
+def _natively(coefficients: TensorType, *operands: TensorType) -> tuple[int, bytes] | None:
+    x, state = operands[-2:]
+    sections = coefficients.shape[0] if coefficients.ndim == 2 else 0
+    if x.dtype.kind != "f" or state.shape[-1] * max(sections, 1) > _MOST_STATE:
+        return None
+    return back_ends.cpu().recursive_filter(x, state.shape[-1], sections)
+
+
+lfilter.entry = _natively
 lfilter.gradient = Gradient(
     lambda grads, call: _pulled(call.inputs, call.outputs, grads, any(call.wanted[:2]))
 )
@@ -128,4 +140,5 @@ def _sections_gradient(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
     return [of_sections, g, stack(of_starts, axis)]
 
 
+sosfilt.entry = _natively
 sosfilt.gradient = Gradient(_sections_gradient)
