@@ -18,6 +18,8 @@ from opgraft._ops.gather import scatter_add, scatter_along_axis, take, take_alon
 from opgraft._ops.index import ALL, ARRAY, Key, embed, getitem, setitem
 from opgraft._ops.linalg.products import linear, matmul
 from opgraft._ops.shape import along, broadcast_to, move_axis, reshape, swap_axes, transpose
+from opgraft._ops.special import SPECIAL
+from opgraft._ops.special.differences import in_exponent, in_shape
 
 Rule = Callable[..., Any]
 
@@ -179,7 +181,7 @@ _RULES: dict[str, Rule] = {
     "setitem": _setitem,
     "embed": _embed,
 }
-for _op in BUILT_IN.values():
+for _op in *BUILT_IN.values(), *SPECIAL.values(), in_shape, in_exponent:
     _op.batch = broadcasting if _op.elementwise else None
 for _names, _rule in _RULES.items():
     for _name in _names.split():

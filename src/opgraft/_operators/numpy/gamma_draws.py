@@ -10,7 +10,7 @@ from opgraft._core.op import Op
 from opgraft._core.types import FLOAT64, Tensor, TensorType
 from opgraft._ops import random
 from opgraft._ops.chain import times
-from opgraft._ops.differences import distribution_slope
+from opgraft._ops.special.differences import distribution_slope
 
 
 def _slopes(draws: Tensor, alpha: Tensor) -> Tensor:
@@ -19,7 +19,7 @@ def _slopes(draws: Tensor, alpha: Tensor) -> Tensor:
 
     x, a = draws.astype(FLOAT64), alpha.astype(FLOAT64)
     density = numpy.exp(special.xlogy(a - 1, x) - x - special.gammaln(a))
-    slopes = -distribution_slope(a, x, name="gammainc", position=0) / density
+    slopes = -distribution_slope(a, x, name="gammainc", positions=(0,)) / density
     return numpy.where(x == 0, 0, slopes).astype(draws.dtype)
 
 

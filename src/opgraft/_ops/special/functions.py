@@ -1,16 +1,16 @@
-"""The ufuncs of `scipy.special` that have derivatives, as ops. SciPy is imported on first use."""
+"""The ufuncs of `scipy.special` that have derivatives, as ops."""
 
 from __future__ import annotations
 
 import importlib
 import math
+from collections.abc import Callable, Sequence
 
 from opgraft._core.errors import no_gradient
-from opgraft._core.op import ZERO, Op, Rule
+from opgraft._core.op import ZERO, Call, Gradient, Op, Rule
 from opgraft._core.types import Tensor, TensorType, broadcast_shapes
 from opgraft._ops.chain import over, times
 from opgraft._ops.create import full
-from opgraft._ops.differences import Kernel, in_exponent, in_shape
 from opgraft._ops.elementwise import (
     absolute,
     erf,
@@ -26,6 +26,8 @@ from opgraft._ops.elementwise import (
     where,
 )
 from opgraft._ops.nn import clip, sigmoid
+from opgraft._ops.special.differences import Kernel, in_exponent, in_shape
+from opgraft._ops.special.formulas import FORMULAS
 
 SPECIAL: dict[str, Op] = {"erf": erf, "erfinv": erfinv, "gamma": gamma, "gammaln": gammaln}
 _ROOT_PI, _ROOT_TAU = math.sqrt(math.pi), math.sqrt(math.tau)
@@ -44,7 +46,9 @@ def _special(name: str, *rules: Rule) -> Op:
     def refuse(*_operands: Tensor) -> Tensor:
         raise no_gradient(op.name, " in its parameters, only in its last argument")
 
-    op = SPECIAL[name] = Op(f"scipy.special.{name}", kernel, infer, opaque="it is SciPy's own")
+    op = SPECIAL[name] = Op(f"scipy.special.{name}", kernel, infer, elementwise=True)
+    op.decompose = FORMULAS.get(name)
+    op.opaque = "" if op.decompose else "it is SciPy's own"
     op.derive(*(rule or refuse for rule in rules))
     return op
 
@@ -148,12 +152,46 @@ def _student_density(df: Tensor, t: Tensor) -> Tensor:
     return exp(-(df + 1) / 2 * log1p(t * t / df) - _betaln(df / 2, _one(df) / 2)) / sqrt(df)
 
 
+def _student_score(_position: int, df: Tensor, t: Tensor) -> Tensor:
+    spread = (t * t - 1) / (df + t * t) - log1p(t * t / df)
+    return (_psi((df + 1) / 2) - _psi(df / 2) + spread) / 2
+
+
+def _beta_score(position: int, a: Tensor, b: Tensor, x: Tensor) -> Tensor:
+    return _psi(a + b) + (log1p(-x) - _psi(b) if position else log(x) - _psi(a))
+
+
+# Each distribution's density, and the slope of its logarithm in the shape at a position.
+_DENSITIES: dict[str, tuple[Kernel, Callable[..., Tensor]]] = {
+    "gammainc": (_gamma_density, lambda _position, a, x: log(x) - _psi(a)),
+    "betainc": (_beta_density, _beta_score),
+    "stdtr": (_student_density, _student_score),
+}
+
+
+def _second_slopes(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
+    name, (first, *later) = call.attrs["name"], call.attrs["positions"]
+    if later:
+        raise no_gradient(f"scipy.special.{name}", " of the third order in its shapes")
+    density, score = _DENSITIES[name]
+
+    def slope(position: int) -> Tensor:
+        if position == len(call.inputs) - 1:
+            return times(density(*call.inputs), score(first, *call.inputs))
+        return in_shape(*call.inputs, name=name, positions=(first, position))
+
+    return [times(grads[0], slope(i)) if wanted else None for i, wanted in enumerate(call.wanted)]
+
+
+in_shape.gradient = Gradient(_second_slopes)
+
+
 def _with_one_shape(name: str, density: Kernel, inverse: str, *, tail: str = "") -> None:
     """A distribution function and its inverse, or with `tail` those of its upper tail."""
     sign = -1 if tail else 1
 
     def in_a(a: Tensor, x: Tensor) -> Tensor:
-        return in_shape(a, x, name=name, position=0)
+        return in_shape(a, x, name=name, positions=(0,))
 
     _special(
         tail or name,
@@ -171,7 +209,7 @@ def _with_two_shapes(tail: str, sign: int) -> None:
     """The same for a tail of the beta distribution."""
 
     def slope(position: int, a: Tensor, b: Tensor, x: Tensor) -> Tensor:
-        return in_shape(a, b, x, name="betainc", position=position)
+        return in_shape(a, b, x, name="betainc", positions=(position,))
 
     _special(
         tail,
