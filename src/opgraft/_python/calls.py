@@ -59,7 +59,9 @@ def _substituted(session: Session, own: Call, function: Call, /, *args: Any, **k
         list(operators.iterate(session, x)) if isinstance(x, Iterator) else x for x in args
     )
     given = leaves(with_twins(session, (args, kwargs)))
-    if not all(isinstance(x, IMMUTABLE) and type(x) is not TracedNumber for x in given):
+    is_constant = all(isinstance(x, IMMUTABLE) and type(x) is not TracedNumber for x in given)
+    has_subclass = any(isinstance(x, numpy.ndarray) and type(x) is not numpy.ndarray for x in given)
+    if not (is_constant or has_subclass):  # A substitute would not heed a mask.
         result = session.call(own, *args, **kwargs)
         if result is not NotImplemented:
             return result

@@ -10,22 +10,28 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Target = str | Callable[..., Any]  # A path, or else a method whose class has no public one.
 
 # The module of substitutes for each package, which loads when one of its functions is called.
 _HOMES = {
     "math": "standard",
     "statistics": "standard",
     "numpy": "numpy_classes",
+    "scipy.integrate": "scipy.integrate",
+    "scipy.optimize": "scipy.optimize",
+    "scipy.special": "scipy.special",
+    "scipy.stats": "scipy.stats",
 }
-_BY_NAME: defaultdict[str, list[tuple[str, Callable[..., Any]]]] = defaultdict(list)
+_BY_NAME: defaultdict[str, list[tuple[Target, Callable[..., Any]]]] = defaultdict(list)
 
 
-def substitutes(*paths: str) -> Callable[[Function], Function]:
-    """Decorate what stands for the functions, or the methods of classes, at `paths`."""
+def substitutes(*targets: Target) -> Callable[[Function], Function]:
+    """Decorate what stands for some functions, or methods of classes."""
 
     def enter(function: Function) -> Function:
-        for path in paths:
-            _BY_NAME[path.rpartition(".")[2]].append((path, function))
+        for target in targets:
+            name = target.rpartition(".")[2] if isinstance(target, str) else target.__name__
+            _BY_NAME[name].append((target, function))
         return function
 
     return enter
@@ -35,7 +41,8 @@ def substitute_for(function: object) -> Callable[..., Any] | None:
     _load(str(getattr(function, "__module__", "")))
     name = getattr(function, "__name__", None)
     candidates = _BY_NAME.get(name, ()) if isinstance(name, str) else ()
-    return next((own for path, own in candidates if _found_at(path) is function), None)
+    found = ((found_at(x) if isinstance(x, str) else x, own) for x, own in candidates)
+    return next((own for target, own in found if target is function), None)
 
 
 @functools.lru_cache(1024)
@@ -46,12 +53,12 @@ def _load(module: str) -> None:
         _load(module.rpartition(".")[0])
 
 
-def _found_at(path: str) -> object:
+def found_at(path: str) -> Any:
     """Nothing is imported for it: what has not been cannot be what is being called."""
     if path in sys.modules or "." not in path:
         return sys.modules.get(path)
     owner, _, name = path.rpartition(".")
-    home = _found_at(owner)
+    home = found_at(owner)
     return (
         getattr(home, name, None)
         if isinstance(home, type)

@@ -1,0 +1,1 @@
+"""Substitutes for SciPy, in a module for each of its subpackages."""
