@@ -439,6 +439,9 @@ def _binary(name: str, ufunc: numpy.ufunc, is_reflected: bool = False) -> Callab
         if not (self._is_weak and type(specimen(other)) in (bool, int, float, complex)):
             return call_numpy(ufunc, operands, {})
         python = divmod if name == "divmod" else getattr(operator, f"__{name}__")
+        if name in _COMPARISONS and state.tracer is not None:  # It needs to show only the outcome.
+            _result_of(python, operands, {})
+            return bool(seen(call_numpy(ufunc, operands, {}), "a comparison"))
         if name in _COMPARISONS:
             return python(*(seen(x, "a comparison") for x in operands))
         return by_pythons_rules(python, ufunc, operands, name not in ("add", "sub", "mul"))

@@ -35,7 +35,7 @@ def contents_of(node: Any) -> tuple[tuple[Any, ...] | None, Sequence[Any]] | Non
     kind = type(node)
     if kind is tuple or kind is list or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         return None, node
-    if kind is dict or kind is OrderedDict:
+    if kind is dict or kind is OrderedDict or _is_result_of_scipy(kind):
         return tuple(node), list(node.values())
     if kind is SimpleNamespace or (dataclasses.is_dataclass(kind) and not hasattr(kind, "_guard")):
         names = getattr(node, "__dict__", None) or [
@@ -43,6 +43,10 @@ def contents_of(node: Any) -> tuple[tuple[Any, ...] | None, Sequence[Any]] | Non
         ]
         return tuple(names), [getattr(node, name) for name in names]
     return None
+
+
+def _is_result_of_scipy(kind: type) -> bool:
+    return issubclass(kind, dict) and kind.__module__.startswith("scipy.")
 
 
 def flatten(tree: object, known: Sequence[Any] = (), is_leaf: IsLeaf = None) -> Flat:

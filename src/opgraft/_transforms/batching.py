@@ -20,6 +20,7 @@ from opgraft._core.state import call_traced, call_unobserved, state
 from opgraft._core.types import OBJECT, Attrs, DType, Shape, Tensor
 from opgraft._core.views import view
 from opgraft._graph.capture import Capture
+from opgraft._graph.interpret import TypeChangedError
 from opgraft._graph.ir import CONSTANT, Node, Value, schedule
 from opgraft._ops import batching  # noqa: F401  (It gives ops their rules.)
 from opgraft._ops.create import full, zeros
@@ -159,10 +160,12 @@ def _all_at_once(
         is_static(*x.shape) and x.stype == "default" and x.dtype != OBJECT for x in every
     ):
         return None
-    for node in nodes:
-        known.update(
-            zip(node.outputs, _evaluated(node, [known[x] for x in node.inputs]), strict=True)
-        )
+    try:
+        for node in nodes:
+            results = _evaluated(node, [known[x] for x in node.inputs])
+            known.update(zip(node.outputs, results, strict=True))
+    except TypeChangedError:  # An opaque op takes another course for some example.
+        return None
     for condition in map(known.get, capture.expected):
         holds = all_true(condition.all if type(condition) is _Batched else condition)
         if not holds.data:
@@ -170,10 +173,9 @@ def _all_at_once(
         if state.tracer is not None:
             state.tracer.expect(holds)
     count = arrays[0].shape[0]
-    results = (known[value] for value in outputs)
     return [
         identity(x.all) if type(x) is _Batched else broadcast_to(x, shape=(count, *x.shape))
-        for x in results
+        for x in (known[value] for value in outputs)
     ]
 
 

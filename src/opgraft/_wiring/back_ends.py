@@ -25,4 +25,11 @@ def _numpy_code() -> ModuleType:
     return numpy_code
 
 
+def _solvers() -> ModuleType:
+    from opgraft._transforms import solvers
+
+    return solvers
+
+
+back_ends.solvers = _solvers
 back_ends.cpu, back_ends.gpu, back_ends.numpy_code = _cpu, _gpu, _numpy_code

@@ -16,6 +16,7 @@ class BackEnds:
     cpu: Callable[[], ModuleType]
     gpu: Callable[[], ModuleType]
     numpy_code: Callable[[], ModuleType]  # What differentiates and traces a function of NumPy's.
+    solvers: Callable[[], ModuleType]  # The substitutes for SciPy's, which differentiate callbacks.
 
 
 back_ends = BackEnds()
