@@ -2,7 +2,8 @@
 
 A module's `CALLS` maps a dotted name such as "linalg.solve", perhaps followed by a space and the
 label of a variant, to a function of float arrays and a tuple of examples. The function must be
-smooth around those. It may give arrays, numbers, and tuples of them.
+smooth around those. It may give arrays, numbers, and tuples of them. The module's docstring goes
+on the page, under its list of functions.
 """
 
 import importlib

@@ -1,3 +1,5 @@
+"""Every `norm`, every type of cosine and sine transform, and `workers` are covered."""
+
 import numpy as np
 from scipy import fft
 

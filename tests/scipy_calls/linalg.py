@@ -1,3 +1,10 @@
+"""Stacks of matrices and complex numbers are covered. Only the triangle that SciPy reads has a
+gradient, and `check_finite` is checked in every call. Systems of up to 64 equations give no warning
+of a poor condition. Without a gradient: `qr` with pivoting or in the mode `"raw"`, `eigh` with
+`subset_by_value` or `type`, `pinv` with `atol` or `return_rank`, `lu_factor` of a matrix that is
+not square, and `lstsq`, `toeplitz` and `hankel` of stacks.
+"""
+
 import numpy as np
 from scipy import linalg
 

@@ -1,3 +1,8 @@
+"""Every boundary mode is covered, and `output` may be an array or a dtype. The weights, `sigma`,
+`cval` and the coordinates have gradients too. Filters compute float32 in float32, and a result of
+integers is SciPy's own. Complex weights have no gradient.
+"""
+
 import numpy as np
 from scipy import ndimage
 

@@ -1,3 +1,8 @@
+"""Filters have gradients in their coefficients and their state too. A real convolution with at
+most 128 taps is summed directly whatever the method, so a NaN spoils only the results near it.
+Without a gradient: `filtfilt` by Gustafsson's method, and the design of filters.
+"""
+
 import numpy as np
 from scipy import signal
 

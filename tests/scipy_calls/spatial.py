@@ -1,3 +1,8 @@
+"""`cdist` and `pdist` take each metric that is listed by itself, under that name, and the weights
+have gradients too. Where a distance is 0, so is its gradient. Distances come from the differences,
+so points that lie close together keep their digits.
+"""
+
 import numpy as np
 from scipy.spatial import distance
 

@@ -160,7 +160,7 @@ def floats_beside(arguments: Iterable[Any], wide: str = "dD") -> DType:
 def is_scipy_sparse(value: object) -> bool:
     """Nothing can be a SciPy matrix before SciPy is imported, which is slow."""
     module = sys.modules.get("scipy.sparse")
-    return module is not None and bool(module.issparse(value))
+    return module is not None and issubclass(type(value), (module.sparray, module.spmatrix))
 
 
 def one_of_each_type(nested: Iterable[object]) -> Collection[object]:

@@ -2,6 +2,14 @@
 
 from opgraft._cpu.recursive import recursive_filter
 from opgraft._cpu.region import compiled, is_native, plan
-from opgraft._cpu.sparse import add_scaled, csr_dot
+from opgraft._cpu.sparse import add_scaled, csr_dot, pattern_product
 
-__all__ = ["add_scaled", "compiled", "csr_dot", "is_native", "plan", "recursive_filter"]
+__all__ = [
+    "add_scaled",
+    "compiled",
+    "csr_dot",
+    "is_native",
+    "pattern_product",
+    "plan",
+    "recursive_filter",
+]

@@ -9,16 +9,19 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+import struct
 from collections.abc import Callable
 from typing import Any
 
 import numpy
 
+from opgraft._codegen.kernels import Argument
 from opgraft._core.sparse import CSR, RowSparse
-from opgraft._core.types import INT64, DType
+from opgraft._core.types import INT64, DType, Shape, TensorType
 from opgraft._cpu import jit
+from opgraft._cpu.arithmetic import cast
 from opgraft._cpu.builder import Pointer, Register
-from opgraft._cpu.kernel_function import NAME, KernelFunction
+from opgraft._cpu.kernel_function import FAILED, NAME, KernelFunction
 from opgraft._cpu.machine import host
 
 _ROWS_AHEAD = 16
@@ -85,6 +88,71 @@ def _emit_addition(code: KernelFunction, dtype: DType, width: int) -> None:
     with code.loop(code.begin, code.end) as k:
         _prefetch(table, rows[code.smaller(k + _ROWS_AHEAD, code.end - 1)] * width, width)
         _across(code, width, dtype, block)
+
+
+def pattern_product(
+    data: TensorType,
+    x: TensorType,
+    *pattern: TensorType,
+    format: str,
+    shape: Shape,
+    zero_wins: bool = False,
+) -> tuple[int, bytes] | None:
+    """The `Op.entry` of a product with one of SciPy's matrices, whose parts nothing has checked."""
+    lengths = (data.shape[0], data.shape[0] if format == "coo" else shape[format == "csc"] + 1)
+    if x.shape[0] != shape[1] or tuple(part.shape[0] for part in pattern) != lengths:
+        return None
+    dtypes, width = tuple(each.dtype for each in (data, *pattern)), math.prod(x.shape[1:])
+    library = _pattern_product(format, dtypes, width, zero_wins)
+    return library[NAME], struct.pack("3q", *shape, data.shape[0])
+
+
+@functools.cache  # Regions hold only its address.
+def _pattern_product(format: str, dtypes: tuple[DType, ...], width: int, zero_wins: bool) -> Any:
+    code, dtype = KernelFunction(), dtypes[0]
+    data, x, out = (code.operand_at(position, dtype) for position in (0, 1, 4))
+    first, second = code.operand_at(2, dtypes[1]), code.operand_at(3, dtypes[2])
+    rows, columns, count = (code.size(Argument(position)) for position in range(3))
+
+    def checked(index: Register, length: Register) -> Register:
+        index = cast(index, INT64)
+        with code.when(~index.is_below(length)):
+            code.finish(FAILED)
+        return index
+
+    def stretch(line: Register) -> tuple[Register, Register]:
+        return checked(second[line], count + 1), checked(second[line + 1], count + 1)
+
+    def term(k: Register, column: Register, at: Any, lanes: int) -> Register:
+        return data[k] * (x + (column * width + at)).load(lanes)
+
+    def summed(at: Any, lanes: int) -> None:
+        total = code.variable(0, dtype, lanes)
+        with code.loop(*stretch(row)) as k:
+            total.value += term(k, checked(first[k], columns), at, lanes)
+        (out + (row * width + at)).store(total.value)
+
+    def added(at: Any, lanes: int) -> None:
+        place = out + (row * width + at)
+        place.store(place.load(lanes) + term(k, column, at, lanes))
+
+    if format == "csr":
+        with code.loop(0, rows) as row:
+            _across(code, width, dtype, summed)
+    else:
+        with code.loop(0, rows * width) as k:
+            out[k] = 0
+        with (
+            code.loop(0, columns if format == "csc" else 1) as line,
+            code.loop(*(stretch(line) if format == "csc" else (0, count))) as k,
+        ):
+            row = checked(first[k], rows)
+            column = line if format == "csc" else checked(second[k], columns)
+            _across(code, width, dtype, added)
+    if zero_wins:  # That matters only where there is a NaN.
+        with code.loop(0, rows * width) as k, code.when(out[k].differs(out[k])):
+            code.finish(FAILED)
+    return jit.link([code], "sparse", host())
 
 
 def _across(code: KernelFunction, width: int, dtype: DType, emit: Callable[..., None]) -> None:

@@ -8,12 +8,15 @@ from typing import Any
 import numpy
 
 from opgraft._arrays.handle import Handle, Symbolic
+from opgraft._arrays.promotion import is_scipy_sparse
 from opgraft._graph.script import is_same
 from opgraft._python.places import MISSING, Attribute, OwnAttribute
 from opgraft._python.session import CONTAINERS, IMMUTABLE, Session
 from opgraft._python.trust import Trust, followed_method, member_of, trust_in
 
 _AS_THEY_ARE = frozenset([*CONTAINERS, *IMMUTABLE, bool])
+# The other properties of a sparse matrix are computed from the values of its parts.
+_PLAIN_OF_MATRICES = ("col", "dtype", "format", "ndim", "row", "shape")
 
 
 def proxy(session: Session, owner: Any) -> Any:
@@ -71,6 +74,8 @@ def read_own(session: Session, owner: Any, name: str) -> Any:
         return session.call(
             getter, *(owner,) if isinstance(member, property) else (member, owner, kind)
         )
+    if isinstance(member, property) and name not in _PLAIN_OF_MATRICES and is_scipy_sparse(owner):
+        return session.call(member.fget, owner)
     if not session.is_outside(owner):
         is_shared = member is not None and not is_own and trust_in(kind) is Trust.FOLLOWED
         shared = session.read(Attribute(kind, name)) if is_shared else MISSING

@@ -17,7 +17,7 @@ from opgraft._core.state import changed
 from opgraft._core.types import leaves
 from opgraft._graft.numpy.call import DIRECT
 from opgraft._graph.script import TracedNumber, plain
-from opgraft._python import attributes, built_in, containers, operators
+from opgraft._python import attributes, built_in, containers, matrices, operators
 from opgraft._python.lifted import CONSTRUCTORS, Lifted, call_numpy, is_known, lifted, seen
 from opgraft._python.memory import is_lendable
 from opgraft._python.operands import mapped, use, with_twins
@@ -134,6 +134,8 @@ def _by_trust(session: Session, function: Call, trust: Trust) -> Call:
         trust = Trust.OPAQUE
     if trust is Trust.PURE and name in _WITH_EFFECTS:
         trust = Trust.OPAQUE
+    if session.lifts and matrices.is_about_matrices(function):
+        return functools.partial(_sparse, session, function)
     kinds = {Trust.OURS: _ours, Trust.NUMPY: _numpy, Trust.PURE: _pure, Trust.REPORTING: reporting}
     return functools.partial(kinds.get(trust, _opaque), session, function)
 
@@ -315,11 +317,25 @@ def _copy_for_numpy(x: Any) -> Any:
     return value.copy("K") if isinstance(x, Lifted) and type(value) is numpy.ndarray else value
 
 
+def _sparse(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
+    if matrices.is_question(function):
+        return function(*args, **kwargs)
+    operands = matrices.Operands(session, args, kwargs)
+    is_constant = operands.are_constant()
+    may_vary = not is_constant or operands.has_changing_numbers()
+    if may_vary and (result := operands.by_rule(function)) is not NotImplemented:
+        return result
+    return (_on_copies if is_constant else _opaque)(session, function, *args, **kwargs)
+
+
 def _opaque(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
     """It gets NumPy's own arrays. No graph can repeat it, and no gradient can follow it."""
-    name = _name_of(function)
-    session.once(f"it calls {name}, which cannot be followed")
-    args, kwargs = with_twins(session, (args, kwargs))
+    session.once(f"it calls {_name_of(function)}, which cannot be followed")
+    return _on_copies(session, function, *args, **kwargs)
+
+
+def _on_copies(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
+    name, operands = _name_of(function), matrices.Operands(session, args, kwargs)
     copies: list[tuple[Lifted, Any]] = []
 
     def lowered(x: Any) -> Any:
@@ -327,7 +343,7 @@ def _opaque(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> A
         copies.extend([(x, copy)] * isinstance(x, Lifted))
         return copy
 
-    args, kwargs = mapped(session, (args, kwargs), lowered)
+    args, kwargs = operands.lowered(lowered)
     with changed(session=None):
         result = function(*args, **kwargs)
     written = [
@@ -340,7 +356,7 @@ def _opaque(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> A
             x._array.escape(name)
     for x, copy in written:
         x[...] = copy
-    return result
+    return operands.restored(result, copies)
 
 
 def _is_discrete(x: object) -> bool:

@@ -281,7 +281,9 @@ def beside(
         results = ours(*own_args, **own_kwargs)
     if signature is None:
         return map_leaves(_relifted, results)
-    own = [(x.dtype, x.ndim) if isinstance(x, Handle) else None for x in leaves(results)]
+    own = [
+        (x._array.dtype, x._array.ndim) if isinstance(x, Handle) else None for x in leaves(results)
+    ]
     known = _kinds_of_results.get(signature)
     if known is None or known[0] != own:  # A dtype may depend on values, as that of `eig` does.
         expected = before[0] if before else _result_of(theirs, args, kwargs)[0]
@@ -322,15 +324,16 @@ def _summary(x: Any) -> Any:
     return type(specimen(x)) if is_data else x if isinstance(x, Hashable) else type(x)
 
 
+def present(x: Any) -> Any:
+    """A copy of the value that `x` has in this call. No trace is told."""
+    if isinstance(x, Lifted):
+        data = x._array.data
+        return _as_numpys(x, data.copy("K") if type(data) is numpy.ndarray else data.dense())
+    return x.example if type(x) is TracedNumber else example_of(x)
+
+
 def _result_of(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any]:
-    """NumPy's result for copies of the present values. No trace is told."""
-
-    def present(x: Any) -> Any:
-        if isinstance(x, Lifted):
-            data = x._array.data
-            return _as_numpys(x, data.copy("K") if type(data) is numpy.ndarray else data.dense())
-        return x.example if type(x) is TracedNumber else example_of(x)
-
+    """NumPy's result for the `present` values."""
     args, kwargs = map_leaves(present, (args, kwargs))
     return (quietly(function, *args, **kwargs),)
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy
 
 from opgraft._arrays.handle import Handle, Symbolic
+from opgraft._arrays.promotion import is_scipy_sparse
 from opgraft._core.size import TracedSize
 from opgraft._core.state import state
 from opgraft._core.types import INT64
@@ -49,6 +50,8 @@ def binary(session: Session, name: str, x: Any, y: Any) -> Any:
     attempts = [(x, f"__{name}__", y), (y, f"__{reflected}__", x)]
     if any(session.special(own, method) for own, method, _ in attempts):
         is_derived = type(y) is not type(x) and issubclass(type(y), type(x))
+        if type(x) is TracedNumber and is_scipy_sparse(y):  # It would multiply unseen.
+            del attempts[0]
         for own, method, other in reversed(attempts) if is_derived else attempts:
             found = getattr(type(own), method, None)
             is_inert = isinstance(own, (*IMMUTABLE, Handle))  # It does not look into `other`.

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from opgraft._arrays.handle import Handle
+from opgraft._arrays.promotion import is_scipy_sparse
 from opgraft._core.array import Array
 from opgraft._core.device import Device
 from opgraft._core.errors import Location, UnsupportedError, user_location
@@ -28,7 +29,7 @@ from opgraft._graph.script import Supply, TracedNumber, is_same
 from opgraft._python.lifted import Lifted
 from opgraft._python.memory import Memory, is_lendable
 from opgraft._python.places import MISSING, Attribute, OwnAttribute, Place
-from opgraft._python.trust import followed_method
+from opgraft._python.trust import followed_method, member_of
 
 IMMUTABLE = (
     *(type(None), int, float, complex, str, bytes, range, slice, type(...), type(NotImplemented)),
@@ -150,7 +151,14 @@ class Session:
         return self.outside(value)
 
     def special(self, thing: object, name: str) -> FunctionType | None:
-        """A method such as `__add__`, if Python would run code of the user's for it."""
+        """A method such as `__add__`, if Python would run code of the user's for it.
+
+        The methods of SciPy's sparse matrices count too.
+        """
+        if self.lifts and is_scipy_sparse(thing):
+            method = member_of(type(thing), name)
+            if type(method) is FunctionType and not followed_method(type(thing), name):
+                return method
         if (method := followed_method(type(thing), name)) is not None:
             self.read_of_class(thing, name)
         return method
@@ -176,6 +184,7 @@ class Session:
             if self.is_outside(array):
                 self._supply(array)
             elif self.capture.held(twin) is None:
+                twin.buffer.data = twin.buffer.data.copy()  # Later writes are settled in `array`.
                 self.capture.constant(twin, None)
         return Lifted._of(twin)
 

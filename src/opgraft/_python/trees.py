@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from opgraft._core.errors import ArgumentError
 
 _DEEPEST = 200
+_FORMATS = ("bsr_", "coo_", "csc_", "csr_", "dia_")
 
 
 class Branch(NamedTuple):
@@ -30,6 +31,12 @@ class Flat(NamedTuple):
     containers: list[Any]
 
 
+def is_matrix(node: object) -> bool:
+    """Whether it is one of SciPy's sparse matrices, in a format that is made of arrays."""
+    kind = type(node)
+    return kind.__name__.startswith(_FORMATS) and kind.__module__.startswith("scipy.sparse.")
+
+
 def contents_of(node: Any) -> tuple[tuple[Any, ...] | None, Sequence[Any]] | None:
     """The keys and the children of a branch, or None for a leaf."""
     kind = type(node)
@@ -37,6 +44,8 @@ def contents_of(node: Any) -> tuple[tuple[Any, ...] | None, Sequence[Any]] | Non
         return None, node
     if kind is dict or kind is OrderedDict:
         return tuple(node), list(node.values())
+    if is_matrix(node):
+        return tuple(vars(node)), list(vars(node).values())
     if kind is SimpleNamespace or (dataclasses.is_dataclass(kind) and not hasattr(kind, "_guard")):
         names = getattr(node, "__dict__", None) or [
             field.name for field in dataclasses.fields(node) if kind is not SimpleNamespace

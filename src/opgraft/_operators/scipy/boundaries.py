@@ -35,7 +35,7 @@ def _folded(positions: Tensor, length: Size, mode: str) -> Tensor:
 def sources(x: Array, axis: int, start: Size, count: Size, mode: str) -> Array:
     """Which element of an axis each of `count` places from `start` on repeats."""
     length = x.shape[axis]
-    if all(type(size) is int for size in (length, start, count)):  # Then they are a constant.
+    if type(length) is int and type(start) is int and type(count) is int:  # They are constant.
         return as_array(_folded(numpy.arange(count) + start, length, mode))
     return _folded(iota.beside(x, length=count) + start, length, mode)
 

@@ -115,10 +115,10 @@ def _resolved(
     """A metric's plainest name, and its parameters: first the arrays, then the numbers."""
     name = metric.lower() if isinstance(metric, str) else ""
     how = {key: value for key, value in how.items() if value is not None}
-    order = how.pop("p", 2) if name == "minkowski" else None
-    if type(order) is Array or name not in _FORMULAS or (order is not None and not order > 0):
+    order = how.pop("p", 2) if name == "minkowski" else 2
+    if type(order) is Array or name not in _FORMULAS or not order > 0:
         return None
-    name = _WITH_ORDER.get(order, name)
+    name = _WITH_ORDER.get(order, name) if name == "minkowski" else name
     arrays = {key: as_array(value, FLOAT64) for key, value in how.items()}
     return name, arrays, {"p": order} if name == "minkowski" else {}
 

@@ -11,7 +11,7 @@ import numpy
 
 from opgraft._arrays.promotion import Numeric
 from opgraft._core.array import Array
-from opgraft._core.types import FLOAT64, as_axes
+from opgraft._core.types import FLOAT64, as_axes, as_axis
 from opgraft._operators.numpy import fourier
 from opgraft._operators.numpy.arranging import roll
 from opgraft._operators.numpy.fourier import as_norm, as_points, points_and_axes, resized
@@ -84,7 +84,7 @@ def _define(name: str, transform: Callable[..., Array], *, has_planes: bool = Tr
 
     @function(name)
     def along_one(x: Array, n: int | None = None, axis: int = -1, **how: Any) -> Array:
-        return planned(x, [(n, *as_axes(axis, x.ndim))], **how)
+        return planned(x, [(n, as_axis(axis, x.ndim))], **how)
 
     @function(f"{name}n")
     def along_several(x: Array, s: PerAxis = None, axes: PerAxis = None, **how: Any) -> Array:
@@ -99,7 +99,7 @@ def _define(name: str, transform: Callable[..., Array], *, has_planes: bool = Tr
 
 
 def _as_sequence(given: Any) -> Sequence[int] | None:
-    return [given] if isinstance(given, numbers.Integral) else given
+    return [int(given)] if isinstance(given, numbers.Integral) else given
 
 
 _define("rfft", _from_real)

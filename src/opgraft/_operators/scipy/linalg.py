@@ -232,8 +232,8 @@ def cho_solve(c_and_lower: Nested, b: Array, check_finite: bool = True) -> Array
     flags = numpy.asarray(settled(lower) if type(lower) is Array else lower, bool)
     if not _is_system(factor, b) or flags.any() != flags.all():
         return NotImplemented
-    x = _by_cholesky(*_checked(check_finite, factor, _as_columns(b)), bool(flags.all()))
-    return _shaped_like(b, x)
+    factor, right = _checked(check_finite, factor, _as_columns(b))
+    return _shaped_like(b, _by_cholesky(factor, right, bool(flags.all())))
 
 
 @function()
@@ -248,7 +248,7 @@ def lu_solve(lu_and_piv: Nested, b: Array, trans: int = 0, check_finite: bool = 
         return NotImplemented
     lu, x = as_floats(lu, _as_columns(b))
     stack = broadcast_shapes(lu.shape[:-2], x.shape[:-2])
-    x, pivots = _stacked(*_checked(check_finite, x), stack, 2), _stacked(pivots, stack, 1)
+    x, pivots = _stacked(_checked(check_finite, x)[0], stack, 2), _stacked(pivots, stack, 1)
     if not trans:
         x = take_along_axis(x, as_column(ops.row_order(pivots)), axis=len(stack))
     lu = conj(lu) if trans == 2 else lu
@@ -353,8 +353,8 @@ def norm(
     keepdims: bool = False,
     check_finite: bool = True,
 ) -> Array:
-    a = a if a.dtype.kind in "fc" else astype(a, FLOAT64)
-    return norms.norm(*_checked(check_finite, a), ord, axis, keepdims)
+    (a,) = _checked(check_finite, a if a.dtype.kind in "fc" else astype(a, FLOAT64))
+    return norms.norm(a, ord, axis, keepdims)
 
 
 # Special matrices.

@@ -191,7 +191,7 @@ def gaussian_filter1d(
     if radius is None:
         reach = floor(sigma * truncate + 0.5)
         radius = int(settled(reach) if type(reach) is Array else reach)
-    offsets = numpy.arange(-_whole(radius), _whole(radius) + 1.0)
+    offsets: Tensor = numpy.arange(-_whole(radius), _whole(radius) + 1.0)
     offsets = as_array(offsets) if type(sigma) is Array else offsets
     return correlate1d(x, _gaussian(offsets, sigma, _whole(order)), axis, mode, cval)
 

@@ -60,14 +60,12 @@ def spline_filter(
 @functools.cache
 def _pieces(order: int) -> numpy.ndarray:
     """For each power from the highest down, its factor in the weight of each tap."""
-    t = numpy.polynomial.Polynomial([0, 1])
-    weights = [
-        sum(
-            (-1) ** k * math.comb(order + 1, k) * (t + piece - k) ** order for k in range(piece + 1)
-        )
-        for piece in range(order, -1, -1)
-    ]
-    return numpy.array([each.coef[::-1] for each in weights]).T[..., None] / math.factorial(order)
+    factors = numpy.zeros((order + 1, order + 1, 1))
+    for power, tap in numpy.ndindex(order + 1, order + 1):
+        knots = range(order - tap + 1)  # The spline is a sum of powers that start at these.
+        terms = ((-1) ** k * math.comb(order + 1, k) * (order - tap - k) ** power for k in knots)
+        factors[power, tap] = sum(terms) * math.comb(order, power) / math.factorial(order)
+    return factors
 
 
 def _modulo(x: Array, period: int) -> Array:

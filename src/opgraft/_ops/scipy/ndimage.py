@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import numpy
 from scipy import ndimage
 
@@ -11,7 +13,12 @@ from opgraft._ops.batching import along_axes
 from opgraft._ops.scipy.kernels import by_scipy
 
 _SHORT = 48  # Along a longer axis, what one end does to the other is below rounding.
-_PADDED_AS = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"}
+_PADDED_AS: dict[str, Literal["symmetric", "reflect", "edge", "wrap"]] = {
+    "reflect": "symmetric",
+    "mirror": "reflect",
+    "nearest": "edge",
+    "wrap": "wrap",
+}
 
 
 @by_scipy(lambda x, **_how: x, batch=along_axes)
