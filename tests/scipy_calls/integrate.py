@@ -1,3 +1,20 @@
+"""
+The values of `quad`, `odeint` and `solve_ivp` are SciPy's own. They have gradients in the limits,
+the times, the initial values and all that the callback uses, be it in `args` or enclosed.
+
+- A gradient is that of the exact answer, solved for at the call's tolerance or a lower one. Its
+  cost grows with the number of parameters. The times that `solve_ivp` chooses count as fixed.
+- Events and `sol.sol(t)` have gradients. Error estimates, complex values, `wvar`, the limits of a
+  weighted integral and a solution that failed have none.
+- A callback may branch on values, in up to 16 ways. A compiled call that meets a new branch, or
+  ends in another way than the first, is made by Python.
+- A callback that has an effect or calls compiled code, such as an interpolator, leaves the function
+  to Python. It then has only a first derivative, which is slow, and none in events or `sol.sol`.
+- A jump whose place depends on what is differentiated, as in `if t < switch`, raises where it
+  changes the slope by more than about 3%. So does the second derivative of such a kink.
+- From a compiled call, counts such as `nfev` are NumPy's integers.
+"""
+
 import math
 
 import numpy as np

@@ -1,3 +1,9 @@
+"""
+The root is SciPy's own, and its gradient comes from the implicit function theorem. That raises if
+the result is not a root. Callbacks are treated [as in `integrate`](#scipyintegrate), but any of
+them has derivatives of every order. `jac=True` and `fprime=True` have no gradient.
+"""
+
 import math
 
 import numpy as np

@@ -1,3 +1,9 @@
+"""
+`logsumexp` takes `b`, `axis`, `keepdims` and `return_sign`, and has no gradient for complex
+numbers. The error functions, the normal and logistic functions and the entropies are fused with
+the code around them. `gammainc`, `betainc` and `stdtr` have two derivatives in their shapes.
+"""
+
 import numpy as np
 from scipy import special
 

@@ -1,3 +1,20 @@
+"""
+Each may be frozen, inside the function or outside, and has gradients in the point and in every
+continuous parameter. Other distributions and methods, such as `rvs` and `mean`, are left to Python.
+
+| Distributions | Methods |
+|---|---|
+| Continuous | `pdf`, `logpdf`, `cdf`, `logcdf`, `sf`, `logsf`, `ppf`, `isf` |
+| `truncnorm` | The same without `ppf` and `isf` |
+| `vonmises` | `pdf` and `logpdf`; `cdf` and `sf` while `kappa` is below 50 |
+| Discrete | `pmf`, `logpmf`, `cdf`, `logcdf`, `sf`, `logsf` |
+| `multivariate_normal`, `dirichlet` | `pdf` and `logpdf`, unless the covariance is singular |
+
+A `cdf` or `ppf` that rests on `gammainc`, `betainc` or `stdtr` has two derivatives in its shapes,
+from differences that cost about ten times the value. Most densities are the exponentials of their
+logarithms, so with counts or shapes of a million they keep about nine digits.
+"""
+
 import numpy as np
 from scipy import stats
 
