@@ -94,7 +94,9 @@ def vertical_columns(wind, state, tendency):
         tendency[:, :, k] = below - state[:, :, k]
 
 
-@program(lambda r, n: (r.normal(size=(n(64) + 4, n(64) + 4, n(60))), np.zeros((n(64), n(64), n(60)))))
+@program(
+    lambda r, n: (r.normal(size=(n(64) + 4, n(64) + 4, n(60))), np.zeros((n(64), n(64), n(60))))
+)
 def limited_diffusion(field, out):
     curve = 4 * field[1:-1, 1:-1] - field[2:, 1:-1] - field[:-2, 1:-1]
     curve -= field[1:-1, 2:] + field[1:-1, :-2]

@@ -84,7 +84,13 @@ def option_paths(noise, market):
     return payoffs.mean()
 
 
-@program(lambda r, n: (r.normal(size=(n(20), 4, 4, 2)), r.normal(size=(n(20), 4, 4)), r.integers(0, 10, (n(20), 4))))
+@program(
+    lambda r, n: (
+        r.normal(size=(n(20), 4, 4, 2)),
+        r.normal(size=(n(20), 4, 4)),
+        r.integers(0, 10, (n(20), 4)),
+    )
+)
 def scattering(green, coupling, neighbours):
     field = green[..., 0] + 1j * green[..., 1]
     total = np.zeros(field.shape, np.complex128)

@@ -283,7 +283,9 @@ def beside(
         results = ours(*own_args, **own_kwargs)
     if signature is None:
         return map_leaves(_relifted, results)
-    own = [x._array.dtype if isinstance(x, Handle) else None for x in leaves(results)]
+    own = [
+        (x._array.dtype, x._array.ndim) if isinstance(x, Handle) else None for x in leaves(results)
+    ]
     known = _kinds_of_results.get(signature)
     if known is None or known[0] != own:  # A dtype may depend on values, as that of `eig` does.
         expected = before[0] if before else _result_of(theirs, args, kwargs)[0]
@@ -324,15 +326,16 @@ def _summary(x: Any) -> Any:
     return type(specimen(x)) if is_data else x if isinstance(x, Hashable) else type(x)
 
 
+def present(x: Any) -> Any:
+    """A copy of the value that `x` has in this call. No trace is told."""
+    if isinstance(x, Lifted):
+        data: Any = _made_up(x._array.data) if type(x._array.data) is Value else x._array.data
+        return _as_numpys(x, data.copy("K") if type(data) is numpy.ndarray else data.dense())
+    return x.example if type(x) is TracedNumber else _some(example_of(x))
+
+
 def _result_of(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any]:
-    """NumPy's result for copies of the present values. No trace is told."""
-
-    def present(x: Any) -> Any:
-        if isinstance(x, Lifted):
-            data: Any = _made_up(x._array.data) if type(x._array.data) is Value else x._array.data
-            return _as_numpys(x, data.copy("K") if type(data) is numpy.ndarray else data.dense())
-        return x.example if type(x) is TracedNumber else _some(example_of(x))
-
+    """NumPy's result for the `present` values."""
     args, kwargs = map_leaves(present, (args, kwargs))
     return (quietly(function, *args, **kwargs),)
 
@@ -453,6 +456,9 @@ def _binary(name: str, ufunc: numpy.ufunc, is_reflected: bool = False) -> Callab
         if not (self._is_weak and type(specimen(other)) in (bool, int, float, complex)):
             return call_numpy(ufunc, operands, {})
         python = divmod if name == "divmod" else getattr(operator, f"__{name}__")
+        if name in COMPARISONS and state.tracer is not None:  # It needs to show only the outcome.
+            _result_of(python, operands, {})
+            return bool(seen(call_numpy(ufunc, operands, {}), "a comparison"))
         if name in COMPARISONS:
             return python(*(seen(x, "a comparison") for x in operands))
         return by_pythons_rules(python, ufunc, operands, name not in ("add", "sub", "mul"))

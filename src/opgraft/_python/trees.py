@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from opgraft._core.errors import ArgumentError
 
 _DEEPEST = 200
+_FORMATS = ("bsr_", "coo_", "csc_", "csr_", "dia_")
 
 
 class Branch(NamedTuple):
@@ -30,19 +31,31 @@ class Flat(NamedTuple):
     containers: list[Any]
 
 
+def is_matrix(node: object) -> bool:
+    """Whether it is one of SciPy's sparse matrices, in a format that is made of arrays."""
+    kind = type(node)
+    return kind.__name__.startswith(_FORMATS) and kind.__module__.startswith("scipy.sparse.")
+
+
 def contents_of(node: Any) -> tuple[tuple[Any, ...] | None, Sequence[Any]] | None:
     """The keys and the children of a branch, or None for a leaf."""
     kind = type(node)
     if kind is tuple or kind is list or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         return None, node
-    if kind is dict or kind is OrderedDict:
+    if kind is dict or kind is OrderedDict or _is_result_of_scipy(kind):
         return tuple(node), list(node.values())
+    if is_matrix(node):
+        return tuple(vars(node)), list(vars(node).values())
     if kind is SimpleNamespace or (dataclasses.is_dataclass(kind) and not hasattr(kind, "_guard")):
         names = getattr(node, "__dict__", None) or [
             field.name for field in dataclasses.fields(node) if kind is not SimpleNamespace
         ]
         return tuple(names), [getattr(node, name) for name in names]
     return None
+
+
+def _is_result_of_scipy(kind: type) -> bool:
+    return issubclass(kind, dict) and kind.__module__.startswith("scipy.")
 
 
 def flatten(tree: object, known: Sequence[Any] = (), is_leaf: IsLeaf = None) -> Flat:

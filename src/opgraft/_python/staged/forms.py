@@ -154,7 +154,3 @@ def converted(b: Builder, value: Any, dtype: DType) -> Expr:
 
 def number_of(form: NumberForm, expr: Expr) -> Number:
     return Number(expr, form.cls, form.may_be_pythons)
-
-
-def _serial(value: Any) -> int:
-    return value.serial
