@@ -201,7 +201,7 @@ def test_every_op_with_a_spoiled_element(op, operands, attrs, spoiler):
         except mx.MXNetError:  # A factorization may refuse it, which is no silent answer.
             continue
         masks = [np.array(x.asnumpy() == y.asnumpy(), "bool") for x, y in pairs]
-        if op.name in ("cholesky", "qr"):  # Their rules take a matrix as a whole.
+        if op.name in ("cholesky", "cholesky_pull", "qr"):  # Their rules take a matrix as a whole.
             masks = [mask.all((-2, -1), keepdims=True) for mask in masks]
         for got, wanted in zip(gradients(spoiled, masks), gradients(sound, masks), strict=True):
             assert_close(got, wanted, 1e-9)

@@ -7,6 +7,7 @@ and BSR. One in LIL or DOK must be a constant that the function makes, or `jit` 
   patterns that it starts from.
 - A matrix that is computed in a graph, or that has a gradient, keeps storing values that are zero.
 - `spsolve` keeps its factorization for the gradient, and for later calls with the same matrix.
+- A result that is a `numpy.matrix` has no gradient.
 - The gradient is in the stored values, so pass those to `grad` and build the matrix inside.
 """
 
@@ -82,5 +83,8 @@ CALLS = {
     "sparse.multiply": (lambda values, v: built(values).multiply(v) @ v, (VALUES, V)),
     "sparse.tocsc": (lambda values: built(values, sparse.coo_array).tocsc().data, (VALUES,)),
     "sparse.sum": (lambda values: (built(values).sum(), built(values).sum(axis=0)), (VALUES,)),
+    "sparse.issparse": (lambda v: v * sparse.issparse(OLD) * OLD.nnz + sparse.issparse(v), (V,)),
+    "sparse.toarray": dense(lambda a: a),
+    "sparse.T": (lambda values, x: built(values).T @ x, (VALUES, X)),
     "sparse.diagonal": (lambda values: built(values).diagonal(), (VALUES,)),
 }

@@ -34,6 +34,8 @@ def is_about_matrices(function: object) -> bool:
     module, name = str(getattr(function, "__module__", "")), getattr(function, "__name__", "")
     if module.startswith(("scipy.sparse.linalg", "scipy.sparse.csgraph")):
         return name == "spsolve"
+    if name == "issparse":  # It is defined outside the package.
+        return module.startswith("scipy.")
     return module.startswith("scipy.sparse.") and name not in _WITH_EFFECTS
 
 

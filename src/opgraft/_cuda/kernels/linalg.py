@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import cupy
@@ -72,11 +73,12 @@ def _(x: Tensor, *, axis: int, norm: fourier.Norm, length: int) -> Tensor:
 @letting_zero_win
 def _sliding_dot(x: Tensor, window: Tensor) -> Tensor:
     """CuPy's goes through a transform, which loses small terms and spreads a NaN everywhere."""
-    count, (step,) = len(x) - len(window) + 1, x.strides
-    stretches = cupy.lib.stride_tricks.as_strided(x, (count, len(window)), (step, step))
-    rows = max(_PRODUCTS_AT_A_TIME // len(window), 1)
-    chunks = (stretches[start : start + rows] for start in range(0, count, rows))
-    return cupy.concatenate([(chunk * window).sum(1, x.dtype) for chunk in chunks])
+    counts = [length - taps + 1 for length, taps in zip(x.shape, window.shape, strict=True)]
+    parts = cupy.lib.stride_tricks.as_strided(x, (*counts, *window.shape), x.strides * 2)
+    rows = max(_PRODUCTS_AT_A_TIME // (window.size * math.prod(counts[1:])), 1)
+    chunks = (parts[start : start + rows] for start in range(0, counts[0], rows))
+    taps = tuple(range(x.ndim, 2 * x.ndim))
+    return cupy.concatenate([(chunk * window).sum(taps, x.dtype) for chunk in chunks])
 
 
 @gpu_kernel_of(fourier.convolve)

@@ -14,7 +14,6 @@ import numpy
 from opgraft._core.errors import KindError
 from opgraft._graft.numpy.call import Fallback
 from opgraft._graft.numpy.families.registry import MEMBERS
-from opgraft._graft.numpy.scipy_functions import package_of, scipy_operator
 from opgraft._operators.conventions import CONSTANTS, FORMER_FUNCTIONS
 from opgraft._operators.table import NAMESPACES, SOURCES, Arguments, Nested, Operator, Source
 
@@ -88,8 +87,11 @@ def is_indexer(namespace: str, name: str) -> bool:
 
 def operator_for(function: Callable[..., object]) -> Operator:
     """The operator for a function, ufunc or ufunc method: native if there is one."""
-    if (package := package_of(function)) is not None:
-        return scipy_operator(function, package, operator_for)
+    if str(getattr(function, "__module__", "")).startswith("scipy."):
+        from opgraft._graft.numpy import scipy_functions  # Most programs never need it.
+
+        if (package := scipy_functions.package_of(function)) is not None:
+            return scipy_functions.scipy_operator(function, package, operator_for)
     return _native(_qualified(function)) or _fallback(function, _qualified(function))
 
 

@@ -8,10 +8,8 @@ from collections.abc import Sequence
 import numpy
 
 from opgraft._core.dim import Size, smaller
-from opgraft._core.namespace import namespace_of
-from opgraft._core.op import primitive
+from opgraft._core.op import Call, Gradient, primitive
 from opgraft._core.process.forks import uses_blas
-from opgraft._core.pullback import gradient_through
 from opgraft._core.types import Tensor, TensorType
 from opgraft._ops.create import full_like, iota
 from opgraft._ops.elementwise import absolute, astype, cos, where
@@ -21,6 +19,7 @@ from opgraft._ops.linalg.matrices import (
     as_column,
     as_row,
     column_sums,
+    conj,
     defined_unless,
     diagonal,
     epsilon,
@@ -33,6 +32,7 @@ from opgraft._ops.linalg.matrices import (
     product,
     split_columns,
     textbook,
+    unless_unused,
 )
 from opgraft._ops.linalg.products import matmul
 from opgraft._ops.linalg.solvers import square_type, triangular_inverse
@@ -55,11 +55,13 @@ def _pulled_at_once(factor: Tensor, g: Tensor) -> Tensor:
     return product(adjoint(inverse), mirror_lower(matmul(adjoint(factor), g)) * 0.5, inverse)
 
 
-@primitive(infer=lambda factor, _g, *, block: factor)
+@primitive(infer=lambda factor, _g, *, block: factor, takes_device_data=True)
 @uses_blas
 def cholesky_pull(factor: Tensor, g: Tensor, *, block: int) -> Tensor:
     """The same for a ninth of the work, by going back through `block` columns at a time."""
-    whole = namespace_of(factor).empty(factor.shape, factor.dtype)
+    if type(factor) is not numpy.ndarray:  # A GPU does better with a few large products.
+        return _pulled_at_once(lower_triangle(factor), g)
+    whole = numpy.empty(factor.shape, factor.dtype)
     for start in reversed(range(0, factor.shape[-1], block)):
         own, rest = slice(start, start + block), slice(start + block, None)
         corner, below = lower_triangle(factor[..., own, own]), factor[..., rest, own]
@@ -71,9 +73,19 @@ def cholesky_pull(factor: Tensor, g: Tensor, *, block: int) -> Tensor:
     return whole
 
 
-cholesky_pull.gradient = gradient_through(
-    lambda factor, g: [_pulled_at_once(lower_triangle(factor), g)], "cholesky_pull"
-)
+def _second_gradient(grads: Sequence[Tensor], call: Call) -> list[Tensor]:
+    """That of `_pulled_at_once`, which is linear in `g`."""
+    (factor, g), (whole,), (h,) = call.inputs, call.outputs, map(conj, grads)
+    factor, h = lower_triangle(factor), (h + adjoint(h)) * 0.5
+    inverse = triangular_inverse(factor)
+    of_core = fold_lower(product(inverse, h, adjoint(inverse))) * 0.5
+    of_factor = matmul(g, adjoint(of_core)) - 2 * product(whole, h, adjoint(inverse))
+    return [
+        unless_unused(conj(x), grads) for x in (lower_triangle(of_factor), matmul(factor, of_core))
+    ]
+
+
+cholesky_pull.gradient = Gradient(_second_gradient)
 cholesky_pull.sample(matrices(2, 5, 5), real(2, 5, 5), block=2)
 cholesky_pull.sample(matrices(3, 3, entries=complexes), complexes(3, 3), block=2)
 
