@@ -57,6 +57,10 @@ CALLS = {
     "ndimage.prewitt": (lambda x: ndimage.prewitt(x, output=float), (IMAGE,)),
     "ndimage.laplace": (lambda x: ndimage.laplace(x, mode="wrap"), (IMAGE,)),
     "ndimage.spline_filter": (lambda x: ndimage.spline_filter(x, mode="reflect"), (IMAGE,)),
+    "ndimage.spline_filter complex": (
+        lambda x: ndimage.spline_filter(x * 1j, 2, complex),
+        (IMAGE,),
+    ),
     "ndimage.spline_filter1d": (lambda x: ndimage.spline_filter1d(x, 5), (LINE,)),
     **sampled(0, "wrap"),
     **sampled(1, "constant"),

@@ -33,7 +33,8 @@ def sections(rows):
 def designed(x):
     b, a = signal.butter(2, np.array([0.2, 0.5]), "band")
     taps = signal.firwin(5, 0.3) * signal.get_window("hann", 5)
-    return signal.lfilter(b, a, x), signal.convolve(x, taps, "same")
+    response = signal.sosfilt(signal.butter(2, 0.3, output="sos"), np.ones(len(x)))
+    return signal.lfilter(b, a, x), signal.convolve(x, taps, "same") * response
 
 
 CALLS = {

@@ -56,6 +56,7 @@ class _Function:
         operator_for: Callable[[Function], Operator],
     ) -> None:
         is_listed = operator is not None and name not in _VALUE_SIZED
+        function = function if operator is None else _on_copies(function)
         self._plain, self._writing = (
             Fallback(each, name, None, operator_for, is_listed)
             for each in (function, _with_own_output(function))
@@ -117,6 +118,20 @@ class _Function:
 
 def _as_it_is(value: object, _floats: DType) -> object:
     return value
+
+
+def _on_copies(function: Function) -> Function:
+    """For one that writes only to `output`, but may refuse any array that is read-only."""
+
+    @functools.wraps(function)
+    def lenient(*args: object, **kwargs: object) -> object:
+        def writable(x: object) -> object:
+            return x.copy("K") if type(x) is numpy.ndarray and not x.flags.writeable else x
+
+        args, kwargs = map_leaves(writable, (args, kwargs))
+        return function(*args, **kwargs)
+
+    return lenient
 
 
 def _with_own_output(function: Function) -> Function:

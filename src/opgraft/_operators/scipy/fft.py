@@ -65,6 +65,8 @@ def _real(
     orthogonalize: bool | None = None,
     **how: Any,
 ) -> Array:
+    if orthogonalize is not None and x.dtype.kind == "c":  # SciPy 1.17 then ignores it.
+        return NotImplemented
     how["orthogonalize"] = norm == "ortho" if orthogonalize is None else bool(orthogonalize)
     type, norm = (ops.TRANSPOSED[type], OPPOSITE[norm]) if inverse else (type, norm)
     return ops.real_transform(_fitted(x, plan), type=type, norm=norm, **how)

@@ -46,7 +46,7 @@ def spline_coefficients(x: Tensor, *, axis: int, order: int, mode: str, transpos
     if not transposed:
         return ndimage.spline_filter1d(x, order, axis, x.dtype, mode)
     if length <= _SHORT:  # SciPy's filter is then not quite symmetric.
-        matrix = ndimage.spline_filter1d(numpy.eye(length), order, 0, x.dtype, mode)
+        matrix = ndimage.spline_filter1d(numpy.eye(length, dtype=x.dtype), order, 0, x.dtype, mode)
         return numpy.moveaxis(numpy.tensordot(x, matrix, (axis, 0)), -1, axis)
     counts = numpy.ones(length, x.dtype)  # A mirror repeats all elements but those at the ends.
     counts[[0, -1]] = 0.5 if mode == "mirror" else 1
