@@ -114,6 +114,11 @@ def setitem(x: Array, key: object, value: object) -> None:
         chosen = reshape(first, shape=(*x.shape[: first.ndim], *[1] * len(rest)))
         write(x, where(chosen, part, x))
         return
+    if is_mask and first.ndim > 1 and x.is_contiguous and state.tracer is not None:
+        # Flat positions are those that reading through the same mask has, so the two can fuse.
+        shape = x.shape
+        rows = view(x, reshape, shape=(math.prod(shape[: first.ndim]), *shape[first.ndim :]))
+        x, items = rows, [mask_positions(first, shape=shape[: first.ndim]), *rest]
     selection = _selection(items, x)
     if part.buffer is x.buffer and not selection.arrays and _lies_at(part, x, selection.key):
         return  # As at the end of `x[1:] += y`.

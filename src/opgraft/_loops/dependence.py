@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Container, Iterator
 
-from opgraft._loops.expressions import Expr, Index, Load, Memory, gap, terms_of
+from opgraft._loops.expressions import Expr, Index, Load, Memory, gap, static, terms_of
 from opgraft._loops.statements import Call, Loop, Reserve, Statement, Sweep, read_by, walk
 
 
@@ -25,6 +25,15 @@ def _tells(
     """Whether an integer is another for each value of `axis`, whatever the other `axes` are."""
     terms = terms_of(expr)[0]
     return axis in terms and not any(_varies(x, axes, changing) for x in terms if x is not axis)
+
+
+def is_always_inside(load: Load, axes: Collection[Index] | None = None) -> bool:
+    """Whether it needs no check: at all, or for what the `axes` have a part in."""
+    return all(
+        index.low >= 0 and static(index < length) is True
+        for index, length in zip(load.parts, load.memory.shape, strict=True)
+        if axes is None or _varies(index, axes)
+    )
 
 
 def are_apart(one: Load, other: Load, axes: Collection[Index] = ()) -> bool:
@@ -84,7 +93,7 @@ def has_independent_turns(loop: Loop) -> bool:
     sweeps = [x for x in inside if isinstance(x, Sweep)]
     targets = [store.target for sweep in sweeps for store in sweep.stores]
     controls = (x for statement in inside for expr in _controls(statement) for x in expr.loads)
-    accesses = {*targets, *controls, *(load for sweep in sweeps for load in sweep.loads)}
+    accesses = {*controls, *(x for sweep in sweeps for x in sweep.accesses)}
 
     def separates(x: Expr, y: Expr) -> bool:
         """Whether turns differ along an axis, where one writes at `x` and another is at `y`."""

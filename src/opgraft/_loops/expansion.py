@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from opgraft._core.op import Op
-from opgraft._core.types import map_leaves
+from opgraft._core.types import INT64, map_leaves
 from opgraft._graph.ir import Node
+from opgraft._loops import masks, matrices
 from opgraft._loops.builder import Builder
 from opgraft._loops.expressions import (
     Expr,
-    Load,
     Memory,
     constant,
     product,
@@ -21,18 +21,17 @@ from opgraft._loops.expressions import (
     static,
     whole,
 )
-from opgraft._loops.lowering import RULES, SMALL_PRODUCT, Lowering, Rule, product_of, reduced
+from opgraft._loops.lowering import SMALL_PRODUCT, Lowering, Rule, product_of, reduced
 from opgraft._loops.statements import Allocate, Block, Call, If, Routine, Store
 from opgraft._loops.views import Position, View
 from opgraft._ops import elementwise as ops
-from opgraft._ops import reduce
+from opgraft._ops import order, reduce
 from opgraft._ops.chain import times
+from opgraft._ops.gather import mask_positions
 from opgraft._ops.linalg import factorizations, solvers
 from opgraft._ops.linalg.products import matmul
-from opgraft._ops.shape import concatenate
 
-_SMALL_MATRIX = 16  # Rows. LAPACK does a larger one sooner, even with the cost of calling it.
-_SMALL_MINORS = 5
+_SHORT_SORT = 48  # Elements.
 
 
 def expanded(routine: Routine) -> Routine:
@@ -50,10 +49,10 @@ def _expanded(block: Block) -> Block:
 
 
 def _expand(b: Builder, call: Call) -> None:
-    lowering = Lowering(trial := Builder(), _RULES)
+    lowering = Lowering(trial := Builder(), LATE_RULES)
     if call.op is matmul and not call.lengths and _expand_if_small(b, call):
         return
-    if not call.op.opaque and (call.op in _RULES or call.op.decompose or call.op.elementwise):
+    if not call.op.opaque and (call.op in LATE_RULES or call.op.decompose or call.op.elementwise):
         inputs = [lowering.value(View(memory)) for memory in call.inputs]
         attrs = map_leaves(lambda x: lowering.dim(x) if isinstance(x, Expr) else x, call.attrs)
         views = list(map(lowering.view, Node(call.op, inputs, attrs).outputs))
@@ -127,110 +126,35 @@ def _running(step: Any, b: Builder, *arrays: View, axis: int) -> View:
     return result
 
 
-# Small matrices.
+def _argsort(b: Builder, x: View, *, axis: int) -> Any:
+    """An element's place is the number of those that come before it. NaN comes last."""
+    if x.ndim != 1 or x.size.high > _SHORT_SORT or x.dtype.kind == "c":
+        return NotImplemented
+
+    def is_less(one: Expr, other: Expr) -> Expr:
+        return (one < other) | (ops.not_equal(other, other) & ops.equal(one, one))
+
+    def counted(i: Position) -> Store:
+        own, other = x.at(i[0]), x.at(i[1])
+        is_before = ops.where(i[1] < i[0], ~is_less(own, other), is_less(other, own))
+        return Store(places.at(i[0]), whole(is_before), ops.add)
+
+    places, result = b.filled(x.shape, whole(0)), b.array(x.shape, INT64, (0, _SHORT_SORT))
+    b.sweep([*x.shape, *x.shape], counted)
+    b.sweep(x.shape, lambda i: Store(result.at(places.at(*i)), i[0]))
+    return result
 
 
-def _is_small(*matrices: View, most: int = _SMALL_MATRIX) -> bool:
-    first = matrices[0]
-    is_plain = all(x.ndim == 2 and x.dtype.kind == "f" for x in matrices)
+def _in_order(b: Builder, x: View, *, axis: int) -> Any:
+    positions = _argsort(b, x, axis=axis)
     return (
-        is_plain
-        and first.shape[0] is first.shape[1]
-        and matrices[-1].size.high <= most**2 >= first.size.high
+        positions
+        if positions is NotImplemented
+        else b.computed(x.shape, lambda i: x.at(positions.at(*i)))
     )
 
 
-def _row(x: View, row: Expr) -> View:
-    return x.moved(x.shape[1:], lambda i: [row, *i], x.order)
-
-
-def _eliminate(b: Builder, work: View) -> Load:
-    """Make the leading square triangular, with LAPACK's choice of pivots. Gives the sign."""
-    count, sign = work.shape[0], b.variable(constant(1, work.dtype))
-    with b.loop(ops.maximum(count - 1, 0)) as k:
-        best = b.variable(k, (0, count.high))
-        with b.loop(count - k - 1) as below:
-            sizes = (ops.absolute(work.at(row, k)) for row in (k + 1 + below, best))
-            b.assign(best, ops.where(ops.greater(*sizes), k + 1 + below, best))
-        pivots, displaced = b.copy(_row(work, best)), b.copy(_row(work, k))
-        b.transfer(_row(work, best), displaced)
-        b.transfer(_row(work, k), pivots)
-        b.assign(sign, ops.where(ops.equal(best, k), sign, -sign))
-        with b.when(ops.not_equal(pivot := b.let(pivots.at(k)), 0)), b.loop(count - k - 1) as below:
-            row = _row(work, k + 1 + below)
-            factor = b.let(row.at(k) / pivot)
-            b.sweep(row.shape, lambda i: Store(row.at(*i), row.at(*i) - factor * pivots.at(*i)))
-    return sign
-
-
-def _solve(b: Builder, a: View, right: View) -> Any:
-    if not _is_small(a, right):
-        return NotImplemented
-    count = a.shape[0]
-    _eliminate(b, work := RULES[concatenate](b, a, right, axis=1))
-    result = b.copy(work.narrowed(1, count, right.shape[1]))
-    with b.loop(count) as turn:
-        row = _row(result, k := count - 1 - turn)
-        b.check(ops.not_equal(pivot := b.let(work.at(k, k)), 0))
-        solved = b.computed(row.shape, lambda i: row.at(*i) / pivot)
-        b.transfer(row, solved)
-        with b.loop(k) as above:
-            b.sweep(
-                row.shape,
-                lambda i: Store(
-                    result.at(above, *i), -(work.at(above, k) * solved.at(*i)), ops.add
-                ),
-            )
-    return result
-
-
-def _inv(b: Builder, a: View) -> Any:
-    if not _is_small(a):
-        return NotImplemented
-    return _solve(b, a, b.computed(a.shape, lambda i: ops.astype(ops.equal(*i), a.dtype)))
-
-
-def _det(b: Builder, a: View) -> Any:
-    if not _is_small(a):
-        return NotImplemented
-    total = _eliminate(b, work := b.copy(a))
-    with b.loop(a.shape[0]) as k:
-        b.assign(total, total * work.at(k, k))
-    return b.filled((), total)
-
-
-def _cofactors(b: Builder, a: View) -> Any:
-    if not _is_small(a, most=_SMALL_MINORS) or not a.size.low:
-        return NotImplemented
-    result, lengths = b.array(a.shape, a.dtype), [a.shape[0] - 1] * 2
-
-    def one(place: Position) -> None:
-        minor = a.moved(
-            lengths, lambda i: [x + whole(x >= at) for x, at in zip(i, place, strict=True)], a.order
-        )
-        value = _det(b, minor).at()
-        is_even = ops.equal((place[0] + place[1]) & 1, 0)
-        b.assign(result.at(*place), ops.where(is_even, value, -value))
-
-    b.in_order(a.shape, one)
-    return result
-
-
-def _cholesky(b: Builder, a: View) -> Any:
-    if not _is_small(a):
-        return NotImplemented
-    lower = b.filled(a.shape, constant(0, a.dtype))
-    with b.loop(a.shape[0]) as row, b.loop(row + 1) as column:
-        rest = b.variable(a.at(row, column))
-        with b.loop(column) as k:
-            b.assign(rest, rest - lower.at(row, k) * lower.at(column, k))
-        b.check((is_below := column < row) | (rest > 0))
-        value = ops.where(is_below, rest / lower.at(column, column), ops.sqrt(rest))
-        b.assign(lower.at(row, column), value)
-    return lower
-
-
-_RULES: dict[Op, Rule] = {
+LATE_RULES: dict[Op, Rule] = {
     reduce.max_: functools.partial(_extreme, ops.maximum, True),
     reduce.min_: functools.partial(_extreme, ops.minimum, True),
     reduce.peak: functools.partial(_extreme, ops.maximum, False),
@@ -238,9 +162,12 @@ _RULES: dict[Op, Rule] = {
     reduce.cumsum: functools.partial(_running, ops.add),
     reduce.cumprod: functools.partial(_running, ops.multiply),
     reduce.recurrence: functools.partial(_running, lambda x, factor, term: times(factor, x) + term),
-    solvers.solve: _solve,
-    solvers.inv: _inv,
-    solvers.det: _det,
-    solvers.cofactors: _cofactors,
-    factorizations.cholesky: _cholesky,
+    mask_positions: masks.listed,
+    order.argsort: _argsort,
+    order.in_order: _in_order,
+    solvers.solve: matrices.solve,
+    solvers.inv: matrices.inv,
+    solvers.det: matrices.det,
+    solvers.cofactors: matrices.cofactors,
+    factorizations.cholesky: matrices.cholesky,
 }

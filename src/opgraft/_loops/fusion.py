@@ -4,64 +4,28 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container
-from typing import NamedTuple
 
+from opgraft._loops.definitions import Definition, Definitions
 from opgraft._loops.dependence import is_sound
 from opgraft._loops.expressions import (
-    Apply,
     Constant,
     Expr,
-    Index,
     Load,
     Memory,
     static,
     substituted,
     within,
 )
-from opgraft._loops.statements import Block, Memories, Statement, Store, Sweep, read_by
+from opgraft._loops.statements import Block, Statement, Store, Sweep, read_by
 from opgraft._ops import elementwise as ops
 
-_CHEAP = """add subtract multiply negative square cast where absolute maximum minimum equal
-    not_equal less less_equal greater greater_equal bitwise_and bitwise_or bitwise_xor invert
-    left_shift right_shift real imag conjugate stop_gradient isnan isinf isfinite floor ceil rint"""
-_COSTS = {
-    **dict.fromkeys(_CHEAP.split(), 1),
-    "times": 2,
-    "sign": 2,
-    "divide": 4,
-    "sqrt": 4,
-    "over": 5,
-}
-_COST_OF_THE_REST = 20
 _MOST_NODES = 150  # In one expression.
 _WORTH_REPEATING = 4  # Steps for each element, rather than storing it and loading it again.
 
 
-def cost_of(exprs: list[Expr]) -> int:
-    """About how many instructions they take, apart from loading."""
-    applied = (x for x in within(exprs, Load) if type(x) is Apply)
-    return sum(_COSTS.get(x.op.name, _COST_OF_THE_REST) for x in applied)
-
-
-class _Definition(NamedTuple):
-    """What all of a memory holds, for as long as `sources` stay as they are."""
-
-    position: tuple[Expr, ...]
-    value: Expr
-    sources: Memories
-    cost: int
-
-    def at(self, position: tuple[Expr, ...]) -> Expr:
-        pairs = zip(self.position, position, strict=True)
-        return substituted(self.value, {x: y for x, y in pairs if type(x) is Index})
-
-
-Definitions = dict[Memory, _Definition]
-
-
 def fused(block: Block, results: Container[Memory], outer: Definitions | None = None) -> Block:
     """It leaves the stores that nothing reads any more for `pruned` to remove."""
-    known: Definitions = dict(outer or {})
+    known = Definitions(outer or {})
     own = {memory for statement in block for memory in statement.declared}
     readers = Counter(memory for statement in block for memory in statement.reads)
     new: Block = []
@@ -71,12 +35,8 @@ def fused(block: Block, results: Container[Memory], outer: Definitions | None = 
                 is_only = memory in own and readers[memory] == 1 and memory not in results
                 statement = _inlined(statement, memory, known[memory], is_only)
             statement = _tidied(statement, known)
-        _forget(known, {*statement.writes, *statement.declared})
-        if statement.blocks:
-            statement = _entered(statement, known)
-        elif isinstance(statement, Sweep) and not statement.checks:
-            _learn(known, statement)
-        new.append(statement)
+        known.step_over(statement)
+        new.append(_entered(statement, known) if statement.blocks else statement)
     return new
 
 
@@ -87,30 +47,10 @@ def _entered(statement: Statement, known: Definitions) -> Statement:
         for memory, each in known.items()
         if not each.cost and (memory.shape or not any(x.shape for x in each.sources))
     }
-    return statement.with_blocks(lambda block: fused(block, (), free))
+    return statement.with_blocks(lambda block: fused(block, (), Definitions(free)))
 
 
-def _forget(known: Definitions, written: set[Memory]) -> None:
-    for memory, definition in list(known.items()):
-        if memory in written or not written.isdisjoint(definition.sources):
-            del known[memory]
-
-
-def _learn(known: Definitions, sweep: Sweep) -> None:
-    for store in sweep.stores:
-        sources = read_by([store.value])
-        if (
-            store.combine is None
-            and sweep.covers(store)
-            and sweep.writes.keys().isdisjoint(sources)
-        ):
-            definition = _Definition(
-                store.target.parts, store.value, sources, cost_of([store.value])
-            )
-            known[store.target.memory] = definition
-
-
-def _inlined(sweep: Sweep, memory: Memory, definition: _Definition, is_only: bool) -> Sweep:
+def _inlined(sweep: Sweep, memory: Memory, definition: Definition, is_only: bool) -> Sweep:
     """`is_only` says that no other statement reads the memory."""
     uses = [load for load in sweep.loads if load.memory is memory]
     is_once = len(uses) == 1 and all(axis in uses[0].indices for axis in sweep.axes)
@@ -137,7 +77,7 @@ def _inlined(sweep: Sweep, memory: Memory, definition: _Definition, is_only: boo
     return new if is_fine and len(within(new.operands)) <= _MOST_NODES else sweep
 
 
-def _shrinks(memory: Memory, definition: _Definition) -> bool:
+def _shrinks(memory: Memory, definition: Definition) -> bool:
     """Whether the sources are smaller, so that reading those saves traffic."""
     return sum(x.size.high for x in definition.sources) <= memory.size.high
 

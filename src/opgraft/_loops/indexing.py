@@ -7,19 +7,35 @@ step, or an array of integers or booleans.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from opgraft._core.errors import ArgumentError, OutOfRangeError
 from opgraft._core.op import Op
-from opgraft._core.types import BOOL, INT64
-from opgraft._loops.builder import LARGEST_SIZE, Builder
+from opgraft._core.types import BOOL
+from opgraft._loops.builder import LARGEST_SIZE, Builder, Element
 from opgraft._loops.expressions import Expr, static, unflattened, whole
+from opgraft._loops.masks import Positions, true_positions
 from opgraft._loops.statements import Store
 from opgraft._loops.views import Order, Position, View
 from opgraft._ops.elementwise import astype, maximum, minimum, where
 
 Key = Sequence[Any]
 _ALL = slice(None)
+
+
+class _Coordinate(NamedTuple):
+    """Of the true elements of a mask, along one of its axes."""
+
+    flat: Positions
+    lengths: Sequence[Expr]
+    axis: int
+
+    @property
+    def shape(self) -> Sequence[Expr]:
+        return self.flat.shape
+
+    def spread(self, position: Position) -> Expr:
+        return unflattened(self.flat.spread(position), self.lengths)[self.axis]
 
 
 def is_basic(key: Key) -> bool:
@@ -37,17 +53,17 @@ def is_inside(index: Expr, length: Expr) -> Expr:
 def selected(b: Builder, x: View, key: Key) -> View:
     """A view of what the key selects. With arrays in the key, it follows later writes to them."""
     items = _spelled_out(b, x, key)
-    arrays = [item for item in items if isinstance(item, View)]
+    arrays = [item for item in items if isinstance(item, View | _Coordinate)]
     common = b.broadcast(*(array.shape for array in arrays))
     shape: list[Expr] = []
-    places: list[Any] = []  # For each axis of `x`: an index, an array, or an axis, start and step.
+    places: list[Any] = []  # For each axis of `x`: an axis, start and step, or else a function.
     lengths, marks = iter(x.shape), []
     for number, item in enumerate(items):
         length = whole(1) if item is None else next(lengths)
         if item is None:
             shape.append(length)
         elif isinstance(item, slice):
-            start, count, step = _range(item, length)
+            start, count, step = range_of_slice(item, length)
             places.append((len(shape), start, step))
             shape.append(count)
         else:
@@ -61,12 +77,8 @@ def selected(b: Builder, x: View, key: Key) -> View:
         chosen = position[first : first + len(common)]
         others = [*position[:first], *position[first + len(common) :]]
         return [
-            each[1] + each[2] * others[each[0]]
-            if isinstance(each, tuple)
-            else from_the_front(whole(each.spread(chosen)), length)
-            if isinstance(each, View)
-            else each
-            for each, length in zip(places, x.shape, strict=True)
+            each[1] + each[2] * others[each[0]] if isinstance(each, tuple) else each(chosen)
+            for each in places
         ]
 
     return x.moved([*shape[:first], *common, *shape[first:]], place, _order(items))
@@ -84,23 +96,13 @@ def write(b: Builder, x: View, key: Key, part: View, combine: Op | None = None) 
     while part.ndim > target.ndim:
         b.same(part.shape[0], whole(1))
         part = selected(b, part, [whole(0)])
-    if is_basic(key) or combine is not None:
+    arrays = [item for item in key if isinstance(item, View)]
+    is_distinct = len(arrays) == 1 and (arrays[0].dtype == BOOL or type(arrays[0]) is Positions)
+    if is_distinct or not arrays or combine is not None:
         b.transfer(target, part, combine)
     else:  # Of several writes to one place, the last stays.
         b.fit(part.shape, target.shape)
         b.in_order(target.shape, lambda i: b.assign(target.at(*i), part.spread(i)))
-
-
-def true_positions(b: Builder, mask: View) -> View:
-    """The flat positions at which a mask is true."""
-    flat = mask.reshaped([mask.size])
-    size = b.size(flat.size)
-    found = b.array([size], INT64, (0, max(size.high - 1, 0)))
-    count = b.variable(whole(0), (0, size.high))
-    with b.loop(size) as position:
-        b.assign(found.at(count), position)
-        b.assign(count, count + whole(flat.at(position)))
-    return found.narrowed(0, whole(0), b.let(count))
 
 
 def _is_one_mask(key: Key) -> bool:
@@ -145,29 +147,23 @@ def _spelled_out(b: Builder, x: View, key: Key) -> list[Any]:
     for item in *key[: gaps[0]], *[_ALL] * spare, *key[gaps[0] + 1 :]:
         if isinstance(item, View) and item.dtype == BOOL:
             _check_mask(b, item, x.shape[sum(map(_axes_taken, items)) :])
-            items += _coordinates(b, true_positions(b, item), item.shape)
+            found = true_positions(b, item)
+            items += (_Coordinate(found, item.shape, axis) for axis in range(item.ndim))
         else:
             items.append(item)
     return items
 
 
-def _coordinates(b: Builder, flat: View, shape: Sequence[Expr]) -> list[View]:
-    def along(axis: int) -> View:
-        result = b.array(flat.shape, INT64, (0, max(shape[axis].high - 1, 0)))
-        b.sweep(flat.shape, lambda i: Store(result.at(*i), unflattened(flat.at(*i), shape)[axis]))
-        return result
-
-    return [flat] if len(shape) == 1 else list(map(along, range(len(shape))))
-
-
-def _checked(b: Builder, item: Expr | View, length: Expr) -> Expr | View:
+def _checked(b: Builder, item: Expr | View | _Coordinate, length: Expr) -> Element:
+    if isinstance(item, _Coordinate):
+        return item.spread
     if item.dtype.kind not in "iu":
         raise OutOfRangeError("an index must be an integer")
     if isinstance(item, View):
         b.check_each(item.shape, lambda i: is_inside(signed(item.at(*i)), length))
-        return item
+        return lambda i: from_the_front(whole(item.spread(i)), length)
     b.check(is_inside(index := signed(item), length))
-    return from_the_front(index, length)
+    return lambda _: from_the_front(index, length)
 
 
 def signed(index: Expr) -> Expr:
@@ -175,7 +171,7 @@ def signed(index: Expr) -> Expr:
     return whole(minimum(index, LARGEST_SIZE) if index.high >= 2**63 else index)
 
 
-def _range(item: slice, length: Expr) -> tuple[Expr, Expr, int]:
+def range_of_slice(item: slice, length: Expr) -> tuple[Expr, Expr, int]:
     """The first position that a slice selects, how many it does, and its step."""
     step = 1 if item.step is None else static(whole(item.step))
     if not step:

@@ -40,6 +40,7 @@ from opgraft._loops.expressions import (
     within,
 )
 from opgraft._loops.halves import in_reals
+from opgraft._loops.masks import true_positions
 from opgraft._loops.statements import Call, Store
 from opgraft._loops.views import Position, View
 from opgraft._ops import elementwise as ops
@@ -86,6 +87,12 @@ class Lowering:
         self.views[value] = view
         return value
 
+    def lend(self, value: Value, view: View) -> None:
+        """Let a value that is there already stand for an array."""
+        self.views[value] = view
+        for axis, length in enumerate(view.shape):
+            self._sizes[Axis(value, axis)] = length
+
     def dim(self, number: Expr) -> Size:
         if (known := static(number)) is not None:
             return known
@@ -121,9 +128,7 @@ class Lowering:
         """It may be on the memory of a lent array, or of a constant."""
         for node in schedule([value], self.views):
             for output, view in zip(node.outputs, self._lowered(node), strict=True):
-                self.views[output] = view
-                for axis, length in enumerate(view.shape):
-                    self._sizes[Axis(output, axis)] = length
+                self.lend(output, view)
         return self.views[value]
 
     def _lowered(self, node: Node) -> Sequence[View]:
@@ -240,9 +245,14 @@ def _key(key: index.Key, arrays: Sequence[View]) -> indexing.Key:
     return [whole(x) if isinstance(x, int) else x for x in index.filled_key(key, arrays)]
 
 
+def _gathered(b: Builder, x: View, key: indexing.Key) -> View:
+    part = indexing.selected(b, x, key)
+    return part if indexing.is_basic(key) else b.copy(part)
+
+
 @_rule(index.getitem)
 def _(b: Builder, x: View, *arrays: View, key: index.Key) -> View:
-    return indexing.selected(b, x, _key(key, arrays))
+    return _gathered(b, x, _key(key, arrays))
 
 
 @_rule(index.setitem)
@@ -259,7 +269,7 @@ def _(b: Builder, part: View, *arrays: View, key: index.Key, shape: Any) -> View
 
 @_rule(gather.take)
 def _(b: Builder, x: View, positions: View, *, axis: int) -> View:
-    return indexing.selected(b, x, [*[index.ALL] * axis, positions])
+    return _gathered(b, x, [*[index.ALL] * axis, positions])
 
 
 @_rule(gather.scatter_add)
@@ -300,7 +310,7 @@ def _(b: Builder, positions: View, *, length: Any) -> View:
 def _(b: Builder, mask: View, *, shape: Any) -> View:
     for own, wanted in zip(mask.shape, shape, strict=True):
         b.same(own, whole(wanted))
-    return indexing.true_positions(b, mask)
+    return true_positions(b, mask)
 
 
 @_rule(gather.as_lengths)

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from opgraft._loops.expressions import Memory, static
+from opgraft._loops.expressions import Load, Memory, static
 from opgraft._loops.fusion import fused
+from opgraft._loops.hoisting import hoisted
+from opgraft._loops.masks import without_positions
 from opgraft._loops.statements import (
     Allocate,
     Block,
     Call,
     If,
     Loop,
+    Move,
     Reserve,
     Routine,
     Statement,
@@ -27,8 +30,9 @@ def optimized(routine: Routine) -> Routine:
     results = routine.results
     body = pruned(routine.body, results)
     for _ in range(_ROUNDS):
-        body = pruned(widened(pruned(fused(body, results), results)), results)
-    return Routine(routine.inputs, routine.outputs, body)
+        body = without_positions(pruned(fused(body, results), results))
+        body = pruned(widened(body), results)
+    return Routine(routine.inputs, routine.outputs, pruned(hoisted(body), results))
 
 
 def pruned(block: Block, results: Iterable[Memory]) -> Block:
@@ -62,8 +66,9 @@ def _needed(statement: Statement, live: set[Memory], used: set[Memory]) -> list[
             wanted = [store for store in stores if store.target.memory in live]
             if not (wanted or checks) or any(axis.extent.high <= 0 for axis in axes):
                 return []
-            if len(wanted) < len(stores):
-                statement = Sweep(axes, wanted, checks)
+            kind = Move if _is_last_copy(statement, live) else Sweep
+            if len(wanted) < len(stores) or type(statement) is not kind:
+                statement = kind(axes, wanted, checks)
             live -= {x.target.memory for x in wanted if x.combine is None and statement.covers(x)}
         case If():
             return _needed_of_branch(statement, live)
@@ -72,6 +77,16 @@ def _needed(statement: Statement, live: set[Memory], used: set[Memory]) -> list[
     live.difference_update(statement.declared)
     live.update(statement.reads)
     return [statement]
+
+
+def _is_last_copy(sweep: Sweep, live: set[Memory]) -> bool:
+    if not sweep.axes or sweep.checks or len(sweep.stores) != 1:
+        return False
+    target, source, combine = sweep.stores[0]
+    if not isinstance(source, Load) or source.memory in live or combine is not None:
+        return False
+    is_alike = (source.parts, source.memory.shape) == (target.parts, target.memory.shape)
+    return is_alike and sweep.covers(sweep.stores[0])
 
 
 def _needed_of_branch(branch: If, live: set[Memory]) -> list[Statement]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from opgraft._core.op import Op
 from opgraft._core.process.locks import cached_property
-from opgraft._core.types import Attrs, leaves
-from opgraft._loops.expressions import Expr, Index, Load, Memory, product, union
+from opgraft._core.types import Attrs, DType, leaves
+from opgraft._loops.expressions import Expr, Index, Load, Memory, product, range_of, union
 
 Memories = dict[Memory, None]
 
@@ -75,6 +76,12 @@ class Reserve(Statement):
         return [self.memory]
 
 
+def neutral_for(combine: Op, dtype: DType) -> Any:
+    low, high = (-math.inf, math.inf) if dtype.kind == "f" else range_of(dtype)
+    zero = complex(-0.0, -0.0) if dtype.kind == "c" else -0.0
+    return {"add": zero, "multiply": 1, "maximum": low, "minimum": high}[combine.name]
+
+
 class Store(NamedTuple):
     target: Load
     value: Expr
@@ -111,11 +118,14 @@ class Sweep(Statement):
     def loads(self) -> dict[Load, None]:
         return union(expr.loads for expr in self.operands)
 
+    @property
+    def accesses(self) -> list[Load]:
+        return [*self.loads, *(store.target for store in self.stores)]
+
     @cached_property
     def frame(self) -> Memories:
         """What says how far the axes go, and how the memory is laid out."""
-        memories = (x.memory for x in (*self.loads, *(store.target for store in self.stores)))
-        lengths = (length for memory in memories for length in memory.shape[1:])
+        lengths = (length for x in self.accesses for length in x.memory.shape[1:])
         return read_by([*(axis.extent for axis in self.axes), *lengths])
 
     def own_reads(self) -> Memories:
@@ -134,6 +144,10 @@ class Sweep(Statement):
         pairs = zip(position, shape, strict=True)
         moving = [(x, n) for x, n in pairs if not (x.bounds == (0, 0) and n.bounds == (1, 1))]
         return store.target.half is None and moving == [(axis, axis.extent) for axis in self.axes]
+
+
+class Move(Sweep):
+    """A copy of all of a memory whose contents are then dead. The two may swap places instead."""
 
 
 @dataclass(eq=False)
@@ -253,6 +267,7 @@ def _heading(statement: Statement) -> str:
         case Sweep(axes, stores, checks):
             steps = [f"check {check}" for check in checks]
             steps += (f"{to} {combine or ''}= {value}" for to, value, combine in stores)
+            steps += ["(a move)"] * isinstance(statement, Move)
             return "".join(f"each {axis} < {axis.extent}: " for axis in axes) + "; ".join(steps)
         case Loop(index, start, stop, _, going, is_reversed):
             order = " reversed" * is_reversed + (f" while {going}" if going else "")

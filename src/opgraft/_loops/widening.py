@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from opgraft._loops.dependence import are_apart, is_sound
+from opgraft._loops.dependence import are_apart, is_always_inside, is_sound
 from opgraft._loops.expressions import (
     Apply,
     Expr,
@@ -97,7 +97,7 @@ class _Turn:
             self._values = dict(before)
             self.run(block)
             outcomes.append(self._values)
-        if len(self.checks) > count or not all(map(_is_always_inside, _accesses(branch))):
+        if len(self.checks) > count or not all(map(is_always_inside, _accesses(branch))):
             raise _Sequential
         self._values = dict(before)
         for target in {**outcomes[0], **outcomes[1]}:
@@ -109,13 +109,7 @@ class _Turn:
 
 
 def _accesses(branch: If) -> list[Load]:
-    sweeps = (x for x in walk([branch]) if isinstance(x, Sweep))
-    return [x for sweep in sweeps for x in (*sweep.loads, *(s.target for s in sweep.stores))]
-
-
-def _is_always_inside(load: Load) -> bool:
-    pairs = zip(load.parts, load.memory.shape, strict=True)
-    return all(index.low >= 0 and static(index < length) is True for index, length in pairs)
+    return [x for each in walk([branch]) if isinstance(each, Sweep) for x in each.accesses]
 
 
 def _as_addition(store: Store) -> Store | None:

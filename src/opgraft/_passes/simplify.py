@@ -140,7 +140,12 @@ POWERS: dict[float, Callable[[Tensor], Tensor]] = {
     4: lambda x: square(square(x)),
     0.5: sqrt,
     -0.5: lambda x: where(equal(x, -math.inf), 0, reciprocal(absolute(sqrt(x)))),  # As C's `pow`.
+    5: lambda x: square(square(x)) * x,
+    6: lambda x: square(square(x) * x),
+    1.5: lambda x: where(equal(x, -math.inf), math.inf, absolute(x * sqrt(x))),
+    -1.5: lambda x: POWERS[3](POWERS[-0.5](x)),
     -1: reciprocal,
+    -3: lambda x: POWERS[3](reciprocal(x)),
     -2: lambda x: square(reciprocal(x)),
 }
 

@@ -82,17 +82,23 @@ class Program:
 
     @cached_property
     def parts(self) -> list[Node | Graph]:
-        """The native regions, and the nodes between them."""
-        return pipeline.steps(self.graph, self.back_end.is_native)
+        """The native regions and routines, and the nodes between them."""
+        if self.device._is_gpu:
+            return pipeline.steps(self.graph, self.back_end.is_native)
+        from opgraft._runtime.regions import parts_of  # It needs the compiler, which loads late.
+
+        return parts_of(self.graph, self.steady)
 
     @cached_property
     def _compiled(self) -> list[Step]:
-        return [
-            self.back_end.compiled(part, self.name, self.steady)
-            if isinstance(part, Graph)
-            else KernelStep(part, self.device)
-            for part in self.parts
-        ]
+        def step(part: Node | Graph) -> Step:
+            if isinstance(part, Node):
+                return KernelStep(part, self.device)
+            if type(part) is Graph:
+                return self.back_end.compiled(part, self.name, self.steady)
+            return part.compiled(self.name)  # type: ignore[attr-defined]
+
+        return list(map(step, self.parts))
 
     @cached_property
     def _native(self) -> list[Action]:

@@ -38,7 +38,11 @@ def _agree(ours, theirs, tolerance):
     def close(x, y):
         if isinstance(x, type) or isinstance(y, type | int):
             return isinstance(x, type) == isinstance(y, type) and x == y
-        if isinstance(y, numpy.ndarray) and (type(x), x.dtype, x.shape) != (type(y), y.dtype, y.shape):
+        if isinstance(y, numpy.ndarray) and (type(x), x.dtype, x.shape) != (
+            type(y),
+            y.dtype,
+            y.shape,
+        ):
             return False
         return numpy.allclose(x, y, tolerance, tolerance, equal_nan=True)
 
@@ -138,7 +142,10 @@ def check(lines, ways=("gradients",)):
         judged.add("native")
         return results
 
-    with warnings.catch_warnings(action="ignore"), mock.patch.object(Executable, "__call__", noting):
+    with (
+        warnings.catch_warnings(action="ignore"),
+        mock.patch.object(Executable, "__call__", noting),
+    ):
         judged.update(list(_values(function)))
         return judged | set(_derivatives(function, ways))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from opgraft._core.types import FLOAT64, INT64
 from opgraft._cpu.arithmetic import cast
@@ -24,10 +24,12 @@ from opgraft._loops.statements import (
     Call,
     If,
     Loop,
+    Move,
     Reserve,
     Routine,
     Statement,
     Sweep,
+    read_by,
     walk,
 )
 
@@ -38,16 +40,27 @@ _TILES = 8  # For each thread.
 _LARGEST = 2.0**56  # Elements.
 
 
+class Site(NamedTuple):
+    """A call of Python. Its message has each array's address and shape, and then the sizes."""
+
+    call: Call
+    slots: dict[
+        Memory, int
+    ]  # Of the outputs for which only the result tells how much room they need.
+    steady: list[bool]  # For each input: it is the same in all the turns of the loops around it.
+
+
 class Emitter:
     """`slots` numbers the memory that Python provides; several temporaries take turns in one."""
 
     def __init__(self, routine: Routine, processor: Processor) -> None:
         self.routine = routine
         self.functions: list[Function] = protocol.protocol_functions()
-        self.calls: list[tuple[Call, list[int]]] = []  # Each with the slots of its outputs.
+        self.sites: list[Site] = []
         self.slots: dict[Memory, int] = {}
         self.slot_count, self.message_words, self.is_threaded = 0, 2, False
         self._free: list[int] = []
+        self._outermost: Loop | None = None
         self._nest = functools.cache(lambda sweep: nest_of(sweep, processor))
         self._work = functools.cache(self._work_of)
 
@@ -86,10 +99,14 @@ class Emitter:
                 self._allocate(frame, memory)
             case Reserve(memory):
                 self._grow(memory, self.slots[memory], protocol.GROW_AND_KEEP)
+            case Move() if self._can_swap(frame, statement):
+                self._swap(*(x.memory for x in statement.accesses))
             case Sweep():
                 self._sweep(frame, self._nest(statement))
             case Loop():
+                around, self._outermost = self._outermost, self._outermost or statement
                 self._loop(frame, statement)
+                self._outermost = around
             case If(condition, then, otherwise):
                 is_true = frame.value(condition)
                 for block, test in (then, is_true), (otherwise, ~is_true):
@@ -135,6 +152,18 @@ class Emitter:
             self._ask(request, [slot, size])
         self._find(memory, slot)
 
+    def _can_swap(self, frame: Frame, move: Move) -> bool:
+        lent = *self.routine.inputs, *self.constants
+        memories = [x.memory for x in move.accesses]
+        return not frame.is_shared and all(x in self.slots and x not in lent for x in memories)
+
+    def _swap(self, one: Memory, other: Memory) -> None:
+        first, second = (self._table + 2 * self.slots[x] for x in (one, other))
+        for word in range(2):
+            first[word], second[word] = second[word], first[word]
+        for memory in one, other:
+            self._find(memory, self.slots[memory])
+
     # Python.
 
     def _send(self, message: Iterable[Any]) -> None:
@@ -148,22 +177,26 @@ class Emitter:
         self._frame.call(ASK, self._frame.words.address)
 
     def _call(self, call: Call) -> None:
-        frame, slots = self._frame, list(map(self._slot_for, call.outputs))
+        frame, loop = self._frame, self._outermost
+        slots = {
+            x: self._slot_for(x) for x in call.outputs if read_by(x.shape).keys() & call.lengths
+        }
+        for memory in (x for x in call.outputs if x not in slots):
+            self._allocate(frame, memory)
         unknown = [variable.at() for variable in call.lengths]
 
         def message() -> Iterator[Any]:
-            for memory in call.inputs:
-                yield number_of(frame.pointer(memory).address)
-                yield from map(frame.value, memory.shape)
-            yield from map(frame.value, call.sizes)
-            for memory in call.outputs:
+            for memory in *call.inputs, *call.outputs:
+                yield 0 if memory in slots else number_of(frame.pointer(memory).address)
                 yield from (-1 if n in unknown else frame.value(n) for n in memory.shape)
+            yield from map(frame.value, call.sizes)
 
-        self._ask(len(self.calls), message())
-        self.calls.append((call, slots))
+        self._ask(len(self.sites), message())
+        steady = [loop is not None and memory not in loop.writes for memory in call.inputs]
+        self.sites.append(Site(call, slots, steady))
         for number, variable in enumerate(call.lengths):
             frame.on_stack(variable)[0] = frame.words[Word.MESSAGE + number]
-        for memory, slot in zip(call.outputs, slots, strict=True):
+        for memory, slot in slots.items():
             self._find(memory, slot)
 
     # Loops.

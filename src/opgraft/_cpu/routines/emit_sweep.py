@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
-from opgraft._core.op import Op
-from opgraft._core.types import INT64, DType
+from opgraft._core.types import INT64
 from opgraft._cpu.arithmetic import compute
 from opgraft._cpu.builder import Register, Variable
 from opgraft._cpu.routines.frame import Frame, Values
 from opgraft._cpu.routines.nests import Nest
-from opgraft._loops.expressions import Constant, Index, Load, range_of, static, within
-from opgraft._loops.statements import Store
-from opgraft._ops import elementwise as ops
+from opgraft._loops.expressions import Constant, Index, Load, static, within
+from opgraft._loops.statements import Store, neutral_for
 
 Span = tuple[Register, Register]
 
@@ -29,11 +26,6 @@ def emit_sweep(frame: Frame, nest: Nest, share: Span | None = None) -> None:
             emitter.level(0, Values(frame))
     for axis in nest.sweep.axes:
         del frame.indices[axis]
-
-
-def _neutral(combine: Op, dtype: DType) -> Any:
-    low, high = (-math.inf, math.inf) if dtype.kind == "f" else range_of(dtype)
-    return {ops.add: -0.0, ops.multiply: 1, ops.maximum: low, ops.minimum: high}[combine]
 
 
 class _Emitter:
@@ -54,7 +46,7 @@ class _Emitter:
             if store.combine and number not in self._running and _is_steady(store.target, inner)
         }
         for number, (target, _, combine) in steady.items():
-            start = _neutral(combine, target.dtype)  # type: ignore[arg-type]
+            start = neutral_for(combine, target.dtype)  # type: ignore[arg-type]
             self._running[number] = self.code.variable(start, target.dtype, self.nest.lanes)
         self._hoist(values, inner)
         self._loop(depth, values)

@@ -3,42 +3,41 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import itertools
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy
 
 from opgraft._core.array import contiguous, quietly
-from opgraft._core.buffer import Buffer
-from opgraft._core.errors import MXNetError, describe
 from opgraft._core.layout import address
 from opgraft._core.process import settings
-from opgraft._core.types import map_leaves
 from opgraft._cpu import jit, pool
 from opgraft._cpu.machine import host
 from opgraft._cpu.routines import protocol
 from opgraft._cpu.routines.emit_routine import Emitter
 from opgraft._cpu.routines.protocol import Word
-from opgraft._loops.expressions import Expr, Memory
+from opgraft._cpu.routines.service import CheckFailedError, Kernel, Service
+from opgraft._loops.expressions import Memory
 from opgraft._loops.statements import Call, Routine, format_block
 
 _BYTE = numpy.dtype("uint8")
-_ANYTHING: Any = ctypes.c_char * (1 << 47)  # Memory from some address on.
+_REQUEST = int(Word.REQUEST)
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.py_object)
 
 
-class CheckFailedError(MXNetError):
-    """A routine met what only Python can deal with: an error, or an integer past 64 bits."""
-
-
 class Executable:
-    def __init__(self, routine: Routine, name: str) -> None:
+    def __init__(
+        self, routine: Routine, name: str, kernel_for: Callable[[Call, Sequence[bool]], Kernel]
+    ) -> None:
+        """`kernel_for` gets a call that is left to Python, and which of its inputs are steady."""
         settings.debug(2, lambda: f"{name}\n{format_block(routine.body)}")
         self.name, self.routine, self.code = name, routine, Emitter(routine, host())
         self._library = jit.link(self.code.functions, "routine", host(), is_tuned=False)
         self._entry, self._workers = _ENTRY(self._library[protocol.ENTRY]), pool.workers()
+        sites = self.code.sites
+        self.kernel = functools.cache(lambda n: kernel_for(sites[n].call, sites[n].steady))
         self._lengths = list(routine.lengths().values())
         self.table = Word.MESSAGE + self.code.message_words
         self._blank = words = (ctypes.c_int64 * (self.table + 2 * self.code.slot_count))()
@@ -64,10 +63,12 @@ class Executable:
         for number, (position, axis) in enumerate(self._lengths, Word.MESSAGE):
             words[number] = arrays[position].shape[axis]
         run = _Run(self, words)
-        if self._entry(words, run.serve):
-            raise CheckFailedError(f"the compiled loops of {self.name} cannot make this call")
-        message = run.message()
-        return [run.result(memory, message) for memory in self.routine.outputs]
+        try:
+            if quietly(self._entry, words, run.serve):
+                raise CheckFailedError(f"the compiled loops of {self.name} cannot make this call")
+            return run.results()
+        finally:
+            run.close()
 
 
 class _Run:
@@ -75,65 +76,47 @@ class _Run:
 
     def __init__(self, executable: Executable, words: Any) -> None:
         self._executable, self._words = executable, words
-        self._held: dict[int, numpy.ndarray] = {}
-
-    def message(self) -> Iterator[int]:
-        return iter(self._words[Word.MESSAGE : self._executable.table])
+        self._held: dict[
+            int, numpy.ndarray
+        ] = {}  # By address, since slots may swap what they have.
+        self._services: dict[int, Callable[[], None]] = {protocol.GROW: self._grow}
+        self._services[protocol.GROW_AND_KEEP] = functools.partial(self._grow, keeps=True)
 
     def serve(self) -> None:
-        request, message = self._words[Word.REQUEST], self.message()
-        if request >= 0:
-            call, slots = self._executable.code.calls[request]
-            self._call(call, slots, message)
-            return
-        slot, size = next(message), next(message)
-        old = self._held.pop(slot, None)
-        size = size if old is None else max(size, old.nbytes + old.nbytes // 4)
-        old = old if request == protocol.GROW_AND_KEEP else None
-        new = pool.maker((size,), _BYTE)()
-        if old is not None:
-            new[: old.nbytes] = old.reshape(-1).view(_BYTE)
-        self._hold(slot, new)
+        if (request := self._words[_REQUEST]) not in self._services:
+            site, kernel = self._executable.code.sites[request], self._executable.kernel(request)
+            self._services[request] = Service(site, kernel, self._words, self._room)
+        self._services[request]()
 
-    def result(self, memory: Memory, message: Iterator[int]) -> numpy.ndarray:
-        shape = tuple(itertools.islice(message, len(memory.shape)))
-        held = self._held.get(self._executable.code.slots[memory])
-        if held is None:
-            return numpy.empty(shape, memory.dtype)
-        result = numpy.ndarray(shape, memory.dtype, held)
-        return result if held.nbytes <= 2 * result.nbytes else result.copy()
+    def results(self) -> list[numpy.ndarray]:
+        executable = self._executable
+        message = iter(self._words[Word.MESSAGE : executable.table])
 
-    def _hold(self, slot: int, array: numpy.ndarray) -> None:
-        self._held[slot], place = array, self._executable.table + 2 * slot
-        self._words[place], self._words[place + 1] = address(array), array.nbytes
+        def result(memory: Memory) -> numpy.ndarray:
+            shape = tuple(itertools.islice(message, len(memory.shape)))
+            held = self._held.get(self._words[executable.table + 2 * executable.code.slots[memory]])
+            if held is None:
+                return numpy.empty(shape, memory.dtype)
+            array = numpy.ndarray(shape, memory.dtype, held)
+            return array if held.nbytes <= 2 * array.nbytes else array.copy()
 
-    def _call(self, call: Call, slots: Sequence[int], message: Iterator[int]) -> None:
-        inputs = [_lent(memory, message) for memory in call.inputs]
-        attrs = call.attrs
-        if call.sizes:
-            attrs = map_leaves(lambda x: next(message) if isinstance(x, Expr) else x, attrs)
-        results = quietly(call.op.kernel, *inputs, **attrs)
-        buffers = [Buffer(contiguous(x)) for x in (results if call.op.multiple else [results])]
-        del results
-        unknown = itertools.count(Word.MESSAGE)
-        for buffer, memory, slot in zip(buffers, call.outputs, slots, strict=True):
-            expected = list(itertools.islice(message, len(memory.shape)))
-            if not _conforms(buffer.data, memory, expected):
-                raise CheckFailedError(f"{call.op} gave {describe(buffer.data)}, unlike before")
-            for wanted, length in zip(expected, buffer.data.shape, strict=True):
-                if wanted < 0:
-                    self._words[next(unknown)] = length
-            self._hold(slot, buffer.data if buffer.is_sole_owner() else buffer.data.copy())
+        return list(map(result, executable.routine.outputs))
 
+    def close(self) -> None:
+        self._services.clear()  # They refer back, and would keep the memory until a collection.
 
-def _lent(memory: Memory, message: Iterator[int]) -> numpy.ndarray:
-    start, *shape = itertools.islice(message, len(memory.shape) + 1)
-    if not math.prod(shape):
-        return numpy.empty(shape, memory.dtype)
-    return numpy.ndarray(shape, memory.dtype, _ANYTHING.from_address(start))
+    def _grow(self, keeps: bool = False) -> None:
+        self._room(self._words[Word.MESSAGE], self._words[Word.MESSAGE + 1], keeps)
 
-
-def _conforms(data: Any, memory: Memory, expected: Sequence[int]) -> bool:
-    if type(data) is not numpy.ndarray or (data.dtype, data.ndim) != (memory.dtype, len(expected)):
-        return False
-    return all(wanted in (-1, length) for wanted, length in zip(expected, data.shape, strict=True))
+    def _room(self, slot: int, size: int, keeps: bool = False) -> int:
+        """The address of a slot, with at least so many bytes."""
+        words, place = self._words, self._executable.table + 2 * slot
+        if size > (before := words[place + 1]):
+            old = self._held.pop(words[place], None)
+            old = old if keeps else None
+            new = pool.maker((max(size, before + before // 4),), _BYTE)()
+            if old is not None:
+                new[:before] = old
+            words[place], words[place + 1] = address(new), new.nbytes
+            self._held[words[place]] = new
+        return words[place]

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from opgraft._cpu.machine import Processor
+from opgraft._loops.definitions import cost_of
 from opgraft._loops.dependence import can_be_shared, slope, stay_together
 from opgraft._loops.expressions import Expr, Index, Load, static, substituted, whole, within
-from opgraft._loops.fusion import cost_of
 from opgraft._loops.halves import real_sweep
 from opgraft._loops.statements import Store, Sweep
 
@@ -63,7 +63,7 @@ def nest_of(sweep: Sweep, processor: Processor) -> Nest:
 
 
 def _accesses(sweep: Sweep) -> list[Load]:
-    return [x for x in (*sweep.loads, *(store.target for store in sweep.stores)) if x.indices]
+    return [x for x in sweep.accesses if x.indices]
 
 
 def _step(access: Load, axis: Index) -> int:

@@ -22,6 +22,7 @@ from opgraft._core.views import view
 from opgraft._core.write import write
 from opgraft._graft.numpy.fallback import Official, OfficialCall
 from opgraft._graft.numpy.families.registry import MEMBERS, Known, on_core_arrays
+from opgraft._graft.numpy.spelled_out import spelled_out
 from opgraft._graft.numpy.writers import WRITERS
 from opgraft._operators.gate import Gate
 from opgraft._operators.numpy.memory import inspected
@@ -95,7 +96,7 @@ class Fallback:
         self.parameters = list(self.signature.parameters) if self.signature else []
         self.is_ufunc = isinstance(function, numpy.ufunc)
         is_method = isinstance(getattr(function, "__self__", None), numpy.ufunc)
-        key = f"numpy.ufunc.{function.__name__}" if is_method else name
+        self._key = key = f"numpy.ufunc.{function.__name__}" if is_method else name
         self.mutates = key in MUTATORS
         self.is_listed = is_listed or key in MEMBERS or self.is_ufunc or native is not None
         model = MEMBERS[key].model if key in MEMBERS else native and self._natively
@@ -136,6 +137,10 @@ class Fallback:
         args, kwargs = map_leaves(_as_operand, (tuple(args), kwargs))
         if self.name in WINDOWS and args and type(getattr(args[0], "data", None)) is numpy.ndarray:
             return self._window(*args, **kwargs)
+        if state.tracer is not None and mode.is_numpys:
+            result = spelled_out(self._key, self.function, args, kwargs)
+            if result is not NotImplemented:
+                return result
         if self.least_float == FLOAT16:
             result = self._computed(args, kwargs, device)
         else:

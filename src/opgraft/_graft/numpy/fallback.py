@@ -41,6 +41,7 @@ from opgraft._core.types import (
 )
 from opgraft._core.views import share
 from opgraft._graph.ir import Value
+from opgraft._graph.staging import Staging
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import astype, detach
 from opgraft._ops.shape import reshape
@@ -76,6 +77,7 @@ class OfficialCall(Gradient):
         self.official, self.keeps_dtype = official, keeps_dtype
         slots = {Array: _Slot.ARRAY, TracedSize: _Slot.SIZE}
         self.template = map_leaves(lambda leaf: slots.get(type(leaf), leaf), (args, kwargs))
+        self._leading = len(list(itertools.takewhile(lambda x: x is _Slot.ARRAY, self.template[0])))
         self.layout: object = None  # The result with slots for its arrays, once it has been seen.
         self._location = user_location() if official.model is None else None
         self._windows: list[tuple[int, int, Attrs]] | None = None  # Those of the first run.
@@ -94,7 +96,7 @@ class OfficialCall(Gradient):
         )
         op.effects, op.fixed_shapes, op.sparse = not official.is_pure, fixed_shapes, dense_only
         op.gpu_kernel = self._run_on_gpu
-        if any(type(x.buffer.data) is Value for x in operands):
+        if isinstance(tracer, Staging) or any(type(x.buffer.data) is Value for x in operands):
             op.infer = lambda *types: self._probe(types, fixed_shapes)
         outputs = apply(op, operands, {}, device)
         if tracer is not None and any(leaf is not _Slot.ARRAY for leaf in leaves(self.layout)):
@@ -114,7 +116,11 @@ class OfficialCall(Gradient):
         return output.protected() if output.place.may_overlap else output
 
     def _run(self, *data: Raw) -> list[Raw]:
-        args, kwargs = _filled(self.template, map(read_only, data))
+        args, kwargs = self.template
+        if self._leading == len(data):
+            args = (*map(read_only, data), *args[self._leading :])
+        else:
+            args, kwargs = _filled(self.template, map(read_only, data))
         outputs = self._outputs(self.official.function(*args, **kwargs), data)
         if self._windows is None:
             self._windows = list(_windows_among(outputs, data))
@@ -131,6 +137,10 @@ class OfficialCall(Gradient):
             return NotImplemented  # If the call is at fault, NumPy will say so.
 
     def _outputs(self, result: object, data: Sequence[Raw]) -> list[Raw]:
+        is_single = type(result) is numpy.ndarray or isinstance(result, numpy.generic)
+        if is_single and self.keeps_dtype and result.dtype.kind in "biufc":  # type: ignore[attr-defined]
+            self.layout = _Slot.ARRAY
+            return [numpy.asarray(result)]
         # A Python float that came from arrays would cut their gradient.
         kinds = (numpy.ndarray, numpy.generic, *((float, complex) if data else ()))
 

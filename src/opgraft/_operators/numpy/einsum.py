@@ -16,6 +16,7 @@ import numpy
 from opgraft._arrays.likes import DTypeLike
 from opgraft._arrays.promotion import as_array, as_numeric, filled, result_type
 from opgraft._core.array import Array
+from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import BOOL, INT64, as_dtype
 from opgraft._core.views import viewed
@@ -151,6 +152,8 @@ def _result_labels(subscript: Subscript | None, terms: Sequence[_Term]) -> tuple
 
 # Contracting.
 
+_SOME_LENGTH = 32  # For one that staged code does not know.
+
 
 def _contract(terms: Sequence[_Term], result: Sequence[Label]) -> Array:
     given = terms[0].array
@@ -234,7 +237,9 @@ def _cost(a: _Term, b: _Term, needed: Collection[Label]) -> tuple[int, int]:
 
     The order of contractions changes only the rounding, so the present lengths may decide it.
     """
-    shapes = a.array.actual_shape, b.array.actual_shape
+    shapes = [
+        tuple(n if is_static(n) else _SOME_LENGTH for n in x.array.actual_shape) for x in (a, b)
+    ]
     lengths = dict(zip(a.labels + b.labels, shapes[0] + shapes[1], strict=True))
     size = math.prod(n for label, n in lengths.items() if label in needed)
     return size - sum(map(math.prod, shapes)), math.prod(lengths.values())

@@ -15,6 +15,7 @@ import numpy
 from opgraft._arrays.likes import AxisLike
 from opgraft._arrays.promotion import Numeric, as_array, inexact, result_type
 from opgraft._core.array import Array
+from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError, LinAlgError
 from opgraft._core.types import FLOAT16, FLOAT32, FLOAT64, INT32, INT64, DType, as_axes, map_leaves
 from opgraft._operators.numpy.shapes import ravel
@@ -54,7 +55,7 @@ def as_matrices(a: Array) -> Array:
 
 
 def check_square(a: Array) -> None:
-    if a.ndim < 2 or a.actual_shape[-2] != a.actual_shape[-1]:
+    if a.ndim < 2 or not may_equal(*a.actual_shape[-2:]):
         raise LinAlgError("expected a square matrix, or a stack of them on the last two axes")
 
 

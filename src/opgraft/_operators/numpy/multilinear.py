@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._arrays.promotion import promoted, result_type
 from opgraft._core.array import Array
+from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError, KindError, LinAlgError
 from opgraft._core.types import INT64, as_axis, with_axis
 from opgraft._operators.numpy import products
@@ -33,7 +34,7 @@ def _contracted(subscripts: str, a: Array, b: Array, axis_of_b: int) -> Array:
     """`einsum` over the last axis of `a` and one of `b`, which must not broadcast."""
     axis = as_axis(axis_of_b, b.ndim)
     lengths = a.actual_shape[as_axis(-1, a.ndim)], b.actual_shape[axis]
-    if lengths[0] != lengths[1]:
+    if not may_equal(*lengths):
         raise ArgumentError(f"the lengths to sum over differ, {lengths[0]} and {lengths[1]}")
     b = reshape(b, shape=with_axis(b.shape, axis, a.shape[-1]))  # The same check, in a graph.
     return einsum(subscripts, a, b)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from opgraft._arrays.likes import DTypeLike, ShapeLike
 from opgraft._arrays.promotion import promoted
 from opgraft._core.array import Array
+from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import as_axes
 from opgraft._operators.numpy.core_axes import CoreAxes, generalized
@@ -53,7 +54,7 @@ def tensordot(a: Array, b: Array, axes: int | Sequence[ShapeLike] = 2) -> Array:
     pairs = axes if isinstance(axes, Sequence) else (range(-axes, 0), range(axes))
     left, right = as_axes(pairs[0], a.ndim), as_axes(pairs[1], b.ndim)
     lengths = [a.actual_shape[i] for i in left], [b.actual_shape[i] for i in right]
-    if lengths[0] != lengths[1]:
+    if len(left) != len(right) or not all(map(may_equal, *lengths)):
         raise ArgumentError(
             f"the lengths to sum over differ, {lengths[0]} and {lengths[1]}; transpose or reshape "
             "an operand"

@@ -10,7 +10,8 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from opgraft._core.types import leaves
-from opgraft._loops.expressions import Expr, next_serial
+from opgraft._loops.expressions import Expr, next_serial, static
+from opgraft._loops.views import Order, View
 from opgraft._python import operators
 from opgraft._python.operands import opened
 from opgraft._python.rewriter import OPERATORS, syntax_of
@@ -143,7 +144,7 @@ class Evaluator:
     def bind(self, name: str, value: Any) -> None:
         if (key := self.scope.key_of(name)) is None:
             raise Unsupported(f"it assigns to {name}, which outlives the call")
-        self.flow.variables[key] = value
+        self.flow.variables[key] = self.stage.held(value)
 
     def assign(self, target: ast.expr, value: Any) -> None:
         if (
@@ -160,8 +161,22 @@ class Evaluator:
             )
         elif isinstance(target, ast.Tuple | ast.List):
             self._unpack(target, value)
+        elif isinstance(target, ast.Attribute) and target.attr == "shape":
+            self._reshape(self.evaluate(target.value), value)
         else:
             raise Unsupported("it assigns to an attribute")
+
+    def _reshape(self, x: Any, shape: Any) -> None:
+        """Another array takes its place in all variables, if nothing else can hold it."""
+        variables, stage = self.flow.variables, self.stage
+        holders = [key for key, value in variables.items() if value is x]
+        is_own = (
+            type(x) is View and x.order is Order.PACKED and static(stage.is_borrowed(x)) is False
+        )
+        if not is_own or sum(y is x for y in leaves(list(variables.values()))) != len(holders):
+            raise Unsupported("it sets the shape of an array that others may hold")
+        stage.writing(x)
+        variables.update(dict.fromkeys(holders, self.call(Method(x, "reshape"), [shape], {})))
 
     def _unpack(self, target: ast.Tuple | ast.List, value: Any) -> None:
         parts = list(target.elts)

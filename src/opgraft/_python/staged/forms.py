@@ -71,7 +71,9 @@ def loosened(value: Any, mark: int) -> Form:
 
 
 def _is_in_scope(length: Expr, mark: int) -> bool:
-    return all(x.serial < mark for x in (*length.indices, *read_by([length])))
+    return all(x.serial < mark for x in length.indices) and all(
+        x.serial < mark for x in read_by([length])
+    )
 
 
 def widened(form: Form, value: Any, mark: int) -> Form:

@@ -21,7 +21,7 @@ from opgraft._python.staged.flow import Unsettled, Way
 from opgraft._python.staged.joins import IsLive
 from opgraft._python.staged.lists import Growing
 from opgraft._python.staged.operations import Method
-from opgraft._python.staged.syntax import RESULT, assigned_in, body_of
+from opgraft._python.staged.syntax import RESULT, assigned_in, body_of, longest_cycle
 from opgraft._python.staged.values import Items, Unsupported
 
 _SHORT = 8  # Turns. Such a loop is unrolled,
@@ -45,7 +45,9 @@ class Interpreter(Evaluator):
         key = scope, RESULT
 
         def body() -> None:
-            flow.variables.update(((scope, n), x) for n, x in closure.bound(args, kwargs).items())
+            for name, value in closure.bound(args, kwargs).items():
+                is_changed = name in scope.outline.assigned
+                flow.variables[scope, name] = self.stage.held(value) if is_changed else value
             if self._run(body_of(closure.definition)):
                 self._leave(None)
 
@@ -258,12 +260,29 @@ class Interpreter(Evaluator):
         if count is None or count > max(short, 1):
             try:
                 with self.flow.attempt():
-                    return self._rolled(node, items.count, turn)
+                    return self._in_rounds(node, items.count, turn)
             except Unsupported:
                 if count is None or count * self._copies > _MOST_UNROLLED:
                     raise
         turns = (functools.partial(turn, whole(position)) for position in range(count))
         return self._unrolled(node, turns, count)
+
+    def _in_rounds(self, node: ast.For, count: Expr, turn: Any) -> bool:
+        """Arrays that trade names in each turn have their own again after a round of turns."""
+        cycle, variables = longest_cycle(node), self.flow.variables
+        if not cycle or any(type(variables.get(self.scope.key_of(x))) is not View for x in cycle):
+            return self._rolled(node, count, turn)
+        period, rounds = len(cycle), count // len(cycle)
+        is_live = self._is_live(self.scope.outline.own)
+
+        def one_round(number: Expr) -> bool:
+            return all(turn(number * period + step) for step in range(period))
+
+        def extra(position: Expr) -> bool:
+            return self.flow.branch(position < count, lambda: turn(position), lambda: True, is_live)
+
+        is_alive = self._rolled(node, rounds, one_round)
+        return is_alive and all(extra(rounds * period + step) for step in range(period - 1))
 
     def _liveness(self, node: ast.stmt) -> tuple[IsLive, IsLive]:
         outline = self.scope.outline

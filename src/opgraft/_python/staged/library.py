@@ -33,6 +33,7 @@ from opgraft._python.staged.values import (
     is_dynamic,
     is_number,
 )
+from opgraft._python.substitutes.folding import joined
 
 Rule = Callable[..., Any]  # It takes the stage and the function, and may return NotImplemented.
 RULES: dict[object, Rule] = {}
@@ -173,6 +174,16 @@ def _(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
     blank = stage.builder.array(zeros.shape, zeros.dtype)
     blank.order = zeros.order
     return blank
+
+
+@_rule(numpy.stack, numpy.vstack, numpy.hstack, numpy.column_stack, numpy.concatenate)
+def _(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
+    """Those of a list that grows. Its items have one shape, so they are an array already."""
+    if not args or type(args[0]) is not Growing:
+        return NotImplemented
+    stage.builder.check(args[0].length > 0)
+    arguments = function.__name__, args[0].as_array(), *args[1:]
+    return call_pure(stage, functools.partial(stage.session.call, joined), arguments, others)
 
 
 # Numbers.

@@ -104,6 +104,13 @@ class Growing:
     def get(self, index: Expr) -> Any:
         return self._item(self._position(index))
 
+    def sliced(self, key: slice) -> Growing:
+        b, part = self._stage.builder, Growing(self._stage, self._form, [])
+        start, count, step = indexing.range_of_slice(key, self.length)
+        with b.loop(b.let(count)) as turn:
+            part._append(self._item(start + step * turn))
+        return part
+
     def set(self, index: Expr, value: Any) -> None:
         self._require_room(value)
         if any(self._shapes):  # The old item may still be in use.

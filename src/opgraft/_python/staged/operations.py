@@ -154,7 +154,8 @@ def get_item(stage: Stage, owner: Any, key: Any) -> Any:
             return Number(b.let(part.at()))
         return part if indexing.is_basic(items) else b.copy(part)
     if type(owner) is Growing:
-        return owner.get(as_index(key))
+        is_slice = type(key) is slice
+        return owner.sliced(*array_key(stage, key)) if is_slice else owner.get(as_index(key))
     if type(owner) is Number or type(owner) is Lazy:
         raise Unsupported("it indexes a number or an iterator")
     if type(key) is Number and type(owner) in _SEQUENCES:

@@ -153,6 +153,7 @@ class _Call:
                 is_sure = lent.order is Order.PACKED and self._order is Order.PACKED
             return view if is_sure and view.memory is lent.memory else stage.in_doubt(view, lent)
         is_fresh = view.is_whole and view.memory.serial > self._start and view.memory.data is None
+        is_fresh &= type(view) is View
         if not is_fresh or any(
             getattr(y, "memory", None) is view.memory for y in self._results.values()
         ):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import operator
 from typing import Any, NoReturn
 
 import numpy
@@ -26,6 +27,8 @@ from opgraft._python.memory import is_lendable
 from opgraft._python.session import Session
 from opgraft._python.staged.aliases import Copied, Written
 from opgraft._python.staged.values import Number, Unsupported
+
+_SHORT_TUPLE = 16
 
 
 class Lender(Staging):
@@ -79,6 +82,13 @@ class Stage:
             attrs = {"shape": (), "value": x, "dtype": INT64}
             return self._number(call_traced(self._outer, apply, full, (), attrs), int)
         return x
+
+    def held(self, x: Any) -> Any:
+        """The same for what a variable gets, where ways may meet: a short tuple's parts too."""
+        if type(x) is not tuple or len(x) > _SHORT_TUPLE:
+            return self.adopted(x)
+        parts = tuple(map(self.held, x))
+        return x if all(map(operator.is_, parts, x)) else parts
 
     def is_own(self, size: TracedSize) -> bool:
         return getattr(size.on_read, "__self__", None) is self.lender

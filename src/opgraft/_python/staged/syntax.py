@@ -12,11 +12,13 @@ from opgraft._python.source import Definition
 Names = frozenset[str]
 COMPREHENSIONS = (ast.ListComp, ast.GeneratorExp, ast.DictComp)
 RESULT, FIRST = "<result>", "<iterable>"  # Variables of a comprehension's function.
+_LONGEST_CYCLE = 4
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.ClassDef, ast.SetComp, *COMPREHENSIONS)
 
 
 class Outline(NamedTuple):
     own: Names
+    assigned: Names
     shared: Names  # Inner functions use them, so they may matter at any time.
     after: dict[ast.AST, Names]  # For each branch and loop: those that may be read afterwards.
     at_head: dict[ast.AST, Names]  # For each loop: the same from the start of a turn.
@@ -28,7 +30,8 @@ def outline_of(definition: Definition) -> Outline:
     outer = {name for x in nodes if isinstance(x, ast.Global | ast.Nonlocal) for name in x.names}
     parameters = {x.arg for x in ast.walk(definition.args) if isinstance(x, ast.arg)}
     inner = [x for x in nodes if isinstance(x, ast.FunctionDef | ast.Lambda)]
-    outline = Outline((assigned_in(body_of(definition)) | parameters) - outer, _read(inner), {}, {})
+    assigned = assigned_in(body_of(definition))
+    outline = Outline((assigned | parameters) - outer, assigned, _read(inner), {}, {})
     _live_before(body_of(definition), frozenset(), outline, frozenset(), frozenset())
     return outline
 
@@ -56,6 +59,28 @@ def assigned_in(nodes: Iterable[ast.AST]) -> Names:
             yield node.asname or node.name.partition(".")[0]
 
     return frozenset(name for node in _in_scope(nodes) for name in names(node))
+
+
+def longest_cycle(loop: ast.For) -> list[str]:
+    """Names that each turn hands round, as in `old, new = new, old`, if no turn is cut short."""
+    if any(isinstance(x, ast.Break | ast.Continue) for x in _in_scope(loop.body)):
+        return []
+    origins: dict[str, str | None] = {}
+    for node in loop.body:
+        moves: dict[str, str | None] = {}
+        if isinstance(node, ast.Assign) and len(node.targets) == 1:
+            sides = (getattr(side, "elts", [side]) for side in (node.targets[0], node.value))
+            named = (x for x in zip(*sides, strict=False) if all(type(y) is ast.Name for y in x))
+            moves = {to.id: origins.get(name.id, name.id) for to, name in named}
+        origins |= dict.fromkeys(assigned_in([node])) | moves
+
+    def cycle(first: str) -> list[str]:
+        names = [first]
+        while (name := origins.get(names[-1])) is not None and name not in names:
+            names.append(name)
+        return names if name == first and 1 < len(names) <= _LONGEST_CYCLE else []
+
+    return max(map(cycle, sorted(origins)), key=len, default=[])
 
 
 def _read(nodes: Iterable[ast.AST | None]) -> Names:

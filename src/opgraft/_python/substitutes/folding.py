@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy
+
 
 def total(items: Iterable[Any], /, start: Any = 0) -> Any:
     for item in items:
@@ -46,6 +48,24 @@ def gathered(items: Iterable[Any], /) -> list[Any]:
 
 def holds(items: Iterable[Any], wanted: Any) -> bool:
     return some(item == wanted for item in items)
+
+
+def joined(how: str, items: numpy.ndarray, /, axis: int = 0) -> numpy.ndarray:
+    """What `numpy.stack`, or another that is named so, makes of the items along the first axis."""
+    if how == "stack":
+        return numpy.moveaxis(items, 0, axis).copy()
+    while how != "concatenate" and items.ndim < (2 if how == "hstack" else 3):
+        items = items[..., None] if how == "column_stack" else items[:, None]
+    if how in ("hstack", "column_stack"):
+        axis = min(1, items.ndim - 2)
+    before, length, after = (
+        items.shape[1:][:axis],
+        items.shape[1:][axis],
+        items.shape[1:][axis:][1:],
+    )
+    return (
+        numpy.moveaxis(items, 0, len(before)).reshape(*before, len(items) * length, *after).copy()
+    )
 
 
 # Each is used where the call has so many arguments, and no keywords.
