@@ -129,10 +129,13 @@ class Register:
 
 
 class Pointer:
-    """The address of an element, or a vector of addresses. Booleans are bytes in memory."""
+    """The address of an element, or a vector of addresses. Booleans are bytes in memory.
 
-    def __init__(self, address: Register, dtype: DType) -> None:
-        self.code, self.address, self.dtype = address.code, address, dtype
+    Pointers into different `room`s never meet.
+    """
+
+    def __init__(self, address: Register, dtype: DType, room: int | None = None) -> None:
+        self.code, self.address, self.dtype, self.room = address.code, address, dtype, room
         self.stored = numpy.dtype("uint8") if dtype == BOOL else dtype
 
     def __add__(self, offset: Any) -> Pointer:
@@ -140,9 +143,8 @@ class Pointer:
             return self
         index = self.code.operand(offset, INT64)
         instruction = f"getelementptr {_element(self.stored)}, {self.address}, {index}"
-        return Pointer(
-            self.code.emit(POINTER, max(index.lanes, self.address.lanes), instruction), self.dtype
-        )
+        address = self.code.emit(POINTER, max(index.lanes, self.address.lanes), instruction)
+        return Pointer(address, self.dtype, self.room)
 
     def __getitem__(self, offset: Any) -> Register:
         return (self + offset).load()
@@ -158,7 +160,7 @@ class Pointer:
         code, lanes = self.code, self.address.lanes or lanes
         if mask is None and not self.address.lanes:
             value = code.emit(
-                self.stored, lanes, f"load {_type(self.stored, lanes)}, {self.address}, align 1"
+                self.stored, lanes, f"load {_type(self.stored, lanes)}, {self._place()}"
             )
         else:
             zeros = code.operand(0, self.stored, lanes)
@@ -170,10 +172,16 @@ class Pointer:
         value = self.code.operand(value, self.dtype, self.address.lanes)
         value = value.converted("zext", self.stored) if self.dtype == BOOL else value
         if mask is None and not self.address.lanes:
-            self.code.write(f"store {value}, {self.address}, align 1")
+            self.code.write(f"store {value}, {self._place()}")
         else:
             name, rest = self._masked("store", "scatter", value, mask)
             self.code.call(name, None, 0, value, *rest)
+
+    def _place(self) -> str:
+        if self.room is None:
+            return f"{self.address}, align 1"
+        kind = f'!{{!"room {self.room}", !{{!"rooms"}}, i64 0}}'
+        return f"{self.address}, align 1, !tbaa !{{{kind}, {kind}, i64 0}}"
 
     def _masked(
         self, adjacent: str, apart: str, like: Register, mask: Register | None

@@ -10,7 +10,7 @@ from opgraft._core.op import ZERO
 from opgraft._core.tape import Record, Variable, propagate
 from opgraft._core.types import map_leaves
 from opgraft._graph.ir import Value
-from opgraft._loops.builder import Builder
+from opgraft._loops.builder import Builder, unknown_length
 from opgraft._loops.expressions import Apply, Constant, Expr, Load, Memory, constant, within
 from opgraft._loops.lowering import Lowering
 from opgraft._loops.statements import Block, Call, Routine, Store, Sweep, walk
@@ -22,6 +22,12 @@ Shadows = Mapping[Memory, Memory]
 
 def _is_inexact(x: Expr | Memory) -> bool:
     return x.dtype.kind in "fc"
+
+
+def like(memory: Memory) -> Memory:
+    """An input for a gradient or a tangent."""
+    shape = [n if type(n) is Constant else unknown_length().at() for n in memory.shape]
+    return Memory(shape, memory.dtype)
 
 
 def _feeding(value: Expr) -> list[Memory]:
@@ -79,7 +85,7 @@ def of_sweep(sweep: Sweep, shadows: Shadows) -> Block:
         heads = [_set_aside(b, sweep, head) for head in heads]
         b.block.append(Sweep(sweep.axes, cleared))
         cleared = []
-    grads = _pulled(zip((store.value for store in stores), heads, strict=True), shadows)
+    grads = pulled(zip((store.value for store in stores), heads, strict=True), shadows)
     # Adding to one array at several shifts is done in turns, so that each can be shared by threads.
     turns: dict[int, list[Store]] = {}
     counts = Counter[Memory]()
@@ -98,7 +104,7 @@ def _set_aside(b: Builder, sweep: Sweep, head: Expr) -> Expr:
     return kept
 
 
-def _pulled(seeds: Iterable[tuple[Expr, Expr]], active: Collection[Memory]) -> dict[Load, Expr]:
+def pulled(seeds: Iterable[tuple[Expr, Expr]], active: Collection[Memory]) -> dict[Load, Expr]:
     """The gradient of each element that some values were computed from, by their ops' own rules."""
     grads: dict[Expr, Expr] = {}
 

@@ -13,13 +13,19 @@ _CHEAP = """add subtract multiply negative square cast where absolute maximum mi
     left_shift right_shift real imag conjugate stop_gradient isnan isinf isfinite floor ceil rint"""
 _COSTS = dict.fromkeys(_CHEAP.split(), 1) | {"times": 2, "sign": 2, "over": 5}
 _COSTS |= dict.fromkeys(["divide", "reciprocal", "sqrt"], 4)
+_OF_COMPLEX = dict.fromkeys(["add", "subtract", "negative", "cast", "where", "conjugate"], 2)
+_OF_COMPLEX |= {"real": 1, "imag": 1, "multiply": 6, "square": 5}
 _COST_OF_THE_REST = 20
 
 
 def cost_of(exprs: list[Expr]) -> int:
     """About how many instructions they take, apart from loading."""
-    applied = (x for x in within(exprs, Load) if type(x) is Apply)
-    return sum(_COSTS.get(x.op.name, _COST_OF_THE_REST) for x in applied)
+    return sum(_cost(x) for x in within(exprs, Load) if type(x) is Apply)
+
+
+def _cost(x: Apply) -> int:
+    is_complex = x.parts[-1].dtype.kind == "c"
+    return (_OF_COMPLEX if is_complex else _COSTS).get(x.op.name, _COST_OF_THE_REST)
 
 
 class Definition(NamedTuple):
@@ -37,7 +43,7 @@ class Definition(NamedTuple):
 
 class Definitions(dict[Memory, Definition]):
     def step_over(self, statement: Statement) -> None:
-        self._forget({*statement.writes, *statement.declared})
+        self.forget({*statement.writes, *statement.declared})
         if isinstance(statement, Sweep) and not statement.checks:
             self._learn(statement)
 
@@ -46,7 +52,7 @@ class Definitions(dict[Memory, Definition]):
             expr, {}, lambda x: self[x.memory].at(x.parts) if x.memory in self else x
         )
 
-    def _forget(self, written: Collection[Memory]) -> None:
+    def forget(self, written: Collection[Memory]) -> None:
         for memory, definition in list(self.items()):
             if memory in written or not definition.sources.keys().isdisjoint(written):
                 del self[memory]

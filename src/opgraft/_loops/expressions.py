@@ -68,6 +68,10 @@ class Memory:
     def size(self) -> Expr:
         return product(self.shape)
 
+    @property
+    def most_bytes(self) -> int:
+        return self.size.high * self.dtype.itemsize
+
     def at(self, *position: Expr | int) -> Load:
         key = tuple(map(whole, position))
         return _interned((self, *key), lambda: Load(self, key))
@@ -203,18 +207,22 @@ def _interned(key: Hashable, make: Callable[[], Kind]) -> Kind:
 
 
 def constant(value: Any, dtype: DType) -> Constant:
+    return _exact(value, dtype) if type(value) in (int, bool) else _constant(value, dtype)
+
+
+@functools.lru_cache(1024)
+def _exact(value: int, dtype: DType) -> Constant:
+    return _constant(value, dtype)
+
+
+def _constant(value: Any, dtype: DType) -> Constant:
     value = quietly(numpy.array, value, dtype).item()
     return _interned((dtype.char, repr(value)), lambda: Constant(value, dtype))
 
 
 def whole(number: Expr | int) -> Expr:
     """As a 64-bit integer."""
-    return ops.astype(number, INT64) if isinstance(number, Expr) else _whole(number)
-
-
-@functools.lru_cache(1024)
-def _whole(number: int) -> Expr:
-    return constant(number, INT64)
+    return ops.astype(number, INT64) if isinstance(number, Expr) else constant(number, INT64)
 
 
 def static(expr: Expr) -> Any:

@@ -79,7 +79,7 @@ def _inlined(sweep: Sweep, memory: Memory, definition: Definition, is_only: bool
 
 def _shrinks(memory: Memory, definition: Definition) -> bool:
     """Whether the sources are smaller, so that reading those saves traffic."""
-    return sum(x.size.high for x in definition.sources) <= memory.size.high
+    return sum(x.most_bytes for x in definition.sources) <= memory.most_bytes
 
 
 def _tidied(sweep: Sweep, known: Definitions) -> Sweep:

@@ -79,6 +79,7 @@ class Lowering:
     def __init__(self, builder: Builder, late: dict[Op, Rule] | None = None) -> None:
         """With `late` rules, nothing will be differentiated any more."""
         self.builder, self.views, self._late = builder, dict[Value, View](), late
+        self.measures: list[Value] = []  # Each stands for nothing but an integer, its length.
         self._sizes: dict[Axis, Expr] = {}
         self._dims: dict[Expr, Size] = {}
 
@@ -105,7 +106,8 @@ class Lowering:
         if (known := static(number)) is not None:
             return known
         measured = placeholder(TensorType((DYNAMIC,), BOOL))
-        self._sizes[Axis(measured, 0)], self.views[measured] = number, View(Memory([number], BOOL))
+        self.lend(measured, View(Memory([number], BOOL)))
+        self.measures.append(measured)
         return measured.shape[0]
 
     def size(self, size: Size) -> Expr:

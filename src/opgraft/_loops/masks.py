@@ -5,7 +5,6 @@ x[m] = f(x[m])   ->   x = where(m, f(x), x)          x[m].sum()   ->   where(m, 
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Mapping
 
 from opgraft._core.types import INT64
@@ -22,7 +21,16 @@ from opgraft._loops.expressions import (
     substituted,
     whole,
 )
-from opgraft._loops.statements import Block, Call, Statement, Store, Sweep, neutral_for, read_by
+from opgraft._loops.statements import (
+    Block,
+    Call,
+    Statement,
+    Store,
+    Sweep,
+    neutral_for,
+    read_by,
+    walk,
+)
 from opgraft._loops.views import View
 from opgraft._ops.elementwise import add, where
 from opgraft._ops.gather import mask_positions
@@ -50,13 +58,14 @@ def true_positions(b: Builder, mask: View) -> Positions:
 
 
 def _earlier(block: Block, mask: Memory) -> Call | None:
-    recent = list(itertools.takewhile(lambda x: not x.blocks, reversed(block[-_LOOKED_BACK:])))
     known, calls, position = Definitions(), dict[Expr, Call](), positions_in(mask.shape)[1]
-    for statement in reversed(recent):
-        is_sweep = isinstance(statement, Sweep)
-        known.step_over(statement.mapped(known.spelled_out) if is_sweep else statement)  # type: ignore[attr-defined]
-        calls = {x: y for x, y in calls.items() if statement.writes.keys().isdisjoint(read_by([x]))}
-        if (call := _selection(statement)) and call.inputs[0].shape == mask.shape:
+    for statement in block[-_LOOKED_BACK:]:
+        # A statement with blocks is not finished yet, and so must not be asked for its `writes`.
+        known.forget(written := {x for each in walk([statement]) for x in each.own_writes()})
+        calls = {x: call for x, call in calls.items() if written.isdisjoint(read_by([x]))}
+        if isinstance(statement, Sweep):
+            known.step_over(statement.mapped(known.spelled_out))
+        elif (call := _selection(statement)) and call.inputs[0].shape == mask.shape:
             calls[known.spelled_out(call.inputs[0].at(*position))] = call
     return calls.get(known.spelled_out(mask.at(*position)))
 

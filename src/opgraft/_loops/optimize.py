@@ -24,6 +24,8 @@ from opgraft._loops.statements import (
 from opgraft._loops.widening import widened
 
 _ROUNDS = 3  # Removing a reader may leave another as the only one, and a loop as a single sweep.
+# What is live at the head of each loop. It only grows, so an inner loop need not start over.
+_Heads = dict[Loop, set[Memory]]
 
 
 def optimized(routine: Routine) -> Routine:
@@ -37,23 +39,25 @@ def optimized(routine: Routine) -> Routine:
 
 def pruned(block: Block, results: Iterable[Memory]) -> Block:
     """Without the stores that nothing reads, and whatever only they needed."""
-    return _pruned(block, set(results))[0]
+    return _pruned(block, set(results), {})[0]
 
 
-def _pruned(block: Block, live: set[Memory]) -> tuple[Block, set[Memory]]:
+def _pruned(block: Block, live: set[Memory], heads: _Heads) -> tuple[Block, set[Memory]]:
     """`live` is what may be read afterwards. Gives what may be read from the start on."""
     kept: Block = []
     own = {memory for statement in block for memory in statement.declared}
     live, used = set(live), set(live) & own
     for statement in reversed(block):
-        parts = _needed(statement, live, used)
+        parts = _needed(statement, live, used, heads)
         kept += reversed(parts)
         for part in parts:
             used.update(part.reads, part.writes)
     return kept[::-1], live
 
 
-def _needed(statement: Statement, live: set[Memory], used: set[Memory]) -> list[Statement]:
+def _needed(
+    statement: Statement, live: set[Memory], used: set[Memory], heads: _Heads
+) -> list[Statement]:
     """What is left of a statement. `live` becomes what it is before it."""
     match statement:
         case Allocate(memory) | Reserve(memory):
@@ -71,9 +75,9 @@ def _needed(statement: Statement, live: set[Memory], used: set[Memory]) -> list[
                 statement = kind(axes, wanted, checks)
             live -= {x.target.memory for x in wanted if x.combine is None and statement.covers(x)}
         case If():
-            return _needed_of_branch(statement, live)
+            return _needed_of_branch(statement, live, heads)
         case Loop():
-            return _needed_of_loop(statement, live)
+            return _needed_of_loop(statement, live, heads)
     live.difference_update(statement.declared)
     live.update(statement.reads)
     return [statement]
@@ -89,10 +93,10 @@ def _is_last_copy(sweep: Sweep, live: set[Memory]) -> bool:
     return is_alike and sweep.covers(sweep.stores[0])
 
 
-def _needed_of_branch(branch: If, live: set[Memory]) -> list[Statement]:
+def _needed_of_branch(branch: If, live: set[Memory], heads: _Heads) -> list[Statement]:
     known = static(branch.condition)
     blocks = branch.blocks if known is None else [branch.blocks[not known]]
-    results = [_pruned(block, live) for block in blocks]
+    results = [_pruned(block, live, heads) for block in blocks]
     live.clear()
     live.update(*(before for _, before in results))
     if known is not None or not any(block for block, _ in results):
@@ -101,11 +105,12 @@ def _needed_of_branch(branch: If, live: set[Memory]) -> list[Statement]:
     return [If(branch.condition, results[0][0], results[1][0])]
 
 
-def _needed_of_loop(loop: Loop, live: set[Memory]) -> list[Statement]:
+def _needed_of_loop(loop: Loop, live: set[Memory], heads: _Heads) -> list[Statement]:
     if loop.stop.high <= loop.start.low:
         return []
-    head = live | set(read_by(filter(None, [loop.going])))
-    while not (result := _pruned(loop.body, head))[1] <= head:
+    head = heads.setdefault(loop, set())
+    head.update(live, read_by(filter(None, [loop.going])))
+    while not (result := _pruned(loop.body, head, heads))[1] <= head:
         head |= result[1]
     if not result[0] and loop.going is None:
         return []

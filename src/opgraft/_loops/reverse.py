@@ -17,8 +17,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from opgraft._loops import adjoints
-from opgraft._loops.builder import LARGEST_SIZE, Builder, finished, unknown_length
-from opgraft._loops.expressions import Constant, Expr, Memory, constant, union, whole
+from opgraft._loops.builder import LARGEST_SIZE, Builder, finished
+from opgraft._loops.expressions import Expr, Memory, constant, union, whole
 from opgraft._loops.stacks import Elements, Stacks
 from opgraft._loops.statements import (
     Allocate,
@@ -52,10 +52,7 @@ def gradient_of(routine: Routine, wanted: Sequence[int], used: Sequence[int]) ->
     ways = reversal.of_statements(routine.body, set(), is_repeated=False)
     b.block += ways.there
     reversal.begin_shadows(b, [*sources, *_declared(routine.body)])
-    heads = [
-        Memory([n if type(n) is Constant else unknown_length().at() for n in x.shape], x.dtype)
-        for x in ends
-    ]
+    heads = list(map(adjoints.like, ends))
     for end, head in zip(ends, heads, strict=True):
         if end in reversal.shadows:
             b.transfer(View(reversal.shadows[end]), View(head), add)
@@ -79,6 +76,7 @@ class _Reversal:
         ordered = sorted(active, key=lambda memory: memory.serial)
         self.shadows = {memory: Memory(memory.shape, memory.dtype) for memory in ordered}
         self._stacks, self._snapshots = Stacks(declarations), Stacks(declarations)
+        self._at_heads: dict[Loop, set[Memory]] = {}
         self._adjoints: dict[Statement, Block] = {}
 
     def begin_shadows(self, b: Builder, memories: Iterable[Memory]) -> None:
@@ -162,11 +160,13 @@ class _Reversal:
         return _Ways(b.block, [back], max(then.pushed, otherwise.pushed))
 
     def _of_loop(self, loop: Loop, pending: set[Memory], is_repeated: bool) -> _Ways:
+        pending |= self._at_heads.get(loop, set())  # An inner loop need not start over.
         while True:
             body = self._of_block(loop.body, after := set(pending), is_repeated=True)
             if after <= pending:
                 break
             pending |= after
+        self._at_heads[loop] = pending & {*loop.reads, *loop.writes}
         if not body.back:
             return _Ways([loop], [], 0)
         b, there = Builder(), list(body.there)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy
@@ -18,7 +19,7 @@ from opgraft._arrays.mode import numpys_rules
 from opgraft._arrays.promotion import as_array, filled
 from opgraft._core.array import Array, from_host, holding, quietly
 from opgraft._core.device import UNPLACED
-from opgraft._core.dim import substitute
+from opgraft._core.dim import is_static, substitute
 from opgraft._core.errors import OutOfRangeError
 from opgraft._core.size import TracedSize, example_of
 from opgraft._core.state import state
@@ -31,6 +32,7 @@ from opgraft._interface.numpy_protocols import dispatch
 from opgraft._ops import elementwise
 from opgraft._ops.elementwise import astype, identity
 
+_SOME_LENGTH = 3
 _REMEMBERED = 4096
 _PYTHONS = {"b": bool, "i": int, "f": float, "c": complex}
 UFUNCS = {
@@ -326,27 +328,39 @@ def _summary(x: Any) -> Any:
     return type(specimen(x)) if is_data else x if isinstance(x, Hashable) else type(x)
 
 
-def present(x: Any) -> Any:
+def present(x: Any, length: int = _SOME_LENGTH) -> Any:
     """A copy of the value that `x` has in this call. No trace is told."""
     if isinstance(x, Lifted):
-        data: Any = _made_up(x._array.data) if type(x._array.data) is Value else x._array.data
+        data: Any = (
+            _made_up(x._array.data, length) if type(x._array.data) is Value else x._array.data
+        )
         return _as_numpys(x, data.copy("K") if type(data) is numpy.ndarray else data.dense())
     return x.example if type(x) is TracedNumber else _some(example_of(x))
 
 
 def _result_of(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any]:
-    """NumPy's result for the `present` values."""
-    args, kwargs = map_leaves(present, (args, kwargs))
-    return (quietly(function, *args, **kwargs),)
+    """NumPy's result for the `present` values. A staged length is any that suits the others."""
+
+    def attempt(length: int) -> tuple[Any]:
+        own_args, own_kwargs = map_leaves(lambda x: present(x, length), (args, kwargs))
+        return (quietly(function, *own_args, **own_kwargs),)
+
+    arrays = (x._array for x in leaves((args, kwargs)) if isinstance(x, Lifted))
+    lengths = [length for array in arrays for length in array.actual_shape]
+    if not is_static(*lengths):
+        for length in dict.fromkeys([_SOME_LENGTH, *filter(is_static, lengths)]):
+            with suppress(ValueError, IndexError):
+                return attempt(length)
+    return attempt(_SOME_LENGTH)
 
 
-def _some(size: Any) -> Any:
-    return substitute(size, lambda _axis: 3)
+def _some(size: Any, length: int) -> Any:
+    return substitute(size, lambda _axis: length)
 
 
-def _made_up(value: Value) -> numpy.ndarray:
+def _made_up(value: Value, length: int) -> numpy.ndarray:
     """Data for a staged array, on which most functions work: a matrix is positive definite."""
-    data = numpy.full(tuple(map(_some, value.shape)), 0.5).astype(value.dtype)
+    data = numpy.full([_some(size, length) for size in value.shape], 0.5).astype(value.dtype)
     if data.ndim > 1 and data.dtype.kind in "fc":
         data += numpy.eye(*data.shape[-2:], dtype=data.dtype) / 4
     return data

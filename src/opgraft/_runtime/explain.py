@@ -7,6 +7,7 @@ import os
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from opgraft._codegen import kernels
 from opgraft._codegen.plan import Plan
@@ -17,8 +18,11 @@ from opgraft._core.state import state
 from opgraft._core.types import DYNAMIC
 from opgraft._graph.capture import Refusal
 from opgraft._graph.ir import Graph, Node
+from opgraft._loops.statements import Call, Loop, walk
 from opgraft._passes.views import is_free
 from opgraft._runtime.program import Program
+from opgraft._runtime.regions import Stretch
+from opgraft._runtime.routine_op import RoutineOp
 from opgraft._runtime.trace import Trace
 
 _KINDS = {
@@ -67,11 +71,18 @@ def _joined(lines: Iterable[str]) -> str:
 
 def _program(title: str, program: Program) -> Iterator[str]:
     steps = [step for step in program.parts if isinstance(step, Graph) or not is_free(step)]
-    regions = [step for step in steps if isinstance(step, Graph)]
-    in_python = _counted(len(steps) - len(regions), "step")
-    yield f"\n{title}: {_counted(len(regions), 'native region')}, {in_python} in Python"
+    regions = [step for step in steps if type(step) is Graph]
+    routines = [x for x in steps if type(x) is Stretch or type(getattr(x, "op", None)) is RoutineOp]
+    counts = [
+        _counted(len(regions), "native region"),
+        *[_counted(len(routines), "routine")] * bool(routines),
+    ]
+    in_python = _counted(len(steps) - len(regions) - len(routines), "step")
+    yield f"\n{title}: {', '.join(counts)}, {in_python} in Python"
     for step in steps:
-        if isinstance(step, Graph):
+        if step in routines:
+            yield from _routine(routines.index(step) + 1, step)
+        elif isinstance(step, Graph):
             ops = sum(not is_free(node) for node in step.nodes)
             yield f"  Region {regions.index(step) + 1}: {_counted(ops, 'op')} in one native call"
             plan = program.back_end.plan(step, program.steady)
@@ -82,6 +93,19 @@ def _program(title: str, program: Program) -> Iterator[str]:
             results = (describe(out) for out in step.outputs if out.dtype.kind != "O")
             yield f"  Python: {step.op} -> {', '.join(results)}, because {_reason(step)}"
             yield from _sources([step], "    ")
+
+
+def _routine(number: int, step: Any) -> Iterator[str]:
+    if isinstance(step, Stretch):
+        ops = sum(not is_free(node) for node in step.nodes)
+        yield f"  Routine {number}: {_counted(ops, 'op')} in one native call"
+        yield from _sources(step.nodes, "    ")
+        return
+    statements = list(walk(step.op.native_routine.body))
+    loops = sum(isinstance(x, Loop) or bool(getattr(x, "axes", ())) for x in statements)
+    yield f"  Routine {number}: {step.op}, with {_counted(loops, 'loop')} in one native call"
+    for name in dict.fromkeys(x.op.name for x in statements if isinstance(x, Call)):
+        yield f"    it calls {name} through Python"
 
 
 def _bands(plan: Plan) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -14,9 +15,11 @@ from opgraft._core.process.locks import cached_property
 from opgraft._core.types import DYNAMIC, Tensor, TensorType
 from opgraft._graph.ir import Graph, Node, placeholder
 from opgraft._loops import statements
+from opgraft._loops.batching import for_examples
 from opgraft._loops.expansion import expanded
 from opgraft._loops.expressions import Expr, static
 from opgraft._loops.fingerprint import fingerprint
+from opgraft._loops.forward import tangent_of
 from opgraft._loops.optimize import optimized
 from opgraft._loops.reverse import gradient_of
 from opgraft._loops.statements import Routine
@@ -24,6 +27,7 @@ from opgraft._passes.pipeline import Lowering
 from opgraft._passes.views import is_free
 from opgraft._runtime.program import Program
 
+Positions = tuple[int, ...]
 _REMEMBERED = 128
 _known: dict[Hashable, RoutineOp] = {}
 
@@ -39,21 +43,26 @@ def routine_op(routine: Routine, name: str) -> RoutineOp:
 
 
 class RoutineOp(Op):
-    def __init__(self, routine: Routine, name: str) -> None:
-        super().__init__(name, self._run, self._types, _RoutineGradient(self), multiple=True)
-        self.opaque, self.keeps_types = "it is a routine of compiled loops", True
+    def __init__(self, routine: Routine, name: str, *, may_fail: bool = True) -> None:
+        """A derivative cannot fail where its routine did not, so it is dropped if it is unused."""
+        gradient = _RoutineGradient(self._pull)
+        super().__init__(name, self._run, self._types, gradient, batch=_batched, multiple=True)
+        self.opaque, self.keeps_types = "it is a routine of compiled loops" * may_fail, True
         self.routine = optimized(routine)
+        self.backward = functools.cache(functools.partial(_Backward, self))
+        self.forward = functools.cache(functools.partial(self._derived, tangent_of, "forward"))
+        self.for_examples = functools.cache(functools.partial(self._derived, for_examples, "vmap"))
 
     @cached_property
     def native_routine(self) -> Routine:
         return optimized(expanded(self.routine))
 
     @cached_property
-    def _executable(self) -> Callable[..., Sequence[Any]]:
+    def executable(self) -> Callable[..., Sequence[Any]]:
         return back_ends.cpu().Executable(self.native_routine, self.name, _kernel_for)
 
     def _run(self, *inputs: Any) -> Sequence[Any]:
-        return self._executable(*inputs)
+        return self.executable(*inputs)
 
     def _types(self, *inputs: TensorType) -> list[TensorType]:
         lengths = self.routine.lengths().items()
@@ -63,6 +72,22 @@ class RoutineOp(Op):
             return known.get(size, DYNAMIC) if static(size) is None else static(size)
 
         return [TensorType(tuple(map(length, x.shape)), x.dtype) for x in self.routine.outputs]
+
+    def _derived(self, derive: Callable[..., Routine], title: str, *how: Positions) -> RoutineOp:
+        may_fail = derive is for_examples
+        return RoutineOp(derive(self.routine, *how), f"{self.name}, {title}", may_fail=may_fail)
+
+    def _pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        wanted = tuple(i for i, x in enumerate(call.inputs) if call.wanted[i] and _is_inexact(x))
+        used = {i: grad for i, grad in enumerate(grads) if grad is not None and _is_inexact(grad)}
+        results = self._gradients(call.inputs, wanted, used) if wanted and used else []
+        found = dict(zip(wanted, results, strict=False))
+        return [found.get(position, ZERO) for position in range(len(call.inputs))]
+
+    def _gradients(
+        self, inputs: Sequence[Tensor], wanted: Positions, grads: dict[int, Tensor]
+    ) -> list[Tensor]:
+        return self.backward(wanted, tuple(grads))(*inputs, *grads.values())
 
 
 def _kernel_for(call: statements.Call, steady: Sequence[bool]) -> Callable[..., Any]:
@@ -88,27 +113,41 @@ def _kernel_for(call: statements.Call, steady: Sequence[bool]) -> Callable[..., 
     return kernel
 
 
+class _Backward(RoutineOp):
+    """The gradient of a gradient is a tangent, since second derivatives are symmetric."""
+
+    def __init__(self, op: RoutineOp, wanted: Positions, used: Positions) -> None:
+        super().__init__(
+            gradient_of(op.routine, wanted, used), f"{op.name}, backward", may_fail=False
+        )
+        self._op, self._wanted, self._used = op, wanted, used
+
+    def _gradients(
+        self, inputs: Sequence[Tensor], wanted: Positions, grads: dict[int, Tensor]
+    ) -> list[Tensor]:
+        op, count = self._op, len(self._op.routine.inputs)
+        moved, results = tuple(self._wanted[i] for i in grads), []
+        if own := tuple(i for i in wanted if i < count):
+            turned = op.backward(own, self._used).forward(moved, tuple(range(len(own))))
+            results += turned(*inputs, *grads.values())
+        if heads := tuple(self._used[i - count] for i in wanted if i >= count):
+            results += op.forward(moved, heads)(*inputs[:count], *grads.values())
+        return results
+
+
 class _RoutineGradient(Gradient):
     """It runs the routine again, so only the inputs are saved."""
-
-    def __init__(self, op: RoutineOp) -> None:
-        self._op = op
-        self._known: dict[tuple[tuple[int, ...], ...], RoutineOp] = {}
 
     def saves(self, position: int, wanted: Sequence[Any]) -> bool:
         return position >= 0
 
-    def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
-        wanted = tuple(i for i, x in enumerate(call.inputs) if call.wanted[i] and _is_inexact(x))
-        used = tuple(i for i, grad in enumerate(grads) if grad is not None and _is_inexact(grad))
-        if not (wanted and used):
-            return [ZERO] * len(call.inputs)
-        if (wanted, used) not in self._known:
-            routine = gradient_of(self._op.routine, wanted, used)
-            self._known[wanted, used] = RoutineOp(routine, f"{self._op.name}, backward")
-        results = self._known[wanted, used](*call.inputs, *(grads[i] for i in used))
-        found = dict(zip(wanted, results, strict=True))
-        return [found.get(position, ZERO) for position in range(len(call.inputs))]
+
+def _batched(op: RoutineOp, *operands: Tensor) -> Any:
+    routine, counts = op.routine, tuple(x.actual_shape[0] for x in operands)
+    lengths = (length for memory in (*routine.inputs, *routine.outputs) for length in memory.shape)
+    if any(static(length) is None for length in lengths) or max(counts) < 2 or 0 in counts:
+        return NotImplemented
+    return op.for_examples(tuple(int(x.shape[0]) for x in operands))(*operands)
 
 
 def _is_inexact(x: Tensor) -> bool:

@@ -104,8 +104,7 @@ class Hybrid:
         elif state.memory is not None:
             result = self._compiled(function, args, kwargs, state.memory)
         else:
-            with changed(memory=(memory := Memory(self._copies or state.recording))):
-                result = self._compiled(function, args, kwargs, memory)
+            result = self._lending(function, args, kwargs)
         if type(result) is _TracingFailed:
             return self._after_failure(function, args, kwargs, result)
         return followed(function)(*args, **kwargs) if result is _IN_PYTHON else result
@@ -136,6 +135,15 @@ class Hybrid:
         self, args: tuple[Any, ...], kwargs: dict[str, Any], memory: Memory | None
     ) -> Arguments:
         return Arguments(args, kwargs, self._places, memory, self._habits)
+
+    def _lending(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """A call that is undone leaves its writes in its memory, so the next gets another."""
+        try:
+            with changed(memory=(memory := Memory(self._copies or state.recording))):
+                return self._compiled(function, args, kwargs, memory)
+        except _Branches:
+            self._stages_all = True
+        return self._lending(function, args, kwargs)
 
     def _of_block(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """`_compiled`, at a fraction of the cost for the usual call, from arrays to a new one."""
@@ -176,9 +184,6 @@ class Hybrid:
             results, outcome = self.cache.trace(
                 functools.partial(self._traced, function, call), call.arrays, found
             )
-        except _Branches:
-            self._stages_all = True
-            return self._compiled(function, args, kwargs, memory)
         except _TracingFailed as failure:
             failure.args += (found,)
             return failure

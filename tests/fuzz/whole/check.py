@@ -79,7 +79,7 @@ def _difference(function, arguments, directions):
 
 def _require(is_right, judge, ours, theirs):
     if not is_right:
-        raise Disagreement(f"{judge}: {ours}\nshould be {theirs}")
+        raise Disagreement(judge, f"{ours}\nshould be {theirs}")
 
 
 def _values(function):
@@ -89,7 +89,9 @@ def _values(function):
         if _agree(ours, theirs, 1e-7):
             yield "errors" if isinstance(theirs[0], type) else "values"
         else:
-            _require(not _is_steady(function, arguments), "values", ours, theirs)
+            pairs = zip(ours, theirs, strict=False)
+            first = next((x, y) for x, y in pairs if not _agree([x], [y], 1e-7))
+            _require(not _is_steady(function, arguments), "values", *first)
             yield "too sensitive"
 
 

@@ -14,7 +14,7 @@ from opgraft._cpu.machine import Processor
 from opgraft._cpu.routines import protocol
 from opgraft._cpu.routines.emit_sweep import Span, emit_sweep
 from opgraft._cpu.routines.frame import Frame
-from opgraft._cpu.routines.nests import Nest, nest_of, typical
+from opgraft._cpu.routines.nests import Nest, nests_of, typical
 from opgraft._cpu.routines.protocol import ASK, BODY, POLL, Word, number_of, words_at
 from opgraft._loops.dependence import has_independent_turns
 from opgraft._loops.expressions import Memory, union
@@ -37,6 +37,7 @@ _SMALL_ARRAY, _WHOLE_STACK = 1 << 11, 1 << 16  # Bytes: one on the stack, and al
 _WORTH_SHARING = 30_000  # Instructions. Waking the other threads costs some thousands.
 _WORTH_COUNTING = 1 << 12  # Of those, for Ctrl-C. Less is left to the loop around it.
 _TILES = 8  # For each thread.
+_WIDE_ENOUGH = 96  # Elements.
 _LARGEST = 2.0**56  # Elements.
 
 
@@ -60,8 +61,17 @@ class Emitter:
         self.slots: dict[Memory, int] = {}
         self.slot_count, self.message_words, self.is_threaded = 0, 2, False
         self._free: list[int] = []
+        lent = {
+            *routine.inputs,
+            *(x for each in routine.body for x in each.reads if x.data is not None),
+        }
+        moves = (
+            {x.memory for x in each.accesses} for each in walk(routine.body) if type(each) is Move
+        )
+        self._moved = {memory for pair in moves if lent.isdisjoint(pair) for memory in pair}
+        self._swapping: set[int] = set()  # The slots of those.
         self._outermost: Loop | None = None
-        self._nest = functools.cache(lambda sweep: nest_of(sweep, processor))
+        self._nests = functools.cache(lambda sweep: nests_of(sweep, processor))
         self._work = functools.cache(self._work_of)
 
         code = Function(BODY, POINTER, attributes="noinline")
@@ -102,7 +112,8 @@ class Emitter:
             case Move() if self._can_swap(frame, statement):
                 self._swap(*(x.memory for x in statement.accesses))
             case Sweep():
-                self._sweep(frame, self._nest(statement))
+                for nest in self._nests(statement):
+                    self._sweep(frame, nest)
             case Loop():
                 around, self._outermost = self._outermost, self._outermost or statement
                 self._loop(frame, statement)
@@ -124,6 +135,9 @@ class Emitter:
 
     def _slot_for(self, memory: Memory) -> int:
         """An output becomes the caller's, so it must not have more room than it needs."""
+        if memory in self._moved:
+            self._swapping.add(slot := self._new_slot())
+            return slot
         is_fresh = memory in self.routine.outputs or not self._free
         return self._new_slot() if is_fresh else self._free.pop()
 
@@ -134,9 +148,11 @@ class Emitter:
         else:
             self._frame.addresses[memory] = self._frame.code.variable(address)
         self.slots[memory] = slot
+        if slot not in self._swapping:
+            self._frame.rooms[memory] = slot
 
     def _allocate(self, frame: Frame, memory: Memory) -> None:
-        size = _most_bytes(memory)
+        size = memory.most_bytes
         has_room = not memory.shape or (size <= _SMALL_ARRAY and frame.stack_bytes < _WHOLE_STACK)
         if frame.is_shared or (has_room and memory not in self.routine.outputs):
             frame.on_stack(memory)
@@ -153,9 +169,8 @@ class Emitter:
         self._find(memory, slot)
 
     def _can_swap(self, frame: Frame, move: Move) -> bool:
-        lent = *self.routine.inputs, *self.constants
-        memories = [x.memory for x in move.accesses]
-        return not frame.is_shared and all(x in self.slots and x not in lent for x in memories)
+        slots = (self.slots.get(x.memory) for x in move.accesses)
+        return not frame.is_shared and all(slot in self._swapping for slot in slots)
 
     def _swap(self, one: Memory, other: Memory) -> None:
         first, second = (self._table + 2 * self.slots[x] for x in (one, other))
@@ -204,14 +219,14 @@ class Emitter:
     def _work_of(self, statement: Statement) -> float:
         """A guess, in instructions."""
         if isinstance(statement, Sweep):
-            return self._nest(statement).work
+            return sum(nest.work for nest in self._nests(statement))
         inner = max((sum(map(self._work, block)) for block in statement.blocks), default=0)
         if isinstance(statement, Loop):
             return (inner + 2) * typical(statement.index.extent)
         return _WORTH_COUNTING if isinstance(statement, Call) else inner
 
     def _sweep(self, frame: Frame, nest: Nest) -> None:
-        size = nest.sweep.size
+        size = nest.size
         if size.high * nest.cost < _WORTH_COUNTING:
             emit_sweep(frame, nest)
             return
@@ -220,7 +235,16 @@ class Emitter:
             emit_sweep(frame, nest)
         else:
             rows = frame.value(nest.shared.extent)
-            self._shared(nest.sweep, rows, work, lambda own, share: emit_sweep(own, nest, share))
+            # A part of an inner axis is a strip of each row, and narrow ones waste cache lines.
+            is_inner = nest.shared is nest.lane and len(nest.sweep.axes) > 1
+            worth = (rows >= _WIDE_ENOUGH).select(work, 0) if is_inner else work
+            self._shared(
+                nest.sweep,
+                rows,
+                worth,
+                lambda own, share: emit_sweep(own, nest, share),
+                1 if is_inner else _TILES,
+            )
         frame.spend(work)
 
     def _loop(self, frame: Frame, loop: Loop) -> None:
@@ -264,6 +288,7 @@ class Emitter:
         rows: Register,
         work: Register,
         emit: Callable[[Frame, Span], None],
+        tiles: int = _TILES,
     ) -> None:
         """Put a statement in a function of its own, which each thread calls for some rows."""
         frame, code = self._frame, self._frame.code
@@ -279,6 +304,7 @@ class Emitter:
         self.functions.append(kernel)
         given = words_at(words_at(kernel.parameters[1])[0])
         inner = Frame(kernel, words_at(given[0]), is_shared=True)
+        inner.rooms = frame.rooms
         context[0] = number_of(frame.words.address)
         for number, index in enumerate(indices, 1):
             context[number], inner.indices[index] = frame.indices[index], given[number]
@@ -294,7 +320,7 @@ class Emitter:
         words, threads = frame.words, frame.words[Word.THREADS]
         is_worth = (work >= _WORTH_SHARING) & (threads > 1) & (rows > 1)
         with code.when(is_worth):
-            tile = (rows + threads * _TILES - 1) / (threads * _TILES)
+            tile = (rows + threads * tiles - 1) / (threads * tiles)
             tile = (tile > 16).select((tile + 15) & -16, tile)  # Whole vectors and cache lines.
             addresses = [Register(code, f"@{name}", POINTER) for name in (kernel.name, POLL)]
             function, poll, data, first = map(
@@ -309,11 +335,7 @@ class Emitter:
         self.is_threaded = True
 
 
-def _most_bytes(memory: Memory) -> int:
-    return memory.size.high * memory.dtype.itemsize
-
-
 def _can_be_shared(loop: Loop) -> bool:
     """A worker has only its stack."""
     private = (memory for statement in walk(loop.body) for memory in statement.declared)
-    return sum(map(_most_bytes, private)) <= _WHOLE_STACK and has_independent_turns(loop)
+    return sum(x.most_bytes for x in private) <= _WHOLE_STACK and has_independent_turns(loop)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,7 +19,7 @@ Span = tuple[Register, Register]
 
 def emit_sweep(frame: Frame, nest: Nest, share: Span | None = None) -> None:
     """`share` is the part of the shared axis that this thread takes."""
-    emitter, size = _Emitter(frame, nest, share), nest.sweep.size
+    emitter, size = _Emitter(frame, nest, share), nest.size
     if size.low > 0:
         emitter.level(0, Values(frame))
     else:  # What is computed outside the loops may be there only if they are not empty.
@@ -52,34 +53,35 @@ class _Emitter:
         self._loop(depth, values)
         for number, store in steady.items():
             name = store.combine.name  # type: ignore[union-attr]
-            total = self._running.pop(number).value.folded(lambda x, y: compute(name, x, y))  # noqa: B023
+            total = self._running.pop(number).value
+            if self.nest.lane not in store.target.indices:
+                total = total.folded(functools.partial(compute, name))
             _store(values, store, total)
 
     def _hoist(self, values: Values, inner: Sequence[Index]) -> None:
         """LLVM cannot tell that no store changes these."""
         for expr in () if self.sweep.checks else within(self.sweep.operands, Load):
             if type(expr) is not Constant and _is_steady(expr, inner):
-                values.first(expr)
+                values.of(expr)
 
     def _loop(self, depth: int, outer: Values) -> None:
         frame, code, axis = self.frame, self.code, self.axes[depth]
         is_part = self.share is not None and axis is self.nest.shared
         start, stop = self.share if is_part and self.share else (0, outer.first(axis.extent))
-        lanes = self.nest.lanes if depth == len(self.axes) - 1 else 0
-        if not lanes:
+        if axis is not self.nest.lane:
             with code.loop(start, stop) as frame.indices[axis]:
-                self.level(depth + 1, Values(frame, outer))
+                self.level(depth + 1, outer.inner())
             return
-        length = None if is_part else static(axis.extent)
+        lanes, length = self.nest.lanes, None if is_part else static(axis.extent)
         end = stop - ((stop - start) & (lanes - 1))
         if axis.extent.high >= lanes:
             with code.loop(start, end, lanes) as frame.indices[axis]:
-                self._position(Values(frame, outer, axis, lanes))
+                self.level(depth + 1, outer.along(axis, lanes))
         if length is None or length % lanes:
             with code.when(end < stop):
                 frame.indices[axis] = end
                 mask = code.vector(range(lanes), INT64) < stop - end
-                self._position(Values(frame, outer, axis, lanes, mask))
+                self.level(depth + 1, outer.along(axis, lanes, mask))
 
     def _position(self, values: Values) -> None:
         mask = values.mask
@@ -95,7 +97,8 @@ class _Emitter:
                 _store(values, store, value)
             else:
                 new = compute(store.combine.name, running.value, value)  # type: ignore[union-attr]
-                running.value = new if mask is None else mask.select(new, running.value)
+                is_masked = self.nest.lane not in store.target.indices  # Else its store is.
+                running.value = mask.select(new, running.value) if mask and is_masked else new
 
 
 def _is_steady(expr: Any, inner: Sequence[Index]) -> bool:

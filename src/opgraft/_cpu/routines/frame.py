@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -30,13 +31,14 @@ class Frame:
         self.code, self.words, self.is_shared = code, words, is_shared
         self.indices: dict[Index, Register] = {}
         self.addresses: dict[Memory, Pointer | Variable] = {}
+        self.rooms: dict[Memory, int] = {}  # What has another number cannot be at the same address.
         self.stack_bytes = 0
         self._fuel = code.variable(_FUEL)
 
     def pointer(self, memory: Memory) -> Pointer:
         place = self.addresses[memory]
         address = place.address if isinstance(place, Pointer) else words_at(place.value).address
-        return Pointer(address, element_of(memory))
+        return Pointer(address, element_of(memory), self.rooms.get(memory))
 
     def on_stack(self, memory: Memory) -> Pointer:
         count = max(memory.size.high, 1) * memory.dtype.itemsize // element_of(memory).itemsize
@@ -67,17 +69,23 @@ class Frame:
 class Values:
     """Those of expressions at one point of the code. Along `lane` they are vectors."""
 
-    def __init__(
-        self,
-        frame: Frame,
-        outer: Values | None = None,
-        lane: Index | None = None,
-        lanes: int = 0,
-        mask: Register | None = None,
-    ) -> None:
-        self.frame, self.lane, self.lanes, self.mask = frame, lane, lanes, mask
-        self._firsts: dict[Expr, Register] = {} if outer is None else dict(outer._firsts)
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.lanes = frame, 0
+        self.lane: Index | None = None
+        self.mask: Register | None = None
+        self._firsts: dict[Expr, Register] = {}
         self._vectors: dict[Expr, Register] = {}
+
+    def inner(self) -> Values:
+        """Those inside a loop. What is computed there is not known after it."""
+        values = copy.copy(self)
+        values._firsts, values._vectors = dict(self._firsts), dict(self._vectors)
+        return values
+
+    def along(self, lane: Index, lanes: int, mask: Register | None = None) -> Values:
+        values = self.inner()
+        values.lane, values.lanes, values.mask = lane, lanes, mask
+        return values
 
     def of(self, expr: Expr) -> Register:
         if self.lane not in expr.indices:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from opgraft._cpu.machine import Processor
@@ -13,22 +14,24 @@ from opgraft._loops.dependence import can_be_shared, slope, stay_together
 from opgraft._loops.expressions import Expr, Index, Load, static, substituted, whole, within
 from opgraft._loops.halves import real_sweep
 from opgraft._loops.statements import Store, Sweep
+from opgraft._ops.elementwise import minimum
 
 _TINY = 4  # An axis no longer than this is unrolled,
 _MOST_UNROLLED = 256  # for as long as that gives no more steps than so many.
 _FAR = 64  # Elements. A longer step than this leaves the cache line far behind.
 _UNKNOWN_LENGTH = 32
+_SUMS_IN_REGISTERS = 8  # Vectors.
+_STREAMS = 8
 
 
 class Nest(NamedTuple):
     sweep: Sweep  # In real numbers, with its axes from the outermost on.
-    lanes: int  # Of the last axis; 0 for scalars.
+    size: Expr
+    lane: Index | None  # The axis along which vectors lie.
+    lanes: int
     shared: Index | None  # What threads may divide.
     cost: float  # Of a position, in instructions.
-
-    @property
-    def work(self) -> float:
-        return self.cost * math.prod(typical(axis.extent) for axis in self.sweep.axes)
+    work: float  # A guess at that of all.
 
 
 def typical(length: Expr) -> int:
@@ -36,8 +39,25 @@ def typical(length: Expr) -> int:
     return _UNKNOWN_LENGTH if length.high > 1 << 32 else max((length.low + length.high + 1) // 2, 0)
 
 
-def nest_of(sweep: Sweep, processor: Processor) -> Nest:
+def nests_of(sweep: Sweep, processor: Processor) -> list[Nest]:
+    """Long rows are summed several at a time, since memory is quicker with several streams."""
     sharable = {axis for axis in sweep.axes if can_be_shared(sweep, axis)}
+    nest = _nest_of(sweep, sharable, processor)
+    row, lane = nest.shared, nest.lane
+    if row is None or lane is None or len(sweep.stores) != 1 or {row, lane} != {*sweep.axes}:
+        return [nest]
+    if lane in sweep.stores[0].target.indices or typical(lane.extent) < _FAR or nest.cost > 2:
+        return [nest]
+    group, member = Index(row.extent // _TINY), Index(_TINY)
+    rest = Index(row.extent & (_TINY - 1))
+    parts = [
+        replace(_with(sweep, {row: group * _TINY + member}), axes=[group, member, lane]),
+        replace(_with(sweep, {row: group.extent * _TINY + rest}), axes=[rest, lane]),
+    ]
+    return [_nest_of(part, {group}, processor) for part in parts if part.size.high]
+
+
+def _nest_of(sweep: Sweep, sharable: set[Index], processor: Processor) -> Nest:
     sweep = _unrolled(_merged(real_sweep(sweep), sharable))
     accesses = _accesses(sweep)
     axes = sorted(sweep.axes, key=lambda axis: -sum(min(_step(x, axis), 1 << 30) for x in accesses))
@@ -46,10 +66,10 @@ def nest_of(sweep: Sweep, processor: Processor) -> Nest:
     most = processor.vector_bytes // max(widest, 4)
     options = [(_cost(accesses, axis, 1, arithmetic), 0, axis) for axis in axes[-1:]]
     for axis in filter(lambda axis: _can_be_lanes(sweep, axis), reversed(axes)):
-        lanes = min(most, 1 << (max(axis.extent.high, 2) - 1).bit_length())
+        lanes = min(most, _padded(axis.extent))
         options.append((_cost(accesses, axis, lanes, arithmetic), lanes, axis))
     if not options:
-        return Nest(sweep, 0, None, arithmetic + len(accesses))
+        return Nest(sweep, sweep.size, None, 0, None, *[arithmetic + len(accesses)] * 2)
     cost, lanes, last = min(options, key=lambda option: option[0])
     is_reduced = any(last not in store.target.indices for store in sweep.stores)
     if is_reduced and typical(last.extent) >= 16 * lanes and arithmetic < 20:
@@ -59,7 +79,33 @@ def nest_of(sweep: Sweep, processor: Processor) -> Nest:
     best = next(
         (axis for axis in shared if typical(axis.extent) >= 8), shared[0] if shared else None
     )
-    return Nest(Sweep(axes, sweep.stores, sweep.checks), lanes, best, cost)
+    work, ordered = cost * math.prod(typical(x.extent) for x in axes), replace(sweep, axes=axes)
+    summed = [x for x in axes if all(how and x not in to.indices for to, _, how in sweep.stores)]
+    if lanes and summed and sweep.stores and not is_reduced:
+        vectors = max(_SUMS_IN_REGISTERS // len(sweep.stores) // (1 + arithmetic // 8), 1)
+        lanes = min(lanes << (vectors.bit_length() - 1), _padded(last.extent))
+        ordered = _summing_inside(ordered, summed, lanes)
+    return Nest(ordered, sweep.size, last if lanes else None, lanes, best, cost, work)
+
+
+def _padded(length: Expr) -> int:
+    return 1 << (max(length.high, 2) - 1).bit_length()
+
+
+def _summing_inside(sweep: Sweep, summed: list[Index], lanes: int) -> Sweep:
+    """With the `summed` axes inside the vectors', so that a stretch of sums stays in registers.
+
+    Long rows are taken a few at a time, since memory streams only so many at once.
+    """
+    *others, last = (axis for axis in sweep.axes if axis not in summed)
+    if len(summed) > 1 or typical(last.extent) <= 2 * lanes or summed[0].extent.high <= _STREAMS:
+        return replace(sweep, axes=[*others, last, *summed])
+    length = summed[0].extent
+    group = Index((length + _STREAMS - 1) // _STREAMS)
+    row = Index(minimum(length - group * _STREAMS, _STREAMS))
+    return replace(
+        _with(sweep, {summed[0]: group * _STREAMS + row}), axes=[*others, group, last, row]
+    )
 
 
 def _accesses(sweep: Sweep) -> list[Load]:

@@ -48,10 +48,10 @@ def _routine(name: str, dtype: DType) -> Any:
 
 @by_scipy(lambda *types: types, multiple=True, batch=lambda op, *arrays: op(*arrays))
 def check_finite(*arrays: Tensor) -> Sequence[Tensor]:
-    """The arrays, if they are finite. A sum of squares tells that soonest, unless it overflows."""
+    """The arrays, if they are finite. A sum tells that soonest, unless it overflows."""
     for x in arrays:
         flat = x.ravel("K")
-        if not abs(flat.dot(flat)) < numpy.inf and not numpy.isfinite(flat).all():
+        if not abs(flat.sum()) < numpy.inf and not numpy.isfinite(flat).all():
             raise ArgumentError("array must not contain infs or NaNs")
     return arrays
 

@@ -45,8 +45,10 @@ def call_staged(
         return NotImplemented
     if call is None:
         return NotImplemented
+    op = routine_op(call.routine, function.__name__)
+    op.executable  # noqa: B018  (A fault of the compiler's must not pass for one of the call's.)
     try:
-        outputs = apply(routine_op(call.routine, function.__name__), call.inputs, {})
+        outputs = apply(op, call.inputs, {})
     except Exception:  # Python raises it where it is due, or has the integers for it.
         return NotImplemented
     return call.finish(outputs)

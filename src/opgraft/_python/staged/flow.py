@@ -6,14 +6,17 @@ do, inside a test of a flag that they have set.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from opgraft._core.types import BOOL
 from opgraft._loops.expressions import Expr, Index, Load, constant, static, whole
 from opgraft._loops.statements import If, Loop
-from opgraft._python.staged.forms import NumberForm
+from opgraft._loops.views import View
+from opgraft._python.staged.forms import ArrayForm, Form, NumberForm
 from opgraft._python.staged.joins import Arrival, IsLive, Join, Variables, differing
 from opgraft._python.staged.stage import Stage
 from opgraft._python.staged.values import Unsupported, Unusable, is_number
@@ -50,11 +53,28 @@ class Call:
         return len(self.returns) + sum(len(x.breaks) + len(x.continues) for x in self.loops)
 
 
+@dataclass
+class Lessons:
+    """What staging a loop has shown. Without them, each loop around it would double the passes."""
+
+    forms: dict[object, Form] = field(default_factory=dict)  # By the variable's name.
+    _inner: dict[tuple[object, int], Lessons] = field(default_factory=dict)
+    _met: Counter[object] = field(default_factory=Counter)
+
+    def begin_pass(self) -> Lessons:
+        self._met.clear()
+        return self
+
+    def of_next(self, loop: object) -> Lessons:
+        self._met[loop] += 1
+        return self._inner.setdefault((loop, self._met[loop]), Lessons())
+
+
 class Flow:
     def __init__(self, stage: Stage) -> None:
         self.stage, self.b = stage, stage.builder
         self.variables: Variables = {}
-        self._call, self._depth = Call(), 0
+        self._call, self._depth, self._lessons = Call(), 0, Lessons()
 
     def _arrival(self, is_live: IsLive) -> Arrival:
         return Arrival(self.b.block, dict(self.variables), is_live, self._depth)
@@ -185,19 +205,24 @@ class Flow:
 
     def loop(
         self,
+        node: object,
         count: Expr | None,
         turn: Callable[[Index], bool],
         liveness: tuple[IsLive, IsLive],
-        assigned: Sequence[object],
+        assigned: Sequence[Any],
         may_peel: bool,
     ) -> bool:
         """Stage the body until the forms of the variables that it changes have settled."""
         b, before, returns = self.b, dict(self.variables), self._call.returns
         parent, length, returned = b.block, len(b.block), len(returns)
-        join = Join(self.stage)
-        for key in assigned:  # Else the first pass would take a counter for a constant.
-            if liveness[1](key) and is_number(before.get(key)):
-                join.loosen(key, before[key])
+        join, outer = Join(self.stage), self._lessons
+        lessons = outer.of_next(node)
+        for key in filter(liveness[1], assigned):
+            learnt = lessons.forms.get(key[1])
+            if is_number(value := before.get(key)):  # Or a counter would be taken for a constant.
+                join.loosen(key, value, learnt)
+            elif type(value) is View and type(learnt) is ArrayForm:
+                join.loosen(key, value)
         keys = list(join.forms)
         for _ in range(_MOST_PASSES):
             del parent[length:], returns[returned:]
@@ -210,9 +235,13 @@ class Flow:
             b.block = loop.body
             head = before | join.contents()
             self.variables = dict(head)
-            with self._inside(exits):
-                if turn(index):
-                    self.leave_turn()
+            self._lessons = lessons.begin_pass()
+            try:
+                with self._inside(exits):
+                    if turn(index):
+                        self.leave_turn()
+            finally:
+                self._lessons = outer
             arrivals = [(x, differing(x, head)) for x in (*exits.continues, *exits.breaks)]
             new = list(dict.fromkeys(k for _, own in arrivals for k in own if k not in keys))
             keys += new
@@ -228,6 +257,7 @@ class Flow:
                 break
         else:
             raise Unsupported("the kinds of a loop's variables do not settle")
+        lessons.forms = {key[1]: join.forms[key] for key in assigned if key in join.forms}
         for arrival, own in arrivals:
             with b.inside(arrival.block):
                 join.fill(arrival.variables, own)

@@ -305,7 +305,7 @@ class Interpreter(Evaluator):
         self._turns *= _UNKNOWN_TURNS if count is None else min(count.high, 1 << 30)
         try:
             with flow.attempt():
-                is_alive = flow.loop(count, turn, self._liveness(node), assigned, may_peel)
+                is_alive = flow.loop(node, count, turn, self._liveness(node), assigned, may_peel)
             self.stage.most_turns = max(self.stage.most_turns, self._turns)
             return is_alive
         except Unsettled:

@@ -87,8 +87,10 @@ class Join:
         self._cells: dict[Hashable, list[Any]] = {}
         self._flags: dict[Hashable, Load] = {}
 
-    def loosen(self, key: Hashable, value: Any) -> None:
-        self.forms[key] = forms.loosened(value, self._mark)
+    def loosen(self, key: Hashable, value: Any, likely: Form | None = None) -> None:
+        form = forms.loosened(value, self._mark)
+        wider = forms.widened(likely, value, self._mark) if type(likely) is NumberForm else form
+        self.forms[key] = wider if type(wider) is type(form) else form
 
     def learn(self, variables: Variables, keys: Iterable[Hashable]) -> bool:
         """Make room for what one way has in some variables. True if that took any change."""

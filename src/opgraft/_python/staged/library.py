@@ -12,11 +12,13 @@ from typing import Any
 import numpy
 
 from opgraft._core.op import BUILT_IN
-from opgraft._core.types import FLOAT64
+from opgraft._core.types import FLOAT64, INT64
 from opgraft._loops import indexing
 from opgraft._loops.expressions import Expr, product, static, unflattened, whole
-from opgraft._loops.views import View
+from opgraft._loops.lowering import RULES as LOWERINGS
+from opgraft._loops.views import Order, View
 from opgraft._ops import elementwise as ops
+from opgraft._ops.shape import reshape
 from opgraft._python.operands import opened
 from opgraft._python.staged import arithmetic, operations
 from opgraft._python.staged.forms import NumberForm, converted, widened
@@ -94,6 +96,10 @@ def _call_method(
                 else call_library(stage, numpy.sort, [owner, *args], kwargs)
             )
             return operations.set_item(stage, owner, ..., value)
+        if type(owner) is View and name == "reshape" and args and not kwargs:
+            return call_library(
+                stage, numpy.reshape, [owner, args[0] if len(args) == 1 else args], {}
+            )
         if name == "item" and not args and static(getattr(owner, "size", whole(1))) == 1:
             return _as_pythons(stage, owner)
         return call_library(stage, _Bound(name), [owner, *args], kwargs)
@@ -163,6 +169,28 @@ def _(stage: Stage, _: Any, a: Any, val: Any, wrap: bool = False) -> Any:
 def _(_stage: Stage, _: Any, a: Any, dtype: Any = None, **others: Any) -> Any:
     is_same = type(a) is View and not others and (dtype is None or numpy.dtype(dtype) == a.dtype)
     return a if is_same else NotImplemented
+
+
+@_rule(numpy.reshape)
+def _(stage: Stage, _: Any, *args: Any, **others: Any) -> Any:
+    """NumPy cannot be asked about lengths that are not known yet, and here it need not be."""
+    if others or len(args) != 2 or type(x := args[0]) is not View or type(args[1]) is View:
+        return NotImplemented
+    given = [args[1]] if is_number(args[1]) else operations.unpacked(stage, args[1])
+    lengths = [-1 if static(n) == -1 else stage.builder.bounded(n) for n in map(as_index, given)]
+    if not lengths or sum(type(n) is int for n in lengths) > 1:
+        return NotImplemented
+    view = LOWERINGS[reshape](stage.builder, x, shape=lengths)
+    return view if x.order is Order.PACKED else stage.in_doubt(view, x)
+
+
+@_rule(numpy.arange)
+def _(stage: Stage, _: Any, *args: Any, **others: Any) -> Any:
+    is_whole = all(is_number(x) and as_number(x).dtype == INT64 for x in args)
+    if others or len(args) > 3 or not (is_whole and any(map(is_dynamic, args))):
+        return NotImplemented
+    start, count, step = _progression(stage, args)
+    return stage.builder.computed([stage.builder.size(count)], lambda i: start + step * i[0])
 
 
 @_rule(numpy.empty, numpy.empty_like)
@@ -319,14 +347,18 @@ def _(stage: Stage, _: Any, x: Any) -> Any:
 def _(stage: Stage, _: Any, *args: Any) -> Any:
     if not any(map(is_dynamic, args)):
         return range(*args)
+    return Lazy(operations.counted(stage, *_progression(stage, args)), is_reusable=True)
+
+
+def _progression(stage: Stage, args: Sequence[Any]) -> tuple[Expr, Expr, Expr]:
+    """The start, count and step of a range."""
     b = stage.builder
     given = [b.bounded(as_index(x)) for x in args]
     start, stop, step = [whole(0), *given, whole(1)] if len(given) == 1 else [*given, whole(1)][:3]
     b.check(ops.not_equal(step, 0))
     span = ops.where(step > 0, stop - start, start - stop)
     size = ops.maximum(step, -step)
-    count = ops.maximum((span + size - 1) // size, 0)
-    return Lazy(operations.counted(stage, start, count, step), is_reusable=True)
+    return start, ops.maximum((span + size - 1) // size, 0), step
 
 
 @_rule(slice)
