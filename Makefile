@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test fuzz test-gpu lint check-install bench peers
+.PHONY: demo test fuzz fuzz-whole test-gpu lint check-install bench peers
 
 demo: .venv/demo-installed
 	$(BIN)/python examples/digits.py
@@ -20,6 +20,11 @@ COMPILED ?= 1
 fuzz: .venv/dev-installed
 	OPENBLAS_NUM_THREADS=1 PYTHONPATH=src:tests $(BIN)/python -m fuzz \
 		--programs $(PROGRAMS) --seed $(SEED) --compiled $(COMPILED)
+
+# Functions with loops and branches, which take some seconds each.
+fuzz-whole: .venv/dev-installed
+	OPENBLAS_NUM_THREADS=1 PYTHONPATH=src:tests $(BIN)/python -m fuzz.whole \
+		--programs $(PROGRAMS) --seed $(SEED)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

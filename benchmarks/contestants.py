@@ -26,6 +26,7 @@ CONTESTANTS = {
     "torch": Contestant(PEERS / "peers/bin/python", "torch", "eager"),
     "torch.compile": Contestant(PEERS / "peers/bin/python", "torch", "compiled"),
     "jax": Contestant(PEERS / "peers/bin/python", "jax", "compiled"),
+    "numba": Contestant(PEERS / "runtimes/bin/python", "", ""),  # It runs only the `programs`.
 }
 
 

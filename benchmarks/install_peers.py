@@ -1,4 +1,4 @@
-"""Installs the peers, which need different releases of NumPy, in three environments.
+"""Installs the peers, which need different releases of NumPy, in four environments.
 
 Run it with Python 3.11, the last for which MXNet's NumPy has wheels.
 """
@@ -13,6 +13,7 @@ ENVIRONMENTS = {
     "mx1": ["mxnet==1.9.1", *FOR_MXNET],
     "mx2": ["mxnet==2.0.0b1", *FOR_MXNET],
     "peers": ["torch==2.13.0", "jax==0.10.2"],
+    "runtimes": ["numba==0.68.1", "scipy==1.17.1"],
 }
 
 

@@ -7,7 +7,13 @@ from pathlib import Path
 
 from benchmarks.contestants import CONTESTANTS, environment
 
-_PACKAGES = {"mxnet1.9": "mxnet", "mxnet2.0": "mxnet", "torch": "torch", "jax": "jax"}
+_PACKAGES = {
+    "mxnet1.9": "mxnet",
+    "mxnet2.0": "mxnet",
+    "torch": "torch",
+    "jax": "jax",
+    "numba": "numba",
+}
 
 
 def _processor():
@@ -27,4 +33,4 @@ def _release(contestant):
 def describe(contestants):
     releases = [_release(name) for name in contestants if name in _PACKAGES]
     software = ", ".join([f"Python {platform.python_version()}", *releases])
-    return f"{_processor()}, cores in use: {len(os.sched_getaffinity(0))}. {software}. All float32."
+    return f"{_processor()}, cores in use: {len(os.sched_getaffinity(0))}. {software}. Networks are float32."

@@ -11,7 +11,7 @@ def _definite(r, n):
 
 
 def _sparse_rows(r, rows):
-    starts = np.concatenate([[0], np.cumsum(r.integers(0, 12, rows))]).astype("uint32")
+    starts = np.concatenate([[0], np.cumsum(r.permutation(rows) % 12)]).astype("uint32")
     columns = r.integers(0, rows, starts[-1]).astype("uint32")
     return starts, columns, r.normal(size=starts[-1]), r.normal(size=rows)
 

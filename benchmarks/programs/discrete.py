@@ -76,11 +76,11 @@ def checksum(data):
     return ~crc & 0xFFFFFFFF
 
 
-@program(lambda r, n: (n(3000),))
-def longest_chain(limit):
+@program(lambda r, n: (r.integers(1, 10000, n(2000)),))
+def longest_chain(starts):
     longest = 0
-    for start in range(1, limit):
-        number, length = start, 0
+    for start in starts:
+        number, length = int(start), 0
         while number != 1:
             number = number // 2 if number % 2 == 0 else 3 * number + 1
             length += 1
@@ -134,7 +134,7 @@ def ring_means(radius, data, rings):
     return means
 
 
-@program(lambda r, n: (r.uniform(size=n(400000)), r.uniform(size=n(400000))))
+@program(lambda r, n: (r.uniform(0.01, 0.99, n(400000)), r.uniform(size=n(400000))))
 def histograms(radius, data):
     totals = np.zeros(50)
     np.add.at(totals, (radius * 50).astype(np.int64), data)

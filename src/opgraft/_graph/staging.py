@@ -49,15 +49,16 @@ class Staging(Tracer[Array]):
         """A size as the code may have it: it can compute with it, but not read it."""
         return traced(size, size, self._read_size)
 
-    def fixed_type(self, array: Array) -> TensorType:
-        """The type of an array from outside. The levels below are tied to its lengths."""
+    def stand_in(self, array: Array) -> Value:
+        """A value for an array from outside. The levels below are tied to its lengths."""
         if array.stype != "default":
             self.abandon("it uses a sparse array")
-        return TensorType(tuple(map(int, super().shape(array, array.actual_shape))), array.dtype)
+        shape = tuple(map(int, super().shape(array, array.actual_shape)))
+        return placeholder(TensorType(shape, array.dtype))
 
     def value(self, array: Array) -> Value:
         if array not in self._held:
-            self._held[array] = self.captured[array] = placeholder(self.fixed_type(array))
+            self._held[array] = self.captured[array] = self.stand_in(array)
         return self._held[array]
 
     def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Tensor:

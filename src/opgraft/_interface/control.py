@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,10 +12,12 @@ from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
+from opgraft._core.size import TracedSize, example_of
 from opgraft._core.state import state
 from opgraft._core.types import leaves, map_leaves
 from opgraft._export.mxnet import control_symbols
 from opgraft._export.mxnet.recorder import Recorder
+from opgraft._interface.repeatable import changing_nothing
 from opgraft._operators.control import running
 from opgraft._symbol.composition import SymbolBase, on_arrays, on_symbols
 from opgraft._symbol.naming import scopes
@@ -40,7 +43,8 @@ def foreach(body: Callable[..., Any], data: Any, init_states: Any, name: str = "
             control_symbols.scan(step, items[:count], items[count:], _unique(name))
         )
     has_scalars = mode.shape or any(given.kinds)
-    return result.nested(running.scan(step, items[:count], items[count:], has_scalars))
+    watching = functools.partial(changing_nothing, body)
+    return result.nested(running.scan(step, items[:count], items[count:], has_scalars, watching))
 
 
 def while_loop(
@@ -55,13 +59,15 @@ def while_loop(
     It returns the outputs, stacked and padded with zeros to `max_iterations`, and the last
     variables. On arrays outside a graph, a loop that takes no step has `[]` for its outputs.
     """
-    if max_iterations is None or int(max_iterations) < 0 or not leaves(loop_vars):
+    if type(max_iterations) is not TracedSize and max_iterations is not None:
+        max_iterations = int(max_iterations)
+    if max_iterations is None or example_of(max_iterations) < 0 or not leaves(loop_vars):
         raise ArgumentError("while_loop needs max_iterations, and at least one variable")
     if _Nesting(loop_vars).carries_arrays:
         _require_no_export("while_loop")
-        arguments = _for_arrays(cond), _for_arrays(func), loop_vars, int(max_iterations), name
+        arguments = _for_arrays(cond), _for_arrays(func), loop_vars, max_iterations, name
         return on_arrays(_while_loop, (*arguments, True), {})
-    return _while_loop(cond, func, loop_vars, int(max_iterations), name, False)
+    return _while_loop(cond, func, loop_vars, max_iterations, name, False)
 
 
 def _while_loop(
@@ -83,7 +89,7 @@ def _while_loop(
         return result.of_step(func(*given.nested(flat)), len(states))
 
     if given.is_symbolic:
-        return result.nested(control_symbols.loop(test, step, states, limit, _unique(name)))
+        return result.nested(control_symbols.loop(test, step, states, int(limit), _unique(name)))
     _refuse_export("while_loop")
     is_padded = always_pads or state.tracer is not None
     return result.nested(running.loop(test, step, states, limit, is_padded))

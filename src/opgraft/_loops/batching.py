@@ -12,7 +12,7 @@ from opgraft._loops.views import View
 
 
 def for_examples(routine: Routine, counts: Sequence[int]) -> Routine:
-    """Each input gets a first axis, of the length 1 if all examples share it. Shapes must be fixed."""
+    """Each input gets a first axis: of the length 1, if all examples share it."""
     b, count, inner = Builder(), max(counts), routine.inputs
     inputs = [Memory([n, *x.shape], x.dtype) for n, x in zip(counts, inner, strict=True)]
     outputs = [b.array([count, *memory.shape], memory.dtype) for memory in routine.outputs]
@@ -23,7 +23,8 @@ def for_examples(routine: Routine, counts: Sequence[int]) -> Routine:
                 b.block.append(Allocate(memory))
                 b.transfer(View(memory), selected(b, View(stacked), [example]))
 
-    take(whole(0), 1)
+    if count > 1:
+        take(whole(0), 1)
     with b.loop(count) as example:
         take(example, count)
         b.block += routine.body

@@ -335,7 +335,7 @@ def present(x: Any, length: int = _SOME_LENGTH) -> Any:
             _made_up(x._array.data, length) if type(x._array.data) is Value else x._array.data
         )
         return _as_numpys(x, data.copy("K") if type(data) is numpy.ndarray else data.dense())
-    return x.example if type(x) is TracedNumber else _some(example_of(x))
+    return x.example if type(x) is TracedNumber else _some(example_of(x), length)
 
 
 def _result_of(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any]:
@@ -354,7 +354,7 @@ def _result_of(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[An
     return attempt(_SOME_LENGTH)
 
 
-def _some(size: Any, length: int) -> Any:
+def _some(size: Any, length: int = _SOME_LENGTH) -> Any:
     return substitute(size, lambda _axis: length)
 
 

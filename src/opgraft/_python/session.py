@@ -90,6 +90,7 @@ class Session:
         self.appends: list[tuple[list[Any], Any]] = []
         self.texts: dict[str, Array] = {}  # The numbers that were made text while recording.
         self.is_counting = False  # The next read is that of `place += 1`.
+        self._may_write = True
         self._uses: Counter[Place] = Counter()  # Reads other than those.
         self._before: dict[int, Any] = {}  # The contents of containers that were written to.
         self._snapshots: list[Snapshot] = []
@@ -267,8 +268,17 @@ class Session:
         self.appends.append((container, value))
         list.append(container, value)
 
+    @contextmanager
+    def without_writes(self) -> Iterator[None]:
+        """A scope in which a write to anything outside ends the innermost level's trace."""
+        before, self._may_write = self._may_write, False
+        try:
+            yield
+        finally:
+            self._may_write = before
+
     def _keep(self, owner: object) -> None:
-        if self.is_staging:
+        if self.is_staging or not self._may_write:
             self.abandon(f"it changes a {type(owner).__name__} that outlives the call")
         if isinstance(owner, list | dict) and id(owner) not in self._before:
             self._before[id(owner)] = _snapshot(owner)

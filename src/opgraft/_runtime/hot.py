@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -19,21 +20,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _WORTH_A_GRAPH = 1 << 14  # Bytes of operands.
 _PLAIN_CALLS = 2
+_MOST_GRAPHS = 512
 _CONSTANTS = {bool, int, float, str, type(None)}
 
 
-def compiled_when_hot(function: Function, most_graphs: int = 512) -> Function:
+def compiled_when_hot(function: Function, is_for_any_lengths: bool = False) -> Function:
     """Decorate a function of arrays and constants that returns an array or a list of them.
 
     No graph is ever dropped for another, since calls that take turns would then only be traced.
     """
     earnings = Earnings()
+    kind_of = operator.attrgetter("ndim" if is_for_any_lengths else "actual_shape")
     graphs: dict[Hashable, TraceCache] = {}
 
     def graph_for(key: Hashable) -> TraceCache | None:
         if (
             key not in graphs
-            and len(graphs) < most_graphs
+            and len(graphs) < _MOST_GRAPHS
             and earnings.is_due(key, 1 / _PLAIN_CALLS)
         ):
             graphs[key] = TraceCache(function.__name__)
@@ -45,7 +48,7 @@ def compiled_when_hot(function: Function, most_graphs: int = 512) -> Function:
         arrays = [each for each in given if type(each) is Array]
         if state.tracer is not None or not _suit_a_graph(arrays) or settings.jit_mode() == "never":
             return function(*args, **kwargs)
-        summary = [each.actual_shape if type(each) is Array else each for each in given]
+        summary = [kind_of(each) if type(each) is Array else each for each in given]
         is_keyable = _CONSTANTS.issuperset(map(type, leaves(summary)))
         if not is_keyable or (graph := graph_for((*kwargs, frozen(summary)))) is None:
             return function(*args, **kwargs)

@@ -27,22 +27,29 @@ from opgraft._passes.pipeline import Lowering
 from opgraft._passes.views import is_free
 from opgraft._runtime.program import Program
 
+Kernel = Callable[..., Any]
 Positions = tuple[int, ...]
 _REMEMBERED = 128
 _known: dict[Hashable, RoutineOp] = {}
 
 
-def routine_op(routine: Routine, name: str) -> RoutineOp:
-    """Without `jit` a function is staged in every call, and must not be compiled in each."""
+def routine_op(routine: Routine, name: str, otherwise: Kernel | None = None) -> RoutineOp:
+    """Without `jit` a function is staged in every call, and must not be compiled in each.
+
+    Where a check fails, `otherwise` runs in its place.
+    """
     key = name, fingerprint(routine)
     if (op := _known.get(key)) is None:
         if len(_known) >= _REMEMBERED:
             _known.clear()
         op = _known[key] = RoutineOp(routine, name)
+        op.otherwise = otherwise
     return op
 
 
 class RoutineOp(Op):
+    otherwise: Kernel | None = None
+
     def __init__(self, routine: Routine, name: str, *, may_fail: bool = True) -> None:
         """A derivative cannot fail where its routine did not, so it is dropped if it is unused."""
         gradient = _RoutineGradient(self._pull)
@@ -50,8 +57,8 @@ class RoutineOp(Op):
         self.opaque, self.keeps_types = "it is a routine of compiled loops" * may_fail, True
         self.routine = optimized(routine)
         self.backward = functools.cache(functools.partial(_Backward, self))
-        self.forward = functools.cache(functools.partial(self._derived, tangent_of, "forward"))
-        self.for_examples = functools.cache(functools.partial(self._derived, for_examples, "vmap"))
+        self.forward = functools.cache(functools.partial(_Forward, self))
+        self.for_examples = functools.cache(self._for_examples)
 
     @cached_property
     def native_routine(self) -> Routine:
@@ -62,7 +69,12 @@ class RoutineOp(Op):
         return back_ends.cpu().Executable(self.native_routine, self.name, _kernel_for)
 
     def _run(self, *inputs: Any) -> Sequence[Any]:
-        return self.executable(*inputs)
+        try:
+            return self.executable(*inputs)
+        except back_ends.cpu().CheckFailedError:
+            if self.otherwise is None:
+                raise
+        return self.otherwise(*inputs)
 
     def _types(self, *inputs: TensorType) -> list[TensorType]:
         lengths = self.routine.lengths().items()
@@ -73,9 +85,8 @@ class RoutineOp(Op):
 
         return [TensorType(tuple(map(length, x.shape)), x.dtype) for x in self.routine.outputs]
 
-    def _derived(self, derive: Callable[..., Routine], title: str, *how: Positions) -> RoutineOp:
-        may_fail = derive is for_examples
-        return RoutineOp(derive(self.routine, *how), f"{self.name}, {title}", may_fail=may_fail)
+    def _for_examples(self, counts: Sequence[int]) -> RoutineOp:
+        return RoutineOp(for_examples(self.routine, counts), f"{self.name}, for many")
 
     def _pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         wanted = tuple(i for i, x in enumerate(call.inputs) if call.wanted[i] and _is_inexact(x))
@@ -135,6 +146,26 @@ class _Backward(RoutineOp):
         return results
 
 
+class _Forward(RoutineOp):
+    """It is linear in the tangents, and its gradient in those is the routine's own."""
+
+    def __init__(self, op: RoutineOp, moved: Positions, asked: Positions) -> None:
+        super().__init__(
+            tangent_of(op.routine, moved, asked), f"{op.name}, forward", may_fail=False
+        )
+        self._op, self._moved, self._asked = op, moved, asked
+
+    def _gradients(
+        self, inputs: Sequence[Tensor], wanted: Positions, grads: dict[int, Tensor]
+    ) -> list[Tensor]:
+        if wanted[0] < (count := len(self._op.routine.inputs)):
+            return super()._gradients(inputs, wanted, grads)
+        moved = tuple(self._moved[i - count] for i in wanted)
+        return self._op._gradients(
+            inputs[:count], moved, {self._asked[i]: g for i, g in grads.items()}
+        )
+
+
 class _RoutineGradient(Gradient):
     """It runs the routine again, so only the inputs are saved."""
 
@@ -145,7 +176,7 @@ class _RoutineGradient(Gradient):
 def _batched(op: RoutineOp, *operands: Tensor) -> Any:
     routine, counts = op.routine, tuple(x.actual_shape[0] for x in operands)
     lengths = (length for memory in (*routine.inputs, *routine.outputs) for length in memory.shape)
-    if any(static(length) is None for length in lengths) or max(counts) < 2 or 0 in counts:
+    if any(static(length) is None for length in lengths) or 0 in counts:
         return NotImplemented
     return op.for_examples(tuple(int(x.shape[0]) for x in operands))(*operands)
 

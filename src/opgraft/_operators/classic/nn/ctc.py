@@ -1,4 +1,4 @@
-"""Connectionist temporal classification, by the forward recursion, unrolled over time."""
+"""Connectionist temporal classification, by the forward recursion."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ from opgraft._arrays.promotion import as_positions, as_wide_float, inexact
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import INT64
+from opgraft._operators.control.running import scan
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops import nn, reduce
 from opgraft._ops.create import full, full_like, iota
 from opgraft._ops.elementwise import astype, equal, logaddexp, not_equal, where
 from opgraft._ops.gather import take_along_axis
-from opgraft._ops.shape import concatenate, expand_dims, narrow, reshape, split, stack
+from opgraft._ops.shape import concatenate, expand_dims, narrow, reshape, stack
 
 _NEVER = -1e30  # The logarithm of 0, as a number whose differences are not NaN.
 
@@ -86,16 +87,18 @@ def ctc_loss(
     )
     positions = iota.beside(label, length=states.shape[1])
     paths = where(equal(positions, 0), 0, full_like(states, _NEVER, scores.dtype))
-    for time, score in enumerate(split(scores, axis=0, count=int(data.shape[0]))):
-        skipped = where(may_skip, _shifted(paths, 2, _NEVER), _NEVER)
-        longer = logaddexp(logaddexp(paths, _shifted(paths, 1, _NEVER)), skipped)
-        longer = longer + reshape(score, shape=states.shape)
-        paths = (
-            longer
-            if data_lengths is None
-            else where(expand_dims(data_lengths, 1) > time, longer, paths)
-        )
+    times = iota.beside(label, length=data.shape[0])
 
+    def step(score: Array, time: Array, paths: Array) -> list[Array]:
+        skipped = where(may_skip, _shifted(paths, 2, _NEVER), _NEVER)
+        longer = logaddexp(logaddexp(paths, _shifted(paths, 1, _NEVER)), skipped) + score
+        if data_lengths is None:
+            return [longer]
+        return [
+            where(expand_dims(data_lengths, 1) > astype(time, data_lengths.dtype), longer, paths)
+        ]
+
+    (paths,) = scan(step, [scores, times], [paths])
     end = 2 * reduce.sum_(as_positions(is_label), axes=(1,), keepdims=True)
     total = take_along_axis(logaddexp(paths, _shifted(paths, 1, _NEVER)), end, axis=1)
     loss = reshape(where(total > _NEVER / 2, -total, 0), shape=label.shape[:1])

@@ -1,4 +1,4 @@
-"""The fused recurrent operator, unrolled over time."""
+"""The fused recurrent operator."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from opgraft._core.types import Shape
 from opgraft._operators.classic.nn.cells import STEPS, Arithmetic
 from opgraft._operators.classic.nn.layers import dropout
 from opgraft._operators.classic.nn.sequences import sequence_last, sequence_mask, sequence_reverse
+from opgraft._operators.control.running import scan
 from opgraft._operators.table import Arguments, classic
 from opgraft._ops import nn
 from opgraft._ops.create import zeros
@@ -110,20 +111,24 @@ class _OnArrays(Arithmetic[Array]):
         return nn.clip(memory, self._low, self._high)
 
 
-def _unrolled(
-    do: _OnArrays, x: Array, cell: dict[str, Array], states: list[Array]
-) -> list[list[Array]]:
-    """The states after each step."""
-    history = []
+def _over_time(
+    do: _OnArrays, x: Array, cell: dict[str, Array], first: list[Array], kept: int
+) -> list[Array]:
+    """The first few states after each step, and then all after the last."""
     is_gated = do.mode == "gru"  # Otherwise both biases are added once, for all steps.
     bias = cell["i2h_bias"] if is_gated else cell["i2h_bias"] + cell["h2h_bias"]
-    for given in split(linear(as_matrix(x, 2), cell["i2h"]) + bias, axis=0, count=int(x.shape[0])):
-        kept = linear(states[0], cell["h2h"])
-        states = STEPS[do.mode](do, given, kept + cell["h2h_bias"] if is_gated else kept, states)
+    inputs = linear(as_matrix(x, 2), cell["i2h"]) + bias
+
+    def step(given: Array, *before: Array) -> list[Array]:
+        own = linear(before[0], cell["h2h"])
+        states = STEPS[do.mode](
+            do, given, own + cell["h2h_bias"] if is_gated else own, list(before)
+        )
         if "h2r" in cell:
             states[0] = linear(states[0], cell["h2r"])
-        history.append(states)
-    return history
+        return [*states[:kept], *states]
+
+    return scan(step, [reshape(inputs, shape=(*x.shape[:2], inputs.shape[1]))], first)
 
 
 def _inputs(arguments: Arguments) -> list[str]:
@@ -163,7 +168,7 @@ def _first_states(network: Network, data: Array, given: list[Array]) -> list[Arr
 
 
 @classic("RNN", also="npx.rnn", inputs=_inputs, outputs=_outputs, refine=_shapes)
-@functools.partial(compiled_when_hot, most_graphs=32)  # Each length of sequence takes one.
+@functools.partial(compiled_when_hot, is_for_any_lengths=True)
 def rnn(
     data: Array,
     parameters: Array,
@@ -202,11 +207,11 @@ def rnn(
 
     def swept(x: Array, index: int, is_backward: bool) -> tuple[Array, list[Array]]:
         x = sequence_reverse(x, *lengths) if is_backward else x
-        history = _unrolled(do, x, cells[index], [slice_axis(s, 0, index) for s in first])
-        outputs, last = stack([states[0] for states in history], 0), history[-1]
+        kept = len(first) if use_sequence_length else 1
+        results = _over_time(do, x, cells[index], [slice_axis(s, 0, index) for s in first], kept)
+        outputs, last = sequence_mask(results[0], *lengths), results[kept:]
         if use_sequence_length:
-            last = [sequence_last(stack(each, 0), *lengths) for each in zip(*history, strict=True)]
-        outputs = sequence_mask(outputs, *lengths)
+            last = [sequence_last(history, *lengths) for history in results[:kept]]
         return sequence_reverse(outputs, *lengths) if is_backward else outputs, last
 
     finals: list[list[Array]] = []
