@@ -33,4 +33,5 @@ def _release(contestant):
 def describe(contestants):
     releases = [_release(name) for name in contestants if name in _PACKAGES]
     software = ", ".join([f"Python {platform.python_version()}", *releases])
-    return f"{_processor()}, cores in use: {len(os.sched_getaffinity(0))}. {software}. Networks are float32."
+    cores = len(os.sched_getaffinity(0))
+    return f"{_processor()}, cores in use: {cores}. {software}. Networks are float32."

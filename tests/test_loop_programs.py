@@ -74,10 +74,10 @@ def looped(*lines):
 
 def test_an_unsound_fusion_is_caught_and_cut_down(monkeypatch):
     monkeypatch.setattr(fusion, "is_sound", lambda *_: True)
-    lines = looped("k += 1", "a[1:] = np.sin(a[:-1])")
+    lines = looped("k += 1", "m[:] = m[::-1] + 1")
     with pytest.raises(Disagreement, match=r"^values") as caught:
         check(lines, ())
-    assert shortened(lines, caught.value, ())[0] == looped("a[1:] = np.sin(a[:-1])")[1:]
+    assert shortened(lines, caught.value, ())[0] == looped("m[:] = m[::-1] + 1")[1:]
 
 
 def test_a_value_that_is_not_kept_for_the_way_back_is_caught(monkeypatch):

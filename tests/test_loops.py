@@ -204,7 +204,7 @@ def with_small_matrices(v, m):
 @native
 def with_calls_of_python(v, m):
     for i in range(12):
-        v += np.fft.irfft(np.fft.rfft(v) * 0.1) + np.unique(m[i])[:1] * 0.1
+        v += np.fft.irfft(np.fft.rfft(v) * 0.1) + np.unique(m[i])[0] * 0.1
         v[i] += np.interp(v[0], np.arange(24) - 12.0, m[i])
     return np.linalg.eigvalsh(m + m.T + np.diag(v))
 
@@ -402,7 +402,7 @@ def test_a_batch_is_one_routine(function, finished):
     batched(m, m)
     finished.clear()
     np.testing.assert_allclose(batched(m[::-1].copy(), m), [loss(v, m) for v in m[::-1]], 1e-9)
-    assert f"{function.__name__}, for many" in finished and len(finished) <= 2
+    assert "loss, for many" in finished and len(finished) <= 2
 
 
 def swinging(u, steps):

@@ -111,7 +111,7 @@ def product_by_element(a, b):
 
 @program(lambda r, n: (_definite(r, n(300)), r.normal(size=n(300))))
 def conjugate_gradients(a, b):
-    x, residual = np.zeros(len(b)), b
+    a, x, residual = (a + a.T) / 2, np.zeros(len(b)), b
     direction, old = residual, b @ b
     for _ in range(200):
         moved = a @ direction

@@ -127,7 +127,7 @@ def escape_times(xs, ys, most):
 
 @program(lambda r, n: (r.uniform(size=n(100000)), r.uniform(size=n(100000)), n(200)))
 def ring_means(radius, data, rings):
-    means, widest = np.zeros(rings), radius.max()
+    means, widest = np.zeros(rings), 1.01 * radius.max()
     for i in range(rings):
         chosen = np.logical_and(widest * i / rings <= radius, radius < widest * (i + 1) / rings)
         means[i] = data[chosen].sum() / max(chosen.sum(), 1)

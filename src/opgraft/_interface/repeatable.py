@@ -55,9 +55,8 @@ def _contents(x: Any) -> list[Any]:
             return [x.cell_contents]
         return []
     if type(x) is FunctionType:
-        # Rewritten code has a cell more than the function that was written, for its hooks.
-        cells = zip(x.__code__.co_freevars, x.__closure__ or (), strict=True)
-        return [*(cell for name, cell in cells if name != "__hooks__"), x.__defaults__]
+        written = x if state.session is None else state.session.watched_function(x)
+        return [*(written.__closure__ or ()), written.__defaults__, written.__kwdefaults__]
     if type(x) in (MethodType, BuiltinFunctionType):
         return [x.__self__, getattr(x, "__func__", None)]
     if type(x) is functools.partial:
