@@ -256,6 +256,26 @@ def with_what_no_turn_changes(v, m):
         v[i] = np.exp(m[0]) @ np.sin(v) * 0.01
 
 
+@native
+def until_it_settles(v, m):
+    for turn in range(500):
+        new = np.cos(v) * math.sqrt(turn + 1) / math.sqrt(turn + 1)
+        if np.allclose(new, v, atol=1e-3):
+            break
+        v = new
+    return v
+
+
+@native
+def with_numbers_of_several_classes(v, m):
+    total, least = 0, math.inf
+    for x in v:
+        clipped = max(0, x)
+        total += clipped * 2 + clipped**2 / (1 + min(0.5, abs(x))) + math.sqrt(1 + clipped)
+        least = min(least, x * x)
+    return total, least, np.array([max(0, x) for x in m[0]])
+
+
 def branches_after_writing(v, m):
     v *= 2
     for i in range(3):

@@ -68,6 +68,10 @@ class OutOfMemoryError(MXNetError, MemoryError):
     """An array could not fit in memory."""
 
 
+class CheckFailedError(MXNetError):
+    """A routine met what only Python can deal with: an error, or an integer past 64 bits."""
+
+
 class UnsupportedError(MXNetError, NotImplementedError):
     """The request is meaningful, but opgraft does not provide it."""
 

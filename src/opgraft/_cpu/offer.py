@@ -4,11 +4,9 @@ from opgraft._cpu.arithmetic import supports
 from opgraft._cpu.recursive import recursive_filter
 from opgraft._cpu.region import compiled, is_native, plan
 from opgraft._cpu.routines.executable import Executable
-from opgraft._cpu.routines.service import CheckFailedError
 from opgraft._cpu.sparse import add_scaled, csr_dot, pattern_product
 
 __all__ = [
-    "CheckFailedError",
     "Executable",
     "add_scaled",
     "compiled",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from opgraft._core.types import INT64
 from opgraft._loops.dependence import are_apart, is_always_inside, is_sound
 from opgraft._loops.expressions import (
     Apply,
@@ -12,6 +13,7 @@ from opgraft._loops.expressions import (
     constant,
     static,
     substituted,
+    whole,
     within,
 )
 from opgraft._loops.statements import Allocate, Block, If, Loop, Statement, Store, Sweep, walk
@@ -43,7 +45,7 @@ def _as_sweep(loop: Loop) -> Statement | None:
         except _Sequential:
             return None
         axes, stores, checks = [loop.index], turn.stores(), turn.checks
-    sweep = Sweep(axes, [_as_addition(store) or store for store in stores], checks)
+    sweep = Sweep(axes, [_as_addition(x) or _as_lowering(x) or x for x in stores], checks)
     is_fine = sweep.writes.keys().isdisjoint(sweep.frame) and is_sound(sweep)
     is_local = not {x for each in loop.body for x in each.declared}.isdisjoint(sweep.reads)
     return (
@@ -119,6 +121,23 @@ def _as_addition(store: Store) -> Store | None:
     return (
         None if rest is None or store.target in rest.loads else Store(store.target, rest, ops.add)
     )
+
+
+def _as_lowering(store: Store) -> Store | None:
+    """Storing the least integer that a variable can hold is taking a minimum."""
+    target, value, combine = store
+
+    def lowest(value: Expr) -> Expr | None:
+        if isinstance(value, Apply) and value.op is ops.where:
+            first, second = map(lowest, value.parts[1:])
+            return first and second and ops.where(value.parts[0], first, second)
+        return whole(target.high) if value is target else value if value is least else None
+
+    if combine is not None or target.parts or target.dtype != INT64:
+        return None
+    least = whole(target.low)
+    found = lowest(value)
+    return None if found is None or target in found.loads else Store(target, found, ops.minimum)
 
 
 def _beyond(value: Expr, old: Load) -> Expr | None:

@@ -43,6 +43,12 @@ Entry = Callable[[Sequence[Any], dict[str, Any]], Any]
 _PUBLIC = (Handle, Symbolic)
 _COMMON = ("out", "name", "attr")  # The keywords that every operator takes.
 
+_ACCUMULATING = frozenset(
+    prefix + name
+    for prefix in ("", "nan")
+    for name in ("sum", "prod", "mean", "cumsum", "cumprod", "var", "std", "trace")
+)
+
 _LITERAL_STARTS = frozenset("([+-.0123456789")
 _LITERAL_WORDS = frozenset(["None", "True", "False", "true", "false"])
 
@@ -106,6 +112,8 @@ class Gate:
                 return SYMBOL_CLASSES[is_numpy]._of_call(self, args, kwargs, is_numpy)
             kwargs.pop("name", None)
             out = None if self.takes_out else kwargs.pop("out", None)
+            if out is not None and is_numpy and self.name in _ACCUMULATING:
+                self._widen_to(out, args, kwargs)
             result = self.compute(args, kwargs)
             if out is not None:
                 return store(result, out, is_numpy, broadcasts=self._is_ufunc)
@@ -116,6 +124,17 @@ class Gate:
             return wrap(result, is_numpy)
         given = [x for x in (*args, *kwargs.values()) if isinstance(x, Handle)]
         return map_leaves(lambda x: self._public(x, given, is_numpy), result)
+
+    def _widen_to(self, out: object, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        """NumPy accumulates in the dtype of `out`, if that is the wider."""
+        names = self.operator.signature.parameters
+        given = dict(zip(names, args, strict=False)) | kwargs
+        own, wide = (getattr(x, "dtype", None) for x in (given.get("a"), out))
+        is_open = "dtype" in names and "dtype" not in list(names)[: len(args)]
+        if not is_open or given.get("dtype") is not None or own is None or wide is None:
+            return
+        if numpy.dtype(wide).kind in "fc" and numpy.can_cast(own, wide):
+            kwargs["dtype"] = wide
 
     def _public(self, result: object, given: Sequence[Handle], is_numpy: bool) -> object:
         if type(result) is not Array:

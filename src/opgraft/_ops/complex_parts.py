@@ -269,6 +269,7 @@ _RULES: dict[Op, Callable[..., Pair | Tensor]] = {
     **{op: _each(op) for op in (real.add, real.subtract, real.negative, real.rint)},
     real.identity: lambda z: z,
     real.cast: _cast,
+    real.complex_of: lambda z, w: (z[0], w[0]),
     real.real_part: lambda z: z[0],
     real.imaginary_part: lambda z: z[1],
     real.conjugate: lambda z: (z[0], -z[1]),

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._core.namespace import namespace_of
 from opgraft._core.op import BUILT_IN, ZERO, Op, Rule, built_in, composite, primitive
 from opgraft._core.types import (
     BOOL,
@@ -273,6 +274,19 @@ imaginary_part.derive(
     lambda g, _out, _x: cast(g, dtype=_x.dtype) * -1j if _x.dtype.kind == "c" else ZERO
 )
 imaginary_part.sample(complexes(5))
+
+
+@primitive(infer=_broadcasting(lambda dtype: numpy.result_type(dtype, 1j)), elementwise=True)
+def complex_of(real: Tensor, imaginary: Tensor) -> Tensor:
+    """Arithmetic would spread a NaN or an infinity from one part to the other."""
+    xp = namespace_of(real if hasattr(real, "dtype") else imaginary)
+    both = xp.array(real + imaginary * 1j)
+    both.real[...], both.imag[...] = real, imaginary
+    return both
+
+
+complex_of.derive(_passing, lambda g, _out, _x, _y: -imaginary_part(g))
+complex_of.sample(real(5), real(5))
 for _op in sign, absolute, exp, log, sqrt, tanh:
     _op.sample(complexes(5))
 multiply.sample(complexes(5), complexes(5))

@@ -21,11 +21,11 @@ from opgraft._core.namespace import namespace_of
 from opgraft._core.op import primitive
 from opgraft._core.types import INT32, INT64, Attrs, DType, Shape, Tensor, TensorType
 from opgraft._ops.create import full, iota, zeros
-from opgraft._ops.elementwise import imaginary_part, real_part
+from opgraft._ops.elementwise import complex_of, imaginary_part, real_part
 from opgraft._ops.gather import take
 from opgraft._ops.index import ARRAY, embed, setitem
 from opgraft._ops.samples import integers, real
-from opgraft._ops.shape import along, reshape, stack
+from opgraft._ops.shape import along, reshape
 
 Strides = Sequence[int]
 
@@ -151,10 +151,5 @@ reinterpret.put_back = lambda x, part, *, dtype: reinterpret(part, dtype=x.dtype
 reinterpret.sample(integers(3, 4), dtype=INT32)
 
 
-def _as_complex(x: Tensor, *parts: Tensor) -> Tensor:
-    """Arithmetic would spread a NaN or an infinity from one part to the other."""
-    return reshape(reinterpret(stack(parts, x.ndim), dtype=x.dtype), shape=x.shape)
-
-
-real_part.put_back = lambda x, part: _as_complex(x, part, imaginary_part(x))
-imaginary_part.put_back = lambda x, part: _as_complex(x, real_part(x), part)
+real_part.put_back = lambda x, part: complex_of(part, imaginary_part(x))
+imaginary_part.put_back = lambda x, part: complex_of(real_part(x), part)

@@ -19,14 +19,17 @@ from opgraft._arrays.handle import Handle
 from opgraft._core.size import TracedSize
 from opgraft._core.types import FLOAT64
 from opgraft._graph.script import NUMBERS, TracedNumber, plain
+from opgraft._ops.elementwise import astype, complex_of
 from opgraft._python import attributes, operators
 from opgraft._python.lifted import (
     Lifted,
+    LiftedNumber,
     as_number,
     by_pythons_rules,
     call_numpy,
     is_known,
     lifted,
+    scalar,
     seen,
     specimen,
 )
@@ -132,7 +135,7 @@ def _converting(function: Call, session: Session, *args: Any, **kwargs: Any) -> 
         args = tuple(_followed_number(session, x) for x in args)
         if any(isinstance(x, Lifted) and x._is_weak for x in args):
             if function is complex:
-                return args[0] + 1j * (args[1] if len(args) > 1 else 0)
+                return _complex_of(*args)
             return args[0] if args[0].dtype.kind == "f" else float(seen(args[0]))
     args = tuple(session.number(opened(session, x)) for x in args)
     numbers = [x for x in args if type(x) is TracedNumber]
@@ -144,6 +147,13 @@ def _converting(function: Call, session: Session, *args: Any, **kwargs: Any) -> 
     ):
         return numbers[0].script.computed(function, *args)
     return function(*args, **kwargs)
+
+
+def _complex_of(real: Any, imaginary: Any = 0.0) -> Any:
+    parts = [x if isinstance(x, Lifted) else lifted(x) for x in (real, imaginary)]
+    if any(part.dtype.kind == "c" for part in parts):
+        return real + 1j * imaginary if type(imaginary) is not float or imaginary else real
+    return scalar(complex_of(*(astype(part._array, FLOAT64) for part in parts)), LiftedNumber)
 
 
 def numpy_scalar(session: Session, cls: type, *args: Any) -> Any:
@@ -163,6 +173,7 @@ _IN_NUMPY = {
     "pow": "power",
 }
 _IN_SCIPY = {"erf": "erf", "erfc": "erfc", "gamma": "gamma", "lgamma": "gammaln"}
+OF_FLOATS = (*_IN_NUMPY, *_IN_SCIPY, "log", "hypot")  # The names of those that are followed.
 _NEVER_FAILING = "tanh atan atan2 asinh erf erfc fabs cbrt copysign degrees radians"
 _DISCRETE = "floor ceil trunc isnan isinf isfinite isclose"
 

@@ -108,6 +108,12 @@ class Lifted(ndarray):
             return seen(self).tolist()
         return [row.tolist() for row in self] if self.ndim else self.item()
 
+    def conjugate(self, *args: Any) -> Any:
+        is_itself = self.dtype.kind != "c" and not args
+        return self if is_itself else call_numpy(numpy.conjugate, (self, *args), {})
+
+    conj = conjugate
+
     def sort(self, axis: Any = -1, *args: Any, **kwargs: Any) -> None:
         self[...] = numpy.sort(self, operator.index(axis), *args, **kwargs)
 
@@ -531,8 +537,8 @@ def _install() -> None:
         setattr(Lifted, f"__{name}__", _binary(name, ufunc))
     for name, ufunc in UNARY.items():
         setattr(Lifted, f"__{name}__", _unary(ufunc))
-    for name in """all any argmax argmin argpartition argsort astype choose clip compress conj
-        conjugate copy cumprod cumsum diagonal dot flatten max mean min nonzero prod ravel repeat
+    for name in """all any argmax argmin argpartition argsort astype choose clip compress
+        copy cumprod cumsum diagonal dot flatten max mean min nonzero prod ravel repeat
         reshape round searchsorted squeeze std sum swapaxes take trace transpose var view
         """.split():  # noqa: SIM905
         setattr(Lifted, name, _method(name))

@@ -53,6 +53,8 @@ class Memory:
         self._by_buffer[twin.buffer] = loan
         if self._copies:
             twin.buffer.data = loan.memory.copy()
+        if twin.layout is not None and twin.layout.may_overlap:
+            self._tangled.add(twin.buffer)
         owner: Any = array
         while getattr(owner, "base", None) is not None:
             owner = owner.base

@@ -39,12 +39,21 @@ _MOST_LINES = 3
 _QUOTE = "| "
 
 
-def report(name: str, outcome: Trace | Refusal | None, arguments: Sequence[Array]) -> str:
+def report(
+    name: str,
+    outcome: Trace | Refusal | None,
+    arguments: Sequence[Array],
+    unstaged: Refusal | None = None,
+) -> str:
     title = f"{name}({', '.join(map(describe, arguments))})"
     if not isinstance(outcome, Trace):
         if outcome is None:
             return f"{title} has no graph yet."
         return f"{title} runs eagerly, because {outcome.reason}:\n  {_source(outcome.location)}"
+    if unstaged is not None:
+        title += (
+            f" has its loops unrolled, since {unstaged.reason}:\n  {_source(unstaged.location)}"
+        )
     wanted = [state.recording and array.origin() for array in (*arguments, *outcome.captured)]
     if not any(wanted):
         return _joined([title, *_program("Forward", outcome.graph_op.forward)])

@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from opgraft._core.errors import CheckFailedError
 from opgraft._core.process.back_ends import back_ends
 from opgraft._graph.interpret import Environment, fetcher, run_again
 from opgraft._graph.ir import Graph, Node, Value
@@ -89,7 +90,7 @@ class RoutineStep:
     def run(self, environment: Environment) -> None:
         try:
             results = self._executable(*self._fetch(environment))
-        except back_ends.cpu().CheckFailedError:
+        except CheckFailedError:
             run_again(self.graph.nodes, self.outputs, environment)
         else:
             environment.update(zip(self.outputs, results, strict=True))

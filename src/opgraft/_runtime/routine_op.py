@@ -9,6 +9,7 @@ from typing import Any
 
 from opgraft._core.device import HOST
 from opgraft._core.dim import Size
+from opgraft._core.errors import CheckFailedError
 from opgraft._core.op import ZERO, Call, Gradient, Op
 from opgraft._core.process.back_ends import back_ends
 from opgraft._core.process.locks import cached_property
@@ -71,7 +72,7 @@ class RoutineOp(Op):
     def _run(self, *inputs: Any) -> Sequence[Any]:
         try:
             return self.executable(*inputs)
-        except back_ends.cpu().CheckFailedError:
+        except CheckFailedError:
             if self.otherwise is None:
                 raise
         return self.otherwise(*inputs)

@@ -13,7 +13,7 @@ import numpy
 
 from opgraft._core.array import Array, apply, from_host
 from opgraft._core.dim import is_static
-from opgraft._core.errors import ArgumentError, describe
+from opgraft._core.errors import ArgumentError, CheckFailedError, describe
 from opgraft._core.op import Op, Operand
 from opgraft._core.pullback import array_of, gradient_through
 from opgraft._core.state import call_traced, call_unobserved, state
@@ -164,7 +164,10 @@ def _all_at_once(
         for node in nodes:
             results = _evaluated(node, [known[x] for x in node.inputs])
             known.update(zip(node.outputs, results, strict=True))
-    except TypeChangedError:  # An opaque op takes another course for some example.
+    except (
+        TypeChangedError,
+        CheckFailedError,
+    ):  # An opaque op takes another course for some example.
         return None
     for condition in map(known.get, capture.expected):
         holds = all_true(condition.all if type(condition) is _Batched else condition)

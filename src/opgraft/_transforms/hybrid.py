@@ -121,7 +121,8 @@ class Hybrid:
         finally:
             self.cache.strict = strict
         found, arrays = self.lookup(args, kwargs)
-        return report(self.cache.name, found or self.churn, arrays)
+        unstaged = found.layout.unstaged if isinstance(found, Trace) else None
+        return report(self.cache.name, found or self.churn, arrays, unstaged)
 
     def lookup(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]

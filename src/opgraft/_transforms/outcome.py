@@ -37,7 +37,7 @@ class Outcome:
     ) -> None:
         """`containers` stood in for those among the arguments, and had the contents `before`."""
         assert session.capture is not None
-        self.is_reversible = session.is_reversible
+        self.is_reversible, self.unstaged = session.is_reversible, session.unstaged
         self.call: Any = None  # What the arguments were like.
         self.watched = Watched({}, {}, {})
         self._arrays: list[Array] = []

@@ -11,6 +11,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.array import contiguous, quietly
+from opgraft._core.errors import CheckFailedError
 from opgraft._core.layout import address
 from opgraft._core.process import settings
 from opgraft._cpu import jit, pool
@@ -18,7 +19,7 @@ from opgraft._cpu.machine import host
 from opgraft._cpu.routines import protocol
 from opgraft._cpu.routines.emit_routine import Emitter
 from opgraft._cpu.routines.protocol import Word
-from opgraft._cpu.routines.service import CheckFailedError, Kernel, Service
+from opgraft._cpu.routines.service import Kernel, Service
 from opgraft._loops.expressions import Memory
 from opgraft._loops.statements import Call, Routine, format_block
 

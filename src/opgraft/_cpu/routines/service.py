@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.errors import MXNetError, describe
+from opgraft._core.errors import CheckFailedError, describe
 from opgraft._core.types import map_leaves
 from opgraft._cpu.routines.emit_routine import Site
 from opgraft._cpu.routines.protocol import Word
@@ -18,10 +18,6 @@ from opgraft._loops.expressions import Expr, Memory
 Kernel = Callable[..., Any]
 _ANYTHING: Any = ctypes.c_char * (1 << 47)  # Memory from some address on.
 _START = int(Word.MESSAGE)
-
-
-class CheckFailedError(MXNetError):
-    """A routine met what only Python can deal with: an error, or an integer past 64 bits."""
 
 
 class Service:

@@ -26,7 +26,8 @@ from opgraft._loops.expressions import (
 from opgraft._loops.lowering import is_generated, require_storable
 from opgraft._loops.views import Order, View
 from opgraft._ops import elementwise as ops
-from opgraft._python.staged.forms import converted
+from opgraft._python.lifted import COMPARISONS
+from opgraft._python.staged.forms import converted, exactly
 from opgraft._python.staged.values import PYTHONS, Number, Unsupported, as_number, is_number
 
 _LOWEST, _HIGHEST = range_of(INT64)
@@ -84,12 +85,6 @@ def apply_ufunc(b: Builder, ufunc: numpy.ufunc, operands: Sequence[Any]) -> Any:
     ):
         return NotImplemented
     arrays = [x for x in operands if type(x) is View]
-    if (
-        not arrays
-        and result.kind in "iu"
-        and any(getattr(x, "may_be_pythons", False) for x in operands)
-    ):
-        return _without_wrapping(b, ufunc, operands, result)
     terms = [x if type(x) is View else _operand(b, x, dtypes[0]) for x in operands]
     probes = (Memory((), dtypes[0]).at() if type(x) is View else x for x in terms)
     if not is_generated(op(*probes)):
@@ -129,15 +124,6 @@ def _promoted_as(x: Any) -> tuple[Any, bool]:
     return x.dtype if type(x) is View else numpy.dtype(cls), False
 
 
-def _without_wrapping(b: Builder, ufunc: numpy.ufunc, operands: Sequence[Any], dtype: DType) -> Any:
-    """Where NumPy's integers and Python's agree."""
-    if dtype == numpy.uint64:
-        raise Unsupported("it has an integer that may or may not be of 64 bits without a sign")
-    exact = by_pythons_rules(b, ufunc, [Number(whole(as_number(x).expr), int) for x in operands])
-    is_unsure = all(as_number(x).is_pythons or as_number(x).may_be_pythons for x in operands)
-    return Number(converted(b, exact, dtype), None, is_unsure)
-
-
 def are_pythons(operands: Sequence[Any]) -> bool:
     return all(type(x) in PYTHONS or (type(x) is Number and x.is_pythons) for x in operands)
 
@@ -146,25 +132,20 @@ def by_pythons_rules(b: Builder, ufunc: numpy.ufunc, operands: Sequence[Any]) ->
     """Where Python would raise, or need more than 64 bits, a check fails."""
     numbers = list(map(as_number, operands))
     cls = max((x.cls for x in numbers), key=PYTHONS.index)
-    is_logic = ufunc in (numpy.bitwise_and, numpy.bitwise_or, numpy.bitwise_xor)
-    cls = (
-        float
-        if ufunc is numpy.divide and cls in (bool, int)
-        else int
-        if cls is bool and not is_logic
-        else cls
-    )
-    exprs = [ops.astype(x.expr, numpy.dtype(cls)) for x in numbers]
+    if cls is bool and ufunc not in (numpy.bitwise_and, numpy.bitwise_or, numpy.bitwise_xor):
+        cls = int
+    if cls is int and ufunc is numpy.divide:
+        cls = float
+    # Python compares an integer with a float without rounding it.
+    convert = exactly if ufunc in COMPARISONS.values() else converted
+    exprs = [convert(b, x, numpy.dtype(cls)) for x in numbers]
     op = BUILT_IN.get(ufunc.__name__, ops.identity)
     if ufunc in _DIVISIONS:
         b.check(ops.not_equal(exprs[1], 0))
-    result = (
-        _OF_INTEGERS[op](b, *exprs)
-        if cls is int and op in _OF_INTEGERS
-        else exprs[0]
-        if op is ops.identity
-        else op(*exprs)
-    )
+    if cls is int and op in _OF_INTEGERS:
+        result = _OF_INTEGERS[op](b, *exprs)
+    else:
+        result = exprs[0] if op is ops.identity else op(*exprs)
     _resolved(ufunc, *[(numpy.dtype(cls), False)] * ufunc.nin)  # It raises where Python would.
     if not is_generated(result) or (
         cls is complex and op in (ops.less, ops.greater, ops.less_equal, ops.greater_equal)

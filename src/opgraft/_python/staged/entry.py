@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
+import numpy
+
 from opgraft._core.array import Array, apply
 from opgraft._core.errors import Location
 from opgraft._core.state import changed, state
@@ -16,6 +18,7 @@ from opgraft._loops.builder import Builder, finished
 from opgraft._loops.expressions import Memory, static, whole
 from opgraft._loops.statements import Allocate, Routine, walk
 from opgraft._loops.views import View
+from opgraft._ops.elementwise import astype, equal
 from opgraft._python import trees
 from opgraft._python.lifted import Lifted, LiftedNumber, is_known, scalar, seen
 from opgraft._python.session import Session
@@ -23,9 +26,10 @@ from opgraft._python.staged.aliases import Written, require_untold, without_note
 from opgraft._python.staged.evaluator import Closure
 from opgraft._python.staged.interpreter import Interpreter
 from opgraft._python.staged.lists import Restage
+from opgraft._python.staged.mixed import is_of_twins, settled
 from opgraft._python.staged.pure import is_steady
 from opgraft._python.staged.stage import Stage
-from opgraft._python.staged.values import Number, Unsupported
+from opgraft._python.staged.values import CLASSES, PYTHONS, Number, Unsupported, described, is_mixed
 from opgraft._runtime.routine_op import routine_op
 
 _MOST_ATTEMPTS = 32
@@ -114,14 +118,10 @@ class _Call:
         """A function from the op's outputs to a part of the result."""
         stage, b = self._stage, self._stage.builder
         if type(x) is Number:
-            position, cls = (
-                self._output(b.filled((), x.expr).memory),
-                LiftedNumber if x.is_pythons else Lifted,
-            )
-            return lambda outputs: _as_scalar(outputs[position], cls)
+            return self._number(settled(b, x, heeds_twins=False) if is_of_twins(x) else x)
         if type(x) is not View:
             if not (is_steady(stage, x) or trees.contents_of(x) is not None):
-                raise Unsupported(f"it returns a {type(x).__name__}")
+                raise Unsupported(f"it returns {described(x)}")
             return lambda _outputs: x
         if x.is_whole and x.memory in stage.originals:
             return lambda _outputs, original=stage.originals[x.memory]: original
@@ -134,12 +134,28 @@ class _Call:
         position = self._positions[x]
         return lambda outputs: Lifted._of(outputs[position])
 
+    def _number(self, x: Number) -> Any:
+        b = self._stage.builder
+        position = self._output(b.filled((), x.expr).memory)
+        if not is_mixed(x):
+            return lambda outputs: _as_scalar(outputs[position], x.cls)
+        tag = self._output(b.filled((), x.tag).memory)
+        return lambda outputs: _as_scalar(outputs[position], _class_in(outputs[tag]))
+
     def finish(self, outputs: Sequence[Array]) -> Any:
         for array, position in self._updates:
             write(array, outputs[position])
         return trees.unflatten(self._structure, (recipe(outputs) for recipe in self._recipes))
 
 
-def _as_scalar(array: Array, cls: type[Lifted]) -> Any:
-    result = scalar(array, cls)
+def _class_in(tag: Array) -> type:
+    """A graph holds only for the calls that give this class again."""
+    if state.tracer is not None:
+        state.tracer.expect(equal(tag, int(tag.data)))
+    return CLASSES[int(tag.data)]
+
+
+def _as_scalar(array: Array, cls: type) -> Any:
+    array = astype(array, numpy.dtype(cls))
+    result = scalar(array, LiftedNumber if cls in PYTHONS else Lifted)
     return seen(result) if is_known(array) else result

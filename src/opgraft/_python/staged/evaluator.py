@@ -5,9 +5,12 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import math
 from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType, MethodType
 from typing import Any
+
+import numpy
 
 from opgraft._core.types import leaves
 from opgraft._loops.expressions import Expr, next_serial, static
@@ -22,7 +25,7 @@ from opgraft._python.staged.library import call_library
 from opgraft._python.staged.lists import Growing
 from opgraft._python.staged.operations import Method
 from opgraft._python.staged.stage import Stage
-from opgraft._python.staged.syntax import as_function, outline_of
+from opgraft._python.staged.syntax import FOLDS, as_function, outline_of
 from opgraft._python.staged.values import Lazy, Maybe, Unsupported, Unusable, is_dynamic
 from opgraft._python.substitutes import folding
 from opgraft._python.substitutes.table import substitute_for
@@ -30,6 +33,14 @@ from opgraft._python.trust import Trust, trust_in
 
 _NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _CHOSEN = "<chosen>"
+
+
+def _takes_all(function: Any, call: ast.Call) -> bool:
+    """Whether a function runs a generator to its end, at once."""
+    if function is numpy.fromiter:
+        return len(call.args) + len(call.keywords) < 3
+    whole = sum, min, max, list, tuple, sorted, dict, math.fsum, math.prod
+    return function.name == "extend" if type(function) is Method else function in whole
 
 
 class Scope:
@@ -48,6 +59,8 @@ class Scope:
 
 
 class Closure:
+    description = "an inner function"
+
     def __init__(
         self,
         definition: Definition,
@@ -148,7 +161,7 @@ class Evaluator:
 
     def assign(self, target: ast.expr, value: Any) -> None:
         if (
-            type(value) is Lazy
+            isinstance(value, Lazy)
             and not value.is_reusable
             and isinstance(target, ast.Name | ast.Subscript)
         ):
@@ -239,8 +252,8 @@ class Evaluator:
 
     _of_Lambda = closure
 
-    def _comprehension(self, node: Any, is_summed: bool = False) -> Any:
-        function = Closure(as_function(node, is_summed), self.scope.function, self.scope, (), {})
+    def _comprehension(self, node: Any, fold: object = None) -> Any:
+        function = Closure(as_function(node, fold), self.scope.function, self.scope, (), {})
         return self.invoke(function, [self.evaluate(node.generators[0].iter)], {})
 
     _of_ListComp = _of_DictComp = _comprehension
@@ -283,7 +296,7 @@ class Evaluator:
                 raise Unsupported("it asks whether two arrays or numbers are one object")
             return (x is y) is (kind is ast.Is)
         if any(
-            is_dynamic(z) or type(z) in (Growing, Lazy)
+            is_dynamic(z) or isinstance(z, Growing | Lazy)
             for z in (x, y, *leaves(y if type(y) is not dict else ()))
         ):
             if getattr(y, "ndim", 1) != 1 or getattr(x, "ndim", 0):
@@ -301,10 +314,9 @@ class Evaluator:
         first = steps[0]()
         if len(steps) == 1:
             return first
-        ways = [lambda: self._first_decisive(steps[1:], op), lambda: first]
-        return self._chosen(
-            operations.truth(self.stage, first), *ways[:: 1 if type(op) is ast.And else -1]
-        )
+        truth = operations.truth(self.stage, first)
+        is_decisive = ~truth if type(op) is ast.And else truth
+        return self._chosen(is_decisive, lambda: first, lambda: self._first_decisive(steps[1:], op))
 
     def _of_IfExp(self, node: ast.IfExp) -> Any:
         ways = (functools.partial(self.evaluate, x) for x in (node.body, node.orelse))
@@ -328,16 +340,10 @@ class Evaluator:
 
     def _of_Call(self, node: ast.Call) -> Any:
         function, first = self.evaluate(node.func), node.args[0] if node.args else None
-        if isinstance(
-            first, ast.GeneratorExp
-        ):  # It is run at once, so only the library may get it.
-            if function is sum and len(node.args) == 1 and not node.keywords:
-                return self._comprehension(first, is_summed=True)
-            if (
-                type(function) in (Closure, MethodType)
-                or trust_in(function) is Trust.FOLLOWED
-                or function in (next, iter, zip, enumerate)
-            ):
+        if isinstance(first, ast.GeneratorExp):
+            if function in FOLDS and len(node.args) == 1 and not node.keywords:
+                return self._comprehension(first, function)
+            if not _takes_all(function, node):
                 raise Unsupported("it passes a generator on")
             args = [self._comprehension(first), *self._spread(node.args[1:])]
         else:
@@ -376,16 +382,16 @@ class Evaluator:
                 return result
         inner = getattr(function, "_compiles", function)
         if closure := inner if type(inner) is Closure else Closure.of(stage, inner):
-            if any(type(x) is Lazy and not x.is_reusable for x in args) and node is not None:
+            if any(isinstance(x, Lazy) and not x.is_reusable for x in args) and node is not None:
                 raise Unsupported("it passes an iterator on")
             return self.invoke(closure, args, kwargs)
         result = call_library(stage, function, args, kwargs)
-        is_new = function is list or (type(function) is Method and function.name == "copy")
+        is_new = function is list or function is dict or (type(function) is Method and function.name == "copy")
         return self._owned(result, node) if is_new and node else result
 
     def _substitute(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         is_staged = any(
-            is_dynamic(x) or type(x) in (Growing, Lazy, Closure) for x in leaves(list(args))
+            is_dynamic(x) or isinstance(x, Growing | Lazy | Closure) for x in leaves(list(args))
         )
         if not (is_staged and isinstance(function, Hashable)):
             return None

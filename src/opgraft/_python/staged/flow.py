@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy
+
 from opgraft._core.types import BOOL
 from opgraft._loops.expressions import Expr, Index, Load, constant, static, whole
 from opgraft._loops.statements import If, Loop
@@ -272,9 +274,9 @@ class Flow:
 
 
 def _wants_peeling(join: Join, key: object, before: Variables) -> bool:
-    """Python's integer that becomes NumPy's unsigned one is then meant to wrap."""
+    """No dtype holds both Python's negative integers and NumPy's largest."""
     form = join.forms.get(key)
-    is_unsigned = type(form) is NumberForm and form.may_be_pythons and form.cls(0).dtype.kind == "u"
+    is_unsigned = type(form) is NumberForm and {int, numpy.uint64} <= {*form.classes}
     return is_unsigned or (type(form) is Unusable and type(before[key]) is not Unusable)
 
 

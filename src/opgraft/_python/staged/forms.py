@@ -2,27 +2,62 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy
 
-from opgraft._core.types import DType
+from opgraft._core.array import quietly
+from opgraft._core.types import INT64, DType
 from opgraft._graph.script import is_same
 from opgraft._loops.builder import Builder
-from opgraft._loops.expressions import Expr, range_of
+from opgraft._loops.expressions import Bounds, Expr, range_of, static
 from opgraft._loops.statements import read_by
 from opgraft._loops.views import Order, View
-from opgraft._ops.elementwise import astype
-from opgraft._python.staged.values import PYTHONS, Number, Unusable, as_number, is_number
+from opgraft._ops.elementwise import astype, equal, not_equal
+from opgraft._python.staged.values import Number, Unusable, as_number, is_number, tag_of
 
 
 class Fixed(NamedTuple):
     value: Any
 
 
-class NumberForm(NamedTuple):
-    cls: type
-    may_be_pythons: bool = False
+@dataclass(frozen=True)
+class NumberForm:
+    classes: tuple[type, ...]
+    dtype: DType
+    # The least that would hold the values seen so far, were they to share it with another class.
+    needs: DType = field(compare=False)
+    bounds: Bounds | None = None
+
+    @staticmethod
+    def of(value: Any) -> NumberForm:
+        number = as_number(value)
+        is_constant = number.is_pythons and static(number.expr) is not None
+        needs = _least_dtype(static(number.expr)) if is_constant else number.dtype
+        return NumberForm(number.classes, number.dtype, needs)
+
+    def joined(self, other: NumberForm) -> NumberForm:
+        classes = tuple(sorted({*self.classes, *other.classes}, key=tag_of))
+        dtype = numpy.result_type(self.needs, other.needs)
+        if dtype.kind == "f" and all(numpy.dtype(cls).kind in "biu" for cls in classes):
+            dtype = numpy.dtype("uint64")
+        return self if len(classes) == 1 else NumberForm(classes, dtype, dtype)
+
+    @property
+    def cells(self) -> list[NumberForm]:
+        """Those of the value, and if it needs one of the tag."""
+        if len(self.classes) == 1:
+            return [self]
+        tags = tag_of(self.classes[0]), tag_of(self.classes[-1])
+        return [NumberForm.of(self.dtype.type(0)), NumberForm((int,), INT64, INT64, tags)]
+
+
+def _least_dtype(value: Any) -> DType:
+    if isinstance(value, int):
+        return numpy.min_scalar_type(value)
+    narrow = quietly(numpy.complex64 if type(value) is complex else numpy.float32, value)
+    return narrow.dtype if narrow.item() == value or value != value else numpy.dtype(type(value))
 
 
 class ArrayForm(NamedTuple):
@@ -61,7 +96,7 @@ def _is_older(value: Any, mark: int) -> bool:
 def loosened(value: Any, mark: int) -> Form:
     """The form of `value` and its like."""
     if is_number(value):
-        return NumberForm((number := as_number(value)).cls, number.may_be_pythons)
+        return NumberForm.of(value)
     if type(value) is View:
         shape = tuple(n if _is_in_scope(n, mark) else None for n in value.shape)
         return ArrayForm(value.dtype, shape, value.order, value.is_writable)
@@ -102,21 +137,8 @@ def _joined(old: Any, value: Any, mark: int) -> Form:
             if all(x is y for x, y in zip(parts, old.parts, strict=True))
             else TupleForm(old.cls, parts)
         )
-    new = _of_numbers(old, own) if type(old) is NumberForm else _of_arrays(old, own)
+    new = old.joined(own) if type(old) is NumberForm else _of_arrays(old, own)
     return old if new == old else new
-
-
-def _of_numbers(one: NumberForm, other: NumberForm) -> Form:
-    """A number that is of several classes takes the one in which they would be added."""
-    classes = {one.cls, other.cls}
-    if classes <= set(PYTHONS):
-        return NumberForm(max(classes, key=PYTHONS.index))
-    cls = numpy.result_type(*(x(0) for x in classes)).type
-    is_whole = [issubclass(x, numpy.integer) for x in classes]
-    if all(is_whole) and len(classes) > 1:
-        return Unusable("integers of different dtypes")
-    is_unsure = int in classes or one.may_be_pythons or other.may_be_pythons
-    return NumberForm(cls, is_unsure and issubclass(cls, numpy.integer))
 
 
 def _of_arrays(one: ArrayForm, other: ArrayForm) -> Form:
@@ -130,8 +152,11 @@ def _of_arrays(one: ArrayForm, other: ArrayForm) -> Form:
 
 def leaves_of(form: Form, value: Any = None) -> list[tuple[Any, Any]]:
     """The numbers and arrays of a form, each with its part of a `value` that has the form."""
+    if type(form) is NumberForm:
+        tag = None if value is None else Number(as_number(value).tag, int)
+        return list(zip(form.cells, (value, tag), strict=False))
     if type(form) is not TupleForm:
-        return [(form, value)] * isinstance(form, NumberForm | ArrayForm)
+        return [(form, value)] * (type(form) is ArrayForm)
     parts = [None] * len(form.parts) if value is None else value
     return [x for pair in zip(form.parts, parts, strict=True) for x in leaves_of(*pair)]
 
@@ -141,6 +166,8 @@ def assembled(form: Form, supply: Any) -> Any:
     if type(form) is TupleForm:
         parts = [assembled(part, supply) for part in form.parts]
         return parts if form.cls is list else tuple.__new__(form.cls, parts)
+    if type(form) is NumberForm and len(form.classes) > 1:
+        return Number.of_several(next(supply).expr, form.classes, next(supply).expr)
     return form.value if type(form) is Fixed else form if type(form) is Unusable else next(supply)
 
 
@@ -154,5 +181,16 @@ def converted(b: Builder, value: Any, dtype: DType) -> Expr:
     return astype(expr, dtype)
 
 
+def exactly(b: Builder, value: Any, dtype: DType) -> Expr:
+    """The same, where rounding would not do."""
+    expr, result = as_number(value).expr, converted(b, value, dtype)
+    if expr.dtype.kind in "iu" and dtype.kind in "fc":
+        limit = 2 ** (numpy.finfo(dtype).nmant + 1)
+        b.check((expr >= max(-limit, expr.low)) & (expr <= min(limit, expr.high)))
+    elif expr.dtype.kind in "fc" and not numpy.can_cast(expr.dtype, dtype):
+        b.check(equal(astype(result, expr.dtype), expr) | not_equal(expr, expr))
+    return result
+
+
 def number_of(form: NumberForm, expr: Expr) -> Number:
-    return Number(expr, form.cls, form.may_be_pythons)
+    return Number(expr, *form.classes)

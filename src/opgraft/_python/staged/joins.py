@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-import numpy
-
 from opgraft._core.types import BOOL
 from opgraft._loops.builder import LARGEST_SIZE
 from opgraft._loops.expressions import Load, constant, next_serial, product, whole
@@ -34,13 +32,15 @@ class Arrival(NamedTuple):
 class _NumberCell:
     def __init__(self, stage: Stage, form: NumberForm) -> None:
         self._b, self._form = stage.builder, form
-        self._variable = self._b.variable(constant(0, numpy.dtype(form.cls)))
+        self._variable = self._b.variable(
+            constant(min(form.bounds or [0]), form.dtype), form.bounds
+        )
 
     def get(self) -> Number:
         return forms.number_of(self._form, self._b.let(self._variable))
 
     def set(self, value: Any) -> None:
-        self._b.assign(self._variable, forms.converted(self._b, value, self._variable.dtype))
+        self._b.assign(self._variable, forms.exactly(self._b, value, self._variable.dtype))
 
 
 class _ArrayCell:

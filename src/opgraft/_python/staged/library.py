@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import functools
 import itertools
 import math
@@ -14,25 +15,28 @@ import numpy
 from opgraft._core.op import BUILT_IN
 from opgraft._core.types import FLOAT64, INT64
 from opgraft._loops import indexing
-from opgraft._loops.expressions import Expr, product, static, unflattened, whole
+from opgraft._loops.expressions import Expr, next_serial, product, static, unflattened, whole
 from opgraft._loops.lowering import RULES as LOWERINGS
 from opgraft._loops.views import Order, View
 from opgraft._ops import elementwise as ops
 from opgraft._ops.shape import reshape
+from opgraft._python.built_in import OF_FLOATS
 from opgraft._python.operands import opened
-from opgraft._python.staged import arithmetic, operations
-from opgraft._python.staged.forms import NumberForm, converted, widened
+from opgraft._python.staged import arithmetic, mixed, operations
+from opgraft._python.staged.forms import NumberForm, converted, exactly
 from opgraft._python.staged.lists import Growing
 from opgraft._python.staged.operations import Method, as_index, as_int, items_of, operate
 from opgraft._python.staged.pure import call_pure
 from opgraft._python.staged.stage import Stage
 from opgraft._python.staged.values import (
+    PYTHONS,
     Items,
     Lazy,
     Number,
     Unsupported,
     as_number,
     is_dynamic,
+    is_mixed,
     is_number,
 )
 from opgraft._python.substitutes.folding import joined
@@ -63,8 +67,18 @@ def call_library(stage: Stage, function: Any, args: Sequence[Any], kwargs: dict[
         if type(target) is not View or "where" in kwargs or "casting" in kwargs:
             raise Unsupported("it has a function write to only some of an array")
         others = {name: value for name, value in kwargs.items() if name != "out"}
-        operations.store(stage, target, call_library(stage, function, args, others))
+        result = call_library(stage, function, args, others)
+        if not isinstance(function, numpy.ufunc):
+            _require_alike(stage, result, target)
+        operations.store(stage, target, result)
         return target
+    if isinstance(function, numpy.ufunc) and not kwargs and any(map(is_mixed, args)):
+
+        def again(*operands: Any) -> Any:
+            return call_library(stage, function, operands, {})
+
+        if function.nout == 1:
+            return mixed.across_classes(stage.builder, function, args, again, is_operator=False)
     is_scalar = isinstance(function, type) and issubclass(function, numpy.number | numpy.bool_)
     rule = (
         _as_scalar if is_scalar else RULES.get(function) if isinstance(function, Hashable) else None
@@ -83,6 +97,15 @@ def call_library(stage: Stage, function: Any, args: Sequence[Any], kwargs: dict[
         function if type(function) is _Bound else functools.partial(stage.session.call, function)
     )
     return call_pure(stage, callee, args, kwargs)
+
+
+def _require_alike(stage: Stage, result: Any, out: View) -> None:
+    """NumPy would compute in the dtype of `out`, and would not broadcast."""
+    shape = result.shape if type(result) is View else ()
+    if getattr(result, "dtype", None) != out.dtype or len(shape) != out.ndim:
+        raise Unsupported("it gives a function an `out` of another dtype or shape than its result")
+    for pair in zip(shape, out.shape, strict=True):
+        stage.builder.same(*pair)
 
 
 def _call_method(
@@ -112,9 +135,8 @@ def _call_method(
             raise Unsupported(f"it calls {name} of a list that grows in a loop")
         return getattr(owner, name)(*args)
     if name in ("keys", "values", "items"):
-        found = list(stage.session.call(getattr(owner, name)))
-        return Lazy(operations.listed(stage, found), is_reusable=True)
-    keys = args[-1:] if name == "pop" else args[: name in ("get", "insert", "setdefault")]
+        return _DictView(stage, owner, name)
+    keys = args[-1:] if name == "pop" else args[:1] if name in _BY_KEY else ()
     if name not in _OF_CONTAINERS or any(map(is_dynamic, keys)):
         return call_library(stage, _Bound(name), [owner, *args], kwargs)
     if name not in ("get", "copy"):
@@ -122,7 +144,26 @@ def _call_method(
     return stage.session.call(getattr(owner, name), *args, **kwargs)
 
 
-_OF_CONTAINERS = ("append", "insert", "pop", "clear", "reverse", "copy", "get", "setdefault")
+_BY_KEY = "get", "insert", "setdefault"
+_OF_CONTAINERS = ("append", "pop", "clear", "reverse", "copy", *_BY_KEY)
+
+
+class _DictView(Lazy):
+    """Like Python's, it shows what the dict holds whenever it is asked."""
+
+    def __init__(self, stage: Stage, table: dict[Any, Any], name: str) -> None:
+        self._stage, self._table, self._view = stage, table, getattr(table, name)
+        self.is_reusable, self.serial = True, next_serial()
+
+    @property
+    def items(self) -> Items:  # type: ignore[override]
+        stage, keys = self._stage, operations.listed(self._stage, list(self._table), self._table)
+
+        def item(position: Expr) -> Any:
+            return operations.listed(stage, list(stage.session.call(self._view))).item(position)
+
+        stage.session.call(self._view)  # Even its length is a read.
+        return keys._replace(item=item)
 
 
 class _Bound:
@@ -153,12 +194,12 @@ def _at(stage: Stage, ufunc: numpy.ufunc, x: Any, key: Any, value: Any = None) -
 
 
 @_rule(numpy.copyto)
-def _(stage: Stage, _: Any, dst: Any, src: Any, **others: Any) -> Any:
+def _copy_to(stage: Stage, _function: Any, dst: Any, src: Any, **others: Any) -> Any:
     return NotImplemented if others or type(dst) is not View else operations.store(stage, dst, src)
 
 
 @_rule(numpy.fill_diagonal)
-def _(stage: Stage, _: Any, a: Any, val: Any, wrap: bool = False) -> Any:
+def _fill_diagonal(stage: Stage, _function: Any, a: Any, val: Any, wrap: bool = False) -> Any:
     if wrap or type(a) is not View or a.ndim != 2 or getattr(val, "ndim", 0) > 1:
         return NotImplemented
     diagonal = a.moved([ops.minimum(*a.shape)], lambda i: [*i, *i], a.order)
@@ -166,13 +207,13 @@ def _(stage: Stage, _: Any, a: Any, val: Any, wrap: bool = False) -> Any:
 
 
 @_rule(numpy.asarray, numpy.asanyarray)
-def _(_stage: Stage, _: Any, a: Any, dtype: Any = None, **others: Any) -> Any:
+def _as_array(_stage: Stage, _function: Any, a: Any, dtype: Any = None, **others: Any) -> Any:
     is_same = type(a) is View and not others and (dtype is None or numpy.dtype(dtype) == a.dtype)
     return a if is_same else NotImplemented
 
 
 @_rule(numpy.reshape)
-def _(stage: Stage, _: Any, *args: Any, **others: Any) -> Any:
+def _reshape(stage: Stage, _function: Any, *args: Any, **others: Any) -> Any:
     """NumPy cannot be asked about lengths that are not known yet, and here it need not be."""
     if others or len(args) != 2 or type(x := args[0]) is not View or type(args[1]) is View:
         return NotImplemented
@@ -185,7 +226,7 @@ def _(stage: Stage, _: Any, *args: Any, **others: Any) -> Any:
 
 
 @_rule(numpy.arange)
-def _(stage: Stage, _: Any, *args: Any, **others: Any) -> Any:
+def _arange(stage: Stage, _function: Any, *args: Any, **others: Any) -> Any:
     is_whole = all(is_number(x) and as_number(x).dtype == INT64 for x in args)
     if others or len(args) > 3 or not (is_whole and any(map(is_dynamic, args))):
         return NotImplemented
@@ -194,7 +235,7 @@ def _(stage: Stage, _: Any, *args: Any, **others: Any) -> Any:
 
 
 @_rule(numpy.empty, numpy.empty_like)
-def _(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
+def _empty(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
     """Small ones get zeros, since LLVM takes liberties with an undefined register."""
     zeros = call_pure(stage, functools.partial(stage.session.call, function), args, others)
     if type(zeros) is not View or zeros.size.low * zeros.dtype.itemsize <= _ALWAYS_ON_THE_HEAP:
@@ -205,7 +246,7 @@ def _(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
 
 
 @_rule(numpy.stack, numpy.vstack, numpy.hstack, numpy.column_stack, numpy.concatenate)
-def _(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
+def _join(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
     """Those of a list that grows. Its items have one shape, so they are an array already."""
     if not args or type(args[0]) is not Growing:
         return NotImplemented
@@ -235,10 +276,13 @@ def _is_one_number(args: Sequence[Any]) -> bool:
 
 
 @_rule(float, bool, complex)
-def _(stage: Stage, cls: type, *args: Any) -> Any:
+def _convert(stage: Stage, cls: type, *args: Any) -> Any:
     if cls is complex and len(args) == 2 and any(map(is_dynamic, args)):
-        real, imaginary = (call_library(stage, complex, [x], {}) for x in args)
-        return operate(stage, "add", real, operate(stage, "mul", imaginary, 1j))
+        parts = [_single(stage, x).expr for x in args]
+        if any(part.dtype.kind == "c" for part in parts):
+            raise Unsupported("it makes a complex number of complex parts")
+        both = ops.complex_of(*(ops.astype(part, FLOAT64) for part in parts))
+        return Number(stage.builder.let(both), complex)
     if cls is bool and args:
         return arithmetic.number(stage.builder, operations.truth(stage, *args), bool)
     if not _is_one_number(args) or (cls is float and args[0].dtype.kind == "c"):
@@ -250,7 +294,7 @@ _ROUNDING = {math.floor: ops.floor, math.ceil: ops.ceil, round: ops.rint}
 
 
 @_rule(int, math.trunc, operator.index, *_ROUNDING)
-def _(stage: Stage, function: Any, *args: Any) -> Any:
+def _as_integer(stage: Stage, function: Any, *args: Any) -> Any:
     kinds = "iu" if function is operator.index else "biuf"
     if not _is_one_number(args) or args[0].dtype.kind not in kinds:
         return NotImplemented
@@ -265,48 +309,60 @@ def _as_scalar(stage: Stage, cls: type, *args: Any) -> Any:
     if not _is_one_number(args):
         return NotImplemented
     x, dtype = _single(stage, args[0]), numpy.dtype(cls)
-    if x.is_pythons or x.dtype.kind == "f":  # Otherwise NumPy lets it wrap.
+    if set(x.classes) & set(PYTHONS) or x.dtype.kind == "f":  # Otherwise NumPy lets it wrap.
         return Number(stage.builder.let(arithmetic.as_view(stage.builder, x, dtype).at()))
     return arithmetic.number(stage.builder, ops.astype(x.expr, dtype))
 
 
 @_rule(math.isnan, math.isinf, math.isfinite)
-def _(stage: Stage, function: Any, *args: Any) -> Any:
+def _classify(stage: Stage, function: Any, *args: Any) -> Any:
     if not _is_one_number(args):
         return NotImplemented
     value = ops.astype(_single(stage, args[0]).expr, FLOAT64)
     return arithmetic.number(stage.builder, BUILT_IN[function.__name__](value), bool)
 
 
+@_rule(*(getattr(math, name) for name in OF_FLOATS), cmath.exp, cmath.sqrt, cmath.sin, cmath.cos)
+def _of_floats(stage: Stage, function: Any, *args: Any) -> Any:
+    """They take any number as a float, and only a float is followed through them."""
+    is_whole = [type(x) is Number and (x.dtype.kind in "biu" or is_mixed(x)) for x in args]
+    if not any(is_whole):
+        return NotImplemented
+    kinds = (complex if getattr(x, "dtype", FLOAT64).kind == "c" else float for x in args)
+    given = [call_library(stage, kind, [x], {}) for kind, x in zip(kinds, args, strict=True)]
+    return call_library(stage, function, given, {})
+
+
 @_rule(abs, pow, *(getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "neg")))
-def _(stage: Stage, function: Any, *args: Any) -> Any:
+def _as_operator(stage: Stage, function: Any, *args: Any) -> Any:
     is_ours = any(map(is_dynamic, args)) and len(args) < 3
     return operate(stage, function.__name__, *args) if is_ours else NotImplemented
 
 
 @_rule(divmod)
-def _(stage: Stage, _: Any, x: Any, y: Any) -> Any:
+def _divmod(stage: Stage, _function: Any, x: Any, y: Any) -> Any:
     return operate(stage, "floordiv", x, y), operate(stage, "mod", x, y)
 
 
 @_rule(min, max)
-def _(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
+def _extreme(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
     if others or len(args) < 2 or not all(map(is_number, args)) or not any(map(is_dynamic, args)):
         return NotImplemented
     return functools.reduce(functools.partial(_better, stage, function is min), args)
 
 
 def _better(stage: Stage, is_least: bool, best: Any, other: Any) -> Any:
-    b, first = stage.builder, as_number(best)
-    form = widened(NumberForm(first.cls, first.may_be_pythons), other, 0)
-    if type(form) is not NumberForm or numpy.dtype(form.cls).kind == "c":
-        raise Unsupported("it chooses between unlike numbers")
-    x, y = (converted(b, each, numpy.dtype(form.cls)) for each in (best, other))
-    if x.dtype.kind in "iu":
-        chosen = (ops.minimum if is_least else ops.maximum)(x, y)
-    else:
-        chosen = b.let(ops.where(y < x if is_least else y > x, y, x))
-    return Number(chosen, *form)
+    b, form = stage.builder, NumberForm.of(best).joined(NumberForm.of(other))
+    if form.dtype.kind == "c":
+        raise Unsupported("it orders complex numbers")
+    if numpy.float32 in form.classes and len(form.classes) > 1:
+        is_better = operations.truth(stage, operate(stage, "lt" if is_least else "gt", other, best))
+        return mixed.chosen(b, [(is_better, other), (is_better, best)])
+    x, y = (exactly(b, each, form.dtype) for each in (best, other))
+    found = mixed.chosen(b, [(y < x if is_least else y > x, other), (x, best)])
+    if form.dtype.kind in "iu":  # In this form its bounds can be seen.
+        found.expr = (ops.minimum if is_least else ops.maximum)(x, y)
+    return found
 
 
 # Questions.
@@ -314,7 +370,7 @@ def _better(stage: Stage, is_least: bool, best: Any, other: Any) -> Any:
 
 def specimen(x: Any) -> Any:
     """Something of the class that `x` stands for."""
-    if type(x) is Lazy or (type(x) is Number and x.may_be_pythons):
+    if isinstance(x, Lazy) or is_mixed(x):
         raise Unsupported("it asks for a class that only running it gives")
     if type(x) is View:
         return numpy.zeros([0] * x.ndim, x.dtype)
@@ -322,20 +378,24 @@ def specimen(x: Any) -> Any:
 
 
 @_rule(isinstance, type, callable, numpy.isscalar, numpy.ndim, numpy.iscomplexobj, numpy.isrealobj)
-def _(stage: Stage, function: Any, x: Any, *others: Any) -> Any:
+def _ask(stage: Stage, function: Any, x: Any, *others: Any) -> Any:
     is_plain = is_dynamic(x) or function in (isinstance, type, callable)
-    return stage.session.call(function, specimen(x), *others) if is_plain else NotImplemented
+    if not is_plain:
+        return NotImplemented
+    specimens = [cls(0) for cls in x.classes] if type(x) is Number else [specimen(x)]
+    first, *rest = (stage.session.call(function, each, *others) for each in specimens)
+    return first if all(answer == first for answer in rest) else specimen(x)
 
 
 @_rule(numpy.shape, numpy.size)
-def _(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
+def _measure(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
     is_plain = len(args) == 1 and not others and type(args[0]) is View
     return operations.attribute(stage, args[0], function.__name__) if is_plain else NotImplemented
 
 
 @_rule(len)
-def _(stage: Stage, _: Any, x: Any) -> Any:
-    if type(x) in (View, Growing) or (type(x) is Lazy and x.is_reusable):
+def _length(stage: Stage, _function: Any, x: Any) -> Any:
+    if type(x) in (View, Growing) or (isinstance(x, Lazy) and x.is_reusable):
         return as_int(stage, items_of(stage, x).count)
     return len(opened(stage.session, x)) if isinstance(x, tuple | list | dict) else NotImplemented
 
@@ -344,7 +404,7 @@ def _(stage: Stage, _: Any, x: Any) -> Any:
 
 
 @_rule(range)
-def _(stage: Stage, _: Any, *args: Any) -> Any:
+def _range(stage: Stage, _function: Any, *args: Any) -> Any:
     if not any(map(is_dynamic, args)):
         return range(*args)
     return Lazy(operations.counted(stage, *_progression(stage, args)), is_reusable=True)
@@ -362,7 +422,7 @@ def _progression(stage: Stage, args: Sequence[Any]) -> tuple[Expr, Expr, Expr]:
 
 
 @_rule(slice)
-def _(_stage: Stage, _: Any, *args: Any) -> slice:
+def _slice(_stage: Stage, _function: Any, *args: Any) -> slice:
     return slice(*args)
 
 
@@ -375,13 +435,13 @@ def _together(count: Expr, item: Callable[[Expr], Any], parts: Sequence[Items]) 
 
 
 @_rule(enumerate)
-def _(stage: Stage, _: Any, iterable: Any, start: Any = 0) -> Lazy:
+def _enumerate(stage: Stage, _function: Any, iterable: Any, start: Any = 0) -> Lazy:
     items, first = items_of(stage, iterable), stage.builder.bounded(as_index(start))
     return _together(items.count, lambda i: (as_int(stage, first + i), items.item(i)), [items])
 
 
 @_rule(zip)
-def _(stage: Stage, _: Any, *iterables: Any, strict: bool = False) -> Lazy:
+def _zip(stage: Stage, _function: Any, *iterables: Any, strict: bool = False) -> Lazy:
     parts = [items_of(stage, x) for x in iterables]
     counts = [part.count for part in parts] or [whole(0)]
     count = stage.builder.same(*counts) if strict else functools.reduce(ops.minimum, counts)
@@ -389,13 +449,13 @@ def _(stage: Stage, _: Any, *iterables: Any, strict: bool = False) -> Lazy:
 
 
 @_rule(reversed)
-def _(stage: Stage, _: Any, sequence: Any) -> Lazy:
+def _reversed(stage: Stage, _function: Any, sequence: Any) -> Lazy:
     items = items_of(stage, sequence)
     return _together(items.count, lambda i: items.item(items.count - 1 - i), [items])
 
 
 @_rule(itertools.product, numpy.ndindex)
-def _(stage: Stage, function: Any, *args: Any, repeat: int = 1) -> Any:
+def _product(stage: Stage, function: Any, *args: Any, repeat: int = 1) -> Any:
     if function is numpy.ndindex:
         lengths = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
         args = tuple(call_library(stage, range, [length], {}) for length in lengths)
@@ -410,6 +470,14 @@ def _(stage: Stage, function: Any, *args: Any, repeat: int = 1) -> Any:
     return _together(stage.builder.size(product(counts)), item, parts)
 
 
+@_rule(dict)
+def _tabulate(stage: Stage, _function: Any, *args: Any, **named: Any) -> Any:
+    if len(args) != 1 or not isinstance(args[0], Lazy):
+        return NotImplemented
+    pairs = [operations.unpacked(stage, pair, 2) for pair in operations.unpacked(stage, args[0])]
+    return dict(pairs, **named)
+
+
 @_rule(tuple, list)
-def _(stage: Stage, cls: type, *args: Any) -> Any:
+def _collect(stage: Stage, cls: type, *args: Any) -> Any:
     return cls(operations.unpacked(stage, *args) if args else ())

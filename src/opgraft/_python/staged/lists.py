@@ -9,17 +9,19 @@ from typing import Any, NoReturn
 
 import numpy
 
+from opgraft._core.types import FLOAT64, DType
 from opgraft._loops import indexing
 from opgraft._loops.builder import LARGEST_SIZE
-from opgraft._loops.expressions import Expr, Memory, next_serial, product, static, whole
-from opgraft._loops.views import View
-from opgraft._ops.elementwise import equal
+from opgraft._loops.expressions import Expr, Load, Memory, next_serial, product, static, whole
+from opgraft._loops.statements import Store
+from opgraft._loops.views import Position, View
+from opgraft._ops.elementwise import add, equal
 from opgraft._python import trees
 from opgraft._python.staged import forms
 from opgraft._python.staged.aliases import Copied
 from opgraft._python.staged.forms import Form, NumberForm, TupleForm
 from opgraft._python.staged.stage import Stage
-from opgraft._python.staged.values import Items, Unsupported, Unusable, is_dynamic
+from opgraft._python.staged.values import Items, Number, Unsupported, Unusable, is_dynamic
 
 _ALL_NEW = -1  # As a mark: nothing that is staged stays in scope.
 
@@ -55,6 +57,8 @@ def make_growing(stage: Stage, node: ast.AST, values: Sequence[Any]) -> NoReturn
 class Growing:
     """Its items have one form. Each number or array of that has a vector, for all the items."""
 
+    description = "a list that grows in a loop"
+
     def __init__(
         self, stage: Stage, form: Form, values: Sequence[Any], node: ast.AST | None = None
     ) -> None:
@@ -66,8 +70,9 @@ class Growing:
             [n or b.variable(whole(0), (0, LARGEST_SIZE)) for n in getattr(leaf, "shape", ())]
             for leaf in leaves
         ]
-        dtypes = [numpy.dtype(x.cls) if type(x) is NumberForm else x.dtype for x in leaves]
-        is_constant = type(form) is NumberForm and values and not any(map(is_dynamic, values))
+        dtypes = [leaf.dtype for leaf in leaves]
+        is_constant = type(form) is NumberForm and len(leaves) == 1
+        is_constant &= bool(values) and not any(map(is_dynamic, values))
         if is_constant and node is None:
             self._columns = [Memory([len(values)], dtypes[0], data=numpy.array(values, dtypes[0]))]
         else:
@@ -124,17 +129,39 @@ class Growing:
     def as_array(self) -> View:
         """What `numpy.array` makes of it. For no items that may have another shape or dtype."""
         b, count = self._stage.builder, self.length
-        columns = [self._all(number, count) for number in range(len(self._columns))]
-        if columns[0].ndim > 1 or columns[0].dtype != float or type(self._form) is TupleForm:
+        columns = (self._all(number, count) for number in range(len(self._columns)))
+        is_flat = type(self._form) is not TupleForm
+        parts: Any = [self._form] if is_flat else self._form.parts  # type: ignore[union-attr]
+        if not all(type(part) is NumberForm for part in parts):
+            if not is_flat:
+                raise Unsupported("it makes an array of a list of nested sequences")
             b.check(count > 0)
-        if type(self._form) is not TupleForm:
-            return b.copy(columns[0])
-        if not all(type(part) is NumberForm for part in self._form.parts):
-            raise Unsupported("it makes an array of a list of nested sequences")
-        result = b.array([count, len(columns)], numpy.result_type(*(x.dtype for x in columns)))
-        for number, column in enumerate(columns):
-            b.transfer(indexing.selected(b, result, [slice(None), whole(number)]), column)
+            return b.copy(next(columns))
+        dtype = numpy.result_type(*(cls for part in parts for cls in part.classes))
+        if dtype != FLOAT64 or not is_flat:
+            b.check(count > 0)
+        result, found = b.array([count, *[len(parts)] * (not is_flat)], dtype), b.variable(whole(0))
+        for number, part in enumerate(parts):
+            values, tags = next(columns), next(columns) if len(part.classes) > 1 else None
+            key = [slice(None), *[whole(number)] * (not is_flat)]
+            b.transfer(indexing.selected(b, result, key), values)
+            self._count_those_of(dtype, part, tags, found)
+        b.check((found > 0) | equal(count, 0))  # Or else the array would have a narrower dtype.
         return result
+
+    def _count_those_of(
+        self, dtype: DType, form: NumberForm, tags: View | None, total: Load
+    ) -> None:
+        b, widest = self._stage.builder, [x for x in form.classes if numpy.dtype(x) == dtype]
+        if tags is None or len(widest) == len(form.classes):
+            b.assign(total, len(widest), add)
+            return
+
+        def counting(position: Position) -> Store:
+            item = Number.of_several(whole(0), form.classes, tags.at(*position))
+            return Store(total, whole(item.is_of(widest)), add)
+
+        b.sweep(tags.shape, counting)
 
     def _require_room(self, value: Any) -> None:
         if self._node is None:
@@ -183,7 +210,7 @@ class Growing:
         for number, (form, part) in enumerate(forms.leaves_of(self._form, value)):
             target = self._part(number, position)
             if type(form) is NumberForm:
-                b.assign(target.at(), forms.converted(b, part, target.dtype))
+                b.assign(target.at(), forms.exactly(b, part, target.dtype))
             else:
                 b.transfer(target, b.copy(part) if part.memory is target.memory else part)
                 b.block.append(Copied(target.memory, part.memory, replaces=False))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from opgraft._loops.views import View
 from opgraft._python import attributes, operators
 from opgraft._python.lifted import COMPARISONS, UFUNCS, UNARY
 from opgraft._python.operands import opened
-from opgraft._python.staged import arithmetic
+from opgraft._python.staged import arithmetic, mixed
 from opgraft._python.staged.lists import Growing, item_form, make_growing
 from opgraft._python.staged.pure import call_pure, is_steady
 from opgraft._python.staged.stage import Stage
@@ -26,6 +27,7 @@ from opgraft._python.staged.values import (
     Unsupported,
     as_number,
     is_dynamic,
+    is_mixed,
     is_number,
 )
 
@@ -48,7 +50,7 @@ def as_int(stage: Stage, x: Expr) -> Any:
 def as_index(x: Any) -> Expr:
     if type(x) is View and not x.ndim:
         raise Unsupported("it uses an array without axes as an index")
-    if (expr := as_number(x).expr).dtype.kind not in "iub" or as_number(x).cls is numpy.bool_:
+    if (expr := as_number(x).expr).dtype.kind not in "iub" or numpy.bool_ in as_number(x).classes:
         raise Unsupported("it uses a number that is no integer as an index")
     return indexing.signed(expr)
 
@@ -56,6 +58,9 @@ def as_index(x: Any) -> Expr:
 def operate(stage: Stage, name: str, *operands: Any) -> Any:
     """`name` is that of a special method, such as "add"."""
     b, session, ufunc = stage.builder, stage.session, _UFUNCS[name]
+    if any(map(is_mixed, operands)):
+        again = functools.partial(operate, stage, name)
+        return mixed.across_classes(b, ufunc, operands, again, is_operator=True)
     if any(map(is_dynamic, operands)) and ufunc.nout == 1:
         if arithmetic.are_pythons(operands) and name != "matmul":
             return arithmetic.by_pythons_rules(b, ufunc, operands)
@@ -93,19 +98,19 @@ def truth(stage: Stage, x: Any) -> Expr:
         return stage.builder.let(arithmetic.truth(x))
     if type(x) is Growing:
         return x.length > 0
-    if type(x) is Lazy:
+    if isinstance(x, Lazy):
         return x.items.count > 0 if x.is_reusable else constant(True, BOOL)
     return constant(bool(operators.tested(stage.session, x)), BOOL)
 
 
 def attribute(stage: Stage, owner: Any, name: str) -> Any:
     if is_dynamic(owner):
-        return _of_array(stage, owner, name)
+        return _of_array(stage, mixed.settled(stage.builder, owner, heeds_twins=False), name)
     if type(owner) in (Growing, list, dict):
         return Method(owner, name)
     if name.startswith("__") and not name.endswith("__"):
         raise Unsupported(f"it uses the private name {name}")
-    if type(owner) is Lazy:
+    if isinstance(owner, Lazy):
         raise Unsupported(f"it reads {name} of an iterator")
     return getattr(attributes.proxy(stage.session, owner), name)
 
@@ -138,7 +143,7 @@ def array_key(stage: Stage, key: Any) -> list[Any]:
             return call_pure(stage, stage.session.call, (numpy.array, x), {})
         if x is None or x is ... or type(x := stage.adopted(x)) is View:
             return x
-        if as_number(x).dtype == BOOL:
+        if {bool, numpy.bool_} & {*as_number(x).classes}:
             raise Unsupported("it indexes an array with one boolean")
         return as_index(x)
 
@@ -156,7 +161,7 @@ def get_item(stage: Stage, owner: Any, key: Any) -> Any:
     if type(owner) is Growing:
         is_slice = type(key) is slice
         return owner.sliced(*array_key(stage, key)) if is_slice else owner.get(as_index(key))
-    if type(owner) is Number or type(owner) is Lazy:
+    if type(owner) is Number or isinstance(owner, Lazy):
         raise Unsupported("it indexes a number or an iterator")
     if type(key) is Number and type(owner) in _SEQUENCES:
         values = list(map(stage.adopted, opened(stage.session, owner)))
@@ -200,7 +205,7 @@ def require_changeable(stage: Stage, owner: Any, new: Sequence[Any], is_known: b
 
 
 def items_of(stage: Stage, x: Any) -> Items:
-    if type(x) is Lazy:
+    if isinstance(x, Lazy):
         return x.items
     if type(x) is Growing:
         return x.items()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from types import BuiltinFunctionType, FunctionType, ModuleType
@@ -12,7 +13,7 @@ import numpy
 from opgraft._arrays.handle import Handle
 from opgraft._core.array import Array
 from opgraft._core.size import TracedSize
-from opgraft._core.types import leaves
+from opgraft._core.types import leaves, map_leaves
 from opgraft._graph.script import TracedNumber
 from opgraft._loops.expressions import next_serial, whole
 from opgraft._loops.views import Order, View
@@ -22,8 +23,9 @@ from opgraft._python.lifted import Lifted, LiftedNumber
 from opgraft._python.operands import mapped
 from opgraft._python.session import IMMUTABLE
 from opgraft._python.staged.lists import Growing
+from opgraft._python.staged.mixed import settled
 from opgraft._python.staged.stage import Stage
-from opgraft._python.staged.values import Lazy, Number, Unsupported
+from opgraft._python.staged.values import Lazy, Number, Unsupported, described, is_mixed
 from opgraft._python.trust import Trust, trust_in
 
 _STEADY = (
@@ -47,10 +49,14 @@ def call_pure(
 ) -> Any:
     """An operator may want an integer as a size or as an array, and says so by refusing."""
     given = leaves((list(args), kwargs))
+    is_wide = all(x.dtype.itemsize >= 8 for x in given if type(x) in (View, Number))
+    if any(map(is_mixed, given)):
+        settle = functools.partial(settled, stage.builder, heeds_twins=not is_wide)
+        args, kwargs = map_leaves(settle, (list(args), kwargs))
+        given = leaves((args, kwargs))
     if any(x in ("K", "A") for x in given if type(x) is str):
         raise Unsupported("it depends on how an array lies in memory")
     whole_numbers = {x.cls for x in given if type(x) is Number and x.dtype.kind in "iu"}
-    is_wide = all(x.dtype.itemsize >= 8 for x in given if type(x) in (View, Number))
     ways: list[set[Any]] = [{int}]
     if whole_numbers - {int}:
         ways.append(whole_numbers)
@@ -103,11 +109,12 @@ class _Call:
         stage = self._stage
         if type(x) is Growing:
             x = x.as_array()
+        x = settled(stage.builder, x)  # One inside an object that is no plain container.
         if type(x) is Number and x.cls in self._sizes:
             return stage.lender.length(stage.lowering.dim(whole(stage.builder.bounded(x.expr))))
         if type(x) not in (View, Number):
-            if type(x) is Lazy or (callable(x) and not is_steady(stage, x) and _is_users(x)):
-                raise Unsupported(f"it gives a {type(x).__name__} to other code")
+            if isinstance(x, Lazy) or (callable(x) and not is_steady(stage, x) and _is_users(x)):
+                raise Unsupported(f"it gives {described(x)} to other code")
             return x
         view = x if type(x) is View else stage.builder.filled((), x.expr)
         array = stage.lender.holding(stage.lowering.value(view))
@@ -128,7 +135,7 @@ class _Call:
         if type(x) is numpy.ndarray and x.dtype.kind in "biufc":
             return stage.builder.copy(stage.builder.constants(x.copy()))
         if isinstance(x, Handle) or trees.contents_of(x) is None:
-            raise Unsupported(f"it uses a {type(x).__name__}")
+            raise Unsupported(f"it uses {described(x)}")
         structure, parts, _ = trees.flatten(x, (), lambda y: y is not x)
         return trees.unflatten(structure, map(self._taken, parts))
 

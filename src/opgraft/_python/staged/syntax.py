@@ -12,6 +12,7 @@ from opgraft._python.source import Definition
 Names = frozenset[str]
 COMPREHENSIONS = (ast.ListComp, ast.GeneratorExp, ast.DictComp)
 RESULT, FIRST = "<result>", "<iterable>"  # Variables of a comprehension's function.
+FOLDS = sum, any, all
 _LONGEST_CYCLE = 4
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.ClassDef, ast.SetComp, *COMPREHENSIONS)
 
@@ -130,8 +131,8 @@ def _live_before_loop(
 
 
 @functools.lru_cache(1024)
-def as_function(node: Any, is_summed: bool) -> ast.FunctionDef:
-    """A comprehension as a function of its first iterable. It may add its items up at once."""
+def as_function(node: Any, fold: object) -> ast.FunctionDef:
+    """A comprehension as a function of its first iterable. It may do one of `FOLDS` too."""
     if any(isinstance(x, ast.NamedExpr) for x in ast.walk(node)):
         raise NotImplementedError("a comprehension that assigns")
     load, store = ast.Name(RESULT, ast.Load()), ast.Name(RESULT, ast.Store())
@@ -140,7 +141,11 @@ def as_function(node: Any, is_summed: bool) -> ast.FunctionDef:
     if isinstance(node, ast.DictComp):
         start = ast.Dict([], [])
         inner = ast.Assign([ast.Subscript(load, node.key, ast.Store())], node.value)
-    elif is_summed:
+    elif fold in (any, all):
+        start, test = ast.Constant(fold is all), node.elt
+        found = test if fold is any else ast.UnaryOp(ast.Not(), test)
+        inner = ast.If(found, [ast.Return(ast.Constant(fold is any))], [])
+    elif fold is sum:
         start, inner = ast.Constant(0), ast.Assign([store], ast.BinOp(load, ast.Add(), node.elt))
     else:
         start = ast.List([], ast.Load())

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+import operator
+from collections.abc import Callable, Container
 from typing import Any, NamedTuple, NoReturn
 
 import numpy
 
 from opgraft._core.errors import Location
-from opgraft._core.types import DType
-from opgraft._loops.expressions import Expr, constant, fits, next_serial
+from opgraft._core.types import BOOL, DType
+from opgraft._loops.expressions import Expr, constant, fits, next_serial, whole
 from opgraft._loops.views import View
+from opgraft._ops.elementwise import equal
 
 PYTHONS = (bool, int, float, complex)
+# The widest first, so that most loops only ever lower a tag, which they can do in any order.
+CLASSES = (*(numpy.dtype(code).type for code in "DFdfeqlQLiIhHbB?"), *PYTHONS[::-1])
+tag_of = CLASSES.index
 
 
 class Unsupported(BaseException):
@@ -28,13 +34,33 @@ def _needs_the_value(*_arguments: object) -> NoReturn:
 
 
 class Number:
-    """One of Python's numbers or NumPy's scalars, of the class `cls`. It reads no array."""
+    """One of Python's numbers or NumPy's scalars, of the class `cls`. It reads no array.
 
-    __slots__ = ("cls", "expr", "may_be_pythons", "serial")
+    Where ways have met it may be of any of several `classes`. Then `expr` holds its value exactly,
+    `tag` is the position in `CLASSES` of the one that it has, and `cls` is that of their sum.
+    """
 
-    def __init__(self, expr: Expr, cls: type | None = None, may_be_pythons: bool = False) -> None:
+    __slots__ = ("classes", "cls", "expr", "serial", "tag")
+
+    def __init__(self, expr: Expr, cls: type | None = None) -> None:
         self.expr, self.cls, self.serial = expr, cls or expr.dtype.type, next_serial()
-        self.may_be_pythons = may_be_pythons  # On some way here it was an `int`, and cannot wrap.
+        self.classes: tuple[type, ...] = (self.cls,)
+        self.tag: Expr = whole(tag_of(self.cls))
+
+    @staticmethod
+    def of_several(expr: Expr, classes: tuple[type, ...], tag: Expr) -> Number:
+        if set(classes) <= set(PYTHONS):
+            number = Number(expr, max(classes, key=PYTHONS.index))
+        else:
+            number = Number(expr, numpy.result_type(*(cls(0) for cls in classes)).type)
+        number.classes, number.tag = classes, tag
+        return number
+
+    def is_of(self, classes: Container[type]) -> Expr:
+        tests = [equal(self.tag, tag_of(cls)) for cls in self.classes if cls in classes]
+        if len(tests) in (0, len(self.classes)):
+            return constant(bool(tests), BOOL)
+        return functools.reduce(operator.or_, tests)
 
     @property
     def dtype(self) -> DType:
@@ -59,8 +85,16 @@ def as_number(x: Any) -> Number:
     return Number(constant(x, numpy.dtype(type(x))), type(x))
 
 
+def is_mixed(x: object) -> bool:
+    return type(x) is Number and len(x.classes) > 1
+
+
 def is_dynamic(x: object) -> bool:
     return type(x) is Number or type(x) is View
+
+
+def described(x: object) -> str:
+    return getattr(type(x), "description", None) or f"a {type(x).__name__}"
 
 
 class Items(NamedTuple):
@@ -74,6 +108,8 @@ class Items(NamedTuple):
 
 class Lazy:
     """An iterator, such as a `zip`. Only one that is consumed at once and whole can be staged."""
+
+    description = "an iterator"
 
     def __init__(self, items: Items, is_reusable: bool = False) -> None:
         self.items, self.is_reusable, self.serial = items, is_reusable, next_serial()

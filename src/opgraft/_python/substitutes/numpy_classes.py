@@ -1,4 +1,4 @@
-"""Substitutes for those of NumPy's objects that call Python from compiled code."""
+"""Substitutes for what in NumPy calls Python from compiled code, or gives no array."""
 
 from __future__ import annotations
 
@@ -26,3 +26,18 @@ def vectorized(self: numpy.vectorize, *args: Any, **kwargs: Any) -> Any:
     pairs = zip(columns, dtypes, strict=True)
     outputs = [numpy.array(column, dtype).reshape(arrays[0].shape) for column, dtype in pairs]
     return outputs[0] if is_single else tuple(outputs)
+
+
+@substitutes("numpy.isclose")
+def is_close(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    if isinstance(a, list | tuple) or isinstance(b, list | tuple) or equal_nan:
+        return NotImplemented
+    b = b * 1.0
+    with numpy.errstate(invalid="ignore"):
+        return (abs(a - b) <= atol + rtol * abs(b)) & numpy.isfinite(b) | (a == b)
+
+
+@substitutes("numpy.allclose")
+def all_close(*args: Any, **kwargs: Any) -> Any:
+    each = is_close(*args, **kwargs)
+    return each if each is NotImplemented else bool(numpy.all(each))
