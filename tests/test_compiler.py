@@ -1,6 +1,7 @@
 """Native code: accuracy, awkward sizes, fusion, threads, caching and other processors."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -10,7 +11,7 @@ import pytest
 from support import Traced, assert_close, assert_graph_matches_eager, draw, variable
 
 from opgraft import autograd, gluon, np, npx
-from opgraft._cpu import jit, region
+from opgraft._cpu import emit, jit, llvm, region
 from opgraft._cpu.builder import module_text
 from opgraft._cpu.driver import driver_functions
 from opgraft._cpu.machine import Processor, host
@@ -110,7 +111,7 @@ def test_explain_shows_regions_fusion_and_reasons():
     assert "return numpy.median(h[h[:, 0] > 0], axis=0)" in report
 
 
-def test_a_new_count_compiles_nothing():
+def test_a_new_count_compiles_nothing(monkeypatch):
     block, w = Traced(lambda x, w: np.tanh(x[x[:, 0] > 0] @ w).mean()), variable(draw(8, 8))
 
     def step(seed):
@@ -120,10 +121,9 @@ def test_a_new_count_compiles_nothing():
 
     for seed in range(2):
         step(seed)
-    before = jit.compiled.cache_info()
+    monkeypatch.setattr(jit, "object_codes", None)
     for seed in range(2, 12):
         step(seed)
-    assert jit.compiled.cache_info() == before
 
 
 def test_tiers(monkeypatch):
@@ -154,7 +154,7 @@ def test_the_disk_cache_saves_compiling_and_survives_damage(tmp_path):
     def run(threads):
         settings = {"OPGRAFT_CACHE_DIR": str(tmp_path), "OPGRAFT_DEBUG": "1"}
         done = in_child(WORK, OPGRAFT_NUM_THREADS=threads, **settings)
-        return done.stderr.count("compiled a"), done.stdout
+        return sum(map(int, re.findall(r"compiled (\d+)", done.stderr))), done.stdout
 
     (count, result), files = run("1"), sorted((tmp_path / "kernels").iterdir())
     assert count == len(files) > 0
@@ -220,7 +220,7 @@ IMAGE_INPUTS = draw(2, 11, 9, 7), draw(21, 11, 3, 3), draw(21, 1, 3, 3)
 def test_other_processors(processor, monkeypatch):
     """Code is generated for each, and run wherever this machine has the instructions."""
     own, needed = host(), set(filter(None, processor.features.split(",")))
-    assert jit.object_code(module_text(driver_functions(processor)), processor)
+    assert llvm.object_code(module_text(driver_functions(processor)), processor.target)
     if own.triple == processor.triple and needed <= set(own.features.split(",")):
         monkeypatch.setattr(region, "host", lambda: processor)
     else:
@@ -229,8 +229,8 @@ def test_other_processors(processor, monkeypatch):
         def plan_for_both(graph, steady, **how):
             theirs = region.plan_region(graph, processor, steady, takes_shortcuts=True)
             for task in theirs.tasks + (theirs.setup.tasks if theirs.setup else []):
-                function = jit._EMITTERS[type(task.kernel)](task.kernel, processor)
-                assert jit.object_code(module_text([function]), processor)
+                function = emit.EMITTERS[type(task.kernel)](task.kernel, processor)
+                assert llvm.object_code(module_text([function]), processor.target)
             return plan(graph, steady, **how)
 
         monkeypatch.setattr(region, "plan", plan_for_both)

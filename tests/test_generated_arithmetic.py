@@ -13,7 +13,7 @@ from vector_math import edges
 from opgraft import np
 from opgraft._core.op import BUILT_IN
 from opgraft._core.types import BOOL, INT64, TensorType
-from opgraft._cpu import arithmetic, jit, vecmath
+from opgraft._cpu import arithmetic, jit, llvm, vecmath
 from opgraft._cpu.builder import POINTER, Function, Pointer, module_text
 from opgraft._cpu.machine import Processor, host
 
@@ -242,7 +242,7 @@ def test_work_is_not_shared_with_a_branch_that_may_not_have_run():
         with branch(x > 0):
             arithmetic.compute("sin", x)
         arithmetic.compute("cos", x)
-    assert jit.object_code(module_text([code]), host())  # It verifies the module.
+    assert llvm.object_code(module_text([code]), host().target)  # It verifies the module.
 
 
 @pytest.mark.parametrize(
@@ -256,9 +256,11 @@ def test_no_function_calls_a_library(processor):
         names = [name for name in vecmath.FUNCTIONS if arity(name) == count]
         functions.append(code := kernel(names, dtype, 4)[0])
         code.name += f"{count}{dtype}"
-    assert undefined_symbols(jit.object_code(module_text(functions), processor)) == 0
+    assert undefined_symbols(llvm.object_code(module_text(functions), processor.target)) == 0
     floor = module_text([kernel(["floor"], "float64", 0)[0]])
-    assert undefined_symbols(jit.object_code(floor, BASELINE)) == 1  # So a call would be seen.
+    assert (
+        undefined_symbols(llvm.object_code(floor, BASELINE.target)) == 1
+    )  # So a call would be seen.
 
 
 def undefined_symbols(elf):

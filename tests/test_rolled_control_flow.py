@@ -82,7 +82,7 @@ def test_a_new_length_is_neither_traced_nor_compiled(make, monkeypatch):
     block.hybridize(strict=True)
     for length, results in expected.items():
         if length == 8:
-            monkeypatch.setattr(jit, "link", None)
+            monkeypatch.setattr(jit, "object_codes", None)
             monkeypatch.setattr(Hybrid, "_traced", None)
         for ours, theirs in zip(run(block, sequence(length)), results, strict=True):
             assert_close(ours, theirs, 1e-4)

@@ -42,6 +42,8 @@ def _in_plain_arithmetic(loop: Loop) -> Loop:
 
     A NaN goes on through arithmetic, so one check at the end of a chain serves all its links.
     """
+    if not any(instruction.op in _PLAIN for instruction in loop.body):
+        return loop
     doubtful: set[int] = set()
     ends = {store.value for store in loop.stores}
     for number, (op, _, arguments, _) in enumerate(loop.body):

@@ -8,6 +8,7 @@ other only between bands. This is what fuses a product with its epilogue, or the
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
@@ -70,24 +71,32 @@ class Plan:
     def axes(self, nodes: Sequence[Node]) -> list[Axis]:
         """The run-time lengths that its sizes are made of, given the nodes that it stands for."""
         shapes = [value.shape for value in (*self.inputs, *(node.output for node in nodes))]
-        sizes = [list(task.sizes) for task in self.tasks]
-        return axes_in(leaves([shapes, [node.attrs for node in nodes], sizes]))
+        attrs = leaves([node.attrs for node in nodes if not node.is_fixed])
+        return axes_in(itertools.chain(*shapes, attrs, *(task.sizes for task in self.tasks)))
 
     def can_run(self, measure: Callable[[Size], int]) -> bool:
         lengths = (n for value in (*self.inputs, *self.outputs) for n in value.shape)
         return all(measure(n) >= 0 for n in lengths) and all(measure(n) >= 1 for n in self.nonempty)
 
-    def can_overwrite(self, old: Value, new: Value) -> bool:
-        """Whether `new` may share `old`'s memory: one loop reads each element, then writes it."""
-        users = {*self._users.get(old, ()), *self._users.get(new, ())}
-        if len(users) != 1 or new not in self._users or old.type != new.type or self._can_fail:
-            return False
-        (task,) = users
+    def overwritable_by(self, new: Value) -> list[Value]:
+        """Those whose memory `new` may share: one loop reads each element, then writes it."""
+        if new not in self._users:
+            return []
+        task, *others = self._users[new]
         loop = task.kernel
-        if not isinstance(loop, Loop) or loop.kept < len(loop.extents):
-            return False
-        places = ((task.operands[access.operand], access.strides) for access in loop.accesses)
-        return len({(at.offset, steps) for at, steps in places if at.storage in (old, new)}) == 1
+        if not isinstance(loop, Loop) or loop.kept < len(loop.extents) or self._can_fail:
+            return []
+        places = defaultdict[Value, set[object]](set)
+        for access in loop.accesses:
+            at = task.operands[access.operand]
+            places[at.storage].add((at.offset, access.strides))
+        is_alone = {*others} <= {task} and len(places[new]) == 1
+        return [
+            old
+            for old, own in places.items()
+            if is_alone and own == places[new] and old is not new and old.type == new.type
+            if {*self._users[old]} == {task}
+        ]
 
     @cached_property
     def _users(self) -> dict[Value, list[Task]]:

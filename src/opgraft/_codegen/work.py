@@ -57,6 +57,9 @@ class Statement:
 
     def __post_init__(self) -> None:
         """Drop the axes of length 1, so that more statements have the same shape."""
+        if 1 not in self.target.shape:
+            self.reduced = tuple(sorted(self.reduced))
+            return
         axes = [axis for axis, n in enumerate(self.target.shape) if n != 1]
         self.reduced = tuple(new for new, axis in enumerate(axes) if axis in self.reduced)
         self.target = self.target.transpose(tuple(axes))

@@ -165,6 +165,8 @@ def quotient(left: Size, right: Size) -> Size:
 
 def is_at_least(left: Size, right: Size) -> bool:
     """Whether `left >= right` whatever the lengths of the axes."""
+    if type(left) is type(right) is int:
+        return left >= right
     return all(
         coefficient >= 0 and all(isinstance(factor, Axis) for factor, _ in monomial)
         for monomial, coefficient in _terms(left - right).items()
@@ -184,7 +186,7 @@ def smaller(left: Size, right: Size) -> Size:
 
 
 def is_static(*sizes: Any) -> bool:
-    return not any(type(size) is Dim for size in sizes)
+    return Dim not in map(type, sizes)
 
 
 def may_equal(left: Size, right: Size) -> bool:

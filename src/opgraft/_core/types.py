@@ -100,6 +100,8 @@ def with_axis(shape: Shape, axis: int, *lengths: Any) -> Shape:
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
     """NumPy's broadcasting. Of two different run-time sizes either may be 1, so neither wins."""
+    if len(distinct := {*shapes} - {()}) == 1:
+        return distinct.pop()
     ndim = max(map(len, shapes), default=0)
     result = []
     for column in zip(*((1,) * (ndim - len(shape)) + shape for shape in shapes), strict=True):
@@ -144,5 +146,18 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
 def leaves(tree: Any) -> list[Any]:
     """Everything that `map_leaves` would visit, in order."""
     found: list[Any] = []
-    map_leaves(found.append, tree)
+    _gather((tree,), found)
     return found
+
+
+def _gather(trees: Iterable[Any], found: list[Any]) -> None:
+    for tree in trees:
+        kind = type(tree)
+        if kind is tuple or kind is list:
+            _gather(tree, found)
+        elif kind is dict:
+            _gather(tree.values(), found)
+        elif kind is slice or isinstance(tree, tuple):
+            map_leaves(found.append, tree)
+        else:
+            found.append(tree)

@@ -17,6 +17,7 @@ from opgraft._cpu.builder import POINTER, Function, Pointer, Register
 from opgraft._cpu.machine import Processor
 
 LINE = 16  # Words. What different threads write is kept this far apart.
+KERNEL = "kernel"  # The name of each.
 UNUSABLE_ARRAY = -1
 _SPINS = 1 << 13  # Long enough to bridge the Python between two regions, and then a worker sleeps.
 _C_CONTIGUOUS = 1

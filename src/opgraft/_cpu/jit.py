@@ -1,4 +1,4 @@
-"""Turning kernels into machine code in this process, once each."""
+"""Bringing machine code into this process, from the disk if it has been compiled before."""
 
 from __future__ import annotations
 
@@ -14,98 +14,62 @@ from typing import Any
 import llvmlite
 from llvmlite import binding
 
-from opgraft._codegen import disk_cache, kernels
+from opgraft._codegen import disk_cache
 from opgraft._core.process import settings
 from opgraft._core.process.forks import no_fork
+from opgraft._cpu import llvm
 from opgraft._cpu.builder import Function, module_text
-from opgraft._cpu.emit_convolution import emit_convolution, emit_correlation
-from opgraft._cpu.emit_loop import emit_loop
-from opgraft._cpu.emit_product import emit_packing, emit_product
-from opgraft._cpu.emit_transform import emit_transform
-from opgraft._cpu.emit_transposition import emit_transposition
 from opgraft._cpu.machine import Processor, host
 
-_EMITTERS: dict[type, Any] = {
-    kernels.Loop: emit_loop,
-    kernels.Product: emit_product,
-    kernels.Packing: emit_packing,
-    kernels.Transposition: emit_transposition,
-    kernels.Convolution: emit_convolution,
-    kernels.Correlation: emit_correlation,
-    kernels.Transform: emit_transform,
-}
-_REMEMBERED_KERNELS = 1024  # Beyond these, code lives only as long as a region uses it.
+Library = Any  # Index it by a function's name for the address, and keep it alive.
 _LINKS_PER_ENGINE = 256  # An engine keeps some memory for each, until all its libraries are gone.
 _serials = itertools.count()
 _compiling = threading.RLock()
 
 
-@functools.lru_cache(_REMEMBERED_KERNELS)
-def compiled(kernel: kernels.Generated, processor: Processor) -> Any:
-    """The kernel's library. Index it by a function's name for the address, and keep it alive."""
-    return link(
-        [_EMITTERS[type(kernel)](kernel, processor)], type(kernel).__name__.lower(), processor
-    )
-
-
 def link(
     functions: Sequence[Function], title: str, processor: Processor, *, is_tuned: bool = True
-) -> Any:
-    source = module_text(functions)
-    settings.debug(3, lambda: f"{title}\n{source}")
-    key = disk_cache.key_of(llvmlite.__version__, repr(processor), processor.code_model, source)
+) -> Library:
+    ((_, code),) = object_codes([module_text(functions)], title, processor, is_tuned=is_tuned)
+    return linked(code, [function.name for function in functions])
+
+
+def object_codes(
+    sources: Sequence[str], title: str, processor: Processor, *, is_tuned: bool = True
+) -> list[tuple[str, bytes]]:
+    """Each module's key in the disk cache, and its code."""
+    target = processor.target
+    keys = {source: disk_cache.key_of(llvmlite.__version__, *target, source) for source in sources}
+    settings.debug(3, lambda: "\n".join([title, *keys]))
     with no_fork(), _compiling:
-        code = disk_cache.load(key)
-        if code is None:
+        codes: dict[str, Any] = {source: disk_cache.load(key) for source, key in keys.items()}
+        if missing := [source for source, code in codes.items() if code is None]:
             start = time.perf_counter()
-            code = object_code(source, processor, is_tuned)
-            settings.debug(
-                1,
-                lambda: (
-                    f"compiled a {title} kernel in {1e3 * (time.perf_counter() - start):.0f} ms"
-                ),
-            )
-            disk_cache.store(key, code)
+            if is_tuned:
+                made = llvm.object_codes(missing, target, settings.thread_count())
+            else:
+                made = [llvm.object_code(source, target, is_tuned) for source in missing]
+            took = f"{1e3 * (time.perf_counter() - start):.0f} ms"
+            settings.debug(1, lambda: f"compiled {len(missing)} of {len(keys)} {title} in {took}")
+            for source, code in zip(missing, made, strict=True):
+                disk_cache.store(keys[source], code)
+                codes[source] = code
+    return [(keys[source], codes[source]) for source in sources]
+
+
+def linked(code: bytes, names: Sequence[str]) -> Library:
+    with no_fork(), _compiling:
         library = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
-        for function in functions:
-            library.export_symbol(function.name)
+        for name in names:
+            library.export_symbol(name)
         serial = next(_serials)
         engine = _engine(serial // _LINKS_PER_ENGINE)
         return library.link(engine, f"opgraft{serial}")  # It keeps its engine alive.
 
 
-def object_code(source: str, processor: Processor, is_tuned: bool = True) -> bytes:
-    """The IR is vectorised already. If it `is_tuned`, it only needs its variables in registers."""
-    machine = _target_machine(processor)
-    module = binding.parse_assembly(source)
-    module.triple, module.data_layout = processor.triple, str(machine.target_data)
-    module.verify()
-    options = binding.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
-    builder = binding.create_pass_builder(machine, options)
-    if is_tuned:
-        passes = binding.create_new_module_pass_manager()
-        passes.add_sroa_pass()
-        passes.add_simplify_cfg_pass()
-        passes.add_loop_rotate_pass()
-    else:
-        passes = builder.getModulePassManager()
-    passes.run(module, builder)
-    return machine.emit_object(module)
-
-
-@functools.cache
-def _target_machine(processor: Processor) -> Any:
-    binding.initialize_all_targets()
-    binding.initialize_all_asmprinters()
-    target = binding.Target.from_triple(processor.triple)
-    options = {"opt": 2, "reloc": "pic", "codemodel": processor.code_model, "jit": True}
-    return target.create_target_machine(processor.name, processor.features, **options)
-
-
 @functools.lru_cache(1)
 def _engine(_generation: int) -> Any:
-    _target_machine(host())
+    llvm.target_machine(host().target)
     # The older linker maps code and constants apart, and aborts if a large array lies between them.
     return binding.create_lljit_compiler(use_jit_link=sys.platform != "win32")
 

@@ -9,8 +9,8 @@ from typing import Any
 from opgraft._codegen.kernels import Argument, Extent
 from opgraft._core.types import INT64, DType
 from opgraft._cpu.builder import POINTER, Function, Pointer, Register
+from opgraft._cpu.driver import KERNEL
 
-NAME = "kernel"
 FAILED = 1
 
 
@@ -18,7 +18,7 @@ class KernelFunction(Function):
     """`int32 kernel(void **operands, const int64 *sizes, int64 begin, int64 end)`."""
 
     def __init__(self) -> None:
-        super().__init__(NAME, POINTER, POINTER, INT64, INT64)
+        super().__init__(KERNEL, POINTER, POINTER, INT64, INT64)
         self.begin, self.end = self.parameters[2:]
         self._fetched: dict[tuple[int, int], Register] = {}
 

@@ -25,9 +25,10 @@ class Processor:
         return self.triple.startswith("x86_64")
 
     @property
-    def code_model(self) -> str:
-        """The linker for Windows may put constants beyond the reach of a 32-bit offset."""
-        return "large" if "windows" in self.triple else "small"
+    def target(self) -> tuple[str, str, str, str]:
+        # The linker for Windows may put constants beyond the reach of a 32-bit offset.
+        code_model = "large" if "windows" in self.triple else "small"
+        return self.triple, self.name, self.features, code_model
 
     @cached_property
     def vector_bytes(self) -> int:

@@ -2,7 +2,7 @@
 
 from opgraft._cpu.arithmetic import supports
 from opgraft._cpu.recursive import recursive_filter
-from opgraft._cpu.region import compiled, is_native, plan
+from opgraft._cpu.region import compiled, is_native, plan, sealed
 from opgraft._cpu.routines.executable import Executable
 from opgraft._cpu.sparse import add_scaled, csr_dot, pattern_product
 
@@ -15,5 +15,6 @@ __all__ = [
     "pattern_product",
     "plan",
     "recursive_filter",
+    "sealed",
     "supports",
 ]

@@ -12,14 +12,15 @@ from opgraft._codegen.kernels import Argument
 from opgraft._core.types import DType, TensorType
 from opgraft._cpu import jit
 from opgraft._cpu.builder import Pointer, Register, Variable
-from opgraft._cpu.kernel_function import FAILED, NAME, KernelFunction
+from opgraft._cpu.driver import KERNEL
+from opgraft._cpu.kernel_function import FAILED, KernelFunction
 from opgraft._cpu.machine import host
 
 
 def recursive_filter(x: TensorType, order: int, sections: int) -> tuple[int, bytes]:
     """The `Op.entry` of `sosfilt`, or without `sections` that of `lfilter`."""
     sizes = struct.pack("2q", math.prod(x.shape[:-1]), x.shape[-1])
-    return _compiled(x.dtype, order, sections)[NAME], sizes
+    return _compiled(x.dtype, order, sections)[KERNEL], sizes
 
 
 @functools.cache

@@ -5,30 +5,33 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from opgraft._codegen import support
-from opgraft._codegen.kernels import Foreign
+from opgraft._codegen.kernels import Foreign, Generated
 from opgraft._codegen.plan import Plan, plan_region
 from opgraft._codegen.tasks import Task
 from opgraft._codegen.work import lets_zero_win
-from opgraft._core.array import contiguous
 from opgraft._core.dim import Axis, Size, substitute
 from opgraft._core.process import settings
+from opgraft._core.process.collector import collector_paused
 from opgraft._core.process.locks import cached_property
 from opgraft._core.process.memory import memory_size
 from opgraft._core.storage import is_sparse
-from opgraft._cpu import jit, kernel_function, pool
-from opgraft._cpu.driver import UNUSABLE_ARRAY
+from opgraft._cpu import pool
+from opgraft._cpu.emit import code_of
+from opgraft._cpu.launch import Launch
 from opgraft._cpu.machine import host
-from opgraft._cpu.pool import scratch
 from opgraft._cpu.prepared import Prepared
+from opgraft._cpu.sealed import Sealed, key_of, load
 from opgraft._cpu.table import tabulate
 from opgraft._graph.interpret import Environment, KernelStep, fetcher, run_again
 from opgraft._graph.ir import Graph, Node, Value
+from opgraft._graph.structure import has_fixed_sizes, structure_of
 from opgraft._passes import pipeline
 
 _REMEMBERED_SIZES = 256
+_WORTH_STORING = 48  # Nodes. Fewer are planned in about the time that loading takes.
 _MOST_FAILURES = 3  # Then a shortcut is taken not to suit the data.
 _MEMORIES_STREAMED = 256  # A value that is never stored may be this many times the memory.
 
@@ -42,15 +45,86 @@ def plan(graph: Graph, steady: Collection[Value] = (), *, is_careful: bool = Fal
 
 
 def compiled(
-    graph: Graph, name: str, steady: Collection[Value] = (), *, is_careful: bool = False
-) -> Region | WeightedRegion | Shortcut:
+    graph: Graph, name: str, steady: Collection[Value] = ()
+) -> Region | WeightedRegion | Shortcut | StoredRegion:
     """A step for a graph of native nodes, whose `steady` inputs seldom change."""
+    with collector_paused():
+        if len(graph.nodes) >= _WORTH_STORING and (found := sealed(graph, name, steady)):
+            return StoredRegion(graph, name, steady, found)
+        return _planned(graph, name, steady)
+
+
+def sealed(graph: Graph, name: str, steady: Collection[Value]) -> Sealed | None:
+    """It comes from the disk, or goes there. None if its sizes vary or it calls a library."""
+    if not has_fixed_sizes(graph) or any(node.op.entry for node in graph.nodes):
+        return None
+    # Planning looks at what made an input, too.
+    origins = [(value.node.op, value in steady) for value in graph.inputs]
+    if found := load(key := key_of(repr((structure_of(graph), origins)))):
+        return found
+    planned = _logged_plan(graph, name, steady)
+    main, setup = Region(planned, graph.nodes).launch_for(), planned.setup
+    if main is None:
+        return None
+    inputs, outputs = ({x: i for i, x in enumerate(each)} for each in (graph.inputs, graph.outputs))
+    pairs = [(x, out) for out in outputs for x in planned.overwritable_by(out) if x in inputs]
+    found = Sealed(
+        main,
+        Region(setup, is_one_off=True).launch_for() if setup else None,
+        [inputs[value] for value in setup.inputs] if setup else [],
+        [[inputs[old], outputs[new]] for old, new in pairs],
+    )
+    found.store(key)
+    return found
+
+
+def _logged_plan(
+    graph: Graph, name: str, steady: Collection[Value], is_careful: bool = False
+) -> Plan:
     planned = plan(graph, steady, is_careful=is_careful)
     counts = f"{len(graph.nodes)} ops in {len(planned.tasks)} kernels"
     settings.debug(1, lambda: f"{name}: a region of {counts}")
-    region = Region(planned, graph.nodes)
+    code_of(_generated([*planned.tasks, *(planned.setup.tasks if planned.setup else ())]))
+    return planned
+
+
+def _planned(
+    graph: Graph, name: str, steady: Collection[Value], is_careful: bool = False
+) -> Region | WeightedRegion | Shortcut:
+    region = Region(planned := _logged_plan(graph, name, steady, is_careful), graph.nodes)
     step = region if planned.setup is None else WeightedRegion(graph, region, planned.setup)
     return Shortcut(graph, name, steady, step) if planned.has_shortcuts else step
+
+
+def _generated(tasks: Sequence[Task]) -> list[Generated]:
+    return [task.kernel for task in tasks if not isinstance(task.kernel, Foreign)]
+
+
+class StoredRegion:
+    """A sealed region as a step. Once that meets anything unusual, the graph is planned anew."""
+
+    def __init__(self, graph: Graph, name: str, steady: Collection[Value], usual: Sealed) -> None:
+        self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
+        self._name, self._steady, self._fetch = name, steady, fetcher(graph.inputs)
+        self._usual: Sealed | None = usual
+        self._pairs = {(self.needs[i], self.outputs[j]) for i, j in usual.overwritable}
+
+    def can_overwrite(self, old: Value, new: Value) -> bool:
+        return (old, new) in self._pairs
+
+    def run(self, environment: Environment) -> None:
+        given = list(map(environment.get, self.outputs)) if self._pairs else ()
+        if (usual := self._usual) and (results := usual.run(self._fetch(environment), given)):
+            environment.update(zip(self.outputs, results))  # noqa: B905
+            return
+        self._usual = usual = None  # Its weights are packed again.
+        for value in self.outputs:
+            environment.pop(value, None)
+        self._otherwise.run(environment)
+
+    @cached_property
+    def _otherwise(self) -> Region | WeightedRegion | Shortcut:
+        return _planned(self.graph, self._name, self._steady)
 
 
 class Shortcut:
@@ -80,7 +154,7 @@ class Shortcut:
     @cached_property
     def _careful_steps(self) -> list[Region | WeightedRegion | Shortcut | KernelStep]:
         return [
-            compiled(part, self._name, self._steady, is_careful=True)
+            _planned(part, self._name, self._steady, is_careful=True)
             if isinstance(part, Graph)
             else KernelStep(part)
             for part in pipeline.steps(self.graph, lambda node: not lets_zero_win(node))
@@ -92,7 +166,8 @@ class WeightedRegion:
 
     def __init__(self, graph: Graph, region: Region, setup: Plan) -> None:
         self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
-        prepared = Prepared(setup.inputs, setup.outputs, Region(setup, is_one_off=True).run)
+        self._weights, self._kept = fetcher(setup.inputs), setup.outputs
+        prepared = Prepared(Region(setup, is_one_off=True).results_for)
         self._parts: tuple[Prepared | None, Region] = prepared, region
 
     def run(self, environment: Environment) -> None:
@@ -101,84 +176,61 @@ class WeightedRegion:
 
     def attempt(self, environment: Environment) -> bool:
         prepared, region = self._parts
-        if prepared is not None and not prepared.supply(environment):
-            # They change too often to pay.
+        if prepared is None:
+            return region.attempt(environment)
+        if (results := prepared.results_for(self._weights(environment))) is not None:
+            environment.update(zip(self._kept, results, strict=True))
+        else:  # They change too often to pay.
             planned = plan(self.graph, is_careful=not region.plan.has_shortcuts)
             self._parts = None, (region := Region(planned, self.graph.nodes))
         return region.attempt(environment)
 
 
-class _Launch(NamedTuple):
-    words: Any
-    later: list[Any]
-    scratch_bytes: int
-    is_threaded: bool
-    makers: list[tuple[Value, Callable[[], Any]]]  # Of the outputs.
-
-
 class Region:
     """A step that runs the plan for some nodes, with the GIL released.
 
-    An output that the environment has already is computed in that array; see `Plan.can_overwrite`.
+    An output that the environment has already is computed in that array; see `can_overwrite`.
     """
 
     def __init__(self, plan: Plan, nodes: Sequence[Node] = (), *, is_one_off: bool = False) -> None:
         self.plan, self.needs, self.outputs = plan, tuple(plan.inputs), tuple(plan.outputs)
-        self._nodes, self._workers, self._is_one_off = nodes, pool.workers(), is_one_off
+        self._nodes, self._is_one_off = nodes, is_one_off
         # A sparse input is there only for its lengths.
         self._arrays = [*(value for value in plan.inputs if not is_sparse(value)), *plan.outputs]
         self._fetch = fetcher(self._arrays)
-        self._libraries: list[Any] = []
-        self._addresses = {task: self._address(task) for task in plan.tasks}
+        self._codes = code_of(_generated(plan.tasks))
+        self._addresses = {
+            task: (
+                task.kernel if isinstance(task.kernel, Foreign) else self._codes[task.kernel]
+            ).address
+            for task in plan.tasks
+        }
         self._axes = plan.axes(nodes)
-        self._launch = functools.lru_cache(_REMEMBERED_SIZES)(self._prepare)
-        self._fixed = None if self._axes else self._prepare()
+        self.launch_for = functools.lru_cache(_REMEMBERED_SIZES)(self._launch_for)
+        self._fixed = None if self._axes else self.launch_for()
+
+    def can_overwrite(self, old: Value, new: Value) -> bool:
+        return old in self.plan.overwritable_by(new)
 
     def run(self, environment: Environment) -> None:
         if not self.attempt(environment):
             run_again(self._nodes, self.outputs, environment)
 
+    def results_for(self, inputs: Sequence[Any]) -> list[Any]:
+        self.run(environment := dict(zip(self.needs, inputs, strict=True)))
+        return [environment[value] for value in self.outputs]
+
     def attempt(self, environment: Environment) -> bool:
         """False if the sizes do not fit the plan, or a kernel's check fails."""
-        launch = self._fixed or self._launch(
+        launch = self._fixed or self.launch_for(
             *[environment[x].shape[axis] for x, axis in self._axes]
         )
         if launch is None:
             return False
-        words, later, _, is_threaded, makers = launch
-        if is_threaded and not self._workers.is_started:
-            self._workers.start()
-        for value, make in makers:
+        for value, make in zip(self.outputs, launch.makers):  # noqa: B905
             if value not in environment:
                 environment[value] = make()
-        if not later:
-            status = self._workers.run((words, scratch.memory, *self._fetch(environment)))
-        if later or status == UNUSABLE_ARRAY:
-            status = self._run_with_care(launch, environment)
-        return not status
-
-    def _run_with_care(self, launch: _Launch, environment: Environment) -> int:
-        """For several calls, too little scratch memory, or NumPy's scalars and strided views."""
-        memory = scratch.memory
-        if len(memory) < launch.scratch_bytes:
-            del memory
-            memory = (pool.Scratch() if self._is_one_off else scratch).grown(launch.scratch_bytes)
-        arrays = list(map(contiguous, self._fetch(environment)))
-        # Between two calls a signal's handler may run a region too.
-        kept, scratch.memory = scratch.memory, pool.Scratch.memory
-        try:
-            calls = ((words, memory, *arrays) for words in (launch.words, *launch.later))
-            status = next(filter(None, map(self._workers.run, calls)), 0)
-        finally:
-            scratch.memory = kept
-        assert status != UNUSABLE_ARRAY, "an array is smaller than its type says"
-        return status
-
-    def _address(self, task: Task) -> int:
-        if isinstance(task.kernel, Foreign):
-            return task.kernel.address
-        self._libraries.append(jit.compiled(task.kernel, host()))
-        return self._libraries[-1][kernel_function.NAME]
+        return launch.run(self._fetch(environment))
 
     def _fits(self, measure: Callable[[Size], int]) -> bool:
         """If not, the nodes run one by one, and the first that is too large is refused at once."""
@@ -191,11 +243,11 @@ class Region:
         most = max(max(stored, default=0), max(streamed, default=0) // _MEMORIES_STREAMED)
         return not self._nodes or most <= memory_size()
 
-    def _prepare(self, *lengths: int) -> _Launch | None:
+    def _launch_for(self, *lengths: int) -> Launch | None:
         known: dict[Axis, int] = dict(zip(self._axes, lengths, strict=True))
         measure = functools.cache(lambda size: substitute(size, known.__getitem__))
         if not (self.plan.can_run(measure) and self._fits(measure)):
             return None
-        table = tabulate(self.plan, self._arrays, self._addresses, measure, self._workers)
-        shapes = ((value, tuple(map(measure, value.shape))) for value in self.plan.outputs)
-        return _Launch(*table, [(v, pool.maker(shape, v.dtype)) for v, shape in shapes])
+        table = tabulate(self.plan, self._arrays, self._addresses, measure, pool.workers())
+        outputs = [(tuple(map(measure, x.shape)), x.dtype) for x in self.outputs]
+        return Launch(table, list(self._codes.values()), outputs, self._is_one_off)

@@ -21,7 +21,8 @@ from opgraft._core.types import INT64, DType, Shape, TensorType
 from opgraft._cpu import jit
 from opgraft._cpu.arithmetic import cast
 from opgraft._cpu.builder import Pointer, Register
-from opgraft._cpu.kernel_function import FAILED, NAME, KernelFunction
+from opgraft._cpu.driver import KERNEL
+from opgraft._cpu.kernel_function import FAILED, KernelFunction
 from opgraft._cpu.machine import host
 
 _ROWS_AHEAD = 16
@@ -57,7 +58,7 @@ def _compiled(emit: Callable[..., None], dtype: DType, width: int) -> tuple[Any,
     code = KernelFunction()
     emit(code, dtype, width)
     library = jit.link([code], "sparse", host())
-    return _SIGNATURE(library[NAME]), library
+    return _SIGNATURE(library[KERNEL]), library
 
 
 def _emit_product(code: KernelFunction, dtype: DType, width: int) -> None:
@@ -104,7 +105,7 @@ def pattern_product(
         return None
     dtypes, width = tuple(each.dtype for each in (data, *pattern)), math.prod(x.shape[1:])
     library = _pattern_product(format, dtypes, width, zero_wins)
-    return library[NAME], struct.pack("3q", *shape, data.shape[0])
+    return library[KERNEL], struct.pack("3q", *shape, data.shape[0])
 
 
 @functools.cache  # Regions hold only its address.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy
 
@@ -15,6 +15,7 @@ from opgraft._codegen.tasks import Task
 from opgraft._core.dim import Size
 from opgraft._core.types import INT64
 from opgraft._cpu.driver import BandHeader, TaskHeader
+from opgraft._cpu.launch import Table
 from opgraft._cpu.pool import ALIGNMENT, Workers
 from opgraft._graph.ir import Value
 
@@ -26,13 +27,6 @@ _TILES_PER_THREAD = 16  # Enough to even out the load.
 _PRIVATE_BYTES = 24 * 1024  # What a tile may keep in the first cache.
 
 Measure = Callable[[Size], int]
-
-
-class Table(NamedTuple):
-    words: Any
-    later: list[Any]  # The words of any further calls.
-    scratch_bytes: int
-    is_threaded: bool
 
 
 def tabulate(
@@ -83,8 +77,7 @@ def tabulate(
         header = workers.address, len(counts), len(own), most_operands, shared_bytes, private_bytes
         return numpy.array([*header, *counts, *itertools.chain(*own)], INT64)
 
-    tables = list(map(words, calls))
-    return Table(tables[0], tables[1:], scratch_bytes, most_threads > 1)
+    return Table(list(map(words, calls)), scratch_bytes, most_threads > 1)
 
 
 def _sizes(task: Task, measure: Measure) -> list[int]:

@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from opgraft._core.array import contiguous, explain
 from opgraft._core.device import HOST, Device, accelerator
-from opgraft._core.dim import Dim, is_static, substitute
+from opgraft._core.dim import Dim, substitute
 from opgraft._core.errors import MXNetError, describe, settle
 from opgraft._core.op import Operand
 from opgraft._core.storage import is_sparse, kernel_for
@@ -41,7 +41,7 @@ class KernelStep:
 
     def __init__(self, node: Node, device: Device = HOST) -> None:
         self.node, self.needs, self.outputs = node, node.needs, node.outputs
-        self._has_dims = any(type(leaf) is Dim for leaf in leaves(node.attrs))
+        self._has_dims = not node.is_fixed and any(type(leaf) is Dim for leaf in leaves(node.attrs))
         self._fetch = fetcher(node.inputs)
         self._gives_dense = not any(map(is_sparse, node.outputs))
         is_dense = all(value.stype == "default" for value in node.inputs)
@@ -49,7 +49,7 @@ class KernelStep:
             self._kernel = _gpu_kernel(node, device)
         else:
             self._kernel = node.op.kernel if is_dense else _sparse_kernel(node)
-        is_fixed = is_static(*(length for value in node.outputs for length in value.shape))
+        is_fixed = all(value.is_fixed for value in node.outputs)
         self._is_checked = bool(node.op.opaque) and not (node.op.keeps_types and is_fixed)
 
     def run(self, environment: Environment) -> None:

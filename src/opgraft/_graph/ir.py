@@ -8,13 +8,14 @@ both a valid schedule and, for ops with effects, the program's order.
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy
 
-from opgraft._core.dim import Axis, Dim
+from opgraft._core.dim import Axis, Dim, is_static
 from opgraft._core.errors import Location, UnsupportedError
 from opgraft._core.op import BUILT_IN, Op, Operand, ShapesOnly
 from opgraft._core.process.locks import cached_property
@@ -22,6 +23,7 @@ from opgraft._core.storage import DENSE, choose, is_sparse, stored_as, takes_any
 from opgraft._core.types import DYNAMIC, SCALARS, Attrs, Tensor, TensorType, leaves, type_of
 
 _serials = itertools.count()
+_FIXED, _IS_FIXED = frozenset([int]), operator.attrgetter("is_fixed")
 
 
 def _unbound(**_attrs: Any) -> Any:
@@ -48,24 +50,24 @@ LITERAL = Op(
 class Value(Operand):
     """One result of a node. Applying an op to it adds a node."""
 
-    __slots__ = ("dtype", "index", "ndim", "node", "shape", "stype")
+    __slots__ = ("dtype", "index", "is_fixed", "ndim", "node", "shape", "stype", "type")
     rank = 2
 
     def __init__(self, node: Node, index: int, declared: TensorType) -> None:
-        self.node, self.index = node, index
-        self.shape = tuple(
-            Dim.of(Axis(self, axis)) if length is DYNAMIC else length
-            for axis, length in enumerate(declared.shape)
-        )
-        self.dtype, self.stype, self.ndim = declared.dtype, declared.stype, len(self.shape)
-
-    @property
-    def type(self) -> TensorType:
-        return TensorType(self.shape, self.dtype, self.stype)
+        self.node, self.index, self.type = node, index, declared
+        self.is_fixed = _FIXED.issuperset(map(type, declared.shape))  # No length varies.
+        if not self.is_fixed or type(declared.shape) is not tuple:
+            lengths = enumerate(declared.shape)
+            shape = tuple(Dim.of(Axis(self, axis)) if n is DYNAMIC else n for axis, n in lengths)
+            self.type, self.is_fixed = declared._replace(shape=shape), is_static(*shape)
+        self.shape, self.dtype, self.stype = self.type
+        self.ndim = len(self.shape)
 
     def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs) -> Tensor:
-        located = (x.node for x in operands if type(x) is Value and x.node.location)
-        latest = max(located, key=lambda node: node.serial, default=self.node)
+        latest = self.node
+        for x in operands:
+            if type(x) is Value and x.node.location:
+                latest = latest if latest.location and latest.serial > x.node.serial else x.node
         outputs = Node(op, lift(operands), attrs, latest.location).outputs
         return list(outputs) if op.multiple else outputs[0]
 
@@ -79,7 +81,10 @@ class Value(Operand):
 class Node:
     """One application of an op."""
 
-    __slots__ = ("attrs", "declared", "inputs", "location", "needs", "op", "outputs", "serial")
+    __slots__ = (
+        *("attrs", "declared", "inputs", "is_fixed", "location", "needs", "op", "outputs"),
+        "serial",
+    )
 
     def __init__(
         self,
@@ -88,19 +93,25 @@ class Node:
         attrs: Attrs,
         location: Location | None = None,
         observed: Sequence[TensorType] | None = None,
+        *,
+        is_known: bool = False,
     ) -> None:
-        """`observed` stands in for the types that no rule can give."""
+        """`observed` stands in for the types that no rule can give, or if `is_known` for any."""
         self.op, self.inputs, self.attrs, self.location = op, tuple(inputs), attrs, location
-        declared = _infer(op, self.inputs, attrs) or observed
+        declared = observed if is_known else _infer(op, self.inputs, attrs) or observed
         if declared is None:
             raise UnsupportedError(f"the shape of {op}'s result is known only by running it")
         self.declared: Sequence[TensorType] = declared
         self.serial = next(_serials)
-        self.outputs = tuple(Value(self, i, each) for i, each in enumerate(declared))
-        # A node also waits for the values whose lengths it uses.
-        shapes = [value.shape for value in self.inputs] + [each.shape for each in declared]
-        sizes = [*leaves(attrs), *itertools.chain(*shapes)]
-        self.needs = (*self.inputs, *(v for v in measured_by(sizes) if v not in self.inputs))
+        self.outputs = tuple([Value(self, i, each) for i, each in enumerate(declared)])
+        sizes = leaves(attrs) if attrs else []
+        self.is_fixed = Dim not in map(type, sizes) and all(
+            map(_IS_FIXED, self.inputs + self.outputs)
+        )
+        self.needs = self.inputs  # And the values whose lengths it uses.
+        if not self.is_fixed:
+            sizes += itertools.chain(*(x.shape for x in self.inputs), *(x.shape for x in declared))
+            self.needs += tuple(v for v in measured_by(sizes) if v not in self.inputs)
 
     @property
     def output(self) -> Value:
@@ -152,6 +163,8 @@ def constant(data: Any) -> Value:
 
 def lift(operands: Sequence[Tensor]) -> list[Value]:
     """Operands as values. A scalar or a size takes the dtype of the last array among them."""
+    if {*map(type, operands)} == {Value}:
+        return list(operands)
     dtypes = [operand.dtype for operand in operands if hasattr(operand, "dtype")]
 
     def lifted(operand: Tensor) -> Value:
@@ -194,7 +207,7 @@ def _infer(op: Op, inputs: Sequence[Value], attrs: Attrs) -> Sequence[TensorType
 
 def _apply_type_rule(op: Op, inputs: Sequence[Value], attrs: Attrs) -> Sequence[TensorType] | None:
     if op.infer is not None:
-        result = op.infer(*(value.type for value in inputs), **attrs)
+        result = op.infer(*[value.type for value in inputs], **attrs)
         if result is not NotImplemented:
             return result if op.multiple else [result]
     start = next(_serials)

@@ -42,11 +42,14 @@ class Rewriter:
 
     def _copy(self, node: Node) -> Sequence[Value]:
         inputs = [self.copies[value] for value in node.inputs]
-        attrs = map_leaves(lambda leaf: substitute(leaf, self._length), node.attrs)
+        attrs, is_fixed = node.attrs, node.is_fixed
+        if not is_fixed:
+            attrs = map_leaves(lambda leaf: substitute(leaf, self._length), attrs)
         key = (node.op, *inputs, frozen(attrs))
         if not node.op.effects and key in self.known:
             return self.known[key]
-        copy = Node(node.op, inputs, attrs, node.location, node.declared)
+        is_alike = is_fixed and [x.type for x in inputs] == [x.type for x in node.inputs]
+        copy = Node(node.op, inputs, attrs, node.location, node.declared, is_known=is_alike)
         replacement = self.rule(copy)
         if replacement is None:
             results: Sequence[Value] = copy.outputs
@@ -65,12 +68,14 @@ class Rewriter:
 
 def frozen(attr: Any) -> Any:
     """A key that is equal only for attributes that mean the same; 1, 1.0 and True do not."""
+    if type(attr) is int:
+        return attr
     if isinstance(attr, dict):
-        return tuple((name, frozen(item)) for name, item in attr.items())
+        return tuple([(name, frozen(item)) for name, item in attr.items()])
     if isinstance(attr, tuple | list):
         return (type(attr), *map(frozen, attr))
     if isinstance(attr, slice):
         return (slice, attr.start, attr.stop, attr.step)
     if isinstance(attr, float | complex | numpy.generic):
         return (type(attr), repr(attr))  # Tells 0.0 from -0.0.
-    return (type(attr), attr) if isinstance(attr, Hashable) else id(attr)
+    return (type(attr), attr) if isinstance(attr, Hashable) else (id, id(attr))

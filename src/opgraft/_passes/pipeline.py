@@ -16,6 +16,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVarTuple
 
 from opgraft._core.process import settings
+from opgraft._core.process.collector import collector_paused
 from opgraft._core.types import Tensor
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.rewrite import Rewriter, RewriteRule
@@ -43,7 +44,8 @@ class Lowering:
     def __init__(self, source: Graph) -> None:
         self._source, self._rewriter = source, Rewriter(source.inputs, _rewrite)
         _check("tracing", verify, source)
-        self.graph = self._rewriter.graph(source)
+        with collector_paused():
+            self.graph = self._rewriter.graph(source)
         _check("lowering", verify, self.graph)
         _check("lowering", verify_types, source.outputs, self.graph.outputs)
 

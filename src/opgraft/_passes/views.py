@@ -27,7 +27,7 @@ class View(NamedTuple):
     @staticmethod
     def of(storage: Value, shape: Shape | None = None) -> View:
         shape = storage.shape if shape is None else shape
-        return View(storage, shape, tuple(math.prod(shape[i + 1 :]) for i in range(len(shape))))
+        return View(storage, shape, tuple([math.prod(shape[i + 1 :]) for i in range(len(shape))]))
 
     def is_contiguous(self) -> bool:
         dense = View.of(self.storage, self.shape).strides
@@ -36,12 +36,16 @@ class View(NamedTuple):
         )
 
     def broadcast_to(self, shape: Shape) -> View:
-        own = (0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True))
-        return self._replace(shape=shape, strides=(*[0] * (len(shape) - len(self.shape)), *own))
+        if shape == self.shape and 1 not in shape:
+            return self
+        own = [0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        return View(self.storage, shape, (*[0] * (len(shape) - len(own)), *own), self.offset)
 
     def transpose(self, axes: tuple[int, ...]) -> View:
-        shape, strides = (tuple(each[a] for a in axes) for each in (self.shape, self.strides))
-        return self._replace(shape=shape, strides=strides)
+        storage, shape, strides, offset = self
+        return View(
+            storage, tuple([shape[a] for a in axes]), tuple([strides[a] for a in axes]), offset
+        )
 
     def narrow(self, axis: int, start: Size, length: Size) -> View:
         shape = (*self.shape[:axis], length, *self.shape[axis + 1 :])

@@ -14,6 +14,7 @@ from opgraft._core.dim import is_static
 from opgraft._core.errors import MissingGradientError
 from opgraft._core.layout import inverse_permutation
 from opgraft._core.op import ZERO, Call, Gradient, Op, Reach
+from opgraft._core.process.collector import collector_paused
 from opgraft._core.process.locks import Lock
 from opgraft._core.shortcuts import run_graph
 from opgraft._core.state import state
@@ -95,7 +96,8 @@ class GraphOp:
         if wanted not in self._gradients:
             with self.lock.here():
                 if wanted not in self._gradients:
-                    self._gradients[wanted] = GraphGradient(self, wanted)
+                    with collector_paused():
+                        self._gradients[wanted] = GraphGradient(self, wanted)
         return self._gradients[wanted]
 
     def _for_orders(self, orders: tuple[Axes | None, ...]) -> GraphOp:

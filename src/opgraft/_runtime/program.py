@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from types import ModuleType
@@ -23,6 +24,7 @@ from opgraft._passes import layout, pipeline
 _INTERPRETED_CALLS = 4
 _NOT_WORTH_FREEING = 1 << 11  # Elements, before the run ends.
 _COMPILING_COST = 1 << 22  # Of a node, in the elements that NumPy computes meanwhile.
+_HEAVY = 1 << 24  # Such elements. Each interpreted run would cost a good part of compiling.
 _TERMS_PER_ELEMENT = 32  # How much quicker it is at the multiply-adds of a product.
 
 
@@ -52,11 +54,13 @@ class Program:
     def is_due(self) -> bool:
         """Count a call, and say whether it should run as native code."""
         if not self._is_hot:
-            cost = _COMPILING_COST * len(self.graph.nodes) or 1
-            self._is_hot = self._earnings.is_due(
-                None, max(self._work / cost, 1 / _INTERPRETED_CALLS)
-            )
+            is_heavy = self._work > _HEAVY or self._work > _COMPILING_COST * len(self.graph.nodes)
+            self._is_hot = self._earnings.is_due(None, 2 if is_heavy else 1 / _INTERPRETED_CALLS)
         return self._is_hot
+
+    def compile(self) -> None:
+        """Have it run as native code from the next call on, unless nothing may."""
+        self._is_hot = self._earnings.is_due(None, 2) and self._native is not None
 
     def run(self, inputs: Sequence[Any], is_native: bool, spent: Spent = ()) -> Sequence[Any]:
         if self.device._is_gpu:
@@ -108,19 +112,23 @@ class Program:
     def _interpreted(self) -> list[Action]:
         return self._actions([KernelStep(node, self.device) for node in self.graph.nodes])
 
+    @cached_property
+    def only_region(self) -> Any:
+        """Its one step, if that can compute in an input's memory. A second might read that."""
+        is_one = len(self.parts) == 1 and hasattr(self._compiled[0], "can_overwrite")
+        return self._compiled[0] if is_one else None
+
     def _overwrites(self, spent: Spent) -> list[tuple[Value, int]]:
         """The outputs that can be computed in the memory of an input, each with its position."""
         if spent not in self._overwriting:
             inputs, outputs = self.graph.inputs, self.graph.outputs
-            # With a second step, something else might read the input or fail afterwards.
-            region: Any = self._compiled[0] if len(self.parts) == 1 else None
-            is_one_region = hasattr(region, "plan")
+            counts = Counter(outputs)
             self._overwriting[spent] = [
                 (outputs[result], position)
                 for result, position in spent
-                if is_one_region and inputs[position] not in outputs
-                if outputs[result] in region.outputs and outputs.count(outputs[result]) == 1
-                if region.plan.can_overwrite(inputs[position], outputs[result])
+                if counts[outputs[result]] == 1 and inputs[position] not in counts
+                if self.only_region
+                and self.only_region.can_overwrite(inputs[position], outputs[result])
             ]
         return self._overwriting[spent]
 

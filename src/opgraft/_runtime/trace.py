@@ -11,7 +11,10 @@ from opgraft._core.backward import entry_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.device_data import on_host
 from opgraft._core.errors import MXNetError
+from opgraft._core.process import settings
+from opgraft._core.process.collector import collector_paused
 from opgraft._core.process.locks import cached_property
+from opgraft._core.process.tiers import Earnings
 from opgraft._core.state import call_traced, call_unobserved, changed, state
 from opgraft._core.types import DYNAMIC
 from opgraft._core.views import in_order
@@ -21,6 +24,7 @@ from opgraft._graph.ir import Graph, Value, schedule
 from opgraft._graph.script import Admit
 from opgraft._ops.elementwise import bitwise_and, detach
 from opgraft._runtime.graph_op import GraphOp
+from opgraft._runtime.pieces import Pieces, pieces_of
 from opgraft._runtime.program import Spent
 from opgraft._runtime.results import Results
 from opgraft._runtime.stand_ins import StandIns
@@ -30,6 +34,7 @@ from opgraft._runtime.taping import OtherStandingError, TapeUse, Taping
 Traceable = Callable[[Sequence[Array]], tuple[list[Array], Any]]
 # For each axis of each argument, its length or a name. Axes with one name vary together.
 Shapes = tuple[tuple[int | str, ...], ...]
+_CALLS_IN_PIECES = 100  # By then those have cost as much more as compiling the whole does.
 
 
 class UnfitError(MXNetError):
@@ -72,6 +77,7 @@ class Trace:
         steady = {capture.inputs[array] for array in learnt if array not in changing}
         self.graph_op, self.layout = GraphOp(graph, name, capture.device, steady), layout
         self._has_inspected = capture.has_inspected
+        self._is_young, self._earnings = self._tape_use is None, Earnings()
         self._script, supplied = capture.script, [x for x in arrays if x in capture.script.supplied]
         self._supplied = {array: positions[array] for array in supplied}
         for guard in capture.guards.values():
@@ -139,11 +145,12 @@ class Trace:
         for position, target in self._references:
             inputs[position] = Array(Buffer(box(inputs[target])))
         try:
-            results = (
-                self.graph_op(inputs, **self._spent(inputs))
-                if self._updates
-                else self.graph_op(inputs)
-            )
+            if self._is_young and (pieces := self._pieces_for_now()):
+                results = pieces(inputs)
+            elif self._updates:
+                results = self.graph_op(inputs, **self._spent(inputs))
+            else:
+                results = self.graph_op(inputs)
         except Exception:
             if self._reruns:
                 raise UnfitError from None
@@ -156,6 +163,18 @@ class Trace:
         for array, device in zip(results, self._devices):  # noqa: B905
             array.buffer.device = device
         return results
+
+    def _pieces_for_now(self) -> Pieces | None:
+        """In prediction the whole is compiled at once, so that no later call has to wait."""
+        is_early = state.recording and not self._earnings.is_due(None, 1 / _CALLS_IN_PIECES)
+        self._is_young = is_early and settings.jit_mode() == "auto" and self._pieces is not None
+        return self._pieces if self._is_young else None
+
+    @cached_property
+    def _pieces(self) -> Pieces | None:
+        whole = self.graph_op
+        with collector_paused():
+            return pieces_of(whole.source, whole.name, whole.device)
 
     def _spent(self, inputs: Sequence[Array]) -> dict[str, Spent]:
         """The inputs whose new contents the graph may write over their old ones."""

@@ -124,6 +124,11 @@ class Hybrid:
         unstaged = found.layout.unstaged if isinstance(found, Trace) else None
         return report(self.cache.name, found or self.churn, arrays, unstaged)
 
+    def compile(self, args: tuple[Any, ...]) -> None:
+        """Make native code of the trace that such a call has left, if there is one."""
+        if isinstance(found := self.lookup(args, {})[0], Trace):
+            found.graph_op.forward.compile()
+
     def lookup(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Trace | Refusal | None, list[Array]]:

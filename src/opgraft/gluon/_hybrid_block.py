@@ -98,7 +98,7 @@ class HybridBlock(Block):
         clear: bool = False,
         **flags: Any,
     ) -> None:
-        """Hybridize, and trace on these inputs now, by one unrecorded call in prediction mode.
+        """Hybridize, and compile for these inputs now, by one unrecorded call in prediction mode.
 
         A library's `backend` is applied now too, and what it makes is not run yet.
         """
@@ -107,6 +107,8 @@ class HybridBlock(Block):
         if self._rewriting is None:
             with changed(recording=False, training=False):
                 self(x, *args)
+                if self._hybrid is not None:
+                    self._hybrid.compile((x, *args))
             return
         try:
             self._rewriting.prepared(((x, *args), {}))
@@ -259,9 +261,9 @@ class HybridBlock(Block):
 
     @property
     def _out_format(self) -> Nesting | None:
-        if self._hybrid is None or self._hybrid.last_call is None:
+        if self._hybrid is None or self._hybrid.last is None:
             return self._given_out_format
-        return nesting_of(self._hybrid.last.shape_of_result())  # type: ignore[union-attr]
+        return nesting_of(self._hybrid.last.shape_of_result())
 
     @_out_format.setter
     def _out_format(self, nesting: Nesting | None) -> None:

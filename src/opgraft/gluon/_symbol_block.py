@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from opgraft._arrays.handle import Handle
+from opgraft._arrays.dialect import dialect
+from opgraft._arrays.handle import Handle, wrap
+from opgraft._arrays.mode import mode
+from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, MXNetError
+from opgraft._core.process.timing import profilers
+from opgraft._core.state import state
 from opgraft._core.types import leaves
 from opgraft._export.mxnet.graphs import load_graph
 from opgraft._formats.files import FormatError, Path, as_path
 from opgraft._interface.methods import ArrayOrSymbol
 from opgraft._interface.symbol import Symbol
-from opgraft._symbol.composition import symbol_of
+from opgraft._runtime.serving import Server
+from opgraft._symbol.composition import ordered, symbol_of
 from opgraft._symbol.inference.shapes import Inference
 from opgraft._symbol.making import var
+from opgraft._transforms.hybrid import specimens_of
 from opgraft.gluon._export import Interface
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._nesting import regroup
 from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon._symbol_runner import SymbolRunner
+
+_BUILT_IN = "opgraft._operators.classic", "opgraft._operators.numpy"
 
 
 class SymbolBlock(SymbolRunner, HybridBlock):
@@ -30,6 +40,7 @@ class SymbolBlock(SymbolRunner, HybridBlock):
     """
 
     __module__ = "opgraft.gluon.block"
+    _server: tuple[Symbol, Server] | None = None
 
     def __init__(
         self,
@@ -90,6 +101,43 @@ class SymbolBlock(SymbolRunner, HybridBlock):
         counts = f"{len(self._input_names)} -> {len(self._symbol._ports)}"
         return f"{type(self).__name__}(\n{self._symbol} : {counts}\n)"
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: x for name, x in super().__getstate__().items() if name != "_server"}
+
+    def _on_arrays(self, *args: Any, **kwargs: Any) -> object:
+        is_watched = state.tracer or state.recording or state.training or profilers
+        is_plain = args and not kwargs and all(isinstance(x, Handle) for x in args)
+        is_stock = self._rewriting is None and type(self).forward is SymbolRunner.forward
+        served = self._served(args) if is_plain and is_stock and not is_watched else None
+        return super()._on_arrays(*args, **kwargs) if served is None else served
+
+    def _served(self, args: tuple[Any, ...]) -> object:
+        """What `forward` gives, or None if that takes a trace."""
+        hybrid, device = self._hybrid, args[0]._array.buffer.device
+        if hybrid is None or len(args) != len(self._input_names) or device._is_gpu:
+            return None
+        weights = [each._arrays.get(device) for each in self._reg_params.values()]
+        if None in weights or "forward" in vars(self):
+            return None
+        inputs = [x._array for x in args]
+        if self._interface is not None:
+            self._interface.require_shapes(dict(zip(self._input_names, inputs, strict=True)))
+        if self._server is None or self._server[0] is not self._symbol:
+            server = Server(type(self).__name__, functools.partial(_text_of, self._symbol))
+            vars(self)["_server"] = self._symbol, server
+        names = (*self._reg_params, *self._input_names)
+        context = names, self._is_np_shape, mode.shape, mode.floats, dialect.is_2
+
+        def function(arrays: Sequence[Array]) -> list[Array]:
+            return self._evaluated(dict(zip(names, arrays, strict=True)))
+
+        outputs = self._server[1](function, [*weights, *inputs], len(weights), context)  # type: ignore[index, list-item]
+        if outputs is None:
+            return None
+        hybrid.last_call = specimens_of((args, {}))
+        is_numpy = mode.array or self._symbol._is_numpy or any(x._is_numpy for x in args)
+        return self._nested([wrap(output, is_numpy) for output in outputs])
+
     def _has_deferred(self, args: tuple[object, ...]) -> bool:
         return all(isinstance(leaf, Handle) for leaf in leaves(args)) and super()._has_deferred(
             args
@@ -99,3 +147,14 @@ class SymbolBlock(SymbolRunner, HybridBlock):
         if self._interface is None and self._given_out_format is not None:
             return regroup(outputs, self._given_out_format)
         return super()._nested(outputs)
+
+
+def _text_of(symbol: Symbol) -> str | None:
+    """None if an operator is not built in, since its code may change while its name stays."""
+    homes = {node.operator.function.__module__ for node in ordered(symbol._ports) if node.operator}
+    if not all(home.startswith(_BUILT_IN) for home in homes):
+        return None
+    try:
+        return symbol.tojson()
+    except MXNetError:
+        return None

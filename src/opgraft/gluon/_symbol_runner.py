@@ -7,6 +7,7 @@ from typing import Any
 
 from opgraft._arrays.handle import Handle, wrap
 from opgraft._arrays.mode import mode
+from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, RequirementError
 from opgraft._core.types import FLOAT32, leaves
 from opgraft._formats.literal import Slot, from_slots, parts, spell
@@ -63,13 +64,15 @@ class SymbolRunner(Block):
         device = next((x._array.buffer.device for x in given.values()), None)
         arrays = {name: each._array(device) for name, each in self._reg_params.items()}
         arrays.update({name: x._array for name, x in given.items()})
+        return self._nested([wrap(output, is_numpy) for output in self._evaluated(arrays)])
+
+    def _evaluated(self, arrays: Mapping[str, Array]) -> list[Array]:
         before = mode.shape
         try:
             mode.shape = before if self._is_np_shape is None else self._is_np_shape
-            outputs = evaluate(self._symbol, arrays)
+            return evaluate(self._symbol, arrays)
         finally:
             mode.shape = before
-        return self._nested([wrap(output, is_numpy) for output in outputs])
 
     def _flattened(self, args: tuple[object, ...], kwargs: dict[str, object]) -> list[Any]:
         found = leaves(args)

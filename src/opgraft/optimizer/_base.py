@@ -1,4 +1,4 @@
-"""The bookkeeping that all optimizers share, and running a built-in one as a single graph."""
+"""The bookkeeping that all optimizers share, and running a built-in one as compiled code."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from opgraft._interface.registry import Class, Registry
 from opgraft._interface.symbol import Symbol
 from opgraft._operators.classic.optimizers.rules import Rule, gradient_numbers, step
 from opgraft.lr_scheduler import LRScheduler
-from opgraft.optimizer._fused import FusedStep
+from opgraft.optimizer._fused import fused_step
 
 Index = int | str  # What an updater knows a weight by.
 Default = TypeVar("Default")
@@ -217,7 +217,7 @@ register, create = Optimizer.register, Optimizer.create_optimizer
 class RuleOptimizer(Optimizer):
     """An optimizer that is a pure function, `_rule`, of a weight, its gradient and its states.
 
-    All weights are then updated by one compiled graph.
+    Its updates are then compiled.
     """
 
     lazy_update = False  # Whether a row-sparse gradient changes only the rows that it stores.
@@ -279,13 +279,13 @@ class RuleOptimizer(Optimizer):
             else:
                 fused.append(index)
                 groups.append(_arrays(weight, grad, state))
-        step_together = FusedStep(self._rule, groups)
 
         def update_all() -> None:
             for call in singly:
                 self.update_multi_precision(*_as_in_dialect(*call))
-            if fused:
-                step_together(list(map(self._all_numbers, fused)))
+            # A schedule that raises must do so before any weight has changed.
+            for arrays, numbers in zip(groups, list(map(self._all_numbers, fused)), strict=True):
+                fused_step(self._rule, arrays, numbers)
 
         return update_all
 

@@ -1,62 +1,60 @@
-"""Updating many weights by one compiled graph."""
+"""Updating weights by compiled code. One graph serves all that have the same rule and dtype."""
 
 from __future__ import annotations
 
-import itertools
+import functools
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy
 
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
 from opgraft._core.state import state
-from opgraft._operators.classic.optimizers.rules import Rule, step
+from opgraft._core.types import DType
+from opgraft._operators.classic.optimizers.rules import Numbers, Rule, group_adagrad, ruled, step
 from opgraft._ops.elementwise import astype
 from opgraft._ops.index import slice_axis
 from opgraft._runtime.cache import TraceCache
-from opgraft._runtime.trace import Trace, UnfitError
+from opgraft._runtime.in_place import InPlace
 
-_TRACES = TraceCache("the optimizer's step")
-Layout = Sequence[tuple[str, ...]]  # The names of each weight's numbers.
+_NAME = "the optimizer's step"
+_TRACES = TraceCache(_NAME)
+Names = tuple[str, ...]
 
 
-class FusedStep:
-    """Applies `rule` to groups of a weight, its gradient and its states.
+def fused_step(rule: Rule, arrays: Sequence[Array], numbers: dict[str, float]) -> None:
+    """Apply `rule` to a weight, its gradient and its states.
 
     The numbers that steer the rule are inputs of the graph, so a new rate compiles nothing.
     """
+    if state.tracer is not None:  # The outer graph takes the update in.
+        step(rule, arrays, numbers, lazy=False)
+        return
+    names, table = tuple(numbers), numpy.array([*numbers.values()], float)
+    in_place = _in_place(rule, names, len(arrays), arrays[0].dtype)
+    if in_place is not None and in_place(table, arrays):
+        return
 
-    def __init__(self, rule: Rule, groups: Sequence[Sequence[Array]]) -> None:
-        self._rule, self._counts = rule, tuple(map(len, groups))
-        self._arrays = [array for group in groups for array in group]
-        self._latest: tuple[Layout, Trace | bool | None] = [], None
-
-    def __call__(self, numbers: Sequence[dict[str, float]]) -> None:
-        layout = list(map(tuple, numbers))
-        if state.tracer is not None:  # The outer graph takes the update in.
-            supply = iter(self._arrays)
-            for count, own in zip(self._counts, numbers, strict=True):
-                step(self._rule, list(itertools.islice(supply, count)), own, lazy=False)
-            return
-        table = numpy.array([number for each in numbers for number in each.values()], float)
-        arrays = [Array(Buffer(table)), *self._arrays]
-        if layout == self._latest[0] and isinstance(self._latest[1], Trace):
-            with suppress(UnfitError):
-                self._latest[1].replay(arrays)
-                return
-        # The shapes are in the context, so that they never become variables.
-        context = (self._rule, self._counts, *layout, *(array.actual_shape for array in arrays))
-        _TRACES(lambda given: self._step_all(given, layout), arrays, context)
-        trace = _TRACES.lookup(arrays, context)
-        self._latest = layout, isinstance(trace, Trace) and trace
-
-    def _step_all(self, arrays: Sequence[Array], layout: Layout) -> tuple[list[Array], None]:
-        supply, position = iter(arrays[1:]), 0
-        for count, names in zip(self._counts, layout, strict=True):
-            group = [next(supply) for _ in range(count)]
-            table = astype(arrays[0], group[0].dtype)
-            numbers = {name: slice_axis(table, 0, position + i) for i, name in enumerate(names)}
-            step(self._rule, group, numbers, lazy=False)
-            position += len(names)
+    def traced(given: Sequence[Array]) -> tuple[list[Array], None]:
+        step(rule, given[1:], _named(given[0], names, given[1].dtype), lazy=False)
         return [], None
+
+    # The shapes are in the context, so that they never become variables.
+    context = rule, names, *(array.actual_shape for array in arrays)
+    _TRACES(traced, [Array(Buffer(table)), *arrays], context)
+
+
+@functools.lru_cache(256)
+def _in_place(rule: Rule, names: Names, count: int, dtype: DType) -> InPlace | None:
+    def updated(table: Array, arrays: Sequence[Array]) -> list[Array]:
+        weight, grad, *states = arrays
+        return ruled(rule, [weight, *states], grad, _named(table, names, dtype))
+
+    if dtype.kind != "f" or rule is group_adagrad:
+        return None
+    return InPlace.of(updated, len(names), count, dtype, [0, *range(2, count)], _NAME)
+
+
+def _named(table: Array, names: Names, dtype: DType) -> Numbers:
+    table = astype(table, dtype)
+    return {name: slice_axis(table, 0, position) for position, name in enumerate(names)}

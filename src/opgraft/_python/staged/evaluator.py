@@ -386,7 +386,11 @@ class Evaluator:
                 raise Unsupported("it passes an iterator on")
             return self.invoke(closure, args, kwargs)
         result = call_library(stage, function, args, kwargs)
-        is_new = function is list or function is dict or (type(function) is Method and function.name == "copy")
+        is_new = (
+            function is list
+            or function is dict
+            or (type(function) is Method and function.name == "copy")
+        )
         return self._owned(result, node) if is_new and node else result
 
     def _substitute(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

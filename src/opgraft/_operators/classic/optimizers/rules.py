@@ -289,11 +289,11 @@ def step(rule: Rule, arrays: Sequence[Array], numbers: Numbers, *, lazy: bool) -
     elif lazy:
         rows = stored_indices(grad, part="indices")
         olds = [take(each, rows, axis=0) for each in targets]
-        for target, new in zip(targets, _ruled(rule, olds, stored_values(grad), numbers)):  # noqa: B905
+        for target, new in zip(targets, ruled(rule, olds, stored_values(grad), numbers)):  # noqa: B905
             update(target, setitem, new, rows, key=(ARRAY, *[ALL] * (target.ndim - 1)))
     else:
         olds = [stored_as(each, DENSE) for each in targets]
-        for target, new in zip(targets, _ruled(rule, olds, stored_as(grad, DENSE), numbers)):  # noqa: B905
+        for target, new in zip(targets, ruled(rule, olds, stored_as(grad, DENSE), numbers)):  # noqa: B905
             write(target, new)
 
 
@@ -302,7 +302,8 @@ def _followed(number: Any, weight: Array) -> Any:
     return number.script.array(number, weight.dtype) if type(number) is TracedNumber else number
 
 
-def _ruled(rule: Rule, olds: list[Array], grad: Array, numbers: Numbers) -> list[Array]:
+def ruled(rule: Rule, olds: list[Array], grad: Array, numbers: Numbers) -> list[Array]:
+    """The new weight and states."""
     weight, *states = (astype(each, olds[0].dtype) for each in olds)
     grad = astype(grad, weight.dtype)
     if "rescale" in numbers:

@@ -1,0 +1,75 @@
+"""A region with its sizes filled in: all that running it takes, and no graph."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy
+
+from opgraft._core.array import contiguous
+from opgraft._core.types import DType, Shape
+from opgraft._cpu import jit, pool
+from opgraft._cpu.driver import KERNEL, UNUSABLE_ARRAY
+from opgraft._cpu.pool import scratch
+
+
+class Code(NamedTuple):
+    """A kernel in this process."""
+
+    key: str  # In the disk cache.
+    address: int
+    library: jit.Library
+
+    @staticmethod
+    def of(key: str, object_code: bytes) -> Code:
+        library = jit.linked(object_code, [KERNEL])
+        return Code(key, library[KERNEL], library)
+
+
+class Table(NamedTuple):
+    calls: list[numpy.ndarray]  # The words of each call of the driver.
+    scratch_bytes: int
+    is_threaded: bool
+
+
+class Launch:
+    def __init__(
+        self,
+        table: Table,
+        codes: Sequence[Code],
+        outputs: Sequence[tuple[Shape, DType]],
+        is_one_off: bool = False,
+    ) -> None:
+        """Scratch memory stays for the next run, unless this `is_one_off`."""
+        self.table, self.codes, self.outputs = table, codes, outputs
+        self.makers = [pool.maker(*output) for output in outputs]
+        self._workers, self._is_one_off = pool.workers(), is_one_off
+        self._words = table.calls[0] if len(table.calls) == 1 else None
+
+    def run(self, arrays: Sequence[Any]) -> bool:
+        """Compute the outputs, which follow the inputs. False if a kernel's check fails."""
+        workers = self._workers
+        if not workers.is_started and self.table.is_threaded:
+            workers.start()
+        if self._words is not None:
+            status = workers.run((self._words, scratch.memory, *arrays))
+            if status != UNUSABLE_ARRAY:
+                return not status
+        return not self._run_with_care(list(map(contiguous, arrays)))
+
+    def _run_with_care(self, arrays: Sequence[Any]) -> int:
+        """For several calls, too little scratch memory, or NumPy's scalars and strided views."""
+        memory, size = scratch.memory, self.table.scratch_bytes
+        if len(memory) < size:
+            del memory
+            memory = (pool.Scratch() if self._is_one_off else scratch).grown(size)
+        # Between two calls a signal's handler may run a region too.
+        kept, scratch.memory = scratch.memory, pool.Scratch.memory
+        try:
+            calls = ((words, memory, *arrays) for words in self.table.calls)
+            status = next(filter(None, map(self._workers.run, calls)), 0)
+        finally:
+            scratch.memory = kept
+        assert status != UNUSABLE_ARRAY, "an array is smaller than its type says"
+        return status

@@ -1,0 +1,138 @@
+"""Predicting with a function that a text determines, such as a saved model, with no trace at all.
+
+Its sealed region is on the disk under that text, so a new process answers at full speed at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from operator import attrgetter
+from typing import Any
+
+from numpy import ndarray
+
+from opgraft._codegen import disk_cache
+from opgraft._core.array import Array, quietly
+from opgraft._core.buffer import Buffer
+from opgraft._core.device import HOST, Device
+from opgraft._core.op import Op
+from opgraft._core.process import settings
+from opgraft._core.process.back_ends import back_ends
+from opgraft._core.process.collector import collector_paused
+from opgraft._core.process.locks import Lock, cached_property
+from opgraft._core.state import call_traced
+from opgraft._core.types import Attrs, Tensor, TensorType
+from opgraft._graph.ir import Graph, Value, placeholder
+from opgraft._graph.staging import Staging
+from opgraft._graph.structure import has_outputs_of_its_own
+from opgraft._passes.pipeline import Lowering
+from opgraft._passes.views import is_free
+from opgraft._runtime.program import Program
+
+Function = Callable[[Sequence[Array]], Sequence[Array]]
+_WORTH_SERVING = 1 << 20  # Bytes of weights. With fewer, a trace and an interpreter do as well.
+_MOST_SHAPES = 2  # Any further ones get a trace, whose lengths can vary.
+_MOST_OPS = 5000
+_DATA, _TYPE = attrgetter("data"), attrgetter("shape", "dtype")
+_IS_SHARED = attrgetter("buffer.shared")
+
+
+class Server:
+    def __init__(self, name: str, text: Callable[[], str | None]) -> None:
+        """`text` gives None if no text determines the function."""
+        self._name, self._text, self._lock = name, text, Lock()
+        self._models: dict[Any, _Model | None] = {}
+
+    def __call__(
+        self, function: Function, arrays: Sequence[Array], weights: int, context: object
+    ) -> list[Array] | None:
+        """None, with nothing done, if it must be traced. The first so many arrays seldom change."""
+        data = list(map(_DATA, arrays))
+        if {*map(type, data)} != {ndarray} or any(map(_IS_SHARED, arrays)):
+            return None
+        key = context, weights, *map(_TYPE, data)
+        if (model := self._models.get(key, self)) is self:
+            with self._lock.here():
+                if key not in self._models and len(self._models) < _MOST_SHAPES:
+                    self._models[key] = self._model(function, data, weights, key)
+            model = self._models.get(key)
+        if not isinstance(model, _Model) or (results := model.run(data)) is None:
+            return None
+        return [Array(Buffer(result, arrays[-1].buffer.device)) for result in results]
+
+    def _model(
+        self, function: Function, data: Sequence[ndarray], weights: int, key: object
+    ) -> _Model | None:
+        is_small = sum(x.nbytes for x in data[:weights]) < _WORTH_SERVING
+        if is_small or settings.jit_mode() == "never" or (text := self._text()) is None:
+            return None
+        model = _Model(self._name, function, [TensorType(*_TYPE(x)) for x in data], weights)
+        with collector_paused():
+            return model if model.open(disk_cache.key_of(text, repr(key))) else None
+
+
+class _Model:
+    def __init__(self, name: str, function: Function, types: list[TensorType], weights: int):
+        self._name, self._function, self._types, self._weights = name, function, types, weights
+        self._sealed: Any = None
+
+    def open(self, description: str) -> bool:
+        from opgraft._cpu import sealed  # Unlike the whole back end, this loads no compiler.
+
+        self._sealed = sealed.load(key := sealed.key_of(description))
+        if self._sealed is None and (graph := self._graph) is not None:
+            self._sealed = back_ends.cpu().sealed(graph, self._name, self._steady(graph))
+            if self._sealed is not None:
+                self._sealed.store(key)
+        vars(self).pop("_graph", None)
+        return self._sealed is not None
+
+    def run(self, data: Sequence[ndarray]) -> Sequence[ndarray] | None:
+        if (usual := self._sealed) is not None and (results := usual.run(data)) is not None:
+            return results
+        self._sealed = usual = None
+        try:
+            return quietly(self._program.run, data, True) if self._program else None
+        except Exception:  # The symbol's own operators word it better.
+            return None
+
+    @cached_property
+    def _program(self) -> Program | None:
+        """For data that the sealed region does not take."""
+        graph = self._graph
+        return None if graph is None else Program(graph, self._name, HOST, self._steady(graph))
+
+    @cached_property
+    def _graph(self) -> Graph | None:
+        staging, inputs = _Short(), tuple(map(placeholder, self._types))
+        try:
+            results = call_traced(staging, self._function, list(map(staging.holding, inputs)))
+            outputs = tuple(map(staging.value, results))
+        except Exception:  # If it is a real fault, a trace raises it again.
+            return None
+        if not staging.is_self_contained or any(_is_a_view_of(inputs, x) for x in outputs):
+            return None
+        graph = Lowering(Graph(inputs, outputs)).graph
+        is_native = all(map(back_ends.cpu().is_native, graph.nodes))
+        return graph if is_native and has_outputs_of_its_own(graph) else None
+
+    def _steady(self, graph: Graph) -> set[Value]:
+        return set(graph.inputs[: self._weights])
+
+
+class _Short(Staging):
+    """It gives up on a function that would unroll a long loop."""
+
+    _count = 0
+
+    def apply(self, op: Op, operands: Sequence[Tensor], attrs: Attrs, device: Device) -> Tensor:
+        self._count += 1
+        if self._count > _MOST_OPS:
+            self.abandon("it is too long")
+        return super().apply(op, operands, attrs, device)
+
+
+def _is_a_view_of(inputs: Collection[Value], value: Value) -> bool:
+    while is_free(value.node) and value.node.inputs:
+        value = value.node.inputs[0]
+    return value in inputs
