@@ -50,6 +50,12 @@ import numpy
 numpy.testing.assert_allclose(output, numpy.load("expected.npy"), atol=1e-5)
 """
 
+STAND_IN = """
+import mxnet, numpy, opgraft
+assert mxnet.nd is opgraft.nd and numpy.__version__.startswith("2.")
+assert float(numpy.ones(1)) == 1
+"""
+
 # For each extra, a call that needs it.
 EXTRAS = {
     "image": "mx.image.imdecode(b'GIF89a')",
@@ -104,6 +110,17 @@ def use(sandbox):
     shutil.rmtree(sandbox.folder / "cache")
 
 
+def stand_in(sandbox, url):
+    """It meets a requirement for mxnet, imports with no launcher, and leaves nothing behind."""
+    sandbox.run("pip", "install", url, f"{url}#subdirectory=packages/mxnet")
+    sandbox.run("pip", "install", "mxnet>=1.6,<2")
+    sandbox.run("python", "-c", STAND_IN)
+    sandbox.run("pip", "uninstall", "--yes", "mxnet")
+    assert not list(sandbox.folder.glob("venv/lib/*/*/mxnet*"))
+    sandbox.run("python", "-c", "import mxnet", fails=True)
+    print("the stand-in installs, imports and uninstalls")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--oldest", action="store_true")
@@ -120,6 +137,7 @@ def main():
             print(f"{source}: trains, compiles and predicts")
         versions = [path.stem for path in sandbox.folder.glob("venv/lib/*/*/*.dist-info")]
         print("with", ", ".join(sorted(versions)))
+        stand_in(sandbox, url)
 
 
 if __name__ == "__main__":

@@ -14,8 +14,6 @@ _DTYPE_MX_TO_NP = {code: dtype for dtype, code in _DTYPE_NP_TO_MX.items()}
 _STORAGE_TYPE_STR_TO_ID = {"undefined": -1, **STYPE_CODES}
 _STORAGE_TYPE_ID_TO_STR = {code: stype for stype, code in _STORAGE_TYPE_STR_TO_ID.items()}
 
-SymbolHandle, mx_uint = ctypes.c_void_p, ctypes.c_uint
-
 
 class _MissingFunctionError(UnsupportedError, AttributeError):
     pass
@@ -40,3 +38,19 @@ def c_str(text: str) -> ctypes.c_char_p:
 
 def c_array(ctype: Any, values: Sequence[object]) -> Any:
     return (ctype * len(values))(*values)
+
+
+def c_str_array(strings: Sequence[str]) -> Any:
+    return c_array(ctypes.c_char_p, [text.encode() for text in strings])
+
+
+def c_array_buf(ctype: Any, buf: Sequence[object]) -> Any:
+    return (ctype * len(buf)).from_buffer(buf)
+
+
+def c_handle_array(objs: Sequence[Any]) -> Any:
+    return c_array(ctypes.c_void_p, [each.handle for each in objs])
+
+
+def ctypes2buffer(cptr: Any, length: int) -> bytearray:
+    return bytearray(ctypes.string_at(cptr, length))

@@ -12,8 +12,10 @@ from typing import Any
 import opgraft
 from opgraft._arrays.dialect import VERSIONS, get_dialect
 from opgraft._core.device import Device
-from opgraft._core.errors import MXNetError
+from opgraft._core.errors import ArgumentError, MXNetError
+from opgraft._core.process import numpy_release
 from opgraft.compat._layout import add_source_files, imitate_mxnet, name_what_is_missing
+from opgraft.compat._lost_idioms import explain_when_fatal
 
 
 class _Root(ModuleType):
@@ -53,13 +55,23 @@ class _Redirect(MetaPathFinder, Loader):
         # and not making it in `create_module`, leaves its name and spec alone.
         assert module.__spec__ is not None
         if isinstance(module, _Root):
-            imitate_mxnet()
-            # GluonTS writes this class's name to its files, and reads back only MXNet's.
-            Device.__module__, Device.__qualname__ = "mxnet.context", "Context"
+            _do_as_importing_mxnet_does()
         else:
             counterpart = sys.modules[module.__name__] = module.__spec__.loader_state
             vars(counterpart).setdefault("__path__", [])  # MXNet's may have been a package.
             add_source_files(name_what_is_missing(counterpart))
+
+
+def _do_as_importing_mxnet_does() -> None:
+    imitate_mxnet()
+    # GluonTS writes this class's name to its files, and reads back only MXNet's.
+    Device.__module__, Device.__qualname__ = "mxnet.context", "Context"
+    explain_when_fatal()
+    if numpy_release.RELEASE >= (2, 4):
+        # Imported here, since a redirected process that never imports mxnet needs no arrays.
+        from opgraft.compat._columns import let_asnumpy_convert
+
+        let_asnumpy_convert()
 
 
 def _counterpart(name: str) -> ModuleType | None:
@@ -92,3 +104,12 @@ def require_no_mxnet() -> None:
 def redirect() -> None:
     if _REDIRECT not in sys.meta_path:
         sys.meta_path.insert(0, _REDIRECT)
+
+
+def take_over(package: ModuleType) -> None:
+    """It stays the same object, which another thread's `import mxnet` may be holding already."""
+    if package.__name__ != "mxnet":
+        raise ArgumentError(f"only a package named mxnet can stand in, not {package.__name__}")
+    package.__class__ = _Root
+    redirect()
+    _do_as_importing_mxnet_does()

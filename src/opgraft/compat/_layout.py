@@ -36,9 +36,14 @@ _SOURCE_FILES = {
 
 # The same, for packages that load only when a program imports them.
 _LATE_SOURCE_FILES = {
+    "gluon.contrib.data.vision.transforms.bbox": "bbox",
     "gluon.contrib.estimator": "estimator event_handler batch_processor",
     "gluon.probability": "block stochastic_block distributions divergence transformation utils",
 }
+
+
+# Importing MXNet loads these, so programs name them after importing only their packages.
+_LOADED_ALONG = "importlib.util multiprocessing.pool multiprocessing.queues urllib.request"
 
 
 def _each(module: str, names: str) -> dict[str, str]:
@@ -53,13 +58,22 @@ _CODES = _each(
     "opgraft.compat._c_api",
     "_DTYPE_MX_TO_NP _DTYPE_NP_TO_MX _STORAGE_TYPE_ID_TO_STR _STORAGE_TYPE_STR_TO_ID",
 )
+_HANDLES = "CachedOp DataIter DLPack Executor Function KVStore Op Profile RecordIO Symbol"
 _CONTEXTS = _each("opgraft", "Context current_context")
 _NDARRAY, _SYMBOL = _each("opgraft.ndarray", "NDArray"), _each("opgraft.symbol", "Symbol")
 
 # What a module of MXNet's has only because it imports it, or for its C API, and where that is.
 _BORROWED = {
     "autograd": _NDARRAY | _SYMBOL,
-    "base": _each("opgraft.compat._c_api", "_LIB SymbolHandle c_array c_str check_call mx_uint"),
+    "base": {
+        **_each("opgraft.compat._c_api", "_LIB check_call ctypes2buffer"),
+        **_each("opgraft.compat._c_api", "c_array c_array_buf c_handle_array c_str c_str_array"),
+        **dict.fromkeys([f"{kind}Handle" for kind in _HANDLES.split()], "ctypes:c_void_p"),
+        "mx_float": "ctypes:c_float",
+        "mx_int": "ctypes:c_int",
+        "mx_int64": "ctypes:c_int64",
+        "mx_uint": "ctypes:c_uint",
+    },
     "gluon.block": _NDARRAY | _SYMBOL | _each("opgraft.gluon", "Parameter ParameterDict"),
     "gluon.parameter": _each("opgraft.gluon", "tensor_types"),
     "metric": {"ndarray": "opgraft.ndarray"},
@@ -95,6 +109,8 @@ _BORROWED = {
 
 def imitate_mxnet() -> None:
     """Give opgraft's modules these names."""
+    for name in _LOADED_ALONG.split():
+        importlib.import_module(name)
     for path in _SOURCE_FILES:
         add_source_files(importlib.import_module(f"opgraft.{path}"))
     for path, borrowed in _BORROWED.items():

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy
+
+from opgraft._core.process import numpy_release
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -24,12 +27,37 @@ def _in1d(ar1: ArrayLike, *args: Any, **kwargs: Any) -> numpy.ndarray:
     return numpy.isin(ar1, *args, **kwargs).ravel()
 
 
+def _msort(a: ArrayLike) -> numpy.ndarray:
+    return numpy.sort(a, axis=0)
+
+
+_from_text = numpy.fromstring
+
+
+@functools.wraps(_from_text)
+def _fromstring(
+    string: str | bytes, dtype: Any = float, count: int = -1, sep: str = "", **options: Any
+) -> numpy.ndarray:
+    if sep:
+        return _from_text(string, dtype, count, sep=sep, **options)
+    raw = string.encode() if isinstance(string, str) else string
+    return numpy.frombuffer(raw, dtype, count, **options).copy()
+
+
 _ALIASES: dict[str, object] = {
     **{kind.__name__: kind for kind in (int, float, complex, object, str)},
     "unicode": str,
     "bool8": numpy.bool_,
     "float_": numpy.float64,
     "complex_": numpy.complex128,
+    "cfloat": numpy.complex128,
+    "singlecomplex": numpy.complex64,
+    "longfloat": numpy.longdouble,
+    **dict.fromkeys(["clongfloat", "longcomplex"], numpy.clongdouble),
+    "object0": numpy.object_,
+    "str0": numpy.str_,
+    "bytes0": numpy.bytes_,
+    "void0": numpy.void,
     "int0": numpy.intp,
     "uint0": numpy.uintp,
     "string_": numpy.bytes_,
@@ -50,6 +78,15 @@ _ALIASES: dict[str, object] = {
     "asscalar": _asscalar,
     "asfarray": _asfarray,
     "in1d": _in1d,
+    "msort": _msort,
+    "byte_bounds": numpy.lib.array_utils.byte_bounds,
+    "sctypes": {
+        "int": [numpy.int8, numpy.int16, numpy.int32, numpy.int64],
+        "uint": [numpy.uint8, numpy.uint16, numpy.uint32, numpy.uint64],
+        "float": [numpy.float16, numpy.float32, numpy.float64, numpy.longdouble],
+        "complex": [numpy.complex64, numpy.complex128, numpy.clongdouble],
+        "others": [bool, object, bytes, str, numpy.void],
+    },
     "math": math,
     "warnings": warnings,
     **{
@@ -63,3 +100,6 @@ def restore() -> None:
     """Put back each name that this NumPy lacks. Those that it has keep their meaning."""
     for name, value in _ALIASES.items():
         vars(numpy).setdefault(name, value)
+    vars(numpy.lib).setdefault("pad", numpy.pad)
+    if numpy_release.RELEASE >= (2, 3):  # Its own reads text alone, and raises for raw bytes.
+        vars(numpy)["fromstring"] = _fromstring
