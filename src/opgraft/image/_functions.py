@@ -20,7 +20,7 @@ from opgraft._core.errors import ArgumentError, KindError, WrongInputError
 from opgraft._formats import pictures
 from opgraft._formats.files import FormatError, Path, reading
 from opgraft._interface.base_array import BaseArray
-from opgraft._operators.classic.vision.resampling import CUBIC, LINEAR, chosen_method
+from opgraft._operators.classic.vision.resampling import CUBIC, LINEAR, chosen_method, scale_down
 
 Size = Sequence[int]
 Range = float | Sequence[float]  # Its two ends, or one number.
@@ -80,17 +80,6 @@ def resize_short(src: BaseArray, size: int, interp: int = CUBIC) -> BaseArray:
     height, width = src.shape[:2]
     shorter = min(height, width)
     return imresize(src, size * width // shorter, size * height // shorter, interp)
-
-
-def scale_down(src_size: Size, size: Size) -> tuple[int, int]:
-    """`size`, reduced in proportion if it does not fit in `src_size`."""
-    width: float = size[0]
-    height: float = size[1]
-    if src_size[1] < height:
-        width, height = width * src_size[1] / height, src_size[1]
-    if src_size[0] < width:
-        width, height = src_size[0], height * src_size[0] / width
-    return int(width), int(height)
 
 
 def copyMakeBorder(

@@ -2,6 +2,7 @@
 
 from opgraft._core.homes import adopt as _adopt
 from opgraft._operators.classic.vision.resampling import chosen_method as _get_interp_method  # noqa: F401
+from opgraft._operators.classic.vision.resampling import scale_down
 from opgraft.image._augmenters import (
     Augmenter,
     BrightnessJitterAug,
@@ -36,7 +37,6 @@ from opgraft.image._functions import (
     random_rotate,
     random_size_crop,
     resize_short,
-    scale_down,
 )
 from opgraft.image._iterator import ImageIter
 

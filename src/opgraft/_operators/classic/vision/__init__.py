@@ -2,6 +2,7 @@
 
 from opgraft._operators.classic.vision import (  # noqa: F401  (They fill the table.)
     boxes,
+    crops,
     deformable,
     images,
     multibox,

@@ -30,12 +30,12 @@ EIGENVECTORS = ((-0.5675, 0.7192, 0.4009), (-0.5808, -0.0045, -0.814), (-0.5836,
 Adjustment = Callable[[Array, Array], Array]  # Of floats, by an amount.
 
 
-def _image(function: Function) -> Function:
+def image_operator(function: Function) -> Function:
     name = function.__name__
     return classic(f"_image_{name}", f"_npx__image_{name}", also=f"npx.image.{name}")(function)
 
 
-def _require_image(x: Array) -> None:
+def require_image(x: Array) -> None:
     if x.ndim not in (3, 4):
         raise ArgumentError("the data must be one image, with 3 axes, or a batch, with 4")
 
@@ -48,17 +48,17 @@ def _uniform(low: float, high: float, x: Array) -> Array:
     return draws.uniform(float(low), float(high), (), FLOAT32, x.buffer.device)
 
 
-@_image
+@image_operator
 def to_tensor(data: Array) -> Array:
     """Pixels from 0 to 255 as float32 from 0 to 1, with the channels before the height."""
-    _require_image(data)
+    require_image(data)
     return astype(move_axis(data, data.ndim - 1, data.ndim - 3), FLOAT32) / 255
 
 
-@_image
+@image_operator
 def normalize(data: Array, mean: Floats = 0.0, std: Floats = 1.0) -> Array:
     """`(data - mean) / std` for each channel, where the channels come before the height."""
-    _require_image(data)
+    require_image(data)
     x, channels = as_float(data), data.actual_shape[-3]
     shift, scale = (numpy.asarray(each, "float64").ravel() for each in (mean, std))
     if not {shift.size, scale.size} <= {1, channels}:
@@ -70,10 +70,10 @@ def normalize(data: Array, mean: Floats = 0.0, std: Floats = 1.0) -> Array:
     return (x - along(_constant(shift, x), axis, x.ndim)) / along(_constant(scale, x), axis, x.ndim)
 
 
-@_image
+@image_operator
 def resize(data: Array, size: ShapeLike, keep_ratio: bool = False, interp: int = LINEAR) -> Array:
     """Images at `size`, (width, height) or one side, which with `keep_ratio` is the shorter."""
-    _require_image(data)
+    require_image(data)
     sides = tuple(map(int, as_shape(size, lowest=1)))
     if len(sides) not in (1, 2):
         raise ArgumentError(f"size must be one number or (width, height), not {size}")
@@ -83,10 +83,10 @@ def resize(data: Array, size: ShapeLike, keep_ratio: bool = False, interp: int =
     return resized(data, sides[-1], sides[0], interp)
 
 
-@_image
+@image_operator
 def crop(data: Array, x: int, y: int, width: int, height: int) -> Array:
     """The part of each image whose top left corner is at column `x` and row `y`."""
-    _require_image(data)
+    require_image(data)
     for axis, start, length in (data.ndim - 3, y, height), (data.ndim - 2, x, width):
         if not 0 <= start < start + length <= data.actual_shape[axis]:
             raise ArgumentError(f"{width}x{height} pixels at ({x}, {y}) are not within the image")
@@ -94,25 +94,25 @@ def crop(data: Array, x: int, y: int, width: int, height: int) -> Array:
     return data
 
 
-@_image
+@image_operator
 def flip_left_right(data: Array) -> Array:
     """Each image mirrored."""
     return flip(data, max(data.ndim - 2, 1))
 
 
-@_image
+@image_operator
 def flip_top_bottom(data: Array) -> Array:
     """Each image upside down."""
     return flip(data, max(data.ndim - 3, 0))
 
 
-@_image
+@image_operator
 def random_flip_left_right(data: Array, p: float = 0.5) -> Array:
     """`flip_left_right` with probability `p`."""
     return where(greater(float(p), _uniform(0, 1, data)), flip_left_right(data), data)
 
 
-@_image
+@image_operator
 def random_flip_top_bottom(data: Array, p: float = 0.5) -> Array:
     """`flip_top_bottom` with probability `p`."""
     return where(greater(float(p), _uniform(0, 1, data)), flip_top_bottom(data), data)
@@ -168,38 +168,38 @@ def _lighting(x: Array, alpha: Array) -> Array:
 
 
 def _adjusted(data: Array, adjust: Adjustment, amount: Array) -> Array:
-    _require_image(data)
+    require_image(data)
     exact = FLOAT64 if data.dtype == FLOAT64 else FLOAT32
     result = adjust(astype(data, exact), astype(amount, exact))
     # Integers are truncated, as in MXNet, but not so that a rounding error costs a whole level.
     return saturated(result if data.dtype.kind == "f" else result + 1e-3, data.dtype)
 
 
-@_image
+@image_operator
 def random_brightness(data: Array, min_factor: float, max_factor: float) -> Array:
     """Pixels multiplied by a random factor."""
     return _adjusted(data, _brightness, _uniform(min_factor, max_factor, data))
 
 
-@_image
+@image_operator
 def random_contrast(data: Array, min_factor: float, max_factor: float) -> Array:
     """Each pixel's distance from the image's mean grey, multiplied by a random factor."""
     return _adjusted(data, _contrast, _uniform(min_factor, max_factor, data))
 
 
-@_image
+@image_operator
 def random_saturation(data: Array, min_factor: float, max_factor: float) -> Array:
     """Each pixel's distance from its own grey, multiplied by a random factor."""
     return _adjusted(data, _saturation, _uniform(min_factor, max_factor, data))
 
 
-@_image
+@image_operator
 def random_hue(data: Array, min_factor: float, max_factor: float) -> Array:
     """Hues moved by a random number of turns of the colour wheel."""
     return _adjusted(data, _hue, _uniform(min_factor, max_factor, data))
 
 
-@_image
+@image_operator
 def random_color_jitter(
     data: Array, brightness: float, contrast: float, saturation: float, hue: float
 ) -> Array:
@@ -215,7 +215,7 @@ def random_color_jitter(
     return data
 
 
-@_image
+@image_operator
 def adjust_lighting(data: Array, alpha: Floats) -> Array:
     """Colours moved by `alpha` along the three principal components of ImageNet's."""
     if numpy.shape(alpha) != (3,):
@@ -223,7 +223,7 @@ def adjust_lighting(data: Array, alpha: Floats) -> Array:
     return _adjusted(data, _lighting, from_host(alpha, FLOAT64, data.buffer.device))
 
 
-@_image
+@image_operator
 def random_lighting(data: Array, alpha_std: float = 0.05) -> Array:
     """`adjust_lighting` by normal draws, as in AlexNet."""
     return _adjusted(data, _lighting, draws.normal(0.0, alpha_std, 3, device=data.buffer.device))

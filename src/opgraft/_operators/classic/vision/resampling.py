@@ -22,6 +22,8 @@ from opgraft._ops.shape import along
 
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS = range(5)
 _BY_DIRECTION, _AT_RANDOM = 9, 10
+Size = Sequence[int]  # Width and height.
+Tap = tuple[Array, Array]  # An old position and a weight for each new pixel.
 Taps = tuple[Any, Any]  # Positions and weights, both (taps, new length).
 
 
@@ -41,29 +43,58 @@ def chosen_method(interp: int, sizes: Sequence[int] = ()) -> int:
     return interp
 
 
-def resized(x: Array, height: int, width: int, method: int) -> Array:
-    """Images shaped (..., height, width, channels) at another size."""
+def scale_down(src_size: Size, size: Size) -> tuple[int, int]:
+    """`size`, reduced in proportion if it does not fit in `src_size`."""
+    width: float = size[0]
+    height: float = size[1]
+    if src_size[1] < height:
+        width, height = width * src_size[1] / height, src_size[1]
+    if src_size[0] < width:
+        width, height = src_size[0], height * src_size[0] / width
+    return int(width), int(height)
+
+
+def require_resizable(old: Sequence[int], new: Sequence[int], method: int) -> None:
     if method not in range(5):
         raise ArgumentError(
             f"interp must be 0 (nearest), 1 (linear), 2 (cubic), 3 (area) or 4 (Lanczos), "
             f"not {method}"
         )
-    old, new = tuple(map(int, x.shape[-3:-1])), (height, width)
     if min(*old, *new) < 1:
         raise ArgumentError(f"an image of {old} pixels cannot be resized to {new}")
-    shrinks = old[0] >= height and old[1] >= width
-    dtype, device = x.dtype, x.buffer.device
-    exact = FLOAT64 if dtype == FLOAT64 else FLOAT32
-    for axis, before, after in zip((x.ndim - 3, x.ndim - 2), old, new, strict=True):
-        positions, weights = _taps(before, after, method, shrinks)
-        taps = [take(x, from_host(each, device=device), axis=axis) for each in positions]
-        if method == NEAREST:
-            x = taps[0]
+
+
+def resized(x: Array, height: int, width: int, method: int) -> Array:
+    """Images shaped (..., height, width, channels) at another size."""
+    old, new = tuple(map(int, x.shape[-3:-1])), (height, width)
+    require_resizable(old, new, method)
+    shrinks, device = old[0] >= height and old[1] >= width, x.buffer.device
+
+    def along_side(before: int, after: int) -> list[Tap]:
+        return [
+            (from_host(positions, device=device), from_host(weights, _exact(x), device))
+            for positions, weights in zip(*taps(before, after, method, shrinks), strict=True)
+        ]
+
+    return resampled(x, *map(along_side, old, new))
+
+
+def resampled(x: Array, down: Sequence[Tap], across: Sequence[Tap]) -> Array:
+    """Images whose rows, and then columns, are weighted sums of those of `x`."""
+    dtype, exact = x.dtype, _exact(x)
+    for axis, side in (x.ndim - 3, down), (x.ndim - 2, across):
+        parts = [take(x, positions, axis=axis) for positions, _ in side]
+        if len(parts) == 1:  # The nearest pixel, as it is.
+            x = parts[0]
         else:
-            shares = (along(from_host(each, exact, device), axis, x.ndim) for each in weights)
-            terms = (astype(tap, exact) * share for tap, share in zip(taps, shares, strict=True))
+            shares = (along(astype(weights, exact), axis, x.ndim) for _, weights in side)
+            terms = (astype(part, exact) * share for part, share in zip(parts, shares, strict=True))
             x = functools.reduce(add, terms)
     return x if x.dtype == dtype else saturated(x if dtype.kind == "f" else rint(x), dtype)
+
+
+def _exact(x: Array) -> DType:
+    return FLOAT64 if x.dtype == FLOAT64 else FLOAT32
 
 
 def saturated(x: Array, dtype: DType) -> Array:
@@ -75,7 +106,7 @@ def saturated(x: Array, dtype: DType) -> Array:
 
 
 @functools.lru_cache(maxsize=256)
-def _taps(old: int, new: int, method: int, shrinks: bool) -> Taps:
+def taps(old: int, new: int, method: int, shrinks: bool) -> Taps:
     pixels, step = numpy.arange(new), 1 / (new / old)
     starts = numpy.floor(pixels * step)
     if method == NEAREST:

@@ -11,7 +11,7 @@ import numpy
 from numpy.typing import ArrayLike, DTypeLike
 
 from opgraft import image
-from opgraft._arrays.host import adopted, values_of
+from opgraft._arrays.host import values_of
 from opgraft._core.errors import ArgumentError
 from opgraft._interface.base_array import BaseArray
 from opgraft._interface.methods import ArrayOrSymbol
@@ -45,7 +45,7 @@ __all__ = [
     "ToTensor",
 ]
 
-_TO_GREY = numpy.repeat(numpy.array([[0.2989], [0.587], [0.114]], "float32"), 3, axis=1)
+_LUMINANCE = numpy.array([0.2989, 0.587, 0.114], "float32")
 
 
 class _Transform(Block):
@@ -232,7 +232,9 @@ class RandomGray(_Transform):
 
     def _change(self, x: BaseArray) -> BaseArray:
         x = x.astype("float32")
-        return x.dot(adopted(_TO_GREY)) if random.random() < self.p else x
+        if random.random() >= self.p:
+            return x
+        return (x * _LUMINANCE).sum(axis=-1, keepdims=True).repeat(3, axis=-1)
 
 
 class CropResize(_Operator):
