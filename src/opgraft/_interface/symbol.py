@@ -146,6 +146,10 @@ class Symbol(ClassicMethods, BindingMethods):
         with replacing(fname) as file:
             file.write(text.encode())
 
+    def get_backend_symbol(self, backend: str) -> Symbol:
+        """`optimize_for`, by its older name, with nothing known about the variables."""
+        return self.optimize_for(backend, skip_infer=True)
+
     def optimize_for(
         self,
         backend: str,

@@ -77,6 +77,8 @@ class Operator:
     refine: Callable[[Arguments], Mapping[str, Shape]] | None = None
     # Likewise their dtypes, where those are not simply the known inputs'.
     refine_dtypes: Callable[[Arguments], Mapping[str, DType]] | None = None
+    # Whether its backward makes no use of its results' gradients, as that of a loss does not.
+    ignores_gradient: Callable[[Arguments], bool] | None = None
     # The initializers, as JSON, of the variables that a symbol makes for inputs left out.
     initial: Mapping[str, str] = field(default_factory=dict)
     # Its further keywords reach it as strings, so that a model file needs only their `str`.

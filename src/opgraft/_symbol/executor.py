@@ -24,6 +24,7 @@ from opgraft._ops.shape import narrow, reshape
 from opgraft._runtime.cache import TraceCache
 from opgraft._symbol.composition import Port, SymbolBase, ordered, symbol_of, variables
 from opgraft._symbol.evaluation import evaluate
+from opgraft._symbol.heads import needing_gradients
 from opgraft._symbol.inference.gradient_storage import gradient_stypes
 from opgraft._symbol.inference.partial import Partial, as_partial, is_complete
 from opgraft._symbol.inference.shapes import Inference
@@ -139,6 +140,7 @@ class Executor:
         """Write or add to `grad_dict` the gradients of the last `forward`.
 
         `out_grads` is an array for each output, in order or by name. By default they are ones.
+        A list may stop short of the last outputs, if those are losses or blocked.
         """
         if self._recorded is None:
             raise MXNetError("call forward(is_train=True) before backward")
@@ -150,7 +152,14 @@ class Executor:
         elif not isinstance(out_grads, Sequence):
             out_grads = [out_grads]
         if len(out_grads) != len(heads):
-            raise ArgumentError(f"there are {len(heads)} outputs and {len(out_grads)} out_grads")
+            needs = needing_gradients(self._symbol._ports, learned)
+            rest = list(zip(needs, heads, strict=True))[len(out_grads) :]
+            if not rest or any(is_needed and head.origin() is not None for is_needed, head in rest):
+                raise ArgumentError(
+                    f"there are {len(heads)} outputs and {len(out_grads)} out_grads; only the last "
+                    "ones can go without, if they are losses or blocked"
+                )
+            out_grads = [*out_grads, *[None] * len(rest)]
         with unobserved():
             used = [i for i, head in enumerate(heads) if head.origin() is not None]
             grads = [None if out_grads[i] is None else as_array(out_grads[i]) for i in used]

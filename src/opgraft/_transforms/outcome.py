@@ -66,9 +66,9 @@ class Outcome:
         del self._session, self._script
         self.only_returns = not (self._stores or self._lists or self._refills)
         first = self._leaves[0] if self.only_returns and self.result_tree()[0] is None else None
-        is_ours = type(first) is Slot and first.cls and not issubclass(first.cls, Lifted)
+        cls = first.cls if type(first) is Slot else None
         # The class of its result, if that is one of our arrays and all that the call leaves.
-        self.only_class = first.cls if first and is_ours else None
+        self.only_class = cls if cls and not issubclass(cls, Lifted) else None
 
     def _recipe(self, leaf: Any) -> Any:
         session = self._session

@@ -457,8 +457,8 @@ class Block:
     def zero_grad(self) -> None:
         self._collect_by_name().zero_grad()
 
-    def reset_ctx(self, ctx: Devices) -> None:
-        self._collect_by_name().reset_ctx(ctx)
+    def reset_ctx(self, ctx: Devices = None, *, device: Devices = None) -> None:
+        self._collect_by_name().reset_ctx(ctx or device)
 
     reset_device = reset_ctx
 

@@ -255,8 +255,9 @@ class Parameter(ParameterInternals):
                 with changed(recording=False):
                     assign(array.variable.grad, self._zeros(self._grad_stype))
 
-    def reset_ctx(self, ctx: Devices) -> None:
+    def reset_ctx(self, ctx: Devices = None, *, device: Devices = None) -> None:
         """Move it to other devices."""
+        ctx = ctx or device
         if not self._arrays and self._pending is None:  # GluonCV catches this as a ValueError.
             raise ArgumentError(str(self._uninitialized()))
         first = self.list_ctx()[0]

@@ -114,9 +114,11 @@ class ParameterDict:
         for parameter in self.values():
             parameter.zero_grad()
 
-    def reset_ctx(self, ctx: Devices) -> None:
+    def reset_ctx(self, ctx: Devices = None, *, device: Devices = None) -> None:
         for parameter in self.values():
-            parameter.reset_ctx(ctx)
+            parameter.reset_ctx(ctx or device)
+
+    reset_device = reset_ctx
 
     def list_ctx(self) -> list[Device]:
         return list({device: None for each in self.values() for device in each.list_ctx()})

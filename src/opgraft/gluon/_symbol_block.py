@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import Handle
+from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, MXNetError
 from opgraft._core.types import leaves
 from opgraft._export.mxnet.graphs import load_graph
@@ -89,6 +92,25 @@ class SymbolBlock(SymbolRunner, HybridBlock):
     def __repr__(self) -> str:
         counts = f"{len(self._input_names)} -> {len(self._symbol._ports)}"
         return f"{type(self).__name__}(\n{self._symbol} : {counts}\n)"
+
+    def _spellings(self) -> list[list[str]]:
+        """Its parameters' names in files, in this dialect and then in the other.
+
+        MXNet 1.9 leaves out the letters that they all begin with, and so any automatic prefix.
+        """
+        whole = list(self._reg_params)
+        start = len(os.path.commonprefix(whole))  # noqa: RUF071  (These are no paths.)
+        short = [name[start:] for name in whole]
+        return [whole, short] if dialect.is_2 else [short, whole]
+
+    def _by_saved_name(self) -> dict[str, Parameter]:
+        return dict(zip(self._spellings()[0], self._reg_params.values(), strict=True))
+
+    def _adapt(self, arrays: dict[str, Array], path: str) -> None:
+        ours, theirs = ([path + name for name in names] for names in self._spellings())
+        if len(arrays.keys() & theirs) > len(arrays.keys() & ours):
+            pairs = zip(ours, theirs, strict=True)
+            arrays.update({own: arrays.pop(other) for own, other in pairs if other in arrays})
 
     def _has_deferred(self, args: tuple[object, ...]) -> bool:
         return all(isinstance(leaf, Handle) for leaf in leaves(args)) and super()._has_deferred(

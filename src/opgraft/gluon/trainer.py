@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from opgraft import kvstore as _kvstore
 from opgraft import optimizer as _optimizer
 from opgraft._arrays.handle import wrap
+from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, UnsupportedError, WrongInputError
 from opgraft._core.state import call_unobserved, is_traced, state
 from opgraft._core.write import write
@@ -37,6 +38,11 @@ class Trainer:
 
     _exchange: Exchange | None = None  # What sums the gradients, unless that is only over devices.
     _latest: _Update | None = None
+
+    # What packages ask of MXNet's trainer before they touch its states. Here the store is ready
+    # from the start, and the states are always in `_updaters`.
+    _kv_initialized, _update_on_kvstore = True, False
+    _params_to_init, _compression_params = (), None
 
     def __init__(
         self,
@@ -140,6 +146,25 @@ class Trainer:
         """Take up what `save_states` wrote for the same parameters and kind of optimizer."""
         with reading(fname) as file:
             self._updaters[0]._read(file)
+
+    def _init_kvstore(self) -> None:
+        """Packages call this to finish a setup that MXNet puts off, and `__init__` does here."""
+
+    _init_params = _init_kvstore
+
+    @property
+    def _distributed(self) -> bool:
+        return "dist" in getattr(self._kvstore, "type", "")
+
+    @property
+    def _contexts(self) -> list[Device]:
+        return self._params[0].list_ctx() if self._params else []
+
+    _devices = _contexts
+
+    @property
+    def _param2idx(self) -> dict[str, int]:
+        return {parameter._full_name: index for index, parameter in enumerate(self._params)}
 
     def _due(self, ignore_stale_grad: bool) -> list[tuple[int, Parameter]]:
         return [(i, p) for i, p in enumerate(self._params) if p._is_due(ignore_stale_grad)]

@@ -154,7 +154,9 @@ class BaseModule:
         for epoch in range(begin_epoch, num_epoch):
             tic = time.time()
             eval_metric.reset()
-            for nbatch, data_batch in enumerate(train_data):
+            batches, nbatch, readings = iter(train_data), 0, []
+            next_data_batch = next(batches, None)
+            while (data_batch := next_data_batch) is not None:
                 self.prepare(data_batch, sparse_row_id_fn=sparse_row_id_fn)
                 if monitor is not None:
                     monitor.tic()
@@ -163,11 +165,14 @@ class BaseModule:
                 self._measure(eval_metric, data_batch)
                 if monitor is not None:
                     monitor.toc_print()
+                if (next_data_batch := next(batches, None)) is None:
+                    readings = eval_metric.get_global_name_value()  # A callback may reset them.
                 report = BatchEndParam(epoch, nbatch, eval_metric, locals())
                 call_each(batch_end_callback, report)
+                nbatch += 1
             if isinstance(store := getattr(self, "_kvstore", None), KVStore):
                 store._barrier("the end of an epoch")  # Or a worker with fewer batches runs ahead.
-            for name, value in eval_metric.get_global_name_value():
+            for name, value in readings:
                 self.logger.info("Epoch[%d] Train-%s=%f", epoch, name, value)
             self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.time() - tic)
             arg_params, aux_params = self.get_params()

@@ -177,7 +177,7 @@ class DataParallelExecutorGroup:
         if not self.for_training:
             raise RequirementError("backward needs a module that is bound with for_training=True")
         grads: Sequence[Any] = [out_grads] if hasattr(out_grads, "shape") else out_grads or ()
-        if grads and len(grads) != len(self.output_names):
+        if len(grads) > len(self.output_names):
             raise ArgumentError(f"out_grads needs an array for each of {self.output_names}")
         for executor, rows in zip(self.execs, self.slices, strict=True):
             pairs = zip(grads, self.output_layouts, strict=False)

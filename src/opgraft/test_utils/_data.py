@@ -18,6 +18,9 @@ from opgraft.io._base import Batches, DataBatch
 from opgraft.io._files import _part
 
 _SERVER = "http://data.mxnet.io"
+_MNIST_FILES = [
+    f"{part}-{kind}-ubyte" for part in ("train", "t10k") for kind in ("images-idx3", "labels-idx1")
+]
 _MODELS = (  # A pattern for the name, the place on the server, and the epoch there.
     (r"imagenet1k-inception-bn", r"imagenet/inception-bn/Inception-BN", 126),
     (r"imagenet1k-((resnet|resnext)-(\d+)(-64x4d)?)", r"imagenet/\2/\3-layers/\1", 0),
@@ -56,14 +59,20 @@ def get_bz2_data(data_dir: Path, data_name: str, url: str, data_origin_name: str
 def get_mnist(path: Path | None = None) -> dict[str, numpy.ndarray]:
     """`gluon.data.vision.MNIST(path)` as NumPy arrays, with pixels from 0 to 1.
 
-    The keys are "train_data", "train_label", "test_data" and "test_label".
+    The keys are "train_data", "train_label", "test_data" and "test_label". Without a `path` it
+    first looks where MXNet leaves the archives: in the working folder, and in `data`.
     """
+    path = path or next(filter(_has_mnist, (os.curdir, "data")), None)
     arrays = {}
     for part in "train", "test":
         images, labels = MNIST(path, train=part == "train")[:]
         arrays[f"{part}_data"] = images.asnumpy().transpose(0, 3, 1, 2).astype("float32") / 255
         arrays[f"{part}_label"] = labels.astype("int8")
     return arrays
+
+
+def _has_mnist(folder: str) -> bool:
+    return all(os.path.isfile(os.path.join(folder, f"{name}.gz")) for name in _MNIST_FILES)
 
 
 def get_mnist_iterator(
@@ -88,8 +97,7 @@ def get_mnist_pkl() -> None:
 
 def get_mnist_ubyte() -> None:
     """Make sure of MNIST's four files in `data`, from `mnist.zip` if need be."""
-    kinds = "images-idx3", "labels-idx1"
-    _unpack("mnist.zip", [f"{part}-{kind}-ubyte" for part in ("train", "t10k") for kind in kinds])
+    _unpack("mnist.zip", _MNIST_FILES)
 
 
 def get_cifar10() -> None:
@@ -131,7 +139,9 @@ def get_im2rec_path(home_env: str = "MXNET_HOME") -> str:
     """The script `tools/im2rec.py` of the copy of MXNet that an environment variable names."""
     path = os.path.join(os.environ.get(home_env, ""), "tools", "im2rec.py")
     if home_env not in os.environ or not os.path.isfile(path):
-        raise FileNotFoundError(f"opgraft has no im2rec.py; set {home_env} to MXNet's source")
+        raise FileNotFoundError(
+            f"there is no im2rec.py; run `opgraft im2rec`, or set {home_env} to MXNet's source"
+        )
     return path
 
 

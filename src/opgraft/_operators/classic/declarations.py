@@ -23,3 +23,7 @@ def named_operands(
     names.sort(key=lambda name: (name != "data", len(name), name))
     others = {name: value for name, value in kwargs.items() if name not in names}
     return [*args, *(kwargs[name] for name in names)], others
+
+
+def always(_arguments: Arguments) -> bool:
+    return True

@@ -27,7 +27,7 @@ from opgraft._core.op import BUILT_IN, Op
 from opgraft._core.state import state
 from opgraft._core.storage import DENSE, stored_as, stype_of
 from opgraft._core.types import BOOL, FLOAT32, as_dtype
-from opgraft._operators.classic.declarations import named_operands, one_shape
+from opgraft._operators.classic.declarations import always, named_operands, one_shape
 from opgraft._operators.gate import assign
 from opgraft._operators.numpy.creation import copied
 from opgraft._operators.numpy.elementwise import array_first, elementwise
@@ -40,6 +40,18 @@ from opgraft._ops.sparse.rows import pruning_gradient
 from opgraft._ops.widening import added
 
 Compute = Callable[..., Array]
+
+
+@classic(
+    "BlockGrad",
+    "stop_gradient",
+    also="npx.stop_gradient",
+    shortcut=ops.stop_gradient,
+    ignores_gradient=always,
+)
+def block_grad(data: Array) -> Array:
+    """`data`, through which no gradient flows."""
+    return ops.stop_gradient(data)
 
 
 def _unary(compute: Compute, *names: str, also: str = "", on_floats: bool = True) -> None:
@@ -62,7 +74,6 @@ for _name in ["negative", "square", "floor", "ceil", "trunc"]:
     _unary(BUILT_IN[_name], _name, on_floats=False)
 _unary(ops.absolute, "abs", on_floats=False)
 _unary(copied, "_copy", "identity", "_copyto", on_floats=False)
-_unary(ops.stop_gradient, "BlockGrad", "stop_gradient", also="npx.stop_gradient", on_floats=False)
 
 
 def _piecewise_linear(op: Op, slope: Compute, also: str = "") -> None:

@@ -220,7 +220,7 @@ def multinomial(
     return results if get_prob else results[0]
 
 
-@classic("_sample_counts")
+@classic("_sample_counts", also="npx.random.multinomial")
 def counts(
     n: Array,
     p: Array,

@@ -21,7 +21,7 @@ from opgraft._arrays.promotion import (
 )
 from opgraft._core.array import Array, apply, from_host
 from opgraft._core.device import Device, usable_device
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, NotNumericError
 from opgraft._core.size import TracedSize, larger_size
 from opgraft._core.state import state
 from opgraft._core.storage import is_sparse
@@ -71,7 +71,7 @@ def array(
     result = None if copy else _without_copying(object, dtype, device, order, copy is False)
     if result is None:
         asked = None if dtype is None else as_dtype(dtype)
-        given = as_array(object, asked, floats=mode.floats, order="K")
+        given = _as_numbers(object, asked)
         if dtype is None and given.dtype.kind in "iuf" and not _has_dtype(object):
             given = astype(given, mode.floats)
         result = copied(given, device if type(object) is Array else usable_device(device))
@@ -79,6 +79,19 @@ def array(
     if result.ndim < ndmin:
         result = view(result, reshape, shape=(*[1] * (ndmin - result.ndim), *result.shape))
     return result
+
+
+def _as_numbers(source: object, dtype: DType | None) -> Array:
+    """With a dtype, NumPy also converts text and objects such as decimals. Only here do we."""
+    try:
+        return as_array(source, dtype, floats=mode.floats, order="K")
+    except NotNumericError:
+        if dtype is None or source is None:
+            raise
+    try:
+        return from_host(source, dtype, order="K")
+    except (TypeError, ValueError) as error:
+        raise NotNumericError(f"expected an array or numbers, but {error}") from None
 
 
 def _without_copying(

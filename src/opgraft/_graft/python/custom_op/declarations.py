@@ -121,6 +121,7 @@ class Declarations:
             raise ArgumentError(
                 f"{method} of {self.name} must return five lists like those it gets"
             )
+        answer[3] = ["default" if stype == "undefined" else stype for stype in answer[3]]
         self._require_stypes(method, [stype for part in answer for stype in part])
         names = [self.arguments[i] for i in self.dependencies.inputs]
         names += [self.outputs[i] for i in self.dependencies.outputs]

@@ -119,6 +119,7 @@ def _refine_dtypes(arguments: Arguments) -> dict[str, DType]:
     inputs=lambda arguments: _bound(arguments)[1],
     outputs=lambda arguments: _bound(arguments)[0].declared.outputs,
     mutates=lambda arguments: _bound(arguments)[0].declared.states,
+    ignores_gradient=lambda arguments: not _bound(arguments)[0].declared.dependencies.heads,
     refine=_refine,
     refine_dtypes=_refine_dtypes,
     has_text_options=True,

@@ -55,6 +55,8 @@ def fully_connected(
     x, weight, *offset = promoted(data, weight, *([] if bias is None or no_bias else [bias]))
     result = linear(as_matrix(x, split), weight)
     if offset:
+        if offset[0].actual_shape == (expected[0], 1):  # As a row_sparse one has to be.
+            offset[0] = reshape(offset[0], shape=expected[:1])
         if offset[0].actual_shape != expected[:1]:
             raise ArgumentError(f"the bias must have shape {expected[:1]}")
         result = result + offset[0]
@@ -189,7 +191,7 @@ def _tempered(op: Callable[..., Array], x: Array, *, axis: int, by: float) -> Ar
 def _among(op: Callable[..., Array], x: Array, mask: Array, axis: int, outside: float) -> Array:
     mask = broadcast_to(mask, shape=x.shape) if mask.ndim < x.ndim else mask
     # An empty line gets zeros, since a line of nothing but -inf would give NaN.
-    is_filled = reduce.max_(mask, axes=(axis,), keepdims=True)
+    is_filled = reduce.peak(astype(mask, x.dtype), axes=(axis,), keepdims=True) > 0
     filler = where(is_filled, full_like(is_filled, -math.inf, x.dtype), 0)
     return where(mask, op(where(mask, x, filler), axis=axis), outside)
 

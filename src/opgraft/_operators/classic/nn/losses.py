@@ -16,6 +16,7 @@ from opgraft._core.state import changed, state
 from opgraft._core.storage import stored_as
 from opgraft._core.types import Shape, with_axis
 from opgraft._core.write import write
+from opgraft._operators.classic.declarations import always
 from opgraft._operators.classic.reductions import never_0d
 from opgraft._operators.classic.selection import one_hot, pick
 from opgraft._operators.table import Arguments, classic
@@ -44,7 +45,7 @@ def _normalized(slope: Array, normalization: str, batch: int, is_valid: Array) -
     return slope
 
 
-@classic("MakeLoss")
+@classic("MakeLoss", ignores_gradient=always)
 @widening
 def scaled_loss(
     data: Array, grad_scale: float = 1.0, valid_thresh: float = 0.0, normalization: str = "null"
@@ -56,7 +57,7 @@ def scaled_loss(
     return nn.with_slope(x, x, slope, chained=False)
 
 
-@classic(outputs=lambda _arguments: ["loss"])
+@classic(outputs=lambda _arguments: ["loss"], ignores_gradient=always)
 def make_loss(data: Array) -> Array:
     """`data` as a loss: its gradient is one."""
     return stored_as(scaled_loss(data), data.stype)
@@ -75,7 +76,13 @@ def _label_shape(arguments: Arguments) -> dict[str, Shape]:
     return {"label": data.shape[:-1] or (1,)}
 
 
-@classic("SoftmaxOutput", "Softmax", inputs=_data_and_label, refine=_label_shape)
+@classic(
+    "SoftmaxOutput",
+    "Softmax",
+    inputs=_data_and_label,
+    refine=_label_shape,
+    ignores_gradient=lambda arguments: not arguments["out_grad"],
+)
 @widening
 def softmax_output(
     data: Array,
@@ -142,7 +149,12 @@ def _regression(
         return nn.with_slope(x, result, slope, chained=False)
 
     function.__doc__ = f"{doc}, averaged over each sample."
-    classic(f"{name}RegressionOutput", inputs=_data_and_label, refine=_target_shape)(function)
+    classic(
+        f"{name}RegressionOutput",
+        inputs=_data_and_label,
+        refine=_target_shape,
+        ignores_gradient=always,
+    )(function)
 
 
 _regression("Linear", as_float, as_float, "`data`, with the gradient of half the squared error")
@@ -150,7 +162,7 @@ _regression("MAE", as_float, sign, "`data`, with the gradient of the absolute er
 _regression("Logistic", nn.sigmoid, as_float, "A sigmoid, with the gradient of its cross-entropy")
 
 
-@classic("SVMOutput", inputs=_data_and_label, refine=_label_shape)
+@classic("SVMOutput", inputs=_data_and_label, refine=_label_shape, ignores_gradient=always)
 def svm_output(
     data: Array,
     label: Array | None = None,
