@@ -23,7 +23,7 @@ def python(program, status=0):
 
 
 PROGRAM = """
-import os, pickle, multiprocessing, urllib, ctypes
+import io, os, pickle, multiprocessing, urllib, ctypes
 import numpy as np, pytest
 before = dict(os.environ)
 from mxnet.gluon.nn.basic_layers import Dense
@@ -63,6 +63,15 @@ pixels += 1
 assert pixels.tolist() == [66, 67] and np.fromstring("1 2", int, sep=" ").tolist() == [1, 2]
 assert np.fromstring("A", "uint8").tolist() == [65] and np.float32 in np.sctypes["float"]
 assert np.msort([[2], [1]]).tolist() == [[1], [2]] and np.lib.pad is np.pad and np.int is int
+
+ragged = [np.ones(1), np.ones(2)]
+for given in ragged, [[1], [2]], mx.np.ones((2, 1)):
+    np.save(one := io.BytesIO(), given)
+    np.savez(many := io.BytesIO(), x=given)
+    one.seek(0), many.seek(0)
+    for found in np.load(one, allow_pickle=True), np.load(many, allow_pickle=True)["x"]:
+        assert [row.tolist() for row in found] == [list(row) for row in given]
+        assert (found.dtype == object) == (given is ragged)
 """
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy
 
 from opgraft._core.process import numpy_release
+from opgraft.compat._ragged import let_numpy_save_them
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -101,5 +102,6 @@ def restore() -> None:
     for name, value in _ALIASES.items():
         vars(numpy).setdefault(name, value)
     vars(numpy.lib).setdefault("pad", numpy.pad)
+    let_numpy_save_them()
     if numpy_release.RELEASE >= (2, 3):  # Its own reads text alone, and raises for raw bytes.
         vars(numpy)["fromstring"] = _fromstring
