@@ -66,13 +66,12 @@ def type_of(tensor: Tensor) -> TensorType:
 
 def as_dtype(dtype: Any) -> DType:
     """Any spelling of a numeric dtype, in the machine's byte order."""
+    # An `NDArray` stands for its dtype, which is a class. Before 2.4, NumPy took it so too.
+    kind = getattr(dtype, "dtype", None)
     try:
-        resolved = numpy.dtype(dtype)
-    except (TypeError, ValueError):
-        # An `NDArray` stands for its dtype, which is a class. Before 2.4, NumPy took it so too.
-        if not isinstance(kind := getattr(dtype, "dtype", None), type):
-            raise KindError(f"{dtype!r} is not a dtype; use a name such as 'float32'") from None
-        resolved = numpy.dtype(kind)
+        resolved = numpy.dtype(kind if isinstance(kind, type) else dtype)
+    except TypeError:
+        raise KindError(f"{dtype!r} is not a dtype; use a name such as 'float32'") from None
     if resolved.kind not in "biufc":
         raise NotNumericError(f"arrays hold booleans and numbers, not {resolved}")
     return resolved if resolved.isnative else resolved.newbyteorder("=")
