@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -137,6 +138,25 @@ class SymbolBlock(SymbolRunner, HybridBlock):
         hybrid.last_call = specimens_of((args, {}))
         is_numpy = mode.array or self._symbol._is_numpy or any(x._is_numpy for x in args)
         return self._nested([wrap(output, is_numpy) for output in outputs])
+
+    def _spellings(self) -> list[list[str]]:
+        """Its parameters' names in files, in this dialect and then in the other.
+
+        MXNet 1.9 leaves out the letters that they all begin with, and so any automatic prefix.
+        """
+        whole = list(self._reg_params)
+        start = len(os.path.commonprefix(whole))  # noqa: RUF071  (These are no paths.)
+        short = [name[start:] for name in whole]
+        return [whole, short] if dialect.is_2 else [short, whole]
+
+    def _by_saved_name(self) -> dict[str, Parameter]:
+        return dict(zip(self._spellings()[0], self._reg_params.values(), strict=True))
+
+    def _adapt(self, arrays: dict[str, Array], path: str) -> None:
+        ours, theirs = ([path + name for name in names] for names in self._spellings())
+        if len(arrays.keys() & theirs) > len(arrays.keys() & ours):
+            pairs = zip(ours, theirs, strict=True)
+            arrays.update({own: arrays.pop(other) for own, other in pairs if other in arrays})
 
     def _has_deferred(self, args: tuple[object, ...]) -> bool:
         return all(isinstance(leaf, Handle) for leaf in leaves(args)) and super()._has_deferred(

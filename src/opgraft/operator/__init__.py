@@ -15,11 +15,15 @@ from opgraft._graft.python.custom_op.bases import CustomOp, CustomOpProp
 from opgraft._graft.python.custom_op.operator import PROPS
 from opgraft._graft.python.decorated.decorator import _defined, custom_op
 from opgraft._operators.table import OPERATORS
+from opgraft.operator._older import NDArrayOp, NumpyOp, PythonOp
 
 __all__ = [
     "CustomOp",
     "CustomOpProp",
+    "NDArrayOp",
+    "NumpyOp",
     "OperatorArguments",
+    "PythonOp",
     "custom_op",
     "get_all_registered_operators",
     "get_operator_arguments",
