@@ -1,5 +1,10 @@
 """Builders and oracles that the tests share."""
 
+import os
+import subprocess
+import sys
+import textwrap
+
 import numpy
 
 import opgraft as mx
@@ -69,3 +74,12 @@ def assert_graph_matches_eager(function, *batches, tolerance=1e-5, make=mx.np.ar
             assert_close(got, wanted, tolerance)
     assert len(block.runs) <= len(batches)
     return block
+
+
+def in_child(code, **environment):
+    head = "import os, numpy\nfrom support import *\nfrom opgraft import np\n"
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **environment}
+    command = [sys.executable, "-c", head + textwrap.dedent(code)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done

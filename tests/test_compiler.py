@@ -2,13 +2,10 @@
 
 import os
 import re
-import subprocess
-import sys
-import textwrap
 
 import numpy
 import pytest
-from support import Traced, assert_close, assert_graph_matches_eager, draw, variable
+from support import Traced, assert_close, assert_graph_matches_eager, draw, in_child, variable
 
 from opgraft import autograd, gluon, np, npx
 from opgraft._cpu import emit, jit, llvm, region
@@ -27,15 +24,6 @@ def compiled(function, *values):
     block(*arrays)
     assert "0 steps in Python" in block.explain(*arrays)
     return block(*arrays).asnumpy()
-
-
-def in_child(code, **environment):
-    head = "import os, numpy\nfrom support import *\nfrom opgraft import np\n"
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **environment}
-    command = [sys.executable, "-c", head + textwrap.dedent(code)]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr
-    return done
 
 
 def test_nan_and_infinity_come_through():

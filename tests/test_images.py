@@ -205,8 +205,55 @@ def test_a_record_iterator_normalizes_and_rounds_its_last_batch(five_records):
     varied = {"random_resized_crop": True, "min_random_area": 0.3, "brightness": 0.2, "pad": 1}
     shuffled = mx.io.ImageRecordIter(**options, **varied, shuffle=True, seed_aug=1, resize=9)
     assert {n for batch in shuffled for n in batch.label[0].tolist()} == set(range(5))
-    with pytest.raises(NotImplementedError, match="mean_img"):
-        mx.io.ImageRecordIter(**options, mean_img="mean.bin")
+    with pytest.raises(NotImplementedError, match="max_random_contrast"):
+        mx.io.ImageRecordIter(**options, max_random_contrast=0.5)
+
+
+@pytest.fixture
+def photographs(tmp_path):
+    draw, path = numpy.random.default_rng(0), str(tmp_path / "photographs.rec")
+    pictures = draw.integers(0, 256, (6, 23, 31, 3), "uint8")
+    with mx.recordio.MXRecordIO(path, "w") as writer:
+        for number, pixels in enumerate(pictures):
+            header = mx.recordio.IRHeader(0, number, number, 0)
+            writer.write(mx.recordio.pack_img(header, pixels[..., ::-1], 1, ".png"))
+    return {"path_imgrec": path, "batch_size": 6}, pictures
+
+
+def first_batch(**options):
+    return mx.io.ImageRecordIter(**options).next().data[0].asnumpy()
+
+
+@pytest.mark.parametrize("method", range(5))
+def test_a_record_iterator_resizes_as_the_operator_does(photographs, method):
+    options, pictures = photographs
+    for side, width in (11, 14), (46, 62):
+        got = first_batch(**options, data_shape=(3, side, width), resize=side, inter_method=method)
+        expected = mx.nd.image.resize(
+            mx.nd.array(pictures, dtype="uint8"), (width, side), interp=method
+        )
+        assert (got == expected.asnumpy().transpose(0, 3, 1, 2)).all()
+
+
+def test_threads_change_no_pixel(photographs, monkeypatch):
+    monkeypatch.setenv("OPGRAFT_NUM_THREADS", "3")
+    options = photographs[0] | {"data_shape": (3, 9, 9), "rand_mirror": True, "inter_method": 10}
+    options |= {"random_resized_crop": True, "min_random_area": 0.2, "max_aspect_ratio": 0.2}
+    options |= {"brightness": 0.4, "contrast": 0.4, "saturation": 0.4, "pca_noise": 0.1}
+    alone = first_batch(**options, preprocess_threads=1)
+    assert (alone == first_batch(**options, preprocess_threads=3)).all()
+    assert (alone != first_batch(**options, seed=1)).any()
+
+
+def test_a_mean_image_is_made_once_and_taken_off_before_mirroring(photographs, tmp_path):
+    options, path = photographs[0] | {"data_shape": (3, 8, 10)}, tmp_path / "mean.bin"
+    plain = first_batch(**options)
+    centred = plain - plain.mean(0)
+    assert_close(first_batch(**options, mean_img=path, mean_r=5, scale=2), centred * 2, 1e-4)
+    assert_close(mx.nd.load(path)["mean_img"], plain.mean(0), 1e-4)
+    assert_close(first_batch(**options, mean_img=path, mirror=True), centred[..., ::-1], 1e-4)
+    with pytest.raises(ValueError, match="one mean image"):
+        first_batch(**options | {"data_shape": (3, 8, 8)}, mean_img=path)
 
 
 @pytest.mark.parametrize(

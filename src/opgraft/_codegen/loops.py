@@ -150,9 +150,8 @@ class _LoopWriter:
         )
 
     def _strides(self, view: View) -> Strides:
-        return self.arguments.extents(
-            view.strides[merged[-1]] if merged else 0 for merged in self.axes
-        )
+        steps = [view.strides[merged[-1]] if merged else 0 for merged in self.axes]
+        return (*map(self.arguments.far, steps[:-1]), self.arguments.extent(steps[-1]))
 
     def _add(self, instruction: Instruction) -> int:
         return self.body.setdefault(instruction, len(self.body))

@@ -109,12 +109,13 @@ class ProductWriter:
             dtype,
             lengths[:-1],
             lengths[-1],
-            arguments.extent(depth),
+            # Over a batch of rows, as for a weight's gradient, the depth is what varies.
+            arguments.extent(depth) if a.strides[-1] == 1 else arguments.far(depth),
             arguments.extent(width),
             panel=panel,
             out=extents(out.strides),
             a=extents(a.strides),
-            b=extents(b_strides),
+            b=tuple(map(arguments.far, b_strides)),
             addend=extents(addend[0].strides) if addend else None,
             is_packed=right.storage is not b.storage,
             fails_on_nan=lets_zero_win(work.nodes[0]),
@@ -162,11 +163,11 @@ class ProductWriter:
         kernel = Packing(
             dtype,
             extents([0, *lengths[1:]][: len(lengths)]),
-            arguments.extent(depth),
+            arguments.far(depth),
             arguments.extent(width),
             panel=panel,
-            out=extents(out.strides[axis] for axis in (*axes, -3)),
-            source=extents(source.strides[axis] for axis in (*axes, -2, -1)),
+            out=tuple(arguments.far(out.strides[axis]) for axis in (*axes, -3)),
+            source=tuple(arguments.far(source.strides[axis]) for axis in (*axes, -2, -1)),
         )
         if axes:
             operands = [operand_of(out, axes[0], is_written=True), operand_of(source, axes[0])]

@@ -12,6 +12,8 @@ from opgraft._core.dim import Size, is_at_least
 from opgraft._graph.ir import Node, Value
 from opgraft._passes.views import View
 
+_FAR = 512
+
 
 class Operand(NamedTuple):
     storage: Value
@@ -40,8 +42,13 @@ class Arguments:
         self.sizes: list[Size] = []
 
     def extent(self, size: Size) -> Extent:
-        if isinstance(size, int):
-            return size
+        return size if isinstance(size, int) else self._passed(size)
+
+    def far(self, size: Size) -> Extent:
+        """A size that is too large to matter to the code, and so need not make another kernel."""
+        return self._passed(size) if isinstance(size, int) and size > _FAR else self.extent(size)
+
+    def _passed(self, size: Size) -> Argument:
         if size not in self.sizes:
             self.sizes.append(size)
         return Argument(self.sizes.index(size))

@@ -123,8 +123,9 @@ def called_operator() -> str | None:
 
 
 def _is_library(frame: FrameType) -> bool:
-    package = frame.f_globals.get("__name__", "").partition(".")[0]
-    return frame.f_code.co_filename.startswith(_PACKAGE) or package in ("numpy", "scipy")
+    if frame.f_code.co_filename.startswith(_PACKAGE):
+        return True
+    return frame.f_globals.get("__name__", "").partition(".")[0] in ("numpy", "scipy")
 
 
 def origin_of(error: BaseException) -> Location:

@@ -42,6 +42,12 @@ def _result(data: ndarray, device: Device, entry: Entry | None) -> Array:
     return array
 
 
+def new_array(result: Any, device: Device) -> Array:
+    """A kernel's result, unknown to the tape."""
+    is_fit = type(result) is ndarray and result.flags.c_contiguous
+    return _result(result if is_fit else numpy.asarray(result, order="C"), device, None)
+
+
 def run_unary(op: Op, x: Array) -> Any:
     if profilers and is_untimed():
         return timed(op.name, run_unary, op, x)
@@ -123,10 +129,12 @@ def run_product(op: Op, x: Array, y: Array) -> Any:
     if not depth or left.shape[-1:] != (depth,) or left.dtype != right.dtype:
         return NotImplemented
     try:
+        if left.ndim == 2:
+            return _result(QUIET.copy().run(op.kernel, left, right), x.buffer.device, None)
         result = QUIET.copy().run(op.kernel, left.reshape(-1, depth), right)
     except Exception:
         return NotImplemented
-    return Array(Buffer(result.reshape(*left.shape[:-1], right.shape[1]), x.buffer.device))
+    return _result(result.reshape(*left.shape[:-1], right.shape[1]), x.buffer.device, None)
 
 
 def _is_watched(x: Array) -> bool:

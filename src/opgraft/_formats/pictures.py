@@ -160,7 +160,8 @@ def _as_bytes(image: Image, depth: int, channels: int) -> Pixels:
         image = _pillow().fromarray((samples >> depth - 8).astype("uint8"))
     if "transparency" in image.info:
         image = image.convert("RGBA")
-    return numpy.array(image.convert("L" if channels == 1 else "RGB"))
+    wanted = "L" if channels == 1 else "RGB"
+    return numpy.array(image if image.mode == wanted else image.convert(wanted))
 
 
 def encode(pixels: Pixels, suffix: str, quality: int) -> bytes:

@@ -126,6 +126,17 @@ class ndarray(NumpyMethods, MemoryMethods):
         self._own()
         return self._of(array)
 
+    def reshape(self, *shape: Any, order: str = "C", **options: bool | None) -> Self:
+        """The same elements in another shape; if possible, a view."""
+        lengths = shape[0] if len(shape) == 1 and type(shape[0]) is tuple else shape
+        is_plain = {*map(type, lengths)} == {int} and min(lengths) >= -1 and order == "C"
+        if is_plain and not options and self._array.is_contiguous:
+            array = run_view(numpy.ndarray.reshape, self._array, lengths)
+            if array is not NotImplemented:
+                self._own()
+                return self._of(array)
+        return super().reshape(*shape, order=order, **options)
+
     def __matmul__(self, other: Any) -> Self:
         if type(other) is type(self):
             array = run_product(matmul, self._array, other._array)
@@ -179,7 +190,13 @@ class NDArray(ClassicMethods, BaseArray):
     __slots__ = ()
     __module__ = "opgraft.ndarray"
     __hash__ = BaseArray.__hash__
-    __getitem__ = function_at("nd._internal._getitem")
+
+    def __getitem__(self, key: Any) -> Any:
+        if type(key) is int and len(self._array.actual_shape) > 1 and self._array.is_contiguous:
+            array = run_view(operator.getitem, self._array, key)
+            if array is not NotImplemented:
+                return self._of(array)
+        return _classic_getitem(self, key)
 
     @property
     def dtype(self) -> type[numpy.generic]:
@@ -245,3 +262,4 @@ _zeros, _asarray, _copy = map(function_at, ("np.zeros", "np.asarray", "np.copy")
 _getitem, _reversed = function_at("np._internal.getitem"), function_at("np.transpose")
 _real, _imag = function_at("np.real"), function_at("np.imag")
 ARRAY_CLASSES.update({(True, "default"): ndarray, (False, "default"): NDArray})
+_classic_getitem = function_at("nd._internal._getitem")

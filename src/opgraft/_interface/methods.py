@@ -45,9 +45,10 @@ class _Fluent:
         self.path = path
 
     def __get__(self, instance: object, owner: type) -> Any:
-        function = vars(self).get("function") or vars(self).setdefault(
-            "function", function_at(self.path)
-        )
+        function = function_at(self.path)
+        for cls in owner.__mro__:  # From now on the function itself is there, which is quicker.
+            for name in [name for name, member in vars(cls).items() if member is self]:
+                setattr(cls, name, function)
         return function if instance is None else function.__get__(instance, owner)
 
 

@@ -33,6 +33,7 @@ from opgraft._core.views import in_order
 from opgraft._core.write import write
 from opgraft._formats.literal import parse
 from opgraft._graph.script import TracedNumber
+from opgraft._operators.habits import with_habits
 from opgraft._operators.keywords import LEADING, by_position
 from opgraft._operators.table import NO_VALUE, Converter, Nested, Operator, by_keyword
 from opgraft._operators.watcher import watcher
@@ -72,8 +73,14 @@ class Gate:
 
     def entry(self) -> Entry:
         """The gate as a function whose calls the stack shows under the operator's name."""
-        call = self.__call__
+        call = self.habitual()
         return calls_operator(self.name)(lambda args, kwargs: call(args, kwargs))
+
+    def habitual(self) -> Entry:
+        """The gate, with a quicker way for the calls that it keeps getting."""
+        operator = self.operator
+        is_pure = operator.is_built_in and not (operator.gives_views or operator.calls_back)
+        return with_habits(self.__call__) if is_pure and not self.symbolic else self.__call__
 
     def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         is_numpy, symbolic = self.is_numpy, self.symbolic
@@ -299,7 +306,7 @@ def public(
     operator: Operator, name: str, *, is_numpy: bool, symbolic: bool = False
 ) -> Callable[..., Any]:
     """An operator as a function to hand to users. It also works as a method."""
-    gate: Gate | None = None  # Made at the first call, since most are never called.
+    gate: Entry | None = None  # Made at the first call, since most are never called.
     op = None if symbolic else operator.shortcut
 
     @functools.wraps(operator.function)
@@ -310,7 +317,7 @@ def public(
             array = NotImplemented if state.tracer else run_unary(op, args[0]._array)
             if array is not NotImplemented:
                 return wrap(array, is_numpy or args[0]._is_numpy)
-        gate = gate or Gate(operator, name, is_numpy=is_numpy, symbolic=symbolic)
+        gate = gate or Gate(operator, name, is_numpy=is_numpy, symbolic=symbolic).habitual()
         return gate(args, kwargs)
 
     function.__name__ = function.__qualname__ = name

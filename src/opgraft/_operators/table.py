@@ -35,6 +35,7 @@ Nested = Annotated[Any, "anything, perhaps with arrays inside"]
 Arguments = Mapping[str, Any]
 Converter = Callable[[Any, DType], Any]  # From an argument and the dtype for Python's floats.
 NO_VALUE = vars(numpy)["_NoValue"]  # NumPy's default for an argument that it may pass on.
+_BUILT_IN = "opgraft._operators.classic", "opgraft._operators.numpy"
 
 
 def _array(value: Any, floats: DType) -> Any:
@@ -101,6 +102,11 @@ class Operator:
     documented: inspect.Signature | None = None
     # Puts a public call in the form that `function` and the handling of `out` expect.
     restate: Callable[[Sequence[Any], dict[str, Any]], Any] | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is all our own code, unlike a user's operator or a loop around one."""
+        return self.function.__module__.startswith(_BUILT_IN)
 
     @cached_property
     def signature(self) -> inspect.Signature:

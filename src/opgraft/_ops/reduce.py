@@ -44,6 +44,7 @@ Axes = tuple[int, ...]
 # Adding n floats in a row can be n / 8 units off in the last place, and adding them as doubles is
 # over twice as slow. This keeps eager code within 16 units, which is generated code's bound too.
 _LONG_SUM = 128
+_add_up: Callable[..., Tensor] = numpy.add.reduce
 
 
 def reduced_shape(shape: Shape, axes: Axes, keepdims: bool) -> Shape:
@@ -82,7 +83,9 @@ def _spread(g: Tensor, _out: Tensor, _x: Tensor, *, axes: Axes, keepdims: bool) 
 
 def _sum(x: Tensor, *, axes: Axes, keepdims: bool) -> Tensor:
     accumulator = x.dtype
-    if accumulator == FLOAT16:  # `widening`, without its cost to the commonest reduction.
+    if x.size <= _LONG_SUM and accumulator.char in "fd" and type(x) is numpy.ndarray:
+        return _add_up(x, axes, None, None, keepdims)  # The rest would take twice as long.
+    if accumulator == FLOAT16:
         return _sum(widened(x), axes=axes, keepdims=keepdims).astype(FLOAT16)
     if x.size > _LONG_SUM and x.dtype == FLOAT32 and count(x.shape, axes) > _LONG_SUM:
         # NumPy sums pairwise only along contiguous memory; elsewhere float32 would lose digits.

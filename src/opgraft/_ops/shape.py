@@ -150,7 +150,13 @@ narrow.derive(_widen)
 narrow.sample(real(3, 24), axis=1, start=2, length=19)
 
 
-@composite(multiple=True)
+def _split_types(x: TensorType, *, axis: int, count: int) -> list[TensorType]:
+    if not is_static(*x.shape) or x.shape[axis] % count:
+        return NotImplemented
+    return [x._replace(shape=with_axis(x.shape, axis, x.shape[axis] // count))] * count
+
+
+@composite(multiple=True, infer=_split_types)
 def split(x: Tensor, *, axis: int, count: int) -> list[Tensor]:
     """Equal pieces of one axis. Their gradients are joined once, rather than each widened."""
     length = x.shape[axis] // count

@@ -87,7 +87,7 @@ def settling(
     operator: Operator, args: Sequence[object], kwargs: dict[str, Any], compute: Compute
 ) -> Any:
     """`compute(args, kwargs)` for a symbol, with the open lengths that `operator` can settle."""
-    has_drafts = bool(_drafts) and any(map(_is_draft, leaves([args, kwargs])))
+    has_drafts = bool(_drafts) and any(map(is_draft, leaves([args, kwargs])))
     if not has_drafts and not is_source(operator):
         return compute(args, kwargs)
     arguments = named_arguments(operator, args, kwargs)
@@ -177,7 +177,7 @@ class _Trial:
         return axes
 
     def _neighbours(self) -> Iterator[_Tie]:
-        for array in filter(_is_draft, self.arrays):
+        for array in filter(is_draft, self.arrays):
             for axis in _drafts[array].axes:
                 for other in self.arrays:
                     if other is not array and other.ndim == array.ndim:
@@ -298,9 +298,9 @@ def _arrays(tree: object) -> list[Array]:
     return [leaf for leaf in leaves(tree) if type(leaf) is Array]
 
 
-def _is_draft(leaf: object) -> TypeGuard[Array]:
+def is_draft(leaf: object) -> TypeGuard[Array]:
     return type(leaf) is Array and leaf in _drafts
 
 
 def _has_gaps(leaf: object) -> TypeGuard[Array]:
-    return _is_draft(leaf) and bool(_drafts[leaf].axes or _drafts[leaf].whole)
+    return is_draft(leaf) and bool(_drafts[leaf].axes or _drafts[leaf].whole)

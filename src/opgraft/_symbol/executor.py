@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from opgraft._arrays.handle import Handle, wrap
@@ -13,6 +14,7 @@ from opgraft._core.array import Array, zeros_on
 from opgraft._core.backward import REQUESTS, backward, mark_variable
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, describe
+from opgraft._core.process.collector import collector_paused
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.transfer import brought_to
 from opgraft._core.types import DType, Shape, TensorType, type_of
@@ -242,7 +244,8 @@ class Executor:
 
     def _evaluate(self, arrays: Sequence[Array]) -> tuple[list[Array], None]:
         names = [*self.arg_dict, *self.aux_dict]
-        return evaluate(self._symbol, dict(zip(names, arrays, strict=True))), None
+        with collector_paused() if state.tracer else nullcontext():
+            return evaluate(self._symbol, dict(zip(names, arrays, strict=True))), None
 
     def _monitored(
         self, arrays: Mapping[str, Array], callback: Monitor, with_inputs: bool

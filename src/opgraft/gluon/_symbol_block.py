@@ -31,8 +31,6 @@ from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon._symbol_runner import SymbolRunner
 
-_BUILT_IN = "opgraft._operators.classic", "opgraft._operators.numpy"
-
 
 class SymbolBlock(SymbolRunner, HybridBlock):
     """Computes `outputs` from the variables `inputs`. Every other variable is a parameter.
@@ -171,8 +169,7 @@ class SymbolBlock(SymbolRunner, HybridBlock):
 
 def _text_of(symbol: Symbol) -> str | None:
     """None if an operator is not built in, since its code may change while its name stays."""
-    homes = {node.operator.function.__module__ for node in ordered(symbol._ports) if node.operator}
-    if not all(home.startswith(_BUILT_IN) for home in homes):
+    if not all(node.operator.is_built_in for node in ordered(symbol._ports) if node.operator):
         return None
     try:
         return symbol.tojson()

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy
 
-from opgraft import ndarray as nd
-from opgraft._arrays.host import adopted, values_of
 from opgraft._core.errors import ArgumentError
-from opgraft._operators.classic.vision.resampling import LINEAR, chosen_method
+from opgraft._operators.classic.vision import pixels as colours
+from opgraft._operators.classic.vision.resampling import (
+    AT_RANDOM,
+    LANCZOS,
+    LINEAR,
+    chosen_method,
+    require_resizable,
+    taps,
+)
 
-if TYPE_CHECKING:
-    pass
+_JITTERS = colours.with_brightness, colours.with_contrast, colours.with_saturation
 
 
 @dataclass
@@ -65,23 +71,42 @@ class Augmentation:
         return (1 - high, 1 + high) if low is None else (low, high)
 
     def __call__(
-        self, pixels: numpy.ndarray, height: int, width: int, rng: numpy.random.Generator
+        self,
+        pixels: numpy.ndarray,
+        size: Sequence[int],
+        rng: numpy.random.Generator,
+        mean: numpy.ndarray | None = None,
     ) -> numpy.ndarray:
+        """As in MXNet, a `mean` image is taken off before the result is mirrored."""
         if self.resize > 0:
             shorter = min(pixels.shape[:2])
-            pixels = self._resized(pixels, *(n * self.resize // shorter for n in pixels.shape[:2]))
+            pixels = resized(
+                pixels,
+                self.inter_method,
+                [n * self.resize // shorter for n in pixels.shape[:2]],
+                rng,
+            )
         pixels = self._warped(pixels, rng)
         if self.pad > 0:
             margins = (self.pad, self.pad), (self.pad, self.pad), (0, 0)
             pixels = numpy.pad(pixels, margins, constant_values=self.fill_value)
-        pixels = self._cropped(pixels, height, width, rng)
-        if any(amounts := (self.brightness, self.contrast, self.saturation)):
-            pixels = values_of(nd.image.random_color_jitter(adopted(pixels), *amounts, 0))
+        pixels = self._cropped(pixels, size[0], size[1], rng)
+        amounts = self.brightness, self.contrast, self.saturation
+        pixels = pixels.astype("float32") if any(amounts) else pixels
+        for number in rng.permutation(len(amounts)):
+            if (amount := amounts[number]) > 0:
+                factor = numpy.float32(rng.uniform(1 - amount, 1 + amount))
+                pixels = _as_bytes_would(_JITTERS[number](pixels, factor))
         if any(limits := (self.random_h, self.random_l, self.random_s)) and pixels.shape[2] == 3:
             # The hue counts in steps of two degrees, and the others are bytes.
             pixels = shifted_in_hls(pixels, rng.uniform(-1, 1, 3) * limits / (180, 255, 255))
         if self.pca_noise:
-            pixels = values_of(nd.image.random_lighting(adopted(pixels), self.pca_noise))
+            colour = colours.COMPONENTS @ rng.normal(0, self.pca_noise, 3)
+            pixels = _as_bytes_would(
+                colours.shifted(pixels.astype("f", copy=False), colour.astype("f"))
+            )
+        if mean is not None:
+            pixels = pixels - mean
         is_mirrored = self.mirror or (self.rand_mirror and rng.random() < 0.5)
         return pixels[:, ::-1] if is_mirrored else pixels
 
@@ -117,25 +142,55 @@ class Augmentation:
             area, aspect = share * math.prod(pixels.shape[:2]), rng.uniform(*self._aspects)
             sides = rng.permutation([round(math.sqrt(area * r)) for r in (aspect, 1 / aspect)])
             if (sides > 0).all() and (sides <= pixels.shape[:2]).all():
-                return self._resized(_part_of(pixels, sides[0], sides[1], rng), height, width)
+                return resized(
+                    _part_of(pixels, sides[0], sides[1], rng),
+                    self.inter_method,
+                    (height, width),
+                    rng,
+                )
         if self.max_crop_size > 0 and not self.random_resized_crop:
             if min(pixels.shape[:2]) < self.max_crop_size:
                 raise ArgumentError(f"an image of {pixels.shape} is smaller than max_crop_size")
             side = int(rng.integers(*self._crop_sizes, endpoint=True))
             square = _part_of(pixels, side, side, rng if self.rand_crop else None)
-            return self._resized(square, height, width)
+            return resized(square, self.inter_method, (height, width), rng)
         for axis, length in enumerate((height, width)):
             if (short := pixels.shape[axis]) < length:
-                pixels = self._resized(pixels, *(n * length // short for n in pixels.shape[:2]))
+                enough = [n * length // short for n in pixels.shape[:2]]
+                pixels = resized(pixels, self.inter_method, enough, rng)
         return _part_of(pixels, height, width, rng if self.rand_crop else None)
 
-    def _resized(self, pixels: numpy.ndarray, height: int, width: int) -> numpy.ndarray:
-        return resized(pixels, self.inter_method, height, width)
+
+def resized(
+    pixels: numpy.ndarray, inter_method: int, size: Sequence[int], rng: numpy.random.Generator
+) -> numpy.ndarray:
+    """As `nd.image.resize`. In each row the colours lie apart, for NumPy's loops to be long."""
+    (height, width, channels), new = pixels.shape, (int(size[0]), int(size[1]))
+    is_random = inter_method == AT_RANDOM
+    method = (
+        int(rng.integers(LANCZOS + 1))
+        if is_random
+        else chosen_method(inter_method, (height, width, *new))
+    )
+    require_resizable((height, width), new, method)
+    shrinks = height >= new[0] and width >= new[1]
+    positions, weights = taps(height, new[0], method, shrinks)
+    rows = _weighted((pixels[each].reshape(new[0], -1) for each in positions), weights[..., None])
+    positions, weights = taps(width, new[1], method, shrinks)
+    planes = numpy.arange(channels)[:, None] + channels * positions[:, None]
+    total = _weighted((rows.take(each, 1, mode="clip") for each in planes), weights)
+    return numpy.rint(total, total).clip(0, 255, total).astype("uint8").transpose(0, 2, 1)
 
 
-def resized(pixels: numpy.ndarray, inter_method: int, height: int, width: int) -> numpy.ndarray:
-    method = chosen_method(inter_method, (*pixels.shape[:2], height, width))
-    return values_of(nd.image.resize(adopted(pixels), (width, height), interp=method))
+def _weighted(parts: Iterator[numpy.ndarray], weights: numpy.ndarray) -> numpy.ndarray:
+    terms = map(numpy.multiply, parts, weights.astype("float32"))
+    return functools.reduce(operator.iadd, terms)
+
+
+def _as_bytes_would(values: numpy.ndarray) -> numpy.ndarray:
+    """Clipped and truncated in place, as `nd.image` has it, but still floats for the next step."""
+    values += 1e-3
+    return numpy.floor(values.clip(0, 255, values), values)
 
 
 def _between(rng: numpy.random.Generator, low: float, high: float) -> float:

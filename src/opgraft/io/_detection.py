@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy
 
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, UnsupportedError
 from opgraft._formats import pictures
 from opgraft.io._augmentation import resized, shifted_in_hls
 from opgraft.io._base import DataDesc
@@ -74,7 +74,7 @@ class _BoxAugmentation:
     ) -> tuple[numpy.ndarray, numpy.ndarray]:
         if self.resize > 0:
             sides = (n * self.resize // min(pixels.shape[:2]) for n in pixels.shape[:2])
-            pixels = resized(pixels, self.inter_method, *sides)
+            pixels = resized(pixels, self.inter_method, list(sides), rng)
         pixels = self._recoloured(pixels, rng)
         if rng.random() < self.rand_mirror_prob:
             pixels, objects[:, [1, 3]] = pixels[:, ::-1], 1 - objects[:, [3, 1]]
@@ -86,7 +86,7 @@ class _BoxAugmentation:
             ratio = min(numpy.divide(size, pixels.shape[:2]))
             ratio = min(ratio, 1) if self.resize_mode == "shrink" else ratio
             size = [max(int(n * ratio + 1e-6), 1) for n in pixels.shape[:2]]
-        return resized(pixels, self.inter_method, *size), objects
+        return resized(pixels, self.inter_method, size, rng), objects
 
     def _recoloured(self, pixels: numpy.ndarray, rng: numpy.random.Generator) -> numpy.ndarray:
         def drawn(name: str) -> float:
@@ -181,6 +181,8 @@ class ImageDetRecordIter(ImageRecordIter):
         label_pad_value: float = -1.0,
         **options: Any,
     ) -> None:
+        if options.get("mean_img"):
+            raise UnsupportedError("ImageDetRecordIter does not provide mean_img")
         own = options.keys() & {field.name for field in fields(_BoxAugmentation)}
         self._augment_both = _BoxAugmentation(**{name: options.pop(name) for name in own})
         others = {k: x for k, x in options.items() if x or not k.startswith("std_")}
@@ -197,7 +199,9 @@ class ImageDetRecordIter(ImageRecordIter):
         name = self.provide_label[0].name
         self.provide_label = [DataDesc(name, (self.batch_size, self._blank.size))]
 
-    def _example(self, key: int) -> tuple[numpy.ndarray, numpy.ndarray, int]:
+    def _example(
+        self, key: int, rng: numpy.random.Generator
+    ) -> tuple[numpy.ndarray, numpy.ndarray, int]:
         encoded, label, number = self._record(key)
         start, width = map(int, label[:2]) if label.size >= 2 else (0, 0)
         if not 2 <= start <= label.size or width < _BOX.stop or (label.size - start) % width:
@@ -205,7 +209,7 @@ class ImageDetRecordIter(ImageRecordIter):
         _, channels, *size = self.provide_data[0].shape
         objects = label[start:].reshape(-1, width).astype(float)
         pixels = pictures.decode(encoded, channels, upright=True)
-        pixels, objects = self._augment_both(pixels, objects, size, self._rng_for(key))
+        pixels, objects = self._augment_both(pixels, objects, size, rng)
         rows, columns = pixels.shape[:2]
         canvas = numpy.tile(self._mean, (*size, 1))  # What the image leaves free becomes zero.
         canvas[:rows, :columns] = pixels

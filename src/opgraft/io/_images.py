@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from bisect import bisect_right
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from itertools import accumulate
 from typing import Any
@@ -12,20 +14,26 @@ import numpy
 from numpy.typing import DTypeLike
 
 from opgraft import recordio
+from opgraft._arrays.files import load, save
+from opgraft._arrays.handle import wrap
 from opgraft._arrays.host import adopted
+from opgraft._arrays.mode import mode
+from opgraft._core.array import holding
+from opgraft._core.device import HOST
 from opgraft._core.errors import ArgumentError, UnsupportedError
-from opgraft._core.types import DType
+from opgraft._core.process import settings
+from opgraft._core.types import DType, leaves
 from opgraft._formats import pictures
-from opgraft._formats.files import Path, files_in
+from opgraft._formats.files import Path, as_path, files_in
 from opgraft._formats.lists import read_labels
 from opgraft._interface.base_array import BaseArray
 from opgraft.io._augmentation import Augmentation
 from opgraft.io._base import BatchIter, DataBatch, DataDesc
 from opgraft.io._files import _TUNING, _part
 
-_IMAGE_TUNING = {"preprocess_threads", "verbose", "shuffle_chunk_size", "shuffle_chunk_seed"}
+_IMAGE_TUNING = {"verbose", "shuffle_chunk_size", "shuffle_chunk_seed"}
 # The augmentations that are not provided, and the values that turn them off.
-_ABSENT = {"mean_img": "", "max_random_contrast": 0, "max_random_illumination": 0}
+_ABSENT = {"max_random_contrast": 0, "max_random_illumination": 0}
 
 
 class _Records:
@@ -48,11 +56,15 @@ class _Records:
 
 
 class ImageRecordIter(BatchIter):
-    """Batches of `data_shape`, (channels, height, width), decoded in the caller's thread.
+    """Batches of `data_shape`, (channels, height, width), decoded by `preprocess_threads`.
 
-    An augmented pixel becomes `(value - mean) * scale / std`, by `mean_r`, `std_r` and the like.
+    An augmented pixel becomes `(value - mean) * scale / std`, by `mean_r`, `std_r` and the like,
+    or by the image in the file `mean_img`.
     The last batch is filled from the start; with `round_batch` the next epoch skips that.
     """
+
+    _threads = 4
+    _mean_image: numpy.ndarray | None = None
 
     def __init__(
         self,
@@ -70,6 +82,8 @@ class ImageRecordIter(BatchIter):
         part_index: int = 0,
         round_batch: bool = True,
         scale: float = 1.0,
+        mean_img: Path | None = None,
+        preprocess_threads: int = 4,
         dtype: DTypeLike | None = None,
         data_name: str = "data",
         label_name: str = "softmax_label",
@@ -98,6 +112,10 @@ class ImageRecordIter(BatchIter):
         kind = numpy.dtype(dtype or "float32").type
         self.provide_data = [DataDesc(data_name, (self.batch_size, *data_shape), kind)]
         self.provide_label = [DataDesc(label_name, labels)]
+        self._threads = int(preprocess_threads)
+        if mean_img:
+            self._mean = numpy.zeros_like(self._mean)
+            self._mean_image = self._mean_image_in(mean_img)
         self.reset()
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
@@ -119,13 +137,13 @@ class ImageRecordIter(BatchIter):
         if start >= count:
             return False
         self._position += self.batch_size
-        examples = (self._example(self._keys[n % count]) for n in range(start, self._position))
-        pixels, labels, ids = map(numpy.array, zip(*examples, strict=True))
+        values, labels, ids = self._batch(
+            [self._keys[n % count] for n in range(start, self._position)]
+        )
         dtype: DType = numpy.dtype(self.provide_data[0].dtype)
-        values = (pixels - self._mean) * self._scale
         if dtype.kind != "f":
             values = values.clip(numpy.iinfo(dtype).min, numpy.iinfo(dtype).max)
-        data = adopted(values.transpose(0, 3, 1, 2).astype(dtype, "C"))
+        data = wrap(holding(values.astype(dtype, copy=False), HOST), mode.array)
         label = adopted(labels.astype("float32").reshape(self.provide_label[0].shape))
         self.current_batch = DataBatch([data], [label], max(self._position - count, 0), ids)
         return True
@@ -136,17 +154,52 @@ class ImageRecordIter(BatchIter):
         label = numpy.ravel(header.label if self._labels is None else self._labels[header.id])
         return encoded, label, header.id
 
-    def _rng_for(self, key: int) -> numpy.random.Generator:
-        seed = self._seed_aug
-        return self._rng if seed is None else numpy.random.default_rng([seed, key])
+    def _batch(self, keys: Sequence[int]) -> tuple[numpy.ndarray, numpy.ndarray, numpy.ndarray]:
+        """Each image has a generator of its own, so the number of threads changes nothing."""
+        values = numpy.empty((len(keys), *self.provide_data[0].shape[1:]), "float32")
+        first = int(self._rng.integers(2**63)) if self._seed_aug is None else self._seed_aug
+        mean, scale = self._mean[:, None, None], self._scale[:, None, None]
 
-    def _example(self, key: int) -> tuple[numpy.ndarray, numpy.ndarray, int]:
+        def fill(position: int) -> tuple[numpy.ndarray, int]:
+            second = position if self._seed_aug is None else keys[position]
+            rng = numpy.random.default_rng([first, second])
+            pixels, label, number = self._example(keys[position], rng)
+            out = numpy.subtract(pixels.transpose(2, 0, 1), mean, values[position])
+            out *= scale
+            return label, number
+
+        threads = min(self._threads, settings.thread_count(), len(keys))
+        if threads > 1:
+            with ThreadPoolExecutor(threads) as pool:
+                found = list(pool.map(fill, range(len(keys))))
+        else:
+            found = list(map(fill, range(len(keys))))
+        labels, numbers = map(numpy.array, zip(*found, strict=True))
+        return values, labels, numbers
+
+    def _mean_image_in(self, path: Path) -> numpy.ndarray:
+        """As MXNet does, it makes the file from the augmented images if there is none."""
+        shape = self.provide_data[0].shape[1:]
+        if not os.path.exists(path):
+            scale, self._scale, size = self._scale, numpy.ones_like(self._scale), self.batch_size
+            parts = (self._keys[n : n + size] for n in range(0, len(self._keys), size))
+            total: Any = sum(self._batch(keys)[0].sum(0, float) for keys in parts)
+            self._scale = scale
+            save(path, {"mean_img": adopted((total / len(self._keys)).astype("float32"))})
+        saved = leaves(load(path))
+        if len(saved) != 1 or saved[0].shape != shape:
+            raise ArgumentError(f"{as_path(path)} must hold one mean image of the shape {shape}")
+        return saved[0].asnumpy().astype("float32").transpose(1, 2, 0)
+
+    def _example(
+        self, key: int, rng: numpy.random.Generator
+    ) -> tuple[numpy.ndarray, numpy.ndarray, int]:
         encoded, label, number = self._record(key)
         if label.size != self._label_width:
             raise ArgumentError(f"label_width is {self._label_width}, but a label is {label}")
-        _, channels, height, width = self.provide_data[0].shape
+        _, channels, *size = self.provide_data[0].shape
         pixels = pictures.decode(encoded, channels, upright=True)
-        return self._augment(pixels, height, width, self._rng_for(key)), label, number
+        return self._augment(pixels, size, rng, self._mean_image), label, number
 
     def getdata(self) -> BaseArray:
         return self.current_batch.data[0]

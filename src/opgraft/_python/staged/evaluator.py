@@ -292,7 +292,9 @@ class Evaluator:
         if kind in OPERATORS:
             return operations.operate(self.stage, OPERATORS[kind], x, y)
         if kind in (ast.Is, ast.IsNot):
-            if any(map(is_dynamic, (x, y))) and not any(each is None for each in (x, y)):
+            if any(map(is_dynamic, (x, y))) and not any(
+                each is None or each is NotImplemented for each in (x, y)
+            ):
                 raise Unsupported("it asks whether two arrays or numbers are one object")
             return (x is y) is (kind is ast.Is)
         if any(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType, UnionType
 from typing import Any
 
 import numpy
@@ -29,7 +29,7 @@ from opgraft._python.staged.values import Lazy, Number, Unsupported, described, 
 from opgraft._python.trust import Trust, trust_in
 
 _STEADY = (
-    *(*IMMUTABLE, type, ModuleType, BuiltinFunctionType, frozenset),
+    *(*IMMUTABLE, type, ModuleType, BuiltinFunctionType, UnionType, frozenset),
     *(numpy.ufunc, numpy.finfo, numpy.iinfo, numpy.errstate),
 )
 

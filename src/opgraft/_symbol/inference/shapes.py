@@ -9,24 +9,28 @@ operator have one shape.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 
 from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
 from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError, KindError, UnsupportedError
+from opgraft._core.process.collector import collector_paused
 from opgraft._core.state import changed
 from opgraft._core.types import (
     FLOAT32,
     STYPE_CODES,
     DType,
     TensorType,
+    map_leaves,
 )
 from opgraft._formats.literal import parse
+from opgraft._graph.ir import Value
+from opgraft._graph.rewrite import frozen
 from opgraft._operators.classic.elementwise import FOR_EQUAL_SHAPES
 from opgraft._symbol.composition import Port, SymbolNode, ordered
-from opgraft._symbol.drafts import latest
+from opgraft._symbol.drafts import is_draft, latest
 from opgraft._symbol.evaluation import Results, evaluate_node, refined
 from opgraft._symbol.inference.abstract import TypesOnly, abstract_array
 from opgraft._symbol.inference.dtypes import declared_dtype, infer_dtypes, wanted_dtypes
@@ -97,10 +101,11 @@ class Inference:
             given = shapes.get(variable.name)
             self._learn(variable.name, declared_shape(variable) if given is None else given)
         self._results: Results = {}
+        self._typical: dict[Hashable, list[Array]] = {}  # An unrolled symbol repeats its nodes.
         self._facts: Facts = {}  # About the outputs of nodes that cannot be evaluated yet.
         self._tried: dict[tuple[SymbolNode, Rule], Facts] = {}
         self._likely_dtype = functools.cache(lambda: infer_dtypes(ports, self.dtypes))
-        with changed(recording=False, training=False):
+        with changed(recording=False, training=False), collector_paused():
             while self._sweep() or any(map(self._apply, _RULES)):
                 pass
 
@@ -189,9 +194,14 @@ class Inference:
         typed = {port: x.dtype for port, x in self._known(node).items() if self._is_typed(port)}
         self.dtypes |= {port.node.name: x for port, x in wanted_dtypes(node, typed).items()}
         arrays = self._known(node)
+        if (key := _likeness(node, arrays)) in self._typical:
+            self._results[node] = self._typical[key]
+            return
         self._results[node] = []  # Unless it is evaluated, only real values can tell.
         with suppress(UnsupportedError), _tolerance(arrays), changed(tracer=TypesOnly()):
-            self._results[node] = evaluate_node(node, arrays)
+            self._results[node] = results = evaluate_node(node, arrays)
+            if key is not None and all(map(_is_settled, results)):
+                self._typical[key] = results
 
     def _first_dtype(self, variable: Port) -> DType:
         """A variable that starts a branch has the dtype that the branch meets, or else float32."""
@@ -210,6 +220,21 @@ class Inference:
                     f"{spelled(shape)}"
                 )
             self.shapes[name] = both
+
+
+def _is_settled(array: Array) -> bool:
+    """Whether its type says all: it has no values, no length that varies and none left open."""
+    return type(value := array.buffer.data) is Value and value.is_fixed and not is_draft(array)
+
+
+def _likeness(node: SymbolNode, arrays: Mapping[Port, Array]) -> Hashable:
+    """What is equal for nodes whose results have the same types, or None."""
+    if not arrays or not all(map(_is_settled, arrays.values())):
+        return None
+    given = map_leaves(
+        lambda x: arrays[x].data.type if type(x) is Port else x, dict(node.arguments)
+    )
+    return node.operator, frozen(given)
 
 
 def _tolerance(arrays: Mapping[Port, Array]) -> AbstractContextManager[None, bool | None]:

@@ -11,7 +11,8 @@ from opgraft._arrays.promotion import as_float, as_shape
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
 from opgraft._core.op import Function
-from opgraft._core.types import FLOAT32, FLOAT64
+from opgraft._core.state import state
+from opgraft._core.types import FLOAT32, FLOAT64, Tensor
 from opgraft._operators.classic.vision.resampling import LINEAR, resized, saturated
 from opgraft._operators.numpy import random as draws
 from opgraft._operators.table import classic
@@ -26,8 +27,9 @@ LUMINANCE = (0.299, 0.587, 0.114)
 # The principal components of ImageNet's colours.
 EIGENVALUES = (55.46, 4.794, 1.148)
 EIGENVECTORS = ((-0.5675, 0.7192, 0.4009), (-0.5808, -0.0045, -0.814), (-0.5836, -0.6948, 0.4203))
+COMPONENTS = numpy.multiply(EIGENVECTORS, EIGENVALUES)
 
-Adjustment = Callable[[Array, Array], Array]  # Of floats, by an amount.
+Adjustment = Callable[[Tensor, Tensor], Tensor]  # Of floats, by an amount.
 
 
 def image_operator(function: Function) -> Function:
@@ -118,33 +120,33 @@ def random_flip_top_bottom(data: Array, p: float = 0.5) -> Array:
     return where(greater(float(p), _uniform(0, 1, data)), flip_top_bottom(data), data)
 
 
-def _is_grey(x: Array) -> bool:
+def _is_grey(x: Tensor) -> bool:
     if x.shape[-1] not in (1, 3):
         raise ArgumentError("the last axis must hold 1 or 3 channels")
     return bool(x.shape[-1] == 1)
 
 
-def _grey(x: Array) -> Array:
+def _grey(x: Tensor) -> Tensor:
     if _is_grey(x):
         return x
     red, green, blue = _channels(x)
     return red * LUMINANCE[0] + green * LUMINANCE[1] + blue * LUMINANCE[2]
 
 
-def _channels(x: Array) -> list[Array]:
+def _channels(x: Tensor) -> list[Tensor]:
     return [slice_axis(x, x.ndim - 1, slice(i, i + 1)) for i in range(3)]
 
 
-def _brightness(x: Array, factor: Array) -> Array:
+def with_brightness(x: Tensor, factor: Tensor) -> Tensor:
     return x * factor
 
 
-def _contrast(x: Array, factor: Array) -> Array:
+def with_contrast(x: Tensor, factor: Tensor) -> Tensor:
     level = mean_(_grey(x), axes=(x.ndim - 3, x.ndim - 2), keepdims=True)
     return x * factor + level * (1 - factor)
 
 
-def _saturation(x: Array, factor: Array) -> Array:
+def with_saturation(x: Tensor, factor: Tensor) -> Tensor:
     return x if _is_grey(x) else x * factor + _grey(x) * (1 - factor)
 
 
@@ -163,8 +165,11 @@ def _hue(x: Array, turns: Array) -> Array:
 
 
 def _lighting(x: Array, alpha: Array) -> Array:
-    components = _constant(numpy.multiply(EIGENVECTORS, EIGENVALUES), x)
-    return x if _is_grey(x) else x + sum_(components * alpha, axes=(1,), keepdims=False)
+    return shifted(x, sum_(_constant(COMPONENTS, x) * alpha, axes=(1,), keepdims=False))
+
+
+def shifted(x: Tensor, colour: Tensor) -> Tensor:
+    return x if _is_grey(x) else x + colour
 
 
 def _adjusted(data: Array, adjust: Adjustment, amount: Array) -> Array:
@@ -178,19 +183,19 @@ def _adjusted(data: Array, adjust: Adjustment, amount: Array) -> Array:
 @image_operator
 def random_brightness(data: Array, min_factor: float, max_factor: float) -> Array:
     """Pixels multiplied by a random factor."""
-    return _adjusted(data, _brightness, _uniform(min_factor, max_factor, data))
+    return _adjusted(data, with_brightness, _uniform(min_factor, max_factor, data))
 
 
 @image_operator
 def random_contrast(data: Array, min_factor: float, max_factor: float) -> Array:
     """Each pixel's distance from the image's mean grey, multiplied by a random factor."""
-    return _adjusted(data, _contrast, _uniform(min_factor, max_factor, data))
+    return _adjusted(data, with_contrast, _uniform(min_factor, max_factor, data))
 
 
 @image_operator
 def random_saturation(data: Array, min_factor: float, max_factor: float) -> Array:
     """Each pixel's distance from its own grey, multiplied by a random factor."""
-    return _adjusted(data, _saturation, _uniform(min_factor, max_factor, data))
+    return _adjusted(data, with_saturation, _uniform(min_factor, max_factor, data))
 
 
 @image_operator
@@ -204,9 +209,18 @@ def random_color_jitter(
     data: Array, brightness: float, contrast: float, saturation: float, hue: float
 ) -> Array:
     """Each of the four changed by up to the given amount, in a random order."""
-    amounts = {_brightness: brightness, _contrast: contrast, _saturation: saturation, _hue: hue}
+    amounts = {
+        with_brightness: brightness,
+        with_contrast: contrast,
+        with_saturation: saturation,
+        _hue: hue,
+    }
     steps = [(f, _uniform(1 - n, 1 + n, data)) for f, n in amounts.items() if n > 0]
     order = argsort(draws.uniform(size=len(steps), device=data.buffer.device), axis=0)
+    if state.tracer is None and not data.buffer.device._is_gpu:
+        for number in order.data:
+            data = _adjusted(data, *steps[number])
+        return data
     for turn in range(len(steps)):
         # Choosing among all the results, not among the steps, keeps the order out of the graph.
         chosen, before = slice_axis(order, 0, slice(turn, turn + 1)), data

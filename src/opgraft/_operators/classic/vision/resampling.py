@@ -16,12 +16,13 @@ import numpy
 from opgraft._core.array import Array, from_host
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT32, FLOAT64, DType
-from opgraft._ops.elementwise import add, astype, maximum, minimum, rint
+from opgraft._ops.elementwise import add, astype, rint
 from opgraft._ops.gather import take
+from opgraft._ops.nn import clip
 from opgraft._ops.shape import along
 
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS = range(5)
-_BY_DIRECTION, _AT_RANDOM = 9, 10
+_BY_DIRECTION, AT_RANDOM = 9, 10
 Size = Sequence[int]  # Width and height.
 Tap = tuple[Array, Array]  # An old position and a weight for each new pixel.
 Taps = tuple[Any, Any]  # Positions and weights, both (taps, new length).
@@ -29,7 +30,7 @@ Taps = tuple[Any, Any]  # Positions and weights, both (taps, new length).
 
 def chosen_method(interp: int, sizes: Sequence[int] = ()) -> int:
     """One of the methods 0 to 4. For 10 it is random; for 9 it suits the (h, w, new h, new w)."""
-    if interp == _AT_RANDOM:
+    if interp == AT_RANDOM:
         return random.randint(NEAREST, LANCZOS)
     if interp == _BY_DIRECTION:
         if not sizes:
@@ -101,7 +102,7 @@ def saturated(x: Array, dtype: DType) -> Array:
     """Floats as `dtype`, clipped to its range if it has one."""
     if dtype.kind in "iu":
         limits = numpy.iinfo(dtype)
-        x = minimum(maximum(x, float(limits.min)), float(limits.max))
+        x = clip(x, float(limits.min), float(limits.max))
     return astype(x, dtype)
 
 
