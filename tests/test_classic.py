@@ -1,4 +1,4 @@
-"""The classic operators against what MXNet 1.9.1 gave, forward and backward."""
+"""The classic operators against what MXNet gave, forward and backward."""
 
 import numpy
 import pytest
@@ -9,7 +9,9 @@ import opgraft as mx
 from opgraft import gluon
 
 CASES = classic_cases.cases() + classic_cases.cases(classic_cases.DETECTION_CALLS)
+CASES += classic_cases.cases(classic_cases.SECOND_CALLS)
 RECORDED = classic_cases.recorded() | classic_cases.recorded(classic_cases.DETECTION_RESULTS)
+RECORDED |= classic_cases.recorded(classic_cases.SECOND_RESULTS)
 
 
 def each(cases):
@@ -63,6 +65,7 @@ def test_replayed_in_a_hybridized_block(case):
     + first_calling("contrib.box_nms", "contrib.MultiBoxTarget", "contrib.MultiBoxDetection")
     + first_calling("ROIPooling", "contrib.ROIAlign", "contrib.DeformableConvolution")
     + first_calling("contrib.Proposal", "contrib.RROIAlign", "contrib.hawkesll")
+    + first_calling("contrib.quantized_fully_connected", "contrib.sldwin_atten_context")
 )
 def test_compiled(case, monkeypatch):
     monkeypatch.setenv("OPGRAFT_JIT", "always")

@@ -1,6 +1,6 @@
 """Calls of operators, and the way to run them that MXNet and opgraft share.
 
-Running this file with MXNet 1.9.1 records its results, which `test_classic.py` compares with:
+Running this file with MXNet 1.9.1 and with 2.0.0b1 records the results for `test_classic.py`:
 
     python tests/recorded/classic_cases.py
 """
@@ -17,6 +17,8 @@ CALLS = Path(__file__).with_name("classic_calls.txt")
 RESULTS = Path(__file__).with_name("classic_results.json.gz")
 DETECTION_CALLS = CALLS.with_name("detection_calls.txt")
 DETECTION_RESULTS = CALLS.with_name("detection_results.json.gz")
+SECOND_CALLS = CALLS.with_name("second_calls.txt")
+SECOND_RESULTS = CALLS.with_name("second_results.json.gz")
 
 
 def spread(shape, seed, low, high):
@@ -135,5 +137,10 @@ def record(calls, results):
 
 
 if __name__ == "__main__":
-    record(CALLS, RESULTS)
-    record(DETECTION_CALLS, DETECTION_RESULTS)
+    from mxnet import __version__ as release
+
+    if release < "2":
+        record(CALLS, RESULTS)
+        record(DETECTION_CALLS, DETECTION_RESULTS)
+    else:
+        record(SECOND_CALLS, SECOND_RESULTS)

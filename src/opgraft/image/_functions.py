@@ -16,17 +16,17 @@ from numpy.typing import ArrayLike
 
 from opgraft import ndarray as nd
 from opgraft._arrays.host import adopted, values_of
+from opgraft._core.array import from_host
 from opgraft._core.errors import ArgumentError, KindError, WrongInputError
 from opgraft._formats import pictures
 from opgraft._formats.files import FormatError, Path, reading
 from opgraft._interface.base_array import BaseArray
+from opgraft._operators.classic.vision.images import bordered
 from opgraft._operators.classic.vision.resampling import CUBIC, LINEAR, chosen_method
 
 Size = Sequence[int]
 Range = float | Sequence[float]  # Its two ends, or one number.
 Box = tuple[int, int, int, int]  # Left, top, width and height.
-
-_BORDERS = {0: "constant", 1: "edge", 2: "symmetric", 3: "wrap", 4: "reflect"}  # OpenCV's codes.
 
 
 def _into(out: BaseArray | None, result: BaseArray) -> BaseArray:
@@ -105,15 +105,8 @@ def copyMakeBorder(
     out: BaseArray | None = None,
 ) -> BaseArray:
     """`src` with margins of a `value`, of `values` by channel, or of one of OpenCV's `type`s."""
-    if type not in _BORDERS or min(top, bot, left, right) < 0:
-        raise ArgumentError("type must be from 0 to 4, and no margin can be negative")
-    pixels, mode = values_of(src), _BORDERS[type]
-    (height, width, channels), margins = pixels.shape, ((top, bot), (left, right), (0, 0))
-    padded = numpy.pad(pixels, margins, mode)  # type: ignore[call-overload]
-    if mode == "constant":
-        padded[...] = [*values, *[0] * channels][:channels] if len(values) else value
-        padded[top : top + height, left : left + width] = pixels
-    return _into(out, _like(src, padded))
+    padded = bordered(from_host(values_of(src)), top, bot, left, right, type, value, values)
+    return _into(out, _like(src, padded.dense("copyMakeBorder")))
 
 
 def fixed_crop(

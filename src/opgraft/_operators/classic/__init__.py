@@ -4,6 +4,7 @@ from opgraft._operators.classic import (  # noqa: F401  (They fill the table.)
     creation,
     densities,
     elementwise,
+    int8,
     linalg,
     nn,
     optimizers,

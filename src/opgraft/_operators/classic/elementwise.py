@@ -32,7 +32,7 @@ from opgraft._operators.gate import assign
 from opgraft._operators.numpy.creation import copied
 from opgraft._operators.numpy.elementwise import array_first, elementwise
 from opgraft._operators.numpy.shapes import ravel
-from opgraft._operators.table import classic
+from opgraft._operators.table import OPERATORS, classic, register
 from opgraft._ops import elementwise as ops
 from opgraft._ops import nn, reduce
 from opgraft._ops.create import full_like
@@ -237,6 +237,7 @@ for _name, _op in {
     "lesser_equal": ops.less_equal,
 }.items():
     _binary(_op, _name, f"{_name} _{_name}", _name, apply=_comparison)
+register(OPERATORS["broadcast_greater"], ["npx.broadcast_greater"])
 for _name in "and", "or", "xor":
     _logical = f"logical_{_name}"
     _binary(_logic(BUILT_IN[f"bitwise_{_name}"]), _logical, f"{_logical} _{_logical}", _logical)

@@ -24,7 +24,7 @@ from opgraft._operators.numpy import random as draws
 from opgraft._operators.numpy.constraints import refusing
 from opgraft._operators.numpy.creation import dtype_or
 from opgraft._operators.signatures import REQUIRED, with_parameters
-from opgraft._operators.table import Arguments, classic
+from opgraft._operators.table import OPERATORS, Arguments, classic, register
 from opgraft._ops import gather, nn, random, reduce
 from opgraft._ops.elementwise import astype, expm1, log, log1p, minimum
 from opgraft._ops.index import slice_axis
@@ -133,6 +133,8 @@ _family("normal", draws.normal, "mu sigma", loc=0, scale=1)
 _family("exponential", _exponential, lam=1)
 _family("gamma", _gamma, alpha=1, beta=1)
 _family("poisson", _poisson, lam=1)
+register(OPERATORS["_random_poisson"], ["npx.scalar_poisson"])
+register(OPERATORS["_sample_poisson"], ["npx.tensor_poisson"])
 _family("binomial", _binomial, n=1, p=0.5)
 _family("negative_binomial", _negative_binomial, k=1, p=1)
 _family("generalized_negative_binomial", _generalized_negative_binomial, mu=1, alpha=1)

@@ -77,6 +77,14 @@ def reshape(
     return ops.reshape(data, shape=decoded_shape(codes[::step], data.shape[::step])[::step])
 
 
+@classic("_contrib_dynamic_reshape")
+def dynamic_reshape(data: Array, shape: Array) -> Array:
+    """`reshape` to the lengths and codes that an array holds."""
+    if shape.ndim != 1:
+        raise ArgumentError("the shape must be a vector")
+    return reshape(data, tuple(map(int, shape.dense("the shape for dynamic_reshape"))))
+
+
 @classic("Flatten", "flatten", also="npx.batch_flatten")
 def flatten(data: Array) -> Array:
     """`data` with all axes but the first merged."""

@@ -131,7 +131,7 @@ def batch_norm(
     return [result, *(reshape(each, shape=moving_mean.shape) for each in (mean, precision))]
 
 
-@classic("_contrib_BatchNormWithReLU", **_BATCH_NORM)
+@classic("_contrib_BatchNormWithReLU", also="npx.batch_norm_with_relu", **_BATCH_NORM)
 @functools.wraps(batch_norm, assigned=())
 def batch_norm_with_relu(*args: Any, **kwargs: Any) -> Array | list[Array]:
     """`BatchNorm`, and then `relu`."""

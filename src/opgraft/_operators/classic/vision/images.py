@@ -245,3 +245,32 @@ def adaptive_average_pooling(data: Array, output_size: ShapeLike = 1) -> Array:
     for axis, cells in (2, size[0]), (3, size[-1]):
         x = _averaged(x, axis, int(cells))
     return x
+
+
+_BORDERS = {0: "edge", 1: "edge", 2: "symmetric", 3: "wrap", 4: "reflect"}  # By OpenCV's codes.
+
+
+@classic("_cvcopyMakeBorder")
+def bordered(
+    src: Array,
+    top: int,
+    bot: int,
+    left: int,
+    right: int,
+    type: int = 0,
+    value: float = 0,
+    values: Sequence[float] = (),
+) -> Array:
+    """One (height, width, channels) image with margins, as `mx.image.copyMakeBorder` has them."""
+    if src.ndim != 3 or type not in _BORDERS or min(top, bot, left, right) < 0:
+        raise ArgumentError("it takes one image, a type from 0 to 4, and no negative margin")
+    (height, width, channels), device = map(int, src.shape), src.buffer.device
+    result, margins = src, ((top, bot), (left, right))
+    for axis, length in enumerate((height, width)):
+        positions = numpy.pad(numpy.arange(length), margins[axis], _BORDERS[type])  # type: ignore[call-overload]
+        result = take(result, from_host(positions, device=device), axis=axis)
+    if type:
+        return result
+    is_inside = numpy.pad(numpy.ones((height, width, 1), bool), (*margins, (0, 0)))
+    colour = numpy.array([*values, *[0] * channels][:channels] if len(values) else [value])
+    return where(from_host(is_inside, device=device), result, from_host(colour, src.dtype, device))
