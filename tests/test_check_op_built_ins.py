@@ -100,6 +100,9 @@ EVENTS = (
     positions(4, 3),
 )
 A, B = sym.var("a"), sym.var("b")
+ENDS = numpy.float32([-1]), numpy.float32([2])
+SMALL, TILES = (IMAGE * 100).astype("int8"), (fractions(8, 64) * 100).astype("int8")
+HEADS, WINDOW = fractions(1, 4, 2, 3), {"w": 1, "symmetric": True}
 SAMPLES = {
     "_sample_counts": (positions(3, 5), numpy.full((2, 2), 0.5, "float32"), {}),
     "_npx_constraint_check": (numpy.ones(3, bool), {}),
@@ -212,6 +215,40 @@ SAMPLES = {
     "_npi_random_randn": (2, 3),
     "_npi_reshape": (MATRIX, (3, -1)),
     "_random_randn": (2, 3),
+    "_contrib_quantize": (MATRIX, *ENDS),
+    **dict.fromkeys(["_restored", "_contrib_dequantize", "_contrib_requantize"], (SMALL, *ENDS)),
+    **{f"_contrib_quantized_{name}": (SMALL, *ENDS) for name in ("act", "flatten", "transpose")},
+    "_contrib_quantized_pooling": (SMALL, *ENDS, {"kernel": (2, 2)}),
+    "_contrib_quantized_reshape": (SMALL, *ENDS, {"shape": (-1,)}),
+    "_npx_quantized_reshape": (SMALL, *ENDS, {"newshape": (-1,)}),
+    "_npx_quantized_transpose": (SMALL, *ENDS),
+    **{
+        f"_contrib_quantized_{name}": (SMALL, SMALL, *ENDS, *ENDS)
+        for name in ("concat", "elemwise_add", "elemwise_mul")
+    },
+    "_contrib_quantized_conv": (SMALL, SMALL[:1], *ENDS * 2, {"kernel": (3, 3), "no_bias": True}),
+    "_contrib_quantized_fully_connected": (TILES, TILES, TILES[:, 0], *ENDS * 3),
+    "_contrib_quantized_batch_norm": (TILES[:, :2], *fractions(4, 2), *ENDS, -1, 2),
+    "_contrib_quantized_rnn": (
+        TILES[:2, None, :1],
+        fractions(16),
+        *fractions(2, 1, 1, 1),
+        *numpy.float32([[100], [50]]),
+        {"state_size": 1, "mode": "lstm"},
+    ),
+    "_contrib_intgemm_prepare_data": (MATRIX, ENDS[1]),
+    "_contrib_intgemm_prepare_weight": (TILES, {"already_quantized": True}),
+    "_contrib_intgemm_take_weight": (TILES, positions(*range(8))),
+    "_contrib_intgemm_fully_connected": (TILES[:1], TILES, ENDS[1], {"no_bias": True}),
+    "_contrib_sldwin_atten_score": (HEADS, 1 - HEADS, positions(1, 2), WINDOW),
+    "_contrib_sldwin_atten_context": (HEADS, 1 - HEADS, positions(1, 2), WINDOW),
+    "_contrib_sldwin_atten_mask_like": (HEADS, positions(1, 2), positions(3), WINDOW),
+    "_self_attention_scores": (fractions(1, 2, 6), 1),
+    "_self_attention_values": (fractions(1, 1, 2, 2), fractions(1, 2, 6), 1),
+    "_contrib_dynamic_reshape": (MATRIX, positions(3, -1)),
+    "_cvcopyMakeBorder": (fractions(2, 2, 3), 1, 0, 0, 2),
+    "_npi_choice": ({"a": 5, "size": 3},),
+    "_npi_fill_diagonal": (MATRIX, (7,)),
     "_stored_part": (SPARSE, "indptr"),
 }
 # Their gradient is, on purpose, not the derivative of their result.
@@ -263,6 +300,8 @@ BUILT_IN = {
 }
 
 
+# Even the rank of its result depends on values, so no graph can hold it.
+@pytest.mark.filterwarnings("ignore:_contrib_dynamic_reshape.* runs eagerly")
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_operator(name, monkeypatch):
     monkeypatch.setenv("OPGRAFT_JIT", "never")

@@ -77,8 +77,10 @@ def read_call(node: Spelled) -> tuple[Operator, Arguments, int | None]:
             raise FormatError(f"{_ARGUMENTS} must be a dictionary")
         _require_few(op, {**arguments, _OUTPUTS: count})
         return operator_named(op.removeprefix(_OURS)), arguments, count
-    operator = operator_named(op)
-    operands, attrs = wording_in_file(op).read(node)
+    if (instead := wording_in_file(op).instead) is not None:
+        node = instead(node)
+    operator = operator_named(node.op)
+    operands, attrs = wording_in_file(node.op).read(node)
     values = _attributes(operator, attrs)
     _require_few(op, values)
     return operator, in_order(operator, values | _inputs(operator, operands, values)), None

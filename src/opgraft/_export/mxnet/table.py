@@ -6,10 +6,11 @@ fields. Writing follows the release of the dialect, and reading covers every rel
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
-from opgraft._export.mxnet import expansions, irregular
-from opgraft._export.mxnet.wording import Wording
+from opgraft._export.mxnet import expansions, irregular, numpy_nodes, readers  # noqa: F401
+from opgraft._export.mxnet.wording import Operands, Wording
 from opgraft._operators.table import OPERATORS
 from opgraft._symbol.composition import Port
 
@@ -44,6 +45,16 @@ def _moved(name: str, attributes: str = "", also: str = "") -> Wording:
 def _official(name: str) -> Wording:
     """A function that official NumPy computes, whose keywords are the node's attributes."""
     return Wording(f"numpy.{name}", also=f"_np_{name} _npi_{name}", dropped="ctx")
+
+
+def _draws(name: str, theirs: str = "") -> Wording:
+    """A distribution of `mx.np.random`."""
+    return Wording(f"_npi_random_{name}", reads={f"_npi_{theirs or name}": readers.draws})
+
+
+def _read(ours: str, **reads: Callable[..., Operands]) -> Wording:
+    """An operator that MXNet's nodes are read as, though it is not written as one of them."""
+    return Wording(ours, reads=reads)
 
 
 _ROWS = [
@@ -92,7 +103,11 @@ _ROWS = [
     Wording("_contrib_isinf", write=partial(irregular.write_size_test, "_equal_scalar")),
     Wording("_contrib_isnan", write=lambda data: [("_not_equal", [data, data], {})]),
     *(Wording(name, also=f"_npi_{name}") for name in ("amp_cast", "amp_multicast")),
-    *map(_official, ("fix", "gcd", "isneginf", "isposinf", "lcm")),
+    *map(_official, ("fix", "isneginf", "isposinf", "polyval")),
+    *(_official(x)._replace(reads={f"_npi_{x}_scalar": readers.integer_operand})
+      for x in ("gcd", "lcm")),
+    _read("numpy.interp", _npi_interp=readers.interp),
+    _read("numpy.ediff1d", _npi_ediff1d=readers.ediff1d),
     # New arrays.
     _moved("copy"),
     Wording("_full", "_full", "shape value=val value dtype"),
@@ -106,8 +121,19 @@ _ROWS = [
     _official("linspace")._replace(typed_in_2={"start": "start_{}", "stop": "stop_{}"},
             is_stored=True),
     *(_official(name)._replace(is_stored=True) for name in ("logspace", "tri")),
-    Wording("_npi_random_uniform", "_npi_uniform", "low high size dtype"),
-    Wording("_npi_random_normal", "_npi_normal", "loc scale size dtype"),
+    _official("indices"),
+    _read("numpy.tril_indices", _npi_tril_indices=readers.tril_indices),
+    # Draws.
+    *(_draws(x)._replace(name=f"_npi_{x}", attributes=f"{y} size dtype", instead=readers.batched)
+      for x, y in (("uniform", "low high"), ("normal", "loc scale"))),
+    *(Wording(x, attributes="size=batch_shape", reads={x: readers.draws})
+      for x in ("_npi_uniform_n", "_npi_normal_n")),
+    *map(_draws, ("exponential", "gamma", "gumbel", "laplace", "logistic", "multinomial")),
+    *map(_draws, ("pareto", "rayleigh", "weibull")),
+    _draws("power", "powerd"),
+    _read("_npi_bernoulli", _npi_bernoulli=readers.bernoulli),
+    Wording("_sample_multinomial", also="_npx__random_categorical", instead=readers.counted),
+    Wording("_sample_counts", also="_npx__random_multinomial"),
     # Shapes.
     Wording("_npi_ravel", "_np_reshape", constants={"newshape": (-1,)}),
     Wording("_npi_reshape", "_np_reshape", "newshape=shape newshape"),
@@ -142,11 +168,17 @@ _ROWS = [
     Wording("_npi_dsplit", dropped="axis",
             write=partial(irregular.write_split, "_npi_split", axis=2),
             reads={"_npi_dsplit": irregular.read_split}),
+    _read("numpy.delete", _npi_delete=readers.delete),
+    Wording("numpy.insert",
+            reads={f"_npi_insert_{x}": readers.insert for x in ("scalar", "slice", "tensor")}),
     # Selecting and sorting.
     Wording("_getitem", write=partial(irregular.write_index, "squeeze")),
     Wording("_npi_getitem", write=partial(irregular.write_index, "_np_squeeze"),
-            expand=expansions.getitem),
-    *(Wording(name, also=f"_npi_{name}") for name in ("gather_nd", "slice")),
+            also="_npi_advanced_indexing", expand=expansions.getitem),
+    Wording("gather_nd", also="_npi_gather_nd _npi_advanced_indexing_multiple"),
+    Wording("slice", also="_npi_slice"),
+    Wording("_npi_boolean_mask_assign",
+            also="_npi_boolean_mask_assign_scalar _npi_boolean_mask_assign_tensor"),
     Wording("slice_axis",
             write=lambda data, **attrs: [("slice_axis", [data], {"end": None, **attrs})]),
     Wording("_npi_take", "_npi_take", "axis! mode"),
@@ -157,9 +189,12 @@ _ROWS = [
     Wording("_npi_sort", "_npi_sort", "axis!", {"is_ascend": True}),
     Wording("_npi_argsort", "_npi_argsort", "axis!", {"is_ascend": True, "dtype": "int64"}),
     # Reductions.
-    *(_moved(name, "axis dtype keepdims") for name in ("sum", "prod")),
+    _moved("sum", "axis dtype keepdims"),
+    _moved("prod", "axis dtype keepdims", "_np_product"),
     *(_moved(name, "axis keepdims", f"_np_a{name} _npi_a{name}") for name in ("max", "min")),
-    *(_moved(name, "axis keepdims") for name in ("any", "all")),
+    _moved("any", "axis keepdims", "_np_sometrue"),
+    _moved("all", "axis keepdims"),
+    _official("bincount")._replace(dropped="has_weights"),
     _moved("cumsum", "axis dtype"),
     Wording("_npi_average", dropped="weighted", write=irregular.write_average),
     Wording("numpy.percentile", reads={"_npi_percentile": irregular.read_percentile}),
@@ -178,7 +213,23 @@ _ROWS = [
     Wording("_npi_einsum", write=irregular.write_einsum,
             reads={"_npi_einsum": irregular.read_einsum}),
     *(Wording(f"_npi_linalg_{x}", f"_npi_{x}")
-      for x in ("det", "inv", "slogdet", "solve", "cholesky")),
+      for x in ("det", "inv", "slogdet", "solve")),
+    Wording("_npi_linalg_cholesky", "_npi_cholesky", reads={"_npi_cholesky": readers.cholesky}),
+    *(Wording(f"_npi_linalg_{x}", also=f"_npi_{x}")
+      for x in ("eig", "eigh", "eigvals", "eigvalsh", "qr", "tensorinv")),
+    Wording("_npi_linalg_pinv", also="_npi_pinv _npi_pinv_scalar_rcond"),
+    Wording("_npi_linalg_matrix_rank", also="_npi_matrix_rank _npi_matrix_rank_none_tol",
+            dropped="finfoEps32 finfoEps64"),
+    _read("_npi_linalg_lstsq", _npi_lstsq=readers.lstsq)._replace(dropped="finfoEps32 finfoEps64"),
+    _read("_npi_linalg_svd", _npi_svd=readers.svd),
+    _read("_npi_linalg_tensorsolve", _npi_tensorsolve=readers.tensorsolve),
+    # Images.
+    _read("_image_resize", _cvimresize=readers.resize, _npi_cvimresize=readers.resize),
+    # Classic operators that have another name behind `mx.np`.
+    Wording("_copy", also="_npi_copyto"),
+    *(Wording(name, also=f"_npi_{name.lstrip('_')}")
+      for name in ("all_finite", "multi_all_finite", "_histogram", "_scatter_set_nd", "_shuffle",
+                   "_slice_assign", "_slice_assign_scalar", "_unravel_index")),
 ]  # fmt: skip
 _BY_OPERATOR = {row.ours: row for row in _ROWS}
 _BY_NODE = {

@@ -51,6 +51,7 @@ class Wording(NamedTuple):
     # What is only read.
     also: str = ""  # Further names.
     dropped: str = ""  # Attributes that say nothing.
+    instead: Callable[[Spelled], Spelled] | None = None  # The node, or another operator's for it.
 
     # Where the fields above cannot say it. These are in `irregular` and `expansions`.
     write: Callable[..., Steps] | None = None
@@ -131,6 +132,11 @@ class Wording(NamedTuple):
 def with_scalar(name: str, array: object, scalar: object) -> Steps:
     kind = {"is_int": type(scalar) is int} if name.startswith("_npi_") else {}
     return [(name, [array], {"scalar": scalar, **kind})] if is_number(scalar) else None
+
+
+def is_label(key: str) -> bool:
+    """Whether an attribute is about the node, rather than an argument of its operator."""
+    return key.startswith("__") and key.endswith("__") and key != "__ext_extra_inputs__"
 
 
 def is_number(value: object) -> bool:

@@ -33,6 +33,8 @@ _OUTPUTS = {
     "minmax": 2,
     "polydiv": 2,
     "top_k": 2,
+    "tril_indices": 2,
+    "triu_indices": 2,
     "unique_all": 4,
     "unique_counts": 2,
     "unique_inverse": 2,
