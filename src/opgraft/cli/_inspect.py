@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from opgraft._core.errors import describe as describe_array
 from opgraft._export.mxnet.graphs import load_graph
 from opgraft._export.mxnet.nodes import is_readable
+from opgraft._export.mxnet.unfusing import unfused
 from opgraft._formats.files import FormatError
-from opgraft._formats.symbol_json import NodeEntry, bodies
+from opgraft._formats.symbol_json import GraphFile, NodeEntry, bodies
 from opgraft._formats.text import printable
 from opgraft._graft.python.custom_op.operator import PROPS
 from opgraft._symbol.composition import symbol_of
@@ -24,7 +25,7 @@ def carry_out(options: argparse.Namespace) -> int:
     """The status is 1 if the model cannot be run as it is."""
     model = load_model(options)
     layers = [node for node in model.graph.nodes if node.op is not None]
-    missing = Counter(filter(None, map(_missing_operator, _with_bodies(layers))))
+    missing = Counter(filter(None, map(_missing_operator, _with_bodies(model.graph))))
     outputs, fault = [model.graph.nodes[position].name for position, _ in model.graph.heads], None
     try:
         outputs = symbol_of(load_graph(model.symbol_file)[0], False).list_outputs()
@@ -50,11 +51,12 @@ def carry_out(options: argparse.Namespace) -> int:
     return int(bool(missing))
 
 
-def _with_bodies(nodes: Sequence[NodeEntry]) -> Iterator[NodeEntry]:
-    for node in nodes:
-        yield node
+def _with_bodies(graph: GraphFile) -> Iterator[NodeEntry]:
+    for node in unfused(graph).nodes:
+        if node.op is not None:
+            yield node
         for body in bodies(node):
-            yield from _with_bodies([each for each in body.nodes if each.op is not None])
+            yield from _with_bodies(body)
 
 
 def _missing_operator(node: NodeEntry) -> str | None:

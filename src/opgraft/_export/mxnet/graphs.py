@@ -7,7 +7,8 @@ from typing import Any
 from opgraft._core.errors import KindError, MXNetError
 from opgraft._export.mxnet.nodes import read_call, write_call
 from opgraft._export.mxnet.table import wording_of
-from opgraft._export.mxnet.wording import Spelled
+from opgraft._export.mxnet.unfusing import unfused
+from opgraft._export.mxnet.wording import Spelled, is_label
 from opgraft._formats import symbol_json
 from opgraft._formats.files import FormatError, Path, reading
 from opgraft._formats.symbol_json import GraphFile, NodeEntry, Reference
@@ -76,12 +77,7 @@ def _spelled(node: SymbolNode, only_ours: bool = False) -> list[Spelled]:
 
 
 def _dunder(key: str) -> str:
-    return key if _is_label(key) else f"__{key}__"
-
-
-def _is_label(key: str) -> bool:
-    """Whether an attribute is about the node, rather than an argument of its operator."""
-    return key.startswith("__") and key.endswith("__") and key != "__ext_extra_inputs__"
+    return key if is_label(key) else f"__{key}__"
 
 
 def load_graph(path: Path) -> tuple[list[Port], GraphFile]:
@@ -96,7 +92,7 @@ def from_graph(graph: GraphFile) -> list[Port]:
 
 def _built(graph: GraphFile, allowed: int) -> tuple[list[Port], int]:
     """The graph's heads, and how many of the `allowed` outputs its nodes leave for others."""
-    nodes: list[SymbolNode] = []
+    graph, nodes = unfused(graph), list[SymbolNode]()
 
     def ports(references: list[Reference]) -> list[Port]:
         for position, index in references:
@@ -124,7 +120,7 @@ def _node(entry: NodeEntry, inputs: list[Port], version: int) -> SymbolNode:
     if version < _HAS_AXIS_NONE and entry.op in ("argmax", "argmin") and attrs.get("axis") == "-1":
         del attrs["axis"]
     is_plain = symbol_json.SUBGRAPH not in attrs  # A library reads its subgraph node's labels.
-    labels = {key: attrs.pop(key) for key in list(attrs) if is_plain and _is_label(key)}
+    labels = {key: attrs.pop(key) for key in list(attrs) if is_plain and is_label(key)}
     for_inputs = {key: attrs.pop(key) for key in list(attrs) if key.endswith(_PER_INPUT)}
     operator, arguments, count = read_call(Spelled(entry.op, inputs, attrs))
     if missing := [
