@@ -34,6 +34,7 @@ from opgraft._core.write import write
 from opgraft._formats.literal import parse
 from opgraft._graph.script import TracedNumber
 from opgraft._operators.keywords import LEADING, by_position
+from opgraft._operators.outline import marked
 from opgraft._operators.table import NO_VALUE, Converter, Nested, Operator, by_keyword
 from opgraft._operators.watcher import watcher
 from opgraft._ops.elementwise import astype
@@ -134,7 +135,8 @@ class Gate:
 
     def compute(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Call the function on core arrays."""
-        if state.tracer is not None and (top := watcher()) and not self.operator.calls_back:
+        is_traced = state.tracer is not None
+        if is_traced and (top := watcher()) and not self.operator.calls_back:
             return top.call(self.operator, args, kwargs, self.compute)
         converters = self.operator.converters
         steps: Sequence[Converter | None] = self.positional
@@ -152,7 +154,9 @@ class Gate:
                 result = self.operator.function(*inputs, **named)
         else:
             result = self.operator.function(*inputs, **named)
-        return self._other.compute(args, kwargs) if result is NotImplemented else result
+        if result is NotImplemented:
+            return self._other.compute(args, kwargs)
+        return marked(self.operator, inputs, named, result) if is_traced else result
 
     def _with_numbers(self, args: Sequence[Any], kwargs: dict[str, Any], symbolic: bool) -> Any:
         """A Python number that is being followed takes the dtype of the floats beside it."""

@@ -14,6 +14,7 @@ from typing import Any
 
 from opgraft._core.process import settings
 from opgraft._core.state import state
+from opgraft._operators.outline import outline
 from opgraft._python import attributes, calls, operands, operators
 from opgraft._python.places import MISSING, Attribute, Cell, Item, Place
 from opgraft._python.rewriter import HOOKS, has_loops, rewritten_code
@@ -69,6 +70,8 @@ class _Session(Session):
     def _may_stage(self, function: FunctionType) -> bool:
         name = function.__globals__.get("__name__", "")
         if not self.lifts or (name.startswith("opgraft.") and ".substitutes." not in name):
+            return False
+        if outline() is not None:  # Other formats have no word for a routine.
             return False
         return (self.stages_all or has_loops(function)) and settings.jit_mode() != "never"
 

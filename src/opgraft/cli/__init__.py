@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import opgraft
 from opgraft._arrays.dialect import VERSIONS
 from opgraft._formats.text import printable
-from opgraft.cli import _inspect, _predict, _run
+from opgraft.cli import _export, _inspect, _predict, _run
 
 __all__ = ["main"]
 
-_COMMANDS = {"run": _run, "inspect": _inspect, "predict": _predict}
+_COMMANDS = {"run": _run, "inspect": _inspect, "predict": _predict, "export": _export}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -13,6 +13,7 @@ from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._formats import checkpoint, symbol_json
 from opgraft._formats.files import PREVIOUS, MissingFileError, reading
+from opgraft._symbol.prediction import LOSS_HEADS
 from opgraft.gluon._weights import without_roles
 
 _SYMBOL_END = re.compile(r"(-symbol)?\.json$")
@@ -41,16 +42,6 @@ class Model(NamedTuple):
         names = dict.fromkeys(node.name for node in self.graph.nodes if node.op is None)
         supplied = {*self.arrays, *self.labels}
         return sorted((name for name in names if name not in supplied), key=_data_first)
-
-
-LOSS_HEADS = {
-    "LinearRegressionOutput",
-    "LogisticRegressionOutput",
-    "MAERegressionOutput",
-    "SVMOutput",
-    "Softmax",
-    "SoftmaxOutput",
-}
 
 
 def describe_model(parser: argparse.ArgumentParser) -> None:

@@ -8,22 +8,19 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from opgraft._arrays.mode import mode
 from opgraft._core.array import Array, contiguous
 from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError
 from opgraft._core.errors import describe as describe_array
 from opgraft._core.types import FLOAT32, DType
-from opgraft._export.mxnet.graphs import load_graph
 from opgraft._formats import archive, arrays
 from opgraft._formats.files import reading, replacing
 from opgraft._formats.text import printable
 from opgraft._ops.elementwise import astype
-from opgraft._symbol.composition import ordered, symbol_of
-from opgraft._symbol.evaluation import evaluate
+from opgraft._symbol.composition import ordered
 from opgraft._symbol.inference.dtypes import declared_dtype
-from opgraft.cli._model import LOSS_HEADS, Model, describe_model, load_model
-from opgraft.gluon._export import Interface
+from opgraft.cli._model import Model, describe_model, load_model
+from opgraft.gluon._network import Network
 from opgraft.gluon._weights import listed
 
 
@@ -40,7 +37,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 def carry_out(options: argparse.Namespace) -> int:
     model = load_model(options)
-    outputs = _outputs(model, _inputs(model, options.inputs))
+    outputs = _outputs(model, given_inputs(model, options.inputs))
     if options.output is not None:
         with replacing(options.output) as file:
             archive.write_npz(file, {name: array.data for name, array in outputs.items()})
@@ -50,7 +47,7 @@ def carry_out(options: argparse.Namespace) -> int:
     return 0
 
 
-def _inputs(model: Model, paths: Sequence[str]) -> dict[str, Array]:
+def given_inputs(model: Model, paths: Sequence[str]) -> dict[str, Array]:
     named: dict[str, Any] = {}
     unnamed: list[Any] = []
     for path in paths:
@@ -75,29 +72,15 @@ def _inputs(model: Model, paths: Sequence[str]) -> dict[str, Array]:
 
 
 def _outputs(model: Model, inputs: Mapping[str, Array]) -> dict[str, Array]:
-    ports, graph = load_graph(model.symbol_file)
-    interface = None if graph.interface is None else Interface.loads(graph.interface)
-    if interface is not None:
-        interface.require_shapes(inputs)
-    values = dict(model.arrays)
-    for node in ordered(ports):
+    network, values = Network.load(model.symbol_file, model.arrays), {}
+    for node in ordered(network.symbol._ports):
         if node.operator is None and node.name in inputs:
             array = inputs[node.name]
-            values[node.name] = astype(array, declared_dtype(node) or _usual_dtype(model, array))
-        elif node.operator is not None and node.operator.name in LOSS_HEADS:
-            node.arguments = {**node.arguments, "label": None}
-    symbol, before = symbol_of(ports, False), mode.shape
-    try:
-        mode.shape = (interface or graph).is_np_shape
-        results = evaluate(symbol, values)
-    finally:
-        mode.shape = before
-    names = symbol.list_outputs()
-    unique = [f"{name}_{n}" if names.count(name) > 1 else name for n, name in enumerate(names)]
-    return dict(zip(unique, results, strict=True))
+            values[node.name] = astype(array, declared_dtype(node) or usual_dtype(model, array))
+    return network(values)
 
 
-def _usual_dtype(model: Model, array: Array) -> DType:
+def usual_dtype(model: Model, array: Array) -> DType:
     """A model takes floats like its weights, even for tokens, unless that would round one."""
     sizes = Counter[DType]()
     for weight in model.arrays.values():

@@ -25,8 +25,8 @@ from opgraft._core.size import TracedSize
 from opgraft._core.state import call_traced, state
 from opgraft._core.types import Attrs, Shape, Tensor, leaves, map_leaves, type_of
 from opgraft._core.views import step_of
-from opgraft._export.mxnet.rehearsal import Rehearsal
 from opgraft._export.mxnet.table import wording_of
+from opgraft._export.rehearsal import Rehearsal
 from opgraft._formats.literal import Measure, Written
 from opgraft._graph.capture import Capture
 from opgraft._operators.table import OPERATORS, Arguments, Nested, Operator

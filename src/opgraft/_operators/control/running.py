@@ -28,6 +28,7 @@ from opgraft._graph.interpret import evaluate
 from opgraft._graph.ir import placeholder
 from opgraft._operators.control.staging import Bodies
 from opgraft._operators.lookup import function_at
+from opgraft._operators.outline import outline
 from opgraft._operators.watcher import Watcher, watcher
 from opgraft._ops.create import full
 from opgraft._ops.elementwise import identity
@@ -54,7 +55,7 @@ def scan(
     if 0 in lengths or not data or not all(may_equal(lengths[0], n) for n in lengths):
         raise ArgumentError("foreach needs arrays with one length, at least 1, along axis 0")
     # Straight code is quicker for a few turns, since its products are planned together.
-    is_long = type(data[0].shape[0]) is not int or lengths[0] > _MOST_UNROLLED
+    is_long = type(data[0].shape[0]) is not int or lengths[0] > _MOST_UNROLLED or outline()
     if is_long and level_of(Capture, state.tracer) and not level_of(Watcher, state.tracer):
         columns = [x if has_scalars or x.ndim > 1 else expand_dims(x, 1) for x in data]
         if (rolled := _rolled(step, columns, states, watching)) is not None:
@@ -78,7 +79,7 @@ def _rolled(
     except Exception:  # If it is a real fault, running the code raises it again.
         return None
     outputs, ends = _parted([value.type for value in results], count)
-    if ends != [value.type for value in starts] or not bodies.can_be_a_routine:
+    if ends != [value.type for value in starts] or not (bodies.can_be_a_routine or outline()):
         return None
     graph = bodies.graph(results, *rows)
     stepper = bodies.runner(graph)
@@ -90,7 +91,9 @@ def _rolled(
         return _unrolled(turn, arrays[count : count + len(data)], arrays[:count], has_scalars=True)
 
     types = [kind._replace(shape=(sequences[0].shape[0], *kind.shape)) for kind in outputs] + ends
-    return lambda: bodies.as_op(lambda: _routines().scan(graph, count, len(data)), run, types)
+    return lambda: bodies.as_op(
+        [graph], count, lambda: _routines().scan(graph, count, len(data)), run, types
+    )
 
 
 def _unrolled(
@@ -152,7 +155,9 @@ def loop(
             return _looped(test, step, states, others[0].shape[0], output_types)
 
         types = [kind._replace(shape=(measure.shape[0], *kind.shape)) for kind in outputs] + ends
-        return bodies.as_op(lambda: _routines().while_loop(*graphs, count), run, types)
+        return bodies.as_op(
+            graphs, count, lambda: _routines().while_loop(*graphs, count), run, types
+        )
 
     def output_types() -> list[TensorType]:
         if not always_pads:
@@ -179,7 +184,7 @@ def choice(condition: Array, then: ArrayFunction, otherwise: ArrayFunction) -> l
         def run(*arrays: Array) -> Sequence[Array]:
             return (first if holds(arrays[:1]) else second)(arrays)
 
-        return bodies.as_op(lambda: _routines().cond(*graphs), run, types)
+        return bodies.as_op(graphs, 0, lambda: _routines().cond(*graphs), run, types)
 
     return _traced("cond", as_op) or list(then() if holds([condition]) else otherwise())
 

@@ -17,6 +17,7 @@ from opgraft._core.state import call_traced, changed, state, unobserved
 from opgraft._core.types import DYNAMIC, TensorType
 from opgraft._graph.ir import Graph, Value, measured_by, placeholder
 from opgraft._graph.staging import Staging
+from opgraft._operators.outline import Control, Form, outline
 from opgraft._runtime.graph_op import GraphOp
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Bodies(Staging):
     A length that varies in the trace around them varies in their graphs too.
     """
 
-    def __init__(self, name: str, given: Sequence[Array]) -> None:
+    def __init__(self, name: Form, given: Sequence[Array]) -> None:
         super().__init__(state.tracer)
         self._name, self._outer, self._dims = name, state.tracer, dict[object, Size]()
         self._given, self.values = given, list(map(self.stand_in, given))
@@ -70,11 +71,18 @@ class Bodies(Staging):
         return not is_on_gpu and settings.jit_mode() != "never"
 
     def as_op(
-        self, routine: Callable[[], Routine], function: ArrayFunction, results: Sequence[TensorType]
+        self,
+        graphs: Sequence[Graph],
+        states: int,
+        routine: Callable[[], Routine],
+        function: ArrayFunction,
+        results: list[TensorType],
     ) -> list[Array]:
         """`function` does the same from Python, where a routine cannot or its checks fail."""
         op = _deciding_op(self._name, function, results)
-        if self.can_be_a_routine:
+        if outline() is not None:
+            op = Control(op, self._name, graphs, states, results)
+        elif self.can_be_a_routine:
             from opgraft._runtime.routine_op import routine_op  # It needs the compiler.
 
             with suppress(UnsupportedError):

@@ -22,7 +22,7 @@ _FIXED_KEY = dataclasses.replace(draw_key, kernel=lambda: numpy.arange(4, dtype=
 class Rehearsal(Tracer[Array]):
     """The level under which the random stream stays where it is, and writes can be undone."""
 
-    def __init__(self, below: Tracer[Array]) -> None:
+    def __init__(self, below: Tracer[Array] | None = None) -> None:
         super().__init__(below)
         self.written: list[Array] = []
         self._originals: dict[Buffer, Tensor] = {}

@@ -1,0 +1,1 @@
+"""Graphs of ops as ONNX files. Only `writing` needs the `onnx` package."""
