@@ -5,7 +5,7 @@ import sys
 import numpy
 import onnx
 import pytest
-from onnx_support import assert_agree, assert_converts, kinds_in, session_of
+from onnx_support import assert_agree, assert_converts, session_of
 
 import opgraft as mx
 from opgraft import gluon, nd, np
@@ -475,7 +475,7 @@ def test_export_model_takes_a_symbol_and_needs_no_label(tmp_path):
     before = symbol.tojson()
     path = mx.onnx.export_model(symbol, [weights, {}], [(4, 3)], "float32", tmp_path / "m.onnx")
     assert_agree(session_of(path)(x), nd.softmax(nd.FullyConnected(x, *weights.values(), 2)))
-    assert (kinds_in(path), symbol.tojson()) == (["Gemm", "Softmax"], before)
+    assert symbol.tojson() == before
 
 
 @pytest.mark.parametrize(

@@ -32,8 +32,8 @@ REFUSED = {
     *("scatter_rows", "without_zero_rows", "row_squares", "divide_rows", "add_scaled"),
 }
 DRAWING = {"draw_key", "standard"}  # They draw other numbers; `test_onnx.py` has their moments.
-NO_DOUBLES = {"det", "unsuppressed", "erf"}
-NEED_LENGTHS = {"conv", "conv_transposed", "det", "sum_to", "window", "splice"}
+NO_DOUBLES = {"det", "unsuppressed"}
+NEED_LENGTHS = {"det", "sum_to", "window", "splice"}
 CONVERTED = [name for name in BUILT_IN if name not in REFUSED | DRAWING]
 
 
@@ -87,7 +87,8 @@ def test_an_op_agrees_on_its_samples(name, tmp_path):
 @pytest.mark.parametrize("name", sorted(REFUSED))
 def test_a_refused_op_is_named_and_leaves_no_file(name, tmp_path):
     (sample, attrs), op = BUILT_IN[name].samples[0], BUILT_IN[name]
-    with pytest.raises(ConversionError, match=f"no counterpart of {name} "):
+    part = "svd" if name == "pinv" else name
+    with pytest.raises(ConversionError, match=f"(counterpart of|operator) {part} "):
         converted(op, drawn(sample, "float32"), attrs, tmp_path / "op.onnx")
     assert not list(tmp_path.iterdir())
 
@@ -161,7 +162,7 @@ def test_elementwise_ops_agree_at_the_extremes_of_each_dtype(dtype, tmp_path):
 
     calls = {name: call(BUILT_IN[name]) for name in UFUNCS if takes(BUILT_IN[name])}
     if dtype.kind == "f":
-        others = "gamma", "gammaln", "softplus", "sigmoid"
+        others = "erf", "gamma", "gammaln", "softplus", "sigmoid"
         calls |= {name: lambda x, _y, name=name: BUILT_IN[name](x) for name in others}
     calls["where"] = lambda x, y: BUILT_IN["where"](x < y, x, y)
     pairs = [x.ravel() for x in numpy.meshgrid(extremes(dtype), extremes(dtype))]

@@ -71,7 +71,7 @@ def _taken_by(network: Network, layer: SymbolNode) -> Iterator[Guess]:
         case "Embedding", _:
             yield (_BATCH, _STEPS), (None, None)
         case "RNN", _:
-            yield from _sequences(network, layer, Recurrent(*map(how.get, Recurrent._fields)))
+            yield from _sequences(network, layer, Recurrent(*(how[name] for name in Recurrent._fields)))
 
 
 def _sequences(network: Network, layer: SymbolNode, cells: Recurrent) -> Iterator[Guess]:

@@ -114,7 +114,7 @@ def _source(model: Any, params: Any, arrays: Sequence[Array]) -> tuple[Source, d
 def _weights(params: object) -> dict[str, Array]:
     if isinstance(params, str | os.PathLike):
         return without_roles(load_named(params))
-    groups = params if isinstance(params, list | tuple) else [params or {}]
+    groups: Sequence[Any] = params if isinstance(params, list | tuple) else [params or {}]
     if not all(isinstance(group, Mapping) for group in groups):
         raise KindError("params must be a file, a dict of arrays, or [arg_params, aux_params]")
     return without_roles({name: x for group in groups for name, x in group.items()})

@@ -17,6 +17,7 @@ from opgraft._export.onnx.tracing import Source
 from opgraft._python.lifted import Lifted
 from opgraft._python.session import Session
 from opgraft._transforms.boundary import as_ours, name_of, within
+from opgraft._transforms.public import Compiled
 from opgraft.gluon import Block
 from opgraft.gluon._export import input_names
 from opgraft.gluon._network import Network
@@ -42,6 +43,7 @@ def called(model: Callable[..., object], inputs: object) -> tuple[Source, dict[s
     names = list(call[1]) if is_named else input_names(len(given))
     examples = {name: as_array(x) for name, x in zip(names, given, strict=True)}
     is_block = isinstance(model, Block)
+    has_numpy = not is_block and not all(isinstance(x, Handle) for x in given)
 
     def handle(example: object, array: Array) -> Handle:
         if isinstance(example, Handle):
@@ -54,7 +56,7 @@ def called(model: Callable[..., object], inputs: object) -> tuple[Source, dict[s
 
     def function(arrays: Mapping[str, Array]) -> dict[str, Array]:
         args, kwargs = arguments(arrays)
-        if is_block:
+        if not (has_numpy or isinstance(model, Compiled)):  # Only those are rewritten.
             return _outputs(model(*args, **kwargs))
 
         def body(session: Session) -> dict[str, Array]:

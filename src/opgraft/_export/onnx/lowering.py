@@ -14,7 +14,7 @@ import numpy
 from opgraft._core.array import quietly
 from opgraft._core.dim import is_static
 from opgraft._core.storage import takes_any_storage
-from opgraft._core.types import DYNAMIC, leaves
+from opgraft._core.types import DYNAMIC, Shape, leaves
 from opgraft._export.onnx import rules
 from opgraft._export.onnx.nodes import LAYERS, ONNX, RULES, WEIGHT, known, stored
 from opgraft._graph.ir import CONSTANT, Graph, Node, Value, constant
@@ -47,8 +47,9 @@ def _folded(node: Node) -> Sequence[Value] | None:
     if any(x is None for x in data) or not is_static(*lengths):
         return None
     held = [x for x in node.inputs if x.node.op in (WEIGHT, CONSTANT)]
-    room = max(_SMALL, sum(math.prod(x.shape) for x in held))
-    if any(DYNAMIC not in x.shape and math.prod(x.shape) > room for x in node.declared):
+    room = max(_SMALL, sum(x.node.attrs["data"].size for x in held))
+    shapes: list[Shape] = [x.shape for x in node.declared if DYNAMIC not in x.shape]
+    if any(math.prod(shape) > room for shape in shapes):
         return None
     result = quietly(op.kernel, *data, **node.attrs)
     name = next(filter(None, (x.node.attrs.get("name") for x in held)), "")

@@ -17,7 +17,7 @@ from opgraft._core.op import Op
 from opgraft._core.types import DYNAMIC, INT64, DType, Shape, TensorType, broadcast_shapes
 from opgraft._graph.ir import CONSTANT, LITERAL, Graph, Node, Value, constant, lift, placeholder
 from opgraft._ops.create import full, iota
-from opgraft._ops.elementwise import floor_divide, maximum, minimum
+from opgraft._ops.elementwise import maximum, minimum
 from opgraft._ops.shape import concatenate
 
 OPSET, IR_VERSION = 18, 8
@@ -124,7 +124,7 @@ def known(value: Value) -> numpy.ndarray | None:
     if op in (WEIGHT, CONSTANT):
         return attrs["data"]
     if op in (full, LITERAL) and is_static(attrs["value"], *value.shape):
-        return numpy.broadcast_to(numpy.full((), attrs["value"], value.dtype), value.shape)
+        return numpy.broadcast_to(numpy.full((), attrs["value"], value.dtype), attrs.get("shape", ()))
     return op.kernel(**attrs) if op is iota and is_static(*value.shape) else None
 
 
@@ -143,7 +143,11 @@ def integers(*numbers: Size) -> Value:
     return concatenate(*map(_measured, numbers), axis=0)
 
 
-_DERIVATIONS = {quotient: floor_divide, larger: maximum, smaller: minimum}
+_DERIVATIONS: dict[object, Callable[[Value, Value], Value]] = {
+    quotient: lambda left, right: each("Div", left - each("Mod", left, right), right),
+    larger: maximum,
+    smaller: minimum,
+}
 
 
 def _measured(size: Size | Axis | Derived) -> Value:
@@ -152,7 +156,7 @@ def _measured(size: Size | Axis | Derived) -> Value:
         out = TensorType((1,), INT64)
         return onnx("Shape", size.value, out=out, start=size.axis, end=size.axis + 1)
     if isinstance(size, Derived):
-        return _DERIVATIONS[size.function](_measured(size.left), _measured(size.right))  # type: ignore[index]
+        return _DERIVATIONS[size.function](_measured(size.left), _measured(size.right))
     if isinstance(size, int | numpy.integer):
         return constant(numpy.array([size], INT64))
     terms = []

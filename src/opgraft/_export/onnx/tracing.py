@@ -13,7 +13,7 @@ from opgraft._core.dim import Axis, Size
 from opgraft._core.errors import ArgumentError, Location, UnsupportedError, warn_once
 from opgraft._core.state import call_traced, changed, unobserved
 from opgraft._core.storage import is_sparse
-from opgraft._core.types import DYNAMIC
+from opgraft._core.types import DYNAMIC, Tensor
 from opgraft._export.onnx import rules  # noqa: F401  (It fills the table of layers.)
 from opgraft._export.onnx.nodes import LAYERS, integers, onnx, stored
 from opgraft._export.rehearsal import Rehearsal
@@ -186,9 +186,9 @@ def _with_constants(
     return tuple(rewriter.values(outputs))
 
 
-def dense(data: object) -> numpy.ndarray:
+def dense(data: Tensor) -> numpy.ndarray:
     data = on_host(data)
-    return data.dense() if is_sparse(data) else data  # type: ignore[attr-defined, return-value]
+    return data.dense() if is_sparse(data) else data
 
 
 def _checked(given: Value) -> Value:

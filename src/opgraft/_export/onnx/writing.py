@@ -123,7 +123,7 @@ class _Writer:
         kind, inputs = node.attrs["kind"], [names[x] for x in node.inputs]
         if not is_static(*leaves(node.attrs["attrs"])):
             raise self._error(f"ONNX's {kind} takes no variable length as an attribute", node)
-        attrs, borrowed = {}, 0
+        attrs, borrowed = dict[str, object](), 0
         for key, attr in node.attrs["attrs"].items():
             if isinstance(attr, Body):
                 borrowed = attr.borrowed
@@ -178,4 +178,4 @@ class _Writer:
         return self._error(f"ONNX has no counterpart of {node.op} on {dtypes}", node)
 
     def _error(self, reason: str, node: Node | None = None) -> ConversionError:
-        return ConversionError(self._model.name, reason, node and node.location)
+        return ConversionError(self._model.name, reason, node.location if node else None)

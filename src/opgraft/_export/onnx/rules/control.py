@@ -43,8 +43,9 @@ def scanned(
     rows = [TensorType(x.shape[1:], x.dtype) for x in sequences]
     graph = body(lambda *given: _turned(step(*given), len(outputs)), [*kinds, *rows], borrowed)
     operands = *states, *sequences, *variable(borrowed)
-    how = {"body": graph, "num_scan_inputs": len(rows)}
-    return _turned(several("Scan", *operands, out=[*kinds, *outputs], **how), len(states))
+    out = [*kinds, *outputs]
+    results = several("Scan", *operands, out=out, body=graph, num_scan_inputs=len(rows))
+    return _turned(results, len(states))
 
 
 def looped(

@@ -92,6 +92,18 @@ def _arccosh(x: Value) -> Value:
     return where(x > 1e9, log(x) + _LN2, log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)))
 
 
+def _erf(x: Value) -> Value:
+    """Taylor's series near 0. Elsewhere the trapezoidal rule for `erfc`, with its pole's share."""
+    size, step = minimum(absolute(x), 7), 0.5
+    square, series = size * size, 0.0
+    for k in reversed(range(13)):
+        series = 1 / (math.factorial(k) * (2 * k + 1)) - square * series
+    nodes = ((k * step) ** 2 for k in range(1, 14))
+    total = 0.5 / square + sum(math.exp(-node) / (node + square) for node in nodes)
+    rest = 2 * step / math.pi * size * exp(-square) * total - 2 / (exp(math.tau / step * size) - 1)
+    return copysign(where(size < 0.5, 2 / math.sqrt(math.pi) * size * series, 1 - rest), x)
+
+
 _STIRLING = 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360
 _STEPS = 12  # From this number on, the series has all the digits of a double.
 
@@ -139,7 +151,7 @@ _OPERATORS: dict[Op, tuple[str, Formula | None]] = {
     ops.sin: ("Sin", None),
     ops.cos: ("Cos", None),
     ops.tanh: ("Tanh", None),
-    ops.erf: ("Erf", None),
+    ops.erf: ("Erf", _erf),
     nn.sigmoid: ("Sigmoid", None),
     ops.tan: ("Tan", lambda x: sin(x) / cos(x)),
     ops.arcsin: ("Asin", lambda x: _arctan2(x, sqrt((1 - x) * (1 + x)))),

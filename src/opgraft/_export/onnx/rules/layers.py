@@ -30,9 +30,10 @@ def _(result: Value, *, bias: Value | None, **_how: Any) -> Value | None:
     if bias is None or result.node.op is not add:
         return None
     product = result.node.inputs[0].node
-    convert = {conv: convolved, conv_transposed: deconvolved}.get(product.op)
-    bias = astype(bias, result.dtype)
-    return convert and convert(result.type, *product.inputs, bias, **product.attrs)
+    if product.op not in (conv, conv_transposed):
+        return None
+    convert = convolved if product.op is conv else deconvolved
+    return convert(result.type, *product.inputs, astype(bias, result.dtype), **product.attrs)
 
 
 @layer("FullyConnected")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from opgraft._core.dim import is_static
 from opgraft._core.types import BOOL, INT64, TensorType
 from opgraft._export.onnx.nodes import RULES, counting, filled, integers, onnx, rule, several
 from opgraft._export.onnx.rules.reductions import ordered
@@ -32,6 +31,8 @@ def _falses_first(flags: Value, axis: int) -> Value:
 
 @rule(argsort)
 def _(out: TensorType, x: Value, *, axis: int) -> Value:
+    if x.shape[axis] == 0:
+        return filled(out.shape, 0, INT64)
     if x.dtype == BOOL:
         return _falses_first(x, axis)
     is_float = x.dtype.kind == "f"
@@ -50,7 +51,7 @@ RULES[in_order] = lambda _out, x, *, axis: take_along_axis(x, argsort(x, axis=ax
 @rule(distinct)
 def _(_out: TensorType, x: Value, *, equal_nan: bool) -> list[Value] | None:
     count, width = x.shape[0], math.prod(x.shape[1:])
-    if not is_static(width):
+    if not isinstance(width, int):
         return None
     columns = [slice_axis(reshape(x, shape=(count, width)), 1, i) for i in range(width)]
     order = serials = counting(count)
@@ -73,7 +74,7 @@ def _(out: TensorType, edges: Value, x: Value) -> Value:
     (length,) = edges.shape
     table = concatenate(filled((1,), 0, edges.dtype), edges, axis=0)
     reached = filled(out.shape, 0, INT64)
-    for bit in reversed(range((length if is_static(length) else _LONGEST).bit_length())):
+    for bit in reversed(range((length if isinstance(length, int) else _LONGEST).bit_length())):
         probe = minimum(reached + (1 << bit), length)
         reached = where((take(table, probe, axis=0) <= x) | isnan(x), probe, reached)
     return reached

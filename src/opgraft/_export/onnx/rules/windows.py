@@ -81,7 +81,7 @@ def convolved(
     **how: Any,
 ) -> Value:
     kernel = weight.shape[2:]
-    if is_single(x):
+    if is_single(x) and is_static(*kernel):
         attrs = _sliding(kernel, how["stride"], how["pad"]) | {"dilations": list(how["dilate"])}
         return onnx("Conv", x, weight, *bias, out=out, group=groups, **attrs)
     rows = math.prod(weight.shape[1:])
@@ -110,7 +110,7 @@ def deconvolved(
         length + sum(margins) - (count - 1) * step - gap * (size - 1) - 1
         for length, count, size, step, gap, margins in axes
     ]
-    if is_single(y) and is_static(*extras):
+    if is_single(y) and is_static(*kernel, *extras):
         attrs = _sliding(kernel, how["stride"], how["pad"]) | {"dilations": list(how["dilate"])}
         attrs["output_padding"] = extras
         return onnx("ConvTranspose", y, weight, *bias, out=out, group=groups, **attrs)
