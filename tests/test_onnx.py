@@ -1,4 +1,4 @@
-"""Models converted to ONNX give our answers on ONNX Runtime, at other lengths too, or are refused."""
+"""Converted models give our answers on ONNX Runtime, at other lengths too, or are refused."""
 
 import sys
 
@@ -318,6 +318,12 @@ def test_a_jit_function_of_numpys_arrays(tmp_path):
     assert_converts(model, tmp_path, *([generator.normal(size=(n, 4))] for n in (2, 5)))
 
 
+def test_a_function_without_source(tmp_path):
+    assert_converts(
+        eval("lambda x: x.tanh() * x.shape[0]"), tmp_path, [normal(1, 3)], [normal(4, 3)]
+    )
+
+
 def test_a_gradient_and_a_mapped_function(tmp_path):
     weight = normal(3, 3).as_np_ndarray()
     slope = mx.grad(lambda x: np.tanh(x @ weight).sum())
@@ -408,6 +414,32 @@ def test_a_refusal_says_why_and_leaves_the_old_file(model, reason, tmp_path):
     assert COUNTER == 0
 
 
+def test_a_block_may_keep_arrays_but_not_carry_a_state(tmp_path):
+    class Keeping(gluon.Block):
+        table = last = None
+
+        def forward(self, x):
+            self.table = nd.arange(3) if self.table is None else self.table
+            self.last = x + self.table
+            return self.last * 2
+
+    class Carrying(Keeping):
+        def forward(self, x):
+            return super().forward(x if self.last is None else x + self.last)
+
+    assert_converts(Keeping(), tmp_path, [normal(2, 3)], [normal(4, 3)])
+    with pytest.raises(mx.MXNetError, match="the last one kept"):
+        mx.onnx.export(Carrying(), normal(2, 3), tmp_path / "model.onnx")
+
+
+def test_a_layer_that_is_told_to_train_uses_the_statistics_of_its_batch(tmp_path):
+    def model(x):
+        with mx.autograd.train_mode():
+            return nd.BatchNorm(x, *(nd.ones(3) for _ in range(4)))
+
+    assert_converts(model, tmp_path, [normal(2, 3, 4)], [normal(5, 3, 4)])
+
+
 def test_a_length_that_python_reads_is_never_baked_into_a_variable_axis(tmp_path):
     def model(x, y):
         return sum(x[i] for i in range(len(x))) + y
@@ -469,6 +501,23 @@ def test_export_model_fixes_shapes_unless_it_is_dynamic(checkpoint, tmp_path):
         assert_agree(session_of(path)(larger), net(larger))
 
 
+def test_a_saved_symbols_loops_and_branches_convert(tmp_path):
+    x, limit, contrib = mx.sym.var("x"), mx.sym.var("limit"), mx.sym.contrib
+
+    def step(row, total):
+        (grown,) = contrib.while_loop(lambda y: y.sum() < limit, lambda y: ([], [y * 2]), [row], 9)[
+            1
+        ]
+        return contrib.cond(total.sum() > 9, lambda: grown, lambda: -grown), total + grown
+
+    symbol = mx.sym.Group(contrib.foreach(step, x, mx.sym.sum(x, axis=0)))
+    symbol.save(file := str(tmp_path / "loops-symbol.json"))
+    shapes = {"dynamic": True, "dynamic_input_shapes": [(None, 2), (1,)]}
+    path = mx.onnx.export_model(file, {}, [(2, 2), (1,)], "float32", tmp_path / "m.onnx", **shapes)
+    given = {"x": nd.random.uniform(shape=(5, 2)), "limit": nd.array([4])}
+    assert_agree(session_of(path)(*given.values()), symbol.eval(**given))
+
+
 def test_export_model_takes_a_symbol_and_needs_no_label(tmp_path):
     symbol = mx.sym.SoftmaxOutput(mx.sym.FullyConnected(mx.sym.var("x"), num_hidden=2, name="fc"))
     weights, x = {"fc_weight": normal(2, 3), "arg:fc_bias": normal(2)}, normal(4, 3)
@@ -476,6 +525,7 @@ def test_export_model_takes_a_symbol_and_needs_no_label(tmp_path):
     path = mx.onnx.export_model(symbol, [weights, {}], [(4, 3)], "float32", tmp_path / "m.onnx")
     assert_agree(session_of(path)(x), nd.softmax(nd.FullyConnected(x, *weights.values(), 2)))
     assert symbol.tojson() == before
+    assert onnx.load(path).graph.output[0].name == symbol.name
 
 
 @pytest.mark.parametrize(
@@ -513,3 +563,17 @@ def test_the_command_converts_and_checks(options, shown, checkpoint, tmp_path, c
     assert lines[0] == f"data: float32{shown}"
     assert float(lines[-1].removeprefix("largest difference on ONNX Runtime: ")) < 1e-5
     assert_agree(session_of(path)(x), checkpoint[0](x))
+
+
+def test_the_command_finds_what_a_text_model_takes(tmp_path, capsys):
+    for first, x in ([nn.Embedding(9, 4)], nd.ones((2, 5))), ([], normal(2, 5, 4)):
+        net = stacked(*first, gluon.rnn.GRU(3, layout="NTC"), nn.Dense(2, flatten=False))
+        ready(net, x).export(tmp_path / "net", inputs=(x,))
+        numpy.save(tmp_path / "x.npy", x.asnumpy())
+        for given in [], [str(tmp_path / "x.npy")]:
+            assert (
+                main(["export", str(tmp_path / "net"), *given, "-o", str(tmp_path / "m.onnx")]) == 0
+            )
+            assert_agree(session_of(tmp_path / "m.onnx")(x), net(x))
+    assert main(["export", str(tmp_path / "net"), "--shape", "1,2", "--shape", "3"]) == 1
+    assert "a --shape for each input" in capsys.readouterr().err

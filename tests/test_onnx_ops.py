@@ -122,7 +122,7 @@ def extremes(dtype):
     return numpy.array(sorted(n for n in numbers if low <= n <= high), dtype)
 
 
-DTYPES = list(map(numpy.dtype, "? i1 u1 i4 u4 i8 u8 f2 f4 f8".split()))
+DTYPES = list(map(numpy.dtype, ["?", "i1", "u1", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]))
 UFUNCS = [name for name in CONVERTED if isinstance(BUILT_IN[name].kernel, numpy.ufunc)]
 
 

@@ -32,6 +32,10 @@ class Outline(Capture):
     def has_writes(self) -> bool:
         return bool(self._written)
 
+    def survivors(self) -> set[Array]:
+        """The arrays that the code computed, and that something still refers to."""
+        return set(self._held) - self.inputs.keys()
+
     def _specialise(self, size: Dim) -> bool:
         if is_of_inputs := super()._specialise(size):
             self.lengths_read.update(size.axes())
@@ -56,7 +60,9 @@ def marked(
     operator: Operator, args: Sequence[object], kwargs: Mapping[str, object], result: Any
 ) -> Any:
     """The result of a call of `operator`, marked as that if an outline wants it."""
-    if (capture := outline()) is None or operator.name not in capture.layers or state.recording:
+    if (capture := outline()) is None or operator.name not in capture.layers:
+        return result
+    if state.recording or state.training:  # A mark has no gradient, and means what predicting does.
         return result
     call = operator.signature.bind(*args, **kwargs)
     call.apply_defaults()

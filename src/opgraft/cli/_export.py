@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT64, DType, as_dtype
-from opgraft._export.onnx.examples import batched, largest_difference, made_up
+from opgraft._export.onnx.examples import batched, doubled, largest_difference, made_up
 from opgraft._export.onnx.tracing import Pattern, traced
 from opgraft._export.onnx.writing import onnx_package, save
 from opgraft._formats.text import printable
@@ -73,7 +73,10 @@ def carry_out(options: argparse.Namespace) -> int:
     if importlib.util.find_spec("onnxruntime") is None:
         print("not checked, since onnxruntime is not installed")
         return 0
-    difference = largest_difference(options.output, source, converted, examples)
+    others = doubled(examples, converted.inputs)
+    if not options.inputs:  # As tokens and lengths, made-up values are all 0.
+        others = {name: x + 1 for name, x in others.items()}
+    difference = largest_difference(options.output, source, examples, others)
     caveat = " (the model draws random numbers)" * converted.is_random
     print(f"largest difference on ONNX Runtime: {difference:.2g}{caveat}")
     return 0

@@ -41,14 +41,9 @@ def _guesses(network: Network, nodes: list[SymbolNode], variable: SymbolNode) ->
         yield tuple(n or _BATCH for n in declared), (None, *declared[1:])
     reached = {variable}
     for node in nodes:
-        if node.operator is not None and any(port.node in reached for port in node.inputs):
+        if any(port.node in reached for port in node.inputs):
             reached.add(node)
-            data = node.arguments.get("data")
-            if (
-                type(data) is Port
-                and data.node in reached
-                and (found := list(_taken_by(network, node)))
-            ):
+            if node.inputs[0].node in reached and (found := list(_taken_by(network, node))):
                 yield from found
                 break
     yield (_BATCH,), (None,)
@@ -71,12 +66,17 @@ def _taken_by(network: Network, layer: SymbolNode) -> Iterator[Guess]:
         case "Embedding", _:
             yield (_BATCH, _STEPS), (None, None)
         case "RNN", _:
-            yield from _sequences(network, layer, Recurrent(*(how[name] for name in Recurrent._fields)))
+            yield from _sequences(
+                network, layer, Recurrent(*(how[name] for name in Recurrent._fields))
+            )
 
 
 def _sequences(network: Network, layer: SymbolNode, cells: Recurrent) -> Iterator[Guess]:
-    """Its parameters may be one vector, or joined from several."""
+    """Its parameters may be one vector, or joined from several. MXNet 2 fixes its batch size."""
     parts = ordered([layer.arguments["parameters"]])
     size = sum(network.weights[x.name].data.size for x in parts if x.name in network.weights)
     features = (size - cells.size(0)) // (cells.size(1) - cells.size(0))
     yield (_BATCH, _STEPS, features), (None, None, features)
+    if shape := layer.arguments["state"].node.arguments.get("shape"):
+        yield (_STEPS, shape[1], features), (None, shape[1], features)
+        yield (shape[1], _STEPS, features), (shape[1], None, features)

@@ -72,12 +72,12 @@ def export_model(
     shapes = in_shapes if input_shape is None else input_shape
     arrays = _examples(shapes, in_types if input_type is None else input_type)
     source, examples = _source(sym, params, arrays)
-    if dynamic_input_shapes is not None and not dynamic:
-        raise ArgumentError("dynamic_input_shapes needs dynamic=True")
-    if dynamic and dynamic_input_shapes is None:
+    if not dynamic:
+        patterns: dict[str, Pattern] = {name: x.actual_shape for name, x in examples.items()}
+    elif dynamic_input_shapes is None:
         patterns = batched(examples)
     else:
-        patterns = _patterns(dynamic_input_shapes or [x.actual_shape for x in arrays], examples)
+        patterns = _patterns(dynamic_input_shapes, examples)
     model = traced(source, examples, patterns, insists=True)
     save(model, path := as_path(onnx_file_path), infers_shapes=run_shape_inference)
     if verbose:

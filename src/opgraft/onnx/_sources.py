@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from opgraft._core.types import leaves, map_leaves
 from opgraft._export.onnx.tracing import Source
 from opgraft._python.lifted import Lifted
 from opgraft._python.session import Session
+from opgraft._symbol.prediction import told_apart
 from opgraft._transforms.boundary import as_ours, name_of, within
 from opgraft._transforms.public import Compiled
 from opgraft.gluon import Block
@@ -24,7 +26,13 @@ from opgraft.gluon._network import Network
 
 
 def of_network(network: Network) -> Source:
-    return Source(network.name, network, {x: name for name, x in network.weights.items()})
+    def function(inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """The outputs have the names of their layers, as in MXNet's ONNX files."""
+        results = network(inputs)
+        names = told_apart([re.sub(r"_output(?=\d*$)", "", name) for name in results])
+        return dict(zip(names, results.values(), strict=True))
+
+    return Source(network.name, function, {x: name for name, x in network.weights.items()})
 
 
 def called(model: Callable[..., object], inputs: object) -> tuple[Source, dict[str, Array]]:
@@ -44,6 +52,7 @@ def called(model: Callable[..., object], inputs: object) -> tuple[Source, dict[s
     examples = {name: as_array(x) for name, x in zip(names, given, strict=True)}
     is_block = isinstance(model, Block)
     has_numpy = not is_block and not all(isinstance(x, Handle) for x in given)
+    lifts = has_numpy or isinstance(model, Compiled)
 
     def handle(example: object, array: Array) -> Handle:
         if isinstance(example, Handle):
@@ -54,19 +63,23 @@ def called(model: Callable[..., object], inputs: object) -> tuple[Source, dict[s
         supply = iter(arrays.values())
         return map_leaves(lambda x: handle(x, next(supply)) if _is_array(x) else x, call)
 
-    def function(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    def rewritten(arrays: Mapping[str, Array]) -> dict[str, Array]:
         args, kwargs = arguments(arrays)
-        if not (has_numpy or isinstance(model, Compiled)):  # Only those are rewritten.
-            return _outputs(model(*args, **kwargs))
 
         def body(session: Session) -> dict[str, Array]:
-            result = followed(model)(*args, **kwargs)
+            with session.lifting(lifts):
+                result = followed(model)(*args, **kwargs)
             return _outputs(map_leaves(lambda x: _lifted(session, x), result))
 
         return within(body, (args, kwargs))
 
+    def as_written(arrays: Mapping[str, Array]) -> dict[str, Array]:
+        args, kwargs = arguments(arrays)
+        return _outputs(model(*args, **kwargs))
+
+    name = type(model).__name__ if is_block else name_of(model)
     weights = _weights(model, *arguments(examples)) if isinstance(model, Block) else {}
-    return Source(type(model).__name__ if is_block else name_of(model), function, weights), examples
+    return Source(name, rewritten, weights, None if lifts else as_written), examples
 
 
 def _is_array(leaf: object) -> bool:

@@ -12,7 +12,7 @@ from opgraft._core.array import Array, quietly
 from opgraft._core.errors import MXNetError
 from opgraft._core.pullback import array_of
 from opgraft._core.types import FLOAT64, DType, Shape
-from opgraft._export.onnx.tracing import Pattern, Source, Traced, dense
+from opgraft._export.onnx.tracing import Pattern, Source, dense
 
 _ONLY_FATAL = 4  # ONNX Runtime's level of logging. It raises its errors anyway.
 
@@ -28,17 +28,16 @@ def batched(examples: Mapping[str, Array]) -> dict[str, Pattern]:
 
 
 def largest_difference(
-    path: str, source: Source, model: Traced, examples: Mapping[str, Array]
+    path: str, source: Source, examples: Mapping[str, Array], others: Mapping[str, Array]
 ) -> float:
-    """Between ONNX Runtime's results and ours: on the examples, and on a batch twice as large."""
+    """Between ONNX Runtime's results and ours: on the examples, and on others if we take those."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ONLY_FATAL
-    doubled = _doubled(examples, model.inputs)
     trials = [(examples, source.function(examples))]
-    with suppress(MXNetError):  # The model itself may take no other batch size.
-        trials.append((doubled, source.function(doubled)))
+    with suppress(MXNetError):
+        trials.append((others, source.function(others)))
     try:
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         runs = [session.run(None, {k: dense(x.data) for k, x in xs.items()}) for xs, _ in trials]
@@ -51,7 +50,8 @@ def largest_difference(
     )
 
 
-def _doubled(examples: Mapping[str, Array], patterns: Mapping[str, Pattern]) -> dict[str, Array]:
+def doubled(examples: Mapping[str, Array], patterns: Mapping[str, Pattern]) -> dict[str, Array]:
+    """The examples twice over, where the first axis is variable."""
     batches = {n for pattern in patterns.values() for n in pattern[:1] if isinstance(n, str)}
     return {
         name: array_of(numpy.tile(dense(x.data), [1 + (n in batches) for n in patterns[name]]))

@@ -124,7 +124,9 @@ def known(value: Value) -> numpy.ndarray | None:
     if op in (WEIGHT, CONSTANT):
         return attrs["data"]
     if op in (full, LITERAL) and is_static(attrs["value"], *value.shape):
-        return numpy.broadcast_to(numpy.full((), attrs["value"], value.dtype), attrs.get("shape", ()))
+        return numpy.broadcast_to(
+            numpy.full((), attrs["value"], value.dtype), attrs.get("shape", ())
+        )
     return op.kernel(**attrs) if op is iota and is_static(*value.shape) else None
 
 

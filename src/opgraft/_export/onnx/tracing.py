@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -43,6 +44,7 @@ class Source(NamedTuple):
     name: str
     function: Function
     weights: Mapping[Array, str]
+    as_written: Function | None = None  # If `function` rewrites Python, which it may not follow.
 
 
 class Traced(NamedTuple):
@@ -122,9 +124,16 @@ def _count(patterns: Mapping[str, Pattern]) -> int:
     return len({n for pattern in patterns.values() for n in pattern if isinstance(n, str)})
 
 
-def _traced(
+class _Call(NamedTuple):
+    capture: Outline
+    arguments: Sequence[Array]
+    results: Mapping[str, Value]
+    sizes: Mapping[str, Size]
+
+
+def _rehearsed(
     source: Source, examples: Mapping[str, Array], patterns: Mapping[str, Pattern]
-) -> Traced:
+) -> _Call:
     stand_ins, rehearsal = StandIns(list(examples.values())), Rehearsal()
     capture, sizes = Outline(rehearsal, LAYERS), dict[str, Size]()
     given = dict(zip(examples, stand_ins.arrays, strict=True))
@@ -135,16 +144,38 @@ def _traced(
     try:
         with unobserved(), changed(training=False):
             taping = Taping(capture, stand_ins)
-            results = call_traced(taping, source.function, given)
-            outputs = [call_traced(taping, capture.value, array) for array in results.values()]
+            arrays = call_traced(taping, source.function, given)
+            results = {name: call_traced(taping, capture.value, x) for name, x in arrays.items()}
     finally:
         rehearsal.restore()
+    return _Call(capture, stand_ins.arrays, results, sizes)
+
+
+def _settled(name: str, call: Callable[[], _Call]) -> _Call:
+    """A call like all later ones. Code that keeps arrays may fill a cache, but carry no state."""
+    first = call()
+    if not first.capture.survivors():
+        return first
+    second, third = call(), call()
+    if second.capture.survivors() & third.capture.inputs.keys():
+        raise ConversionError(name, "each call uses an array that the last one kept")
+    return third
+
+
+def _traced(
+    source: Source, examples: Mapping[str, Array], patterns: Mapping[str, Pattern]
+) -> Traced:
+    call = functools.partial(_rehearsed, source, examples, patterns)
+    capture, arguments, results, sizes = _settled(source.name, call)
+    if capture.refusal and not capture.has_read and source.as_written:
+        return _traced(Source(source.name, source.as_written, source.weights), examples, patterns)
+    outputs = list(results.values())
     lengths = {size: name for name, size in sizes.items()}
     _require_general(source.name, capture, {axes_in([size])[0]: n for size, n in lengths.items()})
-    if states := [array for array in capture.updates if array not in stand_ins.arrays]:
+    if states := [array for array in capture.updates if array not in arguments]:
         state = source.weights.get(states[0], "an array from outside")
         raise ConversionError(source.name, f"each call changes {state}")
-    inputs = tuple(capture.inputs[array] for array in stand_ins.arrays)
+    inputs = tuple(capture.inputs[array] for array in arguments)
     effects = tuple(node for node in capture.effects if node.op is not draw_key)
     graph = Graph(inputs, _with_constants(capture, inputs, outputs, source.weights), effects)
     is_random = len(effects) < len(capture.effects)

@@ -180,7 +180,7 @@ RULES |= {op: _by_formula(formula) for op, formula in _FORMULAS.items()}
 RULES |= {op: _by_operator(*how) for op, how in _OPERATORS.items()}
 RULES[nn.relu] = lambda _out, x: each("Relu", x) if x.dtype.kind == "f" else None
 RULES[nn.softmax] = lambda _out, x, *, axis: each("Softmax", x, axis=axis)
-# ONNX Runtime's `LogSoftmax` of doubles mistreats infinities, and its `Softplus` of halves overflows.
+# In ONNX Runtime, `LogSoftmax` of doubles mistreats infinity, and `Softplus` of halves overflows.
 RULES[nn.log_softmax] = lambda _out, x, *, axis: (
     each("LogSoftmax", x, axis=axis) if is_single(x) else None
 )

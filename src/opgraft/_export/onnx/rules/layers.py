@@ -96,7 +96,7 @@ def _(
     eps: float,
     **_how: Any,
 ) -> Value | None:
-    if data.dtype != FLOAT32:
+    if data.dtype != FLOAT32 or not is_static(*gamma.shape):
         return None
     shape = data.shape[0], num_groups, data.shape[1] // num_groups * math.prod(data.shape[2:])
     is_by_group = gamma.shape == (num_groups,)

@@ -15,7 +15,7 @@ from opgraft._ops.chain import times
 from opgraft._ops.elementwise import astype, isnan, where
 from opgraft._ops.gather import take, take_along_axis
 from opgraft._ops.reduce import Axes, count, reduced_shape
-from opgraft._ops.shape import concatenate, expand_dims, move_axis, reshape, transpose
+from opgraft._ops.shape import concatenate, expand_dims, move_axis, narrow, reshape, transpose
 from opgraft._ops.widening import widened
 
 
@@ -91,9 +91,11 @@ def _(out: TensorType, x: Value, *, axis: int) -> Value:
 
 def _running(step: Callable[..., Value], start: int, axis: int, *inputs: Value) -> Value:
     """Each `step(total, *elements)` along an axis."""
-    lines = [move_axis(widened(x), axis, 0) for x in inputs]
-    first = filled(lines[0].shape[1:], start, lines[0].dtype)
+    rows = [move_axis(widened(x), axis, 0) for x in inputs]
+    first = filled(rows[0].shape[1:], start, rows[0].dtype)
+    lines = [concatenate(x, expand_dims(first, 0), axis=0) for x in rows]  # `Scan` needs a turn.
     totals, _ = scanned(lambda *given: [step(*given)] * 2, [first], lines, [], [lines[0].type])
+    totals = narrow(totals, axis=0, start=0, length=rows[0].shape[0])
     return astype(move_axis(totals, 0, axis), inputs[0].dtype)
 
 
