@@ -55,9 +55,7 @@ def _shape(text: str) -> Guess:
 def carry_out(options: argparse.Namespace) -> int:
     onnx_package()
     model = load_model(options)
-    if model.params_file is None and len(model.inputs) > max(
-        len(options.shape), len(options.inputs), 1
-    ):
+    if model.params_file is None and not (options.shape or options.inputs):
         raise ArgumentError(f"no .params file is beside {model.symbol_file}")
     network = Network.load(model.symbol_file, model.arrays)
     examples, patterns = _examples(model, network, options)

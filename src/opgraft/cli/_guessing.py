@@ -66,9 +66,8 @@ def _taken_by(network: Network, layer: SymbolNode) -> Iterator[Guess]:
         case "Embedding", _:
             yield (_BATCH, _STEPS), (None, None)
         case "RNN", _:
-            yield from _sequences(
-                network, layer, Recurrent(*(how[name] for name in Recurrent._fields))
-            )
+            cells = Recurrent(*(how[name] for name in Recurrent._fields))
+            yield from _sequences(network, layer, cells)
 
 
 def _sequences(network: Network, layer: SymbolNode, cells: Recurrent) -> Iterator[Guess]:

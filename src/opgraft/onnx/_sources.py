@@ -39,11 +39,8 @@ def called(model: Callable[..., object], inputs: object) -> tuple[Source, dict[s
     """A block or a function, and the arrays among the arguments that it is to be called with."""
     if not callable(model):
         raise KindError(f"a model is a block or a function, not {type(model).__name__}")
-    call = (
-        ((), inputs)
-        if type(inputs) is dict
-        else (inputs if type(inputs) is tuple else (inputs,), {})
-    )
+    positional = inputs if type(inputs) is tuple else (inputs,)
+    call = ((), inputs) if type(inputs) is dict else (positional, {})
     given = list(filter(_is_array, leaves(call)))
     if not given:
         raise ArgumentError("the inputs must hold at least one array")
@@ -64,6 +61,7 @@ def called(model: Callable[..., object], inputs: object) -> tuple[Source, dict[s
         return map_leaves(lambda x: handle(x, next(supply)) if _is_array(x) else x, call)
 
     def rewritten(arrays: Mapping[str, Array]) -> dict[str, Array]:
+        """As `jit` calls it, which shows whether one turn of a loop can stand for all."""
         args, kwargs = arguments(arrays)
 
         def body(session: Session) -> dict[str, Array]:
