@@ -17,7 +17,7 @@ from opgraft._ops.samples import Stored
 mx.np.zeros(1)  # Loads the whole table.
 
 REFUSED = {
-    *("erfinv", "polygamma", "reinterpret"),
+    *("erfinv", "polygamma", "reinterpret", "complex_of"),
     # Parts of gradients.
     *("conv_weight", "max_unpool", "max_select", "spread_over_regions"),
     *("defined_unless", "with_poles", "cofactors", "cofactors_slope", "cholesky_pull"),

@@ -68,7 +68,7 @@ RULES |= {
     ops.square: lambda _out, x: x * x,
     ops.reciprocal: lambda _out, x: each("Reciprocal", x) if x.dtype.kind == "f" else None,
     ops.absolute: lambda _out, x: x if x.dtype.kind in "bu" else each("Abs", x),
-    ops.sign: lambda _out, x: where(isnan(x), x, each("Sign", x)),
+    ops.sign: lambda _out, x: where(isnan(x), x, astype(x > 0, x.dtype) - astype(x < 0, x.dtype)),
     ops.copysign: lambda _out, x, y: absolute(x) * (1 - 2 * astype(has_sign(y), x.dtype)),
     ops.maximum: _extreme("Max", ops.greater),
     ops.minimum: _extreme("Min", ops.less),

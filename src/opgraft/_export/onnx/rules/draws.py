@@ -7,7 +7,7 @@ import math
 from opgraft._core.types import FLOAT16, FLOAT64, DType, Shape, TensorType
 from opgraft._export.onnx.nodes import RANDOM_ONNX, rule, several
 from opgraft._graph.ir import Value
-from opgraft._ops.elementwise import astype, cos, log, minimum, sqrt
+from opgraft._ops.elementwise import astype, log, minimum, sin, sqrt
 from opgraft._ops.index import unstack
 from opgraft._ops.random import draw_key, random_bits, standard
 
@@ -31,5 +31,5 @@ def _(_out: TensorType, key: Value, *, family: str, shape: Shape, dtype: DType) 
         case "standard_exponential":
             return astype(-log(first), dtype)
         case "standard_normal":
-            return astype(sqrt(-2 * log(first)) * cos(math.tau * second), dtype)
+            return astype(sqrt(-2 * log(first)) * sin(math.tau * second), dtype)
     return None
