@@ -61,6 +61,7 @@ EXTRAS = {
     "image": "mx.image.imdecode(b'GIF89a')",
     "mpi": "mx.kv.create('dist_sync')",
     "native": "open('op.cc', 'w').close(); mx.library.build('op.cc')",
+    "onnx": "mx.onnx.export(mx.nd.relu, mx.nd.ones(2))",
     "viz": "mx.viz.plot_network(mx.sym.var('x'))",
 }
 

@@ -35,6 +35,7 @@ from opgraft._formats.literal import parse
 from opgraft._graph.script import TracedNumber
 from opgraft._operators.habits import with_habits
 from opgraft._operators.keywords import LEADING, by_position
+from opgraft._operators.outline import marked
 from opgraft._operators.table import NO_VALUE, Converter, Nested, Operator, by_keyword
 from opgraft._operators.watcher import watcher
 from opgraft._ops.elementwise import astype
@@ -160,7 +161,8 @@ class Gate:
 
     def compute(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Call the function on core arrays."""
-        if state.tracer is not None and (top := watcher()) and not self.operator.calls_back:
+        is_traced = state.tracer is not None
+        if is_traced and (top := watcher()) and not self.operator.calls_back:
             return top.call(self.operator, args, kwargs, self.compute)
         converters = self.operator.converters
         steps: Sequence[Converter | None] = self.positional
@@ -178,7 +180,9 @@ class Gate:
                 result = self.operator.function(*inputs, **named)
         else:
             result = self.operator.function(*inputs, **named)
-        return self._other.compute(args, kwargs) if result is NotImplemented else result
+        if result is NotImplemented:
+            return self._other.compute(args, kwargs)
+        return marked(self.operator, inputs, named, result) if is_traced else result
 
     def _with_numbers(self, args: Sequence[Any], kwargs: dict[str, Any], symbolic: bool) -> Any:
         """A Python number that is being followed takes the dtype of the floats beside it."""
