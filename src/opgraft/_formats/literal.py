@@ -22,7 +22,11 @@ class Slot(NamedTuple):
 
 
 class Measure(NamedTuple):
-    """A length that is known when a graph runs: `length(array, axis)`, or arithmetic on two."""
+    """A length that is known when a graph runs.
+
+    It is `length(array, axis)`, `element(vector, index)`, arithmetic on two, or
+    `declared(length, number)`, which must be equal.
+    """
 
     operation: str
     left: Any
@@ -35,7 +39,7 @@ class Written(NamedTuple):
     array: Any
 
 
-_MEASURES = ("length", "sum", "product", "quotient", "larger", "smaller")
+_MEASURES = ("length", "element", "sum", "product", "quotient", "larger", "smaller", "declared")
 _PYTHON_TYPES = {kind.__name__: kind for kind in (bool, int, float, complex)}
 _NAMES = {"true": True, "false": False, "inf": math.inf, "nan": math.nan}
 _LONGEST_RANGE = 4096  # A longer one is spelled out, so that text limits the size of every value.

@@ -8,8 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opgraft._arrays.handle import blame_call
+from opgraft._arrays.indexing import as_bound, getitem
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
+from opgraft._core.size import larger_size
 from opgraft._core.types import Shape, leaves, map_leaves
 from opgraft._formats.literal import Measure, Written, substituted
 from opgraft._operators.gate import Gate
@@ -29,13 +31,25 @@ from opgraft._symbol.drafts import finished, settling
 
 Results = dict[SymbolNode, list[Array]]
 
+
+def _declared(length: Any, number: int) -> int:
+    if length != number:
+        raise ArgumentError(
+            f"the model takes only the shapes that its file declares, with {number} where this "
+            f"input has {length}"
+        )
+    return number
+
+
 _MEASURES: Mapping[str, Callable[[Any, Any], Any]] = {
     "length": lambda array, axis: array.shape[axis],
+    "element": lambda vector, index: as_bound(getitem(vector, index)),
     "sum": operator.add,
     "product": operator.mul,
     "quotient": operator.floordiv,
-    "larger": max,
-    "smaller": min,
+    "larger": lambda left, right: right + larger_size(left - right, 0),
+    "smaller": lambda left, right: left - larger_size(left - right, 0),
+    "declared": _declared,
 }
 
 

@@ -6,7 +6,7 @@ from opgraft import symbol as _symbol
 from opgraft._core.process.on_demand import on_demand as _on_demand
 
 __all__ = ["amp", "nd", "ndarray", "sym", "symbol"]
-__getattr__ = _on_demand(__name__, "autograd", "io", "text")
+__getattr__ = _on_demand(__name__, "autograd", "io", "onnx", "text")
 
 nd = ndarray = _ndarray.contrib
 sym = symbol = _symbol.contrib
