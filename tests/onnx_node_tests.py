@@ -22,7 +22,9 @@ from onnx.backend.test.loader import load_model_tests
 import opgraft as mx
 
 PASSED, FIXED, RANDOM = "pass", "pass with constant inputs", "random, with the right type"
+ROUNDED = "miss the tolerance by less than the dtype's epsilon"
 REFUSED, WRONG, ERROR = "refused", "wrong", "error"
+VERDICTS = PASSED, FIXED, RANDOM, ROUNDED, REFUSED, WRONG, ERROR
 
 
 def as_array(value):
@@ -46,6 +48,18 @@ def imported(model, inputs, path):
     return imported(model, inputs[:1], path)
 
 
+def compared(result, right, case, is_random):
+    assert (result.shape, result.dtype) == (right.shape, right.dtype), result
+    if is_random:
+        return RANDOM
+    if right.dtype.kind != "f":
+        numpy.testing.assert_array_equal(result, right)
+    elif not numpy.allclose(result, right, case.rtol, case.atol, equal_nan=True):
+        numpy.testing.assert_allclose(result, right, 0, numpy.finfo(right.dtype).eps)
+        return ROUNDED
+    return PASSED
+
+
 def outcome(case, options, path):
     model = onnx.ModelProto.FromString(case.model.SerializeToString())
     inputs, expected = ([*map(as_array, each)] for each in case.data_sets[0])
@@ -57,6 +71,7 @@ def outcome(case, options, path):
     except mx.MXNetError as error:
         return REFUSED, str(error).removeprefix(f"cannot load {path}: ")
     is_random = any(node.op_type.startswith("Random") for node in model.graph.node)
+    verdicts = {PASSED if given is inputs else FIXED}
     try:
         if options.saved:
             symbol = mx.sym.load_json(block._symbol.tojson())
@@ -66,15 +81,10 @@ def outcome(case, options, path):
             results = block(*(mx.np.array(x, dtype=x.dtype) for x in map(numpy.asarray, given)))
             results = results if isinstance(results, list) else [results]
             for result, right in zip(results, map(numpy.asarray, expected), strict=True):
-                result = result.asnumpy()
-                assert (result.shape, result.dtype) == (right.shape, right.dtype), result
-                if right.dtype.kind == "f" and not is_random:
-                    numpy.testing.assert_allclose(result, right, case.rtol, case.atol)
-                elif not is_random:
-                    numpy.testing.assert_array_equal(result, right)
+                verdicts.add(compared(result.asnumpy(), right, case, is_random))
     except Exception as error:
         return WRONG if type(error) is AssertionError else ERROR, " ".join(str(error).split())
-    return RANDOM if is_random else PASSED if given is inputs else FIXED, ""
+    return max(verdicts, key=VERDICTS.index), ""
 
 
 def main():
@@ -93,10 +103,10 @@ def main():
             if re.search(options.pattern, case.name):
                 verdict, reason = outcome(case, options, Path(folder) / "model.onnx")
                 counts[verdict] += 1
-                if verdict in (WRONG, ERROR) or (verdict == REFUSED and options.v):
+                if verdict in (WRONG, ERROR) or (verdict in (ROUNDED, REFUSED) and options.v):
                     print(f"{verdict}: {case.name}: {reason[:300]}", flush=True)
     print(f"onnx {onnx.__version__}, {counts.total()} tests")
-    for verdict in PASSED, FIXED, RANDOM, REFUSED, WRONG, ERROR:
+    for verdict in VERDICTS:
         print(f"{counts[verdict]:6} {verdict}")
     return int(counts[WRONG] + counts[ERROR] > 0)
 

@@ -53,9 +53,9 @@ LOSS_HEADS = {
 }
 
 
-def describe_model(parser: argparse.ArgumentParser) -> None:
+def describe_model(parser: argparse.ArgumentParser, also: str = "") -> None:
     parser.add_argument(
-        "model", metavar="MODEL", help="PREFIX, PREFIX-symbol.json or PREFIX-0000.params"
+        "model", metavar="MODEL", help=f"PREFIX, PREFIX-symbol.json or PREFIX-0000.params{also}"
     )
     parser.add_argument("--epoch", type=int, help="which checkpoint (default: the last)")
     parser.add_argument(

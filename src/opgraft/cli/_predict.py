@@ -18,6 +18,7 @@ from opgraft._export.mxnet.graphs import load_graph
 from opgraft._formats import archive, arrays
 from opgraft._formats.files import reading, replacing
 from opgraft._formats.text import printable
+from opgraft._import import require_onnx
 from opgraft._ops.elementwise import astype
 from opgraft._symbol.composition import ordered, symbol_of
 from opgraft._symbol.evaluation import evaluate
@@ -28,7 +29,7 @@ from opgraft.gluon._weights import listed
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
-    describe_model(parser)
+    describe_model(parser, also=", or a file MODEL.onnx")
     parser.add_argument(
         "inputs",
         metavar="INPUT",
@@ -39,8 +40,12 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 
 def carry_out(options: argparse.Namespace) -> int:
-    model = load_model(options)
-    outputs = _outputs(model, _inputs(model, options.inputs))
+    if options.model.lower().endswith(".onnx"):
+        outputs = _onnx_outputs(options)
+    else:
+        model = load_model(options)
+        cause = "" if model.params_file else f"; no .params file is beside {model.symbol_file}"
+        outputs = _outputs(model, _inputs(options.inputs, model.inputs, model.labels, cause))
     if options.output is not None:
         with replacing(options.output) as file:
             archive.write_npz(file, {name: array.data for name, array in outputs.items()})
@@ -50,7 +55,9 @@ def carry_out(options: argparse.Namespace) -> int:
     return 0
 
 
-def _inputs(model: Model, paths: Sequence[str]) -> dict[str, Array]:
+def _inputs(
+    paths: Sequence[str], wanted: Sequence[str], optional: Sequence[str] = (), cause: str = ""
+) -> dict[str, Array]:
     named: dict[str, Any] = {}
     unnamed: list[Any] = []
     for path in paths:
@@ -60,18 +67,30 @@ def _inputs(model: Model, paths: Sequence[str]) -> dict[str, Array]:
             named.update(found)
         else:
             unnamed += found if isinstance(found, list) else [found]
-    wanted = model.inputs
     free = [name for name in wanted if name not in named]
-    if strays := named.keys() - {*wanted, *model.labels}:
+    if strays := named.keys() - {*wanted, *optional}:
         raise ArgumentError(f"the model has no input {min(strays)!r}; it takes {listed(wanted)}")
     if len(unnamed) != len(free):
-        cause = "" if model.params_file else f"; no .params file is beside {model.symbol_file}"
         raise ArgumentError(
             f"the model takes {listed(wanted)}, but {len(named) + len(unnamed)} arrays were "
             f"given{cause}"
         )
     named.update(zip(free, unnamed, strict=True))
     return {name: Array(Buffer(contiguous(data))) for name, data in named.items()}
+
+
+def _onnx_outputs(options: argparse.Namespace) -> dict[str, Array]:
+    if options.epoch is not None or options.library:
+        raise ArgumentError("an ONNX model takes neither --epoch nor --library")
+    require_onnx()
+    from opgraft._import.onnx.model import load
+
+    model = load(options.model)
+    values = {name: Array(Buffer(data)) for name, data in model.stored.items()}
+    for name, array in _inputs(options.inputs, list(model.inputs)).items():
+        values[name] = astype(array, model.inputs[name])
+    results = evaluate(symbol_of(model.ports, False), values)
+    return dict(zip(model.output_names, results, strict=True))
 
 
 def _outputs(model: Model, inputs: Mapping[str, Array]) -> dict[str, Array]:

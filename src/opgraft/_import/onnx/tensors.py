@@ -181,7 +181,8 @@ def stored(name: str, data: Values, *, may_learn: bool) -> Tensor:
     """An array from the file. A single number is taken for a constant of the computation."""
     is_learned = may_learn and data.dtype.kind == "f" and data.ndim > 0 and data.size > 0
     if not is_learned and data.size <= _MOST_SPELLED:
-        result = call("np.array", data, data.dtype.name, gives=[Kind(data.shape, data.dtype)])
+        maker, given = ("np.array", data.tolist()) if data.size else ("np.zeros", data.shape)
+        result = call(maker, given, data.dtype.name, gives=[Kind(data.shape, data.dtype)])
         result.port.node.name = name
         return result
     name = draft.get().unique(name)

@@ -72,6 +72,16 @@ _BINARY: dict[str, Operator] = {  # The last three take any number of inputs.
 }
 
 
+def _plain(x: Tensor, y: Tensor) -> tuple[Tensor | float, Tensor | float]:
+    """A constant float as a number, which stays in step with a block that is cast."""
+
+    def number(z: Tensor) -> Tensor | float:
+        is_plain = z.ndim == 0 and z.dtype.kind == "f" and z.value is not None and not z.weights
+        return z.constant().item() if is_plain else z
+
+    return (x, number(y)) if isinstance(number(y), float) else (number(x), y)
+
+
 def _define_unary(name: str, operator: Operator) -> None:
     @rule(name)
     def _(x: Tensor) -> Tensor:
@@ -81,7 +91,7 @@ def _define_unary(name: str, operator: Operator) -> None:
 def _define_binary(name: str, operator: Operator) -> None:
     @rule(name)
     def _(*operands: Tensor) -> Tensor:
-        return functools.reduce(operator, operands)
+        return functools.reduce(lambda x, y: operator(*_plain(x, y)), operands)
 
 
 for _name, _operator in _UNARY.items():
@@ -103,7 +113,7 @@ def _is_natural(x: Tensor) -> bool:
 def _divide(x: Tensor, y: Tensor) -> Tensor:
     """Integers are rounded towards zero, which for lengths is down."""
     if x.dtype.kind == "f":
-        return x / y
+        return np.divide(*_plain(x, y))
     return x // y if _is_natural(x) and _is_natural(y) else (x - np.fmod(x, y)) // y
 
 

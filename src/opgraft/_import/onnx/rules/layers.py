@@ -112,6 +112,15 @@ def _local_response_norm(x: Tensor, *, size: int, alpha: float, beta: float, bia
     return nd.LRN(x, alpha=alpha, beta=beta, knorm=bias, nsize=size)
 
 
+def _log_softmax(x: Tensor, axis: int) -> Tensor:
+    """The 1 that the largest element adds to the sum is kept apart, or it would drown the rest."""
+    wide = x.astype(numpy.result_type(x.dtype, FLOAT32))
+    shifted = wide - nd.BlockGrad(np.max(wide, axis, keepdims=True))
+    is_top = np.equal(shifted, 0)
+    rest = np.sum(np.exp(shifted) - is_top, axis, keepdims=True)
+    return shifted - np.log1p(rest + (np.sum(is_top, axis, keepdims=True) - 1))
+
+
 def _hardmax(x: Tensor, axis: int) -> Tensor:
     return np.equal(np.argmax(x, axis, keepdims=True), positions(x.shape[axis], axis, x.ndim))
 
@@ -127,7 +136,7 @@ def _define_softmax(name: str, function: Callable[..., Tensor]) -> None:
 
 
 _define_softmax("Softmax", nd.softmax)
-_define_softmax("LogSoftmax", nd.log_softmax)
+_define_softmax("LogSoftmax", _log_softmax)
 _define_softmax("Hardmax", _hardmax)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy
 
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import FLOAT64, DType, as_axes, as_axis, with_axis
+from opgraft._core.types import FLOAT32, FLOAT64, DType, as_axes, as_axis, with_axis
 from opgraft._import.onnx.table import Ints, rule
 from opgraft._import.onnx.tensors import Tensor, call, nd, np
 
@@ -36,7 +36,8 @@ def _min(x: Tensor, **how: object) -> Tensor:
 
 
 def _log_sum_exp(x: Tensor, *, axis: Ints, keepdims: bool) -> Tensor:
-    top = nd.BlockGrad(_max(_real(x), axis=axis, keepdims=True))
+    x = x.astype(numpy.result_type(x.dtype, FLOAT32))
+    top = nd.BlockGrad(_max(x, axis=axis, keepdims=True))
     shift = np.where(np.isfinite(top), top, 0)
     result = np.log(np.sum(np.exp(x - shift), axis=axis, keepdims=True)) + shift
     return result if keepdims else np.squeeze(result, axis)

@@ -8,7 +8,15 @@ from typing import Literal
 
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import as_axes, as_axis, with_axis
-from opgraft._import.onnx.lengths import Length, Size, expected_of, is_natural, is_same, larger
+from opgraft._import.onnx.lengths import (
+    Length,
+    Size,
+    expected_of,
+    is_natural,
+    is_same,
+    larger,
+    smaller,
+)
 from opgraft._import.onnx.table import Ints, Sizes, rule
 from opgraft._import.onnx.tensors import (
     HIGHEST_RANK,
@@ -163,20 +171,32 @@ def padded(
 ) -> Tensor:
     """`x` with margins. A negative one cuts."""
     for axis, before, after in zip(axes, befores, afters, strict=True):
-        if not is_natural(before) or not is_natural(after):
-            x = x.along(axis, slice(larger(-before, 0), x.shape[axis] - larger(-after, 0)))
-            before, after = larger(before, 0), larger(after, 0)
-        if is_same(before, 0) and is_same(after, 0):
-            continue
-        if mode == "constant":
-            ends = [
-                np.full(with_axis(x.shape, axis, n), fill, x.dtype.name) for n in (before, after)
-            ]
-            x = np.concatenate([ends[0], x, ends[1]], axis)
+        margins = larger(before, 0), larger(after, 0)
+        if mode == "constant":  # A cut may take away some of the other end's margin too.
+            x = _cut(_extended(x, axis, *margins, mode, fill), axis, before, after)
         else:
-            length = x.shape[axis]
-            x = np.take(x, inside(positions(before + length + after) - before, length, mode), axis)
+            x = _extended(_cut(x, axis, before, after), axis, *margins, mode, fill)
     return x
+
+
+def _cut(x: Tensor, axis: int, before: Size, after: Size) -> Tensor:
+    if is_natural(before) and is_natural(after):
+        return x
+    return x.along(axis, slice(larger(-before, 0), larger(x.shape[axis] + smaller(after, 0), 0)))
+
+
+def _extended(
+    x: Tensor, axis: int, before: Size, after: Size, mode: PadMode, fill: Tensor | float
+) -> Tensor:
+    length = x.shape[axis]
+    if is_same(before, 0) and is_same(after, 0):
+        return x
+    if mode != "constant":
+        return np.take(x, inside(positions(before + length + after) - before, length, mode), axis)
+    first, last = (
+        np.full(with_axis(x.shape, axis, n), fill, x.dtype.name) for n in (before, after)
+    )
+    return np.concatenate([first, x, last], axis)
 
 
 def inside(places: Tensor, length: Size, mode: PadMode) -> Tensor:

@@ -238,6 +238,11 @@ def _average_pool(
     window = _window(x, kernel_shape, strides, dilations, pads, auto_pad)
     if _is_ours(window, ceil_mode):
         return _pooling(x, window, "avg", ceil_mode, count_include_pad=count_include_pad)
+    if ceil_mode and count_include_pad and max(window.dilations) > 1:
+        raise UnsupportedError(
+            "dilations are not supported with both ceil_mode and count_include_pad, for which "
+            "runtimes disagree about the last window"
+        )
     overhangs = _overhangs(x, window, ceil_mode)
     total = _pooled(x, window, "sum", overhangs)
     if count_include_pad and not ceil_mode:
