@@ -96,10 +96,11 @@ def main():
     parser.add_argument("--calls", type=int, default=2, help="the first traces, later ones replay")
     options, counts = parser.parse_args(), Counter()
     warnings.simplefilter("ignore")
+    cases = load_model_tests(kind="node")
+    if cases[0].model is None:
+        sys.exit("this needs a newer release of onnx, which makes its node tests in memory")
     with tempfile.TemporaryDirectory() as folder:
-        for case in load_model_tests(kind="node"):
-            if case.model is None:  # Older releases of the package keep the tests as files.
-                sys.exit("this needs a release of onnx that makes its node tests in memory")
+        for case in cases:
             if re.search(options.pattern, case.name):
                 verdict, reason = outcome(case, options, Path(folder) / "model.onnx")
                 counts[verdict] += 1

@@ -10,7 +10,8 @@ from typing import Any
 from opgraft._arrays.handle import blame_call
 from opgraft._arrays.indexing import as_bound, getitem
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError
+from opgraft._core.dim import Dim
+from opgraft._core.errors import ArgumentError, UnsupportedError
 from opgraft._core.size import larger_size
 from opgraft._core.types import Shape, leaves, map_leaves
 from opgraft._formats.literal import Measure, Written, substituted
@@ -128,7 +129,10 @@ def _filled(node: SymbolNode, inputs: Mapping[Port, Array]) -> tuple[Arguments, 
         if type(part) is Written:
             return written.setdefault(part.array, copied(inputs[part.array]))
         if type(part) is Measure:
-            return _MEASURES[part.operation](value(part.left), value(part.right))
+            size = _MEASURES[part.operation](value(part.left), value(part.right))
+            if type(size) is Dim:  # Only shapes are being inferred.
+                raise UnsupportedError("it uses a length that depends on values")
+            return size
         return inputs[part] if type(part) is Port else part
 
     return substituted(dict(node.arguments), value), list(written.values())

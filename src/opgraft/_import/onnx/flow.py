@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from opgraft._core.errors import UnsupportedError
 from opgraft._export.mxnet import control_symbols
@@ -10,7 +11,21 @@ from opgraft._import.onnx.table import Subgraph
 from opgraft._import.onnx.tensors import Known, Tensor, draft, np
 from opgraft._symbol.composition import SymbolBase, symbol_of
 
+_DEEPEST = 3  # Each level writes and reads the text of those inside it several times.
 
+
+@contextmanager
+def _nested() -> Iterator[None]:
+    if (present := draft.get()).depth >= _DEEPEST:
+        raise UnsupportedError(f"choices and scans on values are nested more than {_DEEPEST} deep")
+    present.depth += 1
+    try:
+        yield
+    finally:
+        present.depth -= 1
+
+
+@_nested()
 def choice(condition: Tensor, then: Subgraph, otherwise: Subgraph) -> list[Tensor]:
     name, results = draft.get().stem, list[list[Tensor]]()
 
@@ -21,13 +36,14 @@ def choice(condition: Tensor, then: Subgraph, otherwise: Subgraph) -> list[Tenso
 
         return symbols
 
-    chosen = control_symbols.choice(*_symbols([condition]), branch(then), branch(otherwise), name)
+    chosen = control_symbols.choice(_symbols([condition])[0], branch(then), branch(otherwise), name)
     return [
         Tensor(symbol._ports[0], _common(first, second), first.dtype)
         for symbol, first, second in zip(chosen, *results, strict=True)
     ]
 
 
+@_nested()
 def scan(step: Subgraph, sequences: Sequence[Tensor], states: Sequence[Tensor]) -> list[Tensor]:
     """The stacked outputs of `step(*rows, *states)`, and the last states."""
     name, results = draft.get().stem, list[Tensor]()

@@ -28,7 +28,7 @@ OLDEST_OPSET, NEWEST_OPSET = 7, 29
 _STANDARD = ("", "ai.onnx")
 _DEEPEST = 16
 # Functions multiply nodes. The file may unfold to this many, or to one for each of its bytes.
-_ALWAYS_UNFOLDED, _MOST_NODES = 2**14, 10**6
+_ALWAYS_UNFOLDED, _MOST_NODES, _NODE_BYTES = 2**14, 10**6, 64
 # What a rule or an operator raises when it is given what no valid model would give it.
 UNUSABLE = MXNetError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 
@@ -39,7 +39,7 @@ class Scope(NamedTuple):
     attributes: Mapping[str, AttributeProto]  # Of the call of a function.
     depth: int
 
-    def __call__(self, name: str) -> Tensor | None:
+    def find(self, name: str) -> Tensor | None:
         """The value of that name. The empty name is that of an input which is left out."""
         if name and name not in self.values:
             raise FormatError(f"{name!r} is used before anything gives it")
@@ -52,8 +52,7 @@ class Scope(NamedTuple):
             self.values[name] = value
 
     def results(self, names: Iterable[str]) -> list[Tensor]:
-        found = {name: self(name) for name in names}
-        return [_required(found[name], f"the output {name!r}") for name in names]
+        return [_required(self.find(name), f"the output {name!r}") for name in names]
 
 
 class Translator:
@@ -85,7 +84,7 @@ class Translator:
             raise FormatError("it has too many nodes, or its functions unfold to too many")
         for node in nodes:
             with _blaming(node):
-                inputs = list(map(scope, node.input))
+                inputs = list(map(scope.find, node.input))
                 outputs = self._node(node, inputs, scope)
                 if len(outputs) < len(wanted := _trimmed(node.output)):
                     raise UnsupportedError(f"its output {wanted[-1]!r} is not supported")
@@ -102,6 +101,7 @@ class Translator:
         if (
             function := self._functions.get((node.domain, node.op_type, node.overload))
         ) is not None:
+            self._nodes_left -= function.ByteSize() // _NODE_BYTES  # A node may be very long.
             return self._call(function, inputs, attributes, scope)
         schema, inputs = _schema(node, scope.opset), inputs[: len(_trimmed(node.input))]
         _require_form(schema, node, attributes)
@@ -240,8 +240,8 @@ def _require_form(
     for name, attribute in attributes.items():
         if name not in declared:
             raise FormatError(f"version {schema.since_version} has no attribute {name}")
-        if attribute.type != int(declared[name].type):
-            raise FormatError(f"the attribute {name} must be of type {declared[name].type.name}")
+        if AttributeProto.AttributeType.Name(attribute.type) != (kind := declared[name].type.name):  # type: ignore[attr-defined]
+            raise FormatError(f"the attribute {name} must be of type {kind}")
     if missing := [name for name in declared if declared[name].required and name not in attributes]:
         raise FormatError(f"it needs the attribute {missing[0]}")
 
@@ -273,7 +273,7 @@ def _definition(
 ) -> FunctionProto:
     """The standard's definition of a node by other operators."""
     if not schema.has_context_dependent_function:  # type: ignore[attr-defined]
-        return schema.function_body  # type: ignore[attr-defined]
+        return schema.function_body
     names = [f"input{position}" if x else "" for position, x in enumerate(inputs)]
     plain = helper.make_node(node.op_type, names, node.output)
     for name, attribute in attributes.items():

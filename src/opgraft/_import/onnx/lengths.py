@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from opgraft._formats.literal import Measure
@@ -73,6 +73,11 @@ def is_same(left: object, right: object) -> bool:
 
 def is_natural(size: Size) -> bool:
     return size.is_natural if isinstance(size, Length) else size >= 0
+
+
+def natural(size: Size) -> Size:
+    """A size that the caller knows is never negative."""
+    return replace(size, is_natural=True) if isinstance(size, Length) else size
 
 
 def expected_of(size: Size) -> int | None:

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
@@ -62,6 +63,7 @@ class Draft:
     needs_declared_shapes: bool = False
     stem: str = ""  # For the names of new nodes.
     count: int = 0
+    depth: int = 0  # Of the choices and scans around them.
 
     def unique(self, name: str) -> str:
         while name in self.names:
@@ -169,7 +171,7 @@ class Tensor:
 
 
 def product(sizes: Iterable[Size]) -> Size:
-    return functools.reduce(lambda total, size: total * size, sizes, 1)
+    return functools.reduce(operator.mul, sizes, 1)
 
 
 def freeze(variables: Iterable[SymbolNode]) -> None:
@@ -243,9 +245,9 @@ np, nd = Namespace("np"), Namespace("nd")
 @functools.cache
 def _gate(path: str) -> Gate:
     namespace, _, name = path.rpartition(".")
-    operator = find(namespace, name)
-    assert operator is not None, path
-    return Gate(operator, name, is_numpy=False, symbolic=False)
+    found = find(namespace, name)
+    assert found is not None, path
+    return Gate(found, name, is_numpy=False, symbolic=False)
 
 
 def _in_symbol(leaf: object) -> object:
@@ -303,6 +305,8 @@ def _followed(
     given = leaves((args, kwargs))
     tensors = [leaf for leaf in given if type(leaf) is Tensor]
     weights = frozenset[SymbolNode]().union(*(x.weights for x in tensors))
+    if len(weights) > _MOST_FOLLOWED:
+        return result
     if all(leaf.expected is not None for leaf in given if type(leaf) in (Tensor, Length)):
         with suppress(MXNetError, ArithmeticError, LookupError, ValueError):  # It is due in a run.
             expected = _computed(_gate(path), args, kwargs)

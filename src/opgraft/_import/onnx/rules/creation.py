@@ -20,8 +20,9 @@ def _constant(
     value_int: int | None = None,
     value_ints: Ints | None = None,
 ) -> Tensor:
-    forms = {None: [value], FLOAT32: [value_float, value_floats], INT64: [value_int, value_ints]}
-    given = [numpy.asarray(x, dtype) for dtype in forms for x in forms[dtype] if x is not None]
+    given = [] if value is None else [value]
+    given += [numpy.array(x, FLOAT32) for x in (value_float, value_floats) if x is not None]
+    given += [numpy.array(x, INT64) for x in (value_int, value_ints) if x is not None]
     if len(given) != 1:
         raise ArgumentError("it must have exactly one value")
     return stored(draft.get().stem, given[0], may_learn=False)

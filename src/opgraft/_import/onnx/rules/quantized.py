@@ -113,12 +113,11 @@ def _integer_convolution(
     dilations: Ints = (),
     pads: Ints = (),
 ) -> Tensor:
-    operands = _centered(x, x_zero, 1), _centered(weight, weight_zero, 0)
+    x, weight = _centered(x, x_zero, 1), _centered(weight, weight_zero, 0)
     steps = {"kernel_shape": kernel_shape, "strides": strides, "dilations": dilations, "pads": pads}
+    total = convolution(x, weight, None, auto_pad=auto_pad, group=group, **steps)
     # Winograd's method may leave the exact sum off by a rounding.
-    return np.round(convolution(*operands, None, auto_pad=auto_pad, group=group, **steps)).astype(
-        INT32
-    )
+    return np.round(total).astype(INT32)
 
 
 @rule("QLinearConv")

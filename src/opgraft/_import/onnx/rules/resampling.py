@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 import numpy
 
 from opgraft._core.errors import ArgumentError, UnsupportedError
-from opgraft._core.types import FLOAT32, INT64, DType, as_axes
-from opgraft._import.onnx.lengths import Size, expected_of, is_same, larger
+from opgraft._core.types import FLOAT64, INT64, as_axes
+from opgraft._import.onnx.lengths import Size, is_same, larger
 from opgraft._import.onnx.rules.shapes import inside
 from opgraft._import.onnx.table import Floats, Ints, Sizes, rule
 from opgraft._import.onnx.tensors import Tensor, np, positions, vector
@@ -32,25 +32,30 @@ Tap = tuple[Tensor, Tensor]  # The positions of a neighbour, and its weights.
 
 
 class Stretch(NamedTuple):
-    """An axis's length before and after, and the scale, as floats."""
+    """An axis's length before and after, as floats, and the scale, as a ratio."""
 
     old: Tensor
     new: Tensor
-    scale: Tensor | float
+    numerator: Tensor | float
+    denominator: Tensor | float
+
+    def undone(self, at: Tensor) -> Tensor:
+        """Dividing last keeps a point that lies on an element, or halfway between two, there."""
+        return at * self.denominator / self.numerator
 
 
 def _half_pixel(at: Tensor, axis: Stretch) -> Tensor:
-    return (at + 0.5) / axis.scale - 0.5
+    return axis.undone(at + 0.5) - 0.5
 
 
 # Where in the input each position of the output lies.
 _SOURCES: dict[str, Callable[[Tensor, Stretch], Tensor]] = {
     "half_pixel": _half_pixel,
-    "half_pixel_symmetric": lambda at, s: _half_pixel(at, s) + (s.old - s.new / s.scale) / 2,
+    "half_pixel_symmetric": lambda at, s: _half_pixel(at, s) + (s.old - s.undone(s.new)) / 2,
     "pytorch_half_pixel": lambda at, s: np.where(s.new > 1, _half_pixel(at, s), 0),
     "align_corners": lambda at, s: at * (s.old - 1) / np.maximum(s.new - 1, 1),
-    "asymmetric": lambda at, s: at / s.scale,
-    "tf_half_pixel_for_nn": lambda at, s: (at + 0.5) / s.scale,
+    "asymmetric": lambda at, s: s.undone(at),
+    "tf_half_pixel_for_nn": lambda at, s: s.undone(at + 0.5),
 }
 _ROUNDINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),
@@ -75,17 +80,16 @@ def _masked(taps: list[Tap], length: Size) -> list[Tap]:
     return [(at, np.where((at >= 0) & (at < length), weight, 0)) for at, weight in taps]
 
 
-def _as_float(size: Size, dtype: DType) -> Tensor:
-    return np.reshape(vector([size]), ()).astype(dtype)
+def _as_float(size: Size) -> Tensor:
+    return np.reshape(vector([size]), ()).astype(FLOAT64)
 
 
-def _scaled(length: Size, scale: float) -> Size:
-    """Rounded down. A float32 such as 0.7 stands for the simple fraction that it is nearest to."""
+def _ratio(scale: float) -> Fraction:
+    """A float32 such as 0.7 stands for the simple fraction that it is nearest to."""
     if not 0 < scale < math.inf:
         raise ArgumentError(f"a scale cannot be {scale}")
     simple = Fraction(scale).limit_denominator(1000)
-    ratio = simple if numpy.float32(simple) == scale else Fraction(scale)
-    return length * ratio.numerator // ratio.denominator
+    return simple if numpy.float32(simple) == scale else Fraction(scale)
 
 
 @rule("Resize", "Upsample")
@@ -108,38 +112,42 @@ def _resize(
 ) -> Tensor:
     if opset < 11 and roi is not None:  # The second input was the scales.
         scales = tuple(roi.constant().ravel().tolist())
-    chosen, targets = as_axes(axes, x.ndim), scales or sizes or ()
+    chosen, targets = as_axes(axes, x.ndim), [*map(_ratio, scales or ()), *(sizes or ())]
     if len(targets) != len(chosen) or (scales and sizes):
         raise ArgumentError(f"it needs either {len(chosen)} scales or as many sizes")
     if mode != "nearest" and x.dtype.kind != "f":
         raise UnsupportedError(f"mode={mode!r} is not supported for {x.dtype}")
-    real, shape = FLOAT32 if mode == "nearest" else numpy.result_type(x.dtype, FLOAT32), x.shape
-    for index, axis in enumerate(chosen):
-        length, scale = shape[axis], scales[index] if scales else None
-        count = (sizes or ())[index] if scale is None else _scaled(length, scale)
-        if isinstance(count, int) and scale is None and count == expected_of(length):
-            length = x.fixed(axis)  # Such as the batch size of the export.
-        if is_same(count, length) and scale in (None, 1):
+    result = x
+    for axis, target in zip(chosen, targets, strict=True):
+        if (at := _sources(x, axis, target, coordinate_transformation_mode)) is None:
             continue
-        if coordinate_transformation_mode == "align_corners" and scale and scale % 1:
-            _require_whole(x.fixed(axis) * scale)
-        old, new = _as_float(length, real), _as_float(count, real)
-        stretch = Stretch(old, new, new / old if scale is None else scale)
-        at = _SOURCES[coordinate_transformation_mode](positions(count).astype(real), stretch)
         if mode == "nearest":  # Before opset 11 a shrinking axis rounds up, as in ONNX Runtime.
-            rounding = nearest_mode or ("ceil" if scale and scale < 1 else "floor")
-            x = np.take(x, _ROUNDINGS[rounding](at).astype(INT64), axis, mode="clip")
+            shrinks = isinstance(target, Fraction) and target < 1
+            places = _ROUNDINGS[nearest_mode or ("ceil" if shrinks else "floor")](at)
+            result = np.take(result, places.astype(INT64), axis, mode="clip")
         else:
-            x = _blended(x, axis, _taps(at, mode, cubic_coeff_a), exclude_outside)
-    return x
+            result = _blended(result, axis, _taps(at, mode, cubic_coeff_a), exclude_outside)
+    return result
 
 
-def _require_whole(length: float) -> None:
-    if not math.isclose(length, round(length), rel_tol=1e-6):
+def _sources(x: Tensor, axis: int, target: Fraction | Size, alignment: Alignment) -> Tensor | None:
+    """For a scale or a new length, where each element comes from; None if from its own place."""
+    length = x.shape[axis]
+    if isinstance(target, int) and target == x.known[axis]:
+        length = x.fixed(axis)  # Such as the batch size of the export.
+    if is_same(target, 1 if isinstance(target, Fraction) else length):
+        return None
+    if not isinstance(target, Fraction):
+        old, new = _as_float(length), _as_float(target)
+        return _SOURCES[alignment](positions(target).astype(FLOAT64), Stretch(old, new, new, old))
+    if alignment == "align_corners" and target % 1 and x.fixed(axis) * target % 1:
         raise UnsupportedError(
             "coordinate_transformation_mode='align_corners' is not supported with scales that give "
             "a fraction of a length, on which runtimes disagree"
         )
+    count = length * target.numerator // target.denominator
+    stretch = Stretch(_as_float(length), _as_float(count), *map(float, target.as_integer_ratio()))
+    return _SOURCES[alignment](positions(count).astype(FLOAT64), stretch)
 
 
 def _blended(x: Tensor, axis: int, taps: list[Tap], exclude_outside: bool) -> Tensor:
@@ -148,7 +156,10 @@ def _blended(x: Tensor, axis: int, taps: list[Tap], exclude_outside: bool) -> Te
         total = functools.reduce(np.add, [weight for _, weight in taps])
         taps = [(at, weight / total) for at, weight in taps]
     later = tuple(range(1, x.ndim - axis))
-    terms = [np.take(x, at, axis, mode="clip") * np.expand_dims(w, later) for at, w in taps]
+    terms = [
+        np.take(x, at, axis, mode="clip") * np.expand_dims(weight.astype(x.dtype), later)
+        for at, weight in taps
+    ]
     return functools.reduce(np.add, terms)
 
 

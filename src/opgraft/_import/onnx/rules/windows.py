@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from opgraft._core.errors import ArgumentError, UnsupportedError
-from opgraft._import.onnx.lengths import Size, is_same, larger, smaller
+from opgraft._import.onnx.lengths import Size, is_natural, is_same, larger, natural
 from opgraft._import.onnx.rules.reductions import extremes
 from opgraft._import.onnx.rules.shapes import padded
 from opgraft._import.onnx.table import Ints, Sizes, rule
@@ -46,7 +46,10 @@ class Window(NamedTuple):
     def sharing(self, totals: Sequence[Size], *, is_upper: bool) -> Window:
         """With margins that add up to `totals`. An odd one goes to the upper end, or the lower."""
         befores = tuple(larger(n if is_upper else n + 1, 0) // 2 for n in totals)
-        afters = tuple(n - before for n, before in zip(totals, befores, strict=True))
+        afters = tuple(
+            natural(n - before) if is_natural(n) else n - before
+            for n, before in zip(totals, befores, strict=True)
+        )
         return self._replace(befores=befores, afters=afters)
 
 
@@ -74,11 +77,19 @@ def _window(
     window = _declared(x, kernel, strides, dilations, pads, auto_pad)
     if not auto_pad.startswith("SAME"):
         return window
-    totals = [
-        reach - 1 if step == 1 else larger(reach - 1 - (length - 1) % step, 0)
-        for length, step, reach in zip(x.shape[2:], window.strides, window.reaches, strict=True)
-    ]
+    totals = list(map(_shortfall, x.shape[2:], window.strides, window.reaches))
     return window.sharing(totals, is_upper=auto_pad == "SAME_UPPER")
+
+
+def _shortfall(length: Size, step: int, reach: int) -> Size:
+    """The padding with which a window starts at every `step`th element.
+
+    Without a `larger` in it, it cancels in the result's length, which stays simple in a deep net.
+    """
+    if step == 1 or reach == 1:
+        return reach - 1
+    gap = reach - 1 - (length - 1) % step
+    return natural(gap) if reach >= step else larger(gap, 0)
 
 
 def _kernel(weight: Tensor, kernel_shape: Ints) -> Ints:
@@ -162,17 +173,20 @@ def _transposed_convolution(
     return result if bias is None else result + np.reshape(bias, (-1, *[1] * len(lines)))
 
 
-def _overhangs(x: Tensor, window: Window, ceil_mode: bool) -> list[Size]:
-    """How far past the padding the last window ends. One that would start in it is left out."""
-    if not ceil_mode:
-        return [0] * len(window.kernel)
-    result = []
-    lines = x.shape[2:], window.strides, window.reaches, window.befores, window.afters
-    for length, step, reach, before, after in zip(*lines, strict=True):
-        room = length + before + after - reach
-        last = smaller((room + step - 1) // step, (length + before - 1) // step)
-        result.append(larger(last * step - room, 0))
-    return result
+def _rounds_up(ceil_mode: bool, auto_pad: AutoPad) -> bool:
+    if ceil_mode and auto_pad == "VALID":
+        raise UnsupportedError(
+            "ceil_mode is not supported with auto_pad='VALID', on which runtimes disagree"
+        )
+    return ceil_mode and auto_pad == "NOTSET"
+
+
+def _overhangs(window: Window, ceil_mode: bool) -> list[int]:
+    """How far past the padding a window may reach. None may start in the padding."""
+    return [
+        max(min(step - 1, reach - 1 - after), 0) if ceil_mode and isinstance(after, int) else 0
+        for step, reach, after in zip(window.strides, window.reaches, window.afters, strict=True)
+    ]
 
 
 def _is_ours(window: Window, ceil_mode: bool) -> bool:
@@ -218,9 +232,10 @@ def _max_pool(
     storage_order: bool = False,  # It concerns only the second output, which is refused.
 ) -> Tensor:
     window = _window(x, kernel_shape, strides, dilations, pads, auto_pad)
+    ceil_mode = _rounds_up(ceil_mode, auto_pad)
     if _is_ours(window, ceil_mode):
         return _pooling(x, window, "max", ceil_mode)
-    return _pooled(x, window, "max", _overhangs(x, window, ceil_mode))
+    return _pooled(x, window, "max", _overhangs(window, ceil_mode))
 
 
 @rule("AveragePool")
@@ -236,6 +251,7 @@ def _average_pool(
     ceil_mode: bool = False,
 ) -> Tensor:
     window = _window(x, kernel_shape, strides, dilations, pads, auto_pad)
+    ceil_mode = _rounds_up(ceil_mode, auto_pad)
     if _is_ours(window, ceil_mode):
         return _pooling(x, window, "avg", ceil_mode, count_include_pad=count_include_pad)
     if ceil_mode and count_include_pad and max(window.dilations) > 1:
@@ -243,7 +259,7 @@ def _average_pool(
             "dilations are not supported with both ceil_mode and count_include_pad, for which "
             "runtimes disagree about the last window"
         )
-    overhangs = _overhangs(x, window, ceil_mode)
+    overhangs = _overhangs(window, ceil_mode)
     total = _pooled(x, window, "sum", overhangs)
     if count_include_pad and not ceil_mode:
         return total / product(window.kernel)
@@ -267,7 +283,8 @@ def _norm_pool(
     ceil_mode: bool = False,
 ) -> Tensor:
     window = _window(x, kernel_shape, strides, dilations, pads, auto_pad)
-    return _pooled(np.absolute(x) ** p, window, "sum", _overhangs(x, window, ceil_mode)) ** (1 / p)
+    ceil_mode = _rounds_up(ceil_mode, auto_pad)
+    return _pooled(np.absolute(x) ** p, window, "sum", _overhangs(window, ceil_mode)) ** (1 / p)
 
 
 def _space(x: Tensor) -> Ints:
