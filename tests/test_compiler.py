@@ -1,16 +1,14 @@
 """Native code: accuracy, awkward sizes, fusion, threads, caching and other processors."""
 
 import os
-import subprocess
-import sys
-import textwrap
+import re
 
 import numpy
 import pytest
-from support import Traced, assert_close, assert_graph_matches_eager, draw, variable
+from support import Traced, assert_close, assert_graph_matches_eager, draw, in_child, variable
 
 from opgraft import autograd, gluon, np, npx
-from opgraft._cpu import jit, region
+from opgraft._cpu import emit, jit, llvm, region
 from opgraft._cpu.builder import module_text
 from opgraft._cpu.driver import driver_functions
 from opgraft._cpu.machine import Processor, host
@@ -26,15 +24,6 @@ def compiled(function, *values):
     block(*arrays)
     assert "0 steps in Python" in block.explain(*arrays)
     return block(*arrays).asnumpy()
-
-
-def in_child(code, **environment):
-    head = "import os, numpy\nfrom support import *\nfrom opgraft import np\n"
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **environment}
-    command = [sys.executable, "-c", head + textwrap.dedent(code)]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr
-    return done
 
 
 def test_nan_and_infinity_come_through():
@@ -110,7 +99,7 @@ def test_explain_shows_regions_fusion_and_reasons():
     assert "return numpy.median(h[h[:, 0] > 0], axis=0)" in report
 
 
-def test_a_new_count_compiles_nothing():
+def test_a_new_count_compiles_nothing(monkeypatch):
     block, w = Traced(lambda x, w: np.tanh(x[x[:, 0] > 0] @ w).mean()), variable(draw(8, 8))
 
     def step(seed):
@@ -120,10 +109,9 @@ def test_a_new_count_compiles_nothing():
 
     for seed in range(2):
         step(seed)
-    before = jit.compiled.cache_info()
+    monkeypatch.setattr(jit, "object_codes", None)
     for seed in range(2, 12):
         step(seed)
-    assert jit.compiled.cache_info() == before
 
 
 def test_tiers(monkeypatch):
@@ -154,7 +142,7 @@ def test_the_disk_cache_saves_compiling_and_survives_damage(tmp_path):
     def run(threads):
         settings = {"OPGRAFT_CACHE_DIR": str(tmp_path), "OPGRAFT_DEBUG": "1"}
         done = in_child(WORK, OPGRAFT_NUM_THREADS=threads, **settings)
-        return done.stderr.count("compiled a"), done.stdout
+        return sum(map(int, re.findall(r"compiled (\d+)", done.stderr))), done.stdout
 
     (count, result), files = run("1"), sorted((tmp_path / "kernels").iterdir())
     assert count == len(files) > 0
@@ -220,7 +208,7 @@ IMAGE_INPUTS = draw(2, 11, 9, 7), draw(21, 11, 3, 3), draw(21, 1, 3, 3)
 def test_other_processors(processor, monkeypatch):
     """Code is generated for each, and run wherever this machine has the instructions."""
     own, needed = host(), set(filter(None, processor.features.split(",")))
-    assert jit.object_code(module_text(driver_functions(processor)), processor)
+    assert llvm.object_code(module_text(driver_functions(processor)), processor.target)
     if own.triple == processor.triple and needed <= set(own.features.split(",")):
         monkeypatch.setattr(region, "host", lambda: processor)
     else:
@@ -229,8 +217,8 @@ def test_other_processors(processor, monkeypatch):
         def plan_for_both(graph, steady, **how):
             theirs = region.plan_region(graph, processor, steady, takes_shortcuts=True)
             for task in theirs.tasks + (theirs.setup.tasks if theirs.setup else []):
-                function = jit._EMITTERS[type(task.kernel)](task.kernel, processor)
-                assert jit.object_code(module_text([function]), processor)
+                function = emit.EMITTERS[type(task.kernel)](task.kernel, processor)
+                assert llvm.object_code(module_text([function]), processor.target)
             return plan(graph, steady, **how)
 
         monkeypatch.setattr(region, "plan", plan_for_both)

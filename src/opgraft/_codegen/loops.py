@@ -42,6 +42,8 @@ def _in_plain_arithmetic(loop: Loop) -> Loop:
 
     A NaN goes on through arithmetic, so one check at the end of a chain serves all its links.
     """
+    if not any(instruction.op in _PLAIN for instruction in loop.body):
+        return loop
     doubtful: set[int] = set()
     ends = {store.value for store in loop.stores}
     for number, (op, _, arguments, _) in enumerate(loop.body):
@@ -148,9 +150,8 @@ class _LoopWriter:
         )
 
     def _strides(self, view: View) -> Strides:
-        return self.arguments.extents(
-            view.strides[merged[-1]] if merged else 0 for merged in self.axes
-        )
+        steps = [view.strides[merged[-1]] if merged else 0 for merged in self.axes]
+        return (*map(self.arguments.far, steps[:-1]), self.arguments.extent(steps[-1]))
 
     def _add(self, instruction: Instruction) -> int:
         return self.body.setdefault(instruction, len(self.body))

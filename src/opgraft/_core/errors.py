@@ -68,6 +68,10 @@ class OutOfMemoryError(MXNetError, MemoryError):
     """An array could not fit in memory."""
 
 
+class CheckFailedError(MXNetError):
+    """A routine met what only Python can deal with: an error, or an integer past 64 bits."""
+
+
 class UnsupportedError(MXNetError, NotImplementedError):
     """The request is meaningful, but opgraft does not provide it."""
 
@@ -119,8 +123,9 @@ def called_operator() -> str | None:
 
 
 def _is_library(frame: FrameType) -> bool:
-    package = frame.f_globals.get("__name__", "").partition(".")[0]
-    return frame.f_code.co_filename.startswith(_PACKAGE) or package in ("numpy", "scipy")
+    if frame.f_code.co_filename.startswith(_PACKAGE):
+        return True
+    return frame.f_globals.get("__name__", "").partition(".")[0] in ("numpy", "scipy")
 
 
 def origin_of(error: BaseException) -> Location:

@@ -33,6 +33,7 @@ from opgraft._core.views import in_order
 from opgraft._core.write import write
 from opgraft._formats.literal import parse
 from opgraft._graph.script import TracedNumber
+from opgraft._operators.habits import with_habits
 from opgraft._operators.keywords import LEADING, by_position
 from opgraft._operators.table import NO_VALUE, Converter, Nested, Operator, by_keyword
 from opgraft._operators.watcher import watcher
@@ -42,6 +43,12 @@ from opgraft._ops.shape import broadcast_to
 Entry = Callable[[Sequence[Any], dict[str, Any]], Any]
 _PUBLIC = (Handle, Symbolic)
 _COMMON = ("out", "name", "attr")  # The keywords that every operator takes.
+
+_ACCUMULATING = frozenset(
+    prefix + name
+    for prefix in ("", "nan")
+    for name in ("sum", "prod", "mean", "cumsum", "cumprod", "var", "std", "trace")
+)
 
 _LITERAL_STARTS = frozenset("([+-.0123456789")
 _LITERAL_WORDS = frozenset(["None", "True", "False", "true", "false"])
@@ -66,8 +73,14 @@ class Gate:
 
     def entry(self) -> Entry:
         """The gate as a function whose calls the stack shows under the operator's name."""
-        call = self.__call__
+        call = self.habitual()
         return calls_operator(self.name)(lambda args, kwargs: call(args, kwargs))
+
+    def habitual(self) -> Entry:
+        """The gate, with a quicker way for the calls that it keeps getting."""
+        operator = self.operator
+        is_pure = operator.is_built_in and not (operator.gives_views or operator.calls_back)
+        return with_habits(self.__call__) if is_pure and not self.symbolic else self.__call__
 
     def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         is_numpy, symbolic = self.is_numpy, self.symbolic
@@ -106,6 +119,8 @@ class Gate:
                 return SYMBOL_CLASSES[is_numpy]._of_call(self, args, kwargs, is_numpy)
             kwargs.pop("name", None)
             out = None if self.takes_out else kwargs.pop("out", None)
+            if out is not None and is_numpy and self.name in _ACCUMULATING:
+                self._widen_to(out, args, kwargs)
             result = self.compute(args, kwargs)
             if out is not None:
                 return store(result, out, is_numpy, broadcasts=self._is_ufunc)
@@ -116,6 +131,17 @@ class Gate:
             return wrap(result, is_numpy)
         given = [x for x in (*args, *kwargs.values()) if isinstance(x, Handle)]
         return map_leaves(lambda x: self._public(x, given, is_numpy), result)
+
+    def _widen_to(self, out: object, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        """NumPy accumulates in the dtype of `out`, if that is the wider."""
+        names = self.operator.signature.parameters
+        given = dict(zip(names, args, strict=False)) | kwargs
+        own, wide = (getattr(x, "dtype", None) for x in (given.get("a"), out))
+        is_open = "dtype" in names and "dtype" not in list(names)[: len(args)]
+        if not is_open or given.get("dtype") is not None or own is None or wide is None:
+            return
+        if numpy.dtype(wide).kind in "fc" and numpy.can_cast(own, wide):
+            kwargs["dtype"] = wide
 
     def _public(self, result: object, given: Sequence[Handle], is_numpy: bool) -> object:
         if type(result) is not Array:
@@ -280,7 +306,7 @@ def public(
     operator: Operator, name: str, *, is_numpy: bool, symbolic: bool = False
 ) -> Callable[..., Any]:
     """An operator as a function to hand to users. It also works as a method."""
-    gate: Gate | None = None  # Made at the first call, since most are never called.
+    gate: Entry | None = None  # Made at the first call, since most are never called.
     op = None if symbolic else operator.shortcut
 
     @functools.wraps(operator.function)
@@ -291,7 +317,7 @@ def public(
             array = NotImplemented if state.tracer else run_unary(op, args[0]._array)
             if array is not NotImplemented:
                 return wrap(array, is_numpy or args[0]._is_numpy)
-        gate = gate or Gate(operator, name, is_numpy=is_numpy, symbolic=symbolic)
+        gate = gate or Gate(operator, name, is_numpy=is_numpy, symbolic=symbolic).habitual()
         return gate(args, kwargs)
 
     function.__name__ = function.__qualname__ = name

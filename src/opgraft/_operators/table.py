@@ -35,6 +35,7 @@ Nested = Annotated[Any, "anything, perhaps with arrays inside"]
 Arguments = Mapping[str, Any]
 Converter = Callable[[Any, DType], Any]  # From an argument and the dtype for Python's floats.
 NO_VALUE = vars(numpy)["_NoValue"]  # NumPy's default for an argument that it may pass on.
+_BUILT_IN = "opgraft._operators.classic", "opgraft._operators.numpy"
 
 
 def _array(value: Any, floats: DType) -> Any:
@@ -77,6 +78,8 @@ class Operator:
     refine: Callable[[Arguments], Mapping[str, Shape]] | None = None
     # Likewise their dtypes, where those are not simply the known inputs'.
     refine_dtypes: Callable[[Arguments], Mapping[str, DType]] | None = None
+    # Whether its backward makes no use of its results' gradients, as that of a loss does not.
+    ignores_gradient: Callable[[Arguments], bool] | None = None
     # The initializers, as JSON, of the variables that a symbol makes for inputs left out.
     initial: Mapping[str, str] = field(default_factory=dict)
     # Its further keywords reach it as strings, so that a model file needs only their `str`.
@@ -99,6 +102,11 @@ class Operator:
     documented: inspect.Signature | None = None
     # Puts a public call in the form that `function` and the handling of `out` expect.
     restate: Callable[[Sequence[Any], dict[str, Any]], Any] | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is all our own code, unlike a user's operator or a loop around one."""
+        return self.function.__module__.startswith(_BUILT_IN)
 
     @cached_property
     def signature(self) -> inspect.Signature:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from opgraft._arrays.handle import Handle, wrap
@@ -13,6 +14,7 @@ from opgraft._core.array import Array, zeros_on
 from opgraft._core.backward import REQUESTS, backward, mark_variable
 from opgraft._core.device import Device, usable_device
 from opgraft._core.errors import ArgumentError, KindError, MXNetError, describe
+from opgraft._core.process.collector import collector_paused
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.transfer import brought_to
 from opgraft._core.types import DType, Shape, TensorType, type_of
@@ -24,6 +26,7 @@ from opgraft._ops.shape import narrow, reshape
 from opgraft._runtime.cache import TraceCache
 from opgraft._symbol.composition import Port, SymbolBase, ordered, symbol_of, variables
 from opgraft._symbol.evaluation import evaluate
+from opgraft._symbol.heads import needing_gradients
 from opgraft._symbol.inference.gradient_storage import gradient_stypes
 from opgraft._symbol.inference.partial import Partial, as_partial, is_complete
 from opgraft._symbol.inference.shapes import Inference
@@ -139,6 +142,7 @@ class Executor:
         """Write or add to `grad_dict` the gradients of the last `forward`.
 
         `out_grads` is an array for each output, in order or by name. By default they are ones.
+        A list may stop short of the last outputs, if those are losses or blocked.
         """
         if self._recorded is None:
             raise MXNetError("call forward(is_train=True) before backward")
@@ -150,7 +154,14 @@ class Executor:
         elif not isinstance(out_grads, Sequence):
             out_grads = [out_grads]
         if len(out_grads) != len(heads):
-            raise ArgumentError(f"there are {len(heads)} outputs and {len(out_grads)} out_grads")
+            needs = needing_gradients(self._symbol._ports, learned)
+            rest = list(zip(needs, heads, strict=True))[len(out_grads) :]
+            if not rest or any(is_needed and head.origin() is not None for is_needed, head in rest):
+                raise ArgumentError(
+                    f"there are {len(heads)} outputs and {len(out_grads)} out_grads; only the last "
+                    "ones can go without, if they are losses or blocked"
+                )
+            out_grads = [*out_grads, *[None] * len(rest)]
         with unobserved():
             used = [i for i, head in enumerate(heads) if head.origin() is not None]
             grads = [None if out_grads[i] is None else as_array(out_grads[i]) for i in used]
@@ -233,7 +244,8 @@ class Executor:
 
     def _evaluate(self, arrays: Sequence[Array]) -> tuple[list[Array], None]:
         names = [*self.arg_dict, *self.aux_dict]
-        return evaluate(self._symbol, dict(zip(names, arrays, strict=True))), None
+        with collector_paused() if state.tracer else nullcontext():
+            return evaluate(self._symbol, dict(zip(names, arrays, strict=True))), None
 
     def _monitored(
         self, arrays: Mapping[str, Array], callback: Monitor, with_inputs: bool
