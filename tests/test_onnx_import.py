@@ -226,6 +226,11 @@ def test_what_learns(saved):
     assert asked == {"w": "write", "p": "null", "picks": "null"}
 
 
+def test_floats_that_only_give_a_length_do_not_learn(saved):
+    block = mx.onnx.import_to_gluon(saved(MODELS["lengths through floats"]))
+    assert [each.grad_req for each in block.collect_params().values()] == ["null"]
+
+
 def test_statistics_that_two_layers_share_stay_fixed(saved):
     body = "a = BatchNormalization(x, g, g, m, v) y = BatchNormalization(a, g, g, m, v)"
     proto = model(15, IMAGES, body, g=(3,), m=(3,), v=(3,))

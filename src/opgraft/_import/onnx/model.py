@@ -16,7 +16,17 @@ from opgraft._formats.files import FormatError, Path, as_path, reading
 from opgraft._formats.literal import Measure
 from opgraft._import.onnx.graphs import UNUSABLE, Translator, free_inputs
 from opgraft._import.onnx.stored import Store, dtype_of
-from opgraft._import.onnx.tensors import HIGHEST_RANK, Draft, Kind, Tensor, Values, draft, nd, np
+from opgraft._import.onnx.tensors import (
+    HIGHEST_RANK,
+    Draft,
+    Kind,
+    Tensor,
+    Values,
+    draft,
+    freeze,
+    nd,
+    np,
+)
 from opgraft._symbol.composition import Port, SymbolNode, ordered, rebuilt
 from opgraft._symbol.making import var
 
@@ -86,6 +96,7 @@ def _translated(model: ModelProto, translator: Translator) -> Model:
     names = [each.name for each in model.graph.output]
     ports = list(map(_named, outputs, names))
     _release_statistics(ports, present.normalizers)
+    _freeze_unreached(ports, present)
     if present.needs_declared_shapes:
         ports = rebuilt(ports, {x.port.node: _insisting(x) for x in inputs.values()})
     used = [node.name for node in ordered(ports) if node.operator is None]
@@ -128,6 +139,14 @@ def _release_statistics(ports: list[Port], normalizers: list[SymbolNode]) -> Non
     for node in normalizers:
         if all(users[node.arguments[name].node] == 1 for name in ("moving_mean", "moving_var")):
             node.arguments = {**node.arguments, "use_global_stats": False}
+
+
+def _freeze_unreached(ports: list[Port], present: Draft) -> None:
+    """Weight decay must not wear down a threshold, or a factor that only scales a length."""
+    nodes, reached = ordered(ports), {port.node for port in ports}
+    for node in filter(reached.__contains__, reversed(nodes)):
+        reached.update(port.node for port in present.differentiated.get(node, node.inputs))
+    freeze(n for n in nodes if n.operator is None and n.name in present.stored and n not in reached)
 
 
 def _insisting(x: Tensor) -> Port:

@@ -60,6 +60,8 @@ class Draft:
     names: set[str] = field(default_factory=set)  # Of the variables.
     stored: dict[str, Values] = field(default_factory=dict)
     normalizers: list[SymbolNode] = field(default_factory=list)  # With stored statistics.
+    # For each node, the inputs that its gradient reaches: not those that it measures or compares.
+    differentiated: dict[SymbolNode, list[Port]] = field(default_factory=dict)
     needs_declared_shapes: bool = False
     stem: str = ""  # For the names of new nodes.
     count: int = 0
@@ -224,6 +226,8 @@ def call(path: str, *args: object, gives: Sequence[Kind] | None = None, **kwargs
         named_arguments(gate.operator, *map_leaves(_in_symbol, (args, kwargs))),
         len(kinds),
     )
+    is_real = any(kind.dtype.kind == "f" for kind in kinds)
+    present.differentiated[node] = [x.port for x in tensors if is_real]
     is_rigid = all(x.is_rigid for x in tensors) and Length not in map(type, given)
     results = [Tensor(Port(node, index), *kind, is_rigid) for index, kind in enumerate(kinds)]
     if len(results) > 1:
