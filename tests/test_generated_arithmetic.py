@@ -87,7 +87,8 @@ def test_only_these_ops_on_floats_are_left_to_numpy():
     ops = {name for name, op in BUILT_IN.items() if op.elementwise and not op.decompose}
     for dtype in map(numpy.dtype, FLOATS):
         assert {op for op in ops - of_integers if not arithmetic.supports(op, dtype)} == {
-            "polygamma"
+            "complex_of",  # Only a routine has complex numbers.
+            "polygamma",
         }
 
 

@@ -45,7 +45,8 @@ def test_training_on_ever_new_shapes_keeps_few_graphs(reads_lengths, tier, monke
 
 def test_a_hot_layer_keeps_few_graphs(monkeypatch):
     monkeypatch.setenv("OPGRAFT_JIT", "auto")
-    double = hot.compiled_when_hot(lambda x: x + x, most_graphs=8)
+    monkeypatch.setattr(hot, "_MOST_GRAPHS", 8)
+    double = hot.compiled_when_hot(lambda x: x + x)
     assert_graphs_stop_growing(lambda n: [double(nd.ones((n, 4096))._array) for _ in range(4)])
 
 

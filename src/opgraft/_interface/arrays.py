@@ -195,7 +195,7 @@ class NDArray(ClassicMethods, BaseArray):
         if type(key) is int and len(self._array.actual_shape) > 1 and self._array.is_contiguous:
             array = run_view(operator.getitem, self._array, key)
             if array is not NotImplemented:
-                return self._of(array)
+                return self._of(untracked(array))
         return _classic_getitem(self, key)
 
     @property

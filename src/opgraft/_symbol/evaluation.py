@@ -8,8 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opgraft._arrays.handle import blame_call
+from opgraft._arrays.indexing import as_bound, getitem
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError
+from opgraft._core.dim import Dim
+from opgraft._core.errors import ArgumentError, UnsupportedError
+from opgraft._core.size import larger_size
 from opgraft._core.types import Shape, leaves, map_leaves
 from opgraft._formats.literal import Measure, Written, substituted
 from opgraft._operators.gate import Gate
@@ -29,13 +32,25 @@ from opgraft._symbol.drafts import finished, settling
 
 Results = dict[SymbolNode, list[Array]]
 
+
+def _declared(length: Any, number: int) -> int:
+    if length != number:
+        raise ArgumentError(
+            f"the model takes only the shapes that its file declares, with {number} where this "
+            f"input has {length}"
+        )
+    return number
+
+
 _MEASURES: Mapping[str, Callable[[Any, Any], Any]] = {
     "length": lambda array, axis: array.shape[axis],
+    "element": lambda vector, index: as_bound(getitem(vector, index)),
     "sum": operator.add,
     "product": operator.mul,
     "quotient": operator.floordiv,
-    "larger": max,
-    "smaller": min,
+    "larger": lambda left, right: right + larger_size(left - right, 0),
+    "smaller": lambda left, right: left - larger_size(left - right, 0),
+    "declared": _declared,
 }
 
 
@@ -114,7 +129,10 @@ def _filled(node: SymbolNode, inputs: Mapping[Port, Array]) -> tuple[Arguments, 
         if type(part) is Written:
             return written.setdefault(part.array, copied(inputs[part.array]))
         if type(part) is Measure:
-            return _MEASURES[part.operation](value(part.left), value(part.right))
+            size = _MEASURES[part.operation](value(part.left), value(part.right))
+            if type(size) is Dim:  # Only shapes are being inferred.
+                raise UnsupportedError("it uses a length that depends on values")
+            return size
         return inputs[part] if type(part) is Port else part
 
     return substituted(dict(node.arguments), value), list(written.values())

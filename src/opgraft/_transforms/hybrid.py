@@ -83,6 +83,7 @@ class Hybrid:
         self._habits: dict[Hashable, Habits] = {}
         self._shortcuts: dict[Hashable, Shortcut] = {}
         self._misses, self._missed = 0, set[int]()
+        self._tracing: set[int] = set()  # The calls that are being traced now.
         self._cause: Refusal | None = None  # Of the latest trace.
         self._stages_all = False
         self._copies = False  # Some graph might leave NumPy's memory in one of our arrays.
@@ -187,12 +188,15 @@ class Hybrid:
         if not found.is_traceable or not self._is_worth_tracing(found):
             return _IN_PYTHON
         try:
+            self._tracing.add(id(found))
             results, outcome = self.cache.trace(
                 functools.partial(self._traced, function, call), call.arrays, found
             )
         except _TracingFailed as failure:
             failure.args += (found,)
             return failure
+        finally:
+            self._tracing.discard(id(found))
         result = _IN_PYTHON if outcome is None else self._finished(results, outcome, call)
         self.cache.refuse(found.family.refusal)
         return result
@@ -246,7 +250,7 @@ class Hybrid:
         return False
 
     def _is_worth_tracing(self, miss: Miss) -> bool:
-        self._misses += 1
+        self._misses += not self._tracing  # Threads that start together all miss.
         if self._misses <= _MOST_MISSES or self._cause is None:
             return True
         reason, location = self._cause
