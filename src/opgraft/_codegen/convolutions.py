@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 from opgraft._codegen import windows, winograd
-from opgraft._codegen.kernels import Convolution, Correlation, Sweep
+from opgraft._codegen.kernels import Convolution, Correlation, Depthwise, Sweep
 from opgraft._codegen.sliding import Slide, phases_of, slides_of
-from opgraft._codegen.tasks import Arguments, Task, operand_of, whole
+from opgraft._codegen.tasks import Arguments, Operand, Task, operand_of, whole
 from opgraft._codegen.work import Agenda, filled, lets_zero_win, temporary
-from opgraft._core.dim import Size
-from opgraft._core.types import Shape
+from opgraft._core.dim import Size, is_at_least, is_static
+from opgraft._core.types import Shape, with_axis
+from opgraft._ops.index import ALL
 from opgraft._passes.views import View
 
 _ENOUGH_ROWS = 8  # For threads to share evenly.
@@ -20,16 +23,20 @@ _PIXELS_FOR_A_PASS = 96  # Over the weights.
 _FEW_PIXELS = 256  # Up to here, threads share the filters instead, so each reads half the weights.
 _LARGE_WEIGHT = 1 << 16  # Elements.
 _MOST_PARTIAL_SUMS = 1 << 18  # Elements.
+_THIN = 4  # Channels. Finding so few takes as long as multiplying them.
+_TAPS_IN_REGISTERS = 7
 
 
 def conv(agenda: Agenda, out: View, x: View, weight: View, *, groups: int, **how: Any) -> None:
     slides = slides_of(x, out, weight.shape[2:], **how)
     if is_depthwise(weight.shape, groups):
-        windows.depthwise(agenda, out, x, weight, slides)
+        _depthwise(agenda, out, x, agenda.copy(windows.taps_first(weight)), slides)
     elif groups == 1 and (side := winograd.best_side(agenda, x, weight, slides)):
         winograd.conv(agenda, out, _pixels(agenda, x), agenda.stored(weight), slides, side)
     else:
         packed = _packed(agenda, _grouped(agenda.stored(weight), groups))
+        if groups == 1 and _is_thin(x, slides[-1]):
+            x, packed, slides = _thickened(agenda, x, packed, slides)
         _convolve(agenda, out, _pixels(agenda, x), packed, slides)
 
 
@@ -37,15 +44,16 @@ def conv_transposed(
     agenda: Agenda, out: View, y: View, weight: View, *, space: Shape, groups: int, **how: Any
 ) -> None:
     slides = slides_of(out, y, weight.shape[2:], **how)
-    if is_depthwise(weight.shape, groups):
-        windows.depthwise_transposed(agenda, out, y, weight, slides)
-        return
-    grouped = _grouped(agenda.stored(weight), groups)
-    turned = grouped.transpose((0, 2, 1, *range(3, len(grouped.shape))))
-    packed = _packed(agenda, turned)
+    if is_by_channel := is_depthwise(weight.shape, groups):
+        packed = agenda.copy(windows.taps_first(weight))
+    else:
+        grouped = _grouped(agenda.stored(weight), groups)
+        packed = _packed(agenda, grouped.transpose((0, 2, 1, *range(3, len(grouped.shape)))))
     for phase in phases_of(out, slides):
-        if phase.is_reached:
-            taps = packed.getitem((*[slice(None)] * 2, *phase.taps, *[slice(None)] * 2))
+        if phase.is_reached and is_by_channel:
+            _depthwise(agenda, phase.target, y, packed.getitem((*phase.taps, ALL)), phase.slides)
+        elif phase.is_reached:
+            taps = packed.getitem((ALL, ALL, *phase.taps, ALL, ALL))
             _convolve(agenda, phase.target, _pixels(agenda, y), taps, phase.slides)
         else:
             agenda.assign(phase.target, filled(0, out.storage.dtype))
@@ -138,15 +146,57 @@ def _packed(agenda: Agenda, weight: View) -> View:
     return packed
 
 
+def _is_thin(x: View, line: Slide) -> bool:
+    is_dense = line.taps > 1 and line.gap == 1 and line.start <= 0
+    return is_dense and is_static(*x.shape[-2:]) and is_at_least(_THIN, x.shape[-1])
+
+
+def _thickened(
+    agenda: Agenda, x: View, packed: View, slides: Sequence[Slide]
+) -> tuple[View, View, list[Slide]]:
+    """The same convolution with the taps along a line as further channels. That takes padding."""
+    line: Any = slides[-1]
+    axis, channels = len(slides), x.shape[-1]
+    before, depth = -line.start, line.taps * channels
+    after = max(0, (line.windows - 1) * line.step + line.taps - before - line.length)
+    padded = temporary(with_axis(x.shape, axis, before + line.length + after), x.storage.dtype)
+    agenda.assign(padded.narrow(axis, before, line.length), x)
+    for start, length in (0, before), (before + line.length, after):
+        if length:
+            agenda.assign(padded.narrow(axis, start, length), filled(0, x.storage.dtype))
+    image = padded._replace(
+        shape=(*x.shape[:axis], line.windows, depth),
+        strides=with_axis(padded.strides, axis, line.step * channels),
+    )
+    weights = View.of(packed.storage, (*packed.shape[:-3], 1, depth, packed.shape[-1]))
+    return image, weights, [*slides[:-1], Slide(line.windows, 1, 1, 1, 0, line.windows)]
+
+
+def _depthwise(agenda: Agenda, out: View, x: View, taps: View, slides: Sequence[Slide]) -> None:
+    (*outer, line), dtype, groups = slides, out.storage.dtype, out.shape[-1]
+    lanes = agenda.machine.lanes(dtype)
+    is_in_lines = outer and is_static(line.windows) and line.taps <= _TAPS_IN_REGISTERS
+    if not (is_in_lines and agenda.machine.has_vectors and groups >= lanes):
+        windows.depthwise(agenda, out, x, taps, slides)
+        return
+    x, lengths, arguments = _pixels(agenda, x), out.shape[:-2], Arguments()
+    leading = _leading(lengths)
+    lines = math.prod(lengths[leading:])
+    sweeps = *_sweeps(arguments, x, out, outer), _sweep(line, x.strides[-2], out.strides[-2]).map(arguments.extent)
+    filtering = dtype, sweeps, groups, 1, 1, lanes, lets_zero_win(agenda.node)
+    kernel = Depthwise(*filtering, _tap_strides(taps, slice(-1)), arguments.extent(lines))
+    operands = [*_images(out, x, leading, is_pointwise=False), whole(taps)]
+    rows, cost = math.prod(lengths[:leading]), lines * line.windows * math.prod(taps.shape)
+    agenda.work.append(Task(kernel, operands, arguments.sizes, rows, 2 * cost, [agenda.node]))
+
+
 def _convolve(agenda: Agenda, out: View, x: View, packed: View, slides: Sequence[Slide]) -> None:
     groups, panels, *taps, channels, panel = packed.shape
     dtype, filters, lengths = out.storage.dtype, out.shape[-1] // groups, out.shape[:-1]
     pixels, depth = math.prod(lengths), math.prod(taps) * channels
     is_large = groups * panels >= 4 and depth * out.shape[-1] >= _LARGE_WEIGHT
     by_panels = is_large and isinstance(pixels, int) and pixels <= _FEW_PIXELS
-    leading = next(
-        (n for n in range(1, len(lengths)) if _is_enough(math.prod(lengths[:n]))), len(lengths)
-    )
+    leading = _leading(lengths)
     in_a_row = pixels if by_panels else math.prod(lengths[leading:])
 
     arguments = Arguments()
@@ -158,20 +208,17 @@ def _convolve(agenda: Agenda, out: View, x: View, packed: View, slides: Sequence
         filters,
         panel,
         lets_zero_win(agenda.node),
-        weights=tuple(_weight_strides(packed)),
+        weights=(packed.strides[1], *_tap_strides(packed, slice(2, -2))),
         pixels=arguments.extent(in_a_row),
         by_panels=by_panels,
     )
-    operands = [whole(out, is_written=True), whole(x), whole(packed)]
     if by_panels:
+        operands = [whole(out, is_written=True), whole(x), whole(packed)]
         rows, cost = groups * panels, pixels * depth * panel
         agenda.work.append(Task(kernel, operands, arguments.sizes, rows, cost, [agenda.node]))
         return
-    if (lines := out.merged(leading)) is not None:
-        operands[0] = operand_of(lines, 0, is_written=True)
     is_pointwise = all(slide.is_pointwise for slide in slides)
-    if (leading == 1 or is_pointwise) and (lines := x.merged(leading)) is not None:
-        operands[1] = operand_of(lines, 0)
+    operands = [*_images(out, x, leading, is_pointwise), whole(packed)]
     rows, cost = math.prod(lengths[:leading]), in_a_row * depth * out.shape[-1]
     task = Task(kernel, operands, arguments.sizes, rows, cost, [agenda.node])
     if isinstance(in_a_row, int):
@@ -179,13 +226,30 @@ def _convolve(agenda: Agenda, out: View, x: View, packed: View, slides: Sequence
     agenda.work.append(task)
 
 
-def _weight_strides(packed: View) -> list[Any]:
-    pairs = zip(packed.shape[2:-2], packed.strides[2:-2], strict=True)
-    return [packed.strides[1], *(stride for taps, stride in pairs if taps > 1)]
+def _tap_strides(weights: View, axes: slice) -> tuple[Any, ...]:
+    pairs = zip(weights.shape[axes], weights.strides[axes], strict=True)
+    return tuple(stride for taps, stride in pairs if taps > 1)
 
 
-def _is_enough(rows: Size) -> bool:
-    return not isinstance(rows, int) or rows >= _ENOUGH_ROWS
+def _leading(lengths: Shape) -> int:
+    """How many axes it takes to have enough rows."""
+    counts = enumerate(itertools.accumulate(lengths, operator.mul), 1)
+    enough = (n for n, rows in counts if not isinstance(rows, int) or rows >= _ENOUGH_ROWS)
+    return next(enough, len(lengths))
+
+
+def _images(out: View, x: View, leading: int, is_pointwise: bool) -> list[Operand]:
+    """The result and the image, for a task whose rows are the `leading` axes."""
+    written = out.merged(leading)
+    read = x.merged(leading) if leading == 1 or is_pointwise else None
+    return [
+        operand_of(written, 0, is_written=True) if written else whole(out, is_written=True),
+        operand_of(read, 0) if read else whole(x),
+    ]
+
+
+def _sweep(slide: Slide, source: Size, target: Size) -> Sweep:
+    return Sweep(*slide[:-1], None if slide.stays_inside else slide.length, source, target)
 
 
 def _sweeps(
@@ -195,7 +259,7 @@ def _sweeps(
     batch = Slide(result.shape[0], 1, 1, 0, 0, image.shape[0])
     sweeps: list[Sweep] = []
     for slide, source, target in zip((batch, *slides), image.strides, result.strides, strict=False):
-        sweep = Sweep(*slide[:-1], None if slide.stays_inside else slide.length, source, target)
+        sweep = _sweep(slide, source, target)
         if sweep.is_plain:
             sweep = sweep._replace(step=1, gap=0, source=source * sweep.step)
             outer = sweeps[-1] if sweeps and sweeps[-1].is_plain else None

@@ -208,6 +208,17 @@ class Correlation(Filtering):
     pixels: Extent
 
 
+@dataclass(frozen=True)
+class Depthwise(Filtering):
+    """A `Convolution` whose groups have one channel each, with weights `[*taps, group]`.
+
+    A panel is a vector of groups. The last sweep is a line, whose windows share what they read.
+    """
+
+    weights: tuple[int, ...]  # The strides of each sweep that has several taps.
+    lines: Extent  # In a row.
+
+
 Matrix = tuple[tuple[float, ...], ...]
 
 
@@ -243,7 +254,7 @@ class Foreign:
     descriptor: bytes
 
 
-Generated = Loop | Product | Packing | Transposition | Convolution | Correlation | Transform
+Generated = Loop | Product | Packing | Transposition | Filtering | Transform
 Kernel = Generated | Foreign
 
 

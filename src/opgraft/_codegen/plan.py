@@ -35,6 +35,22 @@ class Slots:
 
     sizes: list[Size] = field(default_factory=list)  # In bytes.
     of: dict[Value, int] = field(default_factory=dict)
+    _free: defaultdict[Size, list[int]] = field(default_factory=lambda: defaultdict(list))
+
+    def take(self, value: Value, size: Size) -> None:
+        """The free slot that fits best, or else the largest, which grows."""
+        fixed = [n for n, slots in self._free.items() if slots and isinstance(n, int)]
+        best = size
+        if isinstance(size, int) and fixed:
+            best = min((n for n in fixed if n >= size), default=max(fixed))
+        if not self._free[best]:
+            self._free[best].append(len(self.sizes))
+            self.sizes.append(size)
+        slot = self.of[value] = self._free[best].pop()
+        self.sizes[slot] = best if is_at_least(best, size) else size
+
+    def release(self, value: Value) -> None:
+        self._free[self.sizes[self.of[value]]].append(self.of[value])
 
 
 @dataclass(eq=False)
@@ -127,7 +143,8 @@ def plan_region(
     plan.nonempty = [size for size in agenda.nonempty if not is_static(size)]
     if kept:
         sources = [value for value in _storages(early) if value in steady]
-        plan.setup = _plan(_bands(list(early), agenda.overwritten), sources, kept)
+        # In their own order, so that only one weight at a time takes scratch memory.
+        plan.setup = _plan([Band(task.rows, [task]) for task in early], sources, kept)
     return plan
 
 
@@ -235,16 +252,12 @@ def _bands(tasks: Sequence[Task], overwritten: Container[Value]) -> list[Band]:
 def _slots(steps: Sequence[Sequence[Value]], rows: Size) -> Slots:
     """Slots for the values that each of some steps uses."""
     last_uses = {value: step for step, values in enumerate(steps) for value in values}
-    slots, free = Slots(), defaultdict[Size, list[int]](list)
+    slots = Slots()
     for step, values in enumerate(steps):
         for value in values:
             if value not in slots.of:
-                size = byte_size(value) // rows
-                if not free[size]:
-                    free[size].append(len(slots.sizes))
-                    slots.sizes.append(size)
-                slots.of[value] = free[size].pop()
+                slots.take(value, byte_size(value) // rows)
         for value in values:
             if last_uses[value] == step:
-                free[slots.sizes[slots.of[value]]].append(slots.of[value])
+                slots.release(value)
     return slots

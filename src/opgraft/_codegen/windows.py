@@ -60,21 +60,8 @@ def max_unpool(agenda: Agenda, out: View, y: View, x: View, *, kernel: Shape, **
     _sum_phases(agenda, out, slides, shares)
 
 
-def depthwise(agenda: Agenda, out: View, x: View, weight: View, slides: Sequence[Slide]) -> None:
-    taps = _channels_last(agenda, weight)
+def depthwise(agenda: Agenda, out: View, x: View, taps: View, slides: Sequence[Slide]) -> None:
     _fold_taps(agenda, "add", out, _times(agenda, _windows(agenda, x, slides), taps))
-
-
-def depthwise_transposed(
-    agenda: Agenda, out: View, y: View, weight: View, slides: Sequence[Slide]
-) -> None:
-    taps = _channels_last(agenda, weight)
-
-    def terms(phase: Phase) -> View:
-        own = taps.getitem((*phase.taps, slice(None)))
-        return _times(agenda, _windows(agenda, y, phase.slides), own)
-
-    _sum_phases(agenda, out, slides, terms)
 
 
 def depthwise_weight(agenda: Agenda, out: View, x: View, y: View, slides: Sequence[Slide]) -> None:
@@ -85,7 +72,7 @@ def depthwise_weight(agenda: Agenda, out: View, x: View, y: View, slides: Sequen
     total = temporary((*out.shape[2:], out.shape[0]), out.storage.dtype)
     pixels = range(rank + 1)
     agenda.reduce("add", View.of(total.storage, (*[1] * len(pixels), *total.shape)), terms, pixels)
-    agenda.assign(_taps_first(out), total)
+    agenda.assign(taps_first(out), total)
 
 
 def _pooling(image: View, pooled: View, kernel: Shape, stride: Steps, pad: Margins) -> list[Slide]:
@@ -119,13 +106,9 @@ def _beside_taps(image: View) -> View:
     return image.getitem((*[slice(None)] * (rank + 1), *[None] * rank, slice(None)))
 
 
-def _taps_first(weight: View) -> View:
+def taps_first(weight: View) -> View:
     """(channels, 1, *taps) as (*taps, channels)."""
     return weight.transpose((*range(2, len(weight.shape)), 0))
-
-
-def _channels_last(agenda: Agenda, weight: View) -> View:
-    return agenda.copy(_taps_first(weight))
 
 
 def _times(agenda: Agenda, one: View, other: View) -> View:

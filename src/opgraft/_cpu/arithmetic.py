@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 
 import numpy
@@ -36,17 +37,24 @@ def _truncated(x: Register, dtype: DType) -> Register:
     return whole.like(f"freeze {whole}")
 
 
-def _prefer(is_better: Register, x: Register, y: Register) -> Register:
-    """`x` if it is better or NaN, so that a NaN on either side comes through."""
-    return (is_better | x.differs(x) if x.dtype.kind == "f" else is_better).select(x, y)
+def _prefer(is_better: Callable[[Register, Register], Register], x: Register, y: Register) -> Register:
+    """`x` if it is better or NaN, so that a NaN on either side comes through.
+
+    Choosing by one comparison is one instruction. Against a constant, as in `relu`, that will do.
+    """
+    if y.number is not None and not math.isnan(y.number):
+        is_worse = is_better(y, x) | x.equals(y) if y.number == 0 else is_better(y, x)
+        return is_worse.select(y, x)
+    chosen = is_better(x, y).select(x, y)
+    return x.differs(x).select(x, chosen) if x.dtype.kind == "f" else chosen
 
 
 def _maximum(x: Register, y: Register) -> Register:
-    return _prefer(x > y, x, y)
+    return _prefer(operator.gt, x, y)
 
 
 def _minimum(x: Register, y: Register) -> Register:
-    return _prefer(x < y, x, y)
+    return _prefer(operator.lt, x, y)
 
 
 def _sign(x: Register) -> Register:

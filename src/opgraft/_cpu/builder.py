@@ -43,6 +43,8 @@ def _binary(
 
 
 class Register:
+    number: float | None = None  # That of a constant float.
+
     def __init__(self, code: Function, name: str, dtype: DType, lanes: int = 0) -> None:
         self.code, self.name, self.dtype = code, name, dtype
         self.lanes = lanes  # 0 for a scalar.
@@ -269,7 +271,10 @@ class Function:
         if lanes:
             return self.vector([value] * lanes, dtype)
         if dtype.kind == "f":
-            return Register(self, "0x" + struct.pack(">d", dtype.type(value)).hex(), dtype)
+            number = float(dtype.type(value))
+            constant = Register(self, "0x" + struct.pack(">d", number).hex(), dtype)
+            constant.number = number
+            return constant
         return Register(self, str(bool(value)).lower() if dtype == BOOL else str(int(value)), dtype)
 
     def vector(self, values: Iterable[Any], dtype: DType) -> Register:

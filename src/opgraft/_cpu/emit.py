@@ -9,7 +9,7 @@ from opgraft._codegen import kernels
 from opgraft._core.process.locks import Lock
 from opgraft._cpu import jit
 from opgraft._cpu.builder import Function, module_text
-from opgraft._cpu.emit_convolution import emit_convolution, emit_correlation
+from opgraft._cpu.emit_convolution import emit_convolution, emit_correlation, emit_depthwise
 from opgraft._cpu.emit_loop import emit_loop
 from opgraft._cpu.emit_product import emit_packing, emit_product
 from opgraft._cpu.emit_transform import emit_transform
@@ -24,6 +24,7 @@ EMITTERS: dict[type, Callable[[Any, Processor], Function]] = {
     kernels.Transposition: emit_transposition,
     kernels.Convolution: emit_convolution,
     kernels.Correlation: emit_correlation,
+    kernels.Depthwise: emit_depthwise,
     kernels.Transform: emit_transform,
 }
 _REMEMBERED = 1024  # Beyond these, code lives only as long as a region uses it.

@@ -1,16 +1,18 @@
 """Code for a convolution and for its adjoint in the weight.
 
 Both are products whose left operand is found through a small table of addresses, so windows are
-never copied and images never padded.
+never copied and images need no padding.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from opgraft._codegen.kernels import Convolution, Correlation, Filtering
+from opgraft._codegen.kernels import Convolution, Correlation, Depthwise, Filtering
 from opgraft._core.types import BOOL, INT64
 from opgraft._cpu.builder import POINTER, Pointer, Register
 from opgraft._cpu.kernel_function import KernelFunction
@@ -20,7 +22,7 @@ from opgraft._cpu.tile import Masks, Tile, in_panel, masks_for
 _TILE_PIXELS = 8  # The most that a register tile has. Their addresses are computed as one vector.
 _BLOCK_BYTES = 320 * 1024  # Of weights, which stay in the second cache while all pixels use them.
 _STREAMED_WEIGHTS = 1 << 17  # So many do not stay in the second cache between runs.
-_UNROLLED_CHANNELS = 4
+_UNROLLED_CHANNELS = 12
 _BLOCK_PIXELS = 256
 
 
@@ -142,6 +144,72 @@ class _ConvolutionEmitter(_Emitter):
             with code.when(first > 0):
                 tile.add(places(0))
         tile.store(places(0))
+
+
+def emit_depthwise(kernel: Depthwise, processor: Processor) -> KernelFunction:
+    return _DepthwiseEmitter(kernel, processor).emit()
+
+
+class _DepthwiseEmitter(_Emitter):
+    kernel: Depthwise
+
+    def emit(self) -> KernelFunction:
+        kernel, code, (*outer, line) = self.kernel, self.code, self.sweeps
+        width = -(-line.windows // -(-line.windows // _TILE_PIXELS))
+        # Each place that a tile reads along a line, with the windows and the taps that it is for.
+        self.uses = defaultdict[int, list[tuple[int, int]]](list)
+        for window, tap in itertools.product(range(width), range(line.taps)):
+            self.uses[window * line.step + tap * line.gap].append((window, tap))
+        self.table = code.stack(POINTER, kernel.taps // line.taps * len(self.uses))
+        lines = code.size(kernel.lines)
+        with (
+            code.loop(code.begin * lines, code.end * lines) as number,
+            code.loop(0, line.windows, width) as start,
+        ):
+            windows = code.unravel(number, [sweep.windows for sweep in outer])
+            first = code.smaller(start, line.windows - width)  # The last tile overlaps,
+            out = self.operands[0] + self.located([*windows, first], [0] * len(self.sweeps))[1]
+            self._tabulate(windows, first)
+            with code.loop(0, kernel.groups, self.lanes) as group:
+                group = code.smaller(group, kernel.groups - self.lanes)  # and so does a vector.
+                self._tile([out + (group + i * line.target) for i in range(width)], group)
+        return code
+
+    def _lines(self) -> Iterator[tuple[list[Any], Pointer]]:
+        """A loop over the lines under a window: the first tap of each, and its part of the table."""
+        taps = self.sweeps[-1].taps
+        with self.code.loop(0, self.kernel.taps // taps) as number:
+            yield self.tap_indices(number * taps), self.table + number * len(self.uses)
+
+    def _tabulate(self, windows: Sequence[Register], first: Register) -> None:
+        code, line = self.code, self.sweeps[-1]
+        shifts, corner = code.vector(self.uses, INT64), first * line.step + line.start
+        zeros = code.constants(0, self.kernel.dtype, self.kernel.groups).address
+        for taps, entries in self._lines():
+            offset, _, is_inside = self.located(windows, taps)
+            if line.length is not None:
+                is_inside &= (shifts + corner).is_below(line.length)
+            places = self.operands[1] + (offset + corner * line.source) + shifts * line.source
+            entries[0] = is_inside.select(places.address, zeros)
+
+    def _tile(self, outs: Sequence[Pointer], group: Register) -> None:
+        kernel, code, lanes = self.kernel, self.code, self.lanes
+        tile = Tile(code, kernel.dtype, lanes, len(outs), [None])
+        for taps, entries in self._lines():
+            indices = (index for index in taps if not isinstance(index, int))
+            row = self.operands[2] + (group + code.offset(indices, kernel.weights))
+            weights = [
+                (row + code.offset([tap], kernel.weights[-1:])).load(lanes)
+                for tap in range(self.sweeps[-1].taps)
+            ]
+            for position, uses in enumerate(self.uses.values()):
+                pixel = (Pointer(entries[position], kernel.dtype) + group).load(lanes)
+                for window, tap in uses:
+                    (total,) = tile.rows[window]
+                    total.value = pixel.intrinsic("fmuladd", weights[tap], total.value)
+        if kernel.fails_on_nan:
+            tile.fail_on_nan()
+        tile.store(outs)
 
 
 def emit_correlation(kernel: Correlation, processor: Processor) -> KernelFunction:

@@ -32,6 +32,7 @@ _KINDS = {
     kernels.Transposition: "reordering for",
     kernels.Convolution: "convolution",
     kernels.Correlation: "correlation",
+    kernels.Depthwise: "convolution",
     kernels.Transform: "Winograd transform for",
     kernels.Foreign: "library call",
 }

@@ -419,8 +419,10 @@ class Parameter(ParameterInternals):
     def _place(self, values: Array, devices: Sequence[Device]) -> None:
         """Make new arrays. Their dictionary is new too, which tells traces that they are stale."""
         with unobserved():
-            stored = self._zeros(self._stype)
-            assign(stored, astype(values, stored.dtype))
+            stored = astype(values, as_dtype(self._dtype))
+            # Zeros that were made and freed would be touched when the gradient takes their place.
+            if (stored.actual_shape, stored.stype) != (self._shape or (), self._stype):
+                assign(stored := self._zeros(self._stype), values)
             arrays = {device: copied(stored, device) for device in devices}
             for array in arrays.values():
                 self._attach_grad(array)
