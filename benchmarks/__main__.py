@@ -12,10 +12,20 @@ from pathlib import Path
 
 from benchmarks import catalogue, chart, setting
 from benchmarks.contestants import CONTESTANTS
-from benchmarks.parts import memory, programs, speed, startup, threads
+from benchmarks.parts import jobs, memory, programs, serving, speed, startup, threads
 from benchmarks.session import Session
 
-PARTS = ("workloads", "odd", "models", "programs", "startup", "memory", "threads")
+PARTS = (
+    "workloads",
+    "odd",
+    "models",
+    "programs",
+    "jobs",
+    "serving",
+    "startup",
+    "memory",
+    "threads",
+)
 
 
 def _contestants(text):
@@ -61,7 +71,7 @@ def main():
     session = Session(options.names, _installed(options.only), rounds, seconds, options.tiny)
     saved = catalogue.checkpoint(options.checkpoint, options.input) if options.checkpoint else {}
     known = [*catalogue.WORKLOADS, *catalogue.ODD_WORKLOADS, *catalogue.MODELS, *saved]
-    known += [*startup.OTHER_NAMES, *programs.PROGRAMS]
+    known += [*startup.OTHER_NAMES, *programs.PROGRAMS, *jobs.JOBS, *serving.MODELS]
     for wanted in options.names:
         if not any(wanted in name for name in known):
             parser.error(f"{wanted!r} is not in any of: {', '.join(known)}")
@@ -70,6 +80,8 @@ def main():
         "odd": lambda: speed.compare(session, "Sizes that fit no tile", catalogue.ODD_WORKLOADS),
         "models": lambda: speed.compare(session, "Models", catalogue.MODELS | saved),
         "programs": lambda: programs.measure(session),
+        "jobs": lambda: jobs.measure(session),
+        "serving": lambda: serving.measure(session),
         "startup": lambda: startup.measure(session),
         "memory": lambda: memory.measure(session),
         "threads": lambda: threads.measure(session),

@@ -28,7 +28,9 @@ class Entry(NamedTuple):
 
 
 def _workload(function, unable=(), **options):
-    able = tuple(name for name in CONTESTANTS if name not in unable)
+    able = tuple(
+        name for name, each in CONTESTANTS.items() if each.framework and name not in unable
+    )
     return Entry("workloads", function, options, able)
 
 

@@ -26,7 +26,10 @@ CONTESTANTS = {
     "torch": Contestant(PEERS / "peers/bin/python", "torch", "eager"),
     "torch.compile": Contestant(PEERS / "peers/bin/python", "torch", "compiled"),
     "jax": Contestant(PEERS / "peers/bin/python", "jax", "compiled"),
-    "numba": Contestant(PEERS / "runtimes/bin/python", "", ""),  # It runs only the `programs`.
+    # These run only programs of their own.
+    **dict.fromkeys(
+        ["numba", "onnxruntime", "openvino"], Contestant(PEERS / "runtimes/bin/python", "", "")
+    ),
 }
 
 
@@ -43,8 +46,13 @@ def environment(name):
 
 def run(name, probe, entry, variables=None, **arguments):
     """The result of `probes.<probe>` on a case."""
-    python, framework, _ = CONTESTANTS[name]
-    command = [python, "-m", "benchmarks.probes", json.dumps([probe, framework, entry, arguments])]
+    request = json.dumps([probe, CONTESTANTS[name].framework, entry, arguments])
+    return output(name, ["-m", "benchmarks.probes", request], variables)
+
+
+def output(name, arguments, variables=None):
+    """The JSON that a contestant's Python prints last."""
+    command = [CONTESTANTS[name].python, *arguments]
     settings = {"cwd": ROOT, "env": environment(name) | (variables or {}), "timeout": TIMEOUT}
     try:
         done = subprocess.run(command, capture_output=True, text=True, **settings)

@@ -10,10 +10,10 @@ from benchmarks.contestants import PEERS
 
 FOR_MXNET = ["numpy==1.23.5", "scipy==1.10.1"]
 ENVIRONMENTS = {
-    "mx1": ["mxnet==1.9.1", *FOR_MXNET],
+    "mx1": ["mxnet==1.9.1", "pillow", *FOR_MXNET],
     "mx2": ["mxnet==2.0.0b1", *FOR_MXNET],
     "peers": ["torch==2.13.0", "jax==0.10.2"],
-    "runtimes": ["numba==0.68.1", "scipy==1.17.1"],
+    "runtimes": ["numba==0.68.1", "onnxruntime==1.32.0", "openvino==2026.5.1", "scipy==1.17.1"],
 }
 
 

@@ -39,6 +39,17 @@ class Session:
             self.fail(f"{entry.function} of {entry.options} failed on {contestant}: {error}")
             return None
 
+    def output(self, contestant, arguments, cache, may_fail=False):
+        """As `run`, for any program, with its compiled code in the folder `cache`."""
+        if contestant not in self.contestants:
+            return None
+        try:
+            return contestants.output(contestant, arguments, {"OPGRAFT_CACHE_DIR": str(cache)})
+        except contestants.ProbeError as error:
+            if not may_fail:
+                self.fail(f"{' '.join(map(str, arguments))} failed on {contestant}: {error}")
+            return None
+
     def least(self, key, *probe, **arguments):
         """The least of one figure of a probe over all rounds, or None."""
         figures = []

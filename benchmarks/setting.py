@@ -13,6 +13,8 @@ _PACKAGES = {
     "torch": "torch",
     "jax": "jax",
     "numba": "numba",
+    "onnxruntime": "onnxruntime",
+    "openvino": "openvino",
 }
 
 

@@ -91,6 +91,37 @@ def test_random_pooling(kind, seed):
     assert_native(function, batches(generator, channels, space, dtype="float32"))
 
 
+@pytest.mark.parametrize(
+    ("shape", "how"),
+    [
+        ((1, 21, 9, 19), {"kernel": (3, 3), "pad": (1, 1)}),
+        ((9, 16, 8, 17), {"kernel": (5, 3), "pad": (2, 0), "stride": (1, 2), "dilate": (1, 2)}),
+        ((1, 32, 1, 2), {"kernel": (1, 7), "pad": (0, 3)}),
+        ((2, 17, 3, 4, 9), {"kernel": (2, 3, 1), "pad": (1, 1, 0)}),
+    ],
+)
+def test_depthwise_lines_of_any_width(shape, how):
+    def function(x, w):
+        return mx.nd.Convolution(x, w, num_filter=len(w), num_group=len(w), no_bias=True, **how)
+
+    assert_native(function, [[draw(*shape), draw(shape[1], 1, *how["kernel"])]])
+
+
+@pytest.mark.parametrize(
+    ("shape", "how"),
+    [
+        ((1, 3, 20, 23), {"kernel": (7, 7), "pad": (3, 3), "stride": (2, 2)}),
+        ((9, 1, 6, 11), {"kernel": (2, 4), "stride": (1, 3)}),
+        ((2, 4, 15), {"kernel": (3,), "pad": (4,)}),
+    ],
+)
+def test_images_with_few_channels(shape, how):
+    def function(x, w):
+        return mx.nd.Convolution(x, w, num_filter=len(w), no_bias=True, **how)
+
+    assert_native(function, [[draw(*shape), draw(19, shape[1], *how["kernel"])]])
+
+
 def test_a_convolution_deeper_than_one_block():
     def function(x, w):
         return mx.nd.Convolution(x, w, kernel=(3, 3), pad=(1, 1), num_filter=260, no_bias=True) / 50

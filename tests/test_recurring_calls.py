@@ -80,3 +80,13 @@ def test_a_result_is_never_shared():
         result = np.positive(np.zeros_like(x) + np.copy(x))
         result += 1
     assert (result.tolist(), x.tolist()) == ([1] * 3, [0] * 3)
+
+
+def test_a_lazy_update_does_not_copy_its_table():
+    table = mx.nd.ones((100_000, 8))
+    grad = mx.nd.sparse.row_sparse_array((numpy.ones((1, 8), "float32"), [3]), shape=table.shape)
+    place = table._array.data.ctypes.data
+    for _ in range(20):
+        mx.nd.sparse.sgd_update(table, grad, lr=0.5, lazy_update=True, out=table)
+        assert table._array.data.ctypes.data == place
+    assert table[3, 0].asscalar() == -9

@@ -231,3 +231,45 @@ def test_a_dense_copy_that_cannot_fit_is_refused(huge, use):
     ) as info:
         use(sparse.csr_matrix(huge))
     assert isinstance(info.value, MemoryError)
+
+
+def _of_values(values, columns, starts, shape):
+    return sparse.csr_matrix((values, columns, starts), shape=shape)
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_the_stored_values_of_a_huge_matrix_get_their_gradient(is_transposed, is_traced):
+    side, columns = 400_000, [7, 3, 399_999]  # The dense matrix would take 640 GB.
+    starts = nd.array(numpy.minimum(numpy.arange(side + 1) * 2, 3), dtype="int64")
+    values, table = nd.array([1, 2, 3]), nd.array(draw(side, 2))
+
+    def loss(values, table):
+        matrix = _of_values(values, nd.array(columns, dtype="int64"), starts, (side, side))
+        return (nd.dot(matrix, table, transpose_a=is_transposed) * table).sum()
+
+    function = Traced(loss) if is_traced else loss
+    values.attach_grad()
+    for _ in range(3):
+        with autograd.record():
+            total = function(values, table)
+        total.backward()
+        rows = table.asnumpy()
+        assert_close(values.grad, (rows[[0, 0, 1]] * rows[columns]).sum(axis=1))
+
+
+def test_a_matrix_made_of_values_has_its_whole_gradient_if_that_is_asked_for():
+    values, table = nd.array([1, 2, 3]), nd.array(draw(4, 2))
+    values.attach_grad()
+    with autograd.record():
+        matrix = _of_values(values, [1, 3, 0], [0, 2, 3], (2, 4))
+        total = nd.dot(matrix, table).square().sum()
+        of_values, of_matrix = autograd.grad(total, [values, matrix], retain_graph=True)
+        (slopes,) = autograd.grad(total, [values], create_graph=True)
+    rows = table.asnumpy()
+    whole = 2 * matrix.asnumpy() @ rows @ rows.T
+    assert_close(of_matrix.tostype("default"), whole)
+    assert_close(of_values, whole[[0, 0, 1], [1, 3, 0]])
+    slopes.backward()
+    pattern = numpy.array([[0, 1, 0, 1], [1, 0, 0, 0]])
+    assert_close(values.grad, (2 * pattern @ rows @ rows.T)[[0, 0, 1], [1, 3, 0]])

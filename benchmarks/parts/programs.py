@@ -1,13 +1,10 @@
 """Plain NumPy programs under `jit` and `grad`, beside NumPy and Numba."""
 
-import json
-import subprocess
 import tempfile
 from statistics import geometric_mean
 
 import numpy
 
-from benchmarks.contestants import CONTESTANTS, ROOT, TIMEOUT, environment
 from benchmarks.programs import PROGRAMS
 from benchmarks.programs.probe import WAYS
 from benchmarks.table import Table, figure, ratio
@@ -15,20 +12,10 @@ from benchmarks.table import Table, figure, ratio
 
 def _run(session, name, way):
     """Each run starts with no compiled code on disk. Numba does not take every program."""
-    if (contestant := "numba" if way == "numba" else "opgraft") not in session.contestants:
-        return None
-    arguments = name, way, str(0.1 if session.tiny else 1), str(session.seconds)
-    command = [CONTESTANTS[contestant].python, "-m", "benchmarks.programs.probe", *arguments]
-    with tempfile.TemporaryDirectory() as folder:
-        variables = environment(contestant) | {"OPGRAFT_CACHE_DIR": folder}
-        done = subprocess.run(
-            command, cwd=ROOT, env=variables, timeout=TIMEOUT, capture_output=True, text=True
-        )
-    if not done.returncode:
-        return json.loads(done.stdout.splitlines()[-1])
-    if way != "numba":
-        session.fail(f"{name} failed under {way}: {done.stderr[-500:]}")
-    return None
+    contestant, scale = "numba" if way == "numba" else "opgraft", 0.1 if session.tiny else 1
+    arguments = ["-m", "benchmarks.programs.probe", name, way, str(scale), str(session.seconds)]
+    with tempfile.TemporaryDirectory() as cache:
+        return session.output(contestant, arguments, cache, may_fail=way == "numba")
 
 
 def measure(session):

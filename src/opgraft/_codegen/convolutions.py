@@ -6,7 +6,7 @@ import itertools
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from opgraft._codegen import windows, winograd
 from opgraft._codegen.kernels import Convolution, Correlation, Depthwise, Sweep
@@ -182,7 +182,10 @@ def _depthwise(agenda: Agenda, out: View, x: View, taps: View, slides: Sequence[
     x, lengths, arguments = _pixels(agenda, x), out.shape[:-2], Arguments()
     leading = _leading(lengths)
     lines = math.prod(lengths[leading:])
-    sweeps = *_sweeps(arguments, x, out, outer), _sweep(line, x.strides[-2], out.strides[-2]).map(arguments.extent)
+    sweeps = (
+        *_sweeps(arguments, x, out, outer),
+        _sweep(line, x.strides[-2], out.strides[-2]).map(arguments.extent),
+    )
     filtering = dtype, sweeps, groups, 1, 1, lanes, lets_zero_win(agenda.node)
     kernel = Depthwise(*filtering, _tap_strides(taps, slice(-1)), arguments.extent(lines))
     operands = [*_images(out, x, leading, is_pointwise=False), whole(taps)]
@@ -208,7 +211,7 @@ def _convolve(agenda: Agenda, out: View, x: View, packed: View, slides: Sequence
         filters,
         panel,
         lets_zero_win(agenda.node),
-        weights=(packed.strides[1], *_tap_strides(packed, slice(2, -2))),
+        weights=(cast("int", packed.strides[1]), *_tap_strides(packed, slice(2, -2))),
         pixels=arguments.extent(in_a_row),
         by_panels=by_panels,
     )

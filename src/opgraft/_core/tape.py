@@ -173,7 +173,10 @@ def propagate(
         elif record.watchers:
             report(record, grads, record.watchers)
         call = record if saved is None else saved(record)
-        if call.wanted is not wanted:
+        if targets is not None:
+            asked = [p in targets or p for p in wanted]
+            call = Call(call.inputs, call.outputs, call.attrs, asked)
+        elif call.wanted is not wanted:
             call = Call(call.inputs, call.outputs, call.attrs, wanted)
         try:
             if len(grads) == 1 and grads[0] is not ZERO:
@@ -199,6 +202,11 @@ def _released(record: Record) -> MXNetError:
         f"backward reached {record.op}, whose saved values an earlier backward or grad released; "
         "pass retain_graph=True to that earlier call, or detach() what it went through"
     )
+
+
+def only_reader(wanted: object) -> Op | None:
+    """For an item of `Call.wanted`, the op that made the input, if only that gets its gradient."""
+    return wanted[0].op if type(wanted) is tuple and not wanted[0].watchers else None
 
 
 def are_blocked(entries: Iterable[Entry | None], targets: Collection[Entry] = ()) -> bool:

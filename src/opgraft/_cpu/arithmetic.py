@@ -37,7 +37,9 @@ def _truncated(x: Register, dtype: DType) -> Register:
     return whole.like(f"freeze {whole}")
 
 
-def _prefer(is_better: Callable[[Register, Register], Register], x: Register, y: Register) -> Register:
+def _prefer(
+    is_better: Callable[[Register, Register], Register], x: Register, y: Register
+) -> Register:
     """`x` if it is better or NaN, so that a NaN on either side comes through.
 
     Choosing by one comparison is one instruction. Against a constant, as in `relu`, that will do.

@@ -176,7 +176,7 @@ class _DepthwiseEmitter(_Emitter):
         return code
 
     def _lines(self) -> Iterator[tuple[list[Any], Pointer]]:
-        """A loop over the lines under a window: the first tap of each, and its part of the table."""
+        """A loop over the lines of a window: the first tap of each, and its part of the table."""
         taps = self.sweeps[-1].taps
         with self.code.loop(0, self.kernel.taps // taps) as number:
             yield self.tap_indices(number * taps), self.table + number * len(self.uses)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from numpy import ndarray
@@ -30,7 +31,7 @@ _SMALL = 1 << 14  # Bytes. Beside more, the time to decide is nothing.
 _MOST_KINDS, _MOST_STEPS = 256, 12
 _TIMES_TO_LEARN = 16
 _CONSTANTS = frozenset([bool, int, str, type(None), type])
-_new = object.__new__
+_new, _DATA = object.__new__, attrgetter("buffer.data")
 
 
 def with_habits(call: Call) -> Call:
@@ -40,17 +41,17 @@ def with_habits(call: Call) -> Call:
     def habitual(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if state.tracer is not None or accelerators or profilers:
             return call(args, kwargs)
-        recording, arrays, raw = state.recording, [], []
+        recording, arrays = state.recording, []
         key: list[Any] = [mode.shape, mode.floats, mode.is_numpys, dialect.is_2, state.training]
         for x in (*args, *kwargs.values()) if kwargs else args:
             kind = type(x)
             if isinstance(x, Handle):
+                # No variable holds raw data, since a write would then have to copy it.
                 buffer = (array := x._array).buffer
-                if type(data := buffer.data) is not ndarray or array.layout or buffer.shared:
+                if type(buffer.data) is not ndarray or array.layout or buffer.shared:
                     return call(args, kwargs)
-                key += kind, data.shape, data.dtype, buffer.is_scalar
+                key += kind, buffer.data.shape, buffer.data.dtype, buffer.is_scalar
                 arrays.append(array)
-                raw.append(data)
             elif kind in _CONSTANTS or (kind is tuple and {*map(type, x)} <= {int}):
                 key += kind, x
             elif kind is float:
@@ -63,16 +64,14 @@ def with_habits(call: Call) -> Call:
                 if recording:
                     result = habit.recorded(arrays)
                 else:
-                    result = new_array(
-                        QUIET.copy().run(habit.kernel, *raw), arrays[0].buffer.device
-                    )
+                    data = QUIET.copy().run(habit.kernel, *map(_DATA, arrays))
+                    result = new_array(data, arrays[0].buffer.device)
             except Exception:  # The operator words it better.
                 return call(args, kwargs)
             result.buffer.is_scalar = habit.is_scalar
             handle = _new(habit.cls)
             handle._array = result
             return handle
-        data = raw = None  # type: ignore[assignment]  # Holding them would make a write copy.
         result = call(args, dict(kwargs))
         if type(habit) is int:
             if len(habits) > _MOST_KINDS:

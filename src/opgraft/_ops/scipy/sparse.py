@@ -19,12 +19,11 @@ from scipy.sparse import linalg
 from opgraft._core.op import ZERO, Call, Gradient, Op
 from opgraft._core.process.back_ends import back_ends
 from opgraft._core.types import INT64, Shape, Tensor, TensorType
-from opgraft._ops.chain import letting_zero_win, times
+from opgraft._ops.chain import letting_zero_win
 from opgraft._ops.elementwise import astype
-from opgraft._ops.gather import take
-from opgraft._ops.reduce import sum_
 from opgraft._ops.scipy.kernels import by_scipy
 from opgraft._ops.shape import move_axis, reshape
+from opgraft._ops.sparse.products import row_products_at
 
 _TURNED = {"csr": "csc", "csc": "csr", "coo": "coo"}
 
@@ -63,8 +62,7 @@ def _at_pattern(left: Tensor, right: Tensor, format: str, pattern: Sequence[Tens
     if format != "coo":
         lines = lines_of_values(pattern[1], count=rows.shape[0])
         rows, columns = (lines, rows) if format == "csr" else (rows, lines)
-    terms = times(take(left, rows, axis=0), take(right, columns, axis=0))
-    return terms if terms.ndim == 1 else sum_(terms, axes=(1,), keepdims=False)
+    return row_products_at(left, right, rows, columns)
 
 
 def _as_more_columns(op: Op, data: Tensor, x: Tensor, *pattern: Tensor, **how: Any) -> Tensor:

@@ -88,7 +88,7 @@ stored_values.derive(lambda g, _out, x: with_values(x, g))
 
 @primitive(sparse=any_storage)
 def stored_indices(x: Tensor, *, part: str) -> Tensor:
-    """The `part` named "indices" or "indptr"."""
+    """The `part` named "indices" or "indptr", or the "rows" of a CSR matrix's values."""
     return getattr(x, part)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy
@@ -10,18 +11,24 @@ import numpy
 from opgraft._core.dim import may_equal
 from opgraft._core.errors import ArgumentError
 from opgraft._core.namespace import is_on_gpu, namespace_of
-from opgraft._core.op import ZERO, primitive
+from opgraft._core.op import ZERO, Call, Gradient, Op, primitive
 from opgraft._core.process.back_ends import back_ends
 from opgraft._core.process.memory import require_room
 from opgraft._core.sparse import CSR, RowSparse, widened
 from opgraft._core.storage import DENSE, SparseKernel, any_storage, is_sparse, stored_as, stype_of
+from opgraft._core.tape import only_reader
 from opgraft._core.types import INT64, Tensor, TensorType
-from opgraft._ops.chain import letting_zero_win
+from opgraft._ops.chain import letting_zero_win, times
+from opgraft._ops.gather import take
 from opgraft._ops.linalg.products import as_matrix, chained, linear, matmul
+from opgraft._ops.reduce import sum_
 from opgraft._ops.samples import csr, integers, real, row_sparse
 from opgraft._ops.shape import swap_axes
-from opgraft._ops.sparse.formats import from_coordinates
+from opgraft._ops.sparse.formats import from_coordinates, from_parts, stored_indices, with_values
 from opgraft._ops.sparse.tier import is_native
+
+# Their gradients read only the stored elements, and all elements might not fit in memory.
+_OF_VALUES = from_parts, from_coordinates, with_values
 
 
 def _times(matrix: Any, dense: Tensor) -> Tensor:
@@ -71,19 +78,38 @@ def _(a: TensorType, b: TensorType, **_how: bool) -> TensorType:
     return TensorType((a.shape[1], *b.shape[1:]), b.dtype, "row_sparse")
 
 
+def _derive(op: Op, adjoint: Op, order: slice) -> None:
+    """In the `order` given, the output gradient and `b` have the rows and the columns of `a`."""
+
+    def pull(grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
+        (g,), (a, b), (wants_a, wants_b) = grads, call.inputs, call.wanted
+        of_b, (x, y) = adjoint(a, g, zero_wins=True) if wants_b else None, (g, b)[order]
+        if only_reader(wants_a) in _OF_VALUES and not (is_sparse(g) or is_sparse(b)):
+            rows, columns = (stored_indices(a, part=part) for part in ("rows", "indices"))
+            return with_values(a, row_products_at(x, y, rows, columns)), of_b
+        return _row_products(x, y) if wants_a else None, of_b
+
+    op.gradient = _OfProduct(pull)
+
+
+class _OfProduct(Gradient):
+    def saves(self, position: int, wanted: Sequence[Any]) -> bool:
+        return position == 0 or (position == 1 and bool(wanted[0]))
+
+
 def _row_products(x: Tensor, y: Tensor) -> Tensor:
     """The inner product of each row of `x` with each row of `y`."""
     return chained(as_matrix(x, 1), swap_axes(as_matrix(y, 1)))
 
 
-csr_dot.derive(
-    lambda g, _out, _a, b, **_: _row_products(g, b),
-    lambda g, _out, a, _b, **_: csr_transposed_dot(a, g, zero_wins=True),
-)
-csr_transposed_dot.derive(
-    lambda g, _out, _a, b, **_: _row_products(b, g),
-    lambda g, _out, a, _b, **_: csr_dot(a, g, zero_wins=True),
-)
+def row_products_at(x: Tensor, y: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Some elements of `x @ y.T`, for the chain rule."""
+    terms = times(take(x, rows, axis=0), take(y, columns, axis=0))
+    return sum_(terms, axes=tuple(range(1, terms.ndim)), keepdims=False) if x.ndim > 1 else terms
+
+
+_derive(csr_dot, csr_transposed_dot, slice(None))
+_derive(csr_transposed_dot, csr_dot, slice(None, None, -1))
 for _b in real(4, 3), real(4), real(4, 2, 3), row_sparse(4, 3):
     csr_dot.sample(csr(5, 4), _b)
     csr_transposed_dot.sample(csr(4, 5), _b)

@@ -1,0 +1,1 @@
+"""Programs that are timed as whole processes, from their first import on."""
