@@ -3,11 +3,15 @@
 import os
 import re
 import runpy
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from opgraft import cli
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -46,7 +50,42 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_demo_learns_eagerly_and_compiled():
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[0].read_text()))
+    assert listed == {page.name for page in PAGES[1:]}
+
+
+def test_the_demo_fits_the_outbreak(capsys):
+    fit = runpy.run_path(str(ROOT / "examples" / "outbreak.py"))["main"]()
+    assert fit.fun**0.5 < 20  # Boys, of up to 298.
+    assert "infects 3.8 others, and lasts 2.3 days" in capsys.readouterr().out
+
+
+def test_an_mxnet_model_is_moved_and_served(tmp_path, monkeypatch, capsys):
+    page = (ROOT / "docs" / "tutorial-mxnet.md").read_text()
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    for name, text in re.findall(r"^Save this as `(.*?)`.*?^```py\n(.*?)^```", page, re.M | re.S):
+        Path(name).write_text(text)
+
+    training, *others = map(shlex.split, re.findall(r"^opgraft (.*)", page, re.M))
+    printed = subprocess.check_output([sys.executable, "-m", "opgraft", *training], text=True)
+    assert float(re.search(r"accuracy: (.*)%", printed)[1]) >= 95
+    assert [cli.main(command) for command in others] == [0, 0, 0]
+    assert float(re.search(r"on ONNX Runtime: (.*)", capsys.readouterr().out)[1]) < 1e-5
+
+    command = [sys.executable, "serve.py", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            port = server.stdout.readline().split()[-1]
+            answers = subprocess.check_output([sys.executable, "ask.py", port], timeout=60)
+        finally:
+            server.kill()
+    assert answers.count(b"digit") == 5
+
+
+def test_the_digits_example_learns_eagerly_and_compiled():
     demo = runpy.run_path(str(ROOT / "examples" / "digits.py"))
     eager, compiled = (demo["train"](*demo["split_digits"](), each)[1] for each in (False, True))
     assert min(eager, compiled) >= 0.95
