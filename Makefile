@@ -4,7 +4,13 @@ BIN := .venv/bin
 .PHONY: demo test fuzz fuzz-whole test-gpu lint check-install bench peers
 
 demo: .venv/demo-installed
-	$(BIN)/python examples/digits.py
+	$(BIN)/python examples/outbreak.py
+	$(BIN)/opgraft run examples/lenet.py build/digits
+	$(BIN)/opgraft export build/digits/lenet build/digits/images.npy -o build/digits/lenet.onnx
+
+.PHONY: docs
+docs: .venv/docs-installed
+	$(BIN)/mkdocs build
 
 test: lint
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
