@@ -142,7 +142,8 @@ def _members(cls):
 def _member(cls, name):
     value = getattr(cls, name, None)
     if inspect.isroutine(value) and callable(value):
-        title = name + re.sub(r"^\(self(, /)?(, )?", "(", _signature(value))
+        takes_self = inspect.isfunction(inspect.getattr_static(cls, name))
+        title = name + _signature(value, takes_self)
         text = None if _is_foreign(name, value) else inspect.getdoc(value)
     else:
         title, text = name, inspect.getdoc(value) if hasattr(value, "__get__") else None
@@ -153,14 +154,16 @@ def _call(name, value):
     return textwrap.fill(name + _signature(value), 80, subsequent_indent="    ")
 
 
-def _signature(value):
+def _signature(value, takes_self=False):
     """Without annotations, most of which name internal types."""
     try:
-        parameters = inspect.signature(value).parameters.values()
+        parameters = list(inspect.signature(value).parameters.values())
     except ValueError:  # It is written in C.
         return "(...)"
+    if takes_self and parameters and parameters[0].kind is not inspect.Parameter.VAR_POSITIONAL:
+        del parameters[0]
     text = str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters]))
-    text = re.sub(r"<(?:class '|function )([\w.]+)[^>]*>", r"\1", text)
+    text = re.sub(r"<(?:class '|module '|function )([\w.]+)[^>]*>", r"\1", text)
     return re.sub(r"<[^<>]* at 0x\w+>", "...", text)
 
 
