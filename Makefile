@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test fuzz fuzz-whole test-gpu lint check-install bench peers
+.PHONY: demo test fuzz fuzz-whole test-gpu lint stubs check-install bench peers
 
 demo: .venv/demo-installed
 	$(BIN)/python examples/digits.py
@@ -31,6 +31,9 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+stubs: .venv/dev-installed
+	PYTHONPATH=src:tests $(BIN)/python -m stubs
 
 check-install:
 	$(PYTHON) tests/check_install.py --oldest

@@ -112,7 +112,7 @@ _DEFINED_IN = {
 }
 
 
-def __getattr__(name: str) -> _typing.Any:
+def _load(name: str) -> _typing.Any:
     if name not in __all__:
         raise AttributeError(f"module 'opgraft' has no attribute {name!r}")
     home = _DEFINED_IN.get(name) or _SHORT_NAMES.get(name, name)
@@ -122,6 +122,10 @@ def __getattr__(name: str) -> _typing.Any:
         module = _importlib.import_module(f"opgraft.{home}")
     found = globals()[name] = getattr(module, name) if name in _DEFINED_IN else module
     return found
+
+
+if not _typing.TYPE_CHECKING:  # Seeing it, a checker would accept any name.
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

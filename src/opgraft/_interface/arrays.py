@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from types import EllipsisType, GenericAlias, ModuleType, NoneType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy
 
@@ -79,7 +79,7 @@ class ndarray(NumpyMethods, MemoryMethods):
             return _asarray(self, dtype, order, copy=copy or None)
         return self if not copy and as_dtype(dtype) == self.dtype else super().astype(dtype)
 
-    def copy(self, order: str = "C") -> Self:
+    def copy(self, order: str = "C") -> Self:  # type: ignore[override]
         """A copy, by default in C order."""
         is_usual = order == "C" and self._array.is_contiguous  # As MXNet's files can say it.
         result = _copy(self) if is_usual else _copy(self, order)
@@ -190,6 +190,14 @@ class NDArray(ClassicMethods, BaseArray):
     __slots__ = ()
     __module__ = "opgraft.ndarray"
     __hash__ = BaseArray.__hash__
+
+    if TYPE_CHECKING:  # The result of any operator may be of a sparse class, which has these.
+        asscipy: Any
+        check_format: Any
+        data: Any
+        indices: Any
+        indptr: Any
+        retain: Any
 
     def __getitem__(self, key: Any) -> Any:
         if type(key) is int and len(self._array.actual_shape) > 1 and self._array.is_contiguous:

@@ -13,6 +13,7 @@ from opgraft._core.errors import KindError
 from opgraft._core.op import BUILT_IN
 from opgraft._core.shortcuts import run_binary
 from opgraft._core.state import state
+from opgraft._interface.manual.page import document
 from opgraft._interface.numpy_protocols import NumpyProtocols
 from opgraft._operators.lookup import function_at
 
@@ -26,7 +27,7 @@ class ArrayOrSymbol:
     __slots__ = ()
     __array_priority__ = 1000.0
 
-    if TYPE_CHECKING:  # What `_install` adds.
+    if TYPE_CHECKING:  # The front end is unknown here, so any method may exist.
 
         def __getattr__(self, name: str) -> Any: ...
         def __getitem__(self, key: object) -> Self: ...
@@ -38,6 +39,12 @@ class ArrayOrSymbol:
         __lt__ = __le__ = __gt__ = __ge__ = __and__ = __or__ = _combine
 
 
+if TYPE_CHECKING:  # What `_install` adds to each front end's class.
+    from opgraft._stubs.methods import ClassicOperators, NumpyOperators
+else:
+    ClassicOperators = NumpyOperators = ArrayOrSymbol
+
+
 class _Fluent:
     """A method that is the operator at `path`, looked up when it is first used."""
 
@@ -46,6 +53,7 @@ class _Fluent:
 
     def __get__(self, instance: object, owner: type) -> Any:
         function = function_at(self.path)
+        document(function, self.path.rpartition(".")[0])
         for cls in owner.__mro__:  # From now on the function itself is there, which is quicker.
             for name in [name for name, member in vars(cls).items() if member is self]:
                 setattr(cls, name, function)
@@ -100,17 +108,38 @@ _COMPARISONS = {
     "ge": ("greater_equal", "greater_equal"),
 }
 _NUMPY_NAMES = {f"nd.{old}": new for new, old in (ARITHMETIC | _COMPARISONS).values()}
+# The operators that are methods too.
+FLUENT = {
+    "np": """all any argmax argmin argpartition argsort broadcast_to choose clip conjugate copy
+        cumprod cumsum diagonal dot max mean min nonzero prod put ravel repeat round searchsorted
+        squeeze std sum swapaxes take tile trace var""",
+    "nd": """abs arccos arccosh arcsin arcsinh arctan arctanh argmax argmax_channel argmin argsort
+        broadcast_axes broadcast_like broadcast_to cbrt ceil clip cos cosh degrees depth_to_space
+        diag exp expm1 fix flip floor log log10 log1p log2 log_sigmoid log_softmax max mean min mish
+        nanprod nansum norm one_hot ones_like pad pick prod radians rcbrt reciprocal relu repeat
+        reshape_like rint round rsqrt shape_array sigmoid sign sin sinh size_array slice slice_axis
+        slice_like softmax softmin sort space_to_depth split split_v2 sqrt square sum swapaxes take
+        tan tanh tile topk transpose trunc zeros_like""",
+}
 
 
-def _install(cls: type, namespace: str, fluent: str) -> None:
+def operator_methods(namespace: str) -> dict[str, Callable[[Any, Any], Any]]:
+    """Python's binary operators for a front end, by the names of their methods."""
+    methods = {}
     for method, (new, old) in (ARITHMETIC | _COMPARISONS).items():
         name = new if namespace == "np" else old
         if name is not None:
             path, shortcut = f"{namespace}.{name}", new if old and method in ARITHMETIC else ""
-            setattr(cls, f"__{method}__", _binary(path, shortcut=shortcut))
+            methods[f"__{method}__"] = _binary(path, shortcut=shortcut)
             if method in ARITHMETIC:
-                setattr(cls, f"__r{method}__", _binary(path, reflected=True, shortcut=shortcut))
-    for name in fluent.split():
+                methods[f"__r{method}__"] = _binary(path, reflected=True, shortcut=shortcut)
+    return methods
+
+
+def _install(cls: type, namespace: str) -> None:
+    for name, method in operator_methods(namespace).items():
+        setattr(cls, name, method)
+    for name in FLUENT[namespace].split():
         setattr(cls, name, _Fluent(f"{namespace}.{name}"))
 
 
@@ -119,7 +148,7 @@ def _spread(lengths: tuple[object, ...]) -> object:
     return lengths[0] if len(lengths) == 1 else lengths
 
 
-class NumpyMethods(NumpyProtocols, ArrayOrSymbol):
+class NumpyMethods(NumpyProtocols, NumpyOperators):
     __slots__ = ()
     __neg__, __pos__ = _Fluent("np.negative"), _Fluent("np.positive")
     __abs__, __invert__ = _Fluent("np.absolute"), _Fluent("np.invert")
@@ -169,7 +198,7 @@ class NumpyMethods(NumpyProtocols, ArrayOrSymbol):
         return _astype(self, dtype, copy=copy)
 
 
-class ClassicMethods(ArrayOrSymbol):
+class ClassicMethods(ClassicOperators):
     __slots__ = ()
     __neg__, __abs__ = _Fluent("nd.negative"), _Fluent("nd.abs")
 
@@ -192,21 +221,5 @@ class ClassicMethods(ArrayOrSymbol):
 
 _reshape, _transpose, _astype = map(function_at, ("np.reshape", "np.transpose", "np.astype"))
 _expand_dims, _flatten, _squeeze = map(function_at, ("nd.expand_dims", "nd.flatten", "nd.squeeze"))
-_install(
-    NumpyMethods,
-    "np",
-    """all any argmax argmin argpartition argsort broadcast_to choose clip conjugate copy cumprod
-    cumsum diagonal dot max mean min nonzero prod put ravel repeat round searchsorted squeeze std
-    sum swapaxes take tile trace var""",
-)
-_install(
-    ClassicMethods,
-    "nd",
-    """abs arccos arccosh arcsin arcsinh arctan arctanh argmax argmax_channel argmin argsort
-    broadcast_axes broadcast_like broadcast_to cbrt ceil clip cos cosh degrees depth_to_space
-    diag exp expm1 fix flip floor log log10 log1p log2 log_sigmoid log_softmax max mean min mish
-    nanprod nansum norm one_hot ones_like pad pick prod radians rcbrt reciprocal relu repeat
-    reshape_like rint round rsqrt shape_array sigmoid sign sin sinh size_array slice slice_axis
-    slice_like softmax softmin sort space_to_depth split split_v2 sqrt square sum swapaxes take
-    tan tanh tile topk transpose trunc zeros_like""",
-)
+_install(NumpyMethods, "np")
+_install(ClassicMethods, "nd")

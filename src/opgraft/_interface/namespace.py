@@ -17,15 +17,16 @@ from opgraft._graft.numpy.operators import (
     official_names,
     operator_for,
 )
+from opgraft._interface.manual.page import document
 from opgraft._operators.gate import public
 from opgraft._operators.lookup import OFFERED, find, function_at
 from opgraft._operators.table import NAMESPACES
 
 
-def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Callable[[str], Any]:
+def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> None:
     """Offer a namespace's operators from a module, those registered later included.
 
-    The result is the module's `__getattr__`.
+    Type checkers do not see the `__getattr__` that this adds, and go by `opgraft._stubs`.
     """
     OFFERED[namespace].append(contents := vars(sys.modules[module_name]))
 
@@ -42,6 +43,7 @@ def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Call
             raise AttributeError(f"{module_name} does not provide {name!r}{nearest}")
         function = contents[name] = function_at(f"{namespace}.{name}", symbolic=symbolic)
         function.__module__ = module_name
+        document(function, namespace, symbolic=symbolic)
         if is_indexer(namespace, name):
             contents[name] = _Indexer(function)
         elif namespace == "np" and isinstance(ufunc := vars(numpy).get(name), numpy.ufunc):
@@ -52,7 +54,6 @@ def publish(module_name: str, namespace: str, *, symbolic: bool = False) -> Call
         return contents[name]
 
     contents.update(__getattr__=attribute, __dir__=names)
-    return attribute
 
 
 class _Indexer:

@@ -242,7 +242,7 @@ class Symbol(ClassicMethods, BindingMethods):
         return f"<{type(self).__name__} {self.name or f'group [{names}]'}>"
 
 
-class NumpySymbol(NumpyMethods, Symbol):
+class NumpySymbol(NumpyMethods, Symbol):  # type: ignore[misc]  # NumPy's methods win.
     """A symbol with NumPy's semantics."""
 
     __slots__ = ()

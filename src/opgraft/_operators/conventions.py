@@ -55,9 +55,18 @@ CONSTANTS = {
 _WORDINGS: dict[str, Call] = {}  # By public path. Each takes the table's function, then a call.
 
 
+def _wording(path: str, symbolic: bool) -> Call | None:
+    return _WORDINGS.get(path.replace("nd.", "sym.") if symbolic else path, _WORDINGS.get(path))
+
+
+def is_worded(path: str, *, symbolic: bool) -> bool:
+    """Whether it takes calls that the operator's own signature does not."""
+    return _wording(path, symbolic) is not None
+
+
 def worded(path: str, function: Call, *, symbolic: bool) -> Call:
     """The table's function for a public path, as MXNet words its calls."""
-    wording = _WORDINGS.get(path.replace("nd.", "sym.") if symbolic else path, _WORDINGS.get(path))
+    wording = _wording(path, symbolic)
     if wording is None:
         return function
 

@@ -108,7 +108,7 @@ class Lifted(ndarray):
             return seen(self).tolist()
         return [row.tolist() for row in self] if self.ndim else self.item()
 
-    def conjugate(self, *args: Any) -> Any:
+    def conjugate(self, *args: Any) -> Any:  # type: ignore[override]
         is_itself = self.dtype.kind != "c" and not args
         return self if is_itself else call_numpy(numpy.conjugate, (self, *args), {})
 

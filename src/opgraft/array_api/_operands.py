@@ -5,6 +5,7 @@ They are plain casts, and no change of mode, so that an exported model computes 
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any
@@ -56,7 +57,7 @@ def named(original: Callable[..., object]) -> Callable[[Function], Function]:
 
     def rename(function: Function) -> Function:
         function.__name__ = function.__qualname__ = original.__name__
-        function.__doc__ = original.__doc__
+        function.__doc__ = inspect.unwrap(original).__doc__  # Without the conventions of `mx.np`.
         return function
 
     return rename

@@ -91,7 +91,7 @@ class CSVIter(_FileIter):
         dtype = dtype or "float32"
         data = _read_csv(data_csv, data_shape, dtype)
         if label_csv == _NO_FILE:
-            label = nd.zeros((len(data), 1), dtype=dtype)
+            label: BaseArray = nd.zeros((len(data), 1), dtype=dtype)
         else:
             label = _read_csv(label_csv, label_shape, dtype)
         _require_a_label_each(data, data_csv, label, label_csv)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import sys as _sys
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from opgraft import numpy, numpy_extension
 from opgraft._arrays import dlpack as _dlpack
-from opgraft._arrays.files import load, load_frombuffer, save  # noqa: F401
+from opgraft._arrays.files import load as load
+from opgraft._arrays.files import load_frombuffer as load_frombuffer
+from opgraft._arrays.files import save as save
 from opgraft._arrays.mode import mode as _mode
 from opgraft._arrays.promotion import is_scipy_sparse as _is_scipy_sparse
 from opgraft._core.device import Device as _Device
@@ -15,14 +18,19 @@ from opgraft._core.device import current_device as _current_device
 from opgraft._core.storage import is_sparse as _is_sparse
 from opgraft._interface import control as _control
 from opgraft._interface import namespace as _namespace
-from opgraft._interface.arrays import NDArray
-from opgraft._interface.runtime import waitall  # noqa: F401
+from opgraft._interface.arrays import NDArray as NDArray
+from opgraft._interface.runtime import waitall as waitall
 from opgraft._operators.classic.sparse_creation import array as _sparse_array
 from opgraft._operators.lookup import function_at as _function_at
-from opgraft.ndarray import sparse  # noqa: F401
-from opgraft.ndarray._cached_op import CachedOp  # noqa: F401
+from opgraft.ndarray import sparse as sparse
+from opgraft.ndarray._cached_op import CachedOp as CachedOp
 
-__getattr__ = _namespace.publish(__name__, "nd")
+if _TYPE_CHECKING:
+    from opgraft._stubs.ndarray import *  # noqa: F403
+
+    _internal: _Any
+
+_namespace.publish(__name__, "nd")
 _namespace.submodule(__name__, "op", "nd")
 for _child in "contrib", "image", "random", "linalg", "_internal":
     _namespace.submodule(__name__, _child, f"nd.{_child}")

@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from opgraft._arrays import dlpack as _dlpack
 from opgraft._arrays import files as _array_file
-from opgraft._arrays.mode import (  # noqa: F401
-    is_np_array,
-    is_np_default_dtype,
-    is_np_shape,
-    np_array,
-    np_default_dtype,
-    np_shape,
-    reset_np,
-    set_np,
-    set_np_default_dtype,
-    use_np,
-    use_np_array,
-    use_np_default_dtype,
-    use_np_shape,
-)
-from opgraft._core.device import cpu, cpu_pinned, current_device, gpu, gpu_memory_info, num_gpus  # noqa: F401
+from opgraft._arrays.mode import is_np_array as is_np_array
+from opgraft._arrays.mode import is_np_default_dtype as is_np_default_dtype
+from opgraft._arrays.mode import is_np_shape as is_np_shape
+from opgraft._arrays.mode import np_array as np_array
+from opgraft._arrays.mode import np_default_dtype as np_default_dtype
+from opgraft._arrays.mode import np_shape as np_shape
+from opgraft._arrays.mode import reset_np as reset_np
+from opgraft._arrays.mode import set_np as set_np
+from opgraft._arrays.mode import set_np_default_dtype as set_np_default_dtype
+from opgraft._arrays.mode import use_np as use_np
+from opgraft._arrays.mode import use_np_array as use_np_array
+from opgraft._arrays.mode import use_np_default_dtype as use_np_default_dtype
+from opgraft._arrays.mode import use_np_shape as use_np_shape
+from opgraft._core.device import cpu as cpu
+from opgraft._core.device import cpu_pinned as cpu_pinned
+from opgraft._core.device import current_device as current_device
+from opgraft._core.device import gpu as gpu
+from opgraft._core.device import gpu_memory_info as gpu_memory_info
+from opgraft._core.device import num_gpus as num_gpus
 from opgraft._interface import namespace as _namespace
 from opgraft._interface.arrays import ndarray as _ndarray
-from opgraft._interface.control import cond, foreach, while_loop  # noqa: F401
-from opgraft._interface.runtime import seed, waitall  # noqa: F401
+from opgraft._interface.control import cond as cond
+from opgraft._interface.control import foreach as foreach
+from opgraft._interface.control import while_loop as while_loop
+from opgraft._interface.runtime import seed as seed
+from opgraft._interface.runtime import waitall as waitall
 
-__getattr__ = _namespace.publish(__name__, "npx")
+if _TYPE_CHECKING:
+    from opgraft._stubs.numpy_extension import *  # noqa: F403
+
+_namespace.publish(__name__, "npx")
 _namespace.submodule(__name__, "image", "npx.image")
 _namespace.submodule(__name__, "random", "npx.random").seed = seed
 

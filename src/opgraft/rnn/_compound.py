@@ -114,6 +114,7 @@ class BidirectionalCell(_Compound):
         (left, left_states), (right, right_states) = self._with_states(states)
         forward, left_states = left.unroll(length, steps, left_states, layout, merge)
         backward, right_states = right.unroll(length, steps[::-1], right_states, layout, merge)
+        outputs: Symbol | list[Symbol]
         if isinstance(forward, Symbol) and isinstance(backward, Symbol):
             backward = symbol.reverse(backward, axis=axis)
             outputs = symbol.concat(forward, backward, dim=2, name=f"{self._output_prefix}out")

@@ -76,10 +76,10 @@ class FusedRNNCell(BaseRNNCell):
             data = transposed(inputs)
         else:
             data = sequences.merged(sequences.steps_of(inputs, length, 0), 0)
-        results = symbol.RNN(
+        results = symbol.RNN(  # type: ignore[misc]  # There are at most two states.
             data,
             self._parameter,
-            *states,
+            *states,  # type: ignore[arg-type]
             mode=self._network.mode,
             state_size=self._network.state_size,
             num_layers=self._network.num_layers,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 from opgraft import initializer, symbol
 from opgraft._core.errors import RequirementError
@@ -64,7 +65,7 @@ class _Operators(Arithmetic[Symbol]):
 
     def split(self, x: Symbol, count: int, role: str) -> Sequence[Symbol]:
         axis, name = self._cell._channel_axis, self._cell._named(role)
-        return symbol.split(x, num_outputs=count, axis=axis, name=name)
+        return list(symbol.split(x, num_outputs=count, axis=axis, name=name))
 
     def add(self, a: Symbol, b: Symbol, role: str = "") -> Symbol:
         return symbol.elemwise_add(a, b, name=self._cell._named(role)) if role else a + b
@@ -161,7 +162,7 @@ class BaseConvRNNCell(_Gated):
         self._activation, self._input_shape = activation, input_shape
         self._conv_layout, self._channel_axis = conv_layout, conv_layout.index("C")
         h2h_pad = tuple(d * (k // 2) for k, d in zip(h2h_kernel, h2h_dilate, strict=True))
-        self._windows = {
+        self._windows: dict[str, dict[str, Any]] = {
             "i2h": {
                 "kernel": i2h_kernel,
                 "stride": i2h_stride,
@@ -187,7 +188,7 @@ class BaseConvRNNCell(_Gated):
         channels = len(self._gate_names) * self._num_hidden
         return self._convolved(x, role, weight=weight, bias=bias, num_filter=channels)
 
-    def _convolved(self, x: Symbol, role: str, **others: object) -> Symbol:
+    def _convolved(self, x: Symbol, role: str, **others: Any) -> Symbol:
         window, layout = self._windows[role], self._conv_layout
         return symbol.Convolution(x, layout=layout, name=self._named(role), **window, **others)
 

@@ -31,7 +31,7 @@ def new_states(
     infos: StateInfo,
     names: Iterable[str],
     func: Callable[..., ArrayOrSymbol] | None,
-    options: dict[str, object],
+    options: dict[str, Any],
 ) -> States:
     """`func(shape=..., **options)` for each state. Only opgraft's own functions take a name."""
     func = func or (numpy.zeros if mode.array else ndarray.zeros)
@@ -39,11 +39,12 @@ def new_states(
     states = []
     for info, name in zip(infos, names, strict=False):
         given = {key: value for key, value in (info or {}).items() if not key.startswith("__")}
-        states.append(func(**{"name": name} if takes_name else {}, **(given | options)))
+        named: dict[str, Any] = {"name": name} if takes_name else {}
+        states.append(func(**named, **(given | options)))
     return states
 
 
-def _zeros_for(step: ArrayOrSymbol, shape: Shape, **options: object) -> ArrayOrSymbol:
+def _zeros_for(step: ArrayOrSymbol, shape: Shape, **options: Any) -> ArrayOrSymbol:
     """A symbol of zeros, with the batch size of `step` where `shape` has 0."""
     row = symbol.zeros(shape=tuple(n or 1 for n in shape), **options)
     if 0 not in shape:
@@ -152,7 +153,7 @@ class RecurrentCell(Block):
         if given is not None:
             return given
         if not isinstance(step, SymbolBase):
-            zeros = ndarray.zeros
+            zeros: Callable[..., ArrayOrSymbol] = ndarray.zeros
             options = {"batch_size": step.shape[0], "ctx": step.context}
             dtype = step.dtype
         else:
