@@ -57,6 +57,17 @@ if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
         util,
         visualization,
     )
+    from opgraft import image as img
+    from opgraft import initializer as init
+    from opgraft import kvstore as kv
+    from opgraft import module as mod
+    from opgraft import monitor as mon
+    from opgraft import ndarray as nd
+    from opgraft import numpy as np
+    from opgraft import numpy_extension as npx
+    from opgraft import random as rnd
+    from opgraft import symbol as sym
+    from opgraft import visualization as viz
     from opgraft._arrays.dialect import get_dialect, set_dialect
     from opgraft._symbol.naming import AttrScope
     from opgraft._transforms.derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
@@ -75,9 +86,6 @@ if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
         use_np_default_dtype,
         use_np_shape,
     )
-
-    nd, np, npx, sym, init = ndarray, numpy, numpy_extension, symbol, initializer
-    img, kv, mod, mon, rnd, viz = image, kvstore, module, monitor, random, visualization
 
 __version__ = "0.1.0"
 

@@ -1,1 +1,1 @@
-"""Writes the stubs of the operators, from their table: `PYTHONPATH=tests python -m stubs`."""
+"""Writes the stubs of the operators, from their table: `make stubs`."""

@@ -74,7 +74,7 @@ def parameters_of(path, operator, caller):
     needs_none = caller.symbolic and bool(operator.converters)
     first = [declared(p, is_optional=needs_none) for p in leading]
     if caller.is_method:
-        first[:1] = ["self"]
+        first[:1] = [f"self: {caller.result}"]
     if marks := sum(p.kind is p.POSITIONAL_ONLY for p in leading):
         first.insert(marks, "/")
 
@@ -92,9 +92,9 @@ def parameters_of(path, operator, caller):
     return ", ".join(filter(None, [*first, star, *keywords, rest]))
 
 
-def summary(operator):
-    """The first paragraph of the operator's own docstring."""
-    text = " ".join(inspect.getdoc(operator.function).partition("\n\n")[0].split())
+def summary(function):
+    """The first paragraph of its docstring."""
+    text = " ".join(inspect.getdoc(function).partition("\n\n")[0].split())
     return f'"""{text}"""'
 
 
@@ -102,6 +102,13 @@ def definition(name, path, operator, caller):
     """The lines that declare the operator at `path`, under `name`."""
     ufunc = UFUNCS.get(tuple(operator.signature.parameters))
     if ufunc and operator.otherwise is not None and not caller.is_method:
-        return [f"{name}: {ufunc}", summary(operator)]
+        return [f"{name}: {ufunc}", summary(operator.function)]
     head = f"def {name}({parameters_of(path, operator, caller)}) -> {result_of(operator, caller)}:"
-    return [head, f"    {summary(operator)}"]
+    return [head, f"    {summary(operator.function)}"]
+
+
+def maker_definition(name, function):
+    """The same for a function that makes a symbol, and is no operator."""
+    parameters = inspect.signature(function).parameters.values()
+    listed = ", ".join(declared(each.replace(annotation=object)) for each in parameters)
+    return [f"def {name}({listed}) -> Symbol:", f"    {summary(function)}"]

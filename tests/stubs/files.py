@@ -8,7 +8,7 @@ import re
 import sys
 import textwrap
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 import numpy
 
@@ -18,14 +18,14 @@ from opgraft._operators.conventions import CONSTANTS, FORMER_FUNCTIONS, is_worde
 from opgraft._operators.lookup import OFFERED
 from opgraft._operators.table import NAMESPACES
 from stubs import official
-from stubs.definitions import Caller, definition
+from stubs.definitions import Caller, definition, maker_definition
 
 PACKAGE = Path(opgraft.__file__).parent
 HEADING = "# Written by tests/stubs from the table of operators. Do not edit.\n"
 UNFORMATTED = "# fmt: off\n# ruff: noqa\n"  # A line for each signature keeps the files short.
 IMPORTS = {
     "collections.abc": "Callable Sequence",
-    "typing": "Any Literal Self TypeAlias Unpack",
+    "typing": "Any Literal TypeAlias TypeVar Unpack",
     "opgraft._core.device": "Device",
     "opgraft._interface.arrays": "NDArray ndarray",
     "opgraft._interface.methods": "ArrayOrSymbol",
@@ -93,7 +93,7 @@ def constant(name):
 
 
 def given_members(module):
-    """What its parent gave it, besides operators."""
+    """What it holds besides operators, where a checker cannot see that in its source."""
     lines = []
     if not has_source(module):
         members = own_members(module)
@@ -102,11 +102,13 @@ def given_members(module):
         homes = {n: "numpy" if hasattr(numpy, n) else members[n].__module__ for n in others}
         for home in sorted({*homes.values()}):
             lines += exported(home, [name for name in homes if homes[name] == home])
+    elif module is opgraft.symbol:
+        for name, member in own_members(module).items():
+            lines += maker_definition(name, member) if isinstance(member, FunctionType) else []
     for name, child in children_of(module).items():
         home, _, last = child.__name__.rpartition(".")
         lines += exported(home, [name]) if name == last else [f"{name} = {last}"]
-    lines += ["_internal: Any"] * (not has_source(module) and "_internal" in vars(module))
-    return sorted(lines, key=lambda line: " = " in line)
+    return lines + ["_internal: Any"] * (not has_source(module) and "_internal" in vars(module))
 
 
 def names_in(table, namespace):
@@ -164,7 +166,7 @@ def numpy_symbol_lines(module, namespace):
 
 
 def class_lines(name, namespace):
-    caller = Caller("Self", is_method=True)
+    caller = Caller("_Own", is_method=True)
     lines = [
         f"class {name}(ArrayOrSymbol):",
         "    # Unlike its base it lists every method, so that a misspelling is an error.",
@@ -175,12 +177,12 @@ def class_lines(name, namespace):
         if operator := NAMESPACES[namespace].get(method):
             lines += [f"    {line}" for line in definition(method, path, operator, caller)]
         else:
-            kind = dict(names_in(official.FUNCTIONS, namespace))[method].replace("ndarray", "Self")
-            lines.append(f"    def {method}(self, *args: Any, **kwargs: Any) -> {kind}: ...")
+            kind = dict(names_in(official.FUNCTIONS, namespace))[method].replace("ndarray", "_Own")
+            lines.append(f"    def {method}(self: _Own, *args: Any, **kwargs: Any) -> {kind}: ...")
     for method in methods.operator_methods(namespace):
         # `object` declares that these give a bool.
         excuse = "  # type: ignore[override]" * (method in ("__eq__", "__ne__"))
-        lines.append(f"    def {method}(self, other: object) -> Self: ...{excuse}")
+        lines.append(f"    def {method}(self: _Own, other: object) -> _Own: ...{excuse}")
     return lines
 
 
@@ -196,7 +198,14 @@ def text_of(lines):
 
 def stubs():
     """The text of each stub, by its path."""
-    classes = [*class_lines("NumpyOperators", "np"), "", *class_lines("ClassicOperators", "nd")]
+    own = '_Own = TypeVar("_Own")  # jedi takes `Self` for the class that declares the method.'
+    classes = [
+        own,
+        "",
+        *class_lines("NumpyOperators", "np"),
+        "",
+        *class_lines("ClassicOperators", "nd"),
+    ]
     texts, declared = {PACKAGE / "_stubs" / "methods.pyi": text_of(classes)}, {}
     for module, namespace in public_modules():
         if module.__name__.startswith("opgraft.symbol.numpy"):

@@ -41,6 +41,9 @@ class ndarray(NumpyMethods, MemoryMethods):
     __module__ = "opgraft.numpy"
     _is_numpy = True
 
+    if TYPE_CHECKING:  # jedi does not follow `Self` through a property.
+        grad: ndarray | Any
+
     def __init__(self, shape: ShapeLike, dtype: DTypeLike = None, *, order: str = "C") -> None:
         self._array = _zeros(shape, dtype, order)._array
 
@@ -191,7 +194,9 @@ class NDArray(ClassicMethods, BaseArray):
     __module__ = "opgraft.ndarray"
     __hash__ = BaseArray.__hash__
 
-    if TYPE_CHECKING:  # The result of any operator may be of a sparse class, which has these.
+    if TYPE_CHECKING:
+        grad: NDArray | Any
+        # The result of any operator may be of a sparse class, which has these.
         asscipy: Any
         check_format: Any
         data: Any

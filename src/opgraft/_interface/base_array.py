@@ -29,6 +29,8 @@ from opgraft._operators.lookup import function_at
 from opgraft._operators.numpy.creation import copied
 from opgraft._operators.watcher import watcher
 
+ArrayClass = TypeVar("ArrayClass", bound="BaseArray")
+
 
 class NotAScalarError(ArgumentError, TypeError):
     """An array stands for one number. `bool` raises a `ValueError`, and `float` a `TypeError`."""
@@ -226,7 +228,7 @@ class BaseArray(ArrayOrSymbol, Handle):
         order: Order = "K" if self._is_numpy else "C"
         self._array = from_host(stored["data"], None, stored["device"], order)
 
-    def __dlpack__(self, **options: object) -> object:
+    def __dlpack__(self, **options: object) -> Any:
         # CuPy exports only from the current device, whose stream it makes the consumer's wait for.
         with accelerator(self.device) if self.device._is_gpu else nullcontext():
             return dlpack.exposed(self._array).__dlpack__(**options)
@@ -254,7 +256,7 @@ class BaseArray(ArrayOrSymbol, Handle):
         mark_variable(self._array, None, "null", cuts=False)
 
     @property
-    def grad(self) -> Self | Any:  # With None, a checker would reject `x.grad.sum()`.
+    def grad(self) -> Self | Any:  # With None, checkers would refuse `x.grad.sum()`.
         """The gradient that is attached, or None."""
         grad = attached_grad(self._array)
         return None if grad is None else wrap(grad, self._is_numpy)
@@ -269,7 +271,7 @@ class BaseArray(ArrayOrSymbol, Handle):
         if self._array.variable is not None:
             self._array.variable.is_fresh = bool(is_fresh)
 
-    def detach(self) -> Self:
+    def detach(self: ArrayClass) -> ArrayClass:
         """An array on the same memory through which no gradient flows."""
         return self._of(self._array.detached())
 
@@ -283,9 +285,6 @@ class BaseArray(ArrayOrSymbol, Handle):
 
 _cast_storage = function_at("nd.cast_storage")
 _with_item = function_at("nd._internal._setitem")
-
-
-ArrayClass = TypeVar("ArrayClass", bound=BaseArray)
 
 
 def _in_place(method: str, name: str) -> Callable[[BaseArray, object], BaseArray]:

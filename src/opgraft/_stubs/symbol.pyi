@@ -7,16 +7,28 @@ from opgraft._core.device import Device
 from opgraft._interface.symbol import Symbol
 from opgraft._stubs.likes import ArrayLike, DTypeLike, Flag, Int, Ints, Naming, Real
 
+def Group(symbols: Any) -> Symbol:
+    """One symbol with the outputs of several."""
+def Variable(name: Any, attr: Any = None, shape: Any = None, lr_mult: Any = None, wd_mult: Any = None, dtype: Any = None, init: Any = None, stype: Any = None, **kwargs: Any) -> Symbol:
+    """A named input. Further keywords are attributes, spelled with two underscores on each side."""
+def fromjson(json_str: Any) -> Symbol:
+    """The symbol that JSON text describes."""
+def load(fname: Any) -> Symbol:
+    """The symbol in a JSON file from opgraft or from any release of MXNet."""
+def load_json(json_str: Any) -> Symbol:
+    """The symbol that JSON text describes."""
+def var(name: Any, attr: Any = None, shape: Any = None, lr_mult: Any = None, wd_mult: Any = None, dtype: Any = None, init: Any = None, stype: Any = None, **kwargs: Any) -> Symbol:
+    """A named input. Further keywords are attributes, spelled with two underscores on each side."""
 from opgraft.symbol import contrib as contrib
 from opgraft.symbol import image as image
 from opgraft.symbol import linalg as linalg
+np = numpy
+npx = numpy_extension
 from opgraft.symbol import numpy as numpy
 from opgraft.symbol import numpy_extension as numpy_extension
 from opgraft.symbol import op as op
 from opgraft.symbol import random as random
 from opgraft.symbol import sparse as sparse
-np = numpy
-npx = numpy_extension
 def Activation(data: ArrayLike = ..., act_type: str = 'relu', **naming: Unpack[Naming]) -> Symbol:
     """An activation function of each element."""
 def BatchNorm(data: ArrayLike = ..., gamma: ArrayLike = ..., beta: ArrayLike = ..., moving_mean: ArrayLike = ..., moving_var: ArrayLike = ..., eps: Real = 0.001, momentum: Real = 0.9, fix_gamma: Flag = True, use_global_stats: Flag = False, output_mean_var: Flag = False, axis: Int = 1, cudnn_off: Flag = False, min_calib_range: Real | None = None, max_calib_range: Real | None = None, **naming: Unpack[Naming]) -> Symbol:

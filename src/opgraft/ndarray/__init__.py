@@ -6,7 +6,8 @@ import sys as _sys
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from opgraft import numpy, numpy_extension
+from opgraft import numpy as numpy
+from opgraft import numpy_extension as numpy_extension
 from opgraft._arrays import dlpack as _dlpack
 from opgraft._arrays.files import load as load
 from opgraft._arrays.files import load_frombuffer as load_frombuffer

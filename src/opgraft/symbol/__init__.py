@@ -7,16 +7,14 @@ from typing import Any as _Any
 
 import numpy as _numpy
 
-from opgraft._export.mxnet.graphs import load as load
-from opgraft._export.mxnet.graphs import load_json as load_json
+from opgraft._export.mxnet import graphs as _graphs
 from opgraft._graft.python.custom_op.operator import built_in_functions as _built_in_functions
 from opgraft._interface import control as _control
 from opgraft._interface import namespace as _namespace
 from opgraft._interface.symbol import NumpySymbol as _NumpySymbol
 from opgraft._interface.symbol import Symbol as Symbol
 from opgraft._operators import conventions as _conventions
-from opgraft._symbol.making import group as _group
-from opgraft._symbol.making import var as var
+from opgraft._symbol import making as _making
 
 if _TYPE_CHECKING:
     from opgraft._stubs.symbol import *  # noqa: F403
@@ -45,4 +43,6 @@ for _module in globals()["contrib"], _npx:
     vars(_module).update(_control.FUNCTIONS)
 
 globals().update(np=_np, npx=_npx)
-Group, Variable, fromjson = _group, var, load_json
+# These lie below `Symbol`, so only the stub can name it as their result.
+globals().update(var=_making.var, Variable=_making.var, Group=_making.group)
+globals().update(load=_graphs.load, load_json=_graphs.load_json, fromjson=_graphs.load_json)

@@ -20,7 +20,7 @@ _EVERYWHERE = {
     "bias": "Added to the result: one value for each output channel.",
     "bidirectional": "Whether each layer also reads the sequence backwards.",
     "block_size": "The side of the square blocks that are moved.",
-    "clip_gradient": "If positive, the gradient is limited to this magnitude.",
+    "clip_gradient": "The gradient is limited to this magnitude; a negative one is no limit.",
     "condition": "What chooses the elements.",
     "count_include_pad": "Whether padding counts towards the divisor of an average.",
     "cudnn_off": "Accepted for MXNet's sake, and ignored.",
@@ -54,9 +54,10 @@ _EVERYWHERE = {
     "index": "The positions to take.",
     "indices": "The positions.",
     "indices_or_sections": "The number of pieces, or the positions at which to cut.",
-    "infer_range": "Accepted for MXNet's sake, and ignored.",
+    "infer_range": "Changes nothing, except that `stop` must then be given.",
     "initial": "A value that takes part in the reduction, besides the elements.",
     "input_dim": "The number of rows in the table.",
+    "inputs": "The inputs.",
     "is_ascend": "Whether the smallest comes first.",
     "is_log": "Whether to give the logarithm of the density.",
     "keep_highest": "With `target_shape`, whether the first axis stays as it is.",
@@ -119,7 +120,7 @@ _EVERYWHERE = {
     "rhs_axes": "The axes of `rhs` that go with `lhs_axes`.",
     "rois": "The regions of interest, one to a row.",
     "sequence_length": "The length of each sequence in the batch.",
-    "shape": "The length of each axis of the result.",
+    "shape": "The length of each axis.",
     "size": "The shape of the result.",
     "smooth_alpha": "The share of each label's probability that goes to the other classes.",
     "source": "The axes to move.",
@@ -156,7 +157,8 @@ _EVERYWHERE = {
 }
 _OUTSIDE = 'What becomes of an index outside the axis, such as "clip" or "wrap".'
 _CHOICES = {"x": "The values where the condition holds.", "y": "The values elsewhere."}
-_PRODUCT = {"a": "The left operand.", "b": "The right operand."}
+_SHAPED = {"a": "The distribution's shape parameter."}
+_INDEXED = {"shape": "The shape of the array that the indices are into."}
 _NORMAL = {"scale": "The standard deviation."}
 # By an operator's name in model files.
 _IN_OPERATOR = {
@@ -176,23 +178,31 @@ _IN_OPERATOR = {
     },
     "SequenceMask": {"value": "What replaces the steps beyond a sequence's end."},
     "SoftmaxActivation": {"mode": 'What sums to 1: each "instance", or each "channel" vector.'},
+    "SpatialTransformer": {"loc": "The affine map of each image."},
     "UpSampling": {
         "scale": "How many times larger the height and the width become.",
         "sample_type": 'How the new pixels are filled: "nearest" or "bilinear".',
         "multi_input_mode": 'How several inputs are joined: "concat" or "sum".',
     },
+    "_contrib_boolean_mask": {"index": "Not zero for each slice that is kept."},
     "_full": {"val": "The value of every element.", "value": "Another name for `val`."},
     "_npi_array": {
         "object": "An array, a number or nested sequences.",
         "copy": "Whether to copy even an array that would serve as it is.",
     },
-    "_npi_dot": _PRODUCT,
-    "_npi_matmul": _PRODUCT,
+    "_npi_dot": {"a": "The left operand.", "b": "The right operand."},
+    "_npi_random_beta": {"a": "The first shape parameter.", "b": "The second."},
+    "_npi_random_choice": {"a": "The values to draw from, or how many integers there are."},
     "_npi_random_normal": _NORMAL,
+    **{f"_npi_random_{name}": _SHAPED for name in ("pareto", "power", "weibull", "zipf")},
     "_npi_reshape": {"copy": "True to copy always, and False to raise rather than copy."},
+    "_npi_rollaxis": {"start": "The axis ends up in front of this one."},
     "_npi_where": _CHOICES,
     "_random_normal": _NORMAL,
+    "_unravel_index": _INDEXED,
+    "_ravel_multi_index": _INDEXED,
     "add_n": {"args": "The inputs."},
+    "broadcast_axis": {"size": "The new length of each of those axes."},
     "pick": {"mode": _OUTSIDE},
     "slice_like": {"shape_like": "The array whose lengths the result gets."},
     "smooth_l1": {"scalar": "How narrow the quadratic part is."},
