@@ -10,9 +10,9 @@ from pathlib import Path
 
 import jedi
 import pytest
+from stubs import official
 
 import opgraft
-from stubs import official
 
 SOURCE = Path(opgraft.__file__).parents[1]
 PROGRAM = Path(official.__file__).with_name("program.py")

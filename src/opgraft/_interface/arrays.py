@@ -42,7 +42,7 @@ class ndarray(NumpyMethods, MemoryMethods):
     _is_numpy = True
 
     if TYPE_CHECKING:  # jedi does not follow `Self` through a property.
-        grad: ndarray | Any
+        grad: ndarray
 
     def __init__(self, shape: ShapeLike, dtype: DTypeLike = None, *, order: str = "C") -> None:
         self._array = _zeros(shape, dtype, order)._array
@@ -195,7 +195,7 @@ class NDArray(ClassicMethods, BaseArray):
     __hash__ = BaseArray.__hash__
 
     if TYPE_CHECKING:
-        grad: NDArray | Any
+        grad: NDArray
         # The result of any operator may be of a sparse class, which has these.
         asscipy: Any
         check_format: Any
