@@ -31,6 +31,7 @@ nav:
       - tutorial-fit.md
       - tutorial-operator.md
       - tutorial-mxnet.md
+      - editors.md
   - NumPy and SciPy programs:
       - transforms.md
       - scipy.md
