@@ -218,7 +218,7 @@ def no_gradient(name: str, why: str = "") -> MissingGradientError:
         "    class Differentiable(mx.autograd.Function):\n"
         "        def forward(self, x):\n"
         "            self.save_for_backward(x)\n"
-        f"            return {name}(x)\n\n"
+        f"            return ...  # The call of {name}.\n\n"
         "        def backward(self, grad):\n"
         "            (x,) = self.saved_tensors\n"
         "            return grad * ...  # The derivative at x.\n\n"

@@ -6,6 +6,7 @@ tell whether it does, so differentiating anything that was finished after such a
 
 from __future__ import annotations
 
+import linecache
 import math
 from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
@@ -25,12 +26,13 @@ class Escape(NamedTuple):
     variables: int  # A bit for each one that the value has a gradient in.
 
     def __str__(self) -> str:
+        has_source = bool(linecache.getline(*self.location))
         return (
             f"{self.how} took the values of a recorded array at {self.location}, so no gradient "
             "flows through what was computed from them. Use opgraft's functions and arrays there, "
             "or give the computation a gradient with autograd.Function; if a constant is meant, "
             "call item(), asnumpy() or detach()"
-        )
+        ) + ("" if has_source else ". opgraft.grad follows such a call only in code from a file")
 
 
 Key = Variable | tuple[int, int]  # Names an entry without keeping what its record saved.
