@@ -180,9 +180,12 @@ def set_default(device: Device) -> None:
 
 def usable_device(device: Device | None) -> Device:
     """The device that an array asked for on `device` goes to."""
-    device = current_device() if device is None else device
+    if device is None:
+        device = current_device()
+    elif device is UNPLACED:
+        return HOST
     if not isinstance(device, Device):
         raise KindError(f"a device must be given as cpu() or gpu(i), not as {device!r}")
     if device._is_gpu:
         accelerator(device)
-    return HOST if device is UNPLACED else device
+    return device

@@ -1,7 +1,8 @@
 """NumPy's arrays and Python's floats as ours: recorded and traced, but with their own rules.
 
 The operators that compute are those of `mx.np`. NumPy itself says which dtype and class each result
-has, the first time that a function is called in some way.
+has, the first time that a function is called in some way. What it makes is `UNPLACED`, as NumPy's
+arrays are, whatever the current device.
 """
 
 from __future__ import annotations
@@ -237,7 +238,7 @@ def _by_ufunc(ufunc: numpy.ufunc, args: Sequence[Any], kwargs: dict[str, Any]) -
         else ndarray._of(_operand(x, to))
         for x, to in zip(args, dtypes, strict=False)
     ]
-    with numpys_rules():
+    with numpys_rules(), UNPLACED:
         results = dispatch(ufunc, operands, dict(kwargs))
     if kwargs.get("out") is not None:
         return results[0] if isinstance(results, tuple) and ufunc.nout == 1 else results
@@ -287,7 +288,7 @@ def beside(
     floats = [x.dtype for x in given if isinstance(x, Lifted) and not x._is_weak]
     weak = numpy.result_type(*floats, 0.0) if floats else FLOAT64
     own_args, own_kwargs = map_leaves(lambda x: _as_ours(x, weak), (args, kwargs))
-    with numpys_rules():
+    with numpys_rules(), UNPLACED:
         results = ours(*own_args, **own_kwargs)
     if signature is None:
         return map_leaves(_relifted, results)
@@ -417,7 +418,7 @@ def _constructed(function: Any, *args: Any, **kwargs: Any) -> Any:
         first = int(function is numpy.full)
         held = map_leaves(lambda x: _element(x, numpy.dtype(dtype)), args[first:][:1])
         args = (*args[:first], *held, *args[first + 1 :])
-    with numpys_rules():
+    with numpys_rules(), UNPLACED:
         result = dispatch(function, args, kwargs)
     same = next((x for x in args if type(x) is Lifted and x._array is result._array), None)
     return Lifted._of(result._array) if same is None else same

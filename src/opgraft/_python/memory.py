@@ -99,7 +99,8 @@ class Memory:
                 return loan.original
             data = array.within(loan.memory)
         elif type(buffer.data) is not numpy.ndarray:
-            return array.dense("a result")
+            data = array.dense("a result")
+            return data[()] if buffer.is_scalar else data
         elif buffer.is_scalar:
             return buffer.data[()]
         else:

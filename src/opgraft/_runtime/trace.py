@@ -19,6 +19,7 @@ from opgraft._core.state import call_traced, call_unobserved, changed, state
 from opgraft._core.types import DYNAMIC
 from opgraft._core.views import in_order
 from opgraft._core.write import write
+from opgraft._core.transfer import brought_to
 from opgraft._graph.capture import Capture
 from opgraft._graph.ir import Graph, Value, schedule
 from opgraft._graph.script import Admit
@@ -136,7 +137,8 @@ class Trace:
 
     def first_results(self, arguments: Sequence[Array], outputs: Sequence[Array]) -> list[Array]:
         """The results of the traced call as a replay gives them, free of the trace's own arrays."""
-        copies = [call_unobserved(in_order, output, None) for output in outputs]
+        placed = (call_unobserved(brought_to, *x) for x in zip(outputs, self._devices, strict=True))
+        copies = [call_unobserved(in_order, output, None) for output in placed]
         for copy, output in zip(copies, outputs, strict=True):
             copy.entry = entry_of(output)
         return self.results.of([*arguments, *self.captured], copies)
