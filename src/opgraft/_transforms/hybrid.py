@@ -355,6 +355,8 @@ class Hybrid:
         if not self._lifts and session.memory.is_any_written():
             capture.abandon("it writes to a NumPy array")
             session.memory.settle()
+        if capture.has_read:
+            _add_why_unstaged(capture, session)
         self._copies |= not session.is_reversible
         capture.is_specialised |= LENGTHS in script.pinned
         capture.may_be_caught = self._lifts or session.has_handlers

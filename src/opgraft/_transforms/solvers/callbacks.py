@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy
 
 from opgraft._core.array import Array, from_host
-from opgraft._core.errors import MissingGradientError, user_location
+from opgraft._core.errors import MissingGradientError, UnsupportedError, user_location
 from opgraft._core.state import Tape, changed, state, unobserved
 from opgraft._core.tape import Variable
 from opgraft._core.types import FLOAT64
@@ -232,7 +232,14 @@ class Callback:
 def as_array(session: Session, x: object) -> Array | None:
     """Any nest of numbers as one new array, or None for anything else."""
     array = call_numpy(numpy.array, (with_twins(session, x),), {})
-    return array._array if isinstance(array, Lifted) else None
+    if not isinstance(array, Lifted):
+        return None
+    if (device := array._array.buffer.device)._is_gpu:
+        raise UnsupportedError(
+            f"SciPy's solvers run on the CPU, but this one meets an array on {device}; "
+            "move it with to_device(mx.cpu()) before the call"
+        )
+    return array._array
 
 
 def _arguments(point: Point) -> list[Array]:
