@@ -109,6 +109,11 @@ def update(target: Array, op: Op, *operands: Tensor, **attrs: Any) -> None:
     in_place = None if is_watched else op.in_place
     if in_place is not None and not all(map(_is_dense, (target, *operands))):
         in_place = _sparse_in_place(op, [target, *operands], attrs)
+        if in_place is None and target.is_writable and target.layout and target.layout.may_overlap:
+            raise ArgumentError(  # Writing all of it back would undo the part that changed.
+                "elements of this view share memory, so it cannot be updated on a GPU or from a "
+                "sparse array; write to the array that it views"
+            )
     if in_place is None:
         write(target, op(target, *operands, **attrs))
         return

@@ -181,7 +181,9 @@ class MemoryMethods(BaseArray):
 
     def tobytes(self, order: Any = "C") -> bytes:
         """The bytes of the elements."""
-        return self._array.exported("tobytes()").tobytes(order)
+        data = self._array.exported("tobytes()")
+        # The order "A" follows the memory, and a copy from a GPU lies in C order.
+        return (numpy.asfortranarray(data) if self.flags.fnc else data).tobytes(order)
 
     def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
         """Write the elements to a file, as bytes or, with `sep`, as text."""

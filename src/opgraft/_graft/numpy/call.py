@@ -8,12 +8,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeGuard
 
 import numpy
+from numpy.lib.stride_tricks import as_strided
 
 from opgraft._arrays.handle import Flat, Handle
 from opgraft._arrays.mode import is_np_default_dtype, mode
 from opgraft._arrays.promotion import as_array, has_doubles, promoted
 from opgraft._core.array import Array, device_of, from_host
 from opgraft._core.device import Device, usable_device
+from opgraft._core.device_data import is_dense
 from opgraft._core.process.forks import uses_blas
 from opgraft._core.size import TracedSize
 from opgraft._core.state import state
@@ -135,7 +137,7 @@ class Fallback:
         if self.is_ufunc and "where" in kwargs:
             return self._masked(args, kwargs)
         args, kwargs = map_leaves(_as_operand, (tuple(args), kwargs))
-        if self.name in WINDOWS and args and type(getattr(args[0], "data", None)) is numpy.ndarray:
+        if self.name in WINDOWS and args and is_dense(getattr(args[0], "data", None)):
             return self._window(*args, **kwargs)
         if state.tracer is not None and mode.is_numpys:
             result = spelled_out(self._key, self.function, args, kwargs)
@@ -151,11 +153,12 @@ class Fallback:
         return None
 
     def _window(self, x: Array, *args: object, **kwargs: object) -> Array:
-        """NumPy only says where the elements are, so that none is copied."""
+        """NumPy only says where the elements are, so it needs none, and they may be on a GPU."""
         inspected(x)
-        raw = self.function(x.data, *args, **kwargs)
+        hollow = as_strided(numpy.empty(1, x.dtype), x.place.shape, x.place.strides)
+        raw = self.function(hollow, *args, **kwargs)
         assert isinstance(raw, numpy.ndarray)
-        result = view(x, window, **place_of(raw, x.data))
+        result = view(x, window, **place_of(raw, hollow))
         return result if raw.flags.writeable else result.protected()
 
     def _named(self, args: Sequence[object], kwargs: dict[str, object]) -> dict[str, Any]:
