@@ -10,6 +10,7 @@ from typing import NamedTuple
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, ValueInfoProto
 
+from opgraft._core.device import HOST
 from opgraft._core.errors import UnsupportedError
 from opgraft._core.types import FLOAT32, DType
 from opgraft._formats.files import FormatError, Path, as_path, reading
@@ -49,7 +50,7 @@ class Declared(NamedTuple):
 
 
 def load(path: Path) -> Model:
-    with _parsed(path) as (model, size):
+    with _parsed(path) as (model, size), HOST:  # Translating reads the constants that it folds.
         token = draft.set(Draft())
         try:
             return _translated(model, Translator(model, Store(as_path(path), size), size))
