@@ -16,10 +16,10 @@ from opgraft._core.process.collector import collector_paused
 from opgraft._core.process.locks import cached_property
 from opgraft._core.process.tiers import Earnings
 from opgraft._core.state import call_traced, call_unobserved, changed, state
+from opgraft._core.transfer import brought_to
 from opgraft._core.types import DYNAMIC
 from opgraft._core.views import in_order
 from opgraft._core.write import write
-from opgraft._core.transfer import brought_to
 from opgraft._graph.capture import Capture
 from opgraft._graph.ir import Graph, Value, schedule
 from opgraft._graph.script import Admit
