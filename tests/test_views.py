@@ -409,6 +409,7 @@ def test_every_attribute_of_numpys_class():
         lambda a: [numpy.trim_zeros(a[0] * [0, 1, 1, 0]), numpy.trim_zeros(a[0] * 0, "f")],
     ],
 )
+@pytest.mark.filterwarnings("ignore:numpy.isfortran:DeprecationWarning")
 def test_reading(read):
     ours, theirs = both(3, 4)
     for actual, expected in zip(read(ours), read(theirs), strict=True):
@@ -442,6 +443,7 @@ def test_reading(read):
         "a[1:].ctypes.data_as(ctypes.POINTER(ctypes.c_float))[0] = 6",
     ],
 )
+@pytest.mark.filterwarnings("ignore:Setting the shape on a NumPy array:DeprecationWarning")
 def test_writing(change):
     ours, theirs = both(3, 4)
     for a, xp in (ours, np), (theirs, numpy):
@@ -466,6 +468,7 @@ def test_writing(change):
         "a.ravel('X')",
     ],
 )
+@pytest.mark.filterwarnings("ignore:Setting the shape on a NumPy array:DeprecationWarning")
 def test_mistakes(mistake):
     ours, theirs = both(3, 4)
     for a in theirs, ours:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import os
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -143,7 +143,8 @@ class SymbolBlock(SymbolRunner, HybridBlock):
         MXNet 1.9 leaves out the letters that they all begin with, and so any automatic prefix.
         """
         whole = list(self._reg_params)
-        start = len(os.path.commonprefix(whole))  # noqa: RUF071  (These are no paths.)
+        columns = zip(*whole, strict=False)
+        start = len(list(itertools.takewhile(lambda letters: len(set(letters)) == 1, columns)))
         short = [name[start:] for name in whole]
         return [whole, short] if dialect.is_2 else [short, whole]
 
