@@ -305,6 +305,8 @@ class Emitter:
         given = words_at(words_at(kernel.parameters[1])[0])
         inner = Frame(kernel, words_at(given[0]), is_shared=True)
         inner.rooms = frame.rooms
+        # After Ctrl-C, each tile that is left would otherwise run until its own first look.
+        inner.fail_if((inner.words + Word.STOPPED).atomic("load").differs(0))
         context[0] = number_of(frame.words.address)
         for number, index in enumerate(indices, 1):
             context[number], inner.indices[index] = frame.indices[index], given[number]
