@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import mmap
+import sys
 
 import numpy
 
@@ -10,17 +11,25 @@ from opgraft._codegen import plan
 from opgraft._cpu import pool
 
 MARGIN = 64 * mmap.PAGESIZE
-NO_ACCESS = 0
+
+
+def forbid(address, size):
+    """Make any use of those pages fault."""
+    span = ctypes.c_void_p(address), ctypes.c_size_t(size)
+    if sys.platform == "win32":
+        page_noaccess, before = 1, ctypes.c_uint32()
+        assert ctypes.windll.kernel32.VirtualProtect(*span, page_noaccess, ctypes.byref(before))
+    else:
+        prot_none = 0
+        assert ctypes.CDLL(None).mprotect(*span, prot_none) == 0
 
 
 def fenced(array, at_start):
     """A copy that starts where a fence ends, or else ends where one starts."""
     inside = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
     memory = mmap.mmap(-1, inside + 2 * MARGIN)
-    protect = ctypes.CDLL(None).mprotect
-    protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
     for offset in 0, MARGIN + inside:
-        assert protect(pool.address_of(memory) + offset, MARGIN, NO_ACCESS) == 0
+        forbid(pool.address_of(memory) + offset, MARGIN)
     offset = MARGIN if at_start else MARGIN + inside - array.nbytes
     copy = numpy.ndarray(array.shape, array.dtype, memory, offset)
     copy[...] = array

@@ -15,6 +15,8 @@ from support import Traced, assert_close, assert_graph_matches_eager, draw
 import opgraft as mx
 
 SEEDS = [seed + 100 for seed in convolutions.SEEDS]
+# How a process ends that touches a fence: by an access violation, or by one of two signals.
+FAULTS = {0xC0000005} if sys.platform == "win32" else {-signal.SIGSEGV, -signal.SIGBUS}
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +35,7 @@ def test_a_fence_stops_a_stray_read():
     """
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
-    assert (done.stdout, done.returncode) == (b"3.0\n", -signal.SIGSEGV)
+    assert done.stdout.splitlines() == [b"3.0"] and done.returncode in FAULTS
 
 
 @pytest.mark.parametrize(("op", "operands", "attrs"), test_ops.SAMPLES)

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from collections import deque
 
 import numpy
 import pytest
@@ -127,3 +128,10 @@ def test_other_processes_compile_the_same_code_or_are_done_without(executable, m
     monkeypatch.setattr(sys, "executable", executable)
     assert llvm.object_codes(sources, target, 2)[:: len(sources) - 1] == expected
     assert len(started) == 1
+
+
+def test_another_process_does_compile():
+    """Its failure would cost only time, and so go unnoticed."""
+    source, target, codes = module_text([Function("empty")]), host().target, {}
+    llvm._delegate(deque([source]), target, codes)
+    assert codes == {source: llvm.object_code(source, target)}
