@@ -9,6 +9,19 @@ demo: .venv/demo-installed
 test: lint
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
+.PHONY: test-all test-newest
+# For example: make test-all ARGS=tests/test_jit.py
+test-all: test-newest
+	$(PYTHON) tests/check_versions.py oldest -q -n 2 $(ARGS)
+	$(PYTHON) tests/check_versions.py newest -q -n 2 $(ARGS)
+
+# What a new Python is likeliest to break: syntax trees, reference counts, annotations and processes.
+test-newest:
+	$(PYTHON) tests/check_versions.py newest --python 3.15 --only pytest,pandas -q \
+		tests/test_jit.py tests/test_views.py tests/test_loop_semantics.py \
+		tests/test_python_op.py::test_a_deferred_annotation_may_name_what_only_type_checkers_import \
+		tests/test_processes.py::test_workers_need_no_main_guard_and_take_a_lambda
+
 test-gpu: .venv/dev-installed .venv/cuda-installed
 	$(BIN)/pytest -q -n 8 --real-gpu
 	$(BIN)/python benchmarks/gpu.py

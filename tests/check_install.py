@@ -11,12 +11,11 @@ import os
 import shutil
 import subprocess
 import tempfile
-import tomllib
 import venv
 import zipfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from check_versions import PROJECT, ROOT, oldest
 
 TRAIN = """
 import sys
@@ -125,8 +124,7 @@ def stand_in(sandbox, url):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--oldest", action="store_true")
-    needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    pins = [need.replace(">=", "==") for need in needs] if parser.parse_args().oldest else []
+    pins = oldest(PROJECT["dependencies"]) if parser.parse_args().oldest else []
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True).strip()
     url = f"git+{ROOT.as_uri()}@{commit}"
     with tempfile.TemporaryDirectory() as folder:
