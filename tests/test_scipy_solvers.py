@@ -118,7 +118,7 @@ def test_a_callback_computes_as_numpy_does_whatever_its_size(size):
         x = x * np.ones(size)
         waves = np.sin(x) * np.cos(k) + np.tan(x / 2) - np.arctan2(x, k) + np.arcsin(x / 3)
         growth = np.expm1(x) / np.cosh(x) + np.log1p(abs(x)) ** k + np.hypot(x, k) + np.tanh(-x)
-        masked = np.where((x > 0.5) & ~(k == 0), np.log(x - 0.5) * (x - 0.5) ** 4, 0)
+        masked = np.where((x > 0.5) & ~np.equal(k, 0), np.log(x - 0.5) * (x - 0.5) ** 4, 0)
         return np.sum(waves + growth + masked + np.maximum(x, -1) + np.minimum(1 / (x + 1), 2))
 
     def area(k):

@@ -30,8 +30,8 @@ def by_cholesky(a, b, **options):
 
 def without_flag(a):
     factor, lower = linalg.cho_factor(a)
-    assert lower is False
-    return np.triu(factor)
+    assert not lower
+    return factor
 
 
 def unsigned(values, vectors):
@@ -41,7 +41,7 @@ def unsigned(values, vectors):
 
 def of_rank_three(a, b):
     x, residues, rank, _ = linalg.lstsq(a[:, :3] @ a[:3], b, 1e-5)
-    return x, residues, rank
+    return x, np.isnan(residues) * 1.0, rank  # They are NaN since SciPy 1.18, and none before.
 
 
 CALLS = {

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy
+import scipy
 
 from opgraft._arrays.promotion import as_array, filled
 from opgraft._core.array import Array
@@ -36,6 +37,8 @@ from opgraft._ops.scipy import linalg as ops
 from opgraft._ops.shape import broadcast_to, concatenate, reshape, swap_axes
 
 function = functions_of("scipy.linalg")
+# SciPy 1.18 treats one matrix as it does a stack in `lstsq` and `cho_factor`, with other results.
+_IS_REVISED = tuple(map(int, scipy.__version__.split(".")[:2])) >= (1, 18)
 _SMALL_ORDER = 64  # Up to this, the time goes on SciPy's checks rather than on LAPACK.
 _TRANSPOSITIONS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
 _TRIANGLES = {"lower triangular": True, "upper triangular": False}
@@ -176,7 +179,7 @@ def lstsq(
     cond: float | None = None,
     check_finite: bool = True,
     lapack_driver: str | None = None,
-) -> tuple[Array, Array, int, Array | None]:
+) -> tuple[Array, Array, int | numpy.int64, Array | None]:
     if a.ndim != 2 or b.ndim > 2 or is_empty(a) or not _has_rows(b, a.actual_shape[0]):
         return NotImplemented
     a, right = _checked(check_finite, a, _as_columns(b))
@@ -189,7 +192,10 @@ def lstsq(
     if has_values and rank == a.shape[1] < a.shape[0]:
         errors = right - product(a, x)
         residues = _shaped_like(b, column_sums(astype(errors * conj(errors), values.dtype)))
-    return _shaped_like(b, x), residues, rank, values if has_values else None
+    elif _IS_REVISED and has_values and a.shape[1] < a.shape[0]:
+        residues = _shaped_like(b, filled(right.shape[1:], numpy.nan, x.dtype))
+    count = numpy.int64(rank) if _IS_REVISED else rank
+    return _shaped_like(b, x), residues, count, values if has_values else None
 
 
 @function()
@@ -222,8 +228,10 @@ def cholesky(a: Array, lower: bool = False, check_finite: bool = True) -> Array:
 def cho_factor(a: Array, lower: bool = False, check_finite: bool = True) -> tuple[Array, Any]:
     if not _is_square(a):
         return NotImplemented
-    factor = ops.cholesky(*_checked(check_finite, a), lower=bool(lower), clean=False)
-    return factor, lower if a.ndim == 2 else filled(tuple(map(int, a.shape[:-2])), lower, BOOL)
+    factor = ops.cholesky(*_checked(check_finite, a), lower=bool(lower), clean=_IS_REVISED)
+    if a.ndim == 2 and not _IS_REVISED:
+        return factor, lower
+    return factor, filled(tuple(map(int, a.shape[:-2])), lower, BOOL)
 
 
 @function()
