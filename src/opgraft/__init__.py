@@ -6,6 +6,7 @@ import typing as _typing
 from opgraft import _wiring  # noqa: F401
 from opgraft._core.device import Device, cpu, cpu_pinned, current_device, gpu, num_gpus
 from opgraft._core.errors import MXNetError
+from opgraft._core.process.collector import loading_for_good as _loading_for_good
 from opgraft._core.process.forks import no_fork as _no_fork
 
 if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
@@ -124,7 +125,7 @@ def _load(name: str) -> _typing.Any:
     if name not in __all__:
         raise AttributeError(f"module 'opgraft' has no attribute {name!r}")
     home = _DEFINED_IN.get(name) or _SHORT_NAMES.get(name, name)
-    with _no_fork():
+    with _no_fork(), _loading_for_good():
         # Python lets a thread into a package's modules while another is still loading the package.
         _importlib.import_module("opgraft._interface")
         module = _importlib.import_module(f"opgraft.{home}")

@@ -16,16 +16,12 @@ from opgraft._core.array import quietly
 from opgraft._core.dim import Size, is_static
 from opgraft._core.types import INT64
 from opgraft._ops.create import iota
+from opgraft._passes.residuals import FUNCTIONS
 from opgraft._passes.views import View
 
 # What an instruction costs, in the multiply-adds that a product does in the same time.
 _COSTS = {"load": 6, "divide": 24, "over": 24, "reciprocal": 24, "sqrt": 30}
 _FUNCTION_COST, _PLAIN_COST = 50, 2
-_FUNCTIONS = {
-    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "logaddexp", "logaddexp2"),
-    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "power", "cbrt", "hypot"),
-    *("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "erf", "erfinv", "gamma", "gammaln"),
-}
 _PLAIN = {"times": "multiply", "over": "divide"}
 _PASSING_NAN_ON = {*_PLAIN, *_PLAIN.values(), "add", "subtract", "negative"}
 
@@ -200,5 +196,5 @@ def _nest(fused: Fused) -> tuple[list[list[int]], int, int | None]:
 
 def _cost(instruction: Instruction) -> Size:
     return (
-        _FUNCTION_COST if instruction.op in _FUNCTIONS else _COSTS.get(instruction.op, _PLAIN_COST)
+        _FUNCTION_COST if instruction.op in FUNCTIONS else _COSTS.get(instruction.op, _PLAIN_COST)
     )

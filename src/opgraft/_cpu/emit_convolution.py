@@ -21,7 +21,6 @@ from opgraft._cpu.tile import Masks, Tile, in_panel, masks_for
 
 _TILE_PIXELS = 8  # The most that a register tile has. Their addresses are computed as one vector.
 _BLOCK_BYTES = 320 * 1024  # Of weights, which stay in the second cache while all pixels use them.
-_STREAMED_WEIGHTS = 1 << 17  # So many do not stay in the second cache between runs.
 _UNROLLED_CHANNELS = 12
 _BLOCK_PIXELS = 256
 
@@ -124,7 +123,6 @@ class _ConvolutionEmitter(_Emitter):
             tile.look_ahead(upcoming, turn, (last - first) * kernel.channels, step)
 
         tile = Tile(code, kernel.dtype, self.lanes, self.height, masks)
-        is_streamed = kernel.taps * kernel.channels * kernel.filters >= _STREAMED_WEIGHTS
         with code.loop(first, last) as tap:
             indices = (index for index in self.tap_indices(tap) if not isinstance(index, int))
             rows, matrix = (
@@ -132,7 +130,7 @@ class _ConvolutionEmitter(_Emitter):
                 weights + code.offset(indices, kernel.weights[1:]),
             )
             is_unrolled = kernel.channels <= _UNROLLED_CHANNELS
-            look = functools.partial(ahead, tap) if is_streamed else None
+            look = functools.partial(ahead, tap)
             for channel in (
                 range(kernel.channels) if is_unrolled else tile.steps(kernel.channels, look)
             ):

@@ -1,10 +1,10 @@
 """What users hold: the classes of array and symbol, whose methods are operators, and namespaces."""
 
-from opgraft._core.process.collector import collector_paused
+from opgraft._core.process.collector import loading_for_good
 from opgraft._core.process.interrupts import uninterrupted
 
 # These fill tables as they load. Whichever module a program asks for first, it gets them whole.
-with uninterrupted(), collector_paused():
+with uninterrupted(), loading_for_good():
     from opgraft._graft.numpy.operators import fall_back_to_numpy
 
     fall_back_to_numpy()

@@ -1,7 +1,7 @@
 """Choosing what the forward pass keeps for the backward pass.
 
 Assumes decomposed graphs, the backward one built on the forward one's values. Whatever is not kept
-is computed again, which for a large elementwise result is quicker than a trip through memory.
+is computed again, which for a large result of plain arithmetic is quicker than a trip through memory.
 """
 
 from __future__ import annotations
@@ -9,13 +9,21 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from opgraft._graph.ir import Graph, Value, schedule
+from opgraft._core.dim import is_at_least
+from opgraft._graph.ir import Graph, Node, Value, schedule
 from opgraft._ops.linalg.products import matmul
 from opgraft._passes.layout import TWINS
 from opgraft._passes.views import is_free
 
 _LARGE = 1 << 16  # Elements. Anything smaller is likely to be in a cache still when it is read.
+_HUGE = 1 << 22  # Elements. Keeping more costs a trip to main memory, and much of it.
 _READ_FROM_MEMORY = {matmul, *TWINS.values()}
+# The elementwise ops that take dozens of instructions.
+FUNCTIONS = {
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "logaddexp", "logaddexp2"),
+    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "power", "cbrt", "hypot"),
+    *("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "erf", "erfinv", "gamma", "gammaln"),
+}
 
 
 def choose_residuals(
@@ -39,9 +47,7 @@ def choose_residuals(
     stored = _stored_anyway(forward)
     derivable: set[Value] = set()  # From what is at hand and small values, by cheap ops alone.
     for node in forward.nodes:
-        is_cheap = is_free(node) or (
-            node.op.elementwise and _is_large(node.output) and node.output not in stored
-        )
+        is_cheap = is_free(node) or (_is_quick_to_repeat(node) and node.output not in stored)
         sources = (
             value in at_hand or value in derivable or not _is_large(value) for value in node.needs
         )
@@ -66,6 +72,12 @@ def _stored_anyway(forward: Graph) -> set[Value]:
         if node.op in _READ_FROM_MEMORY or (is_free(node) and node.output in stored):
             stored.update(node.inputs)
     return stored
+
+
+def _is_quick_to_repeat(node: Node) -> bool:
+    if not (node.op.elementwise and _is_large(node.output)):
+        return False
+    return node.op.name not in FUNCTIONS or not is_at_least(_HUGE, math.prod(node.output.shape))
 
 
 def _is_large(value: Value) -> bool:

@@ -5,8 +5,11 @@ Its sealed region is on the disk under that text, so a new process answers at fu
 
 from __future__ import annotations
 
+import functools
+import weakref
 from collections.abc import Callable, Collection, Sequence
-from operator import attrgetter
+from operator import attrgetter, call, is_
+from types import ModuleType
 from typing import Any
 
 from numpy import ndarray
@@ -18,7 +21,7 @@ from opgraft._core.device import HOST, Device
 from opgraft._core.op import Op
 from opgraft._core.process import settings
 from opgraft._core.process.back_ends import back_ends
-from opgraft._core.process.collector import collector_paused
+from opgraft._core.process.collector import collector_paused, loading_for_good
 from opgraft._core.process.locks import Lock, cached_property
 from opgraft._core.state import call_traced
 from opgraft._core.types import Attrs, Tensor, TensorType
@@ -33,8 +36,9 @@ Function = Callable[[Sequence[Array]], Sequence[Array]]
 _WORTH_SERVING = 1 << 20  # Bytes of weights. With fewer, a trace and an interpreter do as well.
 _MOST_SHAPES = 2  # Any further ones get a trace, whose lengths can vary.
 _MOST_OPS = 5000
-_DATA, _TYPE = attrgetter("data"), attrgetter("shape", "dtype")
-_IS_SHARED = attrgetter("buffer.shared")
+# A model has hundreds of weights, and `map` with these runs no Python.
+_DATA, _TYPE = attrgetter("buffer.data"), attrgetter("shape", "dtype")
+_IS_SHARED, _LAYOUT = attrgetter("buffer.shared"), attrgetter("layout")
 
 
 class Server:
@@ -42,15 +46,19 @@ class Server:
         """`text` gives None if no text determines the function."""
         self._name, self._text, self._lock = name, text, Lock()
         self._models: dict[Any, _Model | None] = {}
+        self._latest: tuple[Sequence[weakref.ref[ndarray]], str] = (), ""
 
     def __call__(
         self, function: Function, arrays: Sequence[Array], weights: int, context: object
     ) -> list[Array] | None:
         """None, with nothing done, if it must be traced. The first so many arrays seldom change."""
-        data = list(map(_DATA, arrays))
-        if {*map(type, data)} != {ndarray} or any(map(_IS_SHARED, arrays)):
+        held = arrays[:weights]
+        if any(map(_IS_SHARED, arrays)) or any(map(_LAYOUT, held)):
             return None
-        key = context, weights, *map(_TYPE, data)
+        data = [*map(_DATA, held), *(x.data for x in arrays[weights:])]
+        if {*map(type, data)} != {ndarray}:
+            return None
+        key = context, self._types_of(data[:weights]), *map(_TYPE, data[weights:])
         if (model := self._models.get(key, self)) is self:
             with self._lock.here():
                 if key not in self._models and len(self._models) < _MOST_SHAPES:
@@ -59,6 +67,14 @@ class Server:
         if not isinstance(model, _Model) or (results := model.run(data)) is None:
             return None
         return [Array(Buffer(result, arrays[-1].buffer.device)) for result in results]
+
+    def _types_of(self, weights: Sequence[ndarray]) -> str:
+        """In words, since a string keeps its hash."""
+        known, words = self._latest
+        if len(known) != len(weights) or not all(map(is_, map(call, known), weights)):
+            words = repr([(x.shape, x.dtype.str) for x in weights])
+            self._latest = list(map(weakref.ref, weights)), words
+        return words
 
     def _model(
         self, function: Function, data: Sequence[ndarray], weights: int, key: object
@@ -77,8 +93,7 @@ class _Model:
         self._sealed: Any = None
 
     def open(self, description: str) -> bool:
-        from opgraft._cpu import sealed  # Unlike the whole back end, this loads no compiler.
-
+        sealed = _sealing()
         self._sealed = sealed.load(key := sealed.key_of(description))
         if self._sealed is None and (graph := self._graph) is not None:
             self._sealed = back_ends.cpu().sealed(graph, self._name, self._steady(graph))
@@ -118,6 +133,14 @@ class _Model:
 
     def _steady(self, graph: Graph) -> set[Value]:
         return set(graph.inputs[: self._weights])
+
+
+@functools.cache
+def _sealing() -> ModuleType:
+    """Unlike the whole back end, it loads no compiler."""
+    with loading_for_good():
+        from opgraft._cpu import sealed
+    return sealed
 
 
 class _Short(Staging):

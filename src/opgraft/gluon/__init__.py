@@ -8,14 +8,14 @@ from opgraft._formats.literal import Slot as _Slot
 from opgraft._interface.arrays import NDArray as _NDArray
 from opgraft._interface.arrays import ndarray as _ndarray
 from opgraft._interface.symbol import Symbol as _Symbol
-from opgraft.gluon import block, loss, nn, parameter, trainer, utils
+from opgraft.gluon import block, parameter, trainer
 from opgraft.gluon._export import Interface as _Interface
 from opgraft.gluon.block import Block, HybridBlock, SymbolBlock
 from opgraft.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from opgraft.gluon.trainer import Trainer
 
 if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
-    from opgraft.gluon import contrib, data, metric, model_zoo, rnn
+    from opgraft.gluon import contrib, data, loss, metric, model_zoo, nn, rnn, utils
 
 __all__ = [
     "Block",
@@ -41,5 +41,7 @@ __all__ = [
 ]
 
 tensor_types = (_Symbol, _NDArray, _ndarray)
-__getattr__ = _on_demand(__name__, "contrib", "data", "metric", "model_zoo", "probability", "rnn")
+__getattr__ = _on_demand(
+    __name__, "contrib", "data", "loss", "metric", "model_zoo", "nn", "probability", "rnn", "utils"
+)
 _shelter(__name__, _Interface, _Slot)

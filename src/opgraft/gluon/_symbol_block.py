@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from opgraft._arrays.dialect import dialect
 from opgraft._arrays.handle import Handle, wrap
 from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
+from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, MXNetError
 from opgraft._core.process.timing import profilers
 from opgraft._core.state import state
@@ -31,6 +33,8 @@ from opgraft.gluon._parameter import Devices, Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 from opgraft.gluon._symbol_runner import SymbolRunner
 
+_ARRAYS = operator.attrgetter("_arrays")
+
 
 class SymbolBlock(SymbolRunner, HybridBlock):
     """Computes `outputs` from the variables `inputs`. Every other variable is a parameter.
@@ -40,6 +44,7 @@ class SymbolBlock(SymbolRunner, HybridBlock):
 
     __module__ = "opgraft.gluon.block"
     _server: tuple[Symbol, Server] | None = None
+    _found: tuple[Sequence[object], Any] = (), None  # See `_weights_on`.
 
     def __init__(
         self,
@@ -79,6 +84,8 @@ class SymbolBlock(SymbolRunner, HybridBlock):
             )
         block._interface = interface
         block._is_np_shape = (interface or graph).is_np_shape
+        text = functools.partial(_text_of, block._symbol, (graph, _modes()))
+        vars(block)["_server"] = block._symbol, Server(cls.__name__, text)
         if param_file is not None:
             block.load_parameters(
                 param_file, ctx or device, allow_missing, ignore_extra, True, "saved"
@@ -101,7 +108,7 @@ class SymbolBlock(SymbolRunner, HybridBlock):
         return f"{type(self).__name__}(\n{self._symbol} : {counts}\n)"
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: x for name, x in super().__getstate__().items() if name != "_server"}
+        return {k: x for k, x in super().__getstate__().items() if k not in ("_server", "_found")}
 
     def _on_arrays(self, *args: Any, **kwargs: Any) -> object:
         is_watched = state.tracer or state.recording or state.training or profilers
@@ -115,8 +122,8 @@ class SymbolBlock(SymbolRunner, HybridBlock):
         hybrid, device = self._hybrid, args[0]._array.buffer.device
         if hybrid is None or len(args) != len(self._input_names) or device._is_gpu:
             return None
-        weights = [each._arrays.get(device) for each in self._reg_params.values()]
-        if None in weights or "forward" in vars(self):
+        weights = self._weights_on(device)
+        if weights is None or "forward" in vars(self):
             return None
         inputs = [x._array for x in args]
         if self._interface is not None:
@@ -125,17 +132,27 @@ class SymbolBlock(SymbolRunner, HybridBlock):
             server = Server(type(self).__name__, functools.partial(_text_of, self._symbol))
             vars(self)["_server"] = self._symbol, server
         names = (*self._reg_params, *self._input_names)
-        context = names, self._is_np_shape, mode.shape, mode.floats, dialect.is_2
+        context = names, self._is_np_shape, *_modes()
 
         def function(arrays: Sequence[Array]) -> list[Array]:
             return self._evaluated(dict(zip(names, arrays, strict=True)))
 
-        outputs = self._server[1](function, [*weights, *inputs], len(weights), context)  # type: ignore[index, list-item]
+        outputs = self._server[1](function, [*weights, *inputs], len(weights), context)  # type: ignore[index]
         if outputs is None:
             return None
         hybrid.last_call = specimens_of((args, {}))
         is_numpy = mode.array or self._symbol._is_numpy or any(x._is_numpy for x in args)
         return self._nested([wrap(output, is_numpy) for output in outputs])
+
+    def _weights_on(self, device: Device) -> list[Array] | None:
+        """A parameter with new arrays has a new dictionary of them."""
+        tables = [device, *map(_ARRAYS, self._reg_params.values())]
+        known, weights = self._found
+        if len(known) != len(tables) or not all(map(operator.is_, known, tables)):
+            weights = [each._arrays.get(device) for each in self._reg_params.values()]
+            weights = None if None in weights else weights
+            vars(self)["_found"] = tables, weights
+        return weights
 
     def _spellings(self) -> list[list[str]]:
         """Its parameters' names in files, in this dialect and then in the other.
@@ -168,11 +185,15 @@ class SymbolBlock(SymbolRunner, HybridBlock):
         return super()._nested(outputs)
 
 
-def _text_of(symbol: Symbol) -> str | None:
+def _modes() -> tuple[object, ...]:
+    return mode.shape, mode.floats, dialect.is_2
+
+
+def _text_of(symbol: Symbol, source: object = None) -> str | None:
     """None if an operator is not built in, since its code may change while its name stays."""
     if not all(node.operator.is_built_in for node in ordered(symbol._ports) if node.operator):
         return None
-    try:
-        return symbol.tojson()
+    try:  # What the symbol was read from is quicker to spell than the symbol.
+        return symbol.tojson() if source is None else repr(source)
     except MXNetError:
         return None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import logging
 import math
 from collections.abc import Callable
 from typing import Any, Self
@@ -65,6 +64,8 @@ class Initializer:
             methods = (name for suffix, name in _BY_SUFFIX.items() if desc.endswith(suffix))
             getattr(self, f"_init_{next(methods, 'default')}")(desc, arr)
         if self._statistic is not None:
+            import logging  # It takes long to load, and is seldom needed.
+
             logging.getLogger(__package__).info("Initialized %s: %s", desc, self._statistic(arr))
 
     def _init_weight(self, name: str, arr: BaseArray) -> None:

@@ -26,6 +26,16 @@ def collector_paused() -> Iterator[None]:
         _pauses.discard(pause)
 
 
+@contextmanager
+def loading_for_good() -> Iterator[None]:
+    """A scope for imports. What it made joins the oldest generation without being walked."""
+    with collector_paused():
+        yield
+        if not gc.get_freeze_count():  # Else the program keeps objects frozen, and they must stay.
+            gc.freeze()
+            gc.unfreeze()
+
+
 def _resume_in_child() -> None:
     """The thread that paused it may not be there."""
     if _pauses:
