@@ -3,7 +3,7 @@
 import pickle
 import subprocess
 import sys
-from collections import deque
+from queue import SimpleQueue
 
 import numpy
 import pytest
@@ -126,12 +126,15 @@ def test_other_processes_compile_the_same_code_or_are_done_without(executable, m
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(a) or start(*a, **k))
     monkeypatch.setattr(llvm, "_WORTH_A_PROCESS", 1)
     monkeypatch.setattr(sys, "executable", executable)
-    assert llvm.object_codes(sources, target, 2)[:: len(sources) - 1] == expected
+    assert llvm.Team().object_codes(sources, target, 2)[:: len(sources) - 1] == expected
     assert len(started) == 1
 
 
-def test_another_process_does_compile():
+def test_another_process_does_compile_and_then_ends(monkeypatch):
     """Its failure would cost only time, and so go unnoticed."""
-    source, target, codes = module_text([Function("empty")]), host().target, {}
-    llvm._delegate(deque([source]), target, codes)
-    assert codes == {source: llvm.object_code(source, target)}
+    source, target = module_text([Function("empty")]), host().target
+    team, answers = llvm.Team(), SimpleQueue()
+    monkeypatch.setattr(llvm, "_LINGERING", 0.01)
+    team._jobs.put((source, target, answers))
+    team._delegate()
+    assert answers.get_nowait() == (source, llvm.object_code(source, target))

@@ -46,7 +46,7 @@ def object_codes(
         if missing := [source for source, code in codes.items() if code is None]:
             start = time.perf_counter()
             if is_tuned:
-                made = llvm.object_codes(missing, target, settings.thread_count())
+                made = llvm.team.object_codes(missing, target, settings.thread_count())
             else:
                 made = [llvm.object_code(source, target, is_tuned) for source in missing]
             took = f"{1e3 * (time.perf_counter() - start):.0f} ms"

@@ -11,9 +11,9 @@ import marshal
 import os
 import sys
 import threading
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 
 if __name__ == "__main__":
@@ -23,7 +23,9 @@ import llvmlite
 from llvmlite import binding
 
 Target = tuple[str, str, str, str]  # A triple, a processor, its features, and a code model.
-_WORTH_A_PROCESS = 150_000  # Characters of IR. Compiling them takes twice as long as starting one.
+_Job = tuple[str, Target, "SimpleQueue[tuple[str, bytes | None]]"]  # With where its answer goes.
+_WORTH_A_PROCESS = 80_000  # Characters of IR. Compiling them takes as long as starting one.
+_LINGERING = 1.0  # Seconds.
 _MOST_PROCESSES = 8
 
 
@@ -60,53 +62,84 @@ def target_machine(target: Target) -> Any:
     return binding.Target.from_triple(triple).create_target_machine(name, features, **options)
 
 
-def object_codes(sources: Sequence[str], target: Target, cores: int) -> list[bytes]:
-    """Those of tuned sources. What another process fails to compile, this one does."""
-    waiting, codes = deque(sorted(sources, key=len)), dict[str, bytes]()
-    count = min(cores, _MOST_PROCESSES, 1 + sum(map(len, sources)) // _WORTH_A_PROCESS) - 1
-    helpers = []
-    try:
+class Team:
+    """This process and its helpers. One stays for a moment, since regions come in bursts.
+
+    It serves one caller at a time.
+    """
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[_Job] = SimpleQueue()
+        self._helpers: list[threading.Thread] = []
+        self._shareable = 0  # Characters that have been compiled since a helper last started.
+
+    def object_codes(self, sources: Sequence[str], target: Target, cores: int) -> list[bytes]:
+        """Those of tuned sources. What another process fails to compile, this one does."""
+        *others, longest = sorted(sources, key=len)
+        answers: SimpleQueue[tuple[str, bytes | None]] = SimpleQueue()
+        codes: dict[str, bytes | None] = {}
+        try:
+            for source in reversed(others):
+                self._jobs.put((source, target, answers))
+            self._hire(min(cores, _MOST_PROCESSES, len(sources)) - 1, sum(map(len, others)))
+            codes[longest] = object_code(longest, target)
+            while job := self._next_job(0):
+                codes[job[0]] = object_code(job[0], target)
+        finally:
+            while self._next_job(0):
+                pass
+        codes.update([answers.get() for _ in range(len(sources) - len(codes))])
+        return [codes[source] or object_code(source, target) for source in sources]
+
+    def _hire(self, most: int, characters: int) -> None:
+        self._helpers = [helper for helper in self._helpers if helper.is_alive()]
+        self._shareable += characters
         with suppress(RuntimeError):  # There may be no threads to be had.
-            for _ in range(count if _has_an_interpreter() else 0):
-                helper = threading.Thread(target=_delegate, args=(waiting, target, codes))
-                helper.start()
-                helpers.append(helper)
-        while source := _taken(waiting):
-            codes[source] = object_code(source, target)
+            while len(self._helpers) < most and self._shareable >= _WORTH_A_PROCESS:
+                self._shareable = max(0, min(self._shareable, characters) - _WORTH_A_PROCESS)
+                if _has_an_interpreter():
+                    (helper := threading.Thread(target=self._delegate, daemon=True)).start()
+                    self._helpers.append(helper)
+
+    def _next_job(self, patience: float) -> _Job | None:
+        try:
+            return self._jobs.get(timeout=patience)
+        except Empty:
+            return None
+
+    def _delegate(self) -> None:
+        from subprocess import DEVNULL, PIPE, Popen
+
+        command = [sys.executable, "-I", "-S", __file__, os.path.dirname(llvmlite.__path__[0])]
+        with suppress(OSError, EOFError, ValueError):
+            child: Any = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+            with child:
+                try:
+                    is_alike = marshal.load(child.stdout) == llvmlite.__version__
+                    while is_alike and (job := self._next_job(_LINGERING)):
+                        _pass_on(job, child)
+                finally:
+                    child.kill()
+
+
+def _pass_on(job: _Job, child: Any) -> None:
+    (source, target, answers), code = job, None
+    try:
+        _send((source, target), child.stdin)
+        code = marshal.load(child.stdout)
     finally:
-        waiting.clear()
-        for helper in helpers:
-            helper.join()
-    return [codes.get(source) or object_code(source, target) for source in sources]
+        answers.put((source, code))
+
+
+team = Team()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=team.__init__)  # type: ignore[misc]
 
 
 def _has_an_interpreter() -> bool:
     """In a frozen or embedding program, `sys.executable` is that program."""
     name = os.path.basename(sys.executable or "").lower()
     return name.startswith("python") and not hasattr(sys, "frozen")
-
-
-def _taken(waiting: deque[str]) -> str | None:
-    try:
-        return waiting.pop()
-    except IndexError:
-        return None
-
-
-def _delegate(waiting: deque[str], target: Target, codes: dict[str, bytes]) -> None:
-    from subprocess import DEVNULL, PIPE, Popen
-
-    command = [sys.executable, "-I", "-S", __file__, os.path.dirname(llvmlite.__path__[0])]
-    with suppress(OSError, EOFError, ValueError):
-        child: Any = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
-        with child:
-            try:
-                is_alike = marshal.load(child.stdout) == llvmlite.__version__
-                while is_alike and (source := _taken(waiting)):
-                    _send((source, target), child.stdin)
-                    codes[source] = marshal.load(child.stdout)
-            finally:
-                child.kill()
 
 
 def _send(message: Any, pipe: Any) -> None:

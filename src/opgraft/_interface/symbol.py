@@ -84,6 +84,11 @@ class Symbol(ClassicMethods, BindingMethods):
         """The attributes of every node that has any, by its name."""
         return {n.name: attrs for n in ordered(self._ports) if (attrs := _listed_attributes(n))}
 
+    def _variable_attrs(self) -> dict[str, dict[str, str]]:
+        """`attr_dict` without the operators, whose attributes take long to spell."""
+        found = (node for node in ordered(self._ports) if node.operator is None)
+        return {node.name: attrs for node in found if (attrs := _listed_attributes(node))}
+
     def _set_attr(self, **kwargs: str) -> None:
         if not all(isinstance(text, str) for text in kwargs.values()):
             raise ArgumentError(f"attributes must be strings, not {kwargs}")

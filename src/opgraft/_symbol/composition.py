@@ -28,7 +28,7 @@ Compute = Callable[[Sequence[Any], dict[str, Any]], Any]
 class SymbolNode:
     """A variable, which has no operator, or a call whose arguments have `Port`s for arrays."""
 
-    __slots__ = ("arguments", "attrs", "count", "name", "operator")
+    __slots__ = ("_found", "arguments", "attrs", "count", "name", "operator")
 
     def __init__(
         self,
@@ -39,11 +39,14 @@ class SymbolNode:
         count: int = 1,
     ) -> None:
         self.name, self.attrs, self.operator, self.count = name, attrs, operator, count
-        self.arguments: Arguments = arguments or {}
+        self.arguments: Arguments = arguments or {}  # They may be replaced, but never change.
+        self._found: tuple[Arguments | None, list[Port]] = None, []
 
     @property
     def inputs(self) -> list[Port]:
-        return [leaf for leaf in leaves(dict(self.arguments)) if type(leaf) is Port]
+        if self._found[0] is not (arguments := self.arguments):
+            self._found = arguments, [x for x in leaves(dict(arguments)) if type(x) is Port]
+        return self._found[1]
 
 
 class Port:

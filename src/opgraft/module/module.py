@@ -238,7 +238,7 @@ class Module(BaseModule):
             warn_once("the parameters have values already; pass force_init=True to replace them")
             return
         self._require_bound()
-        executor, attrs, chosen = self._exec_group.execs[0], self._symbol.attr_dict(), []
+        executor, attrs, chosen = self._exec_group.execs[0], self._symbol._variable_attrs(), []
         for names, bound, given in (
             (self._param_names, executor.arg_dict, arg_params),
             (self._aux_names, executor.aux_dict, aux_params),

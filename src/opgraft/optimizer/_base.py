@@ -59,7 +59,7 @@ class Optimizer:
         self.idx2name, self.param_dict = dict(param_idx2name or {}), dict(param_dict or {})
         self._index_update_count: dict[Index, int] = {}
         self.sym_info: tuple[dict[str, dict[str, str]], list[str]] | tuple[()] = (
-            () if sym is None else (sym.attr_dict(), sym.list_arguments())
+            () if sym is None else (sym._variable_attrs(), sym.list_arguments())
         )
         self.set_lr_mult({})
         self.set_wd_mult({})
