@@ -215,7 +215,7 @@ def test_other_processors(processor, monkeypatch):
         plan = region.plan
 
         def plan_for_both(graph, steady, **how):
-            theirs = region.plan_region(graph, processor, steady, takes_shortcuts=True)
+            theirs = region.plan_region(graph, processor, region.Assumptions(steady, True))
             for task in theirs.tasks + (theirs.setup.tasks if theirs.setup else []):
                 function = emit.EMITTERS[type(task.kernel)](task.kernel, processor)
                 assert llvm.object_code(module_text([function]), processor.target)

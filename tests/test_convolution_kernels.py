@@ -272,3 +272,16 @@ def test_eager_layers_become_graphs_and_keep_their_results(kernel, monkeypatch):
         wanted = sliding_window_view(x, (side, side), (2, 3)).max((4, 5))
         assert_close(mx.nd.Pooling(mx.nd.array(x), kernel=kernel([side, side])), wanted)
     assert bool(runs) == (kernel is not numpy.array)
+
+
+def test_eager_layers_of_one_shape_each_get_their_own_weights(monkeypatch):
+    x, weights = draw(8, 64, 20, 20), [draw(64, 64, 3, 3, seed=seed) for seed in range(2)]
+    how = {"kernel": (3, 3), "pad": (1, 1), "num_filter": 64, "no_bias": True}
+    image, *arrays = (mx.nd.array(each) for each in (x, *weights))
+    expected = [mx.nd.Convolution(image, w, **how).asnumpy() for w in arrays]
+    monkeypatch.setattr("opgraft._runtime.hot._WORTH_A_GRAPH", 0)
+    for turn in range(8):
+        for w, wanted in zip(arrays, expected, strict=True):
+            result = mx.nd.Convolution(image, w, **how).asnumpy() / 2**turn
+            assert abs(result - wanted).max() < 1e-5 * abs(wanted).max()
+            w *= 2

@@ -11,7 +11,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from opgraft._codegen.fusion import Fused, fuse
@@ -20,7 +20,7 @@ from opgraft._codegen.loops import loop_task
 from opgraft._codegen.products import ProductWriter
 from opgraft._codegen.statements import agenda_of
 from opgraft._codegen.tasks import Task
-from opgraft._codegen.work import Agenda, Multiplication
+from opgraft._codegen.work import Agenda, Assumptions, Multiplication
 from opgraft._core.dim import Axis, Size, is_at_least, is_static
 from opgraft._core.process.locks import cached_property
 from opgraft._core.types import leaves
@@ -81,6 +81,10 @@ class Plan:
         return [task for band in self.bands for task in band.tasks]
 
     @property
+    def cost(self) -> Size:
+        return sum(task.rows * task.cost for task in self.tasks)
+
+    @property
     def has_shortcuts(self) -> bool:
         return any(is_shortcut(task.kernel) for task in self.tasks)
 
@@ -128,12 +132,10 @@ class Plan:
         return any(can_fail(task.kernel) for task in self.tasks)
 
 
-def plan_region(
-    region: Graph, machine: Machine, steady: Collection[Value], takes_shortcuts: bool
-) -> Plan:
-    """With `steady` inputs, the tasks that need nothing else make a plan of their own."""
-    steady = set(steady).intersection(region.inputs)
-    agenda = agenda_of(region, machine, steady, takes_shortcuts)
+def plan_region(region: Graph, machine: Machine, assumed: Assumptions) -> Plan:
+    """With steady inputs, the tasks that need nothing else make a plan of their own."""
+    steady = set(assumed.steady).intersection(region.inputs)
+    agenda = agenda_of(region, machine, assumed._replace(steady=steady))
     tasks = _tasks(region, agenda)
     early = _steady_tasks(tasks, set(region.inputs) - steady, region.outputs) if steady else {}
     late = [task for task in tasks if task not in early]
@@ -150,7 +152,7 @@ def plan_region(
 
 def plan_in_order(region: Graph, machine: Machine) -> Plan:
     """A plan with a band for each task, and so with no memory that is private to a thread."""
-    agenda = agenda_of(region, machine)
+    agenda = agenda_of(region, machine, Assumptions())
     tasks, external = _tasks(region, agenda), {*region.inputs, *region.outputs}
     scratch = [[v for v in _storages([task]) if v not in external] for task in tasks]
     bands = [Band(task.rows, [task]) for task in tasks]
@@ -202,7 +204,7 @@ def byte_size(value: Value) -> Size:
 def _tasks(region: Graph, agenda: Agenda) -> list[Task]:
     tasks, groups, machine = [], fuse(agenda.work, set(region.outputs)), agenda.machine
     multiplications = (each for each in groups if isinstance(each, Multiplication))
-    products = ProductWriter(machine, multiplications, agenda.steady)
+    products = ProductWriter(agenda, multiplications)
     rows: dict[Value, Size] = {}  # In how many rows each storage was written.
     for group in groups:
         if isinstance(group, Fused):

@@ -4,43 +4,97 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
+from typing import cast
 
-from opgraft._codegen.kernels import Machine, Packing, Product
+from opgraft._codegen.kernels import Packing, Product
 from opgraft._codegen.tasks import Arguments, Task, operand_of, whole
-from opgraft._codegen.work import Multiplication, lets_zero_win
-from opgraft._core.dim import Size, is_static
+from opgraft._codegen.work import Agenda, Multiplication, is_computed, lets_zero_win, temporary
+from opgraft._core.dim import Size, is_at_least, is_static
 from opgraft._core.types import TensorType
-from opgraft._graph.ir import Node, Value, placeholder
+from opgraft._graph.ir import Node, placeholder
+from opgraft._ops.linalg.products import matmul
 from opgraft._passes.views import View
 
+FEW_ROWS = 4  # Multiplying so few by a large matrix takes no longer than fetching that.
+_SLAB = 16  # Rows of such a matrix, which the processor can follow side by side.
 _ROW_TILES = 8  # Register tiles of rows that share one pass over the right operand.
-_FEW_ROWS = 64  # Up to here the right operand is read too few times for a copy to pay.
+_SHORT = 64  # Up to here the right operand is read too few times for a copy to pay.
 _CACHE_WAY = 256  # Elements. Rows a multiple of this apart compete for a few sets of the cache.
 _PACKING_COST = 24
+_WORTH_TURNING = 96  # Columns, for which the left operand is read.
 _LARGE_MATRIX = 1 << 17  # Bytes.
 _ROWS_FOR_A_PANEL = 128  # With more, sharing the rows costs less than each thread reading them all.
 
 
-def is_quicker_transposed(machine: Machine, a: View, b: View, *addend: View) -> bool:
+def variable_heights(nodes: Iterable[Node]) -> set[Size]:
+    """The numbers of rows that `Assumptions.has_few_rows` is about."""
+    pairs = (node.inputs for node in nodes if node.op is matmul and node.output.ndim == 2)
+    return {a.shape[0] for a, b in pairs if not is_static(a.shape[0]) and _is_large(View.of(b))}
+
+
+def _is_large(b: View) -> bool:
+    return is_static(*b.shape) and math.prod(b.shape) * b.storage.dtype.itemsize > _LARGE_MATRIX
+
+
+def _height(agenda: Agenda, a: View) -> Size:
+    """The rows of `a`, or the most that it is assumed to have."""
+    return FEW_ROWS if agenda.has_few_rows and not is_static(a.shape[0]) else a.shape[0]
+
+
+def is_better_streamed(agenda: Agenda, a: View, b: View) -> bool:
+    """Whether the product is bound by fetching `b`, which lies in rows."""
+    if len(a.shape) > 2 or len(b.shape) > 2 or not _is_large(b) or is_computed(b.storage):
+        return False
+    height = _height(agenda, a)
+    is_packed = b.storage in agenda.steady and height != 1
+    is_deep = is_at_least(b.shape[0], _ROW_TILES * _SLAB) and is_at_least(b.shape[1], _CACHE_WAY)
+    return b.strides[1] == 1 and is_deep and is_at_least(FEW_ROWS, height) and not is_packed
+
+
+def stream(agenda: Agenda, nodes: list[Node], out: View, a: View, b: View, *addend: View) -> None:
+    """A product for each slab of the rows of `b`, and their sum. So `b` is read front to back."""
+    count, rest = divmod(cast("int", b.shape[0]), _SLAB)
+    parts = temporary((count + (rest > 0), *out.shape), out.storage.dtype)
+
+    def slabs(x: View, axis: int, first: int, number: int, depth: int) -> View:
+        x = x.narrow(axis, first * _SLAB, depth)
+        return x._replace(shape=(number, *x.shape), strides=(_SLAB * x.strides[axis], *x.strides))
+
+    for first, number, depth in [(0, count, _SLAB), *[(count, 1, rest)] * (rest > 0)]:
+        factors = [slabs(a, 1, first, number, depth), slabs(b, 0, first, number, depth)]
+        agenda.work.append(Multiplication(nodes, parts.narrow(0, first, number), factors, True))
+    total = temporary(out.shape, out.storage.dtype) if addend else out
+    agenda.fold("add", View.of(total.storage, (1, *out.shape)), parts, [0])
+    if addend:
+        agenda.emit("add", out, [total, *addend])
+
+
+def is_quicker_transposed(agenda: Agenda, a: View, b: View, *addend: View) -> bool:
     """Whether `b.T @ a.T` is, since it reads a large `b` as it lies and packs a small `a`."""
-    if len(a.shape) > 2 or not is_static(*a.shape, *b.shape) or b.strides[0] != 1:
+    if len(a.shape) > 2 or not _is_large(b) or b.strides[0] != 1:
         return False
-    (height, depth), width, dtype = a.shape, b.shape[1], a.storage.dtype
-    if any(x.strides[0] != 0 for x in addend) or depth * width * dtype.itemsize <= _LARGE_MATRIX:
+    height, (depth, width) = _height(agenda, a), b.shape
+    if not is_static(height) or any(x.strides[0] != 0 for x in addend):
         return False
-    padding = -height % machine.lanes(dtype) * width * depth
+    padding = -height % agenda.machine.lanes(a.storage.dtype) * width * depth
     # Every thread reads all of what is packed, and the result has to be turned back.
     return padding + _PACKING_COST * height * (2 * depth + width) < _PACKING_COST * depth * width
+
+
+def is_read_crosswise(a: View, b: View) -> bool:
+    """Whether turning `a` first pays, since each step in depth would touch another page of it."""
+    if len(a.shape) > 2 or a.strides[0] != 1 or not is_static(*a.shape, *b.shape):
+        return False
+    is_far = is_at_least(a.strides[1], _CACHE_WAY) and is_at_least(a.shape[1], _CACHE_WAY)
+    return is_far and is_at_least(b.shape[1], _WORTH_TURNING)
 
 
 class ProductWriter:
     """Remembers what it has packed, so that a weight which is used often is packed once."""
 
-    def __init__(
-        self, machine: Machine, works: Iterable[Multiplication], steady: Container[Value]
-    ) -> None:
-        self.machine, self.steady = machine, steady
+    def __init__(self, agenda: Agenda, works: Iterable[Multiplication]) -> None:
+        self.agenda, self.machine, self.steady = agenda, agenda.machine, agenda.steady
         self.packed: dict[View, View] = {}
         self.uses = Counter(work.operands[1] for work in works)
 
@@ -54,12 +108,11 @@ class ProductWriter:
         matrix is read once, and its packed form never leaves the cache.
         """
         out, (a, b, *addend) = work.target, work.operands
-        if len(out.shape) > 2 or self.uses[b] > 1 or not is_static(*out.shape, *b.shape):
+        if len(out.shape) > 2 or self.uses[b] > 1 or not _is_large(b):
             return [work]
-        (height, width), dtype = out.shape, out.storage.dtype
-        panel = self.machine.register_tile(dtype, width)[1]
-        is_large = math.prod(b.shape) * dtype.itemsize > _LARGE_MATRIX and width >= 2 * panel
-        if not is_large or height > _ROWS_FOR_A_PANEL:
+        width = out.shape[1]
+        panel = self.machine.register_tile(out.storage.dtype, width)[1]
+        if width < 2 * panel or not is_at_least(_ROWS_FOR_A_PANEL, _height(self.agenda, a)):
             return [work]
         count, rest = divmod(width, panel)
 
@@ -89,7 +142,7 @@ class ProductWriter:
         tile_rows, panel = self.machine.register_tile(dtype, width)
 
         tasks, right = [], operand_of(b, 0)
-        if self._is_readable(b, height, panel):
+        if work.is_streamed or self._is_readable(b, height, panel):
             b_strides = (*b.strides[:-1], panel)
         else:
             source = _unbroadcast(b)
@@ -140,9 +193,9 @@ class ProductWriter:
         """Whether the product can read `b` as it lies, about as quickly as if it were packed."""
         step = b.strides[-2]
         is_close = isinstance(step, int) and abs(step) <= 2 * panel
-        is_seldom_read = isinstance(height, int) and height <= _FEW_ROWS
+        is_seldom_read = isinstance(height, int) and height <= _SHORT
         if isinstance(step, int) and step % _CACHE_WAY and isinstance(b.shape[-2], int):
-            is_close |= b.shape[-2] <= _FEW_ROWS  # A panel of it fits the first cache.
+            is_close |= b.shape[-2] <= _SHORT  # A panel of it fits the first cache.
         return b.strides[-1] == 1 and (
             is_close or (is_seldom_read and b.storage not in self.steady)
         )

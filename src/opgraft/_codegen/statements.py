@@ -7,16 +7,16 @@ statement reads, and an addition that follows a product disappears into that pro
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
-from opgraft._codegen import convolutions, terms, windows
+from opgraft._codegen import convolutions, products, terms, windows
 from opgraft._codegen.kernels import Foreign, Machine
-from opgraft._codegen.products import is_quicker_transposed
 from opgraft._codegen.support import foreign_kernel
 from opgraft._codegen.tasks import Task, operand_of
 from opgraft._codegen.work import (
     Agenda,
+    Assumptions,
     Indirection,
     Multiplication,
     filled,
@@ -54,20 +54,16 @@ _SLIDING: dict[Op, Callable[..., None]] = {
 }
 
 
-def agenda_of(
-    region: Graph, machine: Machine, steady: Collection[Value] = (), takes_shortcuts: bool = False
-) -> Agenda:
-    writer = _Writer(region, machine, steady, takes_shortcuts)
+def agenda_of(region: Graph, machine: Machine, assumed: Assumptions) -> Agenda:
+    writer = _Writer(region, machine, assumed)
     for node in region.nodes:
         writer.add(node)
     return writer
 
 
 class _Writer(Agenda):
-    def __init__(
-        self, region: Graph, machine: Machine, steady: Collection[Value], takes_shortcuts: bool
-    ) -> None:
-        super().__init__(machine, steady, takes_shortcuts)
+    def __init__(self, region: Graph, machine: Machine, assumed: Assumptions) -> None:
+        super().__init__(machine, assumed)
         self.views = {value: View.of(value) for value in region.inputs}
         self.outputs = set(region.outputs)
         self.uses = uses = Counter(
@@ -75,14 +71,14 @@ class _Writer(Agenda):
         )
         self.absorbed: dict[Node, Node] = {}  # Each addition that takes in a product, with it.
         for node in region.nodes:
-            products = [
+            found = [
                 value.node
                 for value in (node.inputs if node.op is add else ())
                 if value.node.op is matmul and value not in self.views and uses[value] == 1
                 if value.shape == node.output.shape and not _is_narrow(value)
             ]
-            if products:
-                self.absorbed[node] = max(products, key=lambda product: product.serial)
+            if found:
+                self.absorbed[node] = max(found, key=lambda product: product.serial)
         self.skipped = set(self.absorbed.values())
 
     def add(self, node: Node) -> None:
@@ -135,6 +131,9 @@ class _Writer(Agenda):
     def _multiply(self, nodes: list[Node], a: View, b: View, *addend: View) -> None:
         target = View.of(nodes[-1].output)
         batch = target.shape[:-2]
+        if products.is_better_streamed(self, a, b):
+            products.stream(self, nodes, target, self.stored(a), b, *addend)
+            return
         if _is_narrow(nodes[0].output):  # Too thin for register tiles: a sum of products instead.
             shape = (*target.shape[:-1], a.shape[-1], target.shape[-1])
             spread = _inserted(target, len(shape) - 2).broadcast_to(shape)
@@ -150,12 +149,14 @@ class _Writer(Agenda):
             )
             return
         is_shared = self.uses[nodes[0].inputs[1]] > 1 or b.storage in self.steady
-        if not is_shared and is_quicker_transposed(self.machine, *factors, *rest):
+        if not is_shared and products.is_quicker_transposed(self, *factors, *rest):
             a, b, *rest = (x.transpose((1, 0)) for x in (*factors, *rest))
             turned = temporary(target.shape[::-1], target.storage.dtype)
             self.work.append(Multiplication(nodes, turned, [b, a, *rest]))
             self.assign(target, turned.transpose((1, 0)))
         else:
+            if products.is_read_crosswise(*factors):
+                factors[0] = self.copy(factors[0])
             self.work.append(Multiplication(nodes, target, [*factors, *rest]))
 
     def _concatenate(self, target: View, *parts: View, axis: int) -> None:

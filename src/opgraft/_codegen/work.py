@@ -78,6 +78,15 @@ class Multiplication:
     nodes: list[Node]
     target: View
     operands: Sequence[View]
+    is_streamed: bool = False  # `b` is read once, as it lies.
+
+
+class Assumptions(NamedTuple):
+    """What a plan may count on."""
+
+    steady: Collection[Value] = ()  # The values that seldom change between runs.
+    takes_shortcuts: bool = False
+    has_few_rows: bool = False  # Where a product with a large matrix has a variable number.
 
 
 Work = Statement | Multiplication | Task
@@ -116,9 +125,9 @@ class Agenda:
 
     node: Node
 
-    def __init__(self, machine: Machine, steady: Collection[Value], takes_shortcuts: bool) -> None:
-        self.machine, self.takes_shortcuts = machine, takes_shortcuts
-        self.steady = set(steady)  # The values that seldom change between runs.
+    def __init__(self, machine: Machine, assumed: Assumptions) -> None:
+        self.machine, self.steady = machine, set(assumed.steady)
+        self.takes_shortcuts, self.has_few_rows = assumed.takes_shortcuts, assumed.has_few_rows
         self.work: list[Work] = []
         self.nonempty: list[Size] = []  # The work is right only if these are at least 1.
         self.overwritten: set[Value] = set()  # Some of their elements are written twice.

@@ -88,9 +88,11 @@ class Dim:
     def __mul__(self, other: Size) -> Size:
         if not isinstance(other, int | Dim):
             return NotImplemented
+        if isinstance(other, int):
+            return _canonical({monomial: a * other for monomial, a in self.terms.items()})
         product: Terms = {}
         for left, a in self.terms.items():
-            for right, b in _terms(other).items():
+            for right, b in other.terms.items():
                 monomial = frozenset((Counter(dict(left)) + Counter(dict(right))).items())
                 product[monomial] = product.get(monomial, 0) + a * b
         return _canonical(product)

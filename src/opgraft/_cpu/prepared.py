@@ -22,8 +22,11 @@ _lock = Lock()
 
 
 class Prepared:
-    def __init__(self, compute: Callable[[Sequence[Any]], Sequence[Any]]) -> None:
-        self._compute, self._misses = compute, 0
+    def __init__(
+        self, compute: Callable[[Sequence[Any]], Sequence[Any]], is_cheap: bool = False
+    ) -> None:
+        """If computing `is_cheap` beside its use, it pays however often the weights change."""
+        self._compute, self._is_cheap, self._misses = compute, is_cheap, 0
         self._kept: tuple[Sequence[Any], Sequence[Any]] | None = None
 
     def results_for(self, weights: Sequence[Any]) -> Sequence[Any] | None:
@@ -33,7 +36,7 @@ class Prepared:
             self._misses = 0
             return kept[1]
         self._misses += 1  # Being pushed out by others counts too.
-        if self._misses > _MOST_MISSES:
+        if self._misses > _MOST_MISSES and not self._is_cheap:
             return None
         self._kept = kept = None  # Free the old before making the new.
         results = self._compute(weights)

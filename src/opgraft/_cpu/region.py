@@ -10,9 +10,10 @@ from typing import Any
 from opgraft._codegen import support
 from opgraft._codegen.kernels import Foreign, Generated
 from opgraft._codegen.plan import Plan, plan_region
+from opgraft._codegen.products import FEW_ROWS, variable_heights
 from opgraft._codegen.tasks import Task
-from opgraft._codegen.work import lets_zero_win
-from opgraft._core.dim import Axis, Size, substitute
+from opgraft._codegen.work import Assumptions, lets_zero_win
+from opgraft._core.dim import Axis, Size, is_at_least, substitute
 from opgraft._core.process import settings
 from opgraft._core.process.collector import collector_paused
 from opgraft._core.process.locks import cached_property
@@ -25,7 +26,7 @@ from opgraft._cpu.machine import host
 from opgraft._cpu.prepared import Prepared
 from opgraft._cpu.sealed import Sealed, key_of, load
 from opgraft._cpu.table import tabulate
-from opgraft._graph.interpret import Environment, KernelStep, fetcher, run_again
+from opgraft._graph.interpret import Environment, KernelStep, Step, evaluate, fetcher, run_again
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.structure import has_fixed_sizes, structure_of
 from opgraft._passes import pipeline
@@ -33,6 +34,7 @@ from opgraft._passes import pipeline
 _REMEMBERED_SIZES = 256
 _WORTH_STORING = 48  # Nodes. Fewer are planned in about the time that loading takes.
 _MOST_FAILURES = 3  # Then a shortcut is taken not to suit the data.
+_CHEAP_SETUP = 32  # A setup that costs this many times less than its run may precede each.
 _MEMORIES_STREAMED = 256  # A value that is never stored may be this many times the memory.
 
 
@@ -40,18 +42,19 @@ def is_native(node: Node) -> bool:
     return support.is_native(node, host())
 
 
-def plan(graph: Graph, steady: Collection[Value] = (), *, is_careful: bool = False) -> Plan:
-    return plan_region(graph, host(), steady, takes_shortcuts=not is_careful)
+def plan(graph: Graph, steady: Collection[Value] = ()) -> Plan:
+    return plan_region(graph, host(), Assumptions(steady, takes_shortcuts=True))
 
 
-def compiled(
-    graph: Graph, name: str, steady: Collection[Value] = ()
-) -> Region | WeightedRegion | Shortcut | StoredRegion:
+def compiled(graph: Graph, name: str, steady: Collection[Value] = ()) -> Step:
     """A step for a graph of native nodes, whose `steady` inputs seldom change."""
+    assumed = Assumptions(steady, takes_shortcuts=True)
     with collector_paused():
         if len(graph.nodes) >= _WORTH_STORING and (found := sealed(graph, name, steady)):
-            return StoredRegion(graph, name, steady, found)
-        return _planned(graph, name, steady)
+            return StoredRegion(graph, name, assumed, found)
+        if heights := variable_heights(graph.nodes):
+            return ByHeight(graph, name, assumed, heights)
+        return _planned(graph, name, assumed)
 
 
 def sealed(graph: Graph, name: str, steady: Collection[Value]) -> Sealed | None:
@@ -62,7 +65,7 @@ def sealed(graph: Graph, name: str, steady: Collection[Value]) -> Sealed | None:
     origins = [(value.node.op, value in steady) for value in graph.inputs]
     if found := load(key := key_of(repr((structure_of(graph), origins)))):
         return found
-    planned = _logged_plan(graph, name, steady)
+    planned = _logged_plan(graph, name, Assumptions(steady, takes_shortcuts=True))
     main, setup = Region(planned, graph.nodes).launch_for(), planned.setup
     if main is None:
         return None
@@ -78,22 +81,18 @@ def sealed(graph: Graph, name: str, steady: Collection[Value]) -> Sealed | None:
     return found
 
 
-def _logged_plan(
-    graph: Graph, name: str, steady: Collection[Value], is_careful: bool = False
-) -> Plan:
-    planned = plan(graph, steady, is_careful=is_careful)
+def _logged_plan(graph: Graph, name: str, assumed: Assumptions) -> Plan:
+    planned = plan_region(graph, host(), assumed)
     counts = f"{len(graph.nodes)} ops in {len(planned.tasks)} kernels"
     settings.debug(1, lambda: f"{name}: a region of {counts}")
     code_of(_generated([*planned.tasks, *(planned.setup.tasks if planned.setup else ())]))
     return planned
 
 
-def _planned(
-    graph: Graph, name: str, steady: Collection[Value], is_careful: bool = False
-) -> Region | WeightedRegion | Shortcut:
-    region = Region(planned := _logged_plan(graph, name, steady, is_careful), graph.nodes)
-    step = region if planned.setup is None else WeightedRegion(graph, region, planned.setup)
-    return Shortcut(graph, name, steady, step) if planned.has_shortcuts else step
+def _planned(graph: Graph, name: str, assumed: Assumptions) -> Step:
+    region = Region(planned := _logged_plan(graph, name, assumed), graph.nodes)
+    step = region if planned.setup is None else WeightedRegion(graph, region, assumed)
+    return Shortcut(graph, name, assumed, step) if planned.has_shortcuts else step
 
 
 def _generated(tasks: Sequence[Task]) -> list[Generated]:
@@ -103,9 +102,9 @@ def _generated(tasks: Sequence[Task]) -> list[Generated]:
 class StoredRegion:
     """A sealed region as a step. Once that meets anything unusual, the graph is planned anew."""
 
-    def __init__(self, graph: Graph, name: str, steady: Collection[Value], usual: Sealed) -> None:
+    def __init__(self, graph: Graph, name: str, assumed: Assumptions, usual: Sealed) -> None:
         self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
-        self._name, self._steady, self._fetch = name, steady, fetcher(graph.inputs)
+        self._name, self._assumed, self._fetch = name, assumed, fetcher(graph.inputs)
         self._usual: Sealed | None = usual
         self._pairs = {(self.needs[i], self.outputs[j]) for i, j in usual.overwritable}
 
@@ -123,8 +122,25 @@ class StoredRegion:
         self._otherwise.run(environment)
 
     @cached_property
-    def _otherwise(self) -> Region | WeightedRegion | Shortcut:
-        return _planned(self.graph, self._name, self._steady)
+    def _otherwise(self) -> Step:
+        return _planned(self.graph, self._name, self._assumed)
+
+
+class ByHeight:
+    """A region with a plan for when its large products have few rows, and one for when not."""
+
+    def __init__(self, graph: Graph, name: str, assumed: Assumptions, heights: set[Size]) -> None:
+        self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
+        self._name, self._assumed, self._heights = name, assumed, heights
+        self._steps: dict[bool, Step] = {}
+
+    def run(self, environment: Environment) -> None:
+        are_few = all(evaluate(height, environment) <= FEW_ROWS for height in self._heights)
+        if are_few not in self._steps:
+            assumed = self._assumed._replace(has_few_rows=are_few)
+            with collector_paused():
+                self._steps[are_few] = _planned(self.graph, self._name, assumed)
+        self._steps[are_few].run(environment)
 
 
 class Shortcut:
@@ -134,10 +150,10 @@ class Shortcut:
     """
 
     def __init__(
-        self, graph: Graph, name: str, steady: Collection[Value], quick: Region | WeightedRegion
+        self, graph: Graph, name: str, assumed: Assumptions, quick: Region | WeightedRegion
     ) -> None:
         self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
-        self._name, self._steady, self._failures = name, steady, 0
+        self._name, self._careful, self._failures = name, assumed._replace(takes_shortcuts=False), 0
         self._quick: Region | WeightedRegion | None = quick
 
     def run(self, environment: Environment) -> None:
@@ -152,9 +168,9 @@ class Shortcut:
             self._quick = None
 
     @cached_property
-    def _careful_steps(self) -> list[Region | WeightedRegion | Shortcut | KernelStep]:
+    def _careful_steps(self) -> list[Step]:
         return [
-            _planned(part, self._name, self._steady, is_careful=True)
+            _planned(part, self._name, self._careful)
             if isinstance(part, Graph)
             else KernelStep(part)
             for part in pipeline.steps(self.graph, lambda node: not lets_zero_win(node))
@@ -164,10 +180,13 @@ class Shortcut:
 class WeightedRegion:
     """A region that keeps what follows from its weights, for as long as those are the same."""
 
-    def __init__(self, graph: Graph, region: Region, setup: Plan) -> None:
+    def __init__(self, graph: Graph, region: Region, assumed: Assumptions) -> None:
         self.graph, self.needs, self.outputs = graph, graph.inputs, graph.outputs
+        setup, self._unsteady = region.plan.setup, assumed._replace(steady=())
+        assert setup is not None
         self._weights, self._kept = fetcher(setup.inputs), setup.outputs
-        prepared = Prepared(Region(setup, is_one_off=True).results_for)
+        is_cheap = is_at_least(region.plan.cost, _CHEAP_SETUP * setup.cost)
+        prepared = Prepared(Region(setup, is_one_off=True).results_for, is_cheap)
         self._parts: tuple[Prepared | None, Region] = prepared, region
 
     def run(self, environment: Environment) -> None:
@@ -181,7 +200,8 @@ class WeightedRegion:
         if (results := prepared.results_for(self._weights(environment))) is not None:
             environment.update(zip(self._kept, results, strict=True))
         else:  # They change too often to pay.
-            planned = plan(self.graph, is_careful=not region.plan.has_shortcuts)
+            assumed = self._unsteady._replace(takes_shortcuts=region.plan.has_shortcuts)
+            planned = plan_region(self.graph, host(), assumed)
             self._parts = None, (region := Region(planned, self.graph.nodes))
         return region.attempt(environment)
 

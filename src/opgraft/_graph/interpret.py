@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from numpy import ndarray
 
@@ -34,6 +34,13 @@ def fetcher(values: Sequence[Value]) -> Callable[[Environment], Sequence[Any]]:
 def evaluate(size: Any, environment: Environment) -> Any:
     """The number that a `Dim` stands for in this run; anything else unchanged."""
     return substitute(size, lambda axis: environment[axis.value].shape[axis.axis])
+
+
+class Step(Protocol):
+    needs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+
+    def run(self, environment: Environment) -> None: ...
 
 
 class KernelStep:

@@ -1,7 +1,7 @@
 """Choosing what the forward pass keeps for the backward pass.
 
 Assumes decomposed graphs, the backward one built on the forward one's values. Whatever is not kept
-is computed again, which for a large result of plain arithmetic is quicker than a trip through memory.
+is computed again, which for large results of plain arithmetic beats a trip through memory.
 """
 
 from __future__ import annotations

@@ -24,10 +24,13 @@ _MOST_GRAPHS = 512
 _CONSTANTS = {bool, int, float, str, type(None)}
 
 
-def compiled_when_hot(function: Function, is_for_any_lengths: bool = False) -> Function:
+def compiled_when_hot(
+    function: Function, is_for_any_lengths: bool = False, weights: Sequence[int] = ()
+) -> Function:
     """Decorate a function of arrays and constants that returns an array or a list of them.
 
-    No graph is ever dropped for another, since calls that take turns would then only be traced.
+    The arrays at the positions `weights` seldom change. No graph is ever dropped for another, since
+    calls that take turns would then only be traced.
     """
     earnings = Earnings()
     kind_of = operator.attrgetter("ndim" if is_for_any_lengths else "actual_shape")
@@ -39,7 +42,7 @@ def compiled_when_hot(function: Function, is_for_any_lengths: bool = False) -> F
             and len(graphs) < _MOST_GRAPHS
             and earnings.is_due(key, 1 / _PLAIN_CALLS)
         ):
-            graphs[key] = TraceCache(function.__name__)
+            graphs[key] = TraceCache(function.__name__, weights=weights)
         return graphs.get(key)
 
     @functools.wraps(function)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any
 
 from opgraft._core.device import Device, accelerator
 from opgraft._core.dim import Size
@@ -15,7 +15,7 @@ from opgraft._core.process import settings
 from opgraft._core.process.back_ends import back_ends
 from opgraft._core.process.locks import cached_property
 from opgraft._core.process.tiers import Earnings
-from opgraft._graph.interpret import Environment, KernelStep, fetcher
+from opgraft._graph.interpret import Environment, KernelStep, Step, fetcher
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.printer import format_graph
 from opgraft._ops.linalg.products import matmul
@@ -26,13 +26,6 @@ _NOT_WORTH_FREEING = 1 << 11  # Elements, before the run ends.
 _COMPILING_COST = 1 << 22  # Of a node, in the elements that NumPy computes meanwhile.
 _HEAVY = 1 << 24  # Such elements. Each interpreted run would cost a good part of compiling.
 _TERMS_PER_ELEMENT = 32  # How much quicker it is at the multiply-adds of a product.
-
-
-class Step(Protocol):
-    needs: tuple[Value, ...]
-    outputs: tuple[Value, ...]
-
-    def run(self, environment: Environment) -> None: ...
 
 
 Action = Callable[[Environment], None]

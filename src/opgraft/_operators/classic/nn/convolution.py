@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -119,7 +120,7 @@ def _filtered(
     inputs=weight_and_bias,
     refine=parameter_shapes(is_transposed=False),
 )
-@compiled_when_hot
+@functools.partial(compiled_when_hot, weights=[1])
 def convolution(
     data: Array,
     weight: Array,
