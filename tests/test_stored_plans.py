@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+import threading
 from queue import SimpleQueue
 
 import numpy
@@ -120,7 +121,7 @@ def test_optimize_for_leaves_nothing_to_compile(monkeypatch):
 @pytest.mark.parametrize("executable", [sys.executable, "/nowhere/python"])
 def test_other_processes_compile_the_same_code_or_are_done_without(executable, monkeypatch):
     sources = [module_text([Function(f"empty{number}")]) for number in range(150)]
-    target, started = host().target, []
+    target, started, threads = host().target, [], threading.active_count()
     expected = [llvm.object_code(source, target) for source in sources[:: len(sources) - 1]]
     start = subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(a) or start(*a, **k))
@@ -128,6 +129,7 @@ def test_other_processes_compile_the_same_code_or_are_done_without(executable, m
     monkeypatch.setattr(sys, "executable", executable)
     assert llvm.Team().object_codes(sources, target, 2)[:: len(sources) - 1] == expected
     assert len(started) == 1
+    assert threading.active_count() == threads
 
 
 def test_another_process_does_compile_and_then_ends(monkeypatch):

@@ -6,11 +6,11 @@ file, which therefore imports nothing of opgraft's.
 
 from __future__ import annotations
 
+import _thread
 import functools
 import marshal
 import os
 import sys
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -70,7 +70,7 @@ class Team:
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[_Job] = SimpleQueue()
-        self._helpers: list[threading.Thread] = []
+        self._helpers: set[object] = set()
         self._shareable = 0  # Characters that have been compiled since a helper last started.
 
     def object_codes(self, sources: Sequence[str], target: Target, cores: int) -> list[bytes]:
@@ -92,14 +92,20 @@ class Team:
         return [codes[source] or object_code(source, target) for source in sources]
 
     def _hire(self, most: int, characters: int) -> None:
-        self._helpers = [helper for helper in self._helpers if helper.is_alive()]
         self._shareable += characters
         with suppress(RuntimeError):  # There may be no threads to be had.
             while len(self._helpers) < most and self._shareable >= _WORTH_A_PROCESS:
                 self._shareable = max(0, min(self._shareable, characters) - _WORTH_A_PROCESS)
                 if _has_an_interpreter():
-                    (helper := threading.Thread(target=self._delegate, daemon=True)).start()
-                    self._helpers.append(helper)
+                    self._helpers.add(helper := object())
+                    # `threading` must not count it, since a trace suspects any other thread.
+                    _thread.start_new_thread(self._help, (helper,))
+
+    def _help(self, helper: object) -> None:
+        try:
+            self._delegate()
+        finally:
+            self._helpers.discard(helper)
 
     def _next_job(self, patience: float) -> _Job | None:
         try:

@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
 
 
-def _parser(names: Sequence[str]) -> argparse.ArgumentParser:
+def _parser(names: Sequence[str] = _COMMANDS) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("opgraft", description="Run MXNet's programs and models.")
     parser.add_argument("--version", action="version", version=f"opgraft {opgraft.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
