@@ -115,10 +115,8 @@ def test_a_new_count_compiles_nothing(monkeypatch):
 
 
 def test_tiers(monkeypatch):
-    runs, call = [], region.Region.attempt
-    monkeypatch.setattr(
-        region.Region, "attempt", lambda *args: not runs.append(args) and call(*args)
-    )
+    runs, call = [], region.Launch.run
+    monkeypatch.setattr(region.Launch, "run", lambda *args: not runs.append(args) and call(*args))
     for mode, expected in ("never", 0), ("auto", 1), ("always", 5):
         monkeypatch.setenv("OPGRAFT_JIT", mode)
         runs.clear()

@@ -263,10 +263,8 @@ def test_winograd_can_be_turned_off(monkeypatch):
 @pytest.mark.parametrize("kernel", [tuple, list, numpy.array])
 def test_eager_layers_become_graphs_and_keep_their_results(kernel, monkeypatch):
     monkeypatch.setattr("opgraft._runtime.hot._WORTH_A_GRAPH", 0)
-    runs, run = [], region.Region.attempt
-    monkeypatch.setattr(
-        region.Region, "attempt", lambda *args: not runs.append(args) and run(*args)
-    )
+    runs, run = [], region.Launch.run
+    monkeypatch.setattr(region.Launch, "run", lambda *args: not runs.append(args) and run(*args))
     x = draw(2, 3, 9, 8 + (kernel is list))
     for side in [2] * 5 + [3] * 5:
         wanted = sliding_window_view(x, (side, side), (2, 3)).max((4, 5))

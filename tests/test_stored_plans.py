@@ -111,9 +111,9 @@ def test_a_long_region_is_planned_once(monkeypatch):
 def test_optimize_for_leaves_nothing_to_compile(monkeypatch):
     (net := nn.Dense(7, "tanh")).initialize()
     net.optimize_for(x := nd.ones((3, 11)))
-    runs, attempt = [], region.Region.attempt
+    runs, attempt = [], region.Launch.run
     monkeypatch.setattr(region, "plan_region", None)
-    monkeypatch.setattr(region.Region, "attempt", lambda *a: not runs.append(a) and attempt(*a))
+    monkeypatch.setattr(region.Launch, "run", lambda *a: not runs.append(a) and attempt(*a))
     assert net(x).shape == (3, 7)
     assert runs
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Collection, Sequence
+from operator import call
 from typing import Any
 
 from opgraft._codegen import support
@@ -235,6 +236,20 @@ class Region:
     def run(self, environment: Environment) -> None:
         if not self.attempt(environment):
             run_again(self._nodes, self.outputs, environment)
+
+    def function_for(self, graph: Graph) -> Callable[[Sequence[Any]], list[Any] | None] | None:
+        """If it is all of `graph`: from the inputs to the outputs, or to None if a check fails."""
+        launch, arrays = self._fixed, [value for value in self.needs if not is_sparse(value)]
+        if launch is None or self.outputs != graph.outputs or not {*arrays} <= {*graph.inputs}:
+            return None
+        places = {value: position for position, value in enumerate(graph.inputs)}
+        pick, makers = fetcher([places[value] for value in arrays]), launch.makers
+
+        def function(inputs: Sequence[Any]) -> list[Any] | None:
+            outputs = list(map(call, makers))
+            return outputs if launch.run((*pick(inputs), *outputs)) else None
+
+        return function
 
     def results_for(self, inputs: Sequence[Any]) -> list[Any]:
         self.run(environment := dict(zip(self.needs, inputs, strict=True)))

@@ -24,8 +24,8 @@ class TypeChangedError(MXNetError):
     """An opaque op returned another rank, dtype or fixed length than when it was traced."""
 
 
-def fetcher(values: Sequence[Value]) -> Callable[[Environment], Sequence[Any]]:
-    """A quick way to get some values' data. `itemgetter` gives no tuple for fewer than two."""
+def fetcher(values: Sequence[Value | int]) -> Callable[[Any], Sequence[Any]]:
+    """A quick way to get some items. `itemgetter` gives no tuple for fewer than two."""
     if len(values) > 1:
         return operator.itemgetter(*values)
     return (lambda environment: (environment[values[0]],)) if values else lambda _environment: ()

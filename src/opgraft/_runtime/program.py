@@ -58,6 +58,8 @@ class Program:
     def run(self, inputs: Sequence[Any], is_native: bool, spent: Spent = ()) -> Sequence[Any]:
         if self.device._is_gpu:
             return self._run_on_gpu(inputs, is_native)
+        if is_native and not spent and self._function and (outputs := self._function(inputs)):
+            return outputs
         environment = dict(zip(self.graph.inputs, inputs, strict=True))
         if spent and is_native:
             for output, position in self._overwrites(spent):
@@ -104,6 +106,12 @@ class Program:
     @cached_property
     def _interpreted(self) -> list[Action]:
         return self._actions([KernelStep(node, self.device) for node in self.graph.nodes])
+
+    @cached_property
+    def _function(self) -> Callable[[Sequence[Any]], Sequence[Any] | None] | None:
+        """A way that needs no environment, which is a fifth of the cost of a small call."""
+        is_plain = len(self.parts) == 1 and hasattr(self._compiled[0], "function_for")
+        return self.only_region.function_for(self.graph) if is_plain else None
 
     @cached_property
     def only_region(self) -> Any:
