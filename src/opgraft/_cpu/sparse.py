@@ -6,7 +6,6 @@ for rows some way ahead of the one it works on. It rounds exactly as the referen
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import math
 import struct
@@ -18,47 +17,48 @@ import numpy
 from opgraft._codegen.kernels import Argument
 from opgraft._core.sparse import CSR, RowSparse
 from opgraft._core.types import INT64, DType, Shape, TensorType
-from opgraft._cpu import jit
+from opgraft._cpu import jit, pool
 from opgraft._cpu.arithmetic import cast
 from opgraft._cpu.builder import Pointer, Register
 from opgraft._cpu.driver import KERNEL
 from opgraft._cpu.kernel_function import FAILED, KernelFunction
+from opgraft._cpu.launch import Launch
 from opgraft._cpu.machine import host
+from opgraft._cpu.table import table_of_one
 
 _ROWS_AHEAD = 16
 _CACHE_LINE = 64
 _MOST_PREFETCHED = 4 * _CACHE_LINE  # The processor follows a longer row by itself.
 _SUM_VECTORS = 8
 _REMEMBERED_KERNELS = 64
-_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * 2)
+_FETCH_COST = 128  # Of a row, in multiply-adds.
 
 
 def csr_dot(a: CSR, b: Any) -> Any:
     """`a` times the first axis of `b`. Their dtypes and inner lengths agree."""
     out = numpy.empty((a.shape[0], *b.shape[1:]), b.dtype)
-    _run(_emit_product, out, [b, *a.parts], a.shape[0])
+    _run(_emit_product, out, [b, *a.parts], a.shape[0], len(a.values))
     return out
 
 
 def add_scaled(x: Any, y: RowSparse, scale: float) -> None:
     """`x += scale * y`, where `x` is contiguous and has the shape and dtype of `y`."""
-    _run(_emit_addition, x, [numpy.array(scale, x.dtype), *y.parts], len(y.indices))
+    count = len(y.indices)
+    _run(_emit_addition, x, [numpy.array(scale, x.dtype), *y.parts], count, count)
 
 
-def _run(emit: Callable[..., None], target: Any, inputs: list[Any], count: int) -> None:
-    arrays = [target, *map(numpy.ascontiguousarray, inputs)]
-    addresses = (ctypes.c_void_p * len(arrays))(*[array.ctypes.data for array in arrays])
-    function, _library = _compiled(emit, target.dtype, math.prod(target.shape[1:]))
-    function(addresses, None, 0, count)
+def _run(emit: Callable[..., None], target: Any, inputs: list[Any], rows: int, terms: int) -> None:
+    """Threads share the `rows`, which touch so many rows of the table in all."""
+    library, cost = _compiled(emit, target.dtype, math.prod(target.shape[1:])), terms * _FETCH_COST
+    table = table_of_one(library[KERNEL], 1 + len(inputs), rows, cost, pool.workers())
+    Launch(table, (), ()).run([target, *inputs])
 
 
 @functools.lru_cache(_REMEMBERED_KERNELS)
-def _compiled(emit: Callable[..., None], dtype: DType, width: int) -> tuple[Any, Any]:
-    """The function, and the library that must outlive each call of it."""
+def _compiled(emit: Callable[..., None], dtype: DType, width: int) -> jit.Library:
     code = KernelFunction()
     emit(code, dtype, width)
-    library = jit.link([code], "sparse", host())
-    return _SIGNATURE(library[KERNEL]), library
+    return jit.link([code], "sparse", host())
 
 
 def _emit_product(code: KernelFunction, dtype: DType, width: int) -> None:

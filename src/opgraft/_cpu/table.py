@@ -14,7 +14,7 @@ from opgraft._codegen.plan import Band, Plan, Slots
 from opgraft._codegen.tasks import Task
 from opgraft._core.dim import Size
 from opgraft._core.types import INT64
-from opgraft._cpu.driver import BandHeader, TaskHeader
+from opgraft._cpu.driver import BandHeader, Place, TaskHeader
 from opgraft._cpu.launch import Table
 from opgraft._cpu.pool import ALIGNMENT, Workers
 from opgraft._graph.ir import Value
@@ -79,6 +79,16 @@ def tabulate(
         return numpy.array([*header, *counts, *itertools.chain(*own)], INT64)
 
     return Table(list(map(words, calls)), scratch_bytes, most_threads > 1)
+
+
+def table_of_one(address: int, operands: int, rows: int, cost: int, workers: Workers) -> Table:
+    """For a single kernel that is given whole arrays, which nothing checks."""
+    threads = max(1, min(workers.threads, rows, cost // _WORTH_A_THREAD))
+    task = [address, operands, len(TaskHeader) + operands * len(Place)]
+    task += [word for position in range(operands) for word in (position + 1, 0, 0)]
+    band = [0, rows, max(1, -(-rows // threads)), threads, 1, len(BandHeader) + len(task)]
+    header = [workers.address, 1 + operands, 1, operands, 0, 0, *[0] * (1 + operands)]
+    return Table([numpy.array([*header, *band, *task], INT64)], 0, threads > 1)
 
 
 def _sizes(task: Task, measure: Measure) -> list[int]:
