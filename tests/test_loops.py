@@ -438,6 +438,22 @@ def test_the_code_does_not_grow_with_the_turns(modules):
     assert many < 1.2 * few
 
 
+def test_the_code_does_not_grow_with_a_list(modules):
+    def tables(x, length):
+        best, order, pairs = [0.0] * length, list(range(length)), [(x[0], 1)] * length
+        for i in range(500):
+            best[i % length] = best[(i + 1) % length] + x[i % 5] * order[7 * i % length]
+            order[i % length] = np.int64(i)
+            pairs[i % length] = pairs[(i + 3) % length][0] + best[i % length], i
+        return best[3] + pairs[5][0] + order[length - 1]
+
+    for length in 200, 2000:
+        function, x = functools.partial(tables, length=length), np.arange(5.0)
+        assert mx.jit(function, strict=True)(x) == function(x)
+    few, many = modules
+    assert many < 1.5 * few
+
+
 def test_new_lengths_and_counts_soon_compile_nothing(modules):
     compiled = mx.jit(swinging, strict=True)
     for length in range(20, 32):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -24,6 +25,7 @@ from opgraft._python.staged.stage import Stage
 from opgraft._python.staged.values import Items, Number, Unsupported, Unusable, is_dynamic
 
 _ALL_NEW = -1  # As a mark: nothing that is staged stays in scope.
+_WORTH_A_LOOP = 8  # Items.
 
 
 class Restage(BaseException):
@@ -46,6 +48,11 @@ def _loose(value: Any) -> Form:
 
 def _is_unusable(form: Form) -> bool:
     return type(form) is Unusable or any(map(_is_unusable, getattr(form, "parts", ())))
+
+
+def _kinship(value: object) -> type | int:
+    """What is equal for plain numbers of one class, and otherwise only for one object."""
+    return type(value) if type(value) in (bool, int, float) else id(value)
 
 
 def make_growing(stage: Stage, node: ast.AST, values: Sequence[Any]) -> NoReturn:
@@ -78,8 +85,7 @@ class Growing:
         else:
             self._columns = list(map(b.growing, dtypes))
         if not is_constant:
-            for value in values:
-                self._append(stage.adopted(value))
+            self._extend(values)
             return
         b.assign(self._count, len(values))
         if node is not None:
@@ -192,6 +198,24 @@ class Growing:
             for (form, _), part in zip(leaves, parts, strict=True)
         )
         return forms.assembled(self._form, values)
+
+    def _extend(self, values: Sequence[Any]) -> None:
+        """In loops where the items allow, so that a long list does not make long code."""
+        b = self._stage.builder
+        for kind, group in itertools.groupby(values, _kinship):
+            run = list(group)
+            if len(run) < _WORTH_A_LOOP:
+                for value in run:
+                    self._append(self._stage.adopted(value))
+            elif isinstance(kind, type):
+                form: Any = _loose(run[0])
+                table = b.constants(numpy.array(run, form.dtype))
+                with b.loop(whole(len(run))) as turn:
+                    self._append(forms.number_of(form, b.let(table.at(turn))))
+            else:
+                value = self._stage.adopted(run[0])
+                with b.loop(whole(len(run))):
+                    self._append(value)
 
     def _append(self, value: Any) -> None:
         b, position = self._stage.builder, self.length
