@@ -94,7 +94,7 @@ def built_wheel(sandbox, url):
         names = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert {"opgraft/py.typed", "opgraft/include/opgraft/op.h"} <= names
     assert all(name.startswith("opgraft/") for name in names)
-    assert {Path(name).suffix for name in names} == {".py", ".h", ".cuh", ".typed"}
+    assert {Path(name).suffix for name in names} == {".py", ".pyi", ".h", ".cuh", ".typed"}
     return wheel
 
 
