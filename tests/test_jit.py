@@ -3,6 +3,7 @@
 import collections
 import copy
 import dataclasses
+import functools
 import importlib.util
 import math
 import os
@@ -398,6 +399,46 @@ def test_shapes_that_depend_on_values():
         return kept * len(kept), np.unique(np.round(x)), np.nonzero(x < 1)[0]
 
     assert_means_the_same(function, (X,), (-X,), (-np.abs(X),))
+
+
+@pytest.mark.parametrize("turns", [1, 100])
+def test_a_function_that_dispatches_by_class_is_followed(turns):
+    settings = {"scale": 2.0}
+
+    @functools.singledispatch
+    def scaled(x):
+        return x * settings["scale"]
+
+    def function(x):
+        for _ in range(turns):
+            x = scaled(x) / 2
+        return x
+
+    compiled = mx.jit(function, strict=turns == 1)
+    overload = functools.partial(scaled.register, np.ndarray, lambda x: -2 * x)
+    for change in (dict, lambda: settings.update(scale=2.1), overload):
+        change()
+        for _ in range(CALLS):
+            assert_same(compiled(X), function(X))
+
+
+@quiet
+def test_a_method_that_python_calls_for_a_library_reads_the_present_state():
+    settings = {"scale": 2.0}
+
+    class Scaler:
+        @functools.singledispatchmethod
+        def scaled(self, x):
+            return x * settings["scale"]
+
+        def __copy__(self):
+            return settings["scale"]
+
+    scaler = Scaler()
+    for function in (lambda x: scaler.scaled(x), lambda x: x * copy.copy(scaler)):
+        compiled = mx.jit(function)
+        for settings["scale"] in (2.0, 2.0, 3.0, 4.0):
+            assert_same(compiled(X), function(X))
 
 
 # Errors.

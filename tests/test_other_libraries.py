@@ -6,6 +6,7 @@ import sys
 
 import einops.array_api as einops
 import numpy
+import pydantic
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -18,6 +19,7 @@ from support import (
     variable,
 )
 
+import opgraft
 from opgraft import autograd, np
 
 
@@ -103,3 +105,23 @@ def test_to_numpy_cannot_cut_a_gradient_unnoticed():
         y = x * x.to_numpy()
     with pytest.raises(NotImplementedError, match="would be incomplete"):
         y.backward()
+
+
+def test_a_function_compiles_though_pydantic_validates_what_it_makes():
+    class Normal:
+        def __init__(self, scale):
+            self.scale = scale
+
+        def __getitem__(self, index):
+            return Normal(self.scale[index])
+
+    class Arguments(pydantic.BaseModel, arbitrary_types_allowed=True):
+        base: Normal
+
+    def function(x):
+        checked = Arguments(base=Normal(x * 2)).__dict__
+        return sorted(checked.items())[0][1].scale + 1
+
+    compiled = opgraft.jit(function, strict=True)
+    for n in range(3):
+        assert compiled(opgraft.np.array([n])).item() == 2 * n + 1

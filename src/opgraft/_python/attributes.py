@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from types import FunctionType, GetSetDescriptorType
 from typing import Any
 
@@ -74,6 +75,8 @@ def read_own(session: Session, owner: Any, name: str) -> Any:
         return session.call(
             getter, *(owner,) if isinstance(member, property) else (member, owner, kind)
         )
+    if isinstance(member, functools.singledispatchmethod):
+        session.abandon(f"it uses {place}, which is a singledispatchmethod")
     if isinstance(member, property) and name not in _PLAIN_OF_MATRICES and is_scipy_sparse(owner):
         return session.call(member.fget, owner)
     if not session.is_outside(owner):

@@ -33,7 +33,7 @@ from opgraft._python.lifted import (
     seen,
     specimen,
 )
-from opgraft._python.operands import opened, use, with_twins
+from opgraft._python.operands import CONVERSIONS, opened, use, with_twins
 from opgraft._python.session import Session
 
 Call = Callable[..., Any]
@@ -316,7 +316,7 @@ def _iterating(function: Call, session: Session, *args: Any, **kwargs: Any) -> A
     ):
         given[0] = list(given[0])
     if function is sorted and kwargs.get("key") is None:
-        given[0] = use(session, list(given[0]))
+        given[0] = use(session, list(given[0]), CONVERSIONS)
     if function in (any, all):
         given[0] = (operators.tested(session, x) for x in given[0])
     return function(*given, **{name: prepared(x) for name, x in kwargs.items()})

@@ -20,8 +20,8 @@ from opgraft._graph.script import TracedNumber, plain
 from opgraft._python import attributes, built_in, containers, matrices, operators
 from opgraft._python.lifted import CONSTRUCTORS, Lifted, call_numpy, is_known, lifted, seen
 from opgraft._python.memory import is_lendable
-from opgraft._python.operands import mapped, use, with_twins
-from opgraft._python.places import MISSING, OwnAttribute
+from opgraft._python.operands import CONVERSIONS, SPECIAL, mapped, use, with_twins
+from opgraft._python.places import MISSING, Overload, OwnAttribute
 from opgraft._python.session import CONTAINERS, IMMUTABLE, Session
 from opgraft._python.substitutes.table import substitute_for
 from opgraft._python.trust import (
@@ -29,6 +29,7 @@ from opgraft._python.trust import (
     followed_method,
     is_generated_code,
     member_of,
+    only_validates,
     stock_class,
     trust_in,
 )
@@ -114,6 +115,8 @@ def _function(session: Session, function: FunctionType) -> Call:
     trust = trust_in(function)
     if trust is not Trust.FOLLOWED and function.__name__ in ("__setattr__", "__delattr__"):
         return functools.partial(_set_past_the_class, session)
+    if trust is Trust.PURE and {"dispatch", "registry"} <= vars(function).keys():
+        return functools.partial(_dispatched, session, function)
     # One of our decorators must not hide the user's function that it is around.
     inner = vars(function).get("__wrapped__")
     is_around = trust is Trust.OURS and "_is_transformation" not in vars(function)
@@ -128,6 +131,14 @@ def _function(session: Session, function: FunctionType) -> Call:
     if (twin := session.rewrite(function)) is None:
         session.abandon(f"the source of {function.__qualname__} is not available")
     return twin or function
+
+
+def _dispatched(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
+    if not args:
+        return function(**kwargs)  # It raises.
+    return session.call(
+        session.read(Overload(function, session.call(type, args[0]))), *args, **kwargs
+    )
 
 
 def _by_trust(session: Session, function: Call, trust: Trust) -> Call:
@@ -262,10 +273,11 @@ def _ours(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any
 
 
 def _pure(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
+    special = CONVERSIONS if only_validates(function) else SPECIAL
+
     def prepared(x: Any) -> Any:
-        return _with_callbacks(
-            session, use(session, mapped(session, with_twins(session, x), plain))
-        )
+        x = mapped(session, with_twins(session, x), plain)
+        return _with_callbacks(session, use(session, x, special))
 
     return function(*map(prepared, args), **{name: prepared(x) for name, x in kwargs.items()})
 

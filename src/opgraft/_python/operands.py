@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -18,7 +18,8 @@ from opgraft._python.trust import Trust, followed_method, trust_in
 
 _INERT = (*IMMUTABLE, Handle, Symbolic, TracedNumber, type, ModuleType, FunctionType, type(len))
 # Through these, compiled code would run the user's without the session seeing it.
-_SPECIAL = "array bool call contains eq float getitem index int iter len lt repr str"
+CONVERSIONS = ("array", "bool", "eq", "float", "index", "int", "iter", "len", "lt", "str")
+SPECIAL = (*CONVERSIONS, "call", "contains", "copy", "deepcopy", "getitem", "repr")
 
 
 def opened(session: Session, x: Any) -> Any:
@@ -30,25 +31,28 @@ def opened(session: Session, x: Any) -> Any:
     return x
 
 
-def use(session: Session, x: Any) -> Any:
-    """`x`, or what stands for it, with a guard on all that can be reached from it."""
+def use(session: Session, x: Any, special: Sequence[str] = SPECIAL) -> Any:
+    """`x`, or what stands for it, with a guard on all that can be reached from it.
+
+    The code that gets it may call these `special` methods.
+    """
     if type(x) is numpy.ndarray:
         return session.array(x)
     stack, met = [x], {id(x)}
     while stack:
-        parts = [part for part in _parts(session, stack.pop()) if id(part) not in met]
+        parts = [part for part in _parts(session, stack.pop(), special) if id(part) not in met]
         met.update(map(id, parts))
         stack += parts
     return x
 
 
-def _parts(session: Session, x: Any) -> Iterator[Any]:
+def _parts(session: Session, x: Any, special: Sequence[str]) -> Iterator[Any]:
     kind = type(x)
     if issubclass(kind, _INERT):
         return
     if issubclass(kind, numpy.ndarray):
         session.pinned(x)
-    elif any(followed_method(kind, f"__{name}__") for name in _SPECIAL.split()):
+    elif any(followed_method(kind, f"__{name}__") for name in special):
         session.once(f"it gives a {kind.__name__} to code that cannot be followed")
     elif issubclass(kind, CONTAINERS):
         yield from dict.values(opened(session, x)) if issubclass(kind, dict) else opened(session, x)

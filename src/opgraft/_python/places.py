@@ -121,6 +121,18 @@ class Item(Place):
         return self.key if is_module else f"the item {self.key!r}"
 
 
+class Overload(Place):
+    """What a function that `functools.singledispatch` made runs for a class, which is the key."""
+
+    __slots__ = ()
+
+    def get(self) -> Any:
+        return self.owner.dispatch(self.key)
+
+    def __str__(self) -> str:
+        return f"{self.owner.__name__} for {self.key.__name__}"
+
+
 class Cell(Place):
     """A variable that an inner function shares. The key is its name."""
 

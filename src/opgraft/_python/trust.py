@@ -93,6 +93,11 @@ def stock_class(cls: type) -> Any:
     return next(base for base in cls.__mro__ if trust_in(base) is not Trust.FOLLOWED)
 
 
+def only_validates(thing: Any) -> bool:
+    """Whether it is a model of pydantic's, which checks its arguments' classes or converts them."""
+    return isinstance(thing, type) and stock_class(thing).__module__.startswith("pydantic.")
+
+
 def member_of(cls: type, name: str) -> Any:
     """What a class or its bases define under `name`, or None."""
     return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
