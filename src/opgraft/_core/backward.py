@@ -10,9 +10,11 @@ from numpy import ndarray
 
 from opgraft._core.array import QUIET, Array, contiguous, zeros_of, zeros_on
 from opgraft._core.buffer import Buffer
+from opgraft._core.device import accelerators
 from opgraft._core.errors import ArgumentError, MXNetError, describe
 from opgraft._core.escapes import refuse_if_cut
 from opgraft._core.op import BUILT_IN, ZERO, Call, Reach
+from opgraft._core.process.back_ends import back_ends
 from opgraft._core.process.locks import Lock
 from opgraft._core.process.timing import is_untimed, profilers, timed
 from opgraft._core.state import Tape, changed, state
@@ -23,6 +25,7 @@ from opgraft._core.types import Tensor, TensorType, may_broadcast_to
 from opgraft._core.write import update, write
 
 REQUESTS = ("write", "add", "null")
+_WORTH_COMPILING = range(12, 2048)  # Records.
 _adding = Lock()  # Several threads may accumulate into one gradient.
 
 
@@ -151,7 +154,10 @@ def _walk(
     seeds = [(_head_entry(head), _seed(head, grad)) for head, grad in zip(heads, head_grads)]  # noqa: B905
     visited: dict[Record, Reach | None] = {}
     saved = as_recorded if _is_observed() else None
-    found = QUIET.copy().run(propagate, seeds, targets=targets, saved=saved, visited=visited)
+    if saved or targets is not None or accelerators or profilers:
+        found = QUIET.copy().run(propagate, seeds, targets=targets, saved=saved, visited=visited)
+    else:
+        found = QUIET.copy().run(_propagate_plainly, seeds, visited)
     refuse_if_cut([entry for entry, _ in seeds], visited, targets)
     if not retain_graph:
         for record, reach in visited.items():
@@ -162,6 +168,16 @@ def _walk(
         if state.tape.escapes is not None:  # What is recorded next begins another step.
             state.tape = Tape(state.tape.scope)
     state.latest_escape = ""
+    return found
+
+
+def _propagate_plainly(
+    seeds: Sequence[tuple[Entry, Tensor]], visited: dict[Record, Reach | None]
+) -> dict[Entry, Tensor]:
+    if (found := (tapes := back_ends.tapes()).walk(seeds, visited)) is None:
+        found = propagate(seeds, visited=visited)
+        if len(visited) in _WORTH_COMPILING:
+            tapes.note(visited)
     return found
 
 

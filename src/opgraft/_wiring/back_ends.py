@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from opgraft._core.process.back_ends import back_ends
+
+if TYPE_CHECKING:
+    from opgraft._runtime.recurring_tapes import RecurringTapes
 
 
 def _cpu() -> ModuleType:
@@ -31,5 +36,12 @@ def _solvers() -> ModuleType:
     return solvers
 
 
-back_ends.solvers = _solvers
+@functools.cache
+def _tapes() -> RecurringTapes:
+    from opgraft._runtime.recurring_tapes import RecurringTapes
+
+    return RecurringTapes()
+
+
+back_ends.solvers, back_ends.tapes = _solvers, _tapes
 back_ends.cpu, back_ends.gpu, back_ends.numpy_code = _cpu, _gpu, _numpy_code

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from types import ModuleType
+from typing import Any
 
 
 class BackEnds:
@@ -17,6 +18,7 @@ class BackEnds:
     gpu: Callable[[], ModuleType]
     numpy_code: Callable[[], ModuleType]  # What differentiates and traces a function of NumPy's.
     solvers: Callable[[], ModuleType]  # The substitutes for SciPy's, which differentiate callbacks.
+    tapes: Callable[[], Any]  # What compiles the backward of a tape that recurs.
 
 
 back_ends = BackEnds()
