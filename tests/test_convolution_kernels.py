@@ -283,3 +283,50 @@ def test_eager_layers_of_one_shape_each_get_their_own_weights(monkeypatch):
             result = mx.nd.Convolution(image, w, **how).asnumpy() / 2**turn
             assert abs(result - wanted).max() < 1e-5 * abs(wanted).max()
             w *= 2
+
+
+@pytest.mark.parametrize("ending", ["clipped", "residual", "leaky", "kept", "by_line"])
+@pytest.mark.parametrize(
+    ("batch", "channels", "side", "options"),
+    [
+        (2, 21, 9, {"kernel_size": 1}),
+        (1, 264, 5, {"kernel_size": 1}),  # Threads share the filters.
+        (1, 648, 3, {"kernel_size": 3, "padding": 1}),  # Its taps take several passes.
+        (2, 20, 11, {"kernel_size": 3, "padding": 1, "groups": 20}),
+        (2, 20, 20, {"kernel_size": 3, "padding": 1, "groups": 2}),
+        (1, 68, 22, {"kernel_size": 3, "padding": 1}),  # By Winograd's method.
+    ],
+)
+def test_what_follows_a_convolution_is_done_before_it_stores(
+    batch, channels, side, options, ending
+):
+    endings = {
+        "clipped": lambda y, _: [y.clip(0, 0.3)],
+        "residual": lambda y, x: [mx.nd.relu(y + x)],
+        "leaky": lambda y, _: [mx.nd.LeakyReLU(y)],
+        "kept": lambda y, x: [y, y * x],
+        "by_line": lambda y, _: [y * mx.nd.arange(side)],
+    }
+
+    class Unit(gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = (gluon.nn.Conv2D(channels, **options) for _ in range(2))
+            self.norm = gluon.nn.BatchNorm(running_mean_initializer="uniform")
+
+        def forward(self, x):
+            inner = self.first(x)
+            ends = endings[ending](self.norm(self.second(inner)), inner)
+            return [mx.nd.Pooling(y, (2, 2), "avg") for y in ends]
+
+    block, x = Unit(), mx.nd.array(draw(batch, channels, side, side))
+    block.initialize("xavier")
+    expected = block(x)
+    block.hybridize()
+    for _ in range(3):
+        for pair in zip(block(x), expected, strict=True):
+            assert_close(*pair, 2e-4)
+    if ending in ("clipped", "residual"):
+        last = "minimum" if ending == "clipped" else "maximum"
+        (line,) = (line for line in block.explain(x).splitlines() if last in line)
+        assert "loop" not in line

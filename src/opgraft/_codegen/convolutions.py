@@ -190,7 +190,8 @@ def _depthwise(agenda: Agenda, out: View, x: View, taps: View, slides: Sequence[
     kernel = Depthwise(*filtering, _tap_strides(taps, slice(-1)), arguments.extent(lines))
     operands = [*_images(out, x, leading, is_pointwise=False), whole(taps)]
     rows, cost = math.prod(lengths[:leading]), lines * line.windows * math.prod(taps.shape)
-    agenda.work.append(Task(kernel, operands, arguments.sizes, rows, 2 * cost, [agenda.node]))
+    task = Task(kernel, operands, arguments.sizes, rows, 2 * cost, [agenda.node], result=out)
+    agenda.work.append(task)
 
 
 def _convolve(agenda: Agenda, out: View, x: View, packed: View, slides: Sequence[Slide]) -> None:
@@ -216,15 +217,14 @@ def _convolve(agenda: Agenda, out: View, x: View, packed: View, slides: Sequence
         by_panels=by_panels,
     )
     if by_panels:
-        operands = [whole(out, is_written=True), whole(x), whole(packed)]
+        images = [whole(out, is_written=True), whole(x)]
         rows, cost = groups * panels, pixels * depth * panel
-        agenda.work.append(Task(kernel, operands, arguments.sizes, rows, cost, [agenda.node]))
-        return
-    is_pointwise = all(slide.is_pointwise for slide in slides)
-    operands = [*_images(out, x, leading, is_pointwise), whole(packed)]
-    rows, cost = math.prod(lengths[:leading]), in_a_row * depth * out.shape[-1]
-    task = Task(kernel, operands, arguments.sizes, rows, cost, [agenda.node])
-    if isinstance(in_a_row, int):
+    else:
+        images = _images(out, x, leading, all(slide.is_pointwise for slide in slides))
+        rows, cost = math.prod(lengths[:leading]), in_a_row * depth * out.shape[-1]
+    operands = [*images, whole(packed)]
+    task = Task(kernel, operands, arguments.sizes, rows, cost, [agenda.node], result=out)
+    if isinstance(in_a_row, int) and not by_panels:
         task.appetite = -(-_PIXELS_FOR_A_PASS // in_a_row)
     agenda.work.append(task)
 

@@ -67,13 +67,13 @@ class Fused:
 Group = Fused | Multiplication | Task
 
 
-def _written(work: Work) -> list[Value]:
+def written_by(work: Work) -> list[Value]:
     if isinstance(work, Task):
         return [operand.storage for operand in work.operands if operand.is_written]
     return [work.target.storage]
 
 
-def _read(work: Work) -> list[tuple[Value, View | None]]:
+def read_by(work: Work) -> list[tuple[Value, View | None]]:
     """Each storage, with its view if the work reads that element for element."""
     if isinstance(work, Task):
         return [(operand.storage, None) for operand in work.operands if not operand.is_written]
@@ -88,7 +88,7 @@ def fuse(works: list[Work], outputs: set[Value]) -> list[Group]:
     groups: list[Group] = []  # Latest first, so that a larger position means an earlier group.
     # The later uses of each storage: a group's position, and the view if a statement reads it.
     uses: defaultdict[Value, list[tuple[int, View | None]]] = defaultdict(list)
-    writers = Counter(storage for work in works for storage in _written(work))
+    writers = Counter(storage for work in works for storage in written_by(work))
 
     for work in reversed(works):
         position = len(groups)
@@ -106,9 +106,9 @@ def fuse(works: list[Work], outputs: set[Value]) -> list[Group]:
                 group.stored.add(work)
         else:
             groups.append(work)
-        for storage, view in _read(work):
+        for storage, view in read_by(work):
             uses[storage].append((position, view))
-        for storage in _written(work):
+        for storage in written_by(work):
             uses[storage].append((position, None))
     return groups[::-1]
 

@@ -57,6 +57,17 @@ class Instruction(NamedTuple):
     detail: Any = None
 
 
+class Source(NamedTuple):
+    """What a "load" of an epilogue reads."""
+
+    operand: int
+    is_by_pixel: bool  # It lies as the result does. Otherwise it has an element for each channel.
+
+
+# What is done to each "sum" of a convolution. The last instruction gives what is stored.
+Epilogue = tuple[Instruction, ...]
+
+
 class Store(NamedTuple):
     value: int
     access: Access
@@ -195,6 +206,7 @@ class Convolution(Filtering):
     weights: tuple[int, ...]  # The strides of a panel, and of each sweep that has several taps.
     pixels: Extent  # In a row.
     by_panels: bool  # A row is one panel of filters, for all pixels.
+    epilogue: Epilogue = ()
 
 
 @dataclass(frozen=True)
@@ -217,6 +229,7 @@ class Depthwise(Filtering):
 
     weights: tuple[int, ...]  # The strides of each sweep that has several taps.
     lines: Extent  # In a row.
+    epilogue: Epilogue = ()
 
 
 Matrix = tuple[tuple[float, ...], ...]
@@ -244,6 +257,7 @@ class Transform:
     source: Squares
     # It fails if a result is so much smaller than its square that rounding may have spoiled it.
     checks_results: bool
+    epilogue: Epilogue = ()
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from opgraft._codegen.work import Padding, Statement, is_computed
 from opgraft._core.array import quietly
 from opgraft._core.dim import Size, is_static
 from opgraft._core.types import INT64
-from opgraft._ops.create import iota
+from opgraft._ops.create import full, iota
 from opgraft._passes.residuals import FUNCTIONS
 from opgraft._passes.views import View
 
@@ -49,6 +49,13 @@ def _in_plain_arithmetic(loop: Loop) -> Loop:
             doubtful.add(number)
     body = tuple(each._replace(op=_PLAIN.get(each.op, each.op)) for each in loop.body)
     return replace(loop, body=body, never_nan=tuple(sorted(doubtful & ends)))
+
+
+def constant_in(view: View) -> Instruction | None:
+    node, dtype = view.storage.node, view.storage.dtype
+    if node.op is not full or not is_static(filling := node.attrs["value"]):
+        return None
+    return Instruction("constant", dtype, detail=quietly(numpy.full, (), filling, dtype).tobytes())
 
 
 class _LoopWriter:
@@ -122,11 +129,9 @@ class _LoopWriter:
             return self._add(
                 Instruction("index", INT64, detail=(extent(view.offset), *self._strides(view)))
             )
-        filling = storage.node.attrs["value"]
-        if is_static(filling):
-            data = quietly(numpy.full, (), filling, storage.dtype).tobytes()
-            return self._add(Instruction("constant", storage.dtype, detail=data))
-        size = self._add(Instruction("size", INT64, detail=extent(filling)))
+        if constant := constant_in(view):
+            return self._add(constant)
+        size = self._add(Instruction("size", INT64, detail=extent(storage.node.attrs["value"])))
         return self._add(Instruction("cast", storage.dtype, (size,)))
 
     def _access(

@@ -14,6 +14,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from opgraft._codegen.epilogues import with_epilogues
 from opgraft._codegen.fusion import Fused, fuse
 from opgraft._codegen.kernels import Loop, Machine, Packing, can_fail, is_shortcut
 from opgraft._codegen.loops import loop_task
@@ -203,6 +204,7 @@ def byte_size(value: Value) -> Size:
 
 def _tasks(region: Graph, agenda: Agenda) -> list[Task]:
     tasks, groups, machine = [], fuse(agenda.work, set(region.outputs)), agenda.machine
+    groups = with_epilogues(groups, region.outputs, agenda.overwritten)
     multiplications = (each for each in groups if isinstance(each, Multiplication))
     products = ProductWriter(agenda, multiplications)
     rows: dict[Value, Size] = {}  # In how many rows each storage was written.

@@ -33,6 +33,7 @@ class Task:
     nodes: Sequence[Node]
     granule: int = 1  # It runs best on a multiple of this many rows,
     appetite: int = 1  # and on at least so many at a time.
+    result: View | None = None  # Its first operand, channels last, if it can take an epilogue.
 
 
 class Arguments:

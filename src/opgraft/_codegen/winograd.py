@@ -147,4 +147,6 @@ def _transform(
         operands = [operand_of(target, 0, is_written=True), operand_of(source, 0)]
     rows = batch * math.prod(counts) // in_a_row
     cost = _TRANSFORM_COST * in_a_row * len(matrix[0]) ** 2 * target.shape[-1]
-    agenda.work.append(Task(kernel, operands, arguments.sizes, rows, cost, [agenda.node]))
+    task = Task(kernel, operands, arguments.sizes, rows, cost, [agenda.node])
+    task.result = target if is_result else None
+    agenda.work.append(task)

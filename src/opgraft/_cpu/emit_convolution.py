@@ -65,7 +65,8 @@ class _ConvolutionEmitter(_Emitter):
         self.pixels = (0, pixels) if kernel.by_panels else (code.begin * pixels, code.end * pixels)
         tap_bytes = kernel.channels * kernel.panel * kernel.dtype.itemsize
         self.block = -(-kernel.taps // -(-kernel.taps * tap_bytes // _BLOCK_BYTES))
-        self.table = code.stack(POINTER, (self.block + 1) * _TILE_PIXELS)
+        self.targets = code.stack(INT64, _TILE_PIXELS)
+        self.table = code.stack(POINTER, self.block * _TILE_PIXELS)
         with code.loop(
             *(rows if kernel.by_panels else (0, kernel.groups * kernel.panels))
         ) as number:
@@ -78,16 +79,13 @@ class _ConvolutionEmitter(_Emitter):
     def _panel(self, number: Register, columns: int) -> None:
         kernel, code = self.kernel, self.code
         group, panel = number / kernel.panels, number % kernel.panels
-        out, image, weights = self.operands
-        out, image = (
-            out + (group * kernel.filters + panel * kernel.panel),
-            image + group * kernel.channels,
-        )
-        weights += number * kernel.weights[0]
+        self.filter = group * kernel.filters + panel * kernel.panel
+        image = self.operands[1] + group * kernel.channels
+        weights = self.operands[2] + number * kernel.weights[0]
         with code.loop(0, kernel.taps, self.block) as first:
             taps = first, code.smaller(first + self.block, kernel.taps)
             with code.loop(self.pixels[0], self.pixels[1], self.height) as pixel:
-                self._tabulate(pixel, taps, out, image)
+                self._tabulate(pixel, taps, image)
                 self._tile(
                     (pixel - self.pixels[0]) / self.height,
                     taps,
@@ -95,7 +93,7 @@ class _ConvolutionEmitter(_Emitter):
                     masks_for(code, columns, self.lanes),
                 )
 
-    def _tabulate(self, pixel: Register, taps: Any, out: Pointer, image: Pointer) -> None:
+    def _tabulate(self, pixel: Register, taps: Any, image: Pointer) -> None:
         """Note where each pixel of a tile goes, then where each tap finds it.
 
         A tile that reaches past the last pixel repeats that one.
@@ -103,12 +101,12 @@ class _ConvolutionEmitter(_Emitter):
         code, (first, last) = self.code, taps
         pixels = code.smaller(code.lane_numbers(_TILE_PIXELS) + pixel, self.pixels[1] - 1)
         windows = self.windows(pixels)
-        self.table[0] = (out + self.located(windows, [0] * len(windows))[1]).address
+        self.targets[0] = self.located(windows, [0] * len(windows))[1] + self.filter
         zeros = code.constants(0, self.kernel.dtype, self.kernel.channels).address
         with code.loop(first, last) as tap:
             offset, _, is_inside = self.located(windows, self.tap_indices(tap))
             place = is_inside.select((image + offset).address, zeros)
-            self.table[(tap - first + 1) * _TILE_PIXELS] = place
+            self.table[(tap - first) * _TILE_PIXELS] = place
 
     def _tile(self, turn: Register, taps: Any, weights: Pointer, masks: Masks) -> None:
         kernel, code, (first, last) = self.kernel, self.code, taps
@@ -126,7 +124,7 @@ class _ConvolutionEmitter(_Emitter):
         with code.loop(first, last) as tap:
             indices = (index for index in self.tap_indices(tap) if not isinstance(index, int))
             rows, matrix = (
-                places(tap - first + 1),
+                places(tap - first),
                 weights + code.offset(indices, kernel.weights[1:]),
             )
             is_unrolled = kernel.channels <= _UNROLLED_CHANNELS
@@ -138,10 +136,16 @@ class _ConvolutionEmitter(_Emitter):
                 tile.accumulate([row + channel for row in rows], columns, is_padded=True)
         if kernel.fails_on_nan:
             tile.fail_on_nan()
+        pixels = [self.targets[i] for i in range(self.height)]
+        outs = [self.operands[0] + pixel for pixel in pixels]
         if self.block < kernel.taps:
             with code.when(first > 0):
-                tile.add(places(0))
-        tile.store(places(0))
+                tile.add(outs)
+            with code.when(last.equals(kernel.taps)):
+                tile.finish(kernel.epilogue, pixels, self.filter)
+        else:
+            tile.finish(kernel.epilogue, pixels, self.filter)
+        tile.store(outs)
 
 
 def emit_depthwise(kernel: Depthwise, processor: Processor) -> KernelFunction:
@@ -166,11 +170,11 @@ class _DepthwiseEmitter(_Emitter):
         ):
             windows = code.unravel(number, [sweep.windows for sweep in outer])
             first = code.smaller(start, line.windows - width)  # The last tile overlaps,
-            out = self.operands[0] + self.located([*windows, first], [0] * len(self.sweeps))[1]
+            pixel = self.located([*windows, first], [0] * len(self.sweeps))[1]
             self._tabulate(windows, first)
             with code.loop(0, kernel.groups, self.lanes) as group:
                 group = code.smaller(group, kernel.groups - self.lanes)  # and so does a vector.
-                self._tile([out + (group + i * line.target) for i in range(width)], group)
+                self._tile([pixel + group + i * line.target for i in range(width)], group)
         return code
 
     def _lines(self) -> Iterator[tuple[list[Any], Pointer]]:
@@ -190,9 +194,9 @@ class _DepthwiseEmitter(_Emitter):
             places = self.operands[1] + (offset + corner * line.source) + shifts * line.source
             entries[0] = is_inside.select(places.address, zeros)
 
-    def _tile(self, outs: Sequence[Pointer], group: Register) -> None:
+    def _tile(self, pixels: Sequence[Register], group: Register) -> None:
         kernel, code, lanes = self.kernel, self.code, self.lanes
-        tile = Tile(code, kernel.dtype, lanes, len(outs), [None])
+        tile = Tile(code, kernel.dtype, lanes, len(pixels), [None])
         for taps, entries in self._lines():
             indices = (index for index in taps if not isinstance(index, int))
             row = self.operands[2] + (group + code.offset(indices, kernel.weights))
@@ -207,7 +211,8 @@ class _DepthwiseEmitter(_Emitter):
                     total.value = pixel.intrinsic("fmuladd", weights[tap], total.value)
         if kernel.fails_on_nan:
             tile.fail_on_nan()
-        tile.store(outs)
+        tile.finish(kernel.epilogue, pixels, group)
+        tile.store([self.operands[0] + pixel for pixel in pixels])
 
 
 def emit_correlation(kernel: Correlation, processor: Processor) -> KernelFunction:

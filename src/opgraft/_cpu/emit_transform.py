@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy
 
-from opgraft._codegen.kernels import Matrix, Squares, Transform
+from opgraft._codegen.kernels import Matrix, Source, Squares, Transform
 from opgraft._core.types import FLOAT32
 from opgraft._cpu.builder import Pointer, Register
+from opgraft._cpu.epilogue import finished
 from opgraft._cpu.kernel_function import FAILED, KernelFunction
 from opgraft._cpu.machine import Processor
 
@@ -25,6 +28,11 @@ def emit_transform(kernel: Transform, processor: Processor) -> KernelFunction:
         square = code.unravel(number, [0, *kernel.counts])
         targets = _places(code, 0, kernel.target, square, len(matrix), spare)
         sources = _places(code, 1, kernel.source, square, len(matrix[0]), zeros)
+        others = {
+            source: _places(code, source.operand, kernel.target, square, len(matrix), zeros)
+            for source in (each.detail for each in kernel.epilogue if each.op == "load")
+            if source.is_by_pixel
+        }
         check = _RangeCheck(code, len(matrix), lanes) if kernel.checks_results else None
         with code.loop(0, kernel.channels, lanes) as start:
             channel = code.smaller(start, kernel.channels - lanes)  # The last vector overlaps.
@@ -35,12 +43,21 @@ def emit_transform(kernel: Transform, processor: Processor) -> KernelFunction:
                     check.add_products(i, vectors)
             for j, column in enumerate(zip(*halfway, strict=True)):
                 for i, result in enumerate(_times(matrix, column)):
-                    (targets[i][j] + channel).store(result)
+                    at = functools.partial(_place_of, others, i, j, channel)
+                    (targets[i][j] + channel).store(finished(result, kernel.epilogue, at))
                     if check is not None:
                         check.add_result(i, j, result)
         if check is not None:
             check.finish(lambda i, j: _is_inside(kernel.target, square, i, j))
     return code
+
+
+def _place_of(
+    squares: dict[Source, list[list[Pointer]]], i: int, j: int, channel: Register, source: Source
+) -> Pointer:
+    code: Any = channel.code
+    first = squares[source][i][j] if source in squares else code.operand_at(source.operand, FLOAT32)
+    return first + channel
 
 
 class _RangeCheck:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy
 
 from opgraft._codegen.kernels import Foreign
-from opgraft._codegen.plan import Band, Plan, Slots
+from opgraft._codegen.plan import Band, Plan, Slots, byte_size
 from opgraft._codegen.tasks import Task
 from opgraft._core.dim import Size
 from opgraft._core.types import INT64
@@ -54,10 +54,13 @@ def tabulate(
                 if storage in positions:
                     places += positions[storage], start, 0
                 elif (slot := band.private.of.get(storage)) is not None:
-                    size = math.prod(map(measure, storage.shape)) * storage.dtype.itemsize
-                    places += 0, private[slot] + start, size // rows
+                    places += 0, private[slot] + start, measure(byte_size(storage)) // rows
                 else:
-                    places += 0, shared[plan.shared.of[storage]] + start, 0
+                    slot = plan.shared.of[storage]
+                    # In the middle of its slot, a thread's rows lie where its own did before.
+                    spare = measure(plan.shared.sizes[slot]) - measure(byte_size(storage))
+                    margin = spare // (2 * ALIGNMENT) * ALIGNMENT
+                    places += 0, shared[slot] + margin + start, 0
             rest = [*places, *_sizes(task, measure)]
             body += addresses[task], len(task.operands), len(TaskHeader) + len(rest), *rest
         row_cost, length = _row_cost(band, measure), len(BandHeader) + len(body)

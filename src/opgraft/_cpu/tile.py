@@ -7,9 +7,10 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from opgraft._codegen.kernels import Extent
+from opgraft._codegen.kernels import Epilogue, Extent, Source
 from opgraft._core.types import DType
 from opgraft._cpu.builder import Pointer, Register, Variable
+from opgraft._cpu.epilogue import finished
 from opgraft._cpu.kernel_function import FAILED, KernelFunction
 
 Masks = Sequence[Register | None]  # One for each vector across a panel; None if it is full.
@@ -23,7 +24,7 @@ class Tile:
     def __init__(
         self, code: KernelFunction, dtype: DType, lanes: int, height: int, masks: Masks
     ) -> None:
-        self.code, self.lanes, self.masks = code, lanes, masks
+        self.code, self.dtype, self.lanes, self.masks = code, dtype, lanes, masks
         self.step_bytes = len(masks) * lanes * dtype.itemsize
         self.rows = [[code.variable(0, dtype, lanes) for _ in masks] for _ in range(height)]
 
@@ -73,6 +74,18 @@ class Tile:
         )
         with self.code.when(functools.reduce(operator.or_, tests).folded(operator.or_)):
             self.code.finish(FAILED)
+
+    def finish(self, epilogue: Epilogue, pixels: Sequence[Any], channel: Any) -> None:
+        """Given the offset of each row in the result, and the first column's channel."""
+
+        def place_of(source: Source, offset: Any, column: int) -> Pointer:
+            first = self.code.operand_at(source.operand, self.dtype)
+            return first + (offset if source.is_by_pixel else channel) + column
+
+        for j, mask in enumerate(self.masks):
+            for offset, row in zip(pixels, self.rows, strict=True):
+                at = functools.partial(place_of, offset=offset, column=j * self.lanes)
+                row[j].value = finished(row[j].value, epilogue, at, mask)
 
     def store(self, rows: Sequence[Pointer]) -> None:
         for total, place, mask in self._cells(rows, 1):
