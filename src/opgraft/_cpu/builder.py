@@ -197,9 +197,9 @@ class Pointer:
             mask or code.operand(True, BOOL, like.lanes),
         ]
 
-    def prefetch(self, level: int = 1) -> None:
+    def prefetch(self, level: int = 1, *, to_write: bool = False) -> None:
         """Ask for a line to be read into a cache. Any address will do."""
-        flags = (self.code.operand(flag, INT32) for flag in (0, 4 - level, 1))
+        flags = (self.code.operand(flag, INT32) for flag in (int(to_write), 4 - level, 1))
         self.code.call("llvm.prefetch.p0", None, 0, self.address, *flags)
 
     def atomic(self, operation: str, value: Any = None) -> Register:

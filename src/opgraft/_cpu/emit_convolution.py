@@ -15,6 +15,7 @@ from typing import Any
 from opgraft._codegen.kernels import Convolution, Correlation, Depthwise, Filtering
 from opgraft._core.types import BOOL, INT64
 from opgraft._cpu.builder import POINTER, Pointer, Register
+from opgraft._cpu.epilogue import pixel_operands
 from opgraft._cpu.kernel_function import KernelFunction
 from opgraft._cpu.machine import Processor
 from opgraft._cpu.tile import Masks, Tile, in_panel, masks_for
@@ -118,9 +119,16 @@ class _ConvolutionEmitter(_Emitter):
         def ahead(tap: Register, channel: Register) -> None:
             upcoming = weights + last * (kernel.channels * kernel.panel)
             step = (tap - first) * kernel.channels + channel
+            if kernel.taps == 1:
+                tile.look_below(places(0)[0] + kernel.channels * self.height, channel)
             tile.look_ahead(upcoming, turn, (last - first) * kernel.channels, step)
 
         tile = Tile(code, kernel.dtype, self.lanes, self.height, masks)
+        pixels = [self.targets[i] for i in range(self.height)]
+        outs = [self.operands[0] + pixel for pixel in pixels]
+        tile.ask_for(outs, to_write=True)
+        for operand in pixel_operands(kernel.epilogue):
+            tile.ask_for([code.operand_at(operand, kernel.dtype) + pixel for pixel in pixels])
         with code.loop(first, last) as tap:
             indices = (index for index in self.tap_indices(tap) if not isinstance(index, int))
             rows, matrix = (
@@ -136,8 +144,6 @@ class _ConvolutionEmitter(_Emitter):
                 tile.accumulate([row + channel for row in rows], columns, is_padded=True)
         if kernel.fails_on_nan:
             tile.fail_on_nan()
-        pixels = [self.targets[i] for i in range(self.height)]
-        outs = [self.operands[0] + pixel for pixel in pixels]
         if self.block < kernel.taps:
             with code.when(first > 0):
                 tile.add(outs)

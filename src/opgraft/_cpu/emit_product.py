@@ -77,21 +77,21 @@ class _ProductEmitter:
                 upcoming = b_panel + (stop - start) * product.panel
                 tile.look_ahead(upcoming, (row - self.rows[0]) / self.tile_rows, stop - start, step)
             if product.a[-2:] == (product.depth, 1):  # Its rows follow each other.
-                (a_row + (self.depth * _ROWS_AHEAD + step * len(rows))).prefetch()
+                tile.look_below(a_row + self.depth * _ROWS_AHEAD, step)
 
+        def rows_of(matrix: Pointer, strides: Sequence[Extent]) -> list[Pointer]:
+            corner = matrix + code.offset([row, panel * product.panel], strides[-2:])
+            return [corner + code.offset([i], strides[-2:]) for i in rows]
+
+        tile.ask_for(out := rows_of(self.out, product.out), to_write=True)
         for step in tile.steps(stop - start, ahead):
             a = a_row + code.offset([step], product.a[-1:])
             elements = [a + code.offset([i], product.a[-2:]) for i in rows]
             columns = b_panel + code.offset([step], product.b[-2:])
             tile.accumulate(elements, columns, is_padded=product.is_packed)
 
-        def rows_of(matrix: Pointer, strides: Sequence[Extent]) -> list[Pointer]:
-            corner = matrix + code.offset([row, panel * product.panel], strides[-2:])
-            return [corner + code.offset([i], strides[-2:]) for i in rows]
-
         if product.fails_on_nan:
             tile.fail_on_nan()
-        out = rows_of(self.out, product.out)
         if product.addend is not None:
             with code.when(start.equals(0)):
                 tile.add(rows_of(self.addend[0], product.addend), product.addend[-1])

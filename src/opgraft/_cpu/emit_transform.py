@@ -6,14 +6,14 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import cast
 
 import numpy
 
 from opgraft._codegen.kernels import Matrix, Source, Squares, Transform
 from opgraft._core.types import FLOAT32
 from opgraft._cpu.builder import Pointer, Register
-from opgraft._cpu.epilogue import finished
+from opgraft._cpu.epilogue import finished, pixel_operands
 from opgraft._cpu.kernel_function import FAILED, KernelFunction
 from opgraft._cpu.machine import Processor
 
@@ -29,9 +29,8 @@ def emit_transform(kernel: Transform, processor: Processor) -> KernelFunction:
         targets = _places(code, 0, kernel.target, square, len(matrix), spare)
         sources = _places(code, 1, kernel.source, square, len(matrix[0]), zeros)
         others = {
-            source: _places(code, source.operand, kernel.target, square, len(matrix), zeros)
-            for source in (each.detail for each in kernel.epilogue if each.op == "load")
-            if source.is_by_pixel
+            operand: _places(code, operand, kernel.target, square, len(matrix), zeros)
+            for operand in pixel_operands(kernel.epilogue)
         }
         check = _RangeCheck(code, len(matrix), lanes) if kernel.checks_results else None
         with code.loop(0, kernel.channels, lanes) as start:
@@ -53,10 +52,10 @@ def emit_transform(kernel: Transform, processor: Processor) -> KernelFunction:
 
 
 def _place_of(
-    squares: dict[Source, list[list[Pointer]]], i: int, j: int, channel: Register, source: Source
+    squares: dict[int, list[list[Pointer]]], i: int, j: int, channel: Register, source: Source
 ) -> Pointer:
-    code: Any = channel.code
-    first = squares[source][i][j] if source in squares else code.operand_at(source.operand, FLOAT32)
+    code, operand = cast("KernelFunction", channel.code), source.operand
+    first = squares[operand][i][j] if source.is_by_pixel else code.operand_at(operand, FLOAT32)
     return first + channel
 
 

@@ -11,6 +11,10 @@ from opgraft._cpu.arithmetic import compute
 from opgraft._cpu.builder import Pointer, Register
 
 
+def pixel_operands(epilogue: Epilogue) -> list[int]:
+    return [x.detail.operand for x in epilogue if x.op == "load" and x.detail.is_by_pixel]
+
+
 def finished(
     total: Register,
     epilogue: Epilogue,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -25,7 +26,7 @@ class Tile:
         self, code: KernelFunction, dtype: DType, lanes: int, height: int, masks: Masks
     ) -> None:
         self.code, self.dtype, self.lanes, self.masks = code, dtype, lanes, masks
-        self.step_bytes = len(masks) * lanes * dtype.itemsize
+        self._round = max(1, _ROUND_BYTES // (len(masks) * lanes * dtype.itemsize))  # Steps.
         self.rows = [[code.variable(0, dtype, lanes) for _ in masks] for _ in range(height)]
 
     def accumulate(
@@ -44,7 +45,7 @@ class Tile:
     def steps(self, count: Any, ahead: Callable[[Register], None] | None = None) -> Iterator[Any]:
         """A loop's counter. A full tile takes several steps a round, with one call of `ahead`."""
         code, is_full = self.code, len(self.rows) > _SHORT
-        several = max(1, _ROUND_BYTES // self.step_bytes) if is_full else 1
+        several = self._round if is_full else 1
         whole = count - count % several
         with code.loop(0, whole, several) as first:
             if ahead is not None and is_full:
@@ -59,6 +60,18 @@ class Tile:
         turns = _ROUND_BYTES // _LINE_BYTES
         position = self.code.smaller(turn, turns - 1) * steps + step
         (upcoming + position * (len(self.masks) * self.lanes // turns)).prefetch(level=2)
+
+    def look_below(self, rows: Pointer, step: Any) -> None:
+        """Ask for one round's share of a later tile's rows, which follow each other."""
+        height, line = len(self.rows), _LINE_BYTES // self.dtype.itemsize
+        for offset in range(0, self._round * height, line):
+            (rows + (step * height + offset)).prefetch()
+
+    def ask_for(self, rows: Sequence[Pointer], *, to_write: bool = False) -> None:
+        """Ask early for what is needed last. Another core may have to give those lines up."""
+        step = _LINE_BYTES // self.dtype.itemsize
+        for first, column in itertools.product(rows, range(0, len(self.masks) * self.lanes, step)):
+            (first + column).prefetch(to_write=to_write)
 
     def add(self, rows: Sequence[Pointer], stride: Extent = 1) -> None:
         for total, place, mask in self._cells(rows, stride):
