@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 from opgraft._core.tracer import Tracer
@@ -70,6 +71,17 @@ class recording(changed):
 def followed(function: Any) -> Any:
     """A user's `function`, to be called by our own code so that a session sees what it does."""
     return function if state.session is None else state.session.follow(function)
+
+
+def followed_member(owner: object, name: str) -> Any:
+    """The same for a method."""
+    if (session := state.session) is None:
+        return getattr(owner, name)
+    return session.follow(session.attribute(session.outside(owner), name))
+
+
+def without_lifting() -> AbstractContextManager[None]:
+    return nullcontext() if state.session is None else state.session.lifting(False)
 
 
 def is_traced() -> bool:

@@ -10,7 +10,6 @@ from llvmlite import binding
 
 from opgraft._core.process.locks import cached_property
 from opgraft._core.types import DType
-from opgraft._cpu import arithmetic
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,8 @@ class Processor:
         return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
 
     def supports(self, op: str, dtype: DType) -> bool:
+        from opgraft._cpu import arithmetic  # Code that comes from the disk never needs it.
+
         return arithmetic.supports(op, dtype)
 
     def lanes(self, dtype: DType) -> int:

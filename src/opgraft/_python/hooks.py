@@ -8,7 +8,6 @@ import importlib.util
 import operator
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from types import CellType, FunctionType
 from typing import Any
 
@@ -23,18 +22,6 @@ from opgraft._python.trust import Trust, trust_in
 
 _ORIGINAL = "_opgraft_original"
 _MOST_STEPS = 500_000
-
-
-def followed_member(owner: object, name: str) -> Any:
-    """A method, to be called by our own code so that a session sees what it does."""
-    session = state.session
-    if session is None:
-        return getattr(owner, name)
-    return calls.callee(session, attributes.read(session, session.outside(owner), name))
-
-
-def without_lifting() -> AbstractContextManager[None]:
-    return nullcontext() if state.session is None else state.session.lifting(False)
 
 
 class _Session(Session):

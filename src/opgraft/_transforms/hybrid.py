@@ -15,7 +15,6 @@ from opgraft._core.tracer import level_of
 from opgraft._core.types import map_leaves, type_of
 from opgraft._graph.capture import Capture, Refusal
 from opgraft._graph.script import LENGTHS
-from opgraft._python.hooks import new_session
 from opgraft._python.lifted import Lifted
 from opgraft._python.memory import Memory
 from opgraft._python.places import Place
@@ -271,6 +270,8 @@ class Hybrid:
         self, function: Function, call: Arguments, stand_ins: Sequence[Array]
     ) -> tuple[list[Array], Outcome | None]:
         """Make the real call. It has no outcome if it was undone."""
+        from opgraft._python.hooks import new_session  # A saved model is served with no trace.
+
         capture = level_of(Capture, state.tracer)
         assert capture is not None
         session = new_session(capture, call.memory or state.memory, lifts=self._lifts)

@@ -25,14 +25,13 @@ from opgraft._core.errors import (
     warn_once,
 )
 from opgraft._core.size import TracedSize, as_plain
-from opgraft._core.state import call_traced, changed, state
+from opgraft._core.state import call_traced, changed, followed_member, state
 from opgraft._core.types import leaves, map_leaves
 from opgraft._formats.checkpoint import replacing_together
 from opgraft._formats.files import Path, as_path
 from opgraft._formats.text import printable
 from opgraft._graph.script import is_same
 from opgraft._operators.watcher import watcher
-from opgraft._python.hooks import followed_member
 from opgraft._symbol.composition import on_arrays
 from opgraft._symbol.naming import NameManager, Prefix, scopes
 from opgraft._symbol.watching import Monitor

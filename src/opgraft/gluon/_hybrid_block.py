@@ -14,14 +14,13 @@ from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
 from opgraft._core.device import current_device
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.state import changed, state, unobserved
+from opgraft._core.state import changed, followed_member, state, unobserved, without_lifting
 from opgraft._core.types import leaves, map_leaves
 from opgraft._export.mxnet.recorder import ExportError
 from opgraft._formats.files import Path, as_path
 from opgraft._graft.native.registration import backend_named
 from opgraft._interface.base_array import BaseArray
 from opgraft._interface.symbol import Symbol
-from opgraft._python.hooks import followed_member, without_lifting
 from opgraft._symbol.composition import Port, SymbolBase, on_arrays, on_symbols, ordered, variable
 from opgraft._symbol.drafts import finished_handle
 from opgraft._symbol.inference.dtypes import infer_dtypes

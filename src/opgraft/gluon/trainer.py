@@ -6,8 +6,6 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from opgraft import kvstore as _kvstore
-from opgraft import optimizer as _optimizer
 from opgraft._arrays.handle import wrap
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError, UnsupportedError, WrongInputError
@@ -18,6 +16,8 @@ from opgraft.gluon._parameter import Parameter
 from opgraft.gluon._parameter_dict import ParameterDict
 
 if TYPE_CHECKING:
+    from opgraft import kvstore as _kvstore
+    from opgraft import optimizer as _optimizer
     from opgraft.gluon._exchange import Exchange
 
 __all__ = ["Trainer"]
@@ -53,6 +53,9 @@ class Trainer:
         compression_params: Mapping[str, object] | None = None,
         update_on_kvstore: bool | None = None,
     ) -> None:
+        from opgraft import kvstore as _kvstore  # A program that only predicts loads neither.
+        from opgraft import optimizer as _optimizer
+
         keys = list(params.keys()) if isinstance(params, ParameterDict | Mapping) else None
         params = params.values() if isinstance(params, ParameterDict | Mapping) else params
         given: list[Any] = list(params) if isinstance(params, Iterable) else [None]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import Mapping, Sequence
 
@@ -71,4 +70,6 @@ class Load(_ByName):
             self._delegate(self.default_init, desc, arr)
         if self.verbose:
             source = "its stored value" if desc in self.param else "the default"
+            import logging  # It takes long to load, and is seldom needed.
+
             logging.getLogger(__package__).info("Initialized %s with %s", desc, source)
