@@ -79,3 +79,19 @@ def test_a_pickle_can_be_the_first_that_is_used():
         f"from pickle import loads; assert loads({arrays})['x'].tostype('csr').sum() == 3",
         f"from pickle import loads; assert loads({loop}).eval(**loads({arrays}))[0][2] == 3",
     )
+
+
+@pytest.mark.parametrize(("chosen", "at_loading"), [(None, "21"), ("26", "26")])
+def test_numpy_is_loaded_with_a_short_spin_that_nothing_inherits(chosen, at_loading, monkeypatch):
+    code = """
+import os, sys
+name = "OPENBLAS_THREAD_TIMEOUT"
+sys.addaudithook(lambda e, args: e == "import" and args[0] == "numpy" and print(os.getenv(name)))
+import opgraft
+print(os.getenv(name))
+"""
+    monkeypatch.delenv("OPENBLAS_THREAD_TIMEOUT", raising=False)
+    if chosen:
+        monkeypatch.setenv("OPENBLAS_THREAD_TIMEOUT", chosen)
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == [at_loading, str(chosen)]

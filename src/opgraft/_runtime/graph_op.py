@@ -53,10 +53,15 @@ class GraphOp:
     """Runs `source`, keeping it so that it can be differentiated before it is decomposed."""
 
     def __init__(
-        self, source: Graph, name: str, device: Device, steady: Collection[Value] = ()
+        self,
+        source: Graph,
+        name: str,
+        device: Device,
+        steady: Collection[Value] = (),
+        must_pay: bool = False,
     ) -> None:
         self.source, self.name, self.device, self._steady = source, name, device, steady
-        self.lock = Lock()
+        self.lock, self.must_pay = Lock(), must_pay
         self.lowering: Lowering
         self._forward: Program | None = None
         self._gradients: dict[tuple[bool, ...], GraphGradient] = {}
@@ -87,7 +92,9 @@ class GraphOp:
         with self.lock.here():
             if self._forward is None:
                 self.lowering = Lowering(self.source)
-                self._forward = Program(self.lowering.graph, self.name, self.device, self._steady)
+                self._forward = Program(
+                    self.lowering.graph, self.name, self.device, self._steady, self.must_pay
+                )
             return self._forward
 
     def gradient(self, parents: Sequence[Any]) -> GraphGradient:
@@ -154,6 +161,7 @@ class GraphGradient(Gradient):
             Graph(plain.inputs, (*plain.outputs, *self.residuals), plain.effects),
             f"{graph_op.name}, recorded",
             graph_op.device,
+            must_pay=graph_op.must_pay,
         )
         self.op = Op(graph_op.name, self.run, gradient=self, multiple=True, sparse=any_storage)
         self.op.takes_device_data = True

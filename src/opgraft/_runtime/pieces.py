@@ -57,7 +57,10 @@ def pieces_of(graph: Graph, name: str, device: Device) -> Pieces | None:
     new = {key: part for key, part in zip(keys, parts, strict=True) if key not in ops}
     if 2 * sum(len(part.nodes) for part in new.values()) > len(nodes):
         return None
-    ops |= {key: GraphOp(_apart(part), f"a part of {name}", device) for key, part in new.items()}
+    counts = Counter(keys)
+    for key, part in new.items():
+        is_rare = counts[key] < _FEWEST_REPEATS  # Its code would save little, and not for long.
+        ops[key] = GraphOp(_apart(part), f"a part of {name}", device, must_pay=is_rare)
     if len(_known) > _REMEMBERED:
         _known.clear()
     _known.update(ops)

@@ -18,14 +18,14 @@ from opgraft._core.process.tiers import Earnings
 from opgraft._graph.interpret import Environment, KernelStep, Step, fetcher
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.printer import format_graph
-from opgraft._ops.linalg.products import matmul
 from opgraft._passes import layout, pipeline
 
 _INTERPRETED_CALLS = 4
 _NOT_WORTH_FREEING = 1 << 11  # Elements, before the run ends.
 _COMPILING_COST = 1 << 22  # Of a node, in the elements that NumPy computes meanwhile.
+_CALLING_COST = 1 << 14  # Of its kernel, likewise.
 _HEAVY = 1 << 24  # Such elements. Each interpreted run would cost a good part of compiling.
-_TERMS_PER_ELEMENT = 32  # How much quicker it is at the multiply-adds of a product.
+_TERMS_PER_ELEMENT = 32  # How much quicker it is at the multiply-adds of a convolution.
 
 
 Action = Callable[[Environment], None]
@@ -35,11 +35,19 @@ Spent = tuple[tuple[int, int], ...]
 
 class Program:
     def __init__(
-        self, graph: Graph, name: str, device: Device, steady: Collection[Value] = ()
+        self,
+        graph: Graph,
+        name: str,
+        device: Device,
+        steady: Collection[Value] = (),
+        must_pay: bool = False,
     ) -> None:
-        """The `steady` inputs, such as weights in prediction, seldom change between runs."""
+        """The `steady` inputs, such as weights in prediction, seldom change between runs.
+
+        If compiling `must_pay`, it waits until interpreting has cost as much.
+        """
         self.graph, self.name, self.device, self.steady = graph, name, device, steady
-        self._earnings, self._is_hot = Earnings(), False
+        self._earnings, self._is_hot, self._must_pay = Earnings(), False, must_pay
         self._overwriting: dict[Spent, list[tuple[Value, int]]] = {}
         self._fetch = fetcher(graph.outputs)
         settings.debug(2, lambda: f"{name}\n{format_graph(graph)}")
@@ -47,8 +55,12 @@ class Program:
     def is_due(self) -> bool:
         """Count a call, and say whether it should run as native code."""
         if not self._is_hot:
-            is_heavy = self._work > _HEAVY or self._work > _COMPILING_COST * len(self.graph.nodes)
-            self._is_hot = self._earnings.is_due(None, 2 if is_heavy else 1 / _INTERPRETED_CALLS)
+            share = (self._work / (len(self.graph.nodes) or 1) + _CALLING_COST) / _COMPILING_COST
+            if self._work > _HEAVY:
+                share = 2
+            elif share <= 1 and not self._must_pay:
+                share = 1 / _INTERPRETED_CALLS
+            self._is_hot = self._earnings.is_due(None, share)
         return self._is_hot
 
     def compile(self) -> None:
@@ -161,9 +173,6 @@ def _release(values: Sequence[Value], environment: Environment) -> None:
 
 
 def _work_of(node: Node) -> Size:
-    terms: Size = 0
-    if node.op is matmul:
-        terms = node.inputs[0].shape[-1]
-    elif node.op is layout.conv:
-        terms = math.prod(node.inputs[1].shape[1:])
+    """That which compiling would save. A product's terms are as quick in NumPy."""
+    terms = math.prod(node.inputs[1].shape[1:]) if node.op is layout.conv else 0
     return math.prod(node.output.shape) * (1 + terms // _TERMS_PER_ELEMENT)

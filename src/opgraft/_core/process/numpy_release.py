@@ -1,6 +1,17 @@
-"""Which NumPy is installed. Importing this refuses one that is too old."""
+"""Loading NumPy. Importing this refuses a release that is too old."""
 
-import numpy
+import os
+
+# After a product OpenBLAS's threads spin for 2 ** 28 cycles, on the cores that compiled code needs.
+# It reads this as it loads, so other processes need not inherit it.
+_SPIN = "OPENBLAS_THREAD_TIMEOUT"
+_is_chosen = _SPIN in os.environ
+os.environ.setdefault(_SPIN, "21")
+try:
+    import numpy
+finally:
+    if not _is_chosen:
+        del os.environ[_SPIN]
 
 RELEASE = tuple(int(part) for part in numpy.__version__.split(".")[:2])
 OLDEST = (2, 1)
