@@ -7,6 +7,7 @@ from support import assert_close
 import opgraft as mx
 from opgraft import autograd, gluon, np, npx
 from opgraft._runtime import pieces, trace
+from opgraft._symbol import executor
 
 
 class Unrolled(gluon.HybridBlock):
@@ -66,3 +67,28 @@ def test_another_length_shares_the_repeated_part():
         step(hybrid, length, 0)
     new = sum(len(op.source.nodes) for op in pieces._known.values()) - before
     assert 0 < new < 200 * 3  # Each turn has some 15 nodes, of which 2 are its own.
+
+
+def test_a_long_symbol_is_a_graph_from_its_first_step(monkeypatch):
+    def steps():
+        mx.random.seed(0)
+        h, weight = mx.sym.var("data"), mx.sym.var("weight")
+        for _ in range(70):
+            turned = mx.sym.FullyConnected(h, weight, num_hidden=4, no_bias=True)
+            h = h + mx.sym.Dropout(mx.sym.tanh(turned), 0.2)
+        bound = mx.sym.BatchNorm(h, name="norm").simple_bind(mx.cpu(), data=(3, 4))
+        for array in bound.arg_arrays:
+            array[:] = mx.nd.random.normal(0, 0.3, array.shape)
+        for _ in range(2):
+            (output,) = bound.forward(is_train=True)
+            bound.backward(output.exp())
+            yield from (x.copy() for x in (output, *bound.grad_arrays, *bound.aux_arrays))
+
+    calls, call = [], trace.Trace.replay
+    monkeypatch.setattr(trace.Trace, "replay", lambda *a: calls.append(a) or call(*a))
+    ahead = list(steps())
+    assert len(calls) == 2
+    monkeypatch.setattr(executor, "_LONG", numpy.inf)
+    for pair in zip(ahead, steps(), strict=True):
+        assert_close(*pair, 1e-3)
+    assert len(calls) == 3

@@ -7,13 +7,18 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from opgraft._core.array import Array
+from opgraft._core.buffer import Buffer
 from opgraft._core.device import current_device
 from opgraft._core.errors import MXNetError, warn_once
 from opgraft._core.process.locks import Lock
 from opgraft._core.state import call_traced, state
+from opgraft._core.tracer import Tracer
+from opgraft._core.types import type_of
 from opgraft._core.views import order_of
 from opgraft._graph.capture import Refusal
 from opgraft._graph.interpret import TypeChangedError
+from opgraft._graph.ir import placeholder
+from opgraft._graph.structure import has_fixed_sizes
 from opgraft._runtime.results import plan_results
 from opgraft._runtime.taping import OtherStandingError
 from opgraft._runtime.trace import Shapes, Trace, Traceable, UnfitError, run_captured
@@ -190,6 +195,25 @@ class TraceCache:
                 family.general = ((template, trace), *family.general[: _VARIANTS - 1])
         return given, layout
 
+    def trace_ahead(
+        self,
+        function: Traceable,
+        arguments: Sequence[Array],
+        context: Hashable,
+        types: Tracer[Array],
+    ) -> None:
+        """Trace a coming call if `types`, a level that runs no op, can. Nothing else is changed."""
+        key, twins = _key(arguments, context), list(map(_abstracted, arguments))
+        try:
+            taping, results, layout = run_captured(function, twins, key[0], types)
+            outputs, plan = call_traced(taping, plan_results, capture := taping.capture, results)
+            trace = Trace(taping, len(twins), outputs, plan, layout, self.name, self.weights)
+        except Exception:  # If it is a real fault, the call raises it again.
+            return
+        is_whole = not (capture.refusal or capture.stores or trace.captured)
+        if is_whole and has_fixed_sizes(trace.graph_op.source):
+            self._keep(key, trace)
+
     def _keep(self, key: Hashable, trace: Trace) -> None:
         self._remember(self._traces, key, (trace, *self._traces.get(key, ())[: _VARIANTS - 1]))
 
@@ -204,6 +228,10 @@ class TraceCache:
             if len(table) > _CAPACITY:
                 del table[next(iter(table))]
         return entry
+
+
+def _abstracted(array: Array) -> Array:
+    return Array(Buffer(placeholder(type_of(array.data)), array.buffer.device))
 
 
 def _key(arguments: Sequence[Array], context: Hashable) -> Any:

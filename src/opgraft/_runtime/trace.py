@@ -16,6 +16,7 @@ from opgraft._core.process.collector import collector_paused
 from opgraft._core.process.locks import cached_property
 from opgraft._core.process.tiers import Earnings
 from opgraft._core.state import call_traced, call_unobserved, changed, state
+from opgraft._core.tracer import Tracer
 from opgraft._core.transfer import brought_to
 from opgraft._core.types import DYNAMIC
 from opgraft._core.views import in_order
@@ -209,11 +210,14 @@ def _is_spent(array: Array) -> bool:
 
 
 def run_captured(
-    function: Traceable, arguments: Sequence[Array], shapes: Shapes
+    function: Traceable,
+    arguments: Sequence[Array],
+    shapes: Shapes,
+    below: Tracer[Array] | None = None,
 ) -> tuple[Taping, list[Array], Any]:
-    """Call `function` for real, under a capture."""
+    """Call `function` under a capture. Unless a level `below` stops them, its ops run."""
     stand_ins = StandIns(arguments)
-    capture = Capture(on_abandon=stand_ins.end_trace)
+    capture = Capture(below, on_abandon=stand_ins.end_trace)
     taping = Taping(capture, stand_ins)
     lengths: dict[Any, Any] = {}
     for stand_in, shape in zip(stand_ins.arrays, shapes, strict=True):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
+
+from numpy import ndarray
 
 from opgraft._arrays.handle import Handle, wrap
 from opgraft._arrays.mode import mode
@@ -27,6 +29,7 @@ from opgraft._runtime.cache import TraceCache
 from opgraft._symbol.composition import Port, SymbolBase, ordered, symbol_of, variables
 from opgraft._symbol.evaluation import evaluate
 from opgraft._symbol.heads import needing_gradients
+from opgraft._symbol.inference.abstract import TypesOnly
 from opgraft._symbol.inference.gradient_storage import gradient_stypes
 from opgraft._symbol.inference.partial import Partial, as_partial, is_complete
 from opgraft._symbol.inference.shapes import Inference
@@ -35,6 +38,7 @@ from opgraft._symbol.watching import input_labels
 Arrays = Sequence[Handle | None] | Mapping[str, Handle | None]  # In the symbol's order, or by name.
 Monitor = Callable[[str, Any], object]  # Given a name, and an array of the symbol's front end.
 Requests = str | Sequence[str] | Mapping[str, str]
+_LONG = 200  # Operators.
 _WEIGHTS = "weight", "bias", "gamma", "beta", "parameters"  # Only a name tells them from data.
 
 
@@ -130,6 +134,9 @@ class Executor:
                 mark_variable(array, self.grad_dict[name]._array, self._requests[name])
             if self._monitor is None:
                 modes = mode.shape, mode.array, mode.floats
+                if learned and self._outputs is None and self._is_long_and_plain(arrays.values()):
+                    types = TypesOnly(may_run=False)
+                    self._graphs.trace_ahead(self._evaluate, list(arrays.values()), modes, types)
                 heads, _ = self._graphs(self._evaluate, list(arrays.values()), modes)
             else:
                 heads = self._monitored(arrays, *self._monitor)
@@ -240,6 +247,15 @@ class Executor:
             {name: array.actual_shape for name, array in arrays.items()},
             {name: array.dtype for name, array in arrays.items()},
             {name: array.stype for name, array in arrays.items()},
+        )
+
+    def _is_long_and_plain(self, arrays: Iterable[Array]) -> bool:
+        """Then even its first step is quicker as a graph than op by op."""
+        operators = [node.operator for node in ordered(self._symbol._ports) if node.operator]
+        return (
+            len(operators) >= _LONG
+            and all(each.is_built_in for each in operators)
+            and all(type(x.buffer.data) is ndarray and x.layout is None for x in arrays)
         )
 
     def _evaluate(self, arrays: Sequence[Array]) -> tuple[list[Array], None]:
