@@ -94,7 +94,7 @@ class BlockCase(Case):
 
     def results(self, mx, hybridize=False):
         """As `run`, followed by each parameter's gradient, or its value if it has none."""
-        block = eval(self.maker, vars(mx.gluon).copy())
+        block = eval(self.maker, {name: getattr(mx.gluon, name) for name in ("loss", "nn")})
         block.initialize()
         block.hybridize(hybridize)
         self.run(mx, block)

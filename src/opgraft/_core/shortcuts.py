@@ -31,7 +31,7 @@ _LAYOUT, _ENTRY = attrgetter("layout"), attrgetter("entry")
 _DATA, _IS_SHARED = attrgetter("buffer.data"), attrgetter("buffer.shared")
 
 
-def _result(data: ndarray, device: Device, entry: Entry | None) -> Array:
+def array_on(data: ndarray, device: Device, entry: Entry | None) -> Array:
     """`Array(Buffer(data, device), entry)`. The two constructors cost a tenth of a small op."""
     buffer, array = _new(Buffer), _new(Array)
     buffer.data, buffer.device = data, device
@@ -45,7 +45,7 @@ def _result(data: ndarray, device: Device, entry: Entry | None) -> Array:
 def new_array(result: Any, device: Device) -> Array:
     """A kernel's result, unknown to the tape."""
     is_fit = type(result) is ndarray and result.flags.c_contiguous
-    return _result(result if is_fit else numpy.asarray(result, order="C"), device, None)
+    return array_on(result if is_fit else numpy.asarray(result, order="C"), device, None)
 
 
 def run_unary(op: Op, x: Array) -> Any:
@@ -61,9 +61,9 @@ def run_unary(op: Op, x: Array) -> Any:
     if type(entry) is tuple and entry[0].released:
         entry = x.origin()
     if entry is None or not state.recording:
-        return _result(result, buffer.device, None)
+        return array_on(result, buffer.device, None)
     keep = Record if data.nbytes <= SAVED_REGARDLESS else lean_record
-    return _result(result, buffer.device, (keep(op, _NO_ATTRS, (entry,), [data], [result]), 0))
+    return array_on(result, buffer.device, (keep(op, _NO_ATTRS, (entry,), [data], [result]), 0))
 
 
 def run_binary(op: Op, x: Array, y: Array | float, is_reflected: bool) -> Any:
@@ -95,10 +95,10 @@ def run_binary(op: Op, x: Array, y: Array | float, is_reflected: bool) -> Any:
     if type(result) is not ndarray:
         return NotImplemented
     if (first is None and second is None) or not state.recording:
-        return _result(result, buffer.device, None)
+        return array_on(result, buffer.device, None)
     keep = Record if result.nbytes <= SAVED_REGARDLESS else lean_record
     record = keep(op, _NO_ATTRS, (first, second), [left, right], [result])
-    return _result(result, buffer.device, (record, 0))
+    return array_on(result, buffer.device, (record, 0))
 
 
 def run_view(take: Callable[[ndarray, Any], Any], x: Array, argument: object) -> Any:
@@ -130,11 +130,11 @@ def run_product(op: Op, x: Array, y: Array) -> Any:
         return NotImplemented
     try:
         if left.ndim == 2:
-            return _result(QUIET.copy().run(op.kernel, left, right), x.buffer.device, None)
+            return array_on(QUIET.copy().run(op.kernel, left, right), x.buffer.device, None)
         result = QUIET.copy().run(op.kernel, left.reshape(-1, depth), right)
     except Exception:
         return NotImplemented
-    return _result(result.reshape(*left.shape[:-1], right.shape[1]), x.buffer.device, None)
+    return array_on(result.reshape(*left.shape[:-1], right.shape[1]), x.buffer.device, None)
 
 
 def _is_watched(x: Array) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from numpy import ndarray
@@ -24,6 +25,7 @@ from opgraft._runtime.program import Program
 # From a vector of numbers and some arrays to the new values of those at the targets.
 Function = Callable[[Array, Sequence[Array]], Sequence[Array]]
 _INTERPRETED_CALLS = 16
+_DATA = attrgetter("buffer.data")
 
 
 class InPlace:
@@ -67,10 +69,10 @@ class InPlace:
         region, may_overwrite = self._native if self._is_hot else (None, ())
         if launch := region and region.launch_for(size):
             news = [
-                buffer.data if may and buffer.is_sole_owner() else make().reshape(shape)
+                buffer.data if may and buffer.is_sole_owner() else make()
                 for buffer, may, make in zip(buffers, may_overwrite, launch.makers)  # noqa: B905
             ]
-            launch.run((numbers, *[x.buffer.data for x in arrays], *news))
+            launch.run((numbers, *map(_DATA, arrays), *news))
         else:
             flat = [x.buffer.data.reshape(size) for x in arrays]
             news = quietly(self._program.run, [numbers, *flat], self._is_hot)

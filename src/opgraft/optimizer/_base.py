@@ -18,7 +18,7 @@ from opgraft._interface.registry import Class, Registry
 from opgraft._interface.symbol import Symbol
 from opgraft._operators.classic.optimizers.rules import Rule, gradient_numbers, step
 from opgraft.lr_scheduler import LRScheduler
-from opgraft.optimizer._fused import fused_step
+from opgraft.optimizer._fused import fused_steps
 
 Index = int | str  # What an updater knows a weight by.
 Default = TypeVar("Default")
@@ -284,8 +284,7 @@ class RuleOptimizer(Optimizer):
             for call in singly:
                 self.update_multi_precision(*_as_in_dialect(*call))
             # A schedule that raises must do so before any weight has changed.
-            for arrays, numbers in zip(groups, list(map(self._all_numbers, fused)), strict=True):
-                fused_step(self._rule, arrays, numbers)
+            fused_steps(self._rule, groups, list(map(self._all_numbers, fused)))
 
         return update_all
 

@@ -22,19 +22,26 @@ _TRACES = TraceCache(_NAME)
 Names = tuple[str, ...]
 
 
-def fused_step(rule: Rule, arrays: Sequence[Array], numbers: dict[str, float]) -> None:
-    """Apply `rule` to a weight, its gradient and its states.
+def fused_steps(
+    rule: Rule, groups: Sequence[Sequence[Array]], all_numbers: Sequence[dict[str, float]]
+) -> None:
+    """Apply `rule` to each group of a weight, its gradient and its states.
 
     The numbers that steer the rule are inputs of the graph, so a new rate compiles nothing.
     """
-    if state.tracer is not None:  # The outer graph takes the update in.
-        step(rule, arrays, numbers, lazy=False)
-        return
-    names, table = tuple(numbers), numpy.array([*numbers.values()], float)
-    in_place = _in_place(rule, names, len(arrays), arrays[0].dtype)
-    if in_place is not None and in_place(table, arrays):
-        return
+    latest = None
+    for arrays, numbers in zip(groups, all_numbers, strict=True):
+        if state.tracer is not None:  # The outer graph takes the update in.
+            step(rule, arrays, numbers, lazy=False)
+            continue
+        if (kind := (numbers, len(arrays), arrays[0].dtype)) != latest:
+            latest, names, table = kind, tuple(numbers), numpy.array([*numbers.values()], float)
+            in_place = _in_place(rule, names, *kind[1:])
+        if in_place is None or not in_place(table, arrays):
+            _traced_step(rule, arrays, names, table)
 
+
+def _traced_step(rule: Rule, arrays: Sequence[Array], names: Names, table: numpy.ndarray) -> None:
     def traced(given: Sequence[Array]) -> tuple[list[Array], None]:
         step(rule, given[1:], _named(given[0], names, given[1].dtype), lazy=False)
         return [], None

@@ -14,6 +14,7 @@ from opgraft._core.array import Array, contiguous
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import Device
 from opgraft._core.errors import ArgumentError
+from opgraft._core.shortcuts import array_on
 from opgraft._core.types import DYNAMIC, DType, Shape
 from opgraft._graft.python.custom_op.built_in import BUILT_IN_PROPS
 from opgraft._graft.python.custom_op.call import CustomCall
@@ -70,9 +71,9 @@ class _Front:
     def wrap_data(self, data: Sequence[Any], device: Device) -> list[Handle]:
         handles = []
         for each in data:
-            if type(each) is ndarray and each.flags.c_contiguous:
+            if type(each) is ndarray and each.flags.c_contiguous and not device._is_gpu:
                 handle = _new(self.dense)
-                handle._array = Array(Buffer(each, device))
+                handle._array = array_on(each, device, None)
             else:
                 handle = wrap(Array(Buffer(contiguous(each), device)), self.is_numpy)
             handles.append(handle)
