@@ -13,6 +13,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from opgraft._core.array import Array
 from opgraft._core.device import Device
+from opgraft._core.process.numpy_release import IS_SPIN_SHORT
 from opgraft._graph.ir import Graph, Node, Value, placeholder
 from opgraft._graph.rewrite import Rewriter, frozen
 from opgraft._graph.structure import has_fixed_sizes, has_outputs_of_its_own, structure_of
@@ -59,7 +60,8 @@ def pieces_of(graph: Graph, name: str, device: Device) -> Pieces | None:
         return None
     counts = Counter(keys)
     for key, part in new.items():
-        is_rare = counts[key] < _FEWEST_REPEATS  # Its code would save little, and not for long.
+        # A rare part's code saves little, unless BLAS's idle threads would slow the other parts.
+        is_rare = counts[key] < _FEWEST_REPEATS and IS_SPIN_SHORT
         ops[key] = GraphOp(_apart(part), f"a part of {name}", device, must_pay=is_rare)
     if len(_known) > _REMEMBERED:
         _known.clear()

@@ -18,6 +18,7 @@ from opgraft._core.process.tiers import Earnings
 from opgraft._graph.interpret import Environment, KernelStep, Step, fetcher
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.printer import format_graph
+from opgraft._ops.linalg.products import matmul
 from opgraft._passes import layout, pipeline
 
 _INTERPRETED_CALLS = 4
@@ -25,7 +26,7 @@ _NOT_WORTH_FREEING = 1 << 11  # Elements, before the run ends.
 _COMPILING_COST = 1 << 22  # Of a node, in the elements that NumPy computes meanwhile.
 _CALLING_COST = 1 << 14  # Of its kernel, likewise.
 _HEAVY = 1 << 24  # Such elements. Each interpreted run would cost a good part of compiling.
-_TERMS_PER_ELEMENT = 32  # How much quicker it is at the multiply-adds of a convolution.
+_TERMS_PER_ELEMENT = 32  # How much quicker it is at the multiply-adds of a product.
 
 
 Action = Callable[[Environment], None]
@@ -173,6 +174,9 @@ def _release(values: Sequence[Value], environment: Environment) -> None:
 
 
 def _work_of(node: Node) -> Size:
-    """That which compiling would save. A product's terms are as quick in NumPy."""
-    terms = math.prod(node.inputs[1].shape[1:]) if node.op is layout.conv else 0
+    terms: Size = 0
+    if node.op is matmul:
+        terms = node.inputs[0].shape[-1]
+    elif node.op is layout.conv:
+        terms = math.prod(node.inputs[1].shape[1:])
     return math.prod(node.output.shape) * (1 + terms // _TERMS_PER_ELEMENT)

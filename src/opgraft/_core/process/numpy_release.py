@@ -1,11 +1,13 @@
 """Loading NumPy. Importing this refuses a release that is too old."""
 
 import os
+import sys
 
 # After a product OpenBLAS's threads spin for 2 ** 28 cycles, on the cores that compiled code needs.
 # It reads this as it loads, so other processes need not inherit it.
 _SPIN = "OPENBLAS_THREAD_TIMEOUT"
 _is_chosen = _SPIN in os.environ
+IS_SPIN_SHORT = not _is_chosen and "numpy" not in sys.modules
 os.environ.setdefault(_SPIN, "21")
 try:
     import numpy
