@@ -88,4 +88,4 @@ def test_block(case):
 
 @each_block
 def test_hybridized_block(case):
-    assert_as_recorded(case, case.results(mx, hybridize=True))
+    assert_as_recorded(case, case.results(mx, hybridize=True, code=cell(case.maker, "eval")))

@@ -92,9 +92,9 @@ class BlockCase(Case):
         super().__init__(line)
         self.maker = ast.unparse(ast.parse(line, mode="eval").body.func)
 
-    def results(self, mx, hybridize=False):
+    def results(self, mx, hybridize=False, code=None):
         """As `run`, followed by each parameter's gradient, or its value if it has none."""
-        block = eval(self.maker, {name: getattr(mx.gluon, name) for name in ("loss", "nn")})
+        block = eval(code or self.maker, {name: getattr(mx.gluon, name) for name in ("loss", "nn")})
         block.initialize()
         block.hybridize(hybridize)
         self.run(mx, block)
