@@ -4,26 +4,16 @@ import argparse
 import os
 import sys
 import tempfile
-import traceback
 from collections import Counter
 from pathlib import Path
 
-from fuzz.check import Disagreement, check
+from fuzz.campaign import report
+from fuzz.check import check
 from fuzz.generate import LARGE, for_each, programs
 from fuzz.shorten import shortened
 
 _ROUND = 250  # Programs. Hypothesis remembers all those of a round.
 _LARGE_ONES = 3  # In each round.
-
-
-def report(program, error):
-    is_plain = isinstance(error, Disagreement)
-    text = (
-        str(error)
-        if is_plain
-        else "".join(traceback.format_exception(error, limit=-3, chain=False))
-    )
-    print(f"\n--- finding\n{program}\n{text}", flush=True)
 
 
 def run(count, seed, compiled, folder):

@@ -344,6 +344,16 @@ def _operator(function: Call, session: Session, x: Any, y: Any) -> Any:
     return operators.binary(session, function.__name__, x, y)
 
 
+@_replaces(operator.iadd, operator.isub, operator.imul, operator.itruediv)
+def _in_place(function: Call, session: Session, x: Any, y: Any) -> Any:
+    return operators.in_place(session, function.__name__[1:], x, y)
+
+
+@_replaces(operator.getitem, operator.setitem, operator.delitem)
+def _of_item(function: Call, session: Session, owner: Any, *others: Any) -> Any:
+    return function(operators.items(session, owner), *others)
+
+
 # Text.
 
 

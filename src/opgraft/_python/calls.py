@@ -46,6 +46,8 @@ _HOLDERS = (
     BaseException,
     numpy.vectorize,
 )
+_CHANGING = """append clear delitem extend iadd iand imul insert ior isub ixor pack_into pop popitem
+    remove reverse setdefault setitem sort subtract update""".split()  # noqa: SIM905
 _WITH_EFFECTS = {"open", "input", "breakpoint", "__import__", "exit", "quit", "dump", "load"}
 
 
@@ -79,6 +81,8 @@ def _as_it_is(session: Session, function: Any) -> Any:
             return _method_of_array(session, function)
         return MethodType(callee(session, inner), owner)
     if kind is functools.partial:
+        if session.is_outside(function):
+            session.read_whole(function.keywords)
         return functools.partial(
             callee(session, function.func), *function.args, **function.keywords
         )
@@ -130,6 +134,7 @@ def _function(session: Session, function: FunctionType) -> Call:
         return _by_trust(session, function, trust)
     if (twin := session.rewrite(function)) is None:
         session.abandon(f"the source of {function.__qualname__} is not available")
+        session.unfollowed()
     return twin or function
 
 
@@ -178,6 +183,7 @@ def _compiled_method(session: Session, method: Any, owner: Any) -> Call:
         return _by_trust(session, method, Trust.REPORTING if is_stream else Trust.OPAQUE)
     if isinstance(owner, str):
         return lambda *args, **kwargs: built_in.as_text(session, method, *args, **kwargs)
+    use(session, owner)
     return functools.partial(_pure, session, method)
 
 
@@ -253,14 +259,15 @@ def _record(session: Session, cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     return made
 
 
-def _is_callback(x: object) -> bool:
-    return type(x) in (FunctionType, MethodType, functools.partial)
+def _is_users_function(x: Any) -> bool:
+    if type(x) not in (FunctionType, MethodType, functools.partial):
+        return False
+    return trust_in(getattr(x, "__func__", None) or getattr(x, "func", x)) is Trust.FOLLOWED
 
 
 def _with_callbacks(session: Session, x: Any) -> Any:
     """A function that a library will call is the user's code still."""
-    inner = getattr(x, "__func__", None) or getattr(x, "func", x) if _is_callback(x) else None
-    return callee(session, x) if inner is not None and trust_in(inner) is Trust.FOLLOWED else x
+    return callee(session, x) if _is_users_function(x) else x
 
 
 def _ours(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
@@ -272,7 +279,14 @@ def _ours(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any
     return function(*args, **{name: _with_callbacks(session, x) for name, x in kwargs.items()})
 
 
+def _changes_its_first(function: Call) -> bool:
+    """Whether it is a method by which Python's own library changes a collection."""
+    return getattr(function, "__name__", "").strip("_") in _CHANGING
+
+
 def _pure(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
+    if args and _changes_its_first(function) and session.is_outside(args[0]):
+        return _opaque(session, function, *args, **kwargs)
     special = CONVERSIONS if only_validates(function) else SPECIAL
 
     def prepared(x: Any) -> Any:
@@ -296,6 +310,8 @@ def _is_numpys(function: object) -> bool:
 
 
 def _numpy(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
+    if session.lifts:
+        args = mapped(session, args, functools.partial(_converted, session, function))
     args, kwargs = with_twins(session, (args, kwargs))
     given = leaves((args, kwargs))
     if not (session.lifts or any(isinstance(x, Handle | Symbolic) for x in given)):
@@ -318,6 +334,16 @@ def _numpy(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> An
     return _opaque(session, function, *args, **kwargs)
 
 
+def _converted(session: Session, function: Call, x: Any) -> Any:
+    """The array that an object of the user's gives NumPy, unless it has more to say in the call."""
+    if type(x) in _NEVER_CONVERTED or (method := session.special(x, "__array__")) is None:
+        return x
+    protocols = ("__array_function__", "__array_ufunc__", "__array_wrap__")
+    has_a_say = any(member_of(type(x), name) for name in protocols)
+    return x if has_a_say or member_of(type(x), _name_of(function)) else session.call(method, x)
+
+
+_NEVER_CONVERTED = frozenset([Lifted, numpy.ndarray, int, float])
 _BLANK = {numpy.zeros, numpy.ones, numpy.empty, numpy.full} & CONSTRUCTORS  # Better not stored.
 
 
@@ -345,6 +371,8 @@ def _sparse(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> A
 def _opaque(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
     """It gets NumPy's own arrays. No graph can repeat it, and no gradient can follow it."""
     session.once(f"it calls {_name_of(function)}, which cannot be followed")
+    if any(map(_is_users_function, leaves((args, kwargs)))):
+        session.unfollowed()
     return _on_copies(session, function, *args, **kwargs)
 
 

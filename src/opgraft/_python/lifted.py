@@ -442,7 +442,7 @@ def _natural_dtype(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
     ]
     given += args[:3] if name == "arange" else args[1:2] if name == "full" else args[:1]
     numbers = {
-        (type(x), getattr(x, "dtype", None)): x
+        (x.__class__, getattr(x, "dtype", None)): x  # A traced number goes by its value's class.
         for x in leaves(given)
         if x is not None or name != "arange"
     }

@@ -29,6 +29,12 @@ def is_lendable(thing: object) -> bool:
     )
 
 
+def _owner_of(array: Any) -> object:
+    while getattr(array, "base", None) is not None:
+        array = array.base
+    return array
+
+
 class Memory:
     """The twins of the NumPy arrays that a call uses.
 
@@ -55,10 +61,7 @@ class Memory:
             twin.buffer.data = loan.memory.copy()
         if twin.layout is not None and twin.layout.may_overlap:
             self._tangled.add(twin.buffer)
-        owner: Any = array
-        while getattr(owner, "base", None) is not None:
-            owner = owner.base
-        for other in (kin := self._by_owner[id(owner)]):
+        for other in (kin := self._by_owner[id(_owner_of(array))]):
             if numpy.shares_memory(array, other.original):
                 self._tangled |= {twin.buffer, other.twin.buffer}
         kin.append(loan)
@@ -66,10 +69,11 @@ class Memory:
 
     def is_written(self, array: numpy.ndarray) -> bool:
         """Whether the array is out of date."""
-        return id(array) in self._loans and self._loans[id(array)].twin.buffer.version > 0
+        kin = self._by_owner.get(id(_owner_of(array)), ())
+        return any(twin.buffer.version and numpy.shares_memory(x, array) for x, twin, _ in kin)
 
-    def is_any_written(self) -> bool:
-        return any(buffer.version for buffer in self._by_buffer)
+    def written(self) -> list[numpy.ndarray]:
+        return [original for original, twin, _ in self._loans.values() if twin.buffer.version]
 
     def has_conflict(self) -> bool:
         """Whether a write to one twin should have changed another too."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from types import FunctionType, ModuleType
+from types import CellType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy
@@ -17,6 +18,8 @@ from opgraft._python.trees import contents_of
 from opgraft._python.trust import Trust, followed_method, trust_in
 
 _INERT = (*IMMUTABLE, Handle, Symbolic, TracedNumber, type, ModuleType, FunctionType, type(len))
+_VIEWS: tuple[type, ...] = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
+_UNWATCHED = (Iterator, bytearray, memoryview)
 # Through these, compiled code would run the user's without the session seeing it.
 CONVERSIONS = ("array", "bool", "eq", "float", "index", "int", "iter", "len", "lt", "str")
 SPECIAL = (*CONVERSIONS, "call", "contains", "copy", "deepcopy", "getitem", "repr")
@@ -54,11 +57,15 @@ def _parts(session: Session, x: Any, special: Sequence[str]) -> Iterator[Any]:
         session.pinned(x)
     elif any(followed_method(kind, f"__{name}__") for name in special):
         session.once(f"it gives a {kind.__name__} to code that cannot be followed")
+        session.unfollowed()
     elif issubclass(kind, CONTAINERS):
         yield from dict.values(opened(session, x)) if issubclass(kind, dict) else opened(session, x)
     elif trust_in(kind) is Trust.OURS:
         return
-    elif session.is_outside(x) and (isinstance(x, Iterator) or trust_in(kind) is Trust.OPAQUE):
+    elif kind in _VIEWS:  # Only the collector tells which mapping it shows.
+        shown = gc.get_referents(x)
+        yield from map(session.outside, shown) if session.is_outside(x) else shown
+    elif session.is_outside(x) and (isinstance(x, _UNWATCHED) or trust_in(kind) is Trust.OPAQUE):
         session.once(f"it uses a {kind.__name__}, whose state cannot be watched")
     elif hasattr(x, "__dict__"):
         yield session.outside(vars(x)) if session.is_outside(x) else vars(x)
@@ -95,6 +102,26 @@ def use_structure(session: Session, tree: Any) -> Any:
         for child in contents[1]:
             use_structure(session, child)
     return tree
+
+
+def local_state(session: Session, roots: Sequence[object]) -> list[object]:
+    """What can be reached from `roots` and is of this call's own making, so that no hook sees it.
+
+    If none of that changes, a later list has the very same things in it.
+    """
+    found, stack, met = [], list(roots), set()
+    while stack:
+        found.append(x := stack.pop())
+        if id(x) in met or session.is_outside(x):
+            continue
+        met.add(id(x))
+        if type(x) is FunctionType:
+            stack += (*(x.__closure__ or ()), x.__defaults__)
+        elif isinstance(x, Iterator):
+            found.append(object())  # Its position does not show.
+        elif not isinstance(x, _INERT) and trust_in(type(x)) in (Trust.FOLLOWED, Trust.PURE):
+            stack += gc.get_referents(x) if type(x) is not CellType or session.is_fresh(x) else ()
+    return found
 
 
 def with_twins(session: Session, x: Any) -> Any:

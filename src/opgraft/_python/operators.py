@@ -234,11 +234,11 @@ def _index(session: Session, array: Any, key: Any) -> Any:
     return tuple(map(part, key)) if type(key) is tuple else part(key)
 
 
-def _place(session: Session, owner: Any, key: Any) -> Item | None:
+def _place(session: Session, owner: Any, key: Any, is_set: bool = False) -> Item | None:
     if isinstance(owner, dict):
         return Item(owner, as_key(session, key))
     is_position = isinstance(owner, list) and not isinstance(key, slice)
-    return Item(owner, operator.index(key)) if is_position else None
+    return session.element(owner, operator.index(key), is_set=is_set) if is_position else None
 
 
 def get_item(session: Session, owner: Any, key: Any) -> Any:
@@ -269,7 +269,7 @@ def set_item(session: Session, owner: Any, key: Any, value: object) -> None:
         owner, value = with_twins(session, owner), with_twins(session, value)
         key = _index(session, owner, key)
     elif session.is_outside(owner):
-        place = None if value is MISSING else _place(session, owner, key)
+        place = None if value is MISSING else _place(session, owner, key, is_set=True)
         if place is not None and (isinstance(owner, dict) or place.get() is not MISSING):
             session.write(place, value)
             return

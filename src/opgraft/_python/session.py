@@ -28,7 +28,7 @@ from opgraft._graph.capture import Capture, Refusal, Snapshot
 from opgraft._graph.script import Supply, TracedNumber, is_same
 from opgraft._python.lifted import Lifted
 from opgraft._python.memory import Memory, is_lendable
-from opgraft._python.places import MISSING, Attribute, OwnAttribute, Place
+from opgraft._python.places import MISSING, Attribute, Item, OwnAttribute, Place
 from opgraft._python.trust import followed_method, member_of
 
 IMMUTABLE = (
@@ -47,6 +47,13 @@ class Read(NamedTuple):
 
     value: Any
     location: Location
+
+
+class StandIn(NamedTuple):
+    """An input of the trace, and what its place held when the call began."""
+
+    value: Any
+    original: Any
 
 
 class Watched(NamedTuple):
@@ -81,7 +88,7 @@ class Session:
         self.unstaged: Refusal | None = None  # Why the first loop that stayed in Python did.
         self.steps = 0  # Those of rewritten code, which are many times slower than Python's.
         self.has_handlers = False  # The code may catch an error.
-        self.stand_ins: dict[Place, Any] = {}  # For what the places that keep changing hold.
+        self.stand_ins: dict[Place, StandIn] = {}  # For the places that keep changing.
         self.copies: dict[int, Any] = {}  # What stands in for each container among the arguments.
         self.reads: dict[Place, Read] = {}
         self.contents: dict[int, tuple[Any, Read]] = {}  # Of containers that were used whole.
@@ -93,6 +100,8 @@ class Session:
         self._may_write = True
         self._uses: Counter[Place] = Counter()  # Reads other than those.
         self._before: dict[int, Any] = {}  # The contents of containers that were written to.
+        self._grown: dict[int, list[Any]] = {}
+        self._stored: dict[int, object] = {}  # What has been written. A place may have two names.
         self._snapshots: list[Snapshot] = []
         self._level: object = None  # The tracer that the function itself runs under.
         self._outside: dict[int, object] = {}
@@ -143,17 +152,34 @@ class Session:
         self._uses[place] += not self.is_counting
         if place in self.writes:
             return place.get()
-        if place in self.stand_ins:
-            return self.stand_ins[place]
-        value = place.get()
-        if type(value) in (TracedNumber, TracedSize):  # Only this call can have put it there.
+        value, stand_in = place.get(), self.stand_ins.get(place)
+        is_stored = id(value) in self._stored
+        if stand_in and not is_stored and is_same(value, stand_in.original):
+            return stand_in.value
+        is_traced = type(value) in (TracedNumber, TracedSize)
+        if is_traced or (
+            is_stored and not (isinstance(value, IMMUTABLE) or self.is_outside(value))
+        ):
+            if is_stored and self.capture is not None and id(place.owner) not in self.contents:
+                self.once(f"it reads {place}, which it has set by another name")
             return value
-        if id(place.owner) in self._before and isinstance(place.owner, list):
-            self.read_whole(place.owner)  # A position from the end may have moved.
-        elif self.capture is not None and place not in self.reads:
+        if self.capture is not None and place not in self.reads and not self._is_appended(place):
             self.reads[place] = Read(value, user_location())
         self.homes.setdefault(id(value), place)
         return self.outside(value)
+
+    def element(self, container: list[Any], position: int, *, is_set: bool) -> Item:
+        """The place of an element. Which one it is may depend on the list's length."""
+        if id(container) in self._grown or (
+            position < 0 and (is_set or id(container) in self._before)
+        ):
+            self.read_whole(container)
+            position += len(container) * (-len(container) <= position < 0)
+        return Item(container, position)
+
+    def _is_appended(self, place: Place) -> bool:
+        key = id(place.owner)
+        return key in self._grown and place.key >= len(self._before[key][0])
 
     def special(self, thing: object, name: str) -> FunctionType | None:
         """A method such as `__add__`, if Python would run code of the user's for it.
@@ -208,6 +234,15 @@ class Session:
                 self.capture.require(array, self._snapshots[-1].holds)
         return array
 
+    def unfollowed(self) -> None:
+        """The user's code is about to run unseen, and would find NumPy's arrays as they were."""
+        for array in self.memory.written():
+            if (place := self.homes.get(id(array))) is not None:
+                raise UnsupportedError(
+                    f"the function writes to the NumPy array in {place}, and then calls code that "
+                    "cannot be followed and may read it; write to a copy() of it"
+                )
+
     def _supply(self, array: numpy.ndarray) -> None:
         """Make an array from outside an input, or a constant once Python reads its values."""
         assert self.capture is not None
@@ -260,12 +295,17 @@ class Session:
 
     def write(self, place: Place, value: object) -> None:
         self._keep(place.owner)
-        self.writes.setdefault(place, place.get())
+        if not self._is_appended(place):
+            self.writes.setdefault(place, place.get())
+        self._stored[id(value)] = value
         place.set(value)
+        if value is MISSING and place.get() is not MISSING:
+            self.once(f"it deletes {place}, which hid another")
 
     def append(self, container: list[Any], value: object) -> None:
         self._keep(container)
         self.appends.append((container, value))
+        self._grown[id(container)], self._stored[id(value)] = container, value
         list.append(container, value)
 
     @contextmanager
@@ -285,8 +325,7 @@ class Session:
 
     def grown_lists(self) -> list[tuple[list[Any], int]]:
         """The lists that were appended to, each with its earlier length."""
-        lists = {id(container): container for container, _ in self.appends}
-        return [(container, len(self._before[key][0])) for key, container in lists.items()]
+        return [(container, len(self._before[key][0])) for key, container in self._grown.items()]
 
     def undo(self) -> None:
         for container, length in self.grown_lists():
@@ -351,7 +390,9 @@ class Session:
                 script.require(f"{held} is {name}")
         for container, (before, _) in self.contents.values():
             script.require(f"{script.name(functools.partial(holds_same, container, before))}()")
-        self._outside, self._fresh, self.stand_ins, self.copies, self.texts = {}, {}, {}, {}, {}
+        for kept in self._outside, self._fresh, self._stored, self.stand_ins, self.copies:
+            kept.clear()
+        self.texts.clear()
         homes = {key: self.homes[key] for key in self.contents if key in self.homes}
         return Watched(self.reads, self.contents, homes)
 

@@ -18,7 +18,7 @@ from opgraft._graph.script import LENGTHS
 from opgraft._python.lifted import Lifted
 from opgraft._python.memory import Memory
 from opgraft._python.places import Place
-from opgraft._python.session import Restart, Session
+from opgraft._python.session import Restart, Session, StandIn
 from opgraft._python.trees import contents_of, unflatten
 from opgraft._runtime.cache import Miss, TraceCache
 from opgraft._runtime.trace import Trace
@@ -280,7 +280,10 @@ class Hybrid:
         capture.most_ops = _MOST_OPS if self._lifts and not call.has_own_arrays else None
         leaves, containers = self._stand_ins(call, stand_ins, session), list[Any]()
         args, kwargs, held = unflatten(call.structure, leaves, containers)
-        session.stand_ins = dict(zip(call.places, held, strict=True))
+        session.stand_ins = {
+            place: StandIn(value, place.get())
+            for place, value in zip(call.places, held, strict=True)
+        }
         session.copies = dict(zip(map(id, call.containers), containers, strict=True))
         before = [
             (keys, list(children)) for keys, children in filter(None, map(contents_of, containers))
@@ -353,7 +356,7 @@ class Hybrid:
     def _conclude(self, session: Session, call: Arguments, capture: Capture) -> None:
         script = capture.script
         script.finish()
-        if not self._lifts and session.memory.is_any_written():
+        if not self._lifts and session.memory.written():
             capture.abandon("it writes to a NumPy array")
             session.memory.settle()
         if capture.has_read:

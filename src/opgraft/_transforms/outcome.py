@@ -43,10 +43,8 @@ class Outcome:
         self._arrays: list[Array] = []
         self._session, self._script = session, session.capture.script
         self.unrepeatable: object = None  # Something new that it gave, which no run can make again.
-        appends = [pair for pair in session.appends if not _only_reports(session, *pair)]
-        for container, _ in appends:
-            list.pop(container)
-        self._lists = [container for container, _ in appends]
+        self._lists = [pair[0] for pair in session.appends if not _only_reports(session, *pair)]
+        appended = [list.pop(container) for container in reversed(self._lists)][::-1]
         self._stores = [place for place in session.writes if _must_store(session, place)]
         changed = [
             (number, *contents)
@@ -57,7 +55,7 @@ class Outcome:
         everything = (
             result,
             [place.get() for place in self._stores],
-            [value for _, value in appends],
+            appended,
             [list(children) for *_, children in changed],
         )
         self._known = len(containers)

@@ -19,6 +19,7 @@ from opgraft._ops.index import slice_axis
 from opgraft._ops.reduce import all_true
 from opgraft._ops.shape import move_axis
 from opgraft._python.lifted import Lifted
+from opgraft._python.operands import local_state
 from opgraft._python.session import Session
 from opgraft._python.trees import flatten, leaves_like, unflatten
 from opgraft._transforms.batching import mapped_over
@@ -134,7 +135,9 @@ def _mapped(session: Session, fun: Function, call: Any, in_axes: Any, out_axes: 
         for position, tree in zip(chosen, unflatten(structure, own), strict=True):
             arguments[position] = tree
         named = dict(zip(kwargs, arguments[len(args) :], strict=True))
-        out_structure, results, _ = flatten(followed(fun)(*arguments[: len(args)], **named))
+        call = functools.partial(followed(fun), *arguments[: len(args)], **named)
+        returned = call() if shapes else _watching_state(session, call, [fun, *given])
+        out_structure, results, _ = flatten(returned)
         results = [None if x is None else as_ours(session, x, "its results") for x in results]
         shapes.append((out_structure, [x if x is None else type(x) for x in results]))
         if out_structure != shapes[0][0]:
@@ -147,6 +150,16 @@ def _mapped(session: Session, fun: Function, call: Any, in_axes: Any, out_axes: 
     return unflatten(
         out_structure, (cls and _as_result(cls, next(stacked), axis) for cls, axis in pairs)
     )
+
+
+def _watching_state(session: Session, call: Callable[[], Any], roots: Sequence[object]) -> Any:
+    """The first example's call. If it changes Python's state, each example needs its own."""
+    before = local_state(session, roots)
+    with session.without_writes():
+        result = call()
+    if list(map(id, before)) != list(map(id, local_state(session, roots))):
+        session.abandon("it changes a variable of the function around it")
+    return result
 
 
 def _as_example(handle: Any, part: Array) -> Any:
