@@ -9,6 +9,7 @@ import types
 import numpy as np
 import pytest
 import scipy.optimize
+import scipy.sparse
 from cells import cell
 from fuzz.state.check import check, shortened
 from fuzz.state.generate import program_for
@@ -130,6 +131,40 @@ def heap_of_values():
     return function, lambda: None, lambda: None
 
 
+def heap_that_lasts():
+    heap, recent = [], collections.deque(maxlen=2)
+
+    def function(x):
+        heap.append((x[0], "first"))
+        heapq.heapify(heap)
+        heapq.heappush(heap, (x[1], "second"))
+        recent.append(heapq.heappop(heap)[0])
+        return x * sum(recent)
+
+    return function, lambda: None, lambda: (heap, recent)
+
+
+def emptied_log():
+    log = []
+
+    def function(x):
+        log.append(x[0])
+        total = sum(log)
+        log.clear()
+        return x * total
+
+    return function, lambda: None, lambda: log
+
+
+def shape_of_a_sparse_matrix():
+    widths = [5, 4, 3, 6, 4, 4, 5]
+
+    def function(x):
+        return scipy.sparse.csr_array((x, ([0, 1, 1], [0, 1, 2])), (2, widths[0])).toarray()
+
+    return function, lambda: widths.pop(0), lambda: None
+
+
 def life(make, wrap):
     """`make` gives a function, what happens between its calls, and all that it changes."""
     function, change, state = make()
@@ -140,7 +175,8 @@ def life(make, wrap):
 MAKERS = [
     *(counted_words, set_by_operator, set_through_vars, set_on_the_class, keywords_of_a_partial),
     *(last_of_a_growing_list, views_of_a_dict, mutable_bytes, integers_among_floats),
-    *(object_that_gives_an_array, heap_of_values),
+    *(object_that_gives_an_array, heap_of_values, heap_that_lasts, emptied_log),
+    shape_of_a_sparse_matrix,
 ]
 
 
@@ -153,6 +189,17 @@ def test_results_and_state_are_pythons(make, wrap):
 def test_a_gradient_passes_through_an_object_that_gives_an_array():
     function, *_ = object_that_gives_an_array()
     assert_same(mx.grad(lambda x: function(x).sum())(X), 12 * X)
+
+
+def test_a_gradient_follows_what_a_library_only_moves():
+    def second_least(x):
+        heap = [(value, position) for position, value in enumerate(x[1:])]
+        heapq.heapify(heap)
+        heapq.heappush(heap, (x[0], -1))
+        heapq.heappop(heap)
+        return 2 * heap[0][0]
+
+    assert_same(mx.value_and_grad(second_least)(X), (2 * X[0], np.array([2.0, 0, 0])))
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, mx.jit], ids=["plain", "jit"])

@@ -13,13 +13,13 @@ import numpy
 
 from opgraft._arrays.handle import Handle, Symbolic
 from opgraft._core.size import TracedSize
-from opgraft._core.state import changed
 from opgraft._core.types import leaves
 from opgraft._graft.numpy.call import DIRECT
 from opgraft._graph.script import TracedNumber, plain
 from opgraft._python import attributes, built_in, containers, matrices, operators
-from opgraft._python.lifted import CONSTRUCTORS, Lifted, call_numpy, is_known, lifted, seen
+from opgraft._python.lifted import CONSTRUCTORS, Lifted, call_numpy, is_known, lifted
 from opgraft._python.memory import is_lendable
+from opgraft._python.opaque import call_on_copies, call_opaque, copy_for_numpy, name_of
 from opgraft._python.operands import CONVERSIONS, SPECIAL, mapped, use, with_twins
 from opgraft._python.places import MISSING, Overload, OwnAttribute
 from opgraft._python.session import CONTAINERS, IMMUTABLE, Session
@@ -28,6 +28,7 @@ from opgraft._python.trust import (
     Trust,
     followed_method,
     is_generated_code,
+    is_users_function,
     member_of,
     only_validates,
     stock_class,
@@ -155,7 +156,7 @@ def _by_trust(session: Session, function: Call, trust: Trust) -> Call:
     if session.lifts and matrices.is_about_matrices(function):
         return functools.partial(_sparse, session, function)
     kinds = {Trust.OURS: _ours, Trust.NUMPY: _numpy, Trust.PURE: _pure, Trust.REPORTING: reporting}
-    return functools.partial(kinds.get(trust, _opaque), session, function)
+    return functools.partial(kinds.get(trust, call_opaque), session, function)
 
 
 def _set_past_the_class(
@@ -259,15 +260,9 @@ def _record(session: Session, cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     return made
 
 
-def _is_users_function(x: Any) -> bool:
-    if type(x) not in (FunctionType, MethodType, functools.partial):
-        return False
-    return trust_in(getattr(x, "__func__", None) or getattr(x, "func", x)) is Trust.FOLLOWED
-
-
 def _with_callbacks(session: Session, x: Any) -> Any:
     """A function that a library will call is the user's code still."""
-    return callee(session, x) if _is_users_function(x) else x
+    return callee(session, x) if is_users_function(x) else x
 
 
 def _ours(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
@@ -286,7 +281,7 @@ def _changes_its_first(function: Call) -> bool:
 
 def _pure(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
     if args and _changes_its_first(function) and session.is_outside(args[0]):
-        return _opaque(session, function, *args, **kwargs)
+        return call_opaque(session, function, *args, **kwargs)
     special = CONVERSIONS if only_validates(function) else SPECIAL
 
     def prepared(x: Any) -> Any:
@@ -298,7 +293,7 @@ def _pure(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any
 
 def reporting(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
     if not session.is_forgetful:
-        session.once(f"it calls {_name_of(function)}")
+        session.once(f"it calls {name_of(function)}")
     return built_in.as_text(session, function, *args, **kwargs)
 
 
@@ -328,10 +323,10 @@ def _numpy(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> An
     if is_ordinary and _is_numpys(function) and (is_traced or function in _BLANK):
         return call_numpy(function, args, kwargs)
     if all(is_known(x._array) for x in given if isinstance(x, Handle)):
-        args, kwargs = mapped(session, (args, kwargs), _copy_for_numpy)
+        args, kwargs = mapped(session, (args, kwargs), copy_for_numpy)
         result = _pure_on(session, function, args, kwargs)
         return mapped(session, result, lambda x: lifted(x) if is_lendable(x) else x)
-    return _opaque(session, function, *args, **kwargs)
+    return call_opaque(session, function, *args, **kwargs)
 
 
 def _converted(session: Session, function: Call, x: Any) -> Any:
@@ -340,7 +335,7 @@ def _converted(session: Session, function: Call, x: Any) -> Any:
         return x
     protocols = ("__array_function__", "__array_ufunc__", "__array_wrap__")
     has_a_say = any(member_of(type(x), name) for name in protocols)
-    return x if has_a_say or member_of(type(x), _name_of(function)) else session.call(method, x)
+    return x if has_a_say or member_of(type(x), name_of(function)) else session.call(method, x)
 
 
 _NEVER_CONVERTED = frozenset([Lifted, numpy.ndarray, int, float])
@@ -352,11 +347,6 @@ def _pure_on(session: Session, function: Call, args: Sequence[Any], kwargs: dict
         return _pure(session, function, *args, **kwargs)
 
 
-def _copy_for_numpy(x: Any) -> Any:
-    value = seen(x)
-    return value.copy("K") if isinstance(x, Lifted) and type(value) is numpy.ndarray else value
-
-
 def _sparse(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
     if matrices.is_question(function):
         return function(*args, **kwargs)
@@ -365,48 +355,4 @@ def _sparse(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> A
     may_vary = not is_constant or operands.has_changing_numbers()
     if may_vary and (result := operands.by_rule(function)) is not NotImplemented:
         return result
-    return (_on_copies if is_constant else _opaque)(session, function, *args, **kwargs)
-
-
-def _opaque(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
-    """It gets NumPy's own arrays. No graph can repeat it, and no gradient can follow it."""
-    session.once(f"it calls {_name_of(function)}, which cannot be followed")
-    if any(map(_is_users_function, leaves((args, kwargs)))):
-        session.unfollowed()
-    return _on_copies(session, function, *args, **kwargs)
-
-
-def _on_copies(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
-    name, operands = _name_of(function), matrices.Operands(session, args, kwargs)
-    copies: list[tuple[Lifted, Any]] = []
-
-    def lowered(x: Any) -> Any:
-        copy = _copy_for_numpy(x)
-        copies.extend([(x, copy)] * isinstance(x, Lifted))
-        return copy
-
-    args, kwargs = operands.lowered(lowered)
-    with changed(session=None):
-        result = function(*args, **kwargs)
-    written = [
-        (x, copy)
-        for x, copy in copies
-        if type(copy) is numpy.ndarray and copy.tobytes() != seen(x).tobytes()
-    ]
-    if written or not all(map(_is_discrete, leaves(result))):
-        for x, _ in copies:
-            x._array.escape(name)
-    for x, copy in written:
-        x[...] = copy
-    return operands.restored(result, copies)
-
-
-def _is_discrete(x: object) -> bool:
-    """Whether its gradient is zero, whatever it was computed from."""
-    if isinstance(x, numpy.ndarray | numpy.generic):
-        return x.dtype.kind in "biu"
-    return x is None or isinstance(x, int)
-
-
-def _name_of(function: object) -> str:
-    return getattr(function, "__qualname__", None) or f"a {type(function).__name__}"
+    return (call_on_copies if is_constant else call_opaque)(session, function, *args, **kwargs)

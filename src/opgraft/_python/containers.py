@@ -30,7 +30,7 @@ def method_of(session: Session, owner: Any, method: Any) -> Callable[..., Any]:
         if name in _ONLY_READ.split():
             session.read_whole(owner)
         else:
-            session.once(f"it changes a {type(owner).__name__} with {name}")
+            session.rearrange(owner, f"it changes a {type(owner).__name__} with {name}")
 
     def call(*args: Any, **kwargs: Any) -> Any:
         if name in _COMPARING:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import importlib
 import inspect
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy
@@ -16,6 +17,7 @@ import numpy
 from opgraft._arrays.mode import numpys_rules
 from opgraft._arrays.promotion import is_scipy_sparse
 from opgraft._core.array import Array, quietly
+from opgraft._core.size import TracedSize
 from opgraft._core.types import leaves, map_leaves
 from opgraft._graph.script import TracedNumber, plain
 from opgraft._python import attributes
@@ -131,6 +133,9 @@ class Operands:
             )
         if rule is None or not all(map(_suits_a_rule, self._leaves)):
             return NotImplemented
+        for x in self._leaves:  # A rule takes shapes and positions from SciPy's result for these.
+            if type(x) is TracedSize or (type(x) is TracedNumber and isinstance(x, Integral)):
+                plain(x)
         matrices = {key: rules.Matrix(matrix) for key, matrix in self._each(_as_core).items()}
         args, kwargs = self._replaced(matrices, _as_core)
         call = rules.Call(function, lambda: self._example(function))

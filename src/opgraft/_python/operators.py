@@ -95,7 +95,7 @@ def in_place(session: Session, name: str, x: Any, y: Any) -> Any:
         session.call(x.extend, y)
         return x
     if session.is_outside(x):
-        session.once(f"it changes a {type(x).__name__} in place")
+        session.rearrange(x, f"it changes a {type(x).__name__} in place")
     return getattr(operator, f"i{name}")(x, opened(session, y))
 
 
@@ -273,7 +273,7 @@ def set_item(session: Session, owner: Any, key: Any, value: object) -> None:
         if place is not None and (isinstance(owner, dict) or place.get() is not MISSING):
             session.write(place, value)
             return
-        session.once(f"it changes a {type(owner).__name__}")
+        session.rearrange(owner, f"it changes a {type(owner).__name__}")
     if value is MISSING:
         del owner[key]
     else:

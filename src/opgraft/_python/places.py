@@ -121,6 +121,27 @@ class Item(Place):
         return self.key if is_module else f"the item {self.key!r}"
 
 
+class Contents(Place):
+    """All that a list, a deque or a dict holds, as a plain list or dict. It has no key."""
+
+    __slots__ = ()
+
+    def __init__(self, owner: Any) -> None:
+        super().__init__(owner, None)
+
+    def get(self) -> Any:
+        return dict(dict.items(self.owner)) if isinstance(self.owner, dict) else list(self.owner)
+
+    def set(self, value: Any) -> None:
+        stock = stock_class(type(self.owner))
+        stock.clear(self.owner)
+        if isinstance(self.owner, dict):
+            for key, item in value.items():
+                stock.__setitem__(self.owner, key, item)
+        else:
+            stock.extend(self.owner, value)
+
+
 class Overload(Place):
     """What a function that `functools.singledispatch` made runs for a class, which is the key."""
 

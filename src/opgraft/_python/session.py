@@ -28,14 +28,15 @@ from opgraft._graph.capture import Capture, Refusal, Snapshot
 from opgraft._graph.script import Supply, TracedNumber, is_same
 from opgraft._python.lifted import Lifted
 from opgraft._python.memory import Memory, is_lendable
-from opgraft._python.places import MISSING, Attribute, Item, OwnAttribute, Place
+from opgraft._python.places import MISSING, Attribute, Contents, Item, OwnAttribute, Place
 from opgraft._python.trust import followed_method, member_of
 
 IMMUTABLE = (
     *(type(None), int, float, complex, str, bytes, range, slice, type(...), type(NotImplemented)),
     *(Enum, numpy.generic, numpy.dtype, Device),
 )
-CONTAINERS = (list, dict, set, deque, tuple, frozenset)
+REFILLABLE = (list, dict, deque)
+CONTAINERS = (*REFILLABLE, set, tuple, frozenset)
 
 
 class Restart(BaseException):
@@ -179,7 +180,7 @@ class Session:
 
     def _is_appended(self, place: Place) -> bool:
         key = id(place.owner)
-        return key in self._grown and place.key >= len(self._before[key][0])
+        return key in self._grown and place.key >= len(self._before[key])
 
     def special(self, thing: object, name: str) -> FunctionType | None:
         """A method such as `__add__`, if Python would run code of the user's for it.
@@ -202,9 +203,10 @@ class Session:
     def read_whole(self, container: Any) -> None:
         """The code may depend on all that a list, a dict or a set from outside holds."""
         if id(container) not in self.contents and not isinstance(container, tuple | frozenset):
-            before = self._before.get(id(container)) or _snapshot(container)
-            self.contents[id(container)] = container, Read(before[0], user_location())
-            self.all_outside(before[0].values() if isinstance(container, dict) else before[0])
+            if (before := self._before.get(id(container))) is None:
+                before = Contents(container).get()
+            self.contents[id(container)] = container, Read(before, user_location())
+            self.all_outside(before.values() if isinstance(container, dict) else before)
 
     def array(self, array: numpy.ndarray) -> Any:
         """What the code is to compute with, for one of NumPy's arrays."""
@@ -295,7 +297,7 @@ class Session:
 
     def write(self, place: Place, value: object) -> None:
         self._keep(place.owner)
-        if not self._is_appended(place):
+        if not (self._is_appended(place) or self._is_rearranged(place.owner)):
             self.writes.setdefault(place, place.get())
         self._stored[id(value)] = value
         place.set(value)
@@ -304,9 +306,24 @@ class Session:
 
     def append(self, container: list[Any], value: object) -> None:
         self._keep(container)
-        self.appends.append((container, value))
-        self._grown[id(container)], self._stored[id(value)] = container, value
+        if not self._is_rearranged(container):
+            self.appends.append((container, value))
+            self._grown[id(container)], self._stored[id(value)] = container, value
         list.append(container, value)
+
+    def rearrange(self, container: Any, reason: str) -> None:
+        """Something from outside is about to change in a way that no graph repeats."""
+        self.once(reason)
+        if not isinstance(container, REFILLABLE) or self._is_rearranged(container):
+            return
+        self.read_whole(container)
+        self.writes = {x: old for x, old in self.writes.items() if not _is_in(container, x)}
+        self.writes[Contents(container)] = self.contents[id(container)][1].value
+        self.appends = [pair for pair in self.appends if pair[0] is not container]
+        self._grown.pop(id(container), None)
+
+    def _is_rearranged(self, owner: object) -> bool:
+        return Contents(owner) in self.writes
 
     @contextmanager
     def without_writes(self) -> Iterator[None]:
@@ -321,11 +338,11 @@ class Session:
         if self.is_staging or not self._may_write:
             self.abandon(f"it changes a {type(owner).__name__} that outlives the call")
         if isinstance(owner, list | dict) and id(owner) not in self._before:
-            self._before[id(owner)] = _snapshot(owner)
+            self._before[id(owner)] = Contents(owner).get()
 
     def grown_lists(self) -> list[tuple[list[Any], int]]:
         """The lists that were appended to, each with its earlier length."""
-        return [(container, len(self._before[key][0])) for key, container in self._grown.items()]
+        return [(container, len(self._before[key])) for key, container in self._grown.items()]
 
     def undo(self) -> None:
         for container, length in self.grown_lists():
@@ -430,9 +447,8 @@ def _is_unchanged(array: numpy.ndarray, before: numpy.ndarray) -> bool:
     )
 
 
-def _snapshot(container: Any) -> tuple[Any]:
-    """In a tuple, so that it is true even if it is empty."""
-    return (dict(dict.items(container)) if isinstance(container, dict) else list(container),)
+def _is_in(container: object, place: Place) -> bool:
+    return type(place) is Item and place.owner is container
 
 
 def holds_same(container: Any, before: Any) -> bool:

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import sys
 from enum import Enum, auto
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy
@@ -110,6 +110,12 @@ def followed_method(cls: type, name: str) -> FunctionType | None:
         return None
     is_generated = dataclasses.is_dataclass(cls) and is_generated_code(method)
     return None if is_generated else method
+
+
+def is_users_function(x: Any) -> bool:
+    if type(x) not in (FunctionType, MethodType, functools.partial):
+        return False
+    return trust_in(getattr(x, "__func__", None) or getattr(x, "func", x)) is Trust.FOLLOWED
 
 
 def is_generated_code(function: FunctionType) -> bool:

@@ -18,7 +18,7 @@ from opgraft._python.hooks import new_session
 from opgraft._python.lifted import Lifted, lifted
 from opgraft._python.memory import Memory, is_lendable
 from opgraft._python.session import Session
-from opgraft._python.trees import flatten, unflatten
+from opgraft._python.trees import IsLeaf, flatten, unflatten
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -69,9 +69,9 @@ def within(body: Callable[[Session], Any], given: object, *, outlives: bool = Fa
         return _mapped(leaving, result)
 
 
-def _mapped(function: Callable[[Any], Any], tree: object) -> Any:
+def _mapped(function: Callable[[Any], Any], tree: object, is_leaf: IsLeaf = None) -> Any:
     """The tree itself, unless a leaf changes."""
-    structure, leaves, _ = flatten(tree)
+    structure, leaves, _ = flatten(tree, (), is_leaf)
     new = list(map(function, leaves))
     return (
         tree if all(x is y for x, y in zip(new, leaves, strict=True)) else unflatten(structure, new)
@@ -102,8 +102,11 @@ def _lowered(x: Any, memory: Memory) -> Any:
 def _tidy(session: Session) -> None:
     """Whatever the function left in Python's state must be NumPy's again."""
 
+    def lowered(x: object) -> Any:
+        return _lowered(x, session.memory) if isinstance(x, Lifted) else x
+
     def restored(tree: object) -> Any:
-        return _mapped(lambda x: _lowered(x, session.memory) if isinstance(x, Lifted) else x, tree)
+        return _mapped(lowered, tree, session.is_outside)
 
     for place in session.writes:
         if (new := restored(old := place.get())) is not old:
