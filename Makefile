@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test fuzz fuzz-whole test-gpu lint stubs check-install bench peers
+.PHONY: demo test fuzz fuzz-whole fuzz-state test-gpu lint stubs check-install bench peers
 
 demo: .venv/demo-installed
 	$(BIN)/python examples/outbreak.py
@@ -43,6 +43,11 @@ fuzz: .venv/dev-installed
 # Functions with loops and branches, which take some seconds each.
 fuzz-whole: .venv/dev-installed
 	OPENBLAS_NUM_THREADS=1 PYTHONPATH=src:tests $(BIN)/python -m fuzz.whole \
+		--programs $(PROGRAMS) --seed $(SEED)
+
+# Functions that read and change Python's state, under each transformation.
+fuzz-state: .venv/dev-installed
+	OPENBLAS_NUM_THREADS=1 PYTHONPATH=src:tests $(BIN)/python -m fuzz.state \
 		--programs $(PROGRAMS) --seed $(SEED)
 
 lint: .venv/dev-installed

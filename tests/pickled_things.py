@@ -136,6 +136,7 @@ def models():
 def functions():
     return [
         pickled_double,
+        nd.CachedOp(mx.sym.var("x") * 3),
         mx.operator.CustomOpProp(),
         nd.relu,
         np.sum,

@@ -237,6 +237,28 @@ def write_pickles():
     write_pickle("others", others)
 
 
+def write_iterators():
+    """Each has read two of six images, whose pixels are 30 times their numbers, under odd keys."""
+    records = mx.recordio.MXIndexedRecordIO("images.idx", "images.rec", "w")
+    for number in range(6):
+        header = mx.recordio.IRHeader(0, number, 2 * number + 1, 0)
+        picture = numpy.full((2, 2, 3), 30 * number, "uint8")
+        records.write_idx(header.id, mx.recordio.pack_img(header, picture, 1, ".png"))
+    records.close()
+    Path("images.lst").write_text("".join(f"{2 * n + 1}\t{10 * n}\t{n}.png\n" for n in range(6)))
+    common = {"path_imgrec": "images.rec", "batch_size": 2, "data_shape": (3, 2, 2)}
+    iterators = [
+        mx.io.ImageRecordIter(**common),
+        mx.io.ImageRecordIter(**common, path_imgidx="images.idx"),
+        mx.io.ImageRecordIter(**common, path_imglist="images.lst"),
+        mx.image.ImageIter(**common, path_imgidx="images.idx"),
+    ]
+    for iterator in iterators:
+        iterator.next()
+    write_pickle("iterators", [*iterators, nd.CachedOp(sym.var("x") * 3)])
+    Path("images.lst").unlink()
+
+
 def write_header():
     """A binary would suit one platform only, so the test compiles against this copy."""
     include = Path(mx.library.include_dir())
@@ -260,6 +282,7 @@ def main():
     write_modules()
     write_records()
     write_pickles()
+    write_iterators()
     write_header()
 
 

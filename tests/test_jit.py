@@ -465,6 +465,12 @@ def test_errors_are_pythons_and_numpys(function, good, bad):
     assert_means_the_same(function, (bad,), (good,), strict=False)
 
 
+def test_a_float_is_no_index():
+    for function in mx.jit(lambda x: x[1.0]), mx.grad(lambda x: x[0.5]):
+        with pytest.raises(IndexError):
+            function(X)
+
+
 def test_traceback_shows_the_users_line():
     def function(x):
         y = x * 2

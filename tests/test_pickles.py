@@ -1,7 +1,6 @@
 """A pickle names only public modules, so that moving private code breaks none."""
 
 import pickle
-from pathlib import Path
 
 import numpy
 import pytest
@@ -74,17 +73,3 @@ def test_arrays_keep_their_storage_and_their_faults():
 @pytest.mark.parametrize(("module", "name"), FORMER_NAMES)
 def test_the_private_names_in_the_first_releases_pickles_are_found(module, name):
     assert pickle.loads(f"c{module}\n{name}\n.".encode()).__name__ == name
-
-
-def test_the_first_releases_iterators_go_on_where_they_were(monkeypatch):
-    """Each has read two of six images, whose pixels are 30 times their numbers, under odd keys."""
-    monkeypatch.chdir(Path(__file__).with_name("files") / "0.1.0")
-    *iterators, cached = pickle.loads(Path("iterators.pickle").read_bytes())
-    for iterator, factor in zip(iterators, (1, 1, 10, 1), strict=True):
-        for numbers in (2, 3), (4, 5):
-            batch = iterator.next()
-            assert batch.data[0][:, 0, 0, 0].asnumpy().tolist() == [30 * n for n in numbers]
-            assert batch.label[0].asnumpy().tolist() == [factor * n for n in numbers]
-    for each in cached, again(cached):
-        assert each(mx.nd.ones(1)).asscalar() == 3
-    assert private_modules(cached) == []

@@ -219,6 +219,17 @@ def test_other_pickles():
     assert others["metric"].get() == ("accuracy", 0.75)
 
 
+def test_iterators_go_on_where_they_were():
+    *iterators, cached = unpickled("iterators")
+    for iterator, factor in zip(iterators, (1, 1, 10, 1), strict=True):
+        for numbers in (2, 3), (4, 5):
+            batch = iterator.next()
+            assert batch.data[0][:, 0, 0, 0].asnumpy().tolist() == [30 * n for n in numbers]
+            assert batch.label[0].asnumpy().tolist() == [factor * n for n in numbers]
+    for each in cached, pickle.loads(pickle.dumps(cached)):
+        assert each(nd.ones(1)).asscalar() == 3
+
+
 def test_a_library_built_with_the_releases_header(release, tmp_path, tier):
     with zipfile.ZipFile("header.zip") as archive:
         archive.extractall(tmp_path)

@@ -88,7 +88,7 @@ if _typing.TYPE_CHECKING:  # For editors; `__getattr__` does the importing.
         use_np_shape,
     )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 Context, current_context = Device, current_device
 

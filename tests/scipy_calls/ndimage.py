@@ -1,6 +1,7 @@
 """Every boundary mode is covered, and `output` may be an array or a dtype. The weights, `sigma`,
 `cval` and the coordinates have gradients too. Filters compute float32 in float32, and a result of
-integers is SciPy's own. Complex weights have no gradient.
+integers is SciPy's own. Complex weights have no gradient. A NaN spoils only the windows that hold
+it, where SciPy's `uniform_filter` spoils the rest of the line.
 """
 
 import numpy as np

@@ -197,6 +197,8 @@ def _as_key(key: Any) -> Any:
     for part in key if isinstance(key, tuple) else (key,):
         if isinstance(part, Lifted | numpy.ndarray) and part.dtype.kind not in "biu":
             raise OutOfRangeError("arrays used as indices must be of integer (or boolean) type")
+        if isinstance(part, float | numpy.floating):
+            raise OutOfRangeError(f"only integers, slices and arrays are valid indices, not {part}")
     return key
 
 

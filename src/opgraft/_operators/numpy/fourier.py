@@ -175,6 +175,8 @@ _on_planes("fft.irfft2", irfftn)
 
 
 def _per_unit(cycles: Array, n: int, spacing: Numeric, dtype: DTypeLike) -> Array:
+    if numpy.dtype(result_type(spacing)).kind == "c":
+        raise ArgumentError("the spacing of the points must be real")
     usual = inexact(result_type(spacing)) if type(spacing) is Array else mode.floats
     return astype(
         astype(cycles, FLOAT64) / (as_array(spacing, FLOAT64) * n), dtype_or(dtype, usual)
