@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -13,13 +13,14 @@ import numpy
 
 from opgraft._arrays.handle import Handle, Symbolic
 from opgraft._core.size import TracedSize
+from opgraft._core.state import state
 from opgraft._core.types import leaves
 from opgraft._graft.numpy.call import DIRECT
 from opgraft._graph.script import TracedNumber, plain
 from opgraft._python import attributes, built_in, containers, matrices, operators
 from opgraft._python.lifted import CONSTRUCTORS, Lifted, call_numpy, is_known, lifted
 from opgraft._python.memory import is_lendable
-from opgraft._python.opaque import call_on_copies, call_opaque, copy_for_numpy, name_of
+from opgraft._python.opaque import Copies, call_on_copies, call_opaque, name_of
 from opgraft._python.operands import CONVERSIONS, SPECIAL, mapped, use, with_twins
 from opgraft._python.places import MISSING, Overload, OwnAttribute
 from opgraft._python.session import CONTAINERS, IMMUTABLE, Session
@@ -49,6 +50,7 @@ _HOLDERS = (
 )
 _CHANGING = """append clear delitem extend iadd iand imul insert ior isub ixor pack_into pop popitem
     remove reverse setdefault setitem sort subtract update""".split()  # noqa: SIM905
+_OF_NUMBERS = ("decimal", "fractions", "json")  # These take Python's own and no others.
 _WITH_EFFECTS = {"open", "input", "breakpoint", "__import__", "exit", "quit", "dump", "load"}
 
 
@@ -103,8 +105,8 @@ def _as_it_is(session: Session, function: Any) -> Any:
             use(session, function)
         session.special(function, "__call__")
         return MethodType(callee(session, method), function)
-    if kind is _CACHED:  # What it gave once it gives again.
-        return lambda *args, **kwargs: session.outside(_pure(session, function, *args, **kwargs))
+    if kind is _CACHED:
+        return functools.partial(_cached, session, function)
     if not callable(function):
         return function
     if (
@@ -147,14 +149,27 @@ def _dispatched(session: Session, function: Call, /, *args: Any, **kwargs: Any) 
     )
 
 
+def _cached(session: Session, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """What it gave once it gives again, but an earlier call's result would have no gradient."""
+    given = leaves((args, kwargs))
+    if not state.recording or all(is_known(x._array) for x in given if isinstance(x, Lifted)):
+        return session.outside(_pure(session, function, *args, **kwargs))
+    key = function, *kwargs, *(id(x) if isinstance(x, Lifted) else (x,) for x in given)
+    if key not in session.remembered:
+        session.remembered[key] = given, session.call(function.__wrapped__, *args, **kwargs)
+    return session.remembered[key][1]
+
+
 def _by_trust(session: Session, function: Call, trust: Trust) -> Call:
     name = getattr(function, "__name__", "")
-    if trust is Trust.NUMPY and f"numpy.{name}" in DIRECT:
+    if trust is Trust.NUMPY and (f"numpy.{name}" in DIRECT or name == "asmatrix"):
         trust = Trust.OPAQUE
     if trust is Trust.PURE and name in _WITH_EFFECTS:
         trust = Trust.OPAQUE
     if session.lifts and matrices.is_about_matrices(function):
         return functools.partial(_sparse, session, function)
+    if trust is Trust.PURE and str(getattr(function, "__module__", "")).startswith(_OF_NUMBERS):
+        return functools.partial(_of_numbers, session, function)
     kinds = {Trust.OURS: _ours, Trust.NUMPY: _numpy, Trust.PURE: _pure, Trust.REPORTING: reporting}
     return functools.partial(kinds.get(trust, call_opaque), session, function)
 
@@ -291,6 +306,11 @@ def _pure(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any
     return function(*map(prepared, args), **{name: prepared(x) for name, x in kwargs.items()})
 
 
+def _of_numbers(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
+    is_followed = any(isinstance(x, Lifted) for x in leaves((args, kwargs)))
+    return (call_opaque if is_followed else _pure)(session, function, *args, **kwargs)
+
+
 def reporting(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:
     if not session.is_forgetful:
         session.once(f"it calls {name_of(function)}")
@@ -311,7 +331,7 @@ def _numpy(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> An
     given = leaves((args, kwargs))
     if not (session.lifts or any(isinstance(x, Handle | Symbolic) for x in given)):
         return _pure(session, function, *args, **kwargs)
-    args = tuple(_with_callbacks(session, x) for x in args)
+    args, kwargs = mapped(session, (args, kwargs), functools.partial(_called_by_numpy, session))
     if not session.lifts:  # NumPy hands it to an operator.
         return function(*use(session, args), **use(session, kwargs))
     is_traced = any(
@@ -323,8 +343,10 @@ def _numpy(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> An
     if is_ordinary and _is_numpys(function) and (is_traced or function in _BLANK):
         return call_numpy(function, args, kwargs)
     if all(is_known(x._array) for x in given if isinstance(x, Handle)):
-        args, kwargs = mapped(session, (args, kwargs), copy_for_numpy)
-        result = _pure_on(session, function, args, kwargs)
+        args, kwargs = mapped(session, (args, kwargs), (copies := Copies(session)).of)
+        with session.lifting(False):
+            result = _pure(session, function, *args, **kwargs)
+        copies.bring_back()
         return mapped(session, result, lambda x: lifted(x) if is_lendable(x) else x)
     return call_opaque(session, function, *args, **kwargs)
 
@@ -342,9 +364,21 @@ _NEVER_CONVERTED = frozenset([Lifted, numpy.ndarray, int, float])
 _BLANK = {numpy.zeros, numpy.ones, numpy.empty, numpy.full} & CONSTRUCTORS  # Better not stored.
 
 
-def _pure_on(session: Session, function: Call, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    with session.lifting(False):
-        return _pure(session, function, *args, **kwargs)
+def _called_by_numpy(session: Session, x: Any) -> Any:
+    """NumPy uses the arrays that it gives a callback again, and looks for results in them."""
+    if not is_users_function(x):
+        return x
+    function = callee(session, x)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        own = [lifted(y.copy("K")) if session.lifts and is_lendable(y) else y for y in args]
+        result = function(*own, **kwargs)
+        for given, copy in zip(args, own, strict=True):
+            if copy is not given and copy._array.buffer.version:
+                given[...] = copy
+        return result
+
+    return call
 
 
 def _sparse(session: Session, function: Call, /, *args: Any, **kwargs: Any) -> Any:

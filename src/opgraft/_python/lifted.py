@@ -128,6 +128,15 @@ class LiftedNumber(Lifted):
     def __hash__(self) -> int:
         return hash(seen(self))
 
+    def is_integer(self) -> bool:
+        return seen(self).is_integer()
+
+    def as_integer_ratio(self) -> tuple[int, int]:
+        return float(self).as_integer_ratio()
+
+    def hex(self) -> str:
+        return float(self).hex()
+
 
 def as_number(x: Any, dtype: DType | None = None) -> Any:
     """A single value as Python's number. Only a float can be followed any further."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -35,6 +36,14 @@ def _owner_of(array: Any) -> object:
     return array
 
 
+class Lease:
+    """The memory of a copy that a library gets. It lives as long as any view of the copy."""
+
+    def __init__(self, array: numpy.ndarray) -> None:
+        self.data = array.copy("K")
+        self.__array_interface__ = self.data.__array_interface__
+
+
 class Memory:
     """The twins of the NumPy arrays that a call uses.
 
@@ -49,6 +58,8 @@ class Memory:
         self._by_buffer: dict[Buffer, _Loan] = {}
         self._by_owner: defaultdict[int, list[_Loan]] = defaultdict(list)
         self._tangled: set[Buffer] = set()  # Twins of arrays that overlap.
+        self._leases: list[weakref.finalize[..., Lease]] = []
+        self._is_torn = False  # An array or a library's copy of it changed while both were in use.
         self._given_up: dict[Buffer, numpy.ndarray] = {}
 
     def twin(self, array: numpy.ndarray) -> Array:
@@ -75,9 +86,25 @@ class Memory:
     def written(self) -> list[numpy.ndarray]:
         return [original for original, twin, _ in self._loans.values() if twin.buffer.version]
 
+    def watch(self, lease: Lease, array: Array) -> None:
+        """A library that keeps its copy, as a masked array does, takes it for `array` itself."""
+        data, buffer = lease.data, array.buffer
+        before = buffer.version, data.tobytes()
+
+        def compare() -> None:
+            self._is_torn |= before != (buffer.version, data.tobytes())
+
+        self._leases.append(weakref.finalize(lease, compare))
+
     def has_conflict(self) -> bool:
-        """Whether a write to one twin should have changed another too."""
-        return any(buffer.version for buffer in self._tangled)
+        """Whether a write to one array should have changed another too."""
+        while self._leases:
+            if (kept := (compare := self._leases.pop()).peek()) is not None:
+                compare()
+                self._is_torn |= any(
+                    numpy.may_share_memory(kept[0].data, x) for x in self.written()
+                )
+        return self._is_torn or any(buffer.version for buffer in self._tangled)
 
     def stop_lending(self) -> None:
         """From now on a twin's data may end up anywhere, so it must be a copy."""
@@ -88,8 +115,8 @@ class Memory:
     def settle(self) -> None:
         if self.has_conflict():
             raise UnsupportedError(
-                "the function writes to a NumPy array that overlaps another which it uses; "
-                "pass the whole array and take its parts inside, or pass a copy"
+                "the function writes to a NumPy array that overlaps another which it, or a "
+                "library, uses; take the parts from the whole array inside it, or use a copy"
             )
         for original, twin, _ in self._loans.values():
             if twin.buffer.version:

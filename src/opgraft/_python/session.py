@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -97,6 +97,8 @@ class Session:
         self.writes: dict[Place, Any] = {}  # With what each held before.
         self.appends: list[tuple[list[Any], Any]] = []
         self.texts: dict[str, Array] = {}  # The numbers that were made text while recording.
+        self.remembered: dict[Hashable, Any] = {}  # In place of `functools.cache`'s own tables.
+        self.filed: list[Lifted] = []  # What a library may have written to a file.
         self.is_counting = False  # The next read is that of `place += 1`.
         self._may_write = True
         self._uses: Counter[Place] = Counter()  # Reads other than those.
@@ -409,7 +411,7 @@ class Session:
             script.require(f"{script.name(functools.partial(holds_same, container, before))}()")
         for kept in self._outside, self._fresh, self._stored, self.stand_ins, self.copies:
             kept.clear()
-        self.texts.clear()
+        self.texts, self.filed, self.remembered = {}, [], {}
         homes = {key: self.homes[key] for key in self.contents if key in self.homes}
         return Watched(self.reads, self.contents, homes)
 

@@ -16,6 +16,8 @@ from opgraft._arrays.promotion import as_array, has_doubles, promoted
 from opgraft._core.array import Array, device_of, from_host
 from opgraft._core.device import Device, usable_device
 from opgraft._core.device_data import is_dense
+from opgraft._core.errors import ArgumentError
+from opgraft._core.layout import extent
 from opgraft._core.process.forks import uses_blas
 from opgraft._core.size import TracedSize
 from opgraft._core.state import state
@@ -50,7 +52,7 @@ QUESTIONS = _numpys(
     isscalar issubdtype iterable mintypecode promote_types result_type typename"""
 )
 MUTATORS = _numpys("copyto fill_diagonal place put put_along_axis putmask ufunc.at")
-WINDOWS = _numpys("lib.stride_tricks.sliding_window_view")
+WINDOWS = _numpys("lib.stride_tricks.as_strided lib.stride_tricks.sliding_window_view")
 VALUE_SIZED = _numpys(
     """argwhere bincount compress extract intersect1d ix_ polydiv polymul roots setdiff1d setxor1d
     trim_zeros union1d unique unique_all unique_counts unique_inverse unique_values"""
@@ -158,6 +160,8 @@ class Fallback:
         hollow = as_strided(numpy.empty(1, x.dtype), x.place.shape, x.place.strides)
         raw = self.function(hollow, *args, **kwargs)
         assert isinstance(raw, numpy.ndarray)
+        if self.function is as_strided and not _is_within(raw, hollow):
+            raise ArgumentError("the strides must lead only to elements of the array that is given")
         result = view(x, window, **place_of(raw, hollow))
         return result if raw.flags.writeable else result.protected()
 
@@ -250,6 +254,23 @@ class Fallback:
             return NotImplemented
         gate = Gate(self.native, self.name, is_numpy=True, symbolic=False)
         return gate(args, {name: kwargs[name] for name in kwargs.keys() - dropped})
+
+
+def _is_within(part: numpy.ndarray, whole: numpy.ndarray) -> bool:
+    """Whether a view that starts where `whole` does has only its elements."""
+    width = whole.itemsize
+    (low, high), (first, last) = (extent(x.shape, x.strides) for x in (whole, part))
+    is_inside = whole.size and low <= first and last <= high
+    if not part.size or not is_inside or any(stride % width for stride in part.strides):
+        return not part.size
+    if whole.flags.forc:
+        return True
+    marks = numpy.zeros((high - low) // width + 1, bool)[-low // width :]
+    held, wanted = (
+        as_strided(marks, x.shape, [n // width for n in x.strides]) for x in (whole, part)
+    )
+    held[...] = True
+    return bool(wanted.all())
 
 
 def _as_operand(leaf: object) -> object:

@@ -169,6 +169,8 @@ def matrix_power(a: Array, n: int) -> Array:
     n = operator.index(n)
     if n == 0:  # Choosing between the two keeps `a` on the tape, with a gradient of zero.
         return where(full_like(a, False, numpy.dtype(bool)), a, matrices.eye_like(a))
+    if n == 1:
+        return a
     base = widened(a)
     base = result = inv(base) if n < 0 else identity(base)
     for bit in f"{abs(n):b}"[1:]:

@@ -142,7 +142,9 @@ def diff(
     if n < 0:
         raise ArgumentError(f"the order cannot be negative, as {n} is")
     axis, dtype = as_axis(axis, a.ndim), a.dtype
-    if n and (prepend is not None or append is not None):
+    if not n:
+        return a
+    if prepend is not None or append is not None:
         edge = with_axis(a.shape, axis, 1)
         parts = [x for x in (prepend, a, append) if x is not None]
         dtype = result_type(*parts)

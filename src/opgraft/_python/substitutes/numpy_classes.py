@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy
@@ -26,6 +27,20 @@ def vectorized(self: numpy.vectorize, *args: Any, **kwargs: Any) -> Any:
     pairs = zip(columns, dtypes, strict=True)
     outputs = [numpy.array(column, dtype).reshape(arrays[0].shape) for column, dtype in pairs]
     return outputs[0] if is_single else tuple(outputs)
+
+
+@substitutes("numpy.ndenumerate")
+def enumerated(arr: Any) -> Any:
+    array = numpy.asarray(arr)
+    return ((index, array[index]) for index in itertools.product(*map(range, array.shape)))
+
+
+@substitutes("numpy.ix_")
+def open_mesh(*args: Any) -> Any:
+    if not all(isinstance(x, numpy.ndarray) and x.ndim == 1 and x.dtype.kind != "b" for x in args):
+        return NotImplemented
+    count = len(args)
+    return tuple(x[(None,) * i + (...,) + (None,) * (count - i - 1)] for i, x in enumerate(args))
 
 
 @substitutes("numpy.isclose")
