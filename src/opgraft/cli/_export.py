@@ -10,9 +10,10 @@ from collections.abc import Mapping, Sequence
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT64, DType, as_dtype
+from opgraft._export.onnx import require_onnx
 from opgraft._export.onnx.examples import batched, doubled, largest_difference, made_up
 from opgraft._export.onnx.tracing import Pattern, traced
-from opgraft._export.onnx.writing import onnx_package, save
+from opgraft._export.onnx.writing import save
 from opgraft._formats.text import printable
 from opgraft._ops.elementwise import astype
 from opgraft._symbol.composition import ordered
@@ -53,7 +54,7 @@ def _shape(text: str) -> Guess:
 
 
 def carry_out(options: argparse.Namespace) -> int:
-    onnx_package()
+    require_onnx()
     model = load_model(options)
     if model.params_file is None and not (options.shape or options.inputs):
         raise ArgumentError(f"no .params file is beside {model.symbol_file}")

@@ -13,10 +13,10 @@ from opgraft._core.buffer import Buffer
 from opgraft._core.errors import ArgumentError
 from opgraft._core.errors import describe as describe_array
 from opgraft._core.types import FLOAT32, DType
+from opgraft._export.onnx import require_onnx
 from opgraft._formats import archive, arrays
 from opgraft._formats.files import reading, replacing
 from opgraft._formats.text import printable
-from opgraft._import import require_onnx
 from opgraft._ops.elementwise import astype
 from opgraft._symbol.composition import ordered, symbol_of
 from opgraft._symbol.evaluation import evaluate

@@ -16,9 +16,10 @@ from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.types import as_dtype
+from opgraft._export.onnx import require_onnx
 from opgraft._export.onnx.examples import batched, made_up
 from opgraft._export.onnx.tracing import Pattern, Source, traced
-from opgraft._export.onnx.writing import onnx_package, save
+from opgraft._export.onnx.writing import save
 from opgraft._formats.files import Path, as_path
 from opgraft._symbol.composition import SymbolBase
 from opgraft.gluon._network import Network
@@ -43,7 +44,7 @@ def export(
     `inputs` are example arguments: an array, a tuple, or a dict of keywords. `shapes` has one for
     each array, with a name or None for a variable length. By default only the first axis varies.
     """
-    onnx_package()
+    require_onnx()
     source, examples = called(model, inputs)
     patterns = batched(examples) if shapes is None else _patterns(shapes, examples)
     save(traced(source, examples, patterns, insists=shapes is not None), path := as_path(path))
@@ -68,7 +69,7 @@ def export_model(
     With `dynamic`, the lengths that are None in `dynamic_input_shapes` are variable, or else the
     first of each input. `sym` may also be a block or a function, with None for `params`.
     """
-    onnx_package()
+    require_onnx()
     shapes = in_shapes if input_shape is None else input_shape
     arrays = _examples(shapes, in_types if input_type is None else input_type)
     source, examples = _source(sym, params, arrays)

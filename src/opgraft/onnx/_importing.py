@@ -8,8 +8,8 @@ from opgraft._arrays.handle import wrap
 from opgraft._arrays.mode import mode
 from opgraft._core.array import Array
 from opgraft._core.buffer import Buffer
+from opgraft._export.onnx import require_onnx
 from opgraft._formats.files import Path
-from opgraft._import import require_onnx
 from opgraft._interface.base_array import BaseArray
 from opgraft._interface.symbol import Symbol
 from opgraft._symbol.composition import symbol_of, variables

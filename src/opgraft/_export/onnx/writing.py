@@ -5,14 +5,13 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy
 
 from opgraft._core.dim import Size, is_static
-from opgraft._core.errors import UnsupportedError
 from opgraft._core.types import leaves
+from opgraft._export.onnx import require_onnx
 from opgraft._export.onnx.lowering import lowered
 from opgraft._export.onnx.nodes import IR_VERSION, ONNX, OPSET, RANDOM_ONNX, Body, known
 from opgraft._export.onnx.tracing import ConversionError, Traced
@@ -27,17 +26,9 @@ _SMALL = 1024  # Bytes. Such a constant may be a shape, which runtimes want insi
 _PAGE = 4096  # External weights start on one, so that they can be mapped.
 
 
-def onnx_package() -> ModuleType:
-    try:
-        import onnx
-    except ImportError:
-        raise UnsupportedError("this needs onnx: pip install 'opgraft[onnx]'") from None
-    return onnx
-
-
 def save(model: Traced, path: str, *, infers_shapes: bool = False) -> None:
     """Weights that are too large for the file go to `PATH.data`. Both are written, or neither."""
-    package, writer = onnx_package(), _Writer(model)
+    package, writer = require_onnx(), _Writer(model)
     graph = writer.model_graph()
     weights = writer.weights
     is_large = sum(data.nbytes for data in weights.values()) > MOST_INLINE
@@ -78,7 +69,7 @@ class _Writer:
 
     def __init__(self, model: Traced) -> None:
         self.weights: dict[str, numpy.ndarray] = {}
-        self._model, self._package = model, onnx_package()
+        self._model, self._package = model, require_onnx()
         self._taken = {*model.inputs, *model.outputs}
         self._serials = itertools.count(1)
         self._constants: dict[Hashable, str] = {}
