@@ -15,8 +15,8 @@ from opgraft._core.array import quietly
 from opgraft._core.dim import is_static
 from opgraft._core.storage import takes_any_storage
 from opgraft._core.types import DYNAMIC, Shape, leaves
-from opgraft._export.onnx import rules
 from opgraft._export.onnx.nodes import LAYERS, ONNX, RULES, WEIGHT, known, stored
+from opgraft._export.onnx.rules.control import FORMS
 from opgraft._graph.ir import CONSTANT, Graph, Node, Value, constant
 from opgraft._graph.rewrite import Rewriter, RewriteRule
 from opgraft._operators.outline import LAYER, Control
@@ -74,7 +74,7 @@ def _as_onnx(node: Node) -> Sequence[Value] | None:
     if any(x.dtype.kind not in "biuf" for x in (*node.inputs, *node.outputs)):
         return None
     if isinstance(node.op, Control):
-        return rules.control.FORMS[node.op.form](node.op, node.declared, *node.inputs)
+        return FORMS[node.op.form](node.op, node.declared, *node.inputs)
     convert = RULES.get(node.op)
     results = convert(node.declared[0], *node.inputs, **node.attrs) if convert else None
     return _listed(results) or decompose(node)

@@ -8,12 +8,12 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn
 
 import numpy
 
 from opgraft._core.dim import Axis, Derived, Size, is_static, larger, quotient, smaller
-from opgraft._core.op import Op
+from opgraft._core.op import Function, Op
 from opgraft._core.types import DYNAMIC, INT64, DType, Shape, TensorType, broadcast_shapes
 from opgraft._graph.ir import CONSTANT, LITERAL, Graph, Node, Value, constant, lift, placeholder
 from opgraft._ops.create import full, iota
@@ -25,26 +25,21 @@ OPSET, IR_VERSION = 18, 8
 # From the type of an op's first result, its operands and its attributes, the values that replace
 # its results. None leaves it to its decomposition.
 Rule = Callable[..., Value | Sequence[Value] | None]
-AnyRule = TypeVar("AnyRule", bound=Rule)
 RULES: dict[Op, Rule] = {}
 # By operator. These get the first result itself, and the arguments by name.
 LAYERS: dict[str, Rule] = {}
 
 
-def rule(*ops: Op) -> Callable[[AnyRule], AnyRule]:
-    def enter(function: AnyRule) -> AnyRule:
-        RULES.update(dict.fromkeys(ops, function))
+def _entering(table: dict[Any, Rule], *keys: Op | str) -> Callable[[Function], Function]:
+    def enter(function: Function) -> Function:
+        table.update(dict.fromkeys(keys, function))
         return function
 
     return enter
 
 
-def layer(*operators: str) -> Callable[[AnyRule], AnyRule]:
-    def enter(function: AnyRule) -> AnyRule:
-        LAYERS.update(dict.fromkeys(operators, function))
-        return function
-
-    return enter
+rule = functools.partial(_entering, RULES)
+layer = functools.partial(_entering, LAYERS)
 
 
 def _unrun(*_operands: object, **_attrs: object) -> NoReturn:
@@ -52,7 +47,7 @@ def _unrun(*_operands: object, **_attrs: object) -> NoReturn:
 
 
 def _as_declared(*_operands: TensorType, types: Sequence[Any], **_attrs: Any) -> list[TensorType]:
-    return [TensorType(*each) for each in types]
+    return [TensorType(*pair) for pair in types]
 
 
 ONNX = Op("onnx", _unrun, _as_declared, multiple=True)
@@ -72,7 +67,7 @@ def several(
 ) -> list[Value]:
     """The results of an ONNX operator. None is an optional input that is left out."""
     gaps = tuple(position for position, x in enumerate(inputs) if x is None)
-    types = [(each.shape, each.dtype) for each in out]  # As tuples, so that lengths are followed.
+    types = [(x.shape, x.dtype) for x in out]  # As tuples, so that lengths are followed.
     described = {"kind": kind, "gaps": gaps, "types": types, "attrs": attrs}
     return list(Node(op, [x for x in inputs if x is not None], described).outputs)
 

@@ -76,8 +76,8 @@ class _Writer:
 
     def model_graph(self) -> GraphProto:
         model, graph = self._model, self._model.graph
-        for node in graph.effects:
-            raise self._refusal(node)
+        if graph.effects:
+            raise self._refusal(graph.effects[0])
         names = dict(zip(graph.inputs, model.inputs, strict=True))
         return self._graph(model.name, graph, names, len(names), list(model.outputs))
 

@@ -121,10 +121,10 @@ def _(out: TensorType, condition: Value, x: Value, y: Value) -> Value:
 
 def _truncated(x: Value, y: Value) -> tuple[Value, Value]:
     """The quotient of integers, rounded towards 0, and the remainder."""
-    is_odd = equal(y, 0) | equal(y + 1, 0) if y.dtype.kind == "i" else equal(y, 0)
-    divisor = where(is_odd, 1, y)
+    is_unsafe = equal(y, 0) | equal(y + 1, 0) if y.dtype.kind == "i" else equal(y, 0)
+    divisor = where(is_unsafe, 1, y)
     quotient = astype(each("Div", usual(x), usual(divisor)), x.dtype)
-    return where(is_odd, x * y, quotient), x - quotient * divisor
+    return where(is_unsafe, x * y, quotient), x - quotient * divisor
 
 
 def _is_short(rest: Value, y: Value) -> Value:

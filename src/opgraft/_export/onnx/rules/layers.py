@@ -41,7 +41,7 @@ def _(
     result: Value, *, data: Value, weight: Value, bias: Value | None, no_bias: bool, **_how: Any
 ) -> Value | None:
     given = [data, weight] if bias is None or no_bias else [data, weight, bias]
-    x, weight, *offset = (astype(each, result.dtype) for each in given)
+    x, weight, *offset = (astype(part, result.dtype) for part in given)
     if result.ndim == 2:
         return gemm(result.type, as_matrix(x, 1), weight, *offset)
     if result.ndim < 2:
@@ -52,7 +52,7 @@ def _(
 
 def _normalised(kind: str, x: Value, *parameters: Value, **attrs: float) -> Value:
     """In float32, as our statistics of float16 are."""
-    inputs = [astype(each, FLOAT32) for each in (x, *parameters)]
+    inputs = [astype(part, FLOAT32) for part in (x, *parameters)]
     return astype(onnx(kind, *inputs, out=inputs[0].type, **attrs), x.dtype)
 
 

@@ -27,12 +27,11 @@ from opgraft._ops.shape import (
 from opgraft._ops.sliding import Margins, Steps, fold, unfold, window_counts
 
 
-def _pads(pad: Margins) -> list[int]:
-    return [margins[side] for side in (0, 1) for margins in pad]
-
-
-def _sliding(kernel: Shape, stride: Steps, pad: Margins) -> dict[str, list[int]]:
-    return {"kernel_shape": list(kernel), "strides": list(stride), "pads": _pads(pad)}
+def _sliding(kernel: Shape, stride: Steps, pad: Margins, dilate: Steps = ()) -> dict[str, Any]:
+    """The attributes that say where the windows lie."""
+    pads = [margins[side] for side in (0, 1) for margins in pad]
+    attrs = {"kernel_shape": list(kernel), "strides": list(stride), "pads": pads}
+    return attrs | {"dilations": list(dilate)} if dilate else attrs
 
 
 def _padded(x: Value, pad: Margins, fill: float) -> Value:
@@ -82,8 +81,7 @@ def convolved(
 ) -> Value:
     kernel = weight.shape[2:]
     if is_single(x) and is_static(*kernel):
-        attrs = _sliding(kernel, how["stride"], how["pad"]) | {"dilations": list(how["dilate"])}
-        return onnx("Conv", x, weight, *bias, out=out, group=groups, **attrs)
+        return onnx("Conv", x, weight, *bias, out=out, group=groups, **_sliding(kernel, **how))
     rows = math.prod(weight.shape[1:])
     filters = reshape(weight, shape=(groups, weight.shape[0] // groups, rows))
     shape = x.shape[0], groups, rows, math.prod(out.shape[2:])
@@ -111,8 +109,7 @@ def deconvolved(
         for length, count, size, step, gap, margins in axes
     ]
     if is_single(y) and is_static(*kernel, *extras):
-        attrs = _sliding(kernel, how["stride"], how["pad"]) | {"dilations": list(how["dilate"])}
-        attrs["output_padding"] = extras
+        attrs = _sliding(kernel, **how) | {"output_padding": extras}
         return onnx("ConvTranspose", y, weight, *bias, out=out, group=groups, **attrs)
     rows = weight.shape[0] // groups
     filters = swap_axes(reshape(weight, shape=(groups, rows, math.prod(weight.shape[1:]))))
