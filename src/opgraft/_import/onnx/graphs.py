@@ -20,7 +20,7 @@ from opgraft._core.errors import MXNetError, UnsupportedError
 from opgraft._core.types import DType
 from opgraft._formats.files import FormatError
 from opgraft._import.onnx import rules  # noqa: F401
-from opgraft._import.onnx.stored import Store, code_of
+from opgraft._import.onnx.stored import Store
 from opgraft._import.onnx.table import DEFINED, RULES, apply, checked
 from opgraft._import.onnx.tensors import Tensor, draft, stored
 
@@ -98,9 +98,8 @@ class Translator:
     ) -> Sequence[Tensor | None]:
         draft.get().stem = str(next(iter(node.output), node.op_type))
         attributes = _attributes(node, scope)
-        if (
-            function := self._functions.get((node.domain, node.op_type, node.overload))
-        ) is not None:
+        function = self._functions.get((node.domain, node.op_type, node.overload))
+        if function is not None:
             self._nodes_left -= function.ByteSize() // _NODE_BYTES  # A node may be very long.
             return self._call(function, inputs, attributes, scope)
         schema, inputs = _schema(node, scope.opset), inputs[: len(_trimmed(node.input))]
@@ -258,11 +257,17 @@ def _bound_dtypes(schema: OpSchema, inputs: Sequence[Tensor | None]) -> dict[str
         if x is None and formal.option == OpSchema.FormalParameterOption.Optional:
             continue
         dtype = _required(x, f"the input {formal.name}").dtype
-        spelled = f"tensor({onnx.TensorProto.DataType.Name(code_of(dtype)).lower()})"
+        element = onnx.TensorProto.DataType.Name(helper.np_dtype_to_tensor_dtype(dtype)).lower()
         agreed = dtypes.setdefault(formal.type_str, dtype) if formal.is_homogeneous else dtype
-        if spelled not in formal.types or dtype != agreed:
+        if f"tensor({element})" not in formal.types or dtype != agreed:
             raise FormatError(f"the input {formal.name} cannot be {dtype} here")
     return dtypes
+
+
+def _type_of(x: Tensor | None) -> onnx.TypeProto:
+    if x is None:
+        return onnx.TypeProto()
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), [None] * x.ndim)
 
 
 def _definition(
@@ -279,12 +284,8 @@ def _definition(
     for name, attribute in attributes.items():
         plain.attribute.append(attribute)
         plain.attribute[-1].name = name
-    types = [
-        helper.make_tensor_type_proto(code_of(x.dtype), [None] * x.ndim) if x else onnx.TypeProto()
-        for x in inputs
-    ]
     body = schema.get_context_dependent_function(  # type: ignore[attr-defined]
-        plain.SerializeToString(), [each.SerializeToString() for each in types]
+        plain.SerializeToString(), [_type_of(x).SerializeToString() for x in inputs]
     )
     if not body:
         raise UnsupportedError("the standard has no definition of it for these inputs")

@@ -7,41 +7,22 @@ import os
 import stat
 
 import numpy
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from opgraft._core.errors import UnsupportedError
-from opgraft._core.types import DType
+from opgraft._core.types import DTYPE_CODES, DType
 from opgraft._formats.files import FormatError, require_modest
 from opgraft._import.onnx.tensors import HIGHEST_RANK, LONGEST, Values
 
-# For each element type, its dtype and the field that holds its numbers if they are not raw.
-_TYPES: dict[int, tuple[str, str]] = {
-    TensorProto.FLOAT: ("float32", "float_data"),
-    TensorProto.DOUBLE: ("float64", "double_data"),
-    TensorProto.FLOAT16: ("float16", "int32_data"),
-    TensorProto.BOOL: ("bool", "int32_data"),
-    TensorProto.INT8: ("int8", "int32_data"),
-    TensorProto.INT16: ("int16", "int32_data"),
-    TensorProto.INT32: ("int32", "int32_data"),
-    TensorProto.INT64: ("int64", "int64_data"),
-    TensorProto.UINT8: ("uint8", "int32_data"),
-    TensorProto.UINT16: ("uint16", "int32_data"),
-    TensorProto.UINT32: ("uint32", "uint64_data"),
-    TensorProto.UINT64: ("uint64", "uint64_data"),
-}
-_CODES = {numpy.dtype(name): code for code, (name, _) in _TYPES.items()}
+_DTYPES = {helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in DTYPE_CODES}
 _EXTERNAL_KEYS = {"location", "offset", "length", "checksum", "basepath"}
 
 
 def dtype_of(code: int) -> DType:
-    if code not in _TYPES:
+    if code not in _DTYPES:
         names = {number: name for name, number in TensorProto.DataType.items()}
         raise UnsupportedError(f"the element type {names.get(code, code)} is not supported")
-    return numpy.dtype(_TYPES[code][0])
-
-
-def code_of(dtype: DType) -> int:
-    return _CODES[dtype]
+    return _DTYPES[code]
 
 
 class Store:
@@ -78,7 +59,7 @@ class Store:
         require_modest(self._taken, sum(self._sizes.values()))
 
     def _listed(self, tensor: TensorProto, dtype: DType, count: int) -> Values:
-        numbers = getattr(tensor, _TYPES[tensor.data_type][1])
+        numbers = getattr(tensor, helper.tensor_dtype_to_field(tensor.data_type))
         self._take(tensor, len(numbers), count, "numbers")
         if dtype == numpy.float16:  # These are listed as their bits.
             return numpy.fromiter(numbers, "int32", count).astype("uint16").view(dtype)
