@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from opgraft._core.errors import UnsupportedError
 from opgraft._export.mxnet import control_symbols
 from opgraft._import.onnx.table import Subgraph
-from opgraft._import.onnx.tensors import Known, Tensor, draft, np
+from opgraft._import.onnx.tensors import Kind, Known, Tensor, draft, np
 from opgraft._symbol.composition import SymbolBase, symbol_of
 
 _DEEPEST = 3  # Each level writes and reads the text of those inside it several times.
@@ -49,7 +49,7 @@ def scan(step: Subgraph, sequences: Sequence[Tensor], states: Sequence[Tensor]) 
     name, results = draft.get().stem, list[Tensor]()
     # Outside NumPy mode the rows of a vector would be vectors, so all rows get a further axis.
     columns = [np.expand_dims(x, 1) for x in sequences]
-    kinds = [(x.known[1:], x.dtype) for x in columns] + [(x.known, x.dtype) for x in states]
+    kinds = [Kind(x.known[1:], x.dtype) for x in columns] + [x.kind for x in states]
 
     def symbols(*variables: SymbolBase) -> list[SymbolBase]:
         given = [Tensor(v._ports[0], *kind) for v, kind in zip(variables, kinds, strict=True)]

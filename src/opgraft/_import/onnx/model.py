@@ -20,7 +20,6 @@ from opgraft._import.onnx.stored import Store, dtype_of
 from opgraft._import.onnx.tensors import (
     HIGHEST_RANK,
     Draft,
-    Kind,
     Tensor,
     Values,
     draft,
@@ -155,4 +154,4 @@ def _insisting(x: Tensor) -> Port:
     measured = [Measure("length", x.port, axis) for axis in range(x.ndim)]
     shape = [m if n is None else Measure("declared", m, n) for m, n in zip(measured, x.known)]  # noqa: B905
     draft.get().stem = x.port.node.name
-    return np.reshape(x, tuple(shape), gives=[Kind(x.known, x.dtype)]).port
+    return np.reshape(x, tuple(shape), gives=[x.kind]).port

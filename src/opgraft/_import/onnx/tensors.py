@@ -21,10 +21,9 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from opgraft._core.array import Array, contiguous
-from opgraft._core.buffer import Buffer
 from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError, MXNetError, UnsupportedError
+from opgraft._core.pullback import array_of
 from opgraft._core.state import changed
 from opgraft._core.types import DYNAMIC, INT64, DType, TensorType, leaves, map_leaves, with_axis
 from opgraft._export.mxnet.recorder import CONSTANT
@@ -91,6 +90,10 @@ class Tensor:
     value: Values | None = None  # In every run.
     expected: Values | None = None  # For inputs of the declared shapes.
     weights: frozenset[SymbolNode] = frozenset()  # The variables that those two come from.
+
+    @property
+    def kind(self) -> Kind:
+        return Kind(self.known, self.dtype)
 
     @property
     def ndim(self) -> int:
@@ -331,7 +334,7 @@ def _followed(
 def _computed(gate: Gate, args: Sequence[object], kwargs: Mapping[str, object]) -> Values:
     def expected(leaf: Any) -> object:
         if type(leaf) is Tensor:
-            return Array(Buffer(contiguous(leaf.expected)))
+            return array_of(leaf.expected)
         return leaf.expected if type(leaf) is Length else leaf
 
     with changed(tracer=None, recording=False, training=False), numpy.errstate(all="ignore"):

@@ -35,7 +35,7 @@ def _suppress(
     widths = zip(columns, (1, 1, 2, 2), strict=True)
     rows = np.concatenate([np.broadcast_to(x, (*scores.shape, n)) for x, n in widths], 3)
     how = {"overlap_thresh": overlap or 0.0, "valid_thresh": -math.inf}
-    ranked = call("nd.contrib.box_nms", rows, gives=[Kind(rows.known, rows.dtype)], **how)[..., 0]
+    ranked = call("nd.contrib.box_nms", rows, gives=[rows.kind], **how)[..., 0]
     is_early = positions(scores.shape[2]) < (0 if most is None else np.reshape(most, ()))
     images, classes, ranks = nonzero((ranked >= 0) & is_early)
     return np.stack([images, classes, ranked[images, classes, ranks].astype(INT64)], 1)

@@ -79,7 +79,8 @@ def _plain(x: Tensor, y: Tensor) -> tuple[Tensor | float, Tensor | float]:
         is_plain = z.ndim == 0 and z.dtype.kind == "f" and z.value is not None and not z.weights
         return z.constant().item() if is_plain else z
 
-    return (x, number(y)) if isinstance(number(y), float) else (number(x), y)
+    second = number(y)
+    return (x, second) if isinstance(second, float) else (number(x), y)
 
 
 def _define_unary(name: str, operator: Operator) -> None:

@@ -36,12 +36,11 @@ def _by_rows(x: Tensor, indices: Tensor, batch_dims: int = 0) -> tuple[Tensor, .
 
 
 def _scattered(x: Tensor, key: Sequence[Tensor], updates: Tensor, reduction: Reduction) -> Tensor:
-    kind = [Kind(x.known, x.dtype)]
     if reduction == "none":
-        return call("nd._internal._setitem", x, tuple(key), updates, gives=kind)
+        return call("nd._internal._setitem", x, tuple(key), updates, gives=[x.kind])
     shape = updates.shape[: key[0].ndim]
     rows = np.stack([np.broadcast_to(each.astype(INT64), shape) for each in key])
-    return call("npx.index_add", x, rows, updates, gives=kind)
+    return call("npx.index_add", x, rows, updates, gives=[x.kind])
 
 
 @rule("GatherElements")
@@ -80,13 +79,10 @@ def _one_hot(indices: Tensor, depth: Size, values: Tensor, *, axis: int, opset: 
 @rule("Trilu")
 def _triangle(x: Tensor, k: Tensor | None = None, *, upper: bool) -> Tensor:
     *_, rows, columns = x.shape
-    diagonals, limit = (
-        positions(columns) - positions(rows, 0, 2),
-        0 if k is None else np.reshape(k, ()),
-    )
-    return np.where(
-        diagonals >= limit if upper else diagonals <= limit, x, np.zeros((), x.dtype.name)
-    )
+    diagonals = positions(columns) - positions(rows, 0, 2)
+    limit = 0 if k is None else np.reshape(k, ())
+    is_kept = diagonals >= limit if upper else diagonals <= limit
+    return np.where(is_kept, x, np.zeros((), x.dtype.name))
 
 
 def nonzero(x: Tensor) -> list[Tensor]:
@@ -130,4 +126,4 @@ def _reverse_sequence(
 def reversed_in_time(x: Tensor, lengths: Tensor | None) -> Tensor:
     if lengths is None:
         return np.flip(x, 0)
-    return nd.SequenceReverse(x, lengths, use_sequence_length=True, gives=[Kind(x.known, x.dtype)])
+    return nd.SequenceReverse(x, lengths, use_sequence_length=True, gives=[x.kind])

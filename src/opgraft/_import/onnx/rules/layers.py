@@ -11,11 +11,7 @@ from opgraft._core.errors import ArgumentError, UnsupportedError
 from opgraft._core.types import FLOAT32, DType, as_axis
 from opgraft._import.onnx.rules.shapes import flatten
 from opgraft._import.onnx.table import rule
-from opgraft._import.onnx.tensors import Kind, Tensor, draft, freeze, nd, np, positions
-
-
-def _same(x: Tensor) -> list[Kind]:
-    return [Kind(x.known, x.dtype)]
+from opgraft._import.onnx.tensors import Tensor, draft, freeze, nd, np, positions
 
 
 @rule("BatchNormalization")
@@ -59,7 +55,7 @@ def _group_norm(
     stash_type: Literal[1] = 1,
 ) -> Tensor:
     """The scale is for each group in opset 18, and for each channel later. Ours takes either."""
-    return nd.GroupNorm(x, scale, bias, num_groups=num_groups, eps=epsilon, gives=_same(x))
+    return nd.GroupNorm(x, scale, bias, num_groups=num_groups, eps=epsilon, gives=[x.kind])
 
 
 def _trailing(x: Tensor, axis: int, stash_type: DType) -> tuple[Tensor, tuple[int, ...]]:

@@ -96,8 +96,7 @@ def _layer(
         if lengths is not None:  # A sequence without steps ends in zeros.
             last = [np.where(np.expand_dims(lengths, 1) > 0, state, 0) for state in last]
         sweeps.append([reversed_in_time(outputs, lengths) if is_backward else outputs, *last])
-    outputs, *last = (np.stack(list(each), -3) for each in zip(*sweeps, strict=True))
-    results = [outputs, *last]
+    results = [np.stack(list(each), -3) for each in zip(*sweeps, strict=True)]
     return [np.moveaxis(each, -2, 0) for each in results] if layout else results
 
 

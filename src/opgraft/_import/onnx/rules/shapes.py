@@ -212,14 +212,9 @@ def inside(places: Tensor, length: Size, mode: PadMode) -> Tensor:
 def _depth_to_space(x: Tensor, *, blocksize: int, mode: BlockOrder = "DCR") -> Tensor:
     batch, depth, height, width = x.shape
     channels, block = depth // _area(blocksize), (blocksize, blocksize)
-    if mode == "DCR":
-        x = np.transpose(
-            np.reshape(x, (batch, *block, channels, height, width)), (0, 3, 4, 1, 5, 2)
-        )
-    else:
-        x = np.transpose(
-            np.reshape(x, (batch, channels, *block, height, width)), (0, 1, 4, 2, 5, 3)
-        )
+    parts = (*block, channels) if mode == "DCR" else (channels, *block)
+    x = np.reshape(x, (batch, *parts, height, width))
+    x = np.transpose(x, (0, 3, 4, 1, 5, 2) if mode == "DCR" else (0, 1, 4, 2, 5, 3))
     return np.reshape(x, (batch, channels, height * blocksize, width * blocksize))
 
 

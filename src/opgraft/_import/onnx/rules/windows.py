@@ -6,6 +6,7 @@ Our layers pad both ends of an axis alike. What they cannot express is padded or
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
@@ -14,7 +15,7 @@ from opgraft._import.onnx.lengths import Size, is_natural, is_same, larger, natu
 from opgraft._import.onnx.rules.reductions import extremes
 from opgraft._import.onnx.rules.shapes import padded
 from opgraft._import.onnx.table import Ints, Sizes, rule
-from opgraft._import.onnx.tensors import Tensor, nd, np, product
+from opgraft._import.onnx.tensors import Tensor, nd, np
 
 AutoPad = Literal["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]
 _MOST_TAPS = 64  # Along an axis of a dilated pooling, each of which is a node.
@@ -38,7 +39,7 @@ class Window(NamedTuple):
         return [gap * (size - 1) + 1 for size, gap in zip(self.kernel, self.dilations, strict=True)]
 
     @property
-    def is_even(self) -> bool:
+    def is_symmetric(self) -> bool:
         """Whether our layers can do its padding."""
         pairs = zip(self.befores, self.afters, strict=True)
         return all(isinstance(before, int) and is_same(before, after) for before, after in pairs)
@@ -127,7 +128,7 @@ def convolution(
 ) -> Tensor:
     window = _window(x, _kernel(weight, kernel_shape), strides, dilations, pads, auto_pad)
     how: dict[str, object] = {"num_filter": weight.fixed(0), "num_group": group}
-    if window.is_even:
+    if window.is_symmetric:
         how["pad"] = window.befores
     else:
         x = padded(x, window.axes, window.befores, window.afters)
@@ -160,11 +161,9 @@ def _transposed_convolution(
     elif auto_pad.startswith("SAME"):
         totals = [max(reach + extra - step, 0) for _, step, reach, extra in lines]
         window = window.sharing(totals, is_upper=auto_pad == "SAME_UPPER")
-    x, how = (
-        x.assuming(1, weight.fixed(0)),
-        {"num_filter": weight.fixed(1) * group, "num_group": group},
-    )
-    if window.is_even and all(0 <= extra < step for _, step, _, extra in lines):
+    x = x.assuming(1, weight.fixed(0))
+    how = {"num_filter": weight.fixed(1) * group, "num_group": group}
+    if window.is_symmetric and all(0 <= extra < step for _, step, _, extra in lines):
         how_far = {"pad": window.befores, "adj": extras}
         return _filtered(nd.Deconvolution, x, weight, bias, window, **how, **how_far)
     whole = _filtered(nd.Deconvolution, x, weight, None, window, **how)
@@ -191,7 +190,7 @@ def _overhangs(window: Window, ceil_mode: bool) -> list[int]:
 
 def _is_ours(window: Window, ceil_mode: bool) -> bool:
     """Whether `Pooling` has the same windows: it keeps even one that starts in the padding."""
-    return window.is_even and all(
+    return window.is_symmetric and all(
         gap == 1 and isinstance(pad, int) and pad + (step if ceil_mode else 1) <= size
         for size, step, gap, pad, _ in zip(*window, strict=True)
     )
@@ -262,7 +261,7 @@ def _average_pool(
     overhangs = _overhangs(window, ceil_mode)
     total = _pooled(x, window, "sum", overhangs)
     if count_include_pad and not ceil_mode:
-        return total / product(window.kernel)
+        return total / math.prod(window.kernel)
     counted = np.ones((1, 1, *x.shape[2:]), x.dtype.name)
     if count_include_pad:
         counted = padded(counted, window.axes, window.befores, window.afters, fill=1)
