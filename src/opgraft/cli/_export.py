@@ -16,11 +16,9 @@ from opgraft._export.onnx.tracing import Pattern, traced
 from opgraft._export.onnx.writing import save
 from opgraft._formats.text import printable
 from opgraft._ops.elementwise import astype
-from opgraft._symbol.composition import ordered
-from opgraft._symbol.inference.dtypes import declared_dtype
 from opgraft.cli._guessing import Guess, guessed
 from opgraft.cli._model import Model, describe_model, load_model
-from opgraft.cli._predict import given_inputs, usual_dtype
+from opgraft.cli._predict import declared_dtypes, given_inputs, usual_dtype
 from opgraft.gluon._network import Network
 from opgraft.gluon._weights import listed
 from opgraft.onnx._sources import of_network
@@ -102,8 +100,7 @@ def _examples(
 def _dtypes(model: Model, network: Network, given: Sequence[str]) -> dict[str, DType | None]:
     names = model.inputs
     if not given:
-        variables = (node for node in ordered(network.symbol._ports) if node.operator is None)
-        return {node.name: declared_dtype(node) for node in variables}
+        return declared_dtypes(network)
     if len(given) not in (1, len(names)):
         raise ArgumentError(f"give one --dtype, or one for each input: {listed(names)}")
     return {name: as_dtype(given[i % len(given)]) for i, name in enumerate(names)}

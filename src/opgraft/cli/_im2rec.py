@@ -56,14 +56,11 @@ def carry_out(options: argparse.Namespace) -> int:
         return 0
     start = os.path.join(options.prefix, "") if os.path.isdir(options.prefix) else options.prefix
     # A folder of images often has the name of its list.
-    lists = {path for each in (options.prefix, start) for path in _lists_starting(each)}
+    patterns = (f"{glob.escape(each)}*.lst" for each in (options.prefix, start))
+    lists = {path for pattern in patterns for path in glob.glob(pattern)}
     if not lists:
         raise ArgumentError(f"there is no {options.prefix}*.lst; make one with --list")
     return int(sum(_write_records(path, options) for path in sorted(lists)) > 0)
-
-
-def _lists_starting(prefix: str) -> list[str]:
-    return glob.glob(f"{glob.escape(prefix)}*.lst")
 
 
 def _classes(root: str, suffixes: Sequence[str], is_recursive: bool) -> Iterator[list[str]]:
@@ -122,7 +119,7 @@ def _write_records(path: str, options: argparse.Namespace) -> int:
             return error
 
     entries, stem, written = read_image_list(path), path.removesuffix(".lst"), 0
-    by_key(path, ((entry.key, entry) for entry in entries))
+    by_key(path, ((entry.key, entry) for entry in entries))  # It refuses a key that is used twice.
     if not options.pack_label and any(len(entry.labels) > 1 for entry in entries):
         print(f"{path}: only first labels are stored; for all, add --pack-label", file=sys.stderr)
     with (

@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from opgraft._core.array import Array, contiguous
-from opgraft._core.buffer import Buffer
+from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.errors import describe as describe_array
+from opgraft._core.pullback import array_of
 from opgraft._core.types import FLOAT32, DType
 from opgraft._export.onnx import require_onnx
 from opgraft._formats import archive, arrays
@@ -78,7 +78,7 @@ def _inputs(
             f"given{cause}"
         )
     named.update(zip(free, unnamed, strict=True))
-    return {name: Array(Buffer(contiguous(data))) for name, data in named.items()}
+    return {name: array_of(data) for name, data in named.items()}
 
 
 def _onnx_outputs(options: argparse.Namespace) -> dict[str, Array]:
@@ -88,7 +88,7 @@ def _onnx_outputs(options: argparse.Namespace) -> dict[str, Array]:
     from opgraft._import.onnx.model import load
 
     model = load(options.model)
-    values = {name: Array(Buffer(data)) for name, data in model.stored.items()}
+    values = {name: array_of(data) for name, data in model.stored.items()}
     for name, array in _inputs(options.inputs, list(model.inputs)).items():
         values[name] = astype(array, model.inputs[name])
     results = evaluate(symbol_of(model.ports, False), values)
@@ -97,11 +97,15 @@ def _onnx_outputs(options: argparse.Namespace) -> dict[str, Array]:
 
 def _outputs(model: Model, inputs: Mapping[str, Array]) -> dict[str, Array]:
     network, values = Network.load(model.symbol_file, model.arrays), {}
-    for node in ordered(network.symbol._ports):
-        if node.operator is None and node.name in inputs:
-            array = inputs[node.name]
-            values[node.name] = astype(array, declared_dtype(node) or usual_dtype(model, array))
+    for name, dtype in declared_dtypes(network).items():
+        if name in inputs:
+            values[name] = astype(inputs[name], dtype or usual_dtype(model, inputs[name]))
     return network(values)
+
+
+def declared_dtypes(network: Network) -> dict[str, DType | None]:
+    variables = (node for node in ordered(network.symbol._ports) if node.operator is None)
+    return {node.name: declared_dtype(node) for node in variables}
 
 
 def usual_dtype(model: Model, array: Array) -> DType:

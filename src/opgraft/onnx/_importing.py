@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from opgraft._arrays.handle import wrap
 from opgraft._arrays.mode import mode
-from opgraft._core.array import Array
-from opgraft._core.buffer import Buffer
+from opgraft._core.pullback import array_of
 from opgraft._export.onnx import require_onnx
 from opgraft._formats.files import Path
 from opgraft._interface.base_array import BaseArray
@@ -66,4 +65,4 @@ def _load(path: Path) -> Model:
 
 
 def _arrays(model: Model) -> Params:
-    return {name: wrap(Array(Buffer(data)), mode.array) for name, data in model.stored.items()}
+    return {name: wrap(array_of(data), mode.array) for name, data in model.stored.items()}
