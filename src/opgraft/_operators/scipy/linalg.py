@@ -14,7 +14,13 @@ from opgraft._core.array import Array
 from opgraft._core.op import Op
 from opgraft._core.types import BOOL, FLOAT64, Shape, broadcast_shapes
 from opgraft._operators.numpy import norms
-from opgraft._operators.scipy.table import as_floats, functions_of, is_empty, settled
+from opgraft._operators.scipy.table import (
+    as_floats,
+    functions_of,
+    is_empty,
+    settled,
+    settled_option,
+)
 from opgraft._operators.table import Nested
 from opgraft._ops.create import iota, zeros
 from opgraft._ops.elementwise import absolute, astype, where
@@ -237,7 +243,7 @@ def cho_factor(a: Array, lower: bool = False, check_finite: bool = True) -> tupl
 @function()
 def cho_solve(c_and_lower: Nested, b: Array, check_finite: bool = True) -> Array:
     factor, lower = as_array(c_and_lower[0], floats=FLOAT64), c_and_lower[1]
-    flags = numpy.asarray(settled(lower) if type(lower) is Array else lower, bool)
+    flags = numpy.asarray(settled_option(lower), bool)
     if not _is_system(factor, b) or flags.any() != flags.all():
         return NotImplemented
     factor, right = _checked(check_finite, factor, _as_columns(b))
@@ -374,10 +380,8 @@ def block_diag(*arrs: Array) -> Array:
         return NotImplemented
     dtype = numpy.result_type(*(x.dtype for x in arrs))
     blocks = [reshape(astype(x, dtype), shape=(*[1] * (2 - x.ndim), *x.shape)) for x in arrs]
-    stack, width = (
-        broadcast_shapes(*(x.shape[:-2] for x in blocks)),
-        sum(x.shape[-1] for x in blocks),
-    )
+    stack = broadcast_shapes(*(x.shape[:-2] for x in blocks))
+    width = sum(x.shape[-1] for x in blocks)
     rows, start = [], 0
     for block in blocks:
         before, start = start, start + block.shape[-1]

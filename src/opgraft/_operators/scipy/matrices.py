@@ -17,7 +17,7 @@ import numpy
 from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array
 from opgraft._core.types import FLOAT64, INT64, DType, Shape, map_leaves
-from opgraft._operators.scipy.table import settled
+from opgraft._operators.scipy.table import settled, settled_shape
 from opgraft._ops.elementwise import astype, identity
 from opgraft._ops.fourier import with_zeros
 from opgraft._ops.gather import scatter_add, take
@@ -76,7 +76,7 @@ class Matrix:
 
     def filled(self, first: int | None = None) -> Any:
         """SciPy's matrix of this pattern, holding ones, or positions from `first` on."""
-        shape = tuple(map(int, self.data.shape))
+        shape = settled_shape(self.data)
         data = numpy.ones(shape) if first is None else _positions(shape, first)
         return _with_pattern(self.parts, data, lambda x: settled(x).copy())
 
@@ -95,7 +95,7 @@ class Matrix:
 
 def picked(values: Array, positions: numpy.ndarray) -> Array:
     """The elements at flat positions."""
-    flat = reshape(values, shape=(math.prod(map(int, values.shape)),))
+    flat = reshape(values, shape=(math.prod(settled_shape(values)),))
     is_all = numpy.array_equal(positions, numpy.arange(flat.shape[0]))
     return flat if is_all else take(flat, as_array(positions.astype(INT64)), axis=0)
 
@@ -124,7 +124,7 @@ def moved(function: Callable[[Any], Any], values: Any, dtype: DType) -> Matrix |
             numbered.append((matrix := x.filled(first)).data)
             return matrix
         sources.append(x if type(x) is Array else as_array(x, dtype))
-        numbered.append(_positions(tuple(map(int, sources[-1].shape)), first))
+        numbered.append(_positions(settled_shape(sources[-1]), first))
         return numbered[-1][()]
 
     result = function(map_leaves(positions, values))

@@ -16,7 +16,14 @@ from opgraft._core.errors import ArgumentError, MXNetError
 from opgraft._core.types import FLOAT64, Tensor, as_axes, as_axis, with_axis
 from opgraft._operators.scipy import splines  # noqa: F401  (It has the rest of the package.)
 from opgraft._operators.scipy.boundaries import SYNONYMS, extended
-from opgraft._operators.scipy.table import as_image, functions_of, is_empty, settled
+from opgraft._operators.scipy.table import (
+    as_image,
+    functions_of,
+    is_empty,
+    settled,
+    settled_option,
+    settled_shape,
+)
 from opgraft._operators.table import Nested
 from opgraft._ops.elementwise import (
     absolute,
@@ -67,7 +74,7 @@ def _per_axis(value: Any, axes: Sequence[int]) -> list[Any]:
 
 
 def _whole(value: Any) -> int:
-    return operator.index(settled(value)[()] if type(value) is Array else value)
+    return operator.index(settled_option(value))
 
 
 def _with_margins(x: Array, axis: int, size: int, mode: str, cval: Numeric, origin: Any) -> Array:
@@ -118,7 +125,7 @@ def _weighted(
     is_plain = weights.ndim == len(axes) and list(axes) == sorted(axes)
     if not is_plain or is_empty(weights) or weights.dtype.kind == "c":
         return NotImplemented
-    sizes = dict(zip(axes, map(int, weights.shape), strict=True))
+    sizes = dict(zip(axes, settled_shape(weights), strict=True))
     for (axis, size), start in zip(sizes.items(), _per_axis(origin, axes), strict=True):
         x = _with_margins(x, axis, size, mode, cval, _turned(size, start) if is_reversed else start)
     # SciPy skips the weights that are all but zero, and so any NaN under them.
@@ -156,7 +163,7 @@ def uniform_filter(
     axes = as_axes(axes, x.ndim)
     each = zip(axes, *(_per_axis(value, axes) for value in (size, mode, origin)), strict=True)
     for axis, width, beyond, start in each:
-        if (width := settled(width)[()] if type(width) is Array else width) > 1:
+        if (width := settled_option(width)) > 1:
             x = uniform_filter1d(x, int(width), axis, beyond, cval, start)
     return identity(x)
 
@@ -189,8 +196,7 @@ def gaussian_filter1d(
         return NotImplemented
     sigma = astype(sigma, FLOAT64) if type(sigma) is Array else numpy.float64(sigma)
     if radius is None:
-        reach = floor(sigma * truncate + 0.5)
-        radius = int(settled(reach) if type(reach) is Array else reach)
+        radius = int(settled_option(floor(sigma * truncate + 0.5)))
     offsets: Tensor = numpy.arange(-_whole(radius), _whole(radius) + 1.0)
     offsets = as_array(offsets) if type(sigma) is Array else offsets
     return correlate1d(x, _gaussian(offsets, sigma, _whole(order)), axis, mode, cval)

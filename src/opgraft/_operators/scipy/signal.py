@@ -10,9 +10,9 @@ from scipy import signal
 
 from opgraft._arrays.promotion import Numeric
 from opgraft._core.array import Array
-from opgraft._core.types import Shape, as_axes, as_axis, may_broadcast_to, with_axis
+from opgraft._core.types import as_axes, as_axis, may_broadcast_to, with_axis
 from opgraft._operators.scipy.boundaries import extended
-from opgraft._operators.scipy.table import as_floats, functions_of, is_empty, settled
+from opgraft._operators.scipy.table import as_floats, functions_of, is_empty, settled, settled_shape
 from opgraft._ops import fourier
 from opgraft._ops.create import zeros
 from opgraft._ops.elementwise import equal, not_equal
@@ -29,10 +29,6 @@ _BOUNDARIES = {"fill": "constant", "wrap": "wrap", "symm": "reflect"}
 
 
 # Convolutions. Each result is a part of the full one.
-
-
-def _lengths(x: Array) -> Shape:
-    return tuple(map(int, x.shape))
 
 
 def _can_convolve(x: Array, y: Array, mode: str) -> bool:
@@ -68,7 +64,7 @@ def _directly(
 
 
 def _by_sums(x: Array, y: Array, mode: str) -> Array:
-    parts = [_part(n, m, mode) for n, m in zip(_lengths(x), _lengths(y), strict=True)]
+    parts = [_part(n, m, mode) for n, m in zip(settled_shape(x), settled_shape(y), strict=True)]
     is_turned = (
         _covers(y, x, range(x.ndim)) if mode == "valid" else math.prod(x.shape) < math.prod(y.shape)
     )
@@ -79,7 +75,7 @@ def _by_sums(x: Array, y: Array, mode: str) -> Array:
 
 
 def _by_transforms(x: Array, y: Array, mode: str, axes: Sequence[int], method: str) -> Array:
-    lengths = _lengths(x)
+    lengths = settled_shape(x)
     summed = tuple(axis for axis in axes if 1 not in (x.shape[axis], y.shape[axis]))
     if mode == "valid" and not _covers(x, y, summed):
         x, y = y, x
@@ -104,7 +100,7 @@ def convolve(in1: Array, in2: Array, mode: str = "full", method: str = "auto") -
         return NotImplemented
     x, y = as_floats(in1, in2)
     if method == "auto":
-        blanks = (numpy.broadcast_to(x.dtype.type(), _lengths(each)) for each in (x, y))
+        blanks = (numpy.broadcast_to(x.dtype.type(), settled_shape(each)) for each in (x, y))
         method = signal.choose_conv_method(*blanks, mode)
     if method == "direct" or _is_quick_to_sum(x, y):
         return _by_sums(x, y, mode)
@@ -140,7 +136,7 @@ def _on_planes(x: Array, y: Array, mode: str, boundary: str, fill: Numeric, lag:
     x, y = as_floats(x, y)
     if mode == "valid":
         return _by_sums(x, y, mode)
-    pairs = zip(_lengths(x), _lengths(y), strict=True)
+    pairs = zip(settled_shape(x), settled_shape(y), strict=True)
     parts = [((m - 1 + lag) // 2, n) if mode == "same" else _part(n, m, mode) for n, m in pairs]
     return _directly(x, y, parts, _BOUNDARIES[boundary], fill)
 
@@ -175,7 +171,7 @@ def _as_long(b: Array, a: Array) -> list[Array]:
 
 
 def _are_sections(sos: Array) -> bool:
-    return sos.ndim == 2 and not is_empty(sos) and _lengths(sos)[1] == 6
+    return sos.ndim == 2 and not is_empty(sos) and settled_shape(sos)[1] == 6
 
 
 def _last(x: Array, axis: int) -> Array:
@@ -189,7 +185,7 @@ def lfilter(
     if not _are_coefficients(b, a) or not x.ndim or is_empty(x):
         return NotImplemented
     b, a, x, *given = as_floats(b, a, x, *([] if zi is None else [zi]))
-    axis, taps = as_axis(axis, x.ndim), math.prod(_lengths(b))
+    axis, taps = as_axis(axis, x.ndim), math.prod(settled_shape(b))
     if zi is None and math.prod(a.shape) == 1:
         window = flip(reshape(b / a, shape=with_axis((1,) * x.ndim, axis, taps)), axis)
         return fourier.sliding_dot(with_zeros(x, axis, taps - 1, 0), window)

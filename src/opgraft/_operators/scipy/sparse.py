@@ -21,7 +21,7 @@ from opgraft._core.types import FLOAT32, FLOAT64, INT64, DType, map_leaves
 from opgraft._core.write import write
 from opgraft._graph.script import NUMBERS, plain
 from opgraft._operators.scipy.matrices import Entries, Matrix, assembled, moved, picked
-from opgraft._operators.scipy.table import is_empty, settled
+from opgraft._operators.scipy.table import is_empty, settled, settled_shape
 from opgraft._ops.elementwise import absolute, astype, identity
 from opgraft._ops.fourier import with_zeros
 from opgraft._ops.gather import scatter_add
@@ -145,9 +145,10 @@ def _multiply(call: Call, a: Matrix, other: Any) -> Matrix:
         return a.holding(astype(a.data, dtype := call.dtype()) * as_array(other, dtype))
     if type(other) is not Array or (example := call.example()).shape != a.shape:
         return NotImplemented
-    template = a.filled().multiply(numpy.ones(tuple(map(int, other.shape))))
+    shape = settled_shape(other)
+    template = a.filled().multiply(numpy.ones(shape))
     rows, columns, values = a.triples()
-    positions = numpy.arange(math.prod(map(int, other.shape))).reshape(other.actual_shape)
+    positions = numpy.arange(math.prod(shape)).reshape(shape)
     factors = picked(other, numpy.broadcast_to(positions, a.shape)[rows, columns])
     return assembled(
         template, rows, columns, astype(values, example.dtype) * astype(factors, example.dtype)

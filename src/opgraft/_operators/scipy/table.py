@@ -8,6 +8,7 @@ SciPy also checks the options in the first call, and decides the classes and dty
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy
 
@@ -63,10 +64,20 @@ def is_empty(*arrays: Array) -> bool:
     return any(0 in x.actual_shape for x in arrays)
 
 
+def settled_shape(x: Array) -> tuple[int, ...]:
+    """Its lengths as numbers. A graph serves only the calls that have these."""
+    return tuple(map(int, x.shape))
+
+
 def settled(x: Array) -> numpy.ndarray:
-    """The values of integers that seldom change. A graph serves only the calls that have these."""
+    """Values that seldom change, such as a pattern. A graph serves only the calls with these."""
     values = x.data if type(x.data) is numpy.ndarray else x.data.dense()
     if state.tracer is not None and not state.tracer.knows(x):
-        list(map(int, x.shape))
+        settled_shape(x)
         state.tracer.expect(all_true(equal(x, from_host(values.copy()))))
     return values
+
+
+def settled_option(value: Any) -> Any:
+    """An argument that may have come as an array, as NumPy's array or scalar if so."""
+    return settled(value)[()] if type(value) is Array else value
