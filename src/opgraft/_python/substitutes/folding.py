@@ -58,14 +58,10 @@ def joined(how: str, items: numpy.ndarray, /, axis: int = 0) -> numpy.ndarray:
         items = items[..., None] if how == "column_stack" else items[:, None]
     if how in ("hstack", "column_stack"):
         axis = min(1, items.ndim - 2)
-    before, length, after = (
-        items.shape[1:][:axis],
-        items.shape[1:][axis],
-        items.shape[1:][axis:][1:],
-    )
-    return (
-        numpy.moveaxis(items, 0, len(before)).reshape(*before, len(items) * length, *after).copy()
-    )
+    shape = items.shape[1:]
+    before, length, after = shape[:axis], shape[axis], shape[axis:][1:]
+    moved = numpy.moveaxis(items, 0, len(before))
+    return moved.reshape(*before, len(items) * length, *after).copy()
 
 
 # Each is used where the call has so many arguments, and no keywords.

@@ -7,9 +7,10 @@ import importlib
 import sys
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from opgraft._core.op import Function
+
 Target = str | Callable[..., Any]  # A path, or else a method whose class has no public one.
 
 # The module of substitutes for each package, which loads when one of its functions is called.

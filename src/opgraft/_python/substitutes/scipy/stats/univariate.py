@@ -76,8 +76,8 @@ def _formula(family: Family, name: str, x: Values) -> Values:
     return getattr(family, name)(x) if hasattr(family, name) else NotImplemented
 
 
-def _is_finite(end: Values | float) -> bool:
-    """Whether an end of the support can be."""
+def _may_be_finite(end: Values | float) -> bool:
+    """An end of the support that depends on the parameters is not looked at."""
     return not (type(end) is float and math.isinf(end))
 
 
@@ -87,7 +87,7 @@ def _density(name: str, member: _Member, x: Values) -> Values:
     (low, high), value = family.support(), _formula(family, name, x)
     if family.is_open:
         value = numpy.where((x <= low) | (x >= high), _BEYOND[name][0], value)
-    elif _is_finite(low):
+    elif _may_be_finite(low):
         value = numpy.where((x < low) | (x > high), _BEYOND[name][0], value)
     return value / scale if name == "pdf" else value - numpy.log(scale.astype(float))
 
