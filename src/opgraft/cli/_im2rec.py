@@ -119,7 +119,7 @@ def _write_records(path: str, options: argparse.Namespace) -> int:
             return error
 
     entries, stem, written = read_image_list(path), path.removesuffix(".lst"), 0
-    by_key(path, ((entry.key, entry) for entry in entries))  # It refuses a key that is used twice.
+    by_key(path, ((entry.key, entry) for entry in entries))  # It refuses contradicting lines.
     if not options.pack_label and any(len(entry.labels) > 1 for entry in entries):
         print(f"{path}: only first labels are stored; for all, add --pack-label", file=sys.stderr)
     with (

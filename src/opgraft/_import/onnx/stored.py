@@ -14,7 +14,7 @@ from opgraft._core.types import DTYPE_CODES, DType
 from opgraft._formats.files import FormatError, require_modest
 from opgraft._import.onnx.tensors import HIGHEST_RANK, LONGEST, Values
 
-_DTYPES = {helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in DTYPE_CODES}
+_DTYPES = {int(helper.np_dtype_to_tensor_dtype(dtype)): dtype for dtype in DTYPE_CODES}
 _EXTERNAL_KEYS = {"location", "offset", "length", "checksum", "basepath"}
 
 
