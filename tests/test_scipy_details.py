@@ -131,6 +131,15 @@ def test_errors_that_depend_on_values(function, spoilt, error):
             transformed(a)
 
 
+def test_a_filter_of_one_coefficient_takes_no_state():
+    def halved(x, count):
+        return mx.jit(lambda x: signal.lfilter([1.0], [2.0], x, zi=np.ones(count))[0])(x)
+
+    assert_close(halved(draw(5), 0), draw(5) / 2)  # After this, SciPy checks no call like it.
+    with pytest.raises(ValueError, match="zi"):
+        halved(draw(5), 1)
+
+
 def test_no_argument_is_overwritten():
     def function(a):
         own = np.asfortranarray(a * 2)

@@ -189,6 +189,8 @@ def lfilter(
     if zi is None and math.prod(a.shape) == 1:
         window = flip(reshape(b / a, shape=with_axis((1,) * x.ndim, axis, taps)), axis)
         return fourier.sliding_dot(with_zeros(x, axis, taps - 1, 0), window)
+    if math.prod(a.shape) == taps == 1:  # It has no state, but `_as_long` would give it one.
+        return NotImplemented
     b, a = _as_long(b, a)
     shape = with_axis(x.shape, axis, b.shape[0] - 1)
     if zi is not None and not (
