@@ -172,6 +172,18 @@ def test_sums_of_exponentials_at_the_extremes():
     assert_compiles(lambda a: special.logsumexp(a, 0), np.arange(6).reshape(2, 3))
 
 
+@pytest.mark.parametrize("weights", [[1.0, 1.0], [-1.0, 3.0], [1.0, -2.0]])
+def test_a_tiny_weighted_term_still_counts(weights):
+    def size(a):
+        return special.logsumexp(a, b=weights, return_sign=True)[0]
+
+    a, share = np.array([0.0, -50.0]), weights[1] / weights[0] * math.exp(-50)
+    compiled = mx.jit(size, strict=True)
+    for _ in range(2):
+        assert compiled(a) == pytest.approx(share, rel=1e-12, abs=0)
+    assert mx.grad(size)(a) == pytest.approx([1, share], rel=1e-12, abs=0)
+
+
 def test_slopes_of_a_sum_of_exponentials():
     slope = mx.grad(special.logsumexp)
     assert slope(np.array([1e20, 1e20, -INF])).tolist() == [0.5, 0.5, 0]

@@ -71,11 +71,20 @@ def _unweighted(a: Values, axis: Axis) -> tuple[Values, Values]:
 
 
 def _weighted(a: Values, b: Values, axis: Axis) -> tuple[Values, Values]:
-    """A term whose weight is 0 does not count, whatever it is."""
+    """A term whose weight is 0 does not count, whatever it is.
+
+    A sum near 1 is also taken with the largest terms apart, so that tiny ones still count.
+    """
     peak = _finite(_peak(numpy.where(b == 0, -numpy.inf, a), axis))
     terms = numpy.exp(a - peak)
-    total = numpy.sum(b * numpy.where(b == 0, _finite(terms), terms), axis=axis, keepdims=True)
-    return numpy.log(numpy.abs(total)) + peak, numpy.sign(total)
+    terms, ones = numpy.where(b == 0, _finite(terms), terms), (a == peak).astype(a.dtype)
+    total, top, rest = [
+        numpy.sum(b * x, axis=axis, keepdims=True) for x in (terms, ones, terms - ones)
+    ]
+    size, sign = numpy.abs(total), numpy.sign(total)
+    is_near = numpy.abs(size - 1) < 0.5
+    excess = numpy.where(is_near, sign * rest + (sign * top - 1), 0)
+    return numpy.where(is_near, numpy.log1p(excess), numpy.log(size)) + peak, sign
 
 
 @substitutes("scipy.special.softplus")
