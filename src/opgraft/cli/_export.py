@@ -10,16 +10,15 @@ from collections.abc import Mapping, Sequence
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
 from opgraft._core.types import FLOAT64, DType, as_dtype
+from opgraft._export.onnx import require_onnx
 from opgraft._export.onnx.examples import batched, doubled, largest_difference, made_up
 from opgraft._export.onnx.tracing import Pattern, traced
-from opgraft._export.onnx.writing import onnx_package, save
+from opgraft._export.onnx.writing import save
 from opgraft._formats.text import printable
 from opgraft._ops.elementwise import astype
-from opgraft._symbol.composition import ordered
-from opgraft._symbol.inference.dtypes import declared_dtype
 from opgraft.cli._guessing import Guess, guessed
 from opgraft.cli._model import Model, describe_model, load_model
-from opgraft.cli._predict import given_inputs, usual_dtype
+from opgraft.cli._predict import declared_dtypes, given_inputs, usual_dtype
 from opgraft.gluon._network import Network
 from opgraft.gluon._weights import listed
 from opgraft.onnx._sources import of_network
@@ -53,7 +52,7 @@ def _shape(text: str) -> Guess:
 
 
 def carry_out(options: argparse.Namespace) -> int:
-    onnx_package()
+    require_onnx()
     model = load_model(options)
     if model.params_file is None and not (options.shape or options.inputs):
         raise ArgumentError(f"no .params file is beside {model.symbol_file}")
@@ -101,8 +100,7 @@ def _examples(
 def _dtypes(model: Model, network: Network, given: Sequence[str]) -> dict[str, DType | None]:
     names = model.inputs
     if not given:
-        variables = (node for node in ordered(network.symbol._ports) if node.operator is None)
-        return {node.name: declared_dtype(node) for node in variables}
+        return declared_dtypes(network)
     if len(given) not in (1, len(names)):
         raise ArgumentError(f"give one --dtype, or one for each input: {listed(names)}")
     return {name: as_dtype(given[i % len(given)]) for i, name in enumerate(names)}
