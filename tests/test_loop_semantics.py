@@ -1,6 +1,7 @@
 """Corners of Python and NumPy in which a routine could easily give another answer."""
 
 import cmath
+import itertools
 import math
 
 import numpy as np
@@ -148,9 +149,165 @@ def integers_beside_floats(first):
 def outcome(function, arguments):
     try:
         result = function(*(np.copy(x) if np.ndim(x) else x for x in arguments))
-    except (ArithmeticError, ValueError) as error:
+    except (ArithmeticError, ValueError, TypeError) as error:
         return type(error)
     return repr(result)
+
+
+@on(np.array([*range(1, 10), -1]), 5)
+def searched_breadth_first(following, goal):
+    queue = [0]
+    for node in queue:
+        if node == goal:
+            break
+        if following[node] >= 0:
+            queue.append(int(following[node]))
+    else:
+        return -1
+    return len(queue)
+
+
+@on(COUNT * 1.0)
+def shortened_while_iterated(values):
+    stack = [x for x in values]  # noqa: C416
+    for x in stack:
+        stack.pop()
+        if x > 80:
+            return x
+    return -1.0
+
+
+@on(X)
+def product_of_a_list_that_changes(values):
+    items = [x for x in values[:12]]  # noqa: C416
+    total = 0.0
+    for i, x in itertools.product(range(12), items):
+        items[i] += 1
+        total += x
+    return round(total, 9)
+
+
+@on(X)
+def extended_by_its_own_end(values):
+    sums = [0.0]
+    for i in range(40):
+        sums.extend(x + sums[-1] for x in values[i : i + 2])
+    return sums[-1]
+
+
+@on(X)
+def array_added_to_a_list(values):
+    total = 0.0
+    for i in range(40):
+        parts = [1.0]
+        parts += values[i : i + 2]
+        total += len(parts)
+    return total
+
+
+@on(X)
+def iterator_kept_in_a_tuple(values):
+    kept, total = (enumerate(values), 0), 0.0
+    for _ in range(2):
+        for i, x in kept[0]:
+            total += i * x
+    return total
+
+
+@on(COUNT)
+def float_added_at_integers(counts):
+    counts = counts.copy()
+    for i in range(len(counts)):
+        np.add.at(counts, i, -0.5)
+    return counts
+
+
+@on("list")
+@on("copyto")
+@on("array")
+def integers_that_do_not_fit(way):
+    out = np.zeros(2, "int8")
+    for i in range(40):
+        if way == "list":
+            out[:] = [i * 30, 1]
+        elif way == "copyto":
+            np.copyto(out, i * 30)
+        else:
+            out = np.array([i * 30, 1], "int8")
+    return out
+
+
+@on(np.zeros(2, int))
+def large_integer_beside_a_float(out):
+    for i in range(40):
+        out[:] = [2**60 + i, 1.0]
+    return int(out[0]) % 64
+
+
+@on(X)
+def item_of_a_tuple_assigned(values):
+    parts = (np.zeros(2),)
+    for x in values:
+        parts[0] += x
+    return parts
+
+
+def nearest(centres, points):
+    best, position = math.inf, 0
+    for i in range(len(points)):
+        if points[i] < best:
+            best, position = points[i], i
+    return centres[position % 3]
+
+
+@on(X)
+def chosen_array_is_written(points):
+    centres = [np.zeros(2), np.ones(2), np.full(2, 5.0)]
+    for _ in {0}:  # So that only the helper is a routine.
+        nearest(centres, points)[:] += 1
+    return centres
+
+
+def either_list(own, values):
+    total = 0.0
+    for x in values:
+        total += abs(x)
+    return own if total > 0 else [total, total]
+
+
+@on(X)
+def chosen_list_is_written(values):
+    own = [1.0, 2.0]
+    for _ in {0}:  # So that only the helper is a routine.
+        either_list(own, values)[0] = 9.0
+    return own
+
+
+@on(X)
+def growing_list_in_a_dict(values):
+    items = []
+    for i in range(40):
+        items.append(values[i])
+    return len(dict(items=items)["items"] * 2)  # noqa: C408
+
+
+@on(X)
+def list_in_a_dict_grows_later(values):
+    items, total = [1.0], 0.0
+    table = dict(items=items)  # noqa: C408
+    for x in values:
+        total += x
+    items.append(total)
+    return len(table["items"])
+
+
+@on(np.array([np.nan]), "int64")
+@on(np.array([300]), "int8")
+@on(np.array([-2.5]), "int8")
+def element_that_may_not_fit(values, dtype):
+    out = np.zeros(1, dtype)
+    out[0] = values[0]
+    return out
 
 
 @pytest.mark.parametrize(("function", "arguments"), CASES, ids=[f.__name__ for f, _ in CASES])
@@ -158,6 +315,14 @@ def test_the_value_and_its_class_are_pythons(function, arguments):
     compiled = mx.jit(function)
     for _ in range(2):
         assert outcome(compiled, arguments) == outcome(function, arguments)
+
+
+def test_a_length_must_fit_the_dtype_that_it_meets():
+    scaled = mx.jit(lambda x: x * len(x))
+    for length in range(2, 8):
+        assert scaled(np.ones(length, "uint8")).tolist() == [length] * length
+    with pytest.raises(OverflowError):
+        scaled(np.ones(300, "uint8"))
 
 
 def test_a_result_may_have_another_class_in_each_call():

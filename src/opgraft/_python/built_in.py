@@ -163,7 +163,7 @@ def numpy_scalar(session: Session, cls: type, *args: Any) -> Any:
         return args[0].script.computed(cls, *args)
     if not session.lifts or not args or isinstance(args[0], (*NUMBERS, str)):
         return cls(*(use(session, x) for x in args))
-    return call_numpy(numpy.array, (args[0], cls), {})[()]
+    return call_numpy(numpy.asarray, (args[0], cls), {})[()]
 
 
 _IN_NUMPY = {

@@ -64,8 +64,8 @@ def _update(session: Session, owner: dict[Any, Any], *others: Any, **named: obje
         set_item(session, owner, key, value)
 
 
-def _extend(session: Session, owner: list[Any], values: object) -> None:
-    for value in list(iterate(session, values)):
+def _extend(session: Session, owner: list[Any], values: Any) -> None:
+    for value in list(opened(session, values)) if values is owner else iterate(session, values):
         session.append(owner, value)
 
 

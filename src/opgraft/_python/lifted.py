@@ -82,7 +82,8 @@ class Lifted(ndarray):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if isinstance(value, list | tuple):
-            value = call_numpy(numpy.array, (value,), {})
+            value = call_numpy(numpy.array, (value, self.dtype), {})
+        _require_room(value, self.dtype)
         ndarray.__setitem__(self, _as_key(key), value)
 
     def __round__(self, digits: int | None = None) -> Any:
@@ -242,6 +243,9 @@ def _by_ufunc(ufunc: numpy.ufunc, args: Sequence[Any], kwargs: dict[str, Any]) -
         _constructed(numpy.asarray, x) if isinstance(x, list | tuple | range) else x for x in args
     ]
     dtypes = _resolved(ufunc, *map(_promoted_as, args))
+    for x, dtype in zip(args, dtypes, strict=False):
+        if type(x) is TracedSize:
+            _require_room(x, dtype)
     has_array = any(isinstance(x, Handle | TracedNumber | numpy.ndarray) for x in args)
     operands = [
         x
@@ -439,7 +443,23 @@ _DTYPE_POSITIONS = {"full": 2, "arange": 3, "eye": 3}
 
 
 def _element(x: Any, dtype: DType) -> Any:
+    if type(x) is TracedSize:
+        _require_room(x, dtype)
     return ndarray._of(_operand(x, dtype)) if type(x) is TracedNumber else x
+
+
+def _require_room(x: Any, dtype: DType) -> None:
+    """NumPy raises for a number that an integer dtype cannot hold, though it wraps an array."""
+    is_single = type(x) is TracedSize or (isinstance(x, Lifted) and x._array.buffer.is_scalar)
+    given = getattr(x, "dtype", INT64) if is_single else dtype
+    if dtype.kind not in "iu" or given.kind not in "iuf" or numpy.can_cast(given, dtype):
+        return
+    value, limits = _operand(x, FLOAT64), numpy.iinfo(dtype)
+    fits = (value > limits.min - 1.0) & (value < limits.max + 1.0)
+    if state.tracer is not None:
+        state.tracer.expect(fits)
+    if type(fits.data) is numpy.ndarray and not fits.data:
+        numpy.empty(1, dtype)[0] = seen(x)
 
 
 def _natural_dtype(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> DType:

@@ -92,6 +92,8 @@ def in_place(session: Session, name: str, x: Any, y: Any) -> Any:
         result = getattr(operator, f"i{name}")(own, with_twins(session, y))
         return x if result is own else result
     if type(x) is list and name == "add":
+        if isinstance(y, Lifted | numpy.ndarray | numpy.generic):  # Python asks the array first.
+            return binary(session, name, x, y)
         session.call(x.extend, y)
         return x
     if session.is_outside(x):

@@ -83,7 +83,9 @@ class _Call:
     def __init__(self, stage: Stage, result: Any) -> None:
         self._stage, self._outputs = stage, list[Memory]()
         self._positions: dict[View, int] = {}
-        self._structure, parts, _ = trees.flatten(result, (), self._is_the_callers)
+        self._structure, parts, containers = trees.flatten(result, (), self._is_the_callers)
+        if stage.copies_a_list and any(id(x) not in stage.containers for x in containers):
+            raise Unsupported("it returns a list that may be one of its arguments")
         self._recipes = [self._recipe(stage.adopted(part)) for part in parts]
         body, results = finished(stage.top), [view.memory for view in self._positions]
         inputs = [view.memory for view in stage.inputs.values()]

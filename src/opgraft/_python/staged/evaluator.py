@@ -40,7 +40,16 @@ def _takes_all(function: Any, call: ast.Call) -> bool:
     if function is numpy.fromiter:
         return len(call.args) + len(call.keywords) < 3
     whole = sum, min, max, list, tuple, sorted, dict, math.fsum, math.prod
-    return function.name == "extend" if type(function) is Method else function in whole
+    if type(function) is not Method:
+        return function in whole
+    extended, read = (
+        {x.id for x in ast.walk(y) if type(x) is ast.Name} for y in (call.func, call.args[0])
+    )
+    return function.name == "extend" and extended.isdisjoint(read)
+
+
+def _is_iterator(x: object) -> bool:
+    return isinstance(x, Lazy) and not x.is_reusable
 
 
 class Scope:
@@ -160,11 +169,7 @@ class Evaluator:
         self.flow.variables[key] = self.stage.held(value)
 
     def assign(self, target: ast.expr, value: Any) -> None:
-        if (
-            isinstance(value, Lazy)
-            and not value.is_reusable
-            and isinstance(target, ast.Name | ast.Subscript)
-        ):
+        if isinstance(target, ast.Name | ast.Subscript) and any(map(_is_iterator, leaves(value))):
             raise Unsupported("it keeps an iterator for later")
         if isinstance(target, ast.Name):
             self.bind(target.id, value)
@@ -353,7 +358,8 @@ class Evaluator:
         kwargs: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)
-            kwargs |= {keyword.arg: value} if keyword.arg else opened(self.stage.session, value)
+            given = {keyword.arg: value} if keyword.arg else opened(self.stage.session, value)
+            kwargs = dict(**kwargs, **given)  # It raises for a name that comes twice.
         return self.call(function, args, kwargs, node)
 
     def call(
@@ -384,7 +390,7 @@ class Evaluator:
                 return result
         inner = getattr(function, "_compiles", function)
         if closure := inner if type(inner) is Closure else Closure.of(stage, inner):
-            if any(isinstance(x, Lazy) and not x.is_reusable for x in args) and node is not None:
+            if node is not None and any(map(_is_iterator, leaves((list(args), kwargs)))):
                 raise Unsupported("it passes an iterator on")
             return self.invoke(closure, args, kwargs)
         result = call_library(stage, function, args, kwargs)

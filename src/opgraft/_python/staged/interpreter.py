@@ -112,13 +112,15 @@ class Interpreter(Evaluator):
         stage, target, name = self.stage, node.target, OPERATORS[type(node.op)]
         if isinstance(target, ast.Subscript):
             owner, key = self.evaluate(target.value), self.evaluate(target.slice)
+            if isinstance(owner, tuple):
+                raise Unsupported("it assigns to an item of a tuple")
             old = stage.adopted(operations.get_item(stage, owner, key))
         else:
             old = self.evaluate(target)
         value = self.evaluate(node.value)
         if type(old) is View:
             operations.update(stage, name, new := old, value)
-        elif type(old) in (list, Growing) and name == "add":
+        elif type(old) in (list, Growing) and name == "add" and type(value) is not View:
             self.call(Method(new := old, "extend"), [value], {}, node)
         elif hasattr(type(old), f"__i{name}__"):
             raise Unsupported(f"it changes a {type(old).__name__} in place")
@@ -204,13 +206,16 @@ class Interpreter(Evaluator):
         items = operations.items_of(self.stage, self.evaluate(node.iter))
 
         def turn(position: Expr) -> bool:
+            items.verify()
             self.assign(node.target, items.item(position))
             return self._run(node.body)
 
-        is_alive = self._with_else(node, lambda: self._for_each(node, items, turn))
-        if is_alive:
-            items.verify()
-        return is_alive
+        def loop() -> bool:
+            if is_alive := self._for_each(node, items, turn):
+                items.verify()
+            return is_alive
+
+        return self._with_else(node, loop)
 
     def _on_While(self, node: ast.While) -> bool:
         def end() -> bool:

@@ -14,7 +14,7 @@ from opgraft._python.staged import forms
 from opgraft._python.staged.aliases import Copied
 from opgraft._python.staged.forms import ArrayForm, Fixed, Form, NumberForm
 from opgraft._python.staged.stage import Stage
-from opgraft._python.staged.values import Maybe, Number
+from opgraft._python.staged.values import Maybe, Number, is_dynamic
 
 Variables = dict[Any, Any]
 IsLive = Callable[[Any], bool]
@@ -145,7 +145,8 @@ class Join:
     def _release(self, form: Form, value: Any) -> None:
         """A list that is now in two places must not change any more."""
         if type(form) is not Fixed and isinstance(value, tuple | list):
-            self._stage.containers.pop(id(value), None)
+            is_own = self._stage.containers.pop(id(value), None) or any(map(is_dynamic, value))
+            self._stage.copies_a_list |= type(value) is list and not is_own
             for pair in zip(getattr(form, "parts", ()), value, strict=False):
                 self._release(*pair)
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy
 
 from opgraft._core.op import BUILT_IN
-from opgraft._core.types import FLOAT64, INT64
+from opgraft._core.types import FLOAT64, INT64, leaves
 from opgraft._loops import indexing
 from opgraft._loops.expressions import Expr, next_serial, product, static, unflattened, whole
 from opgraft._loops.lowering import RULES as LOWERINGS
@@ -40,6 +40,7 @@ from opgraft._python.staged.values import (
     is_number,
 )
 from opgraft._python.substitutes.folding import joined
+from opgraft._python.trust import Trust, trust_in
 
 Rule = Callable[..., Any]  # It takes the stage and the function, and may return NotImplemented.
 RULES: dict[object, Rule] = {}
@@ -93,6 +94,9 @@ def call_library(stage: Stage, function: Any, args: Sequence[Any], kwargs: dict[
         result = arithmetic.apply_ufunc(stage.builder, function, args)
     if result is not NotImplemented:
         return result
+    is_numeric = type(function) is _Bound or trust_in(function) not in (Trust.PURE, Trust.FOLLOWED)
+    if not is_numeric and Growing in map(type, leaves((list(args), kwargs))):
+        raise Unsupported("it gives a list that grows in a loop to code that may keep it")
     callee = (
         function if type(function) is _Bound else functools.partial(stage.session.call, function)
     )
@@ -112,13 +116,13 @@ def _call_method(
     stage: Stage, owner: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]
 ) -> Any:
     if is_dynamic(owner):
-        if type(owner) is View and name in ("fill", "sort"):
-            value = (
-                args[0]
-                if name == "fill"
-                else call_library(stage, numpy.sort, [owner, *args], kwargs)
-            )
-            return operations.set_item(stage, owner, ..., value)
+        if type(owner) is View and name == "fill":
+            if getattr(args[0], "ndim", not is_number(args[0])):
+                raise Unsupported("it fills an array with several values")
+            return operations.set_item(stage, owner, ..., args[0])
+        if type(owner) is View and name == "sort":
+            ordered = call_library(stage, numpy.sort, [owner, *args], kwargs)
+            return operations.set_item(stage, owner, ..., ordered)
         if type(owner) is View and name == "reshape" and args and not kwargs:
             return call_library(
                 stage, numpy.reshape, [owner, args[0] if len(args) == 1 else args], {}
@@ -183,10 +187,10 @@ def _at(stage: Stage, ufunc: numpy.ufunc, x: Any, key: Any, value: Any = None) -
     if ufunc not in (numpy.add, numpy.subtract) or type(x) is not View:
         raise Unsupported(f"it calls {ufunc.__name__}.at")
     part = call_library(stage, numpy.asarray, [value], {}) if not is_number(value) else value
-    part = arithmetic.as_view(stage.builder, part, x.dtype)
-    if not numpy.can_cast(part.dtype, x.dtype, "same_kind"):
-        raise Unsupported(f"it adds {part.dtype} to an array of {x.dtype}")
-    part = stage.builder.copy(part, x.dtype)
+    dtype = part.dtype if type(part) is View else as_number(part).dtype
+    if not numpy.can_cast(dtype, x.dtype, "same_kind") and {dtype.kind, x.dtype.kind} != {*"iu"}:
+        raise Unsupported(f"it adds {dtype} to an array of {x.dtype}")
+    part = stage.builder.copy(arithmetic.as_view(stage.builder, part, x.dtype), x.dtype)
     if ufunc is numpy.subtract:
         part = stage.builder.computed(part.shape, lambda i, x=part: -x.at(*i))  # type: ignore[misc]
     stage.writing(x)
@@ -195,7 +199,11 @@ def _at(stage: Stage, ufunc: numpy.ufunc, x: Any, key: Any, value: Any = None) -
 
 @_rule(numpy.copyto)
 def _copy_to(stage: Stage, _function: Any, dst: Any, src: Any, **others: Any) -> Any:
-    return NotImplemented if others or type(dst) is not View else operations.store(stage, dst, src)
+    if others or type(dst) is not View:
+        return NotImplemented
+    if is_number(src) and int in as_number(src).classes and dst.dtype.kind in "iu":
+        return operations.set_item(stage, dst, ..., src)  # Python's integer must fit.
+    return operations.store(stage, dst, src)
 
 
 @_rule(numpy.fill_diagonal)
@@ -450,6 +458,8 @@ def _zip(stage: Stage, _function: Any, *iterables: Any, strict: bool = False) ->
 
 @_rule(reversed)
 def _reversed(stage: Stage, _function: Any, sequence: Any) -> Lazy:
+    if isinstance(sequence, Lazy) and not sequence.is_reusable:
+        raise Unsupported("it reverses an iterator")
     items = items_of(stage, sequence)
     return _together(items.count, lambda i: items.item(items.count - 1 - i), [items])
 
@@ -461,6 +471,7 @@ def _product(stage: Stage, function: Any, *args: Any, repeat: int = 1) -> Any:
         args = tuple(call_library(stage, range, [length], {}) for length in lengths)
     elif any(type(x) is View for x in args):  # It would have read their elements at once.
         raise Unsupported("it takes the product of arrays")
+    args = tuple(x.sliced(slice(None)) if type(x) is Growing else x for x in args)
     parts = [items_of(stage, x) for x in args] * repeat
     counts = [part.count for part in parts]
 

@@ -10,10 +10,19 @@ from typing import Any, NoReturn
 
 import numpy
 
-from opgraft._core.types import FLOAT64, DType
+from opgraft._core.types import BOOL, FLOAT64, DType
 from opgraft._loops import indexing
 from opgraft._loops.builder import LARGEST_SIZE
-from opgraft._loops.expressions import Expr, Load, Memory, next_serial, product, static, whole
+from opgraft._loops.expressions import (
+    Expr,
+    Load,
+    Memory,
+    constant,
+    next_serial,
+    product,
+    static,
+    whole,
+)
 from opgraft._loops.statements import Store
 from opgraft._loops.views import Position, View
 from opgraft._ops.elementwise import add, equal
@@ -78,12 +87,16 @@ class Growing:
             for leaf in leaves
         ]
         dtypes = [leaf.dtype for leaf in leaves]
+        self._has_borrowed = b.variable(constant(False, BOOL))
         is_constant = type(form) is NumberForm and len(leaves) == 1
         is_constant &= bool(values) and not any(map(is_dynamic, values))
         if is_constant and node is None:
             self._columns = [Memory([len(values)], dtypes[0], data=numpy.array(values, dtypes[0]))]
         else:
             self._columns = list(map(b.growing, dtypes))
+        for column, leaf in zip(self._columns, leaves, strict=True):
+            if type(leaf) is not NumberForm:
+                stage.borrows_if(column, self._has_borrowed)
         if not is_constant:
             self._extend(values)
             return
@@ -238,5 +251,6 @@ class Growing:
             else:
                 b.transfer(target, b.copy(part) if part.memory is target.memory else part)
                 b.block.append(Copied(target.memory, part.memory, replaces=False))
+                b.assign(self._has_borrowed, self._has_borrowed | self._stage.is_borrowed(part))
         for inner in trees.flatten(value).containers:  # A change would not reach the copy.
             self._stage.containers.pop(id(inner), None)

@@ -177,7 +177,7 @@ def set_item(stage: Stage, owner: Any, key: Any, value: Any) -> None:
     b = stage.builder
     if type(owner) is View:
         if not (is_number(value) or type(value) is View):
-            value = call_pure(stage, stage.session.call, (numpy.array, value), {})
+            value = call_pure(stage, stage.session.call, (numpy.array, value, owner.dtype), {})
         items, part = array_key(stage, key), arithmetic.as_view(b, value, owner.dtype)
         if part.ndim and len(items) == owner.ndim and all(isinstance(x, Expr) for x in items):
             raise Unsupported("it stores an array in one element")

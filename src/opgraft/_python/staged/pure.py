@@ -78,12 +78,14 @@ class _Call:
         self._stage, self._sizes = stage, sizes
         self._lent: dict[Array, View] = {}
         self._results: dict[Array, Any] = {}
+        self._containers: dict[int, Any] = {}  # What each list and dict that is lent stands for.
         self._order, self._start = Order.PACKED, 0
 
     def make(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         stage, lender = self._stage, self._stage.lender
         lender.expected.clear()
         given = mapped(stage.session, (list(args), kwargs), self._lend)
+        self._pair((args, kwargs), given)
         before = self._contents(given)
         self._start = next_serial()
         result = function(*given[0], **given[1])
@@ -101,6 +103,17 @@ class _Call:
         if "order" in kwargs or any(x.order is Order.UNKNOWN for x in self._lent.values()):
             self._order = Order.UNKNOWN
         return self._taken(result)
+
+    def _pair(self, own: Any, lent: Any) -> None:
+        if type(own) in (list, dict):
+            self._containers[id(lent)] = own
+        if lent is not own and isinstance(own, list | tuple | dict):
+            for pair in zip(
+                *(x.values() if type(x) is dict else x for x in (own, lent)), strict=True
+            ):
+                self._pair(*pair)
+        elif isinstance(own, list | tuple | dict) and not self._stage.session.is_outside(own):
+            self._containers.update((id(x), x) for x in trees.flatten(own).containers)
 
     def _contents(self, tree: Any) -> list[Any]:
         return trees.flatten(tree, (), self._stage.session.is_outside).leaves
@@ -124,6 +137,8 @@ class _Call:
 
     def _taken(self, x: Any) -> Any:
         stage = self._stage
+        if id(x) in self._containers:
+            return self._containers[id(x)]
         if isinstance(x, Lifted):
             if x._array not in self._results:
                 self._results[x._array] = self._array(x)

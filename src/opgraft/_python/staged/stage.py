@@ -63,6 +63,7 @@ class Stage:
         self.inputs: dict[Array, Any] = {}  # Each with what stands for it.
         self.originals: dict[Memory, Any] = {}  # The caller's object for each array among them.
         self.containers: dict[int, tuple[Any, Block, ast.AST]] = {}  # Made here: in what, by what.
+        self.copies_a_list = False  # One of the caller's, where ways meet.
         self.most_turns = 0  # Of any nest of loops that is not unrolled.
         self._borrowed: dict[Memory, Expr] = {}
         self._lengths: dict[object, Expr] = {}

@@ -102,7 +102,7 @@ class Items(NamedTuple):
 
     count: Expr  # type: ignore[assignment]
     item: Callable[[Expr], Any]
-    verify: Callable[[], None] = lambda: None  # Afterwards: it has not changed its length.
+    verify: Callable[[], None] = lambda: None  # It has not changed its length.
     is_pythons: bool = False  # Some of its items are unlike, so they had better be unrolled.
 
 
