@@ -165,6 +165,63 @@ def shape_of_a_sparse_matrix():
     return function, lambda: widths.pop(0), lambda: None
 
 
+def updated_after_a_loop():
+    table = {"a": 0.5}
+
+    def function(x):
+        for _ in range(100):
+            x = x + len(table)
+        table.update(b=1.0)
+        operator.setitem(table, "a", 2.0)
+        return x
+
+    return function, lambda: table.pop("b"), lambda: table
+
+
+def position_that_an_object_gives():
+    class Cursor:
+        position = 0
+
+        def __index__(self):
+            return self.position % 3
+
+    cursor = Cursor()
+    return lambda x: x[cursor], lambda: setattr(cursor, "position", cursor.position + 1), list
+
+
+def forgetful_property():
+    class Model:
+        size = 1.0
+
+        @functools.cached_property
+        def first_size(self):
+            return self.size
+
+    model = Model()
+
+    def function(x):
+        model.size += 1
+        return x * model.first_size
+
+    def change():
+        if model.size % 2:
+            del model.first_size
+
+    return function, change, lambda: model.size
+
+
+def cleared_cache():
+    box = types.SimpleNamespace(gain=1.0)
+    scaled = functools.cache(lambda factor: factor * box.gain)
+
+    def change():
+        box.gain += 1
+        if box.gain % 2:
+            scaled.cache_clear()
+
+    return lambda x: x * scaled(2), change, list
+
+
 def life(make, wrap):
     """`make` gives a function, what happens between its calls, and all that it changes."""
     function, change, state = make()
@@ -176,7 +233,8 @@ MAKERS = [
     *(counted_words, set_by_operator, set_through_vars, set_on_the_class, keywords_of_a_partial),
     *(last_of_a_growing_list, views_of_a_dict, mutable_bytes, integers_among_floats),
     *(object_that_gives_an_array, heap_of_values, heap_that_lasts, emptied_log),
-    shape_of_a_sparse_matrix,
+    *(shape_of_a_sparse_matrix, updated_after_a_loop, position_that_an_object_gives),
+    *(forgetful_property, cleared_cache),
 ]
 
 
@@ -189,6 +247,11 @@ def test_results_and_state_are_pythons(make, wrap):
 def test_a_gradient_passes_through_an_object_that_gives_an_array():
     function, *_ = object_that_gives_an_array()
     assert_same(mx.grad(lambda x: function(x).sum())(X), 12 * X)
+
+
+def test_a_vectorized_function_keeps_float32():
+    doubled = np.vectorize(lambda x: x * 2)
+    assert mx.vjp(doubled, X.astype("float32"))[0].dtype == "float32"
 
 
 def test_a_gradient_follows_what_a_library_only_moves():

@@ -1,8 +1,10 @@
 """Corners of Python and NumPy in which a routine could easily give another answer."""
 
 import cmath
+import collections
 import itertools
 import math
+import operator
 
 import numpy as np
 import pytest
@@ -250,6 +252,27 @@ def item_of_a_tuple_assigned(values):
     for x in values:
         parts[0] += x
     return parts
+
+
+@on(np.full(40, 7))
+def products_past_64_bits(values):
+    total = 0.0
+    for i in range(30):
+        total += math.prod([int(values[i + j]) * 1000 for j in range(6)]) / 1e20
+        total += operator.pow(i, 30) / 1e40
+    return total
+
+
+Flags = collections.namedtuple("Flags", "first second")
+
+
+@on(COUNT)
+def truths_kept_in_records(values):
+    total = 0
+    for i in range(len(values)):
+        flags, table = Flags(i > 3, i > 4), dict(third=i > 5)  # noqa: C408
+        total += flags.first + flags.second + table["third"]
+    return total
 
 
 def nearest(centres, points):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from types import FunctionType, GetSetDescriptorType
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy
 from opgraft._arrays.handle import Handle, Symbolic
 from opgraft._arrays.promotion import is_scipy_sparse
 from opgraft._graph.script import is_same
-from opgraft._python.places import MISSING, Attribute, OwnAttribute
+from opgraft._python.places import MISSING, Attribute, Item, OwnAttribute
 from opgraft._python.session import CONTAINERS, IMMUTABLE, Session
 from opgraft._python.trust import Trust, followed_method, member_of, trust_in
 
@@ -75,6 +76,8 @@ def read_own(session: Session, owner: Any, name: str) -> Any:
         return session.call(
             getter, *(owner,) if isinstance(member, property) else (member, owner, kind)
         )
+    if isinstance(member, functools.cached_property) and trust_in(member.func) is Trust.FOLLOWED:
+        return _cached(session, owner, Item(own, name), member.func)
     if isinstance(member, functools.singledispatchmethod):
         session.abandon(f"it uses {place}, which is a singledispatchmethod")
     if isinstance(member, property) and name not in _PLAIN_OF_MATRICES and is_scipy_sparse(owner):
@@ -89,6 +92,17 @@ def read_own(session: Session, owner: Any, name: str) -> Any:
         session.once(f"it reads {place}, which is computed by code that cannot be followed")
     if value is MISSING:
         return object.__getattribute__(owner, name) if is_custom else getattr(owner, name)
+    return value
+
+
+def _cached(session: Session, owner: Any, place: Item, compute: Callable[[Any], Any]) -> Any:
+    """A `functools.cached_property`."""
+    is_outside = session.is_outside(owner)
+    if (value := session.read(place) if is_outside else place.get()) is MISSING:
+        if is_outside:
+            session.once(f"it computes {type(owner).__name__}.{place.key} to keep it")
+        value = session.call(compute, owner)
+        session.write(place, value) if is_outside else place.set(value)
     return value
 
 

@@ -22,7 +22,7 @@ from opgraft._python.lifted import CONSTRUCTORS, Lifted, call_numpy, is_known, l
 from opgraft._python.memory import is_lendable
 from opgraft._python.opaque import Copies, call_on_copies, call_opaque, name_of
 from opgraft._python.operands import CONVERSIONS, SPECIAL, mapped, use, with_twins
-from opgraft._python.places import MISSING, Overload, OwnAttribute
+from opgraft._python.places import MISSING, Answer, Overload, OwnAttribute
 from opgraft._python.session import CONTAINERS, IMMUTABLE, Session
 from opgraft._python.substitutes.table import substitute_for
 from opgraft._python.trust import (
@@ -153,7 +153,12 @@ def _cached(session: Session, function: Any, /, *args: Any, **kwargs: Any) -> An
     """What it gave once it gives again, but an earlier call's result would have no gradient."""
     given = leaves((args, kwargs))
     if not state.recording or all(is_known(x._array) for x in given if isinstance(x, Lifted)):
-        return session.outside(_pure(session, function, *args, **kwargs))
+        result = session.outside(_pure(session, function, *args, **kwargs))
+        is_kept = session.is_outside(function) and function.cache_parameters()["maxsize"] != 0
+        if not (is_kept and all(isinstance(x, IMMUTABLE) for x in given)):
+            return result
+        question = mapped(session, (args, tuple(kwargs.items())), plain)
+        return session.read(Answer(function, question))  # It may yet be forgotten.
     key = function, *kwargs, *(id(x) if isinstance(x, Lifted) else (x,) for x in given)
     if key not in session.remembered:
         session.remembered[key] = given, session.call(function.__wrapped__, *args, **kwargs)

@@ -242,7 +242,7 @@ def _by_ufunc(ufunc: numpy.ufunc, args: Sequence[Any], kwargs: dict[str, Any]) -
     args = [
         _constructed(numpy.asarray, x) if isinstance(x, list | tuple | range) else x for x in args
     ]
-    dtypes = _resolved(ufunc, *map(_promoted_as, args))
+    dtypes = resolved_dtypes(ufunc, *map(_promoted_as, args))
     for x, dtype in zip(args, dtypes, strict=False):
         if type(x) is TracedSize:
             _require_room(x, dtype)
@@ -263,12 +263,12 @@ def _by_ufunc(ufunc: numpy.ufunc, args: Sequence[Any], kwargs: dict[str, Any]) -
 
 
 @functools.lru_cache(_REMEMBERED)
-def _resolved(ufunc: numpy.ufunc, *kinds: Any) -> tuple[DType, ...]:
+def resolved_dtypes(ufunc: numpy.ufunc, *kinds: tuple[Any, bool]) -> tuple[DType, ...]:
+    """A kind is a dtype or the class of a Python number, and which; they would compare equal."""
     return ufunc.resolve_dtypes((*(kind for kind, _ in kinds), *[None] * ufunc.nout))
 
 
 def _promoted_as(x: Any) -> tuple[Any, bool]:
-    """A dtype, or the class of a Python number, and which; they would compare equal."""
     like = specimen(x) if not isinstance(x, Lifted) or x._is_weak else x
     if type(like) in (int, float, complex):
         return type(like), True
@@ -443,6 +443,8 @@ _DTYPE_POSITIONS = {"full": 2, "arange": 3, "eye": 3}
 
 
 def _element(x: Any, dtype: DType) -> Any:
+    if type(x) in (int, float) and dtype.kind in "iu":
+        return dtype.type(x)  # It raises as NumPy does, and no float rounds it.
     if type(x) is TracedSize:
         _require_room(x, dtype)
     return ndarray._of(_operand(x, dtype)) if type(x) is TracedNumber else x

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 from collections.abc import Iterator
@@ -229,18 +230,23 @@ def _index(session: Session, array: Any, key: Any) -> Any:
     def part(x: Any) -> Any:
         if type(x) is TracedNumber and type(x.example) is int and isinstance(array, Lifted):
             return scalar(x.script.array(x, INT64))
-        return mapped(
-            session, with_twins(session, x), lambda y: y.pin() if type(y) is TracedNumber else y
-        )
+        return mapped(session, with_twins(session, x), functools.partial(_position, session))
 
     return tuple(map(part, key)) if type(key) is tuple else part(key)
+
+
+def _position(session: Session, x: Any) -> Any:
+    if type(x) not in _SIMPLE and (method := session.special(x, "__index__")):
+        x = session.call(method, x)
+    return x.pin() if type(x) is TracedNumber else x
 
 
 def _place(session: Session, owner: Any, key: Any, is_set: bool = False) -> Item | None:
     if isinstance(owner, dict):
         return Item(owner, as_key(session, key))
-    is_position = isinstance(owner, list) and not isinstance(key, slice)
-    return session.element(owner, operator.index(key), is_set=is_set) if is_position else None
+    if not isinstance(owner, list) or isinstance(key, slice):
+        return None
+    return session.element(owner, operator.index(_position(session, key)), is_set=is_set)
 
 
 def get_item(session: Session, owner: Any, key: Any) -> Any:

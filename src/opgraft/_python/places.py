@@ -154,6 +154,18 @@ class Overload(Place):
         return f"{self.owner.__name__} for {self.key.__name__}"
 
 
+class Answer(Place):
+    """What a function that `functools.cache` made gives for the key's arguments and keywords."""
+
+    __slots__ = ()
+
+    def get(self) -> Any:
+        return self.owner(*self.key[0], **dict(self.key[1]))
+
+    def __str__(self) -> str:
+        return f"the result of {self.owner.__name__}"
+
+
 class Cell(Place):
     """A variable that an inner function shares. The key is its name."""
 

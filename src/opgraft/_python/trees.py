@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import SimpleNamespace
@@ -52,6 +53,18 @@ def contents_of(node: Any) -> tuple[tuple[Any, ...] | None, Sequence[Any]] | Non
         ]
         return tuple(names), [getattr(node, name) for name in names]
     return None
+
+
+def snapshot(container: Any) -> tuple[tuple[Any, ...] | None, list[Any]]:
+    """Its keys and children as they are now."""
+    keys, children = contents_of(container) or (None, ())
+    return keys, list(children)
+
+
+def holds(container: Any, keys: tuple[Any, ...] | None, children: Sequence[Any]) -> bool:
+    """Whether it is still as in a `snapshot`."""
+    own_keys, own = snapshot(container)
+    return own_keys == keys and len(own) == len(children) and all(map(operator.is_, own, children))
 
 
 def _is_result_of_scipy(kind: type) -> bool:

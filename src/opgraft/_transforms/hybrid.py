@@ -19,7 +19,7 @@ from opgraft._python.lifted import Lifted
 from opgraft._python.memory import Memory
 from opgraft._python.places import Place
 from opgraft._python.session import Restart, Session, StandIn
-from opgraft._python.trees import contents_of, unflatten
+from opgraft._python.trees import snapshot, unflatten
 from opgraft._runtime.cache import Miss, TraceCache
 from opgraft._runtime.trace import Trace
 from opgraft._transforms.arguments import Arguments, Habits, are_alike, context_of
@@ -241,6 +241,7 @@ class Hybrid:
             place
             for place, old, _ in changes
             if place not in self._places and are_alike(old, place.get(), self._lifts)
+            if place.key != "__dict__"  # A copy would miss what is done to the attributes.
         ]
         if learnt and len(self._places) < _MOST_PLACES:
             self._places += tuple(dict.fromkeys(learnt))
@@ -285,9 +286,7 @@ class Hybrid:
             for place, value in zip(call.places, held, strict=True)
         }
         session.copies = dict(zip(map(id, call.containers), containers, strict=True))
-        before = [
-            (keys, list(children)) for keys, children in filter(None, map(contents_of, containers))
-        ]
+        before = list(map(snapshot, containers))
         try:
             with changed(session=session, memory=session.memory), session.restarting():
                 result = followed(function)(*args, **dict(kwargs))

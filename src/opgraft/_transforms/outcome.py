@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from types import FunctionType
@@ -19,7 +18,7 @@ from opgraft._python.memory import is_lendable
 from opgraft._python.places import Attribute, Place
 from opgraft._python.session import IMMUTABLE, Session, Watched
 from opgraft._python.source import tree_of
-from opgraft._python.trees import Branch, Structure, contents_of, flatten, refill, unflatten
+from opgraft._python.trees import Branch, Structure, flatten, holds, refill, snapshot, unflatten
 from opgraft._transforms.arguments import Arguments
 
 
@@ -47,16 +46,16 @@ class Outcome:
         appended = [list.pop(container) for container in reversed(self._lists)][::-1]
         self._stores = [place for place in session.writes if _must_store(session, place)]
         changed = [
-            (number, *contents)
-            for number, contents in enumerate(map(contents_of, containers))
-            if contents and not _are_same_contents(contents, before[number])
+            (number, *snapshot(container))
+            for number, container in enumerate(containers)
+            if not holds(container, *before[number])
         ]
         self._refills = [(number, keys) for number, keys, _ in changed]
         everything = (
             result,
             [place.get() for place in self._stores],
             appended,
-            [list(children) for *_, children in changed],
+            [children for *_, children in changed],
         )
         self._known = len(containers)
         self._structure, leaves, _ = flatten(everything, containers, session.is_outside)
@@ -135,11 +134,6 @@ def _value(slot: Slot, results: Sequence[Any], call: Arguments, given: dict[Arra
         return ndarray._of(array)
     value = call.memory.lowered(array)  # type: ignore[union-attr]
     return value.item() if cls is LiftedNumber else value
-
-
-def _are_same_contents(now: Any, before: Any) -> bool:
-    is_as_long = len(now[1]) == len(before[1])
-    return now[0] == before[0] and is_as_long and all(map(operator.is_, now[1], before[1]))
 
 
 def _only_reports(session: Session, container: list[Any], value: object) -> bool:

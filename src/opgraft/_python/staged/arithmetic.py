@@ -26,7 +26,7 @@ from opgraft._loops.expressions import (
 from opgraft._loops.lowering import is_generated, require_storable
 from opgraft._loops.views import Order, View
 from opgraft._ops import elementwise as ops
-from opgraft._python.lifted import COMPARISONS
+from opgraft._python.lifted import COMPARISONS, resolved_dtypes
 from opgraft._python.staged.forms import converted, exactly
 from opgraft._python.staged.values import PYTHONS, Number, Unsupported, as_number, is_number
 
@@ -78,7 +78,7 @@ def apply_ufunc(b: Builder, ufunc: numpy.ufunc, operands: Sequence[Any]) -> Any:
     is_plain = all(type(x) is View or is_number(x) for x in operands) and len(operands) == ufunc.nin
     if op is None or op.kernel is not ufunc or not op.elementwise or not is_plain:
         return NotImplemented
-    *dtypes, result = _resolved(ufunc, *map(_promoted_as, operands))
+    *dtypes, result = resolved_dtypes(ufunc, *map(_promoted_as, operands))
     require_storable(result)
     if len(set(dtypes)) > 1 or any(
         type(x) is int and not fits((x, x), dtypes[0]) for x in operands if dtypes[0].kind in "iu"
@@ -111,13 +111,7 @@ def _operand(b: Builder, x: Any, dtype: DType) -> Expr:
     return converted(b, x, dtype)
 
 
-@functools.lru_cache(1024)
-def _resolved(ufunc: numpy.ufunc, *kinds: tuple[Any, bool]) -> tuple[DType, ...]:
-    return ufunc.resolve_dtypes((*(kind for kind, _ in kinds), None))
-
-
 def _promoted_as(x: Any) -> tuple[Any, bool]:
-    """A dtype, or the class of a Python number, and which; they would compare equal."""
     cls = x.cls if type(x) is Number else type(x)
     if cls in (int, float, complex):
         return cls, True
@@ -146,7 +140,9 @@ def by_pythons_rules(b: Builder, ufunc: numpy.ufunc, operands: Sequence[Any]) ->
         result = _OF_INTEGERS[op](b, *exprs)
     else:
         result = exprs[0] if op is ops.identity else op(*exprs)
-    _resolved(ufunc, *[(numpy.dtype(cls), False)] * ufunc.nin)  # It raises where Python would.
+    resolved_dtypes(
+        ufunc, *[(numpy.dtype(cls), False)] * ufunc.nin
+    )  # It raises where Python would.
     if not is_generated(result) or (
         cls is complex and op in (ops.less, ops.greater, ops.less_equal, ops.greater_equal)
     ):

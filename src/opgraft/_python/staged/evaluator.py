@@ -371,6 +371,8 @@ class Evaluator:
     ) -> Any:
         stage, session = self.stage, self.stage.session
         if type(function) is functools.partial:
+            if session.is_outside(function):
+                session.read_whole(function.keywords)
             return self.call(
                 function.func, [*function.args, *args], function.keywords | kwargs, node
             )

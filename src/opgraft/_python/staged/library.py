@@ -22,6 +22,7 @@ from opgraft._ops import elementwise as ops
 from opgraft._ops.shape import reshape
 from opgraft._python.built_in import OF_FLOATS
 from opgraft._python.operands import opened
+from opgraft._python.session import Session
 from opgraft._python.staged import arithmetic, mixed, operations
 from opgraft._python.staged.forms import NumberForm, converted, exactly
 from opgraft._python.staged.lists import Growing
@@ -94,13 +95,26 @@ def call_library(stage: Stage, function: Any, args: Sequence[Any], kwargs: dict[
         result = arithmetic.apply_ufunc(stage.builder, function, args)
     if result is not NotImplemented:
         return result
-    is_numeric = type(function) is _Bound or trust_in(function) not in (Trust.PURE, Trust.FOLLOWED)
-    if not is_numeric and Growing in map(type, leaves((list(args), kwargs))):
+    if type(function) is _Bound:
+        return call_pure(stage, functools.partial(function, stage.session), args, kwargs)
+    if _is_named_tuple(function):
+        return function(*args, **kwargs)
+    if trust_in(function) in (Trust.PURE, Trust.FOLLOWED):
+        _require_lendable(leaves((list(args), kwargs)))
+    return call_pure(stage, functools.partial(stage.session.call, function), args, kwargs)
+
+
+def _is_named_tuple(function: Any) -> bool:
+    is_tuple = isinstance(function, type) and issubclass(function, tuple)
+    return is_tuple and hasattr(function, "_fields") and trust_in(function.__new__) is Trust.PURE
+
+
+def _require_lendable(given: Sequence[Any]) -> None:
+    """Only NumPy takes an array for a list, and its own integers for Python's."""
+    if Growing in map(type, given):
         raise Unsupported("it gives a list that grows in a loop to code that may keep it")
-    callee = (
-        function if type(function) is _Bound else functools.partial(stage.session.call, function)
-    )
-    return call_pure(stage, callee, args, kwargs)
+    if any(type(x) is Number and {int, bool} & {*x.classes} for x in given):
+        raise Unsupported("it gives an integer that varies to code that needs Python's own")
 
 
 def _require_alike(stage: Stage, result: Any, out: View) -> None:
@@ -176,8 +190,10 @@ class _Bound:
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def __call__(self, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return getattr(owner, self._name)(*args, **kwargs)
+    def __call__(self, session: Session, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        method = getattr(owner, self._name)
+        is_watched = session.is_outside(owner)
+        return session.call(method, *args, **kwargs) if is_watched else method(*args, **kwargs)
 
 
 # Writing in place.
@@ -341,10 +357,13 @@ def _of_floats(stage: Stage, function: Any, *args: Any) -> Any:
     return call_library(stage, function, given, {})
 
 
-@_rule(abs, pow, *(getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "neg")))
+_OPERATORS = [x for name in operations.OPERATIONS if (x := getattr(operator, f"__{name}__", None))]
+
+
+@_rule(abs, pow, *_OPERATORS)
 def _as_operator(stage: Stage, function: Any, *args: Any) -> Any:
     is_ours = any(map(is_dynamic, args)) and len(args) < 3
-    return operate(stage, function.__name__, *args) if is_ours else NotImplemented
+    return operate(stage, function.__name__.rstrip("_"), *args) if is_ours else NotImplemented
 
 
 @_rule(divmod)
@@ -468,6 +487,8 @@ def _reversed(stage: Stage, _function: Any, sequence: Any) -> Lazy:
 def _product(stage: Stage, function: Any, *args: Any, repeat: int = 1) -> Any:
     if function is numpy.ndindex:
         lengths = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
+        for length in lengths:
+            stage.builder.check(as_index(length) >= 0)
         args = tuple(call_library(stage, range, [length], {}) for length in lengths)
     elif any(type(x) is View for x in args):  # It would have read their elements at once.
         raise Unsupported("it takes the product of arrays")
@@ -484,7 +505,7 @@ def _product(stage: Stage, function: Any, *args: Any, repeat: int = 1) -> Any:
 @_rule(dict)
 def _tabulate(stage: Stage, _function: Any, *args: Any, **named: Any) -> Any:
     if len(args) != 1 or not isinstance(args[0], Lazy):
-        return NotImplemented
+        return NotImplemented if args else named
     pairs = [operations.unpacked(stage, pair, 2) for pair in operations.unpacked(stage, args[0])]
     return dict(pairs, **named)
 

@@ -31,7 +31,7 @@ from opgraft._python.staged.values import (
     is_number,
 )
 
-_UFUNCS: dict[str, numpy.ufunc] = {**UFUNCS, **COMPARISONS, **UNARY}
+OPERATIONS: dict[str, numpy.ufunc] = {**UFUNCS, **COMPARISONS, **UNARY}
 _SEQUENCES = (tuple, list)
 _OF_THE_TYPE = ("dtype", "ndim", "itemsize")
 
@@ -57,7 +57,7 @@ def as_index(x: Any) -> Expr:
 
 def operate(stage: Stage, name: str, *operands: Any) -> Any:
     """`name` is that of a special method, such as "add"."""
-    b, session, ufunc = stage.builder, stage.session, _UFUNCS[name]
+    b, session, ufunc = stage.builder, stage.session, OPERATIONS[name]
     if any(map(is_mixed, operands)):
         again = functools.partial(operate, stage, name)
         return mixed.across_classes(b, ufunc, operands, again, is_operator=True)
@@ -80,13 +80,19 @@ def operate(stage: Stage, name: str, *operands: Any) -> Any:
 
 def update(stage: Stage, name: str, x: View, y: Any) -> None:
     """`x += y` and the like."""
-    store(stage, x, operate(stage, name, x, y), "same_kind")
+    result = operate(stage, name, x, y)
+    if name == "matmul":  # It does not broadcast.
+        stage.builder.same(result.size, x.size)
+    store(stage, x, result)
 
 
-def store(stage: Stage, target: View, value: Any, casting: Any = "same_kind") -> None:
+def store(stage: Stage, target: View, value: Any) -> None:
     """Put a result where `out=` says."""
     dtype = value.dtype if is_dynamic(value) else numpy.asarray(value).dtype
-    if not numpy.can_cast(dtype, target.dtype, casting) or getattr(value, "ndim", 0) > target.ndim:
+    if (
+        not numpy.can_cast(dtype, target.dtype, "same_kind")
+        or getattr(value, "ndim", 0) > target.ndim
+    ):
         raise Unsupported(f"it stores {dtype} in an array of {target.dtype} that does not suit it")
     source = value if type(value) is View else stage.builder.filled((), as_number(value).expr)
     stage.writing(target)

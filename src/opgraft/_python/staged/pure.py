@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from types import BuiltinFunctionType, FunctionType, ModuleType, UnionType
 from typing import Any
 
@@ -72,6 +72,20 @@ def call_pure(
     return _Call(stage, ways[-1]).make(function, args, kwargs)
 
 
+@contextmanager
+def _unchanged(containers: Sequence[Any]) -> Iterator[None]:
+    """Some may be the caller's, and Python must then find them as they were."""
+    before = [(x, *trees.snapshot(x)) for x in containers]
+    try:
+        yield
+    finally:
+        changed = [each for each in before if not trees.holds(*each)]
+        for each in changed:
+            trees.refill(*each)
+    if changed:
+        raise Unsupported("it has other code change a list or a dict")
+
+
 class _Call:
     def __init__(self, stage: Stage, sizes: set[Any]) -> None:
         """Numbers of the classes `sizes` are lent as sizes."""
@@ -86,13 +100,9 @@ class _Call:
         lender.expected.clear()
         given = mapped(stage.session, (list(args), kwargs), self._lend)
         self._pair((args, kwargs), given)
-        before = self._contents(given)
         self._start = next_serial()
-        result = function(*given[0], **given[1])
-        if len(after := self._contents(given)) != len(before) or not all(
-            map(operator.is_, before, after)
-        ):
-            raise Unsupported("it has other code change a list or a dict")
+        with _unchanged(trees.flatten(given, (), stage.session.is_outside).containers):
+            result = function(*given[0], **given[1])
         for array, value in lender.captured.items():
             if value not in stage.lowering.views:
                 stage.input(array)
@@ -114,9 +124,6 @@ class _Call:
                 self._pair(*pair)
         elif isinstance(own, list | tuple | dict) and not self._stage.session.is_outside(own):
             self._containers.update((id(x), x) for x in trees.flatten(own).containers)
-
-    def _contents(self, tree: Any) -> list[Any]:
-        return trees.flatten(tree, (), self._stage.session.is_outside).leaves
 
     def _lend(self, x: Any) -> Any:
         stage = self._stage

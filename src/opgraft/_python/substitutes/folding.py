@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -12,6 +13,13 @@ def total(items: Iterable[Any], /, start: Any = 0) -> Any:
     for item in items:
         start = start + item
     return start
+
+
+def product(items: Iterable[Any], /) -> Any:
+    result = 1
+    for item in items:
+        result = result * item
+    return result
 
 
 def least(items: Sequence[Any], /) -> Any:
@@ -68,6 +76,7 @@ def joined(how: str, items: numpy.ndarray, /, axis: int = 0) -> numpy.ndarray:
 AS_LOOPS: dict[object, tuple[Callable[..., Any], range]] = {
     sum: (total, range(1, 3)),
     min: (least, range(1, 2)),
+    math.prod: (product, range(1, 2)),
     max: (greatest, range(1, 2)),
     any: (some, range(1, 2)),
     all: (every, range(1, 2)),

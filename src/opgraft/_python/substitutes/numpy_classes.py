@@ -18,12 +18,15 @@ def vectorized(self: numpy.vectorize, *args: Any, **kwargs: Any) -> Any:
     if not arrays or not arrays[0].size:
         return NotImplemented
     rows = zip(*(x.ravel().tolist() for x in arrays), strict=True)
-    if self.otypes is None and not self.cache:  # NumPy calls it once more, to find the dtypes.
-        self.pyfunc(*(x.flat[0] for x in arrays))
-    results = [self.pyfunc(*row) for row in rows]
+    # NumPy finds the dtypes by a call on its own scalars, which counts only if it caches.
+    trial = [self.pyfunc(*(x.flat[0] for x in arrays))] if self.otypes is None else []
+    results = trial[: int(self.cache)]
+    results += [self.pyfunc(*row) for row in itertools.islice(rows, len(results), None)]
     is_single = not isinstance(results[0], tuple)
     columns = [results] if is_single else list(zip(*results, strict=True))
-    dtypes: Any = self.otypes or [numpy.asarray(column[0]).dtype for column in columns]
+    dtypes: Any = self.otypes or [
+        numpy.asarray(x).dtype for x in (trial if is_single else trial[0])
+    ]
     pairs = zip(columns, dtypes, strict=True)
     outputs = [numpy.array(column, dtype).reshape(arrays[0].shape) for column, dtype in pairs]
     return outputs[0] if is_single else tuple(outputs)
