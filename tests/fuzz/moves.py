@@ -214,9 +214,10 @@ def multiplying(b):
 def gathering(b):
     x = b.pick(ranks=range(1, 4))
     positions, axis = _positions(b), b.axis(x)
+    wrap = "wrap" if b[x].size else "clip"  # NumPy never stops wrapping around an empty axis.
     b.let(
         b.choice(
-            f"np.take({x}, {positions}, {axis}, mode='{b.choice('wrap', 'clip', 'raise')}')",
+            f"np.take({x}, {positions}, {axis}, mode='{b.choice(wrap, 'clip', 'raise')}')",
             f"np.copy({x}[{':, ' * axis}{positions}])",
             f"np.copy({x}[{positions}, ..., {b.choice(positions, 0, '::-1')}])",
             f"np.take_along_axis({x}, np.argmax({x}, axis={axis}, keepdims=True), {axis})",

@@ -80,7 +80,8 @@ def trust_in(thing: Any) -> Trust:
         return Trust.OPAQUE if is_users else Trust.NUMPY
     if isinstance(thing, type):
         return _of_module(str(thing.__module__))
-    owner = getattr(thing, "__self__", None) or getattr(thing, "__objclass__", None)
+    if (owner := getattr(thing, "__self__", None)) is None:
+        owner = getattr(thing, "__objclass__", None)
     if owner is not None and not isinstance(owner, ModuleType):
         trust = trust_in(owner if isinstance(owner, type | numpy.ufunc) else type(owner))
     else:
