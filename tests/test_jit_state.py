@@ -222,6 +222,33 @@ def cleared_cache():
     return lambda x: x * scaled(2), change, list
 
 
+def read_by_python_itself():
+    class Base:
+        rate = 1.0
+
+    class Derived(Base):
+        def scaled(self, x, gain=1.0, *, shift=0.0):
+            return x * gain * super().rate + shift
+
+    layer, turns = Derived(), iter(range(1, 100))
+
+    def change():
+        Base.rate = turn = float(next(turns))
+        Derived.scaled.__defaults__, Derived.scaled.__kwdefaults__ = (turn,), {"shift": turn}
+
+    return lambda x: layer.scaled(x), change, list
+
+
+def imported_in_each_call():
+    def function(x):
+        from test_jit_state import SETTING
+
+        return x * SETTING
+
+    globals()["SETTING"] = 1.0
+    return function, lambda: globals().update(SETTING=globals()["SETTING"] + 1), list
+
+
 def life(make, wrap):
     """`make` gives a function, what happens between its calls, and all that it changes."""
     function, change, state = make()
@@ -234,7 +261,7 @@ MAKERS = [
     *(last_of_a_growing_list, views_of_a_dict, mutable_bytes, integers_among_floats),
     *(object_that_gives_an_array, heap_of_values, heap_that_lasts, emptied_log),
     *(shape_of_a_sparse_matrix, updated_after_a_loop, position_that_an_object_gives),
-    *(forgetful_property, cleared_cache),
+    *(forgetful_property, cleared_cache, read_by_python_itself, imported_in_each_call),
 ]
 
 

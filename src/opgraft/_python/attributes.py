@@ -112,7 +112,7 @@ def _inherited(session: Session, owner: Any, name: str) -> Any:
     later = order[order.index(owner.__thisclass__) + 1 :]
     home = next((base for base in later if name in vars(base)), None)
     if home is not None and trust_in(home) is Trust.FOLLOWED:
-        session.read(Attribute(home, name))
+        session.watch(Attribute(home, name))
         if isinstance(member := vars(home)[name], property):
             return session.call(member.fget, owner.__self__)
     return getattr(owner, name)

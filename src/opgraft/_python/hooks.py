@@ -67,9 +67,10 @@ class _Session(Session):
         if not self.is_fresh(function) and trust_in(function) is Trust.FOLLOWED:
             self.read(Attribute(function, "__code__"))  # A notebook's reloading replaces it.
             if function.__defaults__:
-                self.read(Attribute(function, "__defaults__"))
+                self.watch(Attribute(function, "__defaults__"))
             if function.__kwdefaults__:
-                self.read_whole(self.read(Attribute(function, "__kwdefaults__")))
+                self.watch(Attribute(function, "__kwdefaults__"))
+                self.read_whole(function.__kwdefaults__)
         return function
 
     def variable(self, function: FunctionType, name: str) -> Any:
@@ -188,4 +189,4 @@ class Hooks:
         if (session := state.session) is not None:
             home = sys.modules[importlib.util.resolve_name(module, self._scope.get("__package__"))]
             for name in names:
-                attributes.read(session, home, name)
+                session.watch(Attribute(home, name))

@@ -96,7 +96,7 @@ def use_structure(session: Session, tree: Any) -> Any:
         is_record = not isinstance(tree, CONTAINERS)
         if is_record and session.is_outside(tree):
             for name in contents[0] or ():
-                session.read(Attribute(tree, name))
+                session.watch(Attribute(tree, name))
         elif not is_record:
             opened(session, tree)
         for child in contents[1]:

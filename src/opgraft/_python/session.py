@@ -171,6 +171,11 @@ class Session:
         self.homes.setdefault(id(value), place)
         return self.outside(value)
 
+    def watch(self, place: Place) -> None:
+        """Python itself is about to read a place, so no input can stand in for what it holds."""
+        self.stand_ins.pop(place, None)
+        self.read(place)
+
     def element(self, container: list[Any], position: int, *, is_set: bool) -> Item:
         """The place of an element. Which one it is may depend on the list's length."""
         if id(container) in self._grown or (
