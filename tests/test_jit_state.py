@@ -365,9 +365,9 @@ def judged(seeds):
 
 
 def test_random_programs_agree():
-    tally = judged(range(60))
-    assert tally["values and state"] >= 55
-    assert min(tally["replayed"], tally["native"], tally["gradient"] + tally["forward"]) >= 10
+    tally = judged(range(400))
+    assert tally["values and state"] >= 390
+    assert min(tally["replayed"], tally["native"], tally["slope"], tally["nested"]) >= 10
 
 
 def test_a_missing_guard_is_caught(monkeypatch):

@@ -1,5 +1,6 @@
 """Judging the programs of many seeds, and printing the findings and the counts."""
 
+import gc
 import os
 import tempfile
 import traceback
@@ -7,7 +8,7 @@ from collections import Counter
 
 from fuzz.check import Disagreement
 
-_PROGRESS = 250  # Programs.
+_PROGRESS = 1000  # Programs.
 
 
 def report(program, error):
@@ -21,6 +22,8 @@ def run(parser, judge):
     parser.add_argument("--programs", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0, help="that of the first")
     options, tally = parser.parse_args(), Counter()
+    gc.freeze()  # Collections take a twentieth of the time otherwise.
+    gc.set_threshold(50_000)
     with tempfile.TemporaryDirectory() as folder:
         os.environ.setdefault("OPGRAFT_CACHE_DIR", folder)  # This code is of no later use.
         for seed in range(options.seed, options.seed + options.programs):

@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 import numpy
 
 from opgraft._arrays.handle import Handle
+from opgraft._arrays.mode import mode
 from opgraft._arrays.promotion import as_array, as_positions, as_size
 from opgraft._core.array import Array
 from opgraft._core.device import accelerators
 from opgraft._core.errors import ArgumentError, KindError, OutOfRangeError, describe
-from opgraft._core.size import size_of
+from opgraft._core.layout import order_of_selection
+from opgraft._core.size import TracedSize, size_of
 from opgraft._core.state import state
 from opgraft._core.transfer import brought_to
 from opgraft._core.types import BOOL, Shape, map_leaves
-from opgraft._core.views import layout_of, share, untracked, view, viewed
+from opgraft._core.views import in_order, layout_of, order_of, share, untracked, view, viewed
 from opgraft._core.write import update, write
 from opgraft._ops import index
 from opgraft._ops.elementwise import floor_divide, identity, remainder, where
@@ -44,9 +46,21 @@ def getitem(x: Array, key: object) -> Array:
         chosen = tuple(items)
         return index.getitem(x, key=chosen) if is_element else view(x, index.getitem, key=chosen)
     result = _gathered(x, items)
-    if is_element or not all(array.buffer.is_scalar for array in arrays):
+    if is_element:
         return result
+    if not all(array.buffer.is_scalar for array in arrays):
+        return _laid_out(result, x, items) if mode.is_numpys and result.ndim > 1 else result
     return share(result, x, index.getitem, *map(identity, arrays), key=_selection(items, x).key)
+
+
+def _laid_out(result: Array, x: Array, items: list[Any]) -> Array:
+    """A selection in NumPy's order, which decides whether a later `reshape` of it is a view."""
+    kinds = [
+        (k.ndim, k.dtype) if type(k) is Array else ":" if type(k) is slice else k and 0
+        for k in (0 if type(k) is TracedSize else k for k in items)
+    ]
+    order = order_of_selection(order_of(x), tuple(kinds))
+    return result if order == order_of(result) else in_order(result, order)
 
 
 def classic_getitem(x: Array, key: object, least_ndim: int) -> Array:

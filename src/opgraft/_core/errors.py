@@ -29,6 +29,10 @@ class RequirementError(ArgumentError, AssertionError):
     """An `ArgumentError` where MXNet has an `assert`, which programs catch as such."""
 
 
+class ZeroDivisorError(ArgumentError, ZeroDivisionError):
+    """A sum that must be divided by is zero."""
+
+
 class OutOfRangeError(MXNetError, IndexError):
     """An index lies outside its array."""
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from numpy import ndarray
+from numpy import ndarray, ones
 
 from opgraft._core.types import Attrs, DType, Shape
 
+_REMEMBERED = 256
 _word_at = ctypes.c_size_t.from_address
 
 
@@ -76,6 +78,25 @@ def memory_order(shape: Shape, strides: Sequence[int]) -> tuple[int, ...]:
     moving = [axis for axis, length in enumerate(shape) if length != 1]
     ranked = iter(sorted(moving, key=lambda axis: -abs(strides[axis])))
     return tuple(axis if length == 1 else next(ranked) for axis, length in enumerate(shape))
+
+
+def miniature(order: Sequence[int], is_single: Sequence[bool] = ()) -> ndarray:
+    """A tiny array whose axes lie in that order, to ask NumPy how it would lay out a result."""
+    lengths = [1 if is_single and is_single[axis] else 2 for axis in order]
+    return ndarray(lengths, bool).transpose(inverse_permutation(order))
+
+
+@functools.lru_cache(_REMEMBERED)
+def order_of_selection(order: tuple[int, ...], key: tuple[Any, ...]) -> tuple[int, ...]:
+    """That of what NumPy selects with arrays from an array in `order`.
+
+    In `key`, ":" is any slice, 0 any integer, and an array its number of axes and its dtype.
+    """
+    parts = (
+        ones((2,) * x[0], x[1]) if type(x) is tuple else slice(None) if x == ":" else x for x in key
+    )
+    chosen = miniature(order)[tuple(parts)]
+    return memory_order(chosen.shape, chosen.strides)
 
 
 def inverse_permutation(axes: Sequence[int]) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ import numpy
 
 from opgraft._arrays.handle import Flat
 from opgraft._arrays.likes import ArrayLike, DTypeLike
+from opgraft._arrays.promotion import as_size
 from opgraft._core.errors import OutOfRangeError
 from opgraft._interface.base_array import BaseArray
 from opgraft._operators.lookup import function_at
@@ -75,6 +76,8 @@ class flatiter(Flat):
             chosen = range(size)[slice(None) if key is Ellipsis else key]
             key = _arange(chosen.start, chosen.stop, chosen.step, "int64", array.device)
         elif not isinstance(key, int | numpy.integer):
+            if hasattr(key, "__index__") and not hasattr(key, "dtype"):
+                return array, _coordinates(as_size(key), array.shape)
             key = _asarray(numpy.asarray(key) if isinstance(key, list) else key)
             if key.dtype == bool and key.shape != (size,):
                 raise OutOfRangeError(f"a mask of shape {key.shape} cannot select from {size}")

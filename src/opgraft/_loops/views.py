@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 
+from opgraft._core.layout import inverse_permutation
 from opgraft._core.types import DType
 from opgraft._loops.expressions import (
     Expr,
@@ -30,7 +31,7 @@ class Order(IntEnum):
 
 
 class View:
-    __slots__ = ("_place", "is_writable", "memory", "order", "serial", "shape")
+    __slots__ = ("_place", "is_writable", "memory", "order", "ranks", "serial", "shape")
 
     def __init__(
         self,
@@ -44,6 +45,7 @@ class View:
         self.memory, self.shape = memory, memory.shape if shape is None else tuple(shape)
         self._place, self.order, self.is_writable = place, order, is_writable
         self.serial = next_serial()
+        self.ranks: Sequence[int] | None = None  # Of its axes in NumPy's memory, unless in C order.
 
     @property
     def dtype(self) -> DType:
@@ -61,6 +63,17 @@ class View:
     def is_whole(self) -> bool:
         return self._place is None
 
+    @property
+    def axes(self) -> tuple[int, ...]:
+        """Those of NumPy's array as they lie in memory, from the outermost."""
+        return tuple(sorted(range(self.ndim), key=(self.ranks or range(self.ndim)).__getitem__))
+
+    def laid_out(self, axes: Sequence[int]) -> View:
+        """Note that NumPy's array has its axes in that order in memory."""
+        if list(axes) != sorted(axes):
+            self.order, self.ranks = Order.UNKNOWN, inverse_permutation(axes)
+        return self
+
     def at(self, *position: Expr | int) -> Load:
         given = list(map(whole, position))
         return self.memory.at(*(given if self._place is None else self._place(given)))
@@ -69,16 +82,26 @@ class View:
         self, shape: Sequence[Expr], place: Callable[[Position], Position], order: Order
     ) -> View:
         """A view whose element at a position is that of this one at `place(position)`."""
-        return View(
+        view = View(
             self.memory,
             shape,
             lambda position: self.at(*place(position)).parts,
             max(self.order, order),
             self.is_writable,
         )
+        if view.order is Order.UNKNOWN and view.ndim > 1:
+            view.ranks = [self._rank_along(axis, view.ndim, place) for axis in range(view.ndim)]
+        return view
+
+    def _rank_along(self, axis: int, ndim: int, place: Callable[[Position], Position]) -> int:
+        """That of the axis on which a step along an `axis` of a view moves."""
+        here, there = (place([whole(n * (axis == k)) for k in range(ndim)]) for n in (0, 1))
+        moves = zip(self.ranks or range(self.ndim), here, there, strict=True)
+        return min((rank for rank, one, other in moves if one is not other), default=-1)
 
     def protected(self) -> View:
-        return View(self.memory, self.shape, self._place, self.order, is_writable=False)
+        view = View(self.memory, self.shape, self._place, self.order, is_writable=False)
+        return view.laid_out(self.axes)
 
     def spread(self, position: Position) -> Load:
         """The element that is broadcast to a position of a larger array."""

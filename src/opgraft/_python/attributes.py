@@ -132,6 +132,7 @@ def write_own(session: Session, place: Attribute, value: object) -> None:
     member = member_of(type(owner), place.key)
     setter = _accessor(member, *("fset", "__set__") if given else ("fdel", "__delete__"))
     if setter is not None:
+        session.read_of_class(owner, place.key)
         session.call(setter, *(owner,) if isinstance(member, property) else (member, owner), *given)
     elif not given and place.get() is MISSING:
         raise AttributeError(place.key)

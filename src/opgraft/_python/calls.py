@@ -38,7 +38,7 @@ from opgraft._python.trust import (
 
 Call = Callable[..., Any]
 _UNBOUND = (type(list.append), type(object.__init__))
-_CACHED = type(functools.cache(len))
+CACHED = type(functools.cache(len))
 _HOLDERS = (
     SimpleNamespace,
     functools.partial,
@@ -105,7 +105,7 @@ def _as_it_is(session: Session, function: Any) -> Any:
             use(session, function)
         session.special(function, "__call__")
         return MethodType(callee(session, method), function)
-    if kind is _CACHED:
+    if kind is CACHED:
         return functools.partial(_cached, session, function)
     if not callable(function):
         return function

@@ -78,7 +78,8 @@ class Lifted(ndarray):
         return call_numpy(function, args, kwargs)
 
     def __getitem__(self, key: Any) -> Any:
-        return _relifted(ndarray.__getitem__(self, _as_key(key)))
+        with numpys_rules():
+            return _relifted(ndarray.__getitem__(self, _as_key(key)))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if isinstance(value, list | tuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -17,6 +18,7 @@ from opgraft._core.size import TracedSize
 from opgraft._core.state import state
 from opgraft._core.types import INT64
 from opgraft._graph.script import NUMBERS, TracedNumber, plain
+from opgraft._interface.flat import flatiter
 from opgraft._operators.lookup import function_at
 from opgraft._python.lifted import Lifted, beside, scalar, seen
 from opgraft._python.operands import mapped, opened, use, with_twins
@@ -28,6 +30,7 @@ from opgraft._symbol.composition import on_arrays
 
 _REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _KEEP_SIZES = ("add", "sub", "mul", "floordiv", "mod")  # Of integers, these give another size.
+_BY_POSITION = list, tuple, str, bytes, range, deque, flatiter
 _SIMPLE = frozenset([*IMMUTABLE, bool])
 _INDEXERS = {id(getattr(numpy, name)): name for name in ("r_", "c_", "mgrid", "ogrid")}
 
@@ -194,8 +197,9 @@ class _Context:
 
 def items(session: Session, owner: Any) -> Any:
     """What has the items of `owner`, and tells the session of their use."""
-    is_new = type(owner) in (list, dict, tuple, str) and not session.is_outside(owner)
-    return owner if is_new else _Items(session, owner)
+    return (
+        owner if type(owner) is dict and not session.is_outside(owner) else _Items(session, owner)
+    )
 
 
 class _Items:
@@ -253,6 +257,8 @@ def get_item(session: Session, owner: Any, key: Any) -> Any:
     if _is_array(owner):
         owner = with_twins(session, owner)
         return owner[_index(session, owner, key)]
+    if type(key) not in _SIMPLE and isinstance(owner, _BY_POSITION):
+        key = _index(session, owner, key)
     if id(owner) in _INDEXERS and session.lifts:
         ours = function_at(f"np.{_INDEXERS[id(owner)]}")
         return beside(owner.__getitem__, ours, (with_twins(session, key),), {})
@@ -273,10 +279,11 @@ def get_item(session: Session, owner: Any, key: Any) -> Any:
 
 def set_item(session: Session, owner: Any, key: Any, value: object) -> None:
     """`MISSING` deletes it."""
-    if _is_array(owner):
+    if _is_array(owner) or isinstance(owner, flatiter):
         owner, value = with_twins(session, owner), with_twins(session, value)
+    if _is_array(owner) or (type(key) not in _SIMPLE and isinstance(owner, _BY_POSITION)):
         key = _index(session, owner, key)
-    elif session.is_outside(owner):
+    if not _is_array(owner) and session.is_outside(owner):
         place = None if value is MISSING else _place(session, owner, key, is_set=True)
         if place is not None and (isinstance(owner, dict) or place.get() is not MISSING):
             session.write(place, value)

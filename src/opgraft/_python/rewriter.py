@@ -14,6 +14,7 @@ import ast
 import copy
 import functools
 import itertools
+import pickle
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
@@ -160,7 +161,10 @@ def _pattern(target: ast.expr) -> Pattern:
 
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, definition: Definition, code: CodeType) -> None:
-        self._definition, self._code = copy.deepcopy(definition), code
+        self._definition = pickle.loads(
+            pickle.dumps(definition)
+        )  # `deepcopy` takes five times as long.
+        self._code = code
         nodes = list(_own_nodes(definition))
         declared = {n for x in nodes if isinstance(x, ast.Global | ast.Nonlocal) for n in x.names}
         by_statements = set(filter(None, map(_bound_by_statement, nodes)))

@@ -18,6 +18,7 @@ from opgraft._python.memory import is_lendable
 from opgraft._python.places import Attribute, Place
 from opgraft._python.session import IMMUTABLE, Session, Watched
 from opgraft._python.source import tree_of
+from opgraft._python.tagged import Tagged, untagged
 from opgraft._python.trees import Branch, Structure, flatten, holds, refill, snapshot, unflatten
 from opgraft._transforms.arguments import Arguments
 
@@ -122,6 +123,9 @@ def _value(slot: Slot, results: Sequence[Any], call: Arguments, given: dict[Arra
     if cls is None:
         return results[position]
     array = results[position]
+    if cls is Tagged:
+        number = untagged(array)
+        array, cls = number._array, type(number)
     if type(given.get(array)) is cls:
         return given[array]
     if not issubclass(cls, Lifted):

@@ -19,6 +19,7 @@ from opgraft._core.state import state
 from opgraft._graph.script import is_same
 from opgraft._python.lifted import Lifted, LiftedNumber
 from opgraft._python.session import IMMUTABLE
+from opgraft._python.tagged import Tagged, number_in
 from opgraft._python.trees import unflatten
 from opgraft._runtime.trace import Trace
 from opgraft._transforms.arguments import Arguments
@@ -61,7 +62,7 @@ class Shortcut:
         if not all(slot.cls and issubclass(slot.cls, Lifted) for slot in slots):
             return None
         makers = [
-            _number if slot.cls is LiftedNumber else _scalar if is_scalar else _own
+            _NUMBERS.get(slot.cls, _scalar if is_scalar else _own)
             for slot, is_scalar in zip(slots, scalars, strict=True)
         ]
         return Shortcut(trace, call, makers)
@@ -96,8 +97,10 @@ def _is_flat(x: object) -> bool:
     return isinstance(x, IMMUTABLE) or callable(x)
 
 
-def _number(buffer: Buffer) -> Any:
-    return buffer.data.item()
+_NUMBERS: dict[type | None, Callable[[Buffer], Any]] = {
+    LiftedNumber: lambda buffer: buffer.data.item(),
+    Tagged: lambda buffer: number_in(buffer.data),
+}
 
 
 def _scalar(buffer: Buffer) -> Any:

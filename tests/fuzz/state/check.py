@@ -2,122 +2,163 @@
 
 import contextlib
 import functools
-import itertools
 import linecache
+import math
+import os
 import warnings
-from pathlib import Path
 from unittest import mock
 
 import numpy
 
-import opgraft
 from fuzz.check import Disagreement
+from fuzz.state import layers
+from fuzz.state.worlds import World, names_in
 from opgraft._core.errors import MissingGradientError, UnsupportedError
+from opgraft._cpu.routines.executable import Executable
 from opgraft._runtime.program import Program
 
-_WORLD = Path(__file__).with_name("world.py")
-_DIRECTION = numpy.array([0.3, -0.5, 0.8])
-_names = (f"<stateful program {number}>" for number in itertools.count())
+_ERRORS = ArithmeticError, LookupError, TypeError, ValueError
+_POINTS = numpy.random.default_rng(0).normal(size=(4096, 3))
+_STEP = 1e-3
+_TOLERANCE = 1e-5  # Some arrays become float32.
+_statement = functools.cache(lambda text: compile(text, "<change>", "exec"))
 
 
-@functools.cache
-def _world_code():
-    return compile(_WORLD.read_text(), str(_WORLD), "exec")
+def _only_compiles(program):
+    return set(program.ways) == {"jit"}
 
 
-def _slope(function):
-    def slope(x):
-        value, gradient = opgraft.value_and_grad(function)(x)
-        return value, gradient @ _DIRECTION
-
-    return slope
-
-
-_TRANSFORMED = {
-    "jit": opgraft.jit,
-    "jit twice": lambda f: opgraft.jit(functools.partial(_through, opgraft.jit(f))),
-    "gradient": lambda f: opgraft.jit(_slope(f)),
-    "forward": lambda f: opgraft.jit(lambda x: opgraft.jvp(f, (x,), (_DIRECTION,))),
-    "batches": lambda f: opgraft.jit(opgraft.vmap(f)),
-}
-
-
-def _through(function, x):
-    return function(x)
-
-
-def _life(program, code, transform, step=0.0):
-    """Each call's result and the state after it. The last argument is moved by `step`."""
-    world, draw = {"__name__": "__main__"}, numpy.random.default_rng(0)
-    exec(_world_code(), world)
-    exec(code, world)
-    function = transform(world["program"])
+def _life(program, world, code, ways, step=0.0):
+    """Each call's result, with the world as it leaves it. The last argument is moved by `step`."""
+    exec(code, scope := world.new_scope())
+    function = scope["program"] if _only_compiles(program) else layers.measured(scope["program"])
+    for way in ways:
+        function = way(function)
     for call, changes in enumerate(program.changes, 1):
         for change in changes:
             with contextlib.suppress(LookupError):
-                exec(change, world)
-        x = draw.normal(size=(2, 3) if program.way == "batches" else 3)
+                exec(_statement(change), scope)
+        x = _POINTS[(program.start + call) % len(_POINTS)].copy()
+        if step and call == len(program.changes):
+            x += step * layers.DIRECTION
         try:
-            result = function(x + _DIRECTION * step * (call == len(program.changes)))
-        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
-            result = type(error)
-        yield result, world["state"]()
+            yield function(x), scope
+        except _ERRORS as error:
+            yield type(error), scope
+
+
+def _are_close(x, y):
+    return math.isclose(x, y, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE) or (x != x and y != y)
+
+
+def _kind_of(array):
+    return (
+        array.shape,
+        array.dtype,
+        array.ndim > 1 and abs(array.strides[0]) < abs(array.strides[1]),
+    )
 
 
 def _agree(ours, theirs):
-    if isinstance(theirs, dict) and type(ours) is dict:
+    if type(ours) is not type(theirs):
+        return False
+    if isinstance(theirs, dict):
         return _agree(list(ours.items()), list(theirs.items()))
-    if isinstance(theirs, list | tuple) and type(ours) is type(theirs):
+    if isinstance(theirs, list | tuple):
         return len(ours) == len(theirs) and all(map(_agree, ours, theirs))
-    if isinstance(theirs, float | numpy.floating | numpy.ndarray):
-        kinds = [(isinstance(x, numpy.ndarray), numpy.asarray(x).dtype) for x in (ours, theirs)]
-        is_own = type(ours).__module__ in ("builtins", "numpy")
-        return is_own and kinds[0] == kinds[1] and numpy.allclose(ours, theirs, 1e-5, 1e-5, True)
-    return type(ours) is type(theirs) and (callable(theirs) or ours == theirs)
+    if isinstance(theirs, numpy.ndarray):
+        return _kind_of(ours) == _kind_of(theirs) and all(map(_are_close, ours.flat, theirs.flat))
+    if isinstance(theirs, float | numpy.floating):
+        return _are_close(ours, theirs)
+    return callable(theirs) or ours == theirs
 
 
-def _difference(program, code):
-    """The last call's slope, or None at a kink."""
+def _differences(live, here):
+    """The last call's first and second derivative, as far as two sizes of step agree on them."""
+    results = [[*live(k * _STEP)][-1][0] for k in (-2, -1, 1, 2)]
+    if any(isinstance(x, type) for x in results):
+        return
+    (far_behind,), (behind,), (ahead,), (far_ahead,) = results
+    slopes = (ahead - behind) / (2 * _STEP), (far_ahead - far_behind) / (4 * _STEP)
+    bends = (
+        (ahead + behind - 2 * here) / _STEP**2,
+        (far_ahead + far_behind - 2 * here) / 4 / _STEP**2,
+    )
+    if all(abs(fine - coarse) < 2e-4 * (1 + abs(fine)) for fine, coarse in (slopes, bends)):
+        yield from (slopes[0], bends[0])
 
-    def at(step):
-        return [result for result, _ in _life(program, code, lambda f: f, step)][-1]
 
-    behind, here, ahead = map(at, (-1e-4, 0, 1e-4))
-    if any(isinstance(x, type) for x in (behind, here, ahead)):
-        return None
-    return (ahead - behind) / 2e-4 if abs(ahead + behind - 2 * here) < 1e-7 else None
+def _is_steady(live):
+    """False where rounding decides a branch, or grows beyond all measure."""
+    with mock.patch(f"{__name__}._POINTS", _POINTS * (1 + 1e-14)):
+        nudged = [result for result, _ in live()]
+    return _agree(nudged, [result for result, _ in live()])
 
 
-def _judged(program):
-    name = next(_names)
-    linecache.cache[name] = 1, None, program.source.splitlines(keepends=True), name
-    code = compile(program.source, name, "exec")
-    is_batched, has_slope = program.way == "batches", program.way in ("gradient", "forward")
-    plain = (lambda f: lambda xs: numpy.array([*map(f, xs)])) if is_batched else lambda f: f
-    lives = (_life(program, code, way) for way in (_TRANSFORMED[program.way], plain))
-    for call, ((ours, our_state), (theirs, state)) in enumerate(zip(*lives, strict=True)):
-        ours, slope = ours if has_slope and isinstance(ours, tuple) else (ours, None)
-        for one, other in zip([ours, *our_state], [theirs, *state], strict=True):
+def _judged(program, code):
+    world = World(names_in(str(program)))
+    ways = [getattr(layers, way) for way in program.ways]
+    plain = [layers.in_turn] * program.ways.count("vmap")
+    live = functools.partial(_life, program, world, code, plain)
+    lives = zip(_life(program, world, code, ways), live(), strict=True)
+    for call, ((ours, our_scope), (theirs, scope)) in enumerate(lives):
+        value = ours
+        if list is type(ours) is type(theirs):
+            value, theirs = [float(ours[0])], [float(theirs[0])]  # They give NumPy's numbers.
+        pairs = zip([value, *world.state(our_scope)], [theirs, *world.state(scope)], strict=True)
+        for one, other in pairs:
             if not _agree(one, other):
+                if not _is_steady(live):
+                    yield "too sensitive"
+                    return
                 raise Disagreement("state", f"in call {call}, {one!r} should be {other!r}")
     yield "values and state"
-    if slope is not None and (expected := _difference(program, code)) is not None:
-        if abs(slope - expected) > 2e-3 * (1 + abs(expected)):
-            raise Disagreement("slope", f"{slope} should be {expected}")
-        yield program.way
+    if type(ours) is list and len(ours) > 1:
+        orders = zip(("slope", "bend"), ours[1:], _differences(live, theirs[0]), strict=False)
+        for order, found, expected in orders:
+            if not abs(found - expected) < 2e-3 * (1 + abs(expected)):
+                raise Disagreement(order, f"{found} should be {expected}")
+            yield order
+
+
+@contextlib.contextmanager
+def _noting(judged):
+    run, call = Program.run, Executable.__call__
+
+    def noting_graphs(self, inputs, is_native, *rest):
+        judged.update(["replayed", *["native"] * is_native])
+        return run(self, inputs, is_native, *rest)
+
+    def noting_routines(*arguments):
+        results = call(*arguments)
+        judged.update(["native", "routine"])
+        return results
+
+    Program.run, Executable.__call__ = noting_graphs, noting_routines
+    try:
+        yield
+    finally:
+        Program.run, Executable.__call__ = run, call
+
+
+@contextlib.contextmanager
+def _compiled(program):
+    name = f"<stateful program {hash(program)}>"
+    linecache.cache[name] = 1, None, program.source.splitlines(keepends=True), name
+    mode = {"OPGRAFT_JIT": "always"}
+    try:
+        with mock.patch.dict(os.environ, mode) if program.is_hot else contextlib.nullcontext():
+            yield compile(program.source, name, "exec")
+    finally:
+        linecache.cache.pop(name, None)
 
 
 def check(program):
     """What was judged. "replayed" says that a graph ran in place of the function."""
-    judged, run = set(), Program.run
-
-    def noting(self, inputs, is_native, *rest):
-        judged.update(["replayed", *["native"] * is_native])
-        return run(self, inputs, is_native, *rest)
-
-    with warnings.catch_warnings(action="ignore"), mock.patch.object(Program, "run", noting):
+    judged = {"nested"} if len(program.ways) > 1 else set()
+    with warnings.catch_warnings(action="ignore"), _noting(judged), _compiled(program) as code:
         try:
-            judged.update(list(_judged(program)))
+            judged.update(list(_judged(program, code)))
         except MissingGradientError:
             judged.add("gradient refused")
         except UnsupportedError as error:
@@ -127,12 +168,16 @@ def check(program):
     return judged
 
 
+def _without_each(items):
+    return (items[:i] + items[i + 1 :] for i in range(len(items)))
+
+
 def _cuts(program):
-    lines, changes = program.lines, program.changes
-    yield from (program._replace(lines=lines[:i] + lines[i + 1 :]) for i in range(len(lines)))
+    changes = program.changes
+    yield from (program._replace(lines=less) for less in _without_each(program.lines))
+    yield from (program._replace(ways=less) for less in _without_each(program.ways) if less)
     for call, own in enumerate(changes):
-        for i in range(len(own)):
-            less = own[:i] + own[i + 1 :]
+        for less in _without_each(own):
             yield program._replace(changes=(*changes[:call], less, *changes[call + 1 :]))
 
 

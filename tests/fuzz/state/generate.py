@@ -1,28 +1,37 @@
 """Drawing a function of a vector, and what happens to the world between its calls."""
 
+import functools
 import random
 from typing import NamedTuple
 
-CALLS = 9
+from fuzz.state.worlds import World, known_names, names_in
+
+_GLOBALS = "scale", "count", "flag", "weights", "maybe"
 
 
 class Program(NamedTuple):
     lines: tuple
     changes: tuple  # The statements before each call.
-    way: str
+    ways: tuple  # The transformations, from the innermost.
+    start: int  # It picks the arguments.
+    is_hot: bool  # Its graphs are compiled at once.
 
     @property
     def source(self):
-        head = ["def program(x):", "global scale, count, flag, weights, maybe", "y, t = x * 1, 0.5"]
-        body = [*head, *"\n".join(self.lines).splitlines(), "return (np.sin(y) + t).sum()"]
-        return "\n    ".join(body) + "\n"
+        body = "\n".join(self.lines)
+        names = names_in(body)
+        shared = ", ".join(name for name in _GLOBALS if name in names)
+        head = [f"global {shared}"] * bool(shared) + ["y, t = x * 1, 0.5"]
+        head += ["m = x[:, None] * (0.5, -1, 0.8)"] * ("m" in names)
+        result = "y, t, m" if "m" in names else "y, t"
+        return "\n    ".join(["def program(x):", *head, *body.splitlines(), f"return {result}\n"])
 
     def __str__(self):
-        return f"{self.source}# {self.way}, after {self.changes}"
+        return f"{self.source}# {' in '.join(self.ways)}{', hot' * self.is_hot}, {self.changes}"
 
 
-# Each capital in braces is drawn anew: a Float, a Vector, a Test, a Place that holds a number, an
-# Array that outlives the call, a Statement or a Constant.
+# Each capital in braces is drawn anew: a Float, a Vector, a Matrix, a Test, an Index, a Place that
+# holds a number, an Array that outlives the call, a Writable view, a Statement or a Constant.
 _PARTS = {
     "P": [
         *("scale", "table['a']", "table['b']", "nested['inner']['items'][0]", "history[0]"),
@@ -35,8 +44,47 @@ _PARTS = {
         *("weights", "row", "grid[0]", "grid[1]", "arrays['w']", "options.bias", "model.weight"),
         *("weights[::-1]", "grid.T[:, 1]"),
     ],
+    "W": [
+        *("y", "y[::-1]", "y[:]", "y[None][0]", "y.reshape(3, 1)[:, 0]", "np.asarray(y)", "{A}"),
+        *(
+            "m[{I}]",
+            "m[:, {I}]",
+            "m.T[{I}]",
+            "m[::-1, 1]",
+            "m.reshape(-1)[::4]",
+            "{M}.ravel()[2:5]",
+        ),
+        *("{M}[{I}]", "{M}.reshape(9)[1::3]", "np.flip(y)", "np.squeeze(m[:1])", "y[order]"),
+        *("np.split(m, 3, 1)[{I}][:, 0]", "np.einsum('ii->i', m)", "y.astype(float, copy=False)"),
+    ],
+    "M": [
+        *("m", "m", "m.T", "m[::-1]", "m[:, ::-1]", "np.rot90(m)", "np.swapaxes({M}, 0, 1)"),
+        *(
+            "{M}[:, order]",
+            "({M} * {F})",
+            "({M} + {M})",
+            "({M} - {V})",
+            "({M} @ {M})",
+            "np.sin({M})",
+            "{M}[order]",
+        ),
+        *(
+            "{M}.copy()",
+            "np.copy({M})",
+            "np.ascontiguousarray({M})",
+            "np.triu({M})",
+            "np.diag({V})",
+        ),
+        *("np.stack([{V}, y, x])", "np.where({M} > 0, {M}, {F})", "np.asfortranarray({M})"),
+    ],
+    "I": ["0", "1", "-1", "count % 3", "order[0]", "np.argmax(x)", "int(flag)", "amount"],
     "F": [
         *["{P}"] * 40,
+        *("{V}[{I}]", "{M}[{I}, {I}]", "{V}.max()", "np.trace({M})", "({V} @ {V})", "{V}.var()"),
+        *("x[x > 0].sum()", "{V}[:count].sum()", "np.prod({V})", "np.median({V})", "max({V})"),
+        *("float({F})", "abs({F})", "math.hypot({F}, 1)", "({F} ** 2)", "({F} % 0.7)", "int({F})"),
+        *("({F} / ({F} + 2))", "np.interp({F}, [-1, 0, 2], {V})", "np.polyval({V}, {F})"),
+        *("np.average({V}, weights={A})", "np.float32({F})", "sum(e * e for e in {V})"),
         *("{C}", "t", "count", "y[0]", "x.mean()", "len(history)", "len(table)", "len(tags)"),
         *("({F} + {F})", "({F} * {F})", "math.sin({F})", "max({F}, {F})", "({F} if {T} else {F})"),
         *("sum(history)", "max(history)", "sum(table.values())", "sorted(history)[0]", "get()"),
@@ -63,6 +111,10 @@ _PARTS = {
         *("len(set(history))", "isinstance(scale, int)", "hasattr(options, 'more')"),
     ],
     "V": [
+        *("{W}", "{W}", "{W}", "({M} @ {V})", "{M}.sum(0)", "{M}.max(axis=1)", "np.diagonal({M})"),
+        *("np.cumsum({V})", "np.cross({V}, x)", "np.maximum({V}, {F})", "np.sort({V})", "-{V}"),
+        *("np.append({V}[1:], {F})", "np.gradient({V})", "np.convolve({V}, x, 'same')", "abs({V})"),
+        *("np.array([e * {F} for e in {V}])", "np.linspace({F}, {F}, 3)", "np.fft.fft({V}).real"),
         *("x", "y", "y", "{A}", "{A}", "{A}", "({V} * {F})", "({V} + {V})", "({V} * {V})"),
         *("model({V})", "model.shifted({V})", "bound({V})", "helper({V})", "partly({V})"),
         *("scaled({V})", "dispatched({V})", "options.squash({V})", "getattr(np, name)({V})"),
@@ -79,6 +131,10 @@ _PARTS = {
     ],
     "C": ["0.1", "0.7", "-0.4", "2.0", "1", "3", "0.0", "np.float64(0.6)"],
     "S": [
+        *("{W}[{I}] = {F}", "{W}[:] = {V}", "{W}[1:] += {V}[:-1]", "{W}[x > 0] = {F}") * 2,
+        *("v = {W}; v *= {F}", "m = {M}", "m += {M}", "y = {W}", "np.add({V}, {F}, out={W})") * 2,
+        *("y[0], y[{I}] = y[{I}], y[0]", "np.add.at({W}, order, {V})", "{W}.fill({F})"),
+        *("np.fill_diagonal({M}, {F})", "{M}.flat[{I}] = {F}", "np.copyto({W}, {V})", "t = {F}"),
         *["y = np.tanh({V} + y)", "y = y + {F}", "t = math.sin({F} + t)", "y *= np.cos({V})"] * 9,
         *("{P} = math.sin({F})", "{P} += 0.125", "{P} *= 0.5") * 3,
         *("count += 1", "flag = not flag", "put(math.cos({F}))", "maybe = {C}", "tags.add('b')"),
@@ -97,12 +153,14 @@ _PARTS = {
 }
 _COMPOUND = [
     *("if {T}:\n    {S}", "if {T}:\n    {S}\nelse:\n    {S}", "for t in history[:4]:\n    {S}"),
-    *("for _ in range(count % 4):\n    {S}", "for _ in range(40):\n    {S}\n    {S}"),
     *("for key in list(table):\n    y = y + table.get(key, 0)", "with louder() as t:\n    {S}"),
-    *("try:\n    t = table['c']\nexcept KeyError:\n    {S}", "if {T}:\n    return {F} * y.sum()"),
+    *("try:\n    t = table['c']\nexcept KeyError:\n    {S}", "if {T}:\n    return y, {F}"),
     *("if {T}:\n    raise ValueError", "match table:\n    case {{'c': t}}:\n        {S}"),
     "match config:\n    case Config(width=0.5):\n        {S}",
-    "for t in {A}:\n    y = np.sin(y + t)",
+    *("for t in {A}:\n    y = np.sin(y + t)", "for v in {M}:\n    v += y\n    {S}"),
+    *("for _ in range(count % 4):\n    {S}", "for i in range(3):\n    {W}[i] += {V}[i - 1]"),
+    *("for _ in range(12):\n    {S}\n    {S}", "for i in range(12):\n    if {T}:\n        {S}"),
+    "i = 0\nwhile i < 9 and {T}:\n    i += 1\n    {S}",
 ]
 _CHANGES = [
     *("{P} = {C}", "{P} += 0.25", "{A}[1] = {C}", "{A}[...] *= -0.5") * 7,
@@ -121,7 +179,17 @@ _CHANGES = [
     *("Amount.__float__ = lambda self: 0.5", "arrays['w'] = row", "seen.update('bbb')"),
     *("Model.double = property(lambda self: 0.5, lambda self, x: None)", "bound = Base().shifted"),
 ]
-_WAYS = ["jit"] * 5 + ["jit twice", "gradient", "gradient", "forward", "batches"]
+# From the innermost. Nearly all end in `jit`, which is what can go stale.
+_WAYS = {
+    "jit": 160,
+    "grad jit": 12,
+    "jit jit": 4,
+    "jvp jit": 3,
+    "vmap jit": 4,
+    **dict.fromkeys(["grad", "jit grad", "jit vmap", "jit jvp", "jit grad jit"], 1),
+    **dict.fromkeys(["grad grad jit", "grad jvp jit", "jvp grad jit"], 0.5),
+    **dict.fromkeys(["grad vmap jit", "vmap grad jit", "vmap jvp jit"], 0.5),
+}
 
 
 class _Fields:
@@ -139,17 +207,27 @@ class _Fields:
         return self._draw.choice(templates).format_map(deeper)
 
 
+@functools.cache
+def _changed_by(template):
+    """The names in the world that a change is about, or none if it is about a drawn place."""
+    return known_names(template.partition(" ")[0]) - {"np"}
+
+
 def program_for(seed):
-    """It has few places and arrays, so that its reads, its writes and the changes meet."""
+    """It has few places and arrays, and only what it can reach changes, so that they all meet."""
     draw = random.Random(seed)
-    places = {"P": ["scale", *draw.sample(_PARTS["P"], 3)], "A": draw.sample(_PARTS["A"], 2)}
-    fields = _Fields(draw, places)
+    places = {"P": draw.sample(_PARTS["P"], 2), "A": draw.sample(_PARTS["A"], 2)}
+    fields, is_long = _Fields(draw, places), draw.random() < 0.03
     lines = [
-        fields.filled(_COMPOUND if draw.random() < 0.2 else _PARTS["S"])
-        for _ in range(draw.randint(1, 4))
+        fields.filled(_COMPOUND if draw.random() < 0.1 else _PARTS["S"])
+        for _ in range(draw.randint(3, 5) if is_long else draw.choice([1, 1, 2]))
     ]
-    changes = [
-        tuple(fields.filled(_CHANGES) for _ in range(draw.choice([0, 1, 1, 2, 6])))
-        for _ in range(CALLS)
-    ]
-    return Program(tuple(lines), tuple(changes), draw.choice(_WAYS))
+    reached = World(names := names_in(" ".join(lines))).names
+    kinds = {kind for kind, own in places.items() if names & known_names(" ".join(own))}
+    fitting = [x for x in _CHANGES if x[1] in kinds or _changed_by(x) & reached] or ["max = min"]
+    counts = (
+        draw.choices([0, 1, 1, 2, 6], k=9) if is_long else [0, 0, *draw.choices([1, 2], k=1), 0]
+    )
+    changes = tuple(tuple(fields.filled(fitting) for _ in range(count)) for count in counts)
+    (ways,) = draw.choices(list(_WAYS), list(_WAYS.values()))
+    return Program(tuple(lines), changes, tuple(ways.split()), seed, draw.random() < 0.055)

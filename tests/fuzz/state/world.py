@@ -1,4 +1,4 @@
-"""The state that a drawn function has around it. Each run executes this file anew."""
+"""The state that a drawn function has around it. `worlds.py` executes its statements."""
 
 import collections
 import contextlib
@@ -15,16 +15,25 @@ import types
 
 import numpy as np
 
-scale, count, flag, name, maybe = 1.5, 2, True, "tanh", None
-weights, grid = np.array([0.5, -1.0, 2.0]), np.arange(6.0).reshape(2, 3) / 4
-row, order = grid[1], np.array([2, 0, 1])
+scale = 1.5
+count = 2
+flag = True
+name = "tanh"
+maybe = None
+weights = np.array([0.5, -1.0, 2.0])
+grid = np.arange(6.0).reshape(2, 3) / 4
+row = grid[1]
+order = np.array([2, 0, 1])
 table = {"a": 0.5, "b": -0.25}
 arrays = {"w": np.array([1.0, 0.5, 0.25])}
 nested = {"inner": {"items": [0.5, 1.5]}}
-history, pair, tags = [1.0, 2.0], (0.5, [0.75]), {"a"}
+history = [1.0, 2.0]
+pair = 0.5, [0.75]
+tags = {"a"}
 alias = history
 queue = collections.deque([1.0, 2.0], maxlen=3)
-seen, defaults = collections.Counter("aab"), collections.defaultdict(float)
+seen = collections.Counter("aab")
+defaults = collections.defaultdict(float)
 layered = collections.ChainMap({}, table)
 frozen = types.MappingProxyType(table)
 options = types.SimpleNamespace(gain=0.75, bias=np.array([0.1, 0.2, 0.3]), squash=np.sin)
@@ -148,7 +157,11 @@ class Source:
         return weights * scale
 
 
-config, slotted, model, amount, source = Config(), Slotted(), Model(), Amount(), Source()
+config = Config()
+slotted = Slotted()
+model = Model()
+amount = Amount()
+source = Source()
 bound = model.shifted
 
 
@@ -182,7 +195,8 @@ def scaled(x):
 
 helper.extra = 0.5
 partly = functools.partial(helper, gain=0.3)
-remembered, vectorized = functools.cache(scaled), np.vectorize(scaled)
+remembered = functools.cache(scaled)
+vectorized = np.vectorize(scaled)
 dispatched = functools.singledispatch(scaled)
 
 
@@ -198,12 +212,3 @@ def louder():
         yield before
     finally:
         options.gain = before
-
-
-def state():
-    objects = (vars(x) for x in (options, config, model))
-    return [
-        *(scale, count, flag, name, maybe, weights, grid, row, table, arrays, nested, history),
-        *(pair, sorted(tags), list(queue), dict(seen), dict(defaults), library.level, Base.rate),
-        *(slotted.depth, get(), helper.extra, alias is history, *objects),
-    ]

@@ -7,13 +7,15 @@ import math
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from opgraft._arrays.checks import require_as_numpy
 from opgraft._arrays.handle import Handle, unwrap_all
 from opgraft._arrays.indexing import as_bound
 from opgraft._arrays.likes import AxisLike, DTypeLike, ShapeLike
-from opgraft._arrays.promotion import as_positions, as_shape, converted, result_type
+from opgraft._arrays.promotion import as_positions, as_shape, converted, filled, result_type
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.types import as_axes, as_axis, as_dtype, with_axis
+from opgraft._core.size import TracedSize
+from opgraft._core.types import INT64, as_axes, as_axis, as_dtype, with_axis
 from opgraft._operators.numpy.viewing import viewing
 from opgraft._operators.table import Arguments, numeric
 from opgraft._ops import index
@@ -24,6 +26,10 @@ _Axis = TypeVar("_Axis", bound=AxisLike)
 
 def reshape(a: Array, shape: ShapeLike | None, order: str = "C") -> Array:
     lengths = as_shape(shape, lowest=-1)
+    varying: list[Any] = [n for n in lengths if type(n) is TracedSize]
+    if varying and any(type(n) is int and n == -1 for n in lengths):
+        error = ArgumentError("a length of -1 is ambiguous beside one of 0")
+        require_as_numpy(lambda: filled((), math.prod(varying), INT64) > 0, error)
     if order == "F":
         return transpose(ops.reshape(transpose(a), shape=lengths[::-1]))
     return ops.reshape(a, shape=lengths)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy
 
+from opgraft._arrays.checks import require_as_numpy
 from opgraft._arrays.likes import AxisLike, DTypeLike
 from opgraft._arrays.promotion import (
     Numeric,
@@ -18,7 +19,7 @@ from opgraft._arrays.promotion import (
     result_type,
 )
 from opgraft._core.array import Array
-from opgraft._core.errors import ArgumentError
+from opgraft._core.errors import ArgumentError, ZeroDivisorError
 from opgraft._core.types import BOOL, as_axes, as_axis, with_axis
 from opgraft._core.write import write
 from opgraft._operators.numpy import reductions, shapes
@@ -128,6 +129,7 @@ def average(
     dtype = inexact(result_type(a, weights))
     a, weights = promoted(as_wide_float(a), as_wide_float(weights))
     total = reductions.sum_(weights, axes, keepdims=keepdims)
+    require_as_numpy(lambda: ops.not_equal(total, 0), ZeroDivisorError("the weights sum to zero"))
     result = ops.astype(reductions.sum_(a * weights, axes, keepdims=keepdims) / total, dtype)
     if not returned:
         return result

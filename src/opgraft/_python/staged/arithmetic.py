@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._core.layout import memory_order, miniature
 from opgraft._core.op import BUILT_IN, Op
 from opgraft._core.types import BOOL, FLOAT64, INT64, DType
 from opgraft._loops.builder import Builder
@@ -28,7 +29,8 @@ from opgraft._loops.views import Order, View
 from opgraft._ops import elementwise as ops
 from opgraft._python.lifted import COMPARISONS, resolved_dtypes
 from opgraft._python.staged.forms import converted, exactly
-from opgraft._python.staged.values import PYTHONS, Number, Unsupported, as_number, is_number
+from opgraft._python.staged.values import Number, Unsupported, as_number, is_number
+from opgraft._python.tagged import PYTHONS
 
 _LOWEST, _HIGHEST = range_of(INT64)
 _ABOUT_THE_HIGHEST = 9.2e18  # What a product in floats must stay below.
@@ -102,6 +104,9 @@ def apply_ufunc(b: Builder, ufunc: numpy.ufunc, operands: Sequence[Any]) -> Any:
     view = b.computed(shape, element)
     if view.ndim > 1 and any(x.order is Order.UNKNOWN for x in arrays):
         view.order = Order.UNKNOWN
+        tiny = (miniature(x.axes, [static(n) == 1 for n in x.shape]) for x in arrays)
+        like = functools.reduce(numpy.logical_or, tiny)
+        view.laid_out(memory_order(like.shape, like.strides))
     return view
 
 

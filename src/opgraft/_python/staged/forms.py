@@ -15,7 +15,8 @@ from opgraft._loops.expressions import Bounds, Expr, range_of, static
 from opgraft._loops.statements import read_by
 from opgraft._loops.views import Order, View
 from opgraft._ops.elementwise import astype, equal, not_equal
-from opgraft._python.staged.values import Number, Unusable, as_number, is_number, tag_of
+from opgraft._python.staged.values import Number, Unusable, as_number, is_number
+from opgraft._python.tagged import tag_of
 
 
 class Fixed(NamedTuple):
@@ -65,6 +66,7 @@ class ArrayForm(NamedTuple):
     shape: tuple[Expr | None, ...]  # None for a length that varies.
     order: Order
     is_writable: bool
+    axes: tuple[int, ...]
 
 
 class TupleForm(NamedTuple):
@@ -99,7 +101,7 @@ def loosened(value: Any, mark: int) -> Form:
         return NumberForm.of(value)
     if type(value) is View:
         shape = tuple(n if _is_in_scope(n, mark) else None for n in value.shape)
-        return ArrayForm(value.dtype, shape, value.order, value.is_writable)
+        return ArrayForm(value.dtype, shape, value.order, value.is_writable, value.axes)
     if isinstance(value, tuple | list):
         return TupleForm(type(value), tuple(form_of(part, mark) for part in value))
     return Unusable(f"a {type(value).__name__} on one way, and something else on another")
@@ -145,9 +147,9 @@ def _of_arrays(one: ArrayForm, other: ArrayForm) -> Form:
     if one.dtype != other.dtype or len(one.shape) != len(other.shape):
         return Unusable("arrays of different dtypes or ranks")
     shape = tuple(x if x is y else None for x, y in zip(one.shape, other.shape, strict=True))
-    return ArrayForm(
-        one.dtype, shape, max(one.order, other.order), one.is_writable and other.is_writable
-    )
+    axes = one.axes if one.axes == other.axes else tuple(range(len(shape)))
+    is_writable = one.is_writable and other.is_writable
+    return ArrayForm(one.dtype, shape, max(one.order, other.order), is_writable, axes)
 
 
 def leaves_of(form: Form, value: Any = None) -> list[tuple[Any, Any]]:

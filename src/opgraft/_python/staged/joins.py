@@ -74,7 +74,7 @@ class _ArrayCell:
         if self._varies:
             view = view.narrowed(0, whole(0), product(shape)).reshaped(shape)
         view.order, view.is_writable = self._form.order, self._form.is_writable
-        return view
+        return view.laid_out(self._form.axes)
 
 
 class Join:

@@ -21,6 +21,7 @@ from opgraft._loops.views import Order, View
 from opgraft._ops import elementwise as ops
 from opgraft._ops.shape import reshape
 from opgraft._python.built_in import OF_FLOATS
+from opgraft._python.calls import CACHED
 from opgraft._python.operands import opened
 from opgraft._python.session import Session
 from opgraft._python.staged import arithmetic, mixed, operations
@@ -30,7 +31,6 @@ from opgraft._python.staged.operations import Method, as_index, as_int, items_of
 from opgraft._python.staged.pure import call_pure
 from opgraft._python.staged.stage import Stage
 from opgraft._python.staged.values import (
-    PYTHONS,
     Items,
     Lazy,
     Number,
@@ -41,6 +41,7 @@ from opgraft._python.staged.values import (
     is_number,
 )
 from opgraft._python.substitutes.folding import joined
+from opgraft._python.tagged import PYTHONS
 from opgraft._python.trust import Trust, trust_in
 
 Rule = Callable[..., Any]  # It takes the stage and the function, and may return NotImplemented.
@@ -97,6 +98,8 @@ def call_library(stage: Stage, function: Any, args: Sequence[Any], kwargs: dict[
         return result
     if type(function) is _Bound:
         return call_pure(stage, functools.partial(function, stage.session), args, kwargs)
+    if type(function) is CACHED and not stage.is_certain:
+        raise Unsupported("it may or may not get to a function that has a `functools.cache`")
     if _is_named_tuple(function):
         return function(*args, **kwargs)
     if trust_in(function) in (Trust.PURE, Trust.FOLLOWED):
@@ -266,7 +269,7 @@ def _empty(stage: Stage, function: Any, *args: Any, **others: Any) -> Any:
         return zeros
     blank = stage.builder.array(zeros.shape, zeros.dtype)
     blank.order = zeros.order
-    return blank
+    return blank.laid_out(zeros.axes)
 
 
 @_rule(numpy.stack, numpy.vstack, numpy.hstack, numpy.column_stack, numpy.concatenate)

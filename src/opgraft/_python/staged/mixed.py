@@ -20,15 +20,8 @@ from opgraft._loops.views import View
 from opgraft._ops import elementwise as ops
 from opgraft._python.staged import forms
 from opgraft._python.staged.forms import NumberForm
-from opgraft._python.staged.values import (
-    PYTHONS,
-    Number,
-    Unsupported,
-    as_number,
-    is_mixed,
-    is_number,
-    tag_of,
-)
+from opgraft._python.staged.values import Number, Unsupported, as_number, is_mixed, is_number
+from opgraft._python.tagged import PYTHONS, tag_of
 
 Apply = Callable[..., Any]
 _FLOATS = {float, numpy.float64}

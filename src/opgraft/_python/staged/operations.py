@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy
 
+from opgraft._core.layout import order_of_selection
 from opgraft._core.types import BOOL, leaves
 from opgraft._loops import indexing
 from opgraft._loops.expressions import Expr, constant, static, whole
@@ -163,7 +164,9 @@ def get_item(stage: Stage, owner: Any, key: Any) -> Any:
         part = indexing.selected(b, owner, items)
         if not part.ndim and not any(item is ... for item in items):
             return Number(b.let(part.at()))
-        return part if indexing.is_basic(items) else b.copy(part)
+        if indexing.is_basic(items):
+            return part
+        return b.copy(part).laid_out(order_of_selection(owner.axes, tuple(map(_kind_of, items))))
     if type(owner) is Growing:
         is_slice = type(key) is slice
         return owner.sliced(*array_key(stage, key)) if is_slice else owner.get(as_index(key))
@@ -177,6 +180,12 @@ def get_item(stage: Stage, owner: Any, key: Any) -> Any:
     if isinstance(owner, tuple | list | dict) and not any(map(is_dynamic, leaves(key))):
         return operators.items(stage.session, owner)[key]
     return call_pure(stage, lambda x, y: operators.items(stage.session, x)[y], (owner, key), {})
+
+
+def _kind_of(item: Any) -> Any:
+    if type(item) is View:
+        return item.ndim, item.dtype
+    return ":" if type(item) is slice else 0 if isinstance(item, Expr) else item
 
 
 def set_item(stage: Stage, owner: Any, key: Any, value: Any) -> None:

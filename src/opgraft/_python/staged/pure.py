@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import BuiltinFunctionType, FunctionType, ModuleType, UnionType
 from typing import Any
 
@@ -13,13 +13,15 @@ import numpy
 from opgraft._arrays.handle import Handle
 from opgraft._core.array import Array
 from opgraft._core.size import TracedSize
+from opgraft._core.state import changed
 from opgraft._core.types import leaves, map_leaves
+from opgraft._core.views import in_order, order_of
 from opgraft._graph.script import TracedNumber
 from opgraft._loops.expressions import next_serial, whole
 from opgraft._loops.views import Order, View
 from opgraft._ops.shape import reshape
 from opgraft._python import trees
-from opgraft._python.lifted import Lifted, LiftedNumber
+from opgraft._python.lifted import Lifted, LiftedNumber, lifted, present
 from opgraft._python.operands import mapped
 from opgraft._python.session import IMMUTABLE
 from opgraft._python.staged.lists import Growing
@@ -79,10 +81,10 @@ def _unchanged(containers: Sequence[Any]) -> Iterator[None]:
     try:
         yield
     finally:
-        changed = [each for each in before if not trees.holds(*each)]
-        for each in changed:
+        altered = [each for each in before if not trees.holds(*each)]
+        for each in altered:
             trees.refill(*each)
-    if changed:
+    if altered:
         raise Unsupported("it has other code change a list or a dict")
 
 
@@ -93,6 +95,7 @@ class _Call:
         self._lent: dict[Array, View] = {}
         self._results: dict[Array, Any] = {}
         self._containers: dict[int, Any] = {}  # What each list and dict that is lent stands for.
+        self._axes: dict[Array, Sequence[int]] = {}
         self._order, self._start = Order.PACKED, 0
 
     def make(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -112,7 +115,24 @@ class _Call:
             stage.builder.check(stage.lowering.view(lender.value(condition)).at())
         if "order" in kwargs or any(x.order is Order.UNKNOWN for x in self._lent.values()):
             self._order = Order.UNKNOWN
+            self._learn_orders(result, function, given)
         return self._taken(result)
+
+    def _learn_orders(self, result: Any, function: Any, given: Any) -> None:
+        """How the new arrays would lie in memory. Only a call on data tells."""
+
+        def with_data(x: Any) -> Any:
+            if not isinstance(x, Lifted) or x._array not in self._lent:
+                return present(x) if type(x) is TracedSize else x
+            made = lifted(present(x))
+            return Lifted._of(in_order(made._array, self._lent[x._array].axes)) if x.ndim else made
+
+        arrays = [x._array if isinstance(x, Lifted) else None for x in leaves(result)]
+        if any(x is not None and x.ndim > 1 and x not in self._stage.lender.views for x in arrays):
+            with changed(tracer=None), suppress(Exception):  # The made-up data may not suit it.
+                args, kwargs = map_leaves(with_data, given)
+                pairs = zip(arrays, leaves(function(*args, **kwargs)), strict=True)
+                self._axes = {x: order_of(y._array) for x, y in pairs if x is not None}
 
     def _pair(self, own: Any, lent: Any) -> None:
         if type(own) in (list, dict):
@@ -188,4 +208,4 @@ class _Call:
         ):
             view = b.copy(view)
         view.order = self._order if view.ndim > 1 else Order.PACKED
-        return view
+        return view.laid_out(self._axes.get(array, ()))

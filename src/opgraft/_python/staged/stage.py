@@ -14,12 +14,13 @@ from opgraft._core.size import TracedSize, size_of
 from opgraft._core.state import call_traced
 from opgraft._core.tracer import Tracer
 from opgraft._core.types import BOOL, INT64
+from opgraft._core.views import order_of
 from opgraft._graph.script import TracedNumber
 from opgraft._graph.staging import Staging
 from opgraft._loops.builder import Builder, unknown_length
 from opgraft._loops.expressions import Expr, Memory, constant, whole
 from opgraft._loops.lowering import Lowering, require_storable
-from opgraft._loops.statements import Block
+from opgraft._loops.statements import Block, If, Loop, Sweep
 from opgraft._loops.views import Order, View
 from opgraft._ops.create import full
 from opgraft._python.lifted import Lifted, specimen
@@ -68,6 +69,13 @@ class Stage:
         self._borrowed: dict[Memory, Expr] = {}
         self._lengths: dict[object, Expr] = {}
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether every run gets as far as this."""
+        return self.builder.block is self.top and not any(
+            isinstance(x, If | Loop) or (isinstance(x, Sweep) and x.checks) for x in self.top
+        )
+
     def adopted(self, x: Any) -> Any:
         """What stands for a value from outside."""
         kind = type(x)
@@ -106,6 +114,7 @@ class Stage:
             self.inputs[array] = view = View(
                 Memory(shape, array.dtype), None, None, order, array.is_writable
             )
+            view.laid_out(order_of(array))
             self._borrowed[view.memory] = constant(True, BOOL)
         if original is not None:
             self.originals.setdefault(self.inputs[array].memory, original)
@@ -142,4 +151,4 @@ class Stage:
         self.builder.block.append(Copied(copy.memory, (source or x).memory))
         self.borrows_if(copy.memory, self.is_borrowed(source or x))
         copy.order = Order.UNKNOWN if x.ndim > 1 else Order.ROWS
-        return copy
+        return copy.laid_out(x.axes)

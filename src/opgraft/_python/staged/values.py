@@ -14,11 +14,7 @@ from opgraft._core.types import BOOL, DType
 from opgraft._loops.expressions import Expr, constant, fits, next_serial, whole
 from opgraft._loops.views import View
 from opgraft._ops.elementwise import equal
-
-PYTHONS = (bool, int, float, complex)
-# The widest first, so that most loops only ever lower a tag, which they can do in any order.
-CLASSES = (*(numpy.dtype(code).type for code in "DFdfeqlQLiIhHbB?"), *PYTHONS[::-1])
-tag_of = CLASSES.index
+from opgraft._python.tagged import PYTHONS, tag_of
 
 
 class Unsupported(BaseException):

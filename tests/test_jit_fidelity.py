@@ -1,0 +1,171 @@
+"""What only a close look at a result tells: its class, its order in memory, and rare errors."""
+
+import functools
+
+import numpy as np
+import pytest
+
+import opgraft as mx
+
+CALLS = 7  # Enough for the quick way and for native code.
+
+
+def largest(x):
+    best = 0.0
+    for i in range(len(x)):
+        best = max(best, x[i])
+    return best
+
+
+def counted(x):
+    total = 0
+    for value in x:
+        if value > 0:
+            total += value * 1j
+    return total, [total == 0]
+
+
+def through_a_helper(x):
+    with np.errstate(all="ignore"), np.printoptions(precision=3):
+        return largest(x) * np.float32(2)
+
+
+@pytest.mark.filterwarnings("ignore:.*runs eagerly")
+@pytest.mark.parametrize("function", [largest, counted, through_a_helper])
+@pytest.mark.parametrize("first", [1, -1])
+def test_a_number_has_the_class_that_python_gives_it(function, first):
+    compiled = mx.jit(function)
+    for call in range(CALLS):
+        x = np.arange(1.0, 41) * first * (-1) ** call
+        assert repr(compiled(x)) == repr(function(x))
+
+
+def test_a_number_of_either_class_has_a_gradient():
+    for slope in mx.jit(mx.grad(largest), strict=True), mx.grad(mx.jit(largest)):
+        for sign in [1, -1] * 3:
+            assert slope(np.arange(1.0, 81) * sign).tolist() == [0] * 79 + [sign > 0]
+
+
+PICKS = np.array([2, 0, 1])
+ORDERED = {
+    "ufunc": lambda m: np.sin(m.T) * 2,
+    "mixed": lambda m: m.T + np.ones(m.shape[::-1]),
+    "broadcast": lambda m: m.T - m[..., 0].T,
+    "like": lambda m: np.zeros_like(m.T),
+    "copy": lambda m: np.copy(m.T),
+    "method": lambda m: m.T.copy(),
+    "where": lambda m: np.where(m.T > 3, m.T, 0),
+    "asked": lambda m: np.ones((3, 4), order="F") * m.sum(),
+    "part": lambda m: m.transpose(2, 0, 1)[1:, 1] * 1,
+    "columns": lambda m: m[:, PICKS],
+    "mask": lambda m: m[..., m[0, 0] >= 0],
+    "rows": lambda m: m.T[PICKS],
+}
+
+
+@pytest.mark.parametrize("name", ORDERED)
+@pytest.mark.parametrize("order", "CF")
+def test_a_result_lies_in_memory_as_numpys_does(name, order):
+    def in_a_routine(m):
+        total = 0.0
+        for i in range(20):
+            total += m[0, 0, i % 4]
+        return ORDERED[name](m), total
+
+    m = np.arange(24.0).reshape(2, 3, 4).copy(order)
+    for function in lambda m: (ORDERED[name](m),), in_a_routine:
+        compiled, expected = mx.jit(function, strict=True), function(m)[0]
+        for _ in range(CALLS):
+            np.testing.assert_allclose(result := compiled(m)[0], expected)
+            assert result.strides == expected.strides
+
+
+def test_a_write_through_a_copying_reshape_stays_in_the_copy():
+    def function(m):
+        columns = m[:, PICKS]
+        columns.reshape(-1)[0] = 99
+        return columns
+
+    m = np.arange(9.0).reshape(3, 3)
+    assert mx.jit(function)(m).tolist() == m[:, PICKS].tolist()
+
+
+@pytest.mark.parametrize(
+    ("function", "error"),
+    [
+        (lambda x: np.average([1.0, 2.0, 3.0], weights=x), ZeroDivisionError),
+        (lambda x: x[x > 1].reshape(len(x[x > 1]), -1), ValueError),
+        (lambda x: (y := x[x > 1]).reshape(y.shape[0], -1).sum(), ValueError),
+    ],
+)
+def test_values_that_numpy_refuses_raise_in_a_later_call(function, error):
+    compiled, usual = mx.jit(function), np.array([2.0, 1.0, 3.0])
+    for _ in range(CALLS):
+        np.testing.assert_allclose(compiled(usual), function(usual))
+        with pytest.raises(error):
+            compiled(np.array([1.0, -1.0, 0.0]))
+
+
+def test_an_average_without_weight_has_no_gradient_either():
+    slope = mx.grad(lambda x: np.average(x, weights=x))
+    for _ in range(300):
+        slope(np.ones(2))
+    with pytest.raises(ZeroDivisionError):
+        slope(np.array([1.0, -1.0]))
+
+
+@pytest.mark.filterwarnings("ignore:.*runs eagerly")
+def test_a_cache_is_not_filled_by_a_branch_that_is_not_taken():
+    level = [1.0]
+    remembered = functools.cache(lambda: level[0])
+
+    @mx.jit
+    def function(x):
+        return x * remembered() if x[0] > 0 else x
+
+    function(-np.ones(1))
+    level[0] = 2.0
+    assert function(np.ones(1)) == 2
+
+
+class Position:
+    def __init__(self):
+        self.at = 0
+
+    def __index__(self):
+        return self.at
+
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, item):
+        return [0, 1][item]
+
+
+def test_an_object_as_an_index_is_asked_in_each_call():
+    position = Position()
+
+    def function(x):
+        y, parts = x * 1, [x[0], x[1], x[2]]
+        y.flat[position] = -1
+        parts[position] += 1
+        return y, parts[position], parts[0], (x[2], x[1], x[0])[position]
+
+    compiled = mx.jit(function, strict=True)
+    for position.at in 0, 0, 1, 2, 1:
+        assert repr(compiled(np.arange(3.0))) == repr(function(np.arange(3.0)))
+
+
+def test_a_property_that_is_replaced_gets_the_write():
+    class Model:
+        size = property(None, lambda self, x: setattr(self, "old", x))
+
+    @mx.jit
+    def function(x):
+        model.size = x.sum()
+
+    model = Model()
+    function(np.ones(1))
+    Model.size = property(None, lambda self, x: setattr(self, "new", x))
+    function(np.ones(2))
+    assert vars(model) == {"old": 1, "new": 2}
