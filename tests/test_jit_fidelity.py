@@ -56,6 +56,8 @@ ORDERED = {
     "method": lambda m: m.T.copy(),
     "where": lambda m: np.where(m.T > 3, m.T, 0),
     "asked": lambda m: np.ones((3, 4), order="F") * m.sum(),
+    "fortran": lambda m: np.asfortranarray(m * 1),
+    "positional": lambda m: (m * 1).copy("F"),
     "part": lambda m: m.transpose(2, 0, 1)[1:, 1] * 1,
     "columns": lambda m: m[:, PICKS],
     "mask": lambda m: m[..., m[0, 0] >= 0],
@@ -169,3 +171,40 @@ def test_a_property_that_is_replaced_gets_the_write():
     Model.size = property(None, lambda self, x: setattr(self, "new", x))
     function(np.ones(2))
     assert vars(model) == {"old": 1, "new": 2}
+
+
+def turned_at_times(m):
+    for i in range(12):
+        if m[0, 0] > i:
+            m = m.T * 1
+    return m
+
+
+def relaxed(m):
+    for _ in range(12):
+        m = m * 0.5 + np.ones(m.shape)
+    return m
+
+
+@pytest.mark.filterwarnings("ignore:.*runs eagerly")
+@pytest.mark.parametrize("function", [turned_at_times, relaxed])
+def test_the_order_in_memory_may_change_in_a_loop(function):
+    compiled = mx.jit(function, strict=function is relaxed)
+    for corner in 0.5, 1.5, 2.5:
+        m = np.full((3, 3), corner, order="F")
+        assert compiled(m).strides == function(m).strides
+
+
+def test_a_list_that_a_compiled_call_fills_under_a_gradient_gets_plain_values():
+    kept = [0.0]
+
+    @mx.jit
+    def fill(x, into):
+        into[0] = float(x[0])
+        return x.sum()
+
+    slope = mx.grad(functools.partial(fill, into=kept))
+    for value in 1.0, 2.0, 3.0:
+        slope(np.array([value]))
+        assert type(kept[0]) is float
+        assert kept == [value]

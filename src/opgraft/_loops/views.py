@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 
 from opgraft._core.layout import inverse_permutation
@@ -45,7 +45,8 @@ class View:
         self.memory, self.shape = memory, memory.shape if shape is None else tuple(shape)
         self._place, self.order, self.is_writable = place, order, is_writable
         self.serial = next_serial()
-        self.ranks: Sequence[int] | None = None  # Of its axes in NumPy's memory, unless in C order.
+        # Those of its axes in NumPy's memory, unless it depends on the way that the call took.
+        self.ranks: Sequence[int] | None = range(self.ndim)
 
     @property
     def dtype(self) -> DType:
@@ -64,14 +65,16 @@ class View:
         return self._place is None
 
     @property
-    def axes(self) -> tuple[int, ...]:
+    def axes(self) -> tuple[int, ...] | None:
         """Those of NumPy's array as they lie in memory, from the outermost."""
-        return tuple(sorted(range(self.ndim), key=(self.ranks or range(self.ndim)).__getitem__))
+        if self.ranks is None:
+            return None
+        return tuple(sorted(range(self.ndim), key=self.ranks.__getitem__))
 
-    def laid_out(self, axes: Sequence[int]) -> View:
+    def laid_out(self, axes: Sequence[int] | None) -> View:
         """Note that NumPy's array has its axes in that order in memory."""
-        if list(axes) != sorted(axes):
-            self.order, self.ranks = Order.UNKNOWN, inverse_permutation(axes)
+        if self.ndim > 1 and (axes is None or list(axes) != sorted(axes)):
+            self.order, self.ranks = Order.UNKNOWN, axes and inverse_permutation(axes)
         return self
 
     def at(self, *position: Expr | int) -> Load:
@@ -90,14 +93,8 @@ class View:
             self.is_writable,
         )
         if view.order is Order.UNKNOWN and view.ndim > 1:
-            view.ranks = [self._rank_along(axis, view.ndim, place) for axis in range(view.ndim)]
+            view.ranks = self.ranks and list(_ranks_after(place, self.ranks, view.ndim))
         return view
-
-    def _rank_along(self, axis: int, ndim: int, place: Callable[[Position], Position]) -> int:
-        """That of the axis on which a step along an `axis` of a view moves."""
-        here, there = (place([whole(n * (axis == k)) for k in range(ndim)]) for n in (0, 1))
-        moves = zip(self.ranks or range(self.ndim), here, there, strict=True)
-        return min((rank for rank, one, other in moves if one is not other), default=-1)
 
     def protected(self) -> View:
         view = View(self.memory, self.shape, self._place, self.order, is_writable=False)
@@ -141,3 +138,14 @@ class View:
 
         shape = [length if each == axis else n for each, n in enumerate(self.shape)]
         return self.moved(shape, place, Order.ROWS if axis else Order.PACKED)
+
+
+def _ranks_after(
+    place: Callable[[Position], Position], ranks: Sequence[int], ndim: int
+) -> Iterator[int]:
+    """For each axis of a view, the rank of the axis on which a step along it moves."""
+    origin = place([whole(0)] * ndim)
+    for axis in range(ndim):
+        step = place([whole(int(each == axis)) for each in range(ndim)])
+        moves = zip(ranks, origin, step, strict=True)
+        yield min((rank for rank, one, other in moves if one is not other), default=-1)

@@ -97,6 +97,7 @@ class Session:
         self.homes: dict[int, Place] = {}  # Where each container was found.
         self.writes: dict[Place, Any] = {}  # With what each held before.
         self.appends: list[tuple[list[Any], Any]] = []
+        self.refilled: list[Any] = []  # Containers that a compiled call has changed.
         self.texts: dict[str, Array] = {}  # The numbers that were made text while recording.
         self.remembered: dict[Hashable, Any] = {}  # In place of `functools.cache`'s own tables.
         self.filed: list[Lifted] = []  # What a library may have written to a file.

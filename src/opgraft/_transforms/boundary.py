@@ -18,7 +18,7 @@ from opgraft._python.hooks import new_session
 from opgraft._python.lifted import Lifted, lifted
 from opgraft._python.memory import Memory, is_lendable
 from opgraft._python.session import Session
-from opgraft._python.trees import IsLeaf, flatten, unflatten
+from opgraft._python.trees import IsLeaf, flatten, refill, snapshot, unflatten
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -113,6 +113,9 @@ def _tidy(session: Session) -> None:
             place.set(new)
     for container, start in session.grown_lists():
         container[start:] = map(restored, container[start:])
+    for container in session.refilled:
+        keys, children = snapshot(container)
+        refill(container, keys, list(map(restored, children)))
 
 
 def as_ours(session: Session, leaf: Any, what: str) -> Any:

@@ -111,6 +111,8 @@ class Outcome:
             container.append(value) if outer is None else outer.append(container, value)
         for (number, keys), children in zip(self._refills, refilled, strict=True):
             refill(call.containers[number], keys, children)
+            if outer is not None:
+                outer.refilled.append(call.containers[number])
         return result
 
 

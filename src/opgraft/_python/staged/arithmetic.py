@@ -104,10 +104,17 @@ def apply_ufunc(b: Builder, ufunc: numpy.ufunc, operands: Sequence[Any]) -> Any:
     view = b.computed(shape, element)
     if view.ndim > 1 and any(x.order is Order.UNKNOWN for x in arrays):
         view.order = Order.UNKNOWN
-        tiny = (miniature(x.axes, [static(n) == 1 for n in x.shape]) for x in arrays)
-        like = functools.reduce(numpy.logical_or, tiny)
-        view.laid_out(memory_order(like.shape, like.strides))
+        view.laid_out(_common_axes(arrays))
     return view
+
+
+def _common_axes(arrays: Sequence[View]) -> tuple[int, ...] | None:
+    """Those of a ufunc's result."""
+    if any(x.axes is None for x in arrays):
+        return None
+    tiny = (miniature(x.axes or (), [static(n) == 1 for n in x.shape]) for x in arrays)
+    like = functools.reduce(numpy.logical_or, tiny)
+    return memory_order(like.shape, like.strides)
 
 
 def _operand(b: Builder, x: Any, dtype: DType) -> Expr:

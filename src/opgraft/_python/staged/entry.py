@@ -143,8 +143,10 @@ class _Call:
                 raise Unsupported("it returns a view of an argument or of another result")
             b.check(is_own)
             self._positions[x] = self._output((x if x.is_whole else b.copy(x)).memory)
+        if (axes := x.axes) is None:
+            raise Unsupported("it returns an array that may or may not be transposed in memory")
         position = self._positions[x]
-        return lambda outputs: Lifted._of(_laid_out(outputs[position], x.axes))
+        return lambda outputs: Lifted._of(_laid_out(outputs[position], axes))
 
     def _number(self, x: Number) -> Any:
         b = self._stage.builder

@@ -277,7 +277,9 @@ def _wants_peeling(join: Join, key: object, before: Variables) -> bool:
     """No dtype holds both Python's negative integers and NumPy's largest."""
     form = join.forms.get(key)
     is_unsigned = type(form) is NumberForm and {int, numpy.uint64} <= {*form.classes}
-    return is_unsigned or (type(form) is Unusable and type(before[key]) is not Unusable)
+    is_turned = type(form) is ArrayForm and form.axes != getattr(before[key], "axes", None)
+    is_spoilt = type(form) is Unusable and type(before[key]) is not Unusable
+    return is_unsigned or is_turned or is_spoilt
 
 
 def _kept(before: Variables, arrivals: Sequence[Arrival]) -> Variables:

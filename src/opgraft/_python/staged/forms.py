@@ -66,7 +66,7 @@ class ArrayForm(NamedTuple):
     shape: tuple[Expr | None, ...]  # None for a length that varies.
     order: Order
     is_writable: bool
-    axes: tuple[int, ...]
+    axes: tuple[int, ...] | None
 
 
 class TupleForm(NamedTuple):
@@ -147,7 +147,7 @@ def _of_arrays(one: ArrayForm, other: ArrayForm) -> Form:
     if one.dtype != other.dtype or len(one.shape) != len(other.shape):
         return Unusable("arrays of different dtypes or ranks")
     shape = tuple(x if x is y else None for x, y in zip(one.shape, other.shape, strict=True))
-    axes = one.axes if one.axes == other.axes else tuple(range(len(shape)))
+    axes = one.axes if one.axes == other.axes else None
     is_writable = one.is_writable and other.is_writable
     return ArrayForm(one.dtype, shape, max(one.order, other.order), is_writable, axes)
 

@@ -239,6 +239,11 @@ def _as_array(_stage: Stage, _function: Any, a: Any, dtype: Any = None, **others
     return a if is_same else NotImplemented
 
 
+@_rule(numpy.asfortranarray)
+def _as_fortran(stage: Stage, _function: Any, *args: Any, **others: Any) -> Any:
+    return call_library(stage, numpy.array, args, dict(others, order="F", copy=None, ndmin=1))
+
+
 @_rule(numpy.reshape)
 def _reshape(stage: Stage, _function: Any, *args: Any, **others: Any) -> Any:
     """NumPy cannot be asked about lengths that are not known yet, and here it need not be."""

@@ -166,7 +166,8 @@ def get_item(stage: Stage, owner: Any, key: Any) -> Any:
             return Number(b.let(part.at()))
         if indexing.is_basic(items):
             return part
-        return b.copy(part).laid_out(order_of_selection(owner.axes, tuple(map(_kind_of, items))))
+        kinds, axes = tuple(map(_kind_of, items)), owner.axes
+        return b.copy(part).laid_out(None if axes is None else order_of_selection(axes, kinds))
     if type(owner) is Growing:
         is_slice = type(key) is slice
         return owner.sliced(*array_key(stage, key)) if is_slice else owner.get(as_index(key))

@@ -95,7 +95,7 @@ class _Call:
         self._lent: dict[Array, View] = {}
         self._results: dict[Array, Any] = {}
         self._containers: dict[int, Any] = {}  # What each list and dict that is lent stands for.
-        self._axes: dict[Array, Sequence[int]] = {}
+        self._axes: dict[Array, Sequence[int] | None] = {}
         self._order, self._start = Order.PACKED, 0
 
     def make(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -113,7 +113,8 @@ class _Call:
             self._lent[array] = stage.inputs[array]
         for condition in lender.expected:
             stage.builder.check(stage.lowering.view(lender.value(condition)).at())
-        if "order" in kwargs or any(x.order is Order.UNKNOWN for x in self._lent.values()):
+        is_asked = "order" in kwargs or any(type(x) is str and x in ("F", "f") for x in args)
+        if is_asked or any(x.order is Order.UNKNOWN for x in self._lent.values()):
             self._order = Order.UNKNOWN
             self._learn_orders(result, function, given)
         return self._taken(result)
@@ -128,7 +129,9 @@ class _Call:
             return Lifted._of(in_order(made._array, self._lent[x._array].axes)) if x.ndim else made
 
         arrays = [x._array if isinstance(x, Lifted) else None for x in leaves(result)]
-        if any(x is not None and x.ndim > 1 and x not in self._stage.lender.views for x in arrays):
+        self._axes = dict.fromkeys(x for x in arrays if x is not None and x.ndim > 1)
+        is_new = not self._axes.keys() <= self._stage.lender.views.keys()
+        if is_new and all(x.axes is not None for x in self._lent.values()):
             with changed(tracer=None), suppress(Exception):  # The made-up data may not suit it.
                 args, kwargs = map_leaves(with_data, given)
                 pairs = zip(arrays, leaves(function(*args, **kwargs)), strict=True)
