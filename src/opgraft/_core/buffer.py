@@ -7,7 +7,8 @@ place only when nothing else can see the memory, and otherwise moves the buffer 
 
 from __future__ import annotations
 
-import sys
+from operator import attrgetter
+from sys import getrefcount
 from typing import Any
 
 import numpy
@@ -64,24 +65,18 @@ class Buffer:
 
     def is_sole_owner(self) -> bool:
         """Whether nothing else refers to the data. NumPy's views refer to what they view."""
-        if self._references() > _LONE_DATA or not isinstance(self.data, ndarray):
+        if getrefcount(_DATA(self)) > _LONE or not isinstance(self.data, ndarray):
             return False
         if self.data.base is None:
             return (flags := self.data.flags).writeable and flags.owndata
         return (
-            self._base_references() == _LONE_BASE
+            getrefcount(_BASE(self)) == _LONE
             and self.data.flags.writeable
             and type(self.data.base) is ndarray
             and self.data.base.flags.owndata
         )
 
-    def _references(self) -> int:
-        return sys.getrefcount(self.data)
 
-    def _base_references(self) -> int:
-        return sys.getrefcount(self.data.base)
-
-
+_DATA, _BASE = attrgetter("data"), attrgetter("data.base")
 # What the interpreter itself adds to a count varies between versions, so it is measured.
-_LONE_DATA = Buffer(numpy.empty(1))._references()
-_LONE_BASE = Buffer(numpy.empty(1)[:])._base_references()
+_LONE = getrefcount(_DATA(_lone := Buffer(numpy.empty(1))))

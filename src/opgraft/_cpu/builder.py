@@ -235,8 +235,10 @@ class Variable:
 class Function:
     """A function that returns a status: 0 unless it says otherwise."""
 
-    def __init__(self, name: str, *parameters: DType, attributes: str = "") -> None:
-        self.name, self.attributes = name, attributes
+    def __init__(
+        self, name: str, *parameters: DType, attributes: str = "", result: DType = INT32
+    ) -> None:
+        self.name, self.attributes, self.result = name, attributes, result
         self.parameters = [Register(self, f"%p{i}", dtype) for i, dtype in enumerate(parameters)]
         self.lines: list[str] = []
         self.slots: list[str] = []
@@ -334,7 +336,7 @@ class Function:
         self.call(helper.name, INT32, 0, *arguments)
 
     def finish(self, status: Any) -> None:
-        self.write(f"ret {self.operand(status, INT32)}")
+        self.write(f"ret {self.operand(status, self.result)}")
         self.write(f"{self.fresh('after')}:")
 
     @contextmanager
@@ -371,9 +373,10 @@ class Function:
             counter.value = index + step
 
     def text(self) -> str:
-        head = f"define i32 @{self.name}({', '.join(map(str, self.parameters))}) nounwind"
+        zero = self.operand(0, self.result)
+        head = f"define {zero.type} @{self.name}({', '.join(map(str, self.parameters))}) nounwind"
         return (
-            "\n  ".join([f"{head} {self.attributes} {{", *self.slots, *self.lines, "ret i32 0"])
+            "\n  ".join([f"{head} {self.attributes} {{", *self.slots, *self.lines, f"ret {zero}"])
             + "\n}"
         )
 

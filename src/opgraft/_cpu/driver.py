@@ -12,13 +12,15 @@ from __future__ import annotations
 from enum import IntEnum, auto
 from typing import Any
 
-from opgraft._core.types import BOOL, INT32, INT64
+from opgraft._core.types import BOOL, INT32, INT64, DType
 from opgraft._cpu.builder import POINTER, Function, Pointer, Register
 from opgraft._cpu.machine import Processor
 
 LINE = 16  # Words. What different threads write is kept this far apart.
 KERNEL = "kernel"  # The name of each.
 UNUSABLE_ARRAY = -1
+ALIGNMENT = 64  # Bytes.
+_HEADER = object.__basicsize__ // INT64.itemsize  # The words that start every Python object.
 _SPINS = 1 << 13  # Long enough to bridge the Python between two regions, and then a worker sleeps.
 _C_CONTIGUOUS = 1
 
@@ -53,10 +55,8 @@ class Pool(IntEnum):
     """The words of the pool's memory. After them comes a `Seat` for each thread."""
 
     ACQUIRE, RELEASE, YIELD = 0, 1, 2  # The system's functions.
-    ON_WAIT, ON_WAIT_ARGUMENT = (
-        3,
-        4,
-    )  # What the caller does while it waits for workers, if anything.
+    LET_GO, TAKE_BACK, AS_INT = 3, 4, 5  # Python's, for the GIL and for a result.
+    ON_WAIT, ON_WAIT_ARGUMENT = 6, 7  # What the caller does while it waits for workers, if anything.
     TAKEN = LINE
     EPOCH = 2 * LINE  # Odd while a band is open to workers.
     TABLE, BAND, BASES = 2 * LINE + 1, 2 * LINE + 2, 2 * LINE + 3
@@ -83,7 +83,8 @@ class ArrayLayout(_Fields):
 
 
 def driver_functions(processor: Processor) -> list[Function]:
-    return [_run_tile(), _take_tiles(), _share(processor), _work(processor), _run(), _spread()]
+    sharing = _run_tile(), _take_tiles(), _share(processor), _work(processor)
+    return [*sharing, _run(), _spread(), _run_for_python(), _padding_for_python()]
 
 
 def _words(address: Register) -> Pointer:
@@ -92,18 +93,22 @@ def _words(address: Register) -> Pointer:
     )
 
 
+def _data_of(array: Register) -> Pointer:
+    return _words(_words(array)[_HEADER + ArrayLayout.DATA])
+
+
 def _number(pointer: Pointer) -> Register:
     return pointer.address.converted("ptrtoint", INT64)
 
 
-def _call(code: Function, callee: Any, *arguments: Any) -> Register:
+def _call(code: Function, callee: Any, *arguments: Any, result: DType = INT32) -> Register:
     """Call a function by name or by address."""
     target = callee if isinstance(callee, str) else _words(callee).address
     given = (
         each.address if isinstance(each, Pointer) else code.operand(each, INT64)
         for each in arguments
     )
-    return code.call(target, INT32, 0, *given)
+    return code.call(target, result, 0, *given)
 
 
 def _stack(code: Function, count: Register) -> Pointer:
@@ -263,17 +268,15 @@ def _run() -> Function:
     It reads the objects' fields itself, since asking Python for each address costs a microsecond.
     """
     code = Function("run", POINTER)
-    word = INT64.itemsize
-    items = _words(code.parameters[0]) + tuple.__basicsize__ // word
-    python_header = object.__basicsize__ // word
-    table = _words(_words(items[0])[python_header + ArrayLayout.DATA])
+    items = _words(code.parameters[0]) + tuple.__basicsize__ // INT64.itemsize
+    table = _data_of(items[0])
     count, counts = table[Header.ARRAYS], table + len(Header)
     bases = _stack(code, count)
     with code.loop(0, count) as position:
         array = _words(items[position + 1])
-        with code.when(array[python_header - 1].differs(_words(items[0])[python_header - 1])):
+        with code.when(array[_HEADER - 1].differs(_words(items[0])[_HEADER - 1])):
             code.finish(UNUSABLE_ARRAY)  # Its class is not the table's, `numpy.ndarray`.
-        fields, size = array + python_header, code.variable(1)
+        fields, size = array + _HEADER, code.variable(1)
         ndim = Pointer((fields + ArrayLayout.NDIM).address, INT32)[0].converted("sext", INT64)
         with code.loop(0, ndim) as axis:
             size.value *= _words(fields[ArrayLayout.SHAPE])[axis]
@@ -297,4 +300,25 @@ def _run() -> Function:
             with code.when(status.differs(0)):
                 code.finish(status)
         cursor.value += band[BandHeader.WORDS]
+    return code
+
+
+# Python calls these as it does its built-in functions, with the pool's array and one argument.
+
+
+def _run_for_python() -> Function:
+    code = Function("run_for_python", POINTER, POINTER, result=INT64)
+    pool = _data_of(code.parameters[0])
+    thread = _call(code, pool[Pool.LET_GO], result=INT64)
+    status = _call(code, "run", code.parameters[1]).converted("sext", INT64)
+    _call(code, pool[Pool.TAKE_BACK], thread)
+    code.finish(_call(code, pool[Pool.AS_INT], status, result=INT64))
+    return code
+
+
+def _padding_for_python() -> Function:
+    """How many of an array's bytes come before the first cache line."""
+    code = Function("padding_for_python", POINTER, POINTER, result=INT64)
+    pool, data = map(_data_of, code.parameters)
+    code.finish(_call(code, pool[Pool.AS_INT], (0 - _number(data)) & ALIGNMENT - 1, result=INT64))
     return code

@@ -17,10 +17,10 @@ from opgraft._core.process import settings
 from opgraft._core.process.locks import Lock
 from opgraft._core.types import INT64, DType, Shape
 from opgraft._cpu import jit
-from opgraft._cpu.driver import LINE, Pool, Seat, driver_functions
+from opgraft._cpu.driver import ALIGNMENT, LINE, Pool, Seat, driver_functions
 from opgraft._cpu.machine import host
 
-ALIGNMENT = 64
+_ONE_ARGUMENT = 0x8  # `METH_O`.
 _BYTE = numpy.dtype("uint8")
 _WORTH_ALIGNING = 1 << 15  # Bytes. For less, aligning costs more than split cache lines do.
 
@@ -35,9 +35,11 @@ def maker(shape: Shape, dtype: DType) -> Callable[[], Any]:
     if size < _WORTH_ALIGNING:
         return functools.partial(numpy.empty, shape, dtype)
 
+    padding = workers().padding
+
     def make() -> Any:
         memory = numpy.empty(size + ALIGNMENT, _BYTE)
-        return numpy.ndarray(shape, dtype, memory, -address_of(memory) % ALIGNMENT)
+        return numpy.ndarray(shape, dtype, memory, padding(memory))
 
     return make
 
@@ -56,16 +58,27 @@ class Scratch(threading.local):
 scratch = Scratch()
 
 
+class _Definition(ctypes.Structure):
+    """`PyMethodDef`, of Python's stable ABI."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
 class Workers:
     """Native threads that never run Python, and sleep on Python's portable locks."""
 
     def __init__(self) -> None:
         self.threads = settings.thread_count()
         self._library = jit.immortal(jit.link(driver_functions(host()), "driver", host()))
-        self.run = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.py_object)(self._library["run"])
         self.spread: int = self._library["spread"]
         self._words = jit.immortal(numpy.zeros(Pool.SEATS + LINE * self.threads, INT64))
         self.address = address_of(self._words)
+        self.run, self.padding = map(self._built_in, ("run_for_python", "padding_for_python"))
         self._forget_threads()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_threads)
@@ -83,6 +96,12 @@ class Workers:
             spawn = _python("PyThread_start_new_thread", ctypes.c_ulong, *[ctypes.c_void_p] * 2)
             spawn(self._library["work"], address_of(seat))
 
+    def _built_in(self, name: str) -> Callable[[Any], int]:
+        """One of the driver's functions as one of Python's own. Through ctypes it is far slower."""
+        definition = jit.immortal(_Definition(name.encode(), self._library[name], _ONE_ARGUMENT))
+        types = ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+        return _python("PyCFunction_NewEx", *types)(ctypes.byref(definition), self._words, None)
+
     def _forget_threads(self) -> None:
         self.is_started = False
         self._unstarted: threading.Lock = threading.Lock()
@@ -96,6 +115,9 @@ class Workers:
             (Pool.ACQUIRE, python.PyThread_acquire_lock),
             (Pool.RELEASE, python.PyThread_release_lock),
             (Pool.YIELD, give_way),
+            (Pool.LET_GO, python.PyEval_SaveThread),
+            (Pool.TAKE_BACK, python.PyEval_RestoreThread),
+            (Pool.AS_INT, python.PyLong_FromLongLong),
         ):
             self._words[word] = ctypes.cast(function, ctypes.c_void_p).value
 

@@ -14,9 +14,9 @@ from opgraft._codegen.plan import Band, Plan, Slots, byte_size
 from opgraft._codegen.tasks import Task
 from opgraft._core.dim import Size
 from opgraft._core.types import INT64
-from opgraft._cpu.driver import BandHeader, Place, TaskHeader
+from opgraft._cpu.driver import ALIGNMENT, BandHeader, Place, TaskHeader
 from opgraft._cpu.launch import Table
-from opgraft._cpu.pool import ALIGNMENT, Workers
+from opgraft._cpu.pool import Workers
 from opgraft._graph.ir import Value
 
 # In multiply-adds, as tasks state their costs.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
@@ -26,6 +27,7 @@ from opgraft._runtime.program import Program
 Function = Callable[[Array, Sequence[Array]], Sequence[Array]]
 _INTERPRETED_CALLS = 16
 _DATA = attrgetter("buffer.data")
+_KIND = attrgetter("buffer.data.__class__", "layout", "buffer.shared", "buffer.data.dtype", "buffer.data.shape")
 
 
 class InPlace:
@@ -56,28 +58,24 @@ class InPlace:
 
     def __call__(self, numbers: ndarray, arrays: Sequence[Array]) -> bool:
         """False, with nothing done, unless the arrays are alike, whole and on the host."""
-        shape, dtype = arrays[0].actual_shape, self._dtype
-        for x in arrays:
-            if type(data := x.buffer.data) is not ndarray or x.layout or x.buffer.shared:
-                return False
-            if data.shape != shape or data.dtype is not dtype:
-                return False
-        size = data.size
-        del data
+        kinds = set(map(_KIND, arrays))
+        cls, layout, is_shared, dtype, shape = kinds.pop()
+        if kinds or cls is not ndarray or layout or is_shared or dtype != self._dtype:
+            return False
         self._is_hot = self._is_hot or self._earnings.is_due(None, 1 / _INTERPRETED_CALLS)
-        buffers = [arrays[position].buffer for position in self._targets]
         region, may_overwrite = self._native if self._is_hot else (None, ())
-        if launch := region and region.launch_for(size):
-            news = [
-                buffer.data if may and buffer.is_sole_owner() else make()
-                for buffer, may, make in zip(buffers, may_overwrite, launch.makers)  # noqa: B905
-            ]
+        if launch := region and region.launch_for(math.prod(shape)):
+            news = []
+            for position, may, make in zip(self._targets, may_overwrite, launch.makers):  # noqa: B905
+                buffer = arrays[position].buffer
+                news.append(buffer.data if may and buffer.is_sole_owner() else make())
             launch.run((numbers, *map(_DATA, arrays), *news))
         else:
-            flat = [x.buffer.data.reshape(size) for x in arrays]
+            flat = [x.buffer.data.reshape(math.prod(shape)) for x in arrays]
             news = quietly(self._program.run, [numbers, *flat], self._is_hot)
-        for buffer, new in zip(buffers, news):  # noqa: B905
-            buffer.replace(new.reshape(shape))  # Even in the same memory, that is a new object.
+        for position, new in zip(self._targets, news):  # noqa: B905
+            # Even in the same memory, that is a new object.
+            arrays[position].buffer.replace(new.reshape(shape))
         return True
 
     @cached_property
