@@ -265,6 +265,22 @@ def test_an_error_has_its_own_message_and_no_earlier_one(block):
         assert str(caught.value).count("least") == 1
 
 
+def test_a_series_of_calls_stops_at_the_one_that_fails(block):
+    def body(F, x, y):
+        first = F.old_spread(F.old_double(x))
+        return first, F.old_spread(F.old_double(y)), F.old_normal(count=2)
+
+    net, good = block(body), nd.array([1, 2])
+    mx.random.seed(1)
+    expected = [[x.asnumpy().tolist() for x in net(good, good * 2)] for _ in range(3)]
+    assert expected[0][:2] == [[2, -2], [4, -4]]
+    mx.random.seed(1)
+    for results in expected:
+        assert [x.asnumpy().tolist() for x in net(good, good * 2)] == results
+        with pytest.raises(mx.MXNetError, match=r"^old_spread.*the least value is -4"):
+            net(good, -good)  # Nothing is drawn.
+
+
 def test_missing_derivatives_are_errors():
     x = tracked(WEIGHT)
     with autograd.record():

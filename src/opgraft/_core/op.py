@@ -209,6 +209,9 @@ class Op:
     # points to the inputs and then the uninitialised outputs. It runs on any thread, without the
     # GIL, and returns non-zero to have `kernel` run instead and raise.
     entry: Callable[..., tuple[int, bytes] | None] | None = None
+    # Native code with effects, which no region may run again. From a node it gives what makes one
+    # step of neighbours that give the same, and its own item for that; or None.
+    in_series: Callable[[Any], tuple[Callable[..., Any], Any] | None] | None = None
     # Example calls, for the operator tests. An operand is a scalar or draws an array.
     samples: list[tuple[Sequence[Any], Attrs]] = field(default_factory=list)
 

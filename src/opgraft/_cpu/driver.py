@@ -56,7 +56,10 @@ class Pool(IntEnum):
 
     ACQUIRE, RELEASE, YIELD = 0, 1, 2  # The system's functions.
     LET_GO, TAKE_BACK, AS_INT = 3, 4, 5  # Python's, for the GIL and for a result.
-    ON_WAIT, ON_WAIT_ARGUMENT = 6, 7  # What the caller does while it waits for workers, if anything.
+    ON_WAIT, ON_WAIT_ARGUMENT = (
+        6,
+        7,
+    )  # What the caller does while it waits for workers, if anything.
     TAKEN = LINE
     EPOCH = 2 * LINE  # Odd while a band is open to workers.
     TABLE, BAND, BASES = 2 * LINE + 1, 2 * LINE + 2, 2 * LINE + 3

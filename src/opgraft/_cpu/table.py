@@ -14,7 +14,7 @@ from opgraft._codegen.plan import Band, Plan, Slots, byte_size
 from opgraft._codegen.tasks import Task
 from opgraft._core.dim import Size
 from opgraft._core.types import INT64
-from opgraft._cpu.driver import ALIGNMENT, BandHeader, Place, TaskHeader
+from opgraft._cpu.driver import ALIGNMENT, BandHeader, TaskHeader
 from opgraft._cpu.launch import Table
 from opgraft._cpu.pool import Workers
 from opgraft._graph.ir import Value
@@ -87,11 +87,25 @@ def tabulate(
 def table_of_one(address: int, operands: int, rows: int, cost: int, workers: Workers) -> Table:
     """For a single kernel that is given whole arrays, which nothing checks."""
     threads = max(1, min(workers.threads, rows, cost // _WORTH_A_THREAD))
-    task = [address, operands, len(TaskHeader) + operands * len(Place)]
-    task += [word for position in range(operands) for word in (position + 1, 0, 0)]
-    band = [0, rows, max(1, -(-rows // threads)), threads, 1, len(BandHeader) + len(task)]
-    header = [workers.address, 1 + operands, 1, operands, 0, 0, *[0] * (1 + operands)]
-    return Table([numpy.array([*header, *band, *task], INT64)], 0, threads > 1)
+    return table_of_calls([(address, range(operands), ())], operands, workers, rows, threads)
+
+
+def table_of_calls(
+    calls: Sequence[tuple[int, Sequence[int], Sequence[int]]],
+    arrays: int,
+    workers: Workers,
+    rows: int = 1,
+    threads: int = 1,
+) -> Table:
+    """Likewise for several in turn: each an address, the positions of its arrays, and its sizes."""
+    tasks: list[int] = []
+    for address, positions, sizes in calls:
+        rest = [*(word for position in positions for word in (position + 1, 0, 0)), *sizes]
+        tasks += address, len(positions), len(TaskHeader) + len(rest), *rest
+    band = [0, rows, max(1, -(-rows // threads)), threads, len(calls), len(BandHeader) + len(tasks)]
+    most_operands = max(len(positions) for _, positions, _ in calls)
+    header = [workers.address, 1 + arrays, 1, most_operands, 0, 0, *[0] * (1 + arrays)]
+    return Table([numpy.array([*header, *band, *tasks], INT64)], 0, threads > 1)
 
 
 def _sizes(task: Task, measure: Measure) -> list[int]:

@@ -14,7 +14,7 @@ from opgraft._core.dim import Dim, substitute
 from opgraft._core.errors import MXNetError, describe, settle
 from opgraft._core.op import Operand
 from opgraft._core.storage import is_sparse, kernel_for
-from opgraft._core.types import leaves, map_leaves
+from opgraft._core.types import Attrs, leaves, map_leaves
 from opgraft._graph.ir import CONSTANT, Node, Value, literal_or
 
 Environment = dict[Value, Any]  # The raw data of each live value.
@@ -67,8 +67,7 @@ class KernelStep:
         try:
             result = self._kernel(*inputs, **attrs)
         except Exception as error:
-            failure = explain(error, node.op, inputs, attrs)
-            raise settle(failure, f"in a graph, traced at {node.location}") from error.__cause__
+            raise failure_of(node, error, inputs, attrs) from error.__cause__
         results = result if node.op.multiple else (result,)
         if self._is_checked and not self._is_as_usual(results):
             results = list(map(contiguous, results))
@@ -90,6 +89,10 @@ class KernelStep:
                 f"{self.node.op}, traced at {self.node.location}, returned {got} where it first "
                 f"returned {traced}; a hybridized block needs the same ranks and dtypes each time"
             )
+
+
+def failure_of(node: Node, error: Exception, inputs: Sequence[Any], attrs: Attrs) -> Exception:
+    return settle(explain(error, node.op, inputs, attrs), f"in a graph, traced at {node.location}")
 
 
 def run_again(

@@ -27,7 +27,9 @@ from opgraft._runtime.program import Program
 Function = Callable[[Array, Sequence[Array]], Sequence[Array]]
 _INTERPRETED_CALLS = 16
 _DATA = attrgetter("buffer.data")
-_KIND = attrgetter("buffer.data.__class__", "layout", "buffer.shared", "buffer.data.dtype", "buffer.data.shape")
+_KIND = attrgetter(
+    "buffer.data.__class__", "layout", "buffer.shared", "buffer.data.dtype", "buffer.data.shape"
+)
 
 
 class InPlace:

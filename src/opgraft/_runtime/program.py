@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from operator import itemgetter
 from types import ModuleType
 from typing import Any
 
@@ -110,7 +112,15 @@ class Program:
                 return self.back_end.compiled(part, self.name, self.steady)
             return part.compiled(self.name)  # type: ignore[attr-defined]
 
-        return list(map(step, self.parts))
+        def place(part: Node | Graph) -> tuple[Any, Any]:
+            ask = isinstance(part, Node) and not self.device._is_gpu and part.op.in_series
+            return (ask and ask(part)) or (None, part)
+
+        steps: list[Step] = []
+        for series, places in itertools.groupby(map(place, self.parts), itemgetter(0)):
+            items = [item for _, item in places]
+            steps += map(step, items) if series is None else [series(items)]
+        return steps
 
     @cached_property
     def _native(self) -> list[Action]:

@@ -25,7 +25,7 @@ from opgraft._graft.native.v11.resources import (
 
 # A library may keep what it derived from a tensor while address and version stay the same.
 # Addresses are reused, so no two calls share a version.
-_versions = itertools.count(1)
+new_versions = itertools.count(1, 1 << 20).__next__  # The first of more than any series needs.
 
 
 class Kernel:
@@ -46,14 +46,14 @@ class Kernel:
         self.inputs, self.outputs = list(inputs), list(outputs)
         self.device, self._zeros = device, namespace_on(device).zeros
         self._is_dense = all(each.stype == "default" for each in (*inputs, *outputs))
-        self._idle: list[_Frame] = []  # A frame serves one call at a time.
+        self._idle: list[Frame] = []  # A frame serves one call at a time.
 
     def __call__(self, inputs: Sequence[Raw], state: int | None = None) -> list[Raw]:
         """`inputs` are contiguous. A stateful function takes `state` as its second argument."""
         try:
             frame = self._idle.pop()
         except IndexError:
-            frame = _Frame(self)
+            frame = Frame(self, [])
         if state is not None:
             frame.arguments[1] = state
         run = self._run_dense if self._is_dense else self._run_sparse
@@ -62,12 +62,12 @@ class Kernel:
         self._idle.append(frame)
         return outputs
 
-    def _run_dense(self, frame: _Frame, inputs: Sequence[Raw]) -> list[Raw]:
+    def _run_dense(self, frame: Frame, inputs: Sequence[Raw]) -> list[Raw]:
         outputs = [self._zeros(shape, dtype) for shape, dtype, _ in self.outputs]
         self._run(frame, [*inputs, *outputs])
         return outputs
 
-    def _run_sparse(self, frame: _Frame, inputs: Sequence[Raw]) -> list[Raw]:
+    def _run_sparse(self, frame: Frame, inputs: Sequence[Raw]) -> list[Raw]:
         given = [list(map(contiguous, getattr(each, "parts", [each]))) for each in inputs]
         for position, (_, *indexes) in enumerate(given):
             for (pointers, lengths), index in zip(frame.indexes, indexes, strict=False):
@@ -82,29 +82,32 @@ class Kernel:
             for index, (data, kind) in enumerate(zip(dense, self.outputs, strict=True))
         ]
 
-    def _run(self, frame: _Frame, tensors: list[Raw]) -> None:
+    def _run(self, frame: Frame, tensors: list[Raw]) -> None:
         frame.data[:] = list(map(address, tensors))
-        frame.versions[:] = [next(_versions)] * len(tensors)
+        frame.versions[:] = [new_versions()] * len(tensors)
         frame.arguments[frame.generators] = generators.address()
         if self.device._is_gpu:
             frame.arguments[frame.generators + 1] = generators.address_on(self.device)
             frame.arguments[frame.stream] = accelerator(self.device).stream()
         if not self.library.run(frame.words) or frame.lender.error:
-            failure = MXNetError(self.library.failure(self.stage, frame.words))
-            raise frame.lender.error or failure
+            raise self.failure(frame)
+
+    def failure(self, frame: Frame) -> Exception:
+        failure = MXNetError(self.library.failure(self.stage, frame.words))
+        return frame.lender.error or failure
 
 
-class _Frame:
+class Frame:
     """The arguments of a compute wrapper. Each table has an entry for every input, then output."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, workspace: list[object]) -> None:
         types, split = [*kernel.inputs, *kernel.outputs], len(kernel.inputs)
         count = len(types)
         self.data, self.versions, indices, indptr, stored, pointers = (
             (c_ssize_t * count)() for _ in range(6)
         )
         self.indexes = ((indices, stored), (indptr, pointers))
-        self.lender = Lender(kernel.outputs, kernel.device)
+        self.lender = Lender(kernel.outputs, kernel.device, workspace)
         kind, number = context_of(kernel.device)
         self._tables = (
             *ragged(c_int64, [each.shape for each in types]),

@@ -8,6 +8,7 @@ and of its state.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from ctypes import c_int, c_uint, c_void_p
 from typing import Any, NamedTuple
@@ -32,9 +33,11 @@ from opgraft._graft.native.v11.abi import array, context_of, dtype_code, ragged,
 from opgraft._graft.native.v11.inference import Declared, Signature, require_dense
 from opgraft._graft.native.v11.kernel import Kernel
 from opgraft._graft.native.v11.registry import Definition
+from opgraft._graft.native.v11.series import LARGEST_RESULT, Series
 from opgraft._graft.python.custom_op.call import reference
 from opgraft._graft.python.function.call import filled_gradients
 from opgraft._graft.python.user_code import differ
+from opgraft._graph.ir import Node
 
 _SUBGRAPH = "subgraph_sym_json"  # The attribute that holds the graph which a node stands for.
 _EXTRA_INPUTS = "__ext_extra_inputs__"  # How many trailing inputs inference does not see.
@@ -100,6 +103,7 @@ class LibraryCall(Gradient):
         )
         gradient = self if definition.backward or self._is_stateful else no_backward
         self._op = Op(name, self._forward, self._infer, gradient, fixed_shapes=True, **common)
+        self._op.in_series = None if self._has_residual else self._in_series
         no_second = missing_gradient(
             f"The backward of {name}", "An MXNet library gives first derivatives only."
         )
@@ -151,6 +155,13 @@ class LibraryCall(Gradient):
             state.tensors = (*inputs, *outputs)
         residual = _Residual(state, [each.item() for each in data[self.input_count :]])
         return [*outputs, *(inputs[position] for position in self.mutated), box(residual)]
+
+    def _in_series(self, node: Node) -> tuple[type[Series], tuple[Node, Kernel]] | None:
+        if not all(x.is_fixed and x.stype == "default" for x in (*node.inputs, *node.outputs)):
+            return None
+        if any(math.prod(x.shape) * x.dtype.itemsize > LARGEST_RESULT for x in node.outputs):
+            return None
+        return Series, (node, self._forward_kernel(HOST, *(x.type for x in node.inputs)))
 
     def _new_state(self, given: Sequence[TensorType], device: Device) -> _State:
         pointer = c_void_p()

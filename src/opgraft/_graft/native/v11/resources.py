@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from ctypes import POINTER, c_int, c_void_p, py_object
+from ctypes import POINTER, c_int, c_int64, c_void_p, py_object
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -26,21 +26,24 @@ _ALIGNMENT = 64
 class Lender:
     """The memory that one call has asked for. A callback cannot raise, so it leaves its error."""
 
-    def __init__(self, outputs: list[TensorType], device: Device) -> None:
-        self.outputs, self.device = outputs, device
-        self.workspace: list[object] = []
+    def __init__(self, outputs: list[TensorType], device: Device, workspace: list[object]) -> None:
+        self.outputs, self.device, self.workspace = outputs, device, workspace
         self._sparse: dict[int, tuple[Raw, Raw, Raw]] = {}  # Values, indices and row pointers.
         self.error: Exception | None = None
+        self.has_failed = c_int64()  # For native code to see.
+
+    def fail(self, error: Exception) -> None:
+        self.error, self.has_failed.value = error, 1
 
     def lend(self, size: int, device: Device) -> int | None:
         if size < 0:
-            self.error = ArgumentError(f"it asks for {size} bytes of workspace; the limit is 2 GiB")
+            self.fail(ArgumentError(f"it asks for {size} bytes of workspace; the limit is 2 GiB"))
             return None
         try:
             # MXNet answers a second request with the same block, which overwrites the first.
             block = namespace_on(device).empty(size + _ALIGNMENT, numpy.uint8)
         except MemoryError as error:
-            self.error = error
+            self.fail(error)
             return None
         self.workspace.append(block)
         return address(block) + -address(block) % _ALIGNMENT
@@ -55,7 +58,7 @@ class Lender:
         self._sparse[index] = parts
         stype = "csr" if pointers else "row_sparse"
         if not is_output or stype != kind.stype:
-            self.error = ArgumentError(f"it allocates output {index} as {stype}, which it is not")
+            self.fail(ArgumentError(f"it allocates output {index} as {stype}, which it is not"))
         return parts
 
     def sparse_output(self, index: int) -> SparseData:
@@ -79,7 +82,7 @@ def cpu_malloc(lender: Lender, size: int) -> int | None:
 def gpu_malloc(lender: Lender, size: int) -> int | None:
     if lender.device._is_gpu:
         return lender.lend(size, lender.device)
-    lender.error = UnsupportedError("it asks for GPU workspace while running on the CPU")
+    lender.fail(UnsupportedError("it asks for GPU workspace while running on the CPU"))
     return None
 
 
@@ -89,7 +92,7 @@ def sparse_malloc(lender: Lender, index: int, stored: int, pointers: int, *targe
         for target, part in zip(targets, lender.lend_sparse(index, stored, pointers), strict=True):
             target[0] = address(part)
     except (MemoryError, ValueError) as error:
-        lender.error = error
+        lender.fail(error)
 
 
 class _Generators(threading.local):
