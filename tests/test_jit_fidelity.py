@@ -58,6 +58,9 @@ ORDERED = {
     "asked": lambda m: np.ones((3, 4), order="F") * m.sum(),
     "fortran": lambda m: np.asfortranarray(m * 1),
     "positional": lambda m: (m * 1).copy("F"),
+    "packed": lambda m: np.ascontiguousarray(m.T * 1),
+    "reshaped": lambda m: (m.T * 1).reshape(6, 4),
+    "split": lambda m: (m.T * 1).reshape(2, 2, 3, 2),
     "part": lambda m: m.transpose(2, 0, 1)[1:, 1] * 1,
     "columns": lambda m: m[:, PICKS],
     "mask": lambda m: m[..., m[0, 0] >= 0],
@@ -208,3 +211,23 @@ def test_a_list_that_a_compiled_call_fills_under_a_gradient_gets_plain_values():
         slope(np.array([value]))
         assert type(kept[0]) is float
         assert kept == [value]
+
+
+def test_a_window_that_moves_with_a_length_keeps_its_own():
+    def function(table, seen):
+        n = len(seen)
+        table[n : n + 2][0] += 1
+        return table[n : n + 2] @ table[:, n - 1 : n + 1][:3], table[n - 6 : n - 4]
+
+    def total(table, seen):
+        return np.sum(table[len(seen) : len(seen) + 2] ** 2)
+
+    compiled, slope = mx.jit(function, strict=True), mx.jit(mx.grad(total), strict=True)
+    ours, theirs = (np.arange(36.0).reshape(12, 3) for _ in range(2))
+    for seen in map(np.ones, [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 7, 2]):
+        for result, expected in zip(compiled(ours, seen), function(theirs, seen), strict=True):
+            np.testing.assert_array_equal(result, expected, strict=True)
+        np.testing.assert_array_equal(ours, theirs)
+        is_inside = np.isin(np.arange(12), [len(seen), len(seen) + 1])
+        np.testing.assert_array_equal(slope(ours, seen), 2 * ours * is_inside[:, None])
+    assert "smaller" not in slope.explain(ours, np.ones(7))

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Collection, Sequence
 from operator import call
 from typing import Any
 
 from opgraft._codegen import support
 from opgraft._codegen.kernels import Foreign, Generated
-from opgraft._codegen.plan import Plan, plan_region
+from opgraft._codegen.plan import Plan, byte_size, plan_region
 from opgraft._codegen.products import FEW_ROWS, variable_heights
 from opgraft._codegen.tasks import Task
 from opgraft._codegen.work import Assumptions, lets_zero_win
@@ -26,7 +25,7 @@ from opgraft._cpu.launch import Launch
 from opgraft._cpu.machine import host
 from opgraft._cpu.prepared import Prepared
 from opgraft._cpu.sealed import Sealed, key_of, load
-from opgraft._cpu.table import tabulate
+from opgraft._cpu.table import Tabulator
 from opgraft._graph.interpret import Environment, KernelStep, Step, evaluate, fetcher, run_again
 from opgraft._graph.ir import Graph, Node, Value
 from opgraft._graph.structure import has_fixed_sizes, structure_of
@@ -220,12 +219,15 @@ class Region:
         self._arrays = [*(value for value in plan.inputs if not is_sparse(value)), *plan.outputs]
         self._fetch = fetcher(self._arrays)
         self._codes = code_of(_generated(plan.tasks))
-        self._addresses = {
+        addresses = {
             task: (
                 task.kernel if isinstance(task.kernel, Foreign) else self._codes[task.kernel]
             ).address
             for task in plan.tasks
         }
+        self._tabulator = Tabulator(plan, self._arrays, addresses, pool.workers())
+        self._stored = {*map(byte_size, self.outputs), *plan.shared.sizes}
+        self._streamed = {byte_size(value) for node in nodes for value in node.outputs}
         self._axes = plan.axes(nodes)
         self.launch_for = functools.lru_cache(_REMEMBERED_SIZES)(self._launch_for)
         self._fixed = None if self._axes else self.launch_for()
@@ -269,13 +271,8 @@ class Region:
 
     def _fits(self, measure: Callable[[Size], int]) -> bool:
         """If not, the nodes run one by one, and the first that is too large is refused at once."""
-
-        def size(value: Value) -> int:
-            return math.prod(map(measure, value.shape)) * value.dtype.itemsize
-
-        stored = [*map(size, self.outputs), *map(measure, self.plan.shared.sizes)]
-        streamed = [size(value) for node in self._nodes for value in node.outputs]
-        most = max(max(stored, default=0), max(streamed, default=0) // _MEMORIES_STREAMED)
+        stored, streamed = (max(map(measure, x), default=0) for x in (self._stored, self._streamed))
+        most = max(stored, streamed // _MEMORIES_STREAMED)
         return not self._nodes or most <= memory_size()
 
     def _launch_for(self, *lengths: int) -> Launch | None:
@@ -283,6 +280,6 @@ class Region:
         measure = functools.cache(lambda size: substitute(size, known.__getitem__))
         if not (self.plan.can_run(measure) and self._fits(measure)):
             return None
-        table = tabulate(self.plan, self._arrays, self._addresses, measure, pool.workers())
+        table = self._tabulator.table(measure)
         outputs = [(tuple(map(measure, x.shape)), x.dtype) for x in self.outputs]
         return Launch(table, list(self._codes.values()), outputs, self._is_one_off)

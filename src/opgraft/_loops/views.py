@@ -73,8 +73,9 @@ class View:
 
     def laid_out(self, axes: Sequence[int] | None) -> View:
         """Note that NumPy's array has its axes in that order in memory."""
-        if self.ndim > 1 and (axes is None or list(axes) != sorted(axes)):
-            self.order, self.ranks = Order.UNKNOWN, axes and inverse_permutation(axes)
+        if self.ndim > 1:
+            self.ranks = axes and inverse_permutation(axes)
+            self.order = self.order if axes and list(axes) == sorted(axes) else Order.UNKNOWN
         return self
 
     def at(self, *position: Expr | int) -> Load:

@@ -16,7 +16,14 @@ from opgraft._core.dim import Size, is_static, larger, smaller
 from opgraft._core.errors import ArgumentError, OutOfRangeError
 from opgraft._core.namespace import is_on_gpu, namespace_of
 from opgraft._core.op import ZERO, Call, Gradient, ShapesOnly, primitive
-from opgraft._core.types import INT64, Shape, Tensor, TensorType, may_broadcast_to, with_axis
+from opgraft._core.types import (
+    INT64,
+    Shape,
+    Tensor,
+    TensorType,
+    may_broadcast_to,
+    with_axis,
+)
 from opgraft._ops.create import full, iota, zeros
 from opgraft._ops.elementwise import equal, where
 from opgraft._ops.gather import take, wrap_positions
@@ -228,3 +235,10 @@ narrow.put_back = lambda x, part, *, axis, start, length: setitem(
 setitem.gradient = _ByPositions(2, _setitem_gradient)
 setitem.sample(real(4, 24), real(19), key=(slice(1, 3), slice(2, 21)))
 setitem.sample(real(6, 3), real(9, 3), integers(9), key=(ARRAY, ALL))
+
+
+def _put_stretch(x: Tensor, part: Tensor, *, axis: int, start: Any, length: Any) -> Tensor:
+    return setitem(x, part, key=with_axis((ALL,) * x.ndim, axis, slice(start, start + length)))
+
+
+narrow.put_back = _put_stretch

@@ -17,9 +17,11 @@ from opgraft._arrays.promotion import is_scipy_sparse
 from opgraft._core.size import TracedSize
 from opgraft._core.state import state
 from opgraft._core.types import INT64
+from opgraft._core.views import view
 from opgraft._graph.script import NUMBERS, TracedNumber, plain
 from opgraft._interface.flat import flatiter
 from opgraft._operators.lookup import function_at
+from opgraft._ops.shape import narrow
 from opgraft._python.lifted import Lifted, beside, scalar, seen
 from opgraft._python.operands import mapped, opened, use, with_twins
 from opgraft._python.places import MISSING, Item
@@ -239,6 +241,27 @@ def _index(session: Session, array: Any, key: Any) -> Any:
     return tuple(map(part, key)) if type(key) is tuple else part(key)
 
 
+def _with_windows(session: Session, array: Any, key: Any) -> tuple[Any, Any]:
+    """Apply the slices such as `n : n + 1`, so that their lengths are known.
+
+    One that reaches past the end is shorter, and a guard leaves that to another trace.
+    """
+    parts = list(key) if type(key) is tuple else [key]
+    for axis, part in enumerate(itertools.takewhile(lambda x: type(x) is slice, parts)):
+        is_moving = type(part.start) is type(part.stop) is TracedSize and part.step is None
+        if not (is_moving and type(array) is Lifted and axis < array.ndim):
+            continue
+        start, stop, end = map(session.number, (part.start, part.stop, array.shape[axis]))
+        length = part.stop - part.start
+        if type(length) is not int or TracedSize in map(type, (start, stop, end)):
+            continue
+        if length > 0 and start >= 0 and stop <= end:
+            window = view(array._array, narrow, axis=axis, start=part.start, length=length)
+            array, parts[axis] = Lifted._of(window), slice(None)
+            key = tuple(parts)
+    return array, key
+
+
 def _position(session: Session, x: Any) -> Any:
     if type(x) not in _SIMPLE and (method := session.special(x, "__index__")):
         x = session.call(method, x)
@@ -256,7 +279,8 @@ def _place(session: Session, owner: Any, key: Any, is_set: bool = False) -> Item
 def get_item(session: Session, owner: Any, key: Any) -> Any:
     if _is_array(owner):
         owner = with_twins(session, owner)
-        return owner[_index(session, owner, key)]
+        owner, key = _with_windows(session, owner, _index(session, owner, key))
+        return owner[key]
     if type(key) not in _SIMPLE and isinstance(owner, _BY_POSITION):
         key = _index(session, owner, key)
     if id(owner) in _INDEXERS and session.lifts:

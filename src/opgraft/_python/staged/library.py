@@ -253,6 +253,8 @@ def _reshape(stage: Stage, _function: Any, *args: Any, **others: Any) -> Any:
     lengths = [-1 if static(n) == -1 else stage.builder.bounded(n) for n in map(as_index, given)]
     if not lengths or sum(type(n) is int for n in lengths) > 1:
         return NotImplemented
+    if len(lengths) > 1 and x.axes != tuple(range(x.ndim)):  # Its order takes NumPy to tell.
+        return NotImplemented
     view = LOWERINGS[reshape](stage.builder, x, shape=lengths)
     return view if x.order is Order.PACKED else stage.in_doubt(view, x)
 

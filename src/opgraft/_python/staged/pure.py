@@ -130,8 +130,7 @@ class _Call:
 
         arrays = [x._array if isinstance(x, Lifted) else None for x in leaves(result)]
         self._axes = dict.fromkeys(x for x in arrays if x is not None and x.ndim > 1)
-        is_new = not self._axes.keys() <= self._stage.lender.views.keys()
-        if is_new and all(x.axes is not None for x in self._lent.values()):
+        if self._axes and all(x.axes is not None for x in self._lent.values()):
             with changed(tracer=None), suppress(Exception):  # The made-up data may not suit it.
                 args, kwargs = map_leaves(with_data, given)
                 pairs = zip(arrays, leaves(function(*args, **kwargs)), strict=True)
@@ -203,7 +202,9 @@ class _Call:
         if (lent := self._lent.get(source)) is not None:
             if source is array:  # Unless it is packed, NumPy may have made it so.
                 is_sure = lent.order is Order.PACKED and self._order is Order.PACKED
-            return view if is_sure and view.memory is lent.memory else stage.in_doubt(view, lent)
+            if is_sure and view.memory is lent.memory:
+                return view
+            return stage.in_doubt(view, lent).laid_out(self._axes.get(array, view.axes))
         is_fresh = view.is_whole and view.memory.serial > self._start and view.memory.data is None
         is_fresh &= type(view) is View
         if not is_fresh or any(
@@ -211,4 +212,4 @@ class _Call:
         ):
             view = b.copy(view)
         view.order = self._order if view.ndim > 1 else Order.PACKED
-        return view.laid_out(self._axes.get(array, ()))
+        return view.laid_out(self._axes.get(array, range(view.ndim)))
