@@ -78,6 +78,9 @@ def gradient(
     axes, results = as_axes(axis, f.ndim), []
     for along, spacing in zip(axes, (spacings or (1,)) * len(axes), strict=False):
         rows, spacing = numpy.moveaxis(f, along, -1), data(spacing)
+        if edge_order == 1 and not spacing.ndim:
+            results.append(numpy.moveaxis(_central_differences(rows) / spacing, -1, along))
+            continue
         gaps = numpy.diff(spacing) if spacing.ndim else spacing.repeat(rows.shape[-1] - 1)
         slopes = numpy.diff(rows) / gaps
         bends = numpy.diff(slopes) / (gaps[:-1] + gaps[1:])
@@ -87,6 +90,11 @@ def gradient(
         inner = slopes[..., :-1] + bends * gaps[:-1]
         results.append(numpy.moveaxis(numpy.concatenate([first, inner, last], -1), -1, along))
     return results
+
+
+def _central_differences(rows: Values) -> Values:
+    first, last = (numpy.diff(end) for end in (rows[..., :2], rows[..., -2:]))
+    return numpy.concatenate([first, (rows[..., 2:] - rows[..., :-2]) / 2, last], -1)
 
 
 @models("linear")

@@ -24,7 +24,7 @@ _ELEMENTS = {
     "delete": "arr",
     "diag diagflat": "v",
     "extract": "_ arr",
-    "fft.fftshift fft.ifftshift lib.stride_tricks.sliding_window_view": "x",
+    "lib.stride_tricks.sliding_window_view": "x",
     "fill_diagonal": "a val",
     "insert": "arr _ values",
     "meshgrid": "*",
@@ -84,6 +84,14 @@ def _rearrangement(parameters: str) -> Callable[..., list[Values]]:
 
 for _names, _parameters in _ELEMENTS.items():
     models(_FAMILY, _names)(_rearrangement(_parameters))
+
+
+@models(_FAMILY, "fft.fftshift fft.ifftshift")
+def _shifted(known: Known, x: Data, axes: Any = None) -> Values:
+    sign = -1 if known.function.__name__.startswith("i") else 1
+    for axis in range(x.ndim) if axes is None else numpy.atleast_1d(axes).tolist():
+        x = numpy.roll(x, sign * (x.shape[axis] // 2), axis)
+    return x
 
 
 @models(_FAMILY, "r_ c_")
