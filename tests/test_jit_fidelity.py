@@ -40,6 +40,44 @@ def test_a_number_has_the_class_that_python_gives_it(function, first):
         assert repr(compiled(x)) == repr(function(x))
 
 
+CLIPPED = {
+    "itself": lambda x: max(0, x[0]),
+    "nested": lambda x: min(max(x[0], 0), 1.5),
+    "sums": lambda x: (2 * max(0, x[0]) - 1, max(0, x[0]) + max(0.5, x[1]), -max(0, x[0]) / 2),
+    "powers": lambda x: (max(0, x[0]) ** 2, abs(min(-1, x[0])) ** -1),
+    "arrays": lambda x: (x * max(0, x[0]), np.sqrt(max(0, x[0])), np.array([x[1], max(0, x[0])])),
+    "helper": lambda x: largest(np.tile(x, 20)) + 1,
+}
+
+
+@pytest.mark.parametrize("name", CLIPPED)
+def test_one_graph_serves_every_class_that_max_gives(name, monkeypatch):
+    function = CLIPPED[name]
+    compiled = mx.jit(function, strict=True)
+    compiled(np.array([1.0, 2.0]))
+    monkeypatch.setattr("opgraft._transforms.hybrid.followed", None)  # Python may not step in.
+    for x in np.array([[-3, -1], [1, 0.25], [2, 3.0], [-0.5, 1]] * 2):
+        assert repr(compiled(x)) == repr(function(x))
+
+
+@pytest.mark.filterwarnings("ignore:.*runs eagerly")
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.full(2, max(0, x[0])),
+        lambda x: np.ones(2, "f4") * max(0.5, x[0]),
+        lambda x: (max(0, x[0]) + 3) ** 40 // 7,
+        lambda x: isinstance(max(0, x[0]), int),
+        lambda x: [0] * np.argmax(x) + [1],
+        lambda x: np.argmax(x) * (0, 1),
+    ],
+)
+def test_where_the_class_matters_it_is_pythons(function):
+    compiled = mx.jit(function)
+    for x in np.array([[1, 0.25], [-3, -1], [2, 3.0]] * 2):
+        assert repr(compiled(x)) == repr(function(x))
+
+
 def test_a_number_of_either_class_has_a_gradient():
     for slope in mx.jit(mx.grad(largest), strict=True), mx.grad(mx.jit(largest)):
         for sign in [1, -1] * 3:
@@ -231,3 +269,17 @@ def test_a_window_that_moves_with_a_length_keeps_its_own():
         is_inside = np.isin(np.arange(12), [len(seen), len(seen) + 1])
         np.testing.assert_array_equal(slope(ours, seen), 2 * ours * is_inside[:, None])
     assert "smaller" not in slope.explain(ours, np.ones(7))
+
+
+@pytest.mark.filterwarnings("ignore:.*runs eagerly")
+def test_an_object_as_a_bound_is_asked_in_each_call():
+    position = Position()
+
+    def function(x):
+        for _ in range(20):
+            x = x + len(range(position))
+        return x
+
+    compiled = mx.jit(function)
+    for position.at in 0, 0, 1, 2:
+        assert compiled(np.zeros(1)) == 20 * position.at

@@ -16,11 +16,13 @@ from typing import Any
 import numpy
 
 from opgraft._arrays.handle import Handle
+from opgraft._arrays.promotion import as_array
 from opgraft._core.size import TracedSize
+from opgraft._core.state import state
 from opgraft._core.types import FLOAT64
 from opgraft._graph.script import NUMBERS, TracedNumber, plain
-from opgraft._ops.elementwise import astype, complex_of
-from opgraft._python import attributes, operators
+from opgraft._ops.elementwise import astype, complex_of, where
+from opgraft._python import attributes, operators, tagged
 from opgraft._python.lifted import (
     Lifted,
     LiftedNumber,
@@ -273,18 +275,16 @@ def _without_looking(function: Call, name: str, first: Any, second: Any) -> Any:
         traced = next((x for x in pair if type(x) is TracedNumber), None)
         is_plain = all(type(x) is not TracedSize and isinstance(x, NUMBERS) for x in pair)
         return traced.script.computed(function, *pair) if traced is not None and is_plain else None
-    kinds = {type(specimen(x)) for x in pair}
-    # Where one is Python's float and the other NumPy's, the result is NumPy's whichever it is.
-    if not (
-        kinds <= {float, int, numpy.float64}
-        or (len(kinds) == 1 and isinstance(specimen(first), numpy.number))
-    ):
+    kinds = {cls for x in pair for cls in tagged.classes_of(x)}
+    is_better = numpy.less if name == "lt" else numpy.greater
+    if len(kinds) == 1 and all(issubclass(cls, numpy.number) for cls in kinds):
+        return numpy.where(is_better(second, first), second, first)[()]
+    if not kinds <= tagged.REALS or (state.session.is_staging and len(kinds) > 1):
         return None
-    if kinds & {float, numpy.float64}:
-        first, second = (lifted(x) if isinstance(x, NUMBERS) else x for x in pair)
-    is_better = (numpy.less if name == "lt" else numpy.greater)(second, first)
-    chosen = numpy.where(is_better, second, first)[()]
-    return chosen if kinds - {float, int} else as_number(chosen, FLOAT64)
+    old, new = map(tagged.as_wide, pair)
+    takes_second = as_array(is_better(new, old))
+    tag = where(takes_second, tagged.tag_in(second), tagged.tag_in(first))
+    return tagged.of_reals(where(takes_second, new._array, old._array), tag, kinds)
 
 
 # For each, the positions of the arguments that it iterates over.

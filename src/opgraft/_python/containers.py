@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opgraft._python.operands import opened, use
-from opgraft._python.operators import as_key, get_item, iterate, set_item
+from opgraft._python.operators import as_key, as_position, get_item, iterate, set_item
 from opgraft._python.places import MISSING, Item
 from opgraft._python.session import Session
 
@@ -35,6 +35,8 @@ def method_of(session: Session, owner: Any, method: Any) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         if name in _COMPARING:
             use(session, [owner, args])
+        if name in ("insert", "pop") and args and not isinstance(owner, dict):
+            args = as_position(session, args[0]), *args[1:]
         if name in ("extend", "update"):
             args = tuple((iterate if name == "extend" else opened)(session, x) for x in args)
         if "key" in kwargs and name == "sort":

@@ -18,7 +18,6 @@ from opgraft._python import attributes, calls, operands, operators
 from opgraft._python.places import MISSING, Attribute, Cell, Item, Place
 from opgraft._python.rewriter import HOOKS, has_loops, rewritten_code
 from opgraft._python.session import Session
-from opgraft._python.tagged import Taker
 from opgraft._python.trust import Trust, trust_in
 
 _ORIGINAL = "_opgraft_original"
@@ -28,17 +27,11 @@ _MOST_STEPS = 500_000
 class _Session(Session):
     """A session, with the means to do what rewritten code does."""
 
-    _taker = Taker.CODE
-
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return calls.callee(self, function)(*args, **kwargs)
 
-    def follow(self, function: Any, taker: Taker = Taker.CODE) -> Any:
-        self._taker = taker
-        try:
-            return calls.callee(self, self.outside(function))
-        finally:
-            self._taker = Taker.CODE
+    def follow(self, function: Any) -> Any:
+        return calls.callee(self, self.outside(function))
 
     def attribute(self, owner: object, name: str) -> Any:
         return attributes.read(self, owner, name)
@@ -48,7 +41,7 @@ class _Session(Session):
 
     def rewrite(self, function: FunctionType) -> Callable[..., Any] | None:
         function = self.watched_function(function)
-        twin, taker = _rewritten(function), self._taker
+        twin = _rewritten(function)
         if twin is None or not self._may_stage(function):
             return twin
 
@@ -56,7 +49,7 @@ class _Session(Session):
             from opgraft._python.staged.entry import call_staged  # It needs the compiler.
 
             may_try = state.session is self and self.lifts and not self.is_staging
-            result = call_staged(self, function, args, kwargs, taker) if may_try else NotImplemented
+            result = call_staged(self, function, args, kwargs) if may_try else NotImplemented
             return twin(*args, **kwargs) if result is NotImplemented else result
 
         return call

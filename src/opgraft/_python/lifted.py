@@ -70,6 +70,7 @@ class Lifted(ndarray):
     __slots__ = ()
     __hash__ = ndarray.__hash__
     _is_lifted = True
+    _classes: tuple[type, ...] = ()  # An `Either` has several.
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         return call_numpy(ufunc if method == "__call__" else getattr(ufunc, method), inputs, kwargs)
@@ -169,6 +170,22 @@ def lifted(value: Any) -> Any:
     return scalar(_operand(value, numpy.dtype(kind)), LiftedNumber if is_pythons else Lifted)
 
 
+def settled(x: Any) -> Any:
+    """`x` as something of one class."""
+    return x._settled() if _is_either(x) else x
+
+
+def _is_either(x: Any) -> bool:
+    return issubclass(type(x), Lifted) and bool(x._classes)
+
+
+def _unmixed(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    given = leaves((args, kwargs))
+    return map_leaves(
+        lambda x: x._for_call(function, given) if _is_either(x) else x, (args, kwargs)
+    )
+
+
 def is_known(array: Array) -> bool:
     """Whether Python may have the values, with no loss to a gradient or to a trace."""
     if state.tracer is not None and not state.tracer.knows(array):
@@ -179,14 +196,14 @@ def is_known(array: Array) -> bool:
 
 def seen(x: Any, how: str = "Python") -> Any:
     """What a lifted array stands for, for a use that has no gradient."""
-    if not isinstance(x, Lifted):
+    if not isinstance(x := settled(x), Lifted):
         return plain(x)
     return _as_numpys(x, x._array.dense(how))
 
 
 def specimen(x: Any) -> Any:
     """Something of the class that `x` stands for."""
-    if not isinstance(x, Lifted):
+    if not isinstance(x := settled(x), Lifted):
         return x.kind()(0) if type(x) is TracedNumber else _some(example_of(x))
     return _as_numpys(x, numpy.zeros((), x.dtype))
 
@@ -229,6 +246,8 @@ def _operand(x: Any, dtype: DType) -> Array:
 def call_numpy(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """What one of NumPy's functions gives for arguments that are lifted, or are numbers."""
     given = leaves((args, kwargs))
+    if any(map(_is_either, given)):
+        return call_numpy(function, *_unmixed(function, args, kwargs))
     if function in CONSTRUCTORS:
         return _constructed(function, *args, **kwargs)
     if any(isinstance(x, Handle | Symbolic) and not isinstance(x, Lifted) for x in given):
@@ -296,6 +315,8 @@ def beside(
 ) -> Any:
     """`ours(...)`, with the classes and dtypes of `theirs(...)`."""
     given = leaves((args, kwargs))
+    if any(map(_is_either, given)):
+        return beside(theirs, ours, *_unmixed(theirs, args, kwargs))
     calls_back = any(callable(x) and not isinstance(x, type) for x in given)
     signature = None if calls_back else (theirs, frozen(map_leaves(_summary, (args, kwargs))))
     before = None
@@ -504,13 +525,21 @@ def _method(name: str) -> Callable[..., Any]:
 
 
 def _binary(name: str, ufunc: numpy.ufunc, is_reflected: bool = False) -> Callable[..., Any]:
+    python = divmod if name == "divmod" else getattr(operator, f"__{name}__")
+
     def method(self: Lifted, other: Any) -> Any:
         if not isinstance(other, _OPERANDS):
             return NotImplemented
-        operands = (other, self) if is_reflected else (self, other)
+        operands: Any = (other, self) if is_reflected else (self, other)
+        if isinstance(other, list | tuple | range) and self._array.buffer.is_scalar:
+            if self._classes:
+                return python(*map(settled, operands))
+            if self._is_weak or (name == "mul" and type(other) is not range):
+                return NotImplemented  # Python repeats the sequence, or raises.
+        for either in filter(_is_either, operands):
+            return either._operate(python, ufunc, *operands)
         if not (self._is_weak and type(specimen(other)) in (bool, int, float, complex)):
             return call_numpy(ufunc, operands, {})
-        python = divmod if name == "divmod" else getattr(operator, f"__{name}__")
         if name in COMPARISONS and state.tracer is not None:  # It needs to show only the outcome.
             _result_of(python, operands, {})
             return bool(seen(call_numpy(ufunc, operands, {}), "a comparison"))

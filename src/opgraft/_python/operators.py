@@ -236,7 +236,7 @@ def _index(session: Session, array: Any, key: Any) -> Any:
     def part(x: Any) -> Any:
         if type(x) is TracedNumber and type(x.example) is int and isinstance(array, Lifted):
             return scalar(x.script.array(x, INT64))
-        return mapped(session, with_twins(session, x), functools.partial(_position, session))
+        return mapped(session, with_twins(session, x), functools.partial(as_position, session))
 
     return tuple(map(part, key)) if type(key) is tuple else part(key)
 
@@ -262,7 +262,7 @@ def _with_windows(session: Session, array: Any, key: Any) -> tuple[Any, Any]:
     return array, key
 
 
-def _position(session: Session, x: Any) -> Any:
+def as_position(session: Session, x: Any) -> Any:
     if type(x) not in _SIMPLE and (method := session.special(x, "__index__")):
         x = session.call(method, x)
     return x.pin() if type(x) is TracedNumber else x
@@ -273,7 +273,7 @@ def _place(session: Session, owner: Any, key: Any, is_set: bool = False) -> Item
         return Item(owner, as_key(session, key))
     if not isinstance(owner, list) or isinstance(key, slice):
         return None
-    return session.element(owner, operator.index(_position(session, key)), is_set=is_set)
+    return session.element(owner, operator.index(as_position(session, key)), is_set=is_set)
 
 
 def get_item(session: Session, owner: Any, key: Any) -> Any:

@@ -29,7 +29,6 @@ from opgraft._graph.script import Supply, TracedNumber, is_same
 from opgraft._python.lifted import Lifted
 from opgraft._python.memory import Memory, is_lendable
 from opgraft._python.places import MISSING, Attribute, Contents, Item, OwnAttribute, Place
-from opgraft._python.tagged import Taker
 from opgraft._python.trust import followed_method, member_of
 
 IMMUTABLE = (
@@ -276,7 +275,7 @@ class Session:
         """Call `function` as rewritten code would."""
         raise NotImplementedError
 
-    def follow(self, function: Any, taker: Taker = Taker.CODE) -> Any:
+    def follow(self, function: Any) -> Any:
         """What rewritten code would call in place of a `function` that it had not made itself."""
         raise NotImplementedError
 

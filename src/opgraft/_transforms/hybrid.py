@@ -19,7 +19,6 @@ from opgraft._python.lifted import Lifted
 from opgraft._python.memory import Memory
 from opgraft._python.places import Place
 from opgraft._python.session import Restart, Session, StandIn
-from opgraft._python.tagged import Taker
 from opgraft._python.trees import snapshot, unflatten
 from opgraft._runtime.cache import Miss, TraceCache
 from opgraft._runtime.trace import Trace
@@ -290,7 +289,7 @@ class Hybrid:
         before = list(map(snapshot, containers))
         try:
             with changed(session=session, memory=session.memory), session.restarting():
-                result = session.follow(function, Taker.CALLER)(*args, **dict(kwargs))
+                result = followed(function)(*args, **dict(kwargs))
         except Restart as restart:
             session.undo()
             if isinstance(error := restart.__context__, Exception):  # An op raised it.

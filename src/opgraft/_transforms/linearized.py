@@ -9,13 +9,12 @@ from opgraft._arrays.handle import Handle
 from opgraft._core.array import Array
 from opgraft._core.backward import entry_of, gradients
 from opgraft._core.errors import ArgumentError, KindError, describe
-from opgraft._core.state import recording, state
+from opgraft._core.state import followed, recording, state
 from opgraft._core.tape import Variable
 from opgraft._core.write import write
 from opgraft._ops.create import full_like
 from opgraft._ops.elementwise import astype, identity
 from opgraft._python.session import Session
-from opgraft._python.tagged import Taker
 from opgraft._python.trees import flatten, unflatten
 from opgraft._transforms.boundary import as_ours
 
@@ -59,7 +58,7 @@ class Linearized:
             )
             for position, stand_in in zip(positions, stand_ins, strict=True):
                 args[position] = stand_in
-            result = session.follow(function, Taker.ARITHMETIC)(*args, **kwargs)
+            result = followed(function)(*args, **kwargs)
             if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
                 raise KindError(
                     "with has_aux=True the function must return a pair, of its result and the rest"

@@ -18,7 +18,7 @@ from opgraft._python.memory import is_lendable
 from opgraft._python.places import Attribute, Place
 from opgraft._python.session import IMMUTABLE, Session, Watched
 from opgraft._python.source import tree_of
-from opgraft._python.tagged import Tagged, untagged
+from opgraft._python.tagged import Either, Tagged, tagged, untagged
 from opgraft._python.trees import Branch, Structure, flatten, holds, refill, snapshot, unflatten
 from opgraft._transforms.arguments import Arguments
 
@@ -72,6 +72,8 @@ class Outcome:
         session = self._session
         if is_lendable(leaf) and session.lifts and not session.is_outside(leaf):
             leaf = session.array(leaf)
+        if type(leaf) is Either:
+            leaf = tagged(leaf)
         if isinstance(leaf, Handle) and not session.is_outside(leaf):
             self._arrays.append(leaf._array)
             is_constant = isinstance(leaf, Lifted) and is_known(leaf._array)

@@ -11,7 +11,7 @@ from typing import Any
 from opgraft._arrays.handle import Handle
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError
-from opgraft._core.state import state
+from opgraft._core.state import followed, state
 from opgraft._core.types import as_axis
 from opgraft._core.views import viewed
 from opgraft._ops.elementwise import equal, identity, not_equal
@@ -21,7 +21,6 @@ from opgraft._ops.shape import move_axis
 from opgraft._python.lifted import Lifted
 from opgraft._python.operands import local_state
 from opgraft._python.session import Session
-from opgraft._python.tagged import Taker
 from opgraft._python.trees import flatten, leaves_like, unflatten
 from opgraft._transforms.batching import mapped_over
 from opgraft._transforms.boundary import as_ours, name_of, transformation, within
@@ -136,9 +135,7 @@ def _mapped(session: Session, fun: Function, call: Any, in_axes: Any, out_axes: 
         for position, tree in zip(chosen, unflatten(structure, own), strict=True):
             arguments[position] = tree
         named = dict(zip(kwargs, arguments[len(args) :], strict=True))
-        call = functools.partial(
-            session.follow(fun, Taker.ARITHMETIC), *arguments[: len(args)], **named
-        )
+        call = functools.partial(followed(fun), *arguments[: len(args)], **named)
         returned = call() if shapes else _watching_state(session, call, [fun, *given])
         out_structure, results, _ = flatten(returned)
         results = [None if x is None else as_ours(session, x, "its results") for x in results]

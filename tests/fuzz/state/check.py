@@ -17,7 +17,7 @@ from opgraft._core.errors import MissingGradientError, UnsupportedError
 from opgraft._cpu.routines.executable import Executable
 from opgraft._runtime.program import Program
 
-_ERRORS = ArithmeticError, LookupError, TypeError, ValueError
+_ERRORS = ArithmeticError, AssertionError, LookupError, TypeError, ValueError
 _POINTS = numpy.random.default_rng(0).normal(size=(4096, 3))
 _STEP = 1e-3
 _TOLERANCE = 1e-5  # Some arrays become float32.

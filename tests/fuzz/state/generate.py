@@ -79,7 +79,26 @@ _PARTS = {
     ],
     "I": ["0", "1", "-1", "count % 3", "order[0]", "np.argmax(x)", "int(flag)", "amount"],
     "F": [
-        *["{P}"] * 40,
+        *["{P}"] * 60,
+        *("[0.5, t, 2].pop({I})", "len([0] * {I})", "(t, {F}, 1)[{I}]", "((count << 62) * 1e-19)"),
+        *("round({F}, 1)", "math.floor({F})", "({F} // 0.3)", "pow(2, {I})", "({I} / (count - 3))"),
+        *("np.linalg.norm({V})", "np.linalg.det({M})", "np.count_nonzero({V} > {F})", "{M}.std()"),
+        *(
+            "np.searchsorted([0, 1], {F})",
+            "np.percentile({V}, 30)",
+            "np.ptp({V})",
+            "sorted({V})[1]",
+        ),
+        *("abs(complex({F}, 1))", "math.atan2({F}, 2)", "math.log(abs({F}))", "min({F}, {F}, 0)"),
+        *("max(enumerate({V}), key=lambda e: e[1])[0]", "sum(a * b for a, b in zip({V}, history))"),
+        *(
+            "{{'a': {F}, **table}}['a']",
+            "({T} and {F})",
+            "({T} + 1)",
+            "{V}.argsort()[0]",
+            "{M}.sum()",
+        ),
+        *("{M}.flat[{I}]", "{M}[{M} > {F}].size", "{V}[{I} :].sum()", "((z := {F}) * z)", "(-{F})"),
         *("{V}[{I}]", "{M}[{I}, {I}]", "{V}.max()", "np.trace({M})", "({V} @ {V})", "{V}.var()"),
         *("x[x > 0].sum()", "{V}[:count].sum()", "np.prod({V})", "np.median({V})", "max({V})"),
         *("float({F})", "abs({F})", "math.hypot({F}, 1)", "({F} ** 2)", "({F} % 0.7)", "int({F})"),
@@ -111,8 +130,29 @@ _PARTS = {
         *("len(set(history))", "isinstance(scale, int)", "hasattr(options, 'more')"),
     ],
     "V": [
+        *(
+            "{V}.astype('f4')",
+            "(({V} > {F}) * 0.5)",
+            "(order * {F})",
+            "np.take({V}, order)",
+            "({V}**2)",
+        ),
+        *(
+            "np.repeat({V}, 2)[1::2]",
+            "np.diff({V}, prepend={F})",
+            "np.pad({V}[:2], (0, 1), 'edge')",
+        ),
+        *("np.select([{V} > 0], [{V}], {F})", "np.floor({V})", "np.einsum('ij,j', {M}, {V})"),
+        *("np.linalg.solve({M} + 99 * np.eye(3), {V})", "np.r_[{F}, {V}[1:]]", "np.ones_like({V})"),
+        *(
+            "np.resize(x[x > 0], 3)",
+            "np.nan_to_num({V} / (1 + {V} ** 2))",
+            "np.delete([*x, t], {I})",
+        ),
+        *("(np.arange(3) * {F})", "np.array(list(reversed({V})))", "np.maximum.accumulate({V})"),
+        *("np.bincount(order, {V}, 3)", "np.fromiter(map(scaled, {V}), float)", "({V} * 1j).imag"),
         *("{W}", "{W}", "{W}", "({M} @ {V})", "{M}.sum(0)", "{M}.max(axis=1)", "np.diagonal({M})"),
-        *("np.cumsum({V})", "np.cross({V}, x)", "np.maximum({V}, {F})", "np.sort({V})", "-{V}"),
+        *("np.cumsum({V})", "np.cross({V}, x)", "np.maximum({V}, {F})", "np.sort({V})", "(-{V})"),
         *("np.append({V}[1:], {F})", "np.gradient({V})", "np.convolve({V}, x, 'same')", "abs({V})"),
         *("np.array([e * {F} for e in {V}])", "np.linspace({F}, {F}, 3)", "np.fft.fft({V}).real"),
         *("x", "y", "y", "{A}", "{A}", "{A}", "({V} * {F})", "({V} + {V})", "({V} * {V})"),
@@ -133,6 +173,16 @@ _PARTS = {
     "S": [
         *("{W}[{I}] = {F}", "{W}[:] = {V}", "{W}[1:] += {V}[:-1]", "{W}[x > 0] = {F}") * 2,
         *("v = {W}; v *= {F}", "m = {M}", "m += {M}", "y = {W}", "np.add({V}, {F}, out={W})") * 2,
+        *(
+            "v = {W}; {W}[0] = {F}; y = y + v",
+            "v = {V}; v[{I}] = {F}; t = v[0]",
+            "t, y[1] = y[1], t",
+        ),
+        *("kept = [y, {V}]; kept[{I} % 2] += {F}", "kept = {{'v': {W}}}; kept['v'][1:] *= {F}"),
+        *("kept = [t]; kept.insert({I}, {F}); t = kept[0]", "t += {F}", "a, *rest = {V}; t = a"),
+        *("np.put({W}, {I}, {F})", "np.putmask({W}, x > 0, {V})", "np.sin({V}, {W}, where=x > 0)"),
+        *("{M}[[0, 2]] = {V}", "{M}[1:, :2] -= {F}", "{M}[{M} > 0] *= {F}", "assert {T} or flag"),
+        *("order[{I}] = 0", "options.bias = {W}", "history.append({V}[0])", "{P} = {V}.sum()"),
         *("y[0], y[{I}] = y[{I}], y[0]", "np.add.at({W}, order, {V})", "{W}.fill({F})"),
         *("np.fill_diagonal({M}, {F})", "{M}.flat[{I}] = {F}", "np.copyto({W}, {V})", "t = {F}"),
         *["y = np.tanh({V} + y)", "y = y + {F}", "t = math.sin({F} + t)", "y *= np.cos({V})"] * 9,
@@ -159,6 +209,9 @@ _COMPOUND = [
     "match config:\n    case Config(width=0.5):\n        {S}",
     *("for t in {A}:\n    y = np.sin(y + t)", "for v in {M}:\n    v += y\n    {S}"),
     *("for _ in range(count % 4):\n    {S}", "for i in range(3):\n    {W}[i] += {V}[i - 1]"),
+    *("def inner(v):\n    nonlocal t\n    t = {F}\n    return v * t\ny = inner({V})",),
+    *("try:\n    t = {V}[count]\nexcept IndexError:\n    {S}\nfinally:\n    {S}",),
+    "for i, e in enumerate(np.tile({V}, 4)):\n    if e > {F}:\n        break\n    {S}",
     *("for _ in range(12):\n    {S}\n    {S}", "for i in range(12):\n    if {T}:\n        {S}"),
     "i = 0\nwhile i < 9 and {T}:\n    i += 1\n    {S}",
 ]
@@ -230,4 +283,4 @@ def program_for(seed):
     )
     changes = tuple(tuple(fields.filled(fitting) for _ in range(count)) for count in counts)
     (ways,) = draw.choices(list(_WAYS), list(_WAYS.values()))
-    return Program(tuple(lines), changes, tuple(ways.split()), seed, draw.random() < 0.055)
+    return Program(tuple(lines), changes, tuple(ways.split()), seed, draw.random() < 0.05)

@@ -19,19 +19,18 @@ from opgraft._loops.builder import Builder, finished
 from opgraft._loops.expressions import Memory, static, whole
 from opgraft._loops.statements import Allocate, Routine, walk
 from opgraft._loops.views import View
-from opgraft._ops.elementwise import astype, equal, where
+from opgraft._ops.elementwise import astype
 from opgraft._python import trees
-from opgraft._python.lifted import Lifted, is_known, seen
+from opgraft._python.lifted import Lifted
 from opgraft._python.session import Session
 from opgraft._python.staged.aliases import Written, require_untold, without_notes
 from opgraft._python.staged.evaluator import Closure
 from opgraft._python.staged.interpreter import Interpreter
 from opgraft._python.staged.lists import Restage
-from opgraft._python.staged.mixed import is_of_twins, settled
 from opgraft._python.staged.pure import is_steady
 from opgraft._python.staged.stage import Stage
 from opgraft._python.staged.values import Number, Unsupported, described, is_mixed
-from opgraft._python.tagged import CLASSES, Tagged, Taker, of_class
+from opgraft._python.tagged import either
 from opgraft._runtime.routine_op import routine_op
 
 _MOST_ATTEMPTS = 32
@@ -39,15 +38,11 @@ _WORTH_STAGING = 64  # Turns, for a call that no graph will repeat.
 
 
 def call_staged(
-    session: Session,
-    function: FunctionType,
-    args: Sequence[Any],
-    kwargs: dict[str, Any],
-    taker: Taker,
+    session: Session, function: FunctionType, args: Sequence[Any], kwargs: dict[str, Any]
 ) -> Any:
     """The result, or NotImplemented if Python is to make the call. Then nothing has happened."""
     try:
-        call = _staged(session, function, args, kwargs, taker)
+        call = _staged(session, function, args, kwargs)
     except Unsupported as refusal:
         code = function.__code__
         place = refusal.location or Location(code.co_filename, code.co_firstlineno)
@@ -65,11 +60,7 @@ def call_staged(
 
 
 def _staged(
-    session: Session,
-    function: FunctionType,
-    args: Sequence[Any],
-    kwargs: dict[str, Any],
-    taker: Taker,
+    session: Session, function: FunctionType, args: Sequence[Any], kwargs: dict[str, Any]
 ) -> _Call | None:
     hints: dict[ast.AST, Any] = {}
     for _ in range(_MOST_ATTEMPTS):
@@ -81,7 +72,7 @@ def _staged(
                 result = Interpreter(stage).invoke(closure, args, kwargs)
                 least = 1 if session.capture is not None else _WORTH_STAGING
                 is_worth = stage.most_turns >= least or session.stages_all
-                return _Call(stage, result, taker) if is_worth else None
+                return _Call(stage, result) if is_worth else None
         except Restage:
             continue
     raise Unsupported("the items of its lists keep changing their kinds")
@@ -90,8 +81,8 @@ def _staged(
 class _Call:
     """A staged call, with an output for each input that it writes to and each new result."""
 
-    def __init__(self, stage: Stage, result: Any, taker: Taker) -> None:
-        self._stage, self._outputs, self._taker = stage, list[Memory](), taker
+    def __init__(self, stage: Stage, result: Any) -> None:
+        self._stage, self._outputs = stage, list[Memory]()
         self._positions: dict[View, int] = {}
         self._structure, parts, containers = trees.flatten(result, (), self._is_the_callers)
         if stage.copies_a_list and any(id(x) not in stage.containers for x in containers):
@@ -149,21 +140,10 @@ class _Call:
         return lambda outputs: Lifted._of(_laid_out(outputs[position], axes))
 
     def _number(self, x: Number) -> Any:
-        b = self._stage.builder
-        if self._taker is Taker.ARITHMETIC and is_of_twins(x):
-            x = settled(b, x, heeds_twins=False)
-        if self._taker is Taker.CALLER and is_mixed(x):
-            dtype = numpy.promote_types(x.dtype, "uint8")
-            value, tag = astype(x.expr, dtype), astype(x.tag, dtype)
-            pair = self._output(
-                b.computed([whole(2)], lambda i: where(i[0] > 0, tag, value)).memory
-            )
-            return lambda outputs: Tagged._of(outputs[pair])
-        position = self._output(b.filled((), x.expr).memory)
-        if not is_mixed(x):
-            return lambda outputs: _as_scalar(outputs[position], x.cls)
-        tag = self._output(b.filled((), x.tag).memory)
-        return lambda outputs: _as_scalar(outputs[position], _class_in(outputs[tag]))
+        b, dtype = self._stage.builder, numpy.promote_types(x.dtype, numpy.dtype(x.cls))
+        value = self._output(b.filled((), astype(x.expr, dtype)).memory)
+        tag = self._output(b.filled((), x.tag).memory) if is_mixed(x) else value
+        return lambda outputs: either(outputs[value], outputs[tag], x.classes)
 
     def finish(self, outputs: Sequence[Array]) -> Any:
         for array, position in self._updates:
@@ -175,15 +155,3 @@ def _laid_out(output: Array, axes: Sequence[int]) -> Array:
     if order_of(output) != axes:  # A result that comes twice has had its turn.
         output.lay_out(axes)
     return output
-
-
-def _class_in(tag: Array) -> type:
-    """A graph holds only for the calls that give this class again."""
-    if state.tracer is not None:
-        state.tracer.expect(equal(tag, int(tag.data)))
-    return CLASSES[int(tag.data)]
-
-
-def _as_scalar(array: Array, cls: type) -> Any:
-    result = of_class(array, cls)
-    return seen(result) if is_known(result._array) else result

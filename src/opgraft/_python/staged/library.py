@@ -443,7 +443,7 @@ def _length(stage: Stage, _function: Any, x: Any) -> Any:
 @_rule(range)
 def _range(stage: Stage, _function: Any, *args: Any) -> Any:
     if not any(map(is_dynamic, args)):
-        return range(*args)
+        return range(*args) if all(map(is_number, args)) else NotImplemented
     return Lazy(operations.counted(stage, *_progression(stage, args)), is_reusable=True)
 
 

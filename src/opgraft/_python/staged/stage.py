@@ -28,6 +28,7 @@ from opgraft._python.memory import is_lendable
 from opgraft._python.session import Session
 from opgraft._python.staged.aliases import Copied, Written
 from opgraft._python.staged.values import Number, Unsupported
+from opgraft._python.tagged import Either
 
 _SHORT_TUPLE = 16
 
@@ -81,6 +82,9 @@ class Stage:
         kind = type(x)
         if kind is numpy.ndarray and is_lendable(x):
             return self.input(self.session.array(x)._array, x)
+        if kind is Either:
+            value, tag = (self._number(array, None).expr for array in (x._array, x.tag))
+            return Number.of_several(value, x._classes, self.builder.let(tag))
         if isinstance(x, Lifted):
             return self.input(x._array, x)
         if kind is TracedNumber:
