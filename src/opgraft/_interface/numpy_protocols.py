@@ -13,7 +13,7 @@ from opgraft._arrays.host import read_only
 from opgraft._core.errors import NotNumericError
 from opgraft._core.types import leaves, map_leaves
 from opgraft._graft.numpy.operators import operator_for
-from opgraft._operators.gate import Entry, Gate
+from opgraft._operators.gate import Entry, Gate, public
 
 _KNOWN = (Handle, Symbolic, numpy.ndarray)
 
@@ -25,6 +25,12 @@ def _gate(function: Callable[..., Any]) -> Entry:
     return Gate(
         operator_for(function), prefix + function.__name__, is_numpy=True, symbolic=False
     ).entry()
+
+
+@functools.lru_cache(1024)
+def _function(ufunc: numpy.ufunc) -> Callable[..., Any]:
+    """Unlike its gate, it has the operator's shortcut."""
+    return public(operator_for(ufunc), ufunc.__name__, is_numpy=True)
 
 
 def _with_matrices(a: Any, b: Any) -> tuple[Any, Any]:
@@ -76,4 +82,6 @@ class NumpyProtocols:
         for operand in inputs:
             if not isinstance(operand, _KNOWN) and hasattr(type(operand), "__array_ufunc__"):
                 return NotImplemented
-        return _gate(ufunc if method == "__call__" else getattr(ufunc, method))(inputs, kwargs)
+        if method == "__call__":
+            return _function(ufunc)(*inputs, **kwargs)
+        return _gate(getattr(ufunc, method))(inputs, kwargs)

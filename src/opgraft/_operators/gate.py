@@ -26,7 +26,7 @@ from opgraft._core.array import Array
 from opgraft._core.device import accelerators
 from opgraft._core.errors import ArgumentError, KindError, calls_operator, describe
 from opgraft._core.process.locks import cached_property
-from opgraft._core.shortcuts import run_unary
+from opgraft._core.shortcuts import run_binary, run_unary
 from opgraft._core.state import state
 from opgraft._core.types import leaves, map_leaves
 from opgraft._core.views import in_order
@@ -312,15 +312,21 @@ def public(
     """An operator as a function to hand to users. It also works as a method."""
     gate: Entry | None = None  # Made at the first call, since most are never called.
     op = None if symbolic else operator.shortcut
+    count = operator.shortcut_operands
 
     @functools.wraps(operator.function)
     @calls_operator(name)
     def function(*args: Any, **kwargs: Any) -> Any:
         nonlocal gate
-        if op and len(args) == 1 and not kwargs and isinstance(args[0], Handle):
-            array = NotImplemented if state.tracer else run_unary(op, args[0]._array)
+        if op and len(args) == count and not kwargs and isinstance(x := args[0], Handle):
+            if state.tracer is not None or type(args[-1]) is not type(x):
+                array = NotImplemented
+            elif count == 1:
+                array = run_unary(op, x._array)
+            else:
+                array = run_binary(op, x._array, args[1]._array, False)
             if array is not NotImplemented:
-                return wrap(array, is_numpy or args[0]._is_numpy)
+                return wrap(array, is_numpy or x._is_numpy)
         gate = gate or Gate(operator, name, is_numpy=is_numpy, symbolic=symbolic).habitual()
         return gate(args, kwargs)
 

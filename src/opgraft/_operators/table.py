@@ -88,8 +88,9 @@ class Operator:
     reads_text: bool = False
     # Takes over the calls that `function` has no parameter for or answers with NotImplemented.
     otherwise: Callable[[], Operator] | None = None
-    # The op that a call on one dense array of floats, and nothing else, comes to.
+    # The op that a call on so many dense arrays of one float dtype, and nothing else, comes to.
     shortcut: Op | None = None
+    shortcut_operands: int = 1
     # The codes of the dtypes beside which a list of Python's floats is read as float64.
     doubles_beside: str = "dD"
     # What a call with two numbers and no array gives, where that is a number.

@@ -79,7 +79,10 @@ def _define(names: str, typing: Typing, compute: Callable[..., Array] | None = N
         ufunc = getattr(numpy, spellings[0])
         op = None if compute else BUILT_IN[spellings[0]]
         function = _function(ufunc, compute or BUILT_IN[spellings[0]], typing)
-        numeric(*spellings, shortcut=op if ufunc.nin == 1 else None)(function)
+        is_plain = ufunc.nin == 1 or ufunc.__name__ in ("add", "subtract", "multiply", "divide")
+        numeric(*spellings, shortcut=op if is_plain else None, shortcut_operands=ufunc.nin)(
+            function
+        )
 
 
 def _function(
