@@ -283,3 +283,47 @@ def test_an_object_as_a_bound_is_asked_in_each_call():
     compiled = mx.jit(function)
     for position.at in 0, 0, 1, 2:
         assert compiled(np.zeros(1)) == 20 * position.at
+
+
+def returns_the_old(x, y):
+    old = x.copy()
+    x[0] = 5
+    return old, old[1:], (x * 1, y + 0)
+
+
+def exchanges(x, y):
+    old = x.copy()
+    x[:] = y
+    y[:] = old
+
+
+def keeps_a_part(x, y):
+    part, first = np.array(y[1:]), y[0]
+    y *= 2
+    return part, first
+
+
+@pytest.mark.parametrize("function", [returns_the_old, exchanges, keeps_a_part])
+def test_a_copy_of_an_argument_does_not_follow_a_write_to_it(function):
+    def differentiated(x, y):
+        return mx.grad(lambda t: (t, function(x, y)), has_aux=True)(1.0)[1]
+
+    for ours in mx.jit(function, strict=True), differentiated:
+        for _ in range(CALLS):
+            given, theirs = ([np.arange(3.0), np.arange(7.0, 10)] for _ in range(2))
+            np.testing.assert_equal(ours(*given), function(*theirs))
+            np.testing.assert_equal(given, theirs)
+
+
+def test_a_copy_that_ends_up_in_one_of_our_arrays_is_not_the_callers():
+    @mx.jit
+    def store(x):
+        old = x.copy()
+        kept[...] = old
+        return mx.np.array(old)
+
+    kept = mx.np.zeros(2, "float64")
+    for _ in range(CALLS):
+        result = store(x := np.ones(2))
+        x[:] = 9
+        assert kept.tolist() == result.tolist() == [1, 1]

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy
@@ -129,6 +129,10 @@ class Capture(Tracer[Array]):
     def held(self, array: Array) -> Value | None:
         """What `array` was last known to hold, if it has been met."""
         return self._held[array][0] if array in self._held else None
+
+    def arrays(self) -> Iterable[Array]:
+        """All that it has met and that are still alive."""
+        return self._held.keys()
 
     def holds_constant(self, array: Array) -> bool:
         held = self._held.get(array)

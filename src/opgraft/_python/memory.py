@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy
@@ -106,20 +107,29 @@ class Memory:
                 )
         return self._is_torn or any(buffer.version for buffer in self._tangled)
 
-    def stop_lending(self) -> None:
-        """From now on a twin's data may end up anywhere, so it must be a copy."""
-        for buffer in () if self._copies else self._by_buffer:
-            buffer.data = buffer.data if buffer.version else buffer.data.copy()
+    def stop_lending(self, others: Iterable[Array] = ()) -> None:
+        """From now on the data of a twin, or of `others`, may end up anywhere, so it is a copy."""
+        if not self._copies:
+            self._take_back({*self._by_buffer, *(array.buffer for array in others)})
         self._copies = True
 
-    def settle(self) -> None:
+    def _take_back(self, buffers: Iterable[Buffer]) -> None:
+        """A `copy()` holds the very memory that it copies, since our own arrays never change it."""
+        for buffer in buffers:
+            if type(data := buffer.data) is numpy.ndarray and id(_owner_of(data)) in self._by_owner:
+                buffer.data = data.copy()
+
+    def settle(self, results: Iterable[Array] = ()) -> None:
+        """`results` are all of our arrays that outlive the call."""
         if self.has_conflict():
             raise UnsupportedError(
                 "the function writes to a NumPy array that overlaps another which it, or a "
                 "library, uses; take the parts from the whole array inside it, or use a copy"
             )
-        for original, twin, _ in self._loans.values():
-            if twin.buffer.version:
+        if written := [loan for loan in self._loans.values() if loan.twin.buffer.version]:
+            others = (x.buffer for x in results if x.buffer not in self._by_buffer)
+            self._take_back([*others, *(loan.twin.buffer for loan in written)])
+            for original, twin, _ in written:
                 original[...] = twin.data
 
     def lowered(self, array: Array) -> Any:

@@ -299,7 +299,7 @@ class Session:
         if self.is_staging:
             self.abandon("it uses opgraft's own arrays or functions")
         self.is_reversible = False
-        self.memory.stop_lending()
+        self.memory.stop_lending(() if self.capture is None else self.capture.arrays())
 
     # Writing.
 

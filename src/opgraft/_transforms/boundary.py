@@ -60,12 +60,15 @@ def within(body: Callable[[Session], Any], given: object, *, outlives: bool = Fa
         return _outside(x, is_own, session.memory)
 
     with changed(session=session, memory=session.memory), session.lifting(True):
+        result = None
         try:
             result = body(session)
         finally:
             if outer is None:
-                session.memory.settle()
                 _tidy(session)
+                session.memory.settle(
+                    x._array for x in flatten(result).leaves if isinstance(x, Handle)
+                )
         return _mapped(leaving, result)
 
 

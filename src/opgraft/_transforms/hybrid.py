@@ -213,7 +213,7 @@ class Hybrid:
         if memory is not None and state.session is None:
             if outcome.is_reversible and memory.has_conflict():
                 return _IN_PYTHON
-            memory.settle()
+            memory.settle(x for x in results if type(x) is Array)
         if any([type(x) is Array and x.base for x in results]):  # noqa: C419
             for leaf in call.leaves:
                 if isinstance(leaf, Handle):

@@ -11,6 +11,8 @@ from fuzz.state.generate import program_for
 def judge(seed, _options):
     try:
         return check(program := program_for(seed))
+    except SyntaxError:  # As for `:=` in what a comprehension iterates over.
+        return ["not Python"]
     except Exception as error:
         program, error = shortened(program, error)
         report(f"seed {seed}\n{program}", error)

@@ -90,9 +90,13 @@ def _differences(live, here):
 
 def _is_steady(live):
     """False where rounding decides a branch, or grows beyond all measure."""
-    with mock.patch(f"{__name__}._POINTS", _POINTS * (1 + 1e-14)):
-        nudged = [result for result, _ in live()]
-    return _agree(nudged, [result for result, _ in live()])
+    expected, draw = [result for result, _ in live()], numpy.random.default_rng(1)
+
+    def nudged():
+        with mock.patch(f"{__name__}._POINTS", _POINTS * draw.normal(1, 1e-14, _POINTS.shape)):
+            return [result for result, _ in live()]
+
+    return all(_agree(nudged(), expected) for _ in range(8))
 
 
 def _judged(program, code):
