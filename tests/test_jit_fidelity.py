@@ -1,6 +1,7 @@
 """What only a close look at a result tells: its class, its order in memory, and rare errors."""
 
 import functools
+import types
 
 import numpy as np
 import pytest
@@ -327,3 +328,43 @@ def test_a_copy_that_ends_up_in_one_of_our_arrays_is_not_the_callers():
         result = store(x := np.ones(2))
         x[:] = 9
         assert kept.tolist() == result.tolist() == [1, 1]
+
+
+@pytest.mark.filterwarnings("ignore:.*runs eagerly")
+def test_an_object_that_is_used_whole_after_a_write_keeps_none_of_ours():
+    state, weights = types.SimpleNamespace(level=0.5), np.ones(2)
+
+    @mx.jit
+    def function(x):
+        state.level = float(weights.sum())
+        match state:
+            case types.SimpleNamespace(other=1):
+                return -x
+        return x
+
+    for weights[0] in 1, 1, 2, 3:
+        function(np.ones(1))
+        assert type(state.level) is float
+        assert state.level == weights.sum()
+
+
+def test_a_diagonal_is_read_only_in_a_routine_too():
+    @mx.jit
+    def function(x):
+        diagonal = np.diagonal(np.diag(x))
+        for i in range(20):
+            diagonal[i % 2] += 1
+        return diagonal.sum()
+
+    with pytest.raises(ValueError, match="read-only"):
+        function(np.ones(2))
+
+
+@pytest.mark.filterwarnings("ignore:.*runs eagerly")
+def test_an_array_asks_an_object_for_each_element():
+    class Tally:
+        def __radd__(self, other):
+            return np.ndim(other)
+
+    tally = Tally()
+    assert mx.jit(lambda x: x + tally)(np.ones(2)).tolist() == [0, 0]

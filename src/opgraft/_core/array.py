@@ -213,6 +213,8 @@ class Array(Operand):
         """Make this array read-only."""
         if is_dense(self.buffer.data):
             self.layout = self.place._replace(is_writable=False)
+        elif state.tracer is not None:
+            state.tracer.would_protect(self)
         return self
 
     def refresh(self) -> None:

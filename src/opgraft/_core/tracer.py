@@ -61,6 +61,9 @@ class Tracer(Generic[Array]):
     def would_view(self, view: Array, source: Array, op: Op) -> None:
         """If the two had data, `view` might lie on the memory of `source`."""
 
+    def would_protect(self, array: Array) -> None:
+        """If `array` had data, it would be read-only."""
+
     def may_share(self, array: Array, source: Array) -> None:
         """Lengths and strides decided whether `array` is a view of `source` or a copy."""
         if self.below is not None:

@@ -55,6 +55,8 @@ def binary(session: Session, name: str, x: Any, y: Any) -> Any:
     reflected = _REFLECTED.get(name, f"r{name}")
     attempts = [(x, f"__{name}__", y), (y, f"__{reflected}__", x)]
     if any(session.special(own, method) for own, method, _ in attempts):
+        if _takes_as_an_array(x, y):
+            session.abandon(f"it has NumPy convert a {type(y).__name__}")
         is_derived = type(y) is not type(x) and issubclass(type(y), type(x))
         if type(x) is TracedNumber and is_scipy_sparse(y):  # It would multiply unseen.
             del attempts[0]
@@ -69,6 +71,13 @@ def binary(session: Session, name: str, x: Any, y: Any) -> Any:
     if TracedNumber in (type(x), type(y)) and any(getattr(z, "_values", None) for z in (x, y)):
         return on_arrays(function, (x, y), {})
     return function(x, y)
+
+
+def _takes_as_an_array(x: Any, y: Any) -> bool:
+    """Whether NumPy's `x` would, and so not leave an operator to `y`."""
+    if type(x) not in (Lifted, numpy.ndarray) or not (x.ndim or hasattr(type(y), "__len__")):
+        return False
+    return not any(hasattr(type(y), name) for name in ("__array_ufunc__", "__array_priority__"))
 
 
 def _operands(session: Session, name: str, x: Any, y: Any) -> tuple[Any, Any]:

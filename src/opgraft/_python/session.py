@@ -345,8 +345,9 @@ class Session:
     def _keep(self, owner: object) -> None:
         if self.is_staging or not self._may_write:
             self.abandon(f"it changes a {type(owner).__name__} that outlives the call")
-        if isinstance(owner, list | dict) and id(owner) not in self._before:
-            self._before[id(owner)] = Contents(owner).get()
+        for holder in owner, OwnAttribute(owner, "__dict__").get():
+            if isinstance(holder, list | dict) and id(holder) not in self._before:
+                self._before[id(holder)] = Contents(holder).get()
 
     def grown_lists(self) -> list[tuple[list[Any], int]]:
         """The lists that were appended to, each with its earlier length."""

@@ -192,6 +192,7 @@ class _Call:
         if array.buffer.is_scalar:
             cls = type(numpy.zeros((), view.dtype).item()) if x._is_weak else None
             return Number(b.let(view.at()), cls)
+        view = view.protected() if array in stage.lender.read_only else view
         source, is_sure = array, True
         while source in stage.lender.views:
             source, op = stage.lender.views[source]

@@ -40,10 +40,14 @@ class Lender(Staging):
         super().__init__(below)
         self._recording = False  # The routine as a whole is recorded.
         self.views: dict[Array, tuple[Array, Op]] = {}  # What NumPy may have given as views.
+        self.read_only: set[Array] = set()
         self.expected: list[Array] = []
 
     def would_view(self, view: Array, source: Array, op: Op) -> None:
         self.views[view] = source, op
+
+    def would_protect(self, array: Array) -> None:
+        self.read_only.add(array)
 
     def expect(self, condition: Array) -> None:
         self.expected.append(condition)
@@ -154,5 +158,6 @@ class Stage:
         copy = self.builder.copy(x)
         self.builder.block.append(Copied(copy.memory, (source or x).memory))
         self.borrows_if(copy.memory, self.is_borrowed(source or x))
+        copy.is_writable = x.is_writable
         copy.order = Order.UNKNOWN if x.ndim > 1 else Order.ROWS
         return copy.laid_out(x.axes)
