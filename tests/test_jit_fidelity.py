@@ -368,3 +368,8 @@ def test_an_array_asks_an_object_for_each_element():
 
     tally = Tally()
     assert mx.jit(lambda x: x + tally)(np.ones(2)).tolist() == [0, 0]
+
+
+def test_pythons_float_is_rounded_as_python_does():
+    value, slope = mx.value_and_grad(lambda x: round(float(x), 2) * x)(np.float64(2.675))
+    assert (value, slope) == (2.67 * 2.675, 2.67)

@@ -89,7 +89,9 @@ class Lifted(ndarray):
         ndarray.__setitem__(self, _as_key(key), value)
 
     def __round__(self, digits: int | None = None) -> Any:
-        return round(seen(self)) if digits is None else self.round(digits)
+        if digits is None or self._is_weak or self._classes:  # Python's rounding is not NumPy's.
+            return round(seen(self), digits)
+        return self.round(digits)
 
     def __bool__(self) -> bool:
         return bool(seen(self))
