@@ -1,6 +1,7 @@
 """What only a close look at a result tells: its class, its order in memory, and rare errors."""
 
 import functools
+import random
 import types
 
 import numpy as np
@@ -373,3 +374,18 @@ def test_an_array_asks_an_object_for_each_element():
 def test_pythons_float_is_rounded_as_python_does():
     value, slope = mx.value_and_grad(lambda x: round(float(x), 2) * x)(np.float64(2.675))
     assert (value, slope) == (2.67 * 2.675, 2.67)
+
+
+@pytest.mark.filterwarnings("ignore:.*runs eagerly")
+def test_a_call_that_is_undone_leaves_an_inherited_attribute_inherited():
+    class Model:
+        rate = 1.0
+
+    @mx.jit
+    def function(x):
+        names = list(vars(model))
+        model.rate = 2.0
+        return x, names, random.random()
+
+    model = Model()
+    assert function(np.ones(1))[1] == []

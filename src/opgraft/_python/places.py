@@ -33,6 +33,10 @@ class Place:
     def set(self, value: object) -> None:
         raise NotImplementedError
 
+    def is_own(self) -> bool:
+        """False if what it holds may be its class's."""
+        return True
+
     def expression(self, script: Script) -> str:
         """Code that gets what it holds, and may raise if it is empty."""
         return f"{script.name(self.get)}()"
@@ -61,6 +65,10 @@ class Attribute(Place):
             setattr(self.owner, self.key, value)
         elif self.get() is not MISSING:
             delattr(self.owner, self.key)
+
+    def is_own(self) -> bool:
+        names = OwnAttribute(self.owner, "__dict__").get()
+        return names is not MISSING and self.key in names
 
     def expression(self, script: Script) -> str:
         is_word = self.key.isascii() and self.key.isidentifier() and not keyword.iskeyword(self.key)

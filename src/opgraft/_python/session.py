@@ -104,6 +104,7 @@ class Session:
         self._may_write = True
         self._uses: Counter[Place] = Counter()  # Reads other than those.
         self._before: dict[int, Any] = {}  # The contents of containers that were written to.
+        self._added: set[Place] = set()  # Attributes that an object did not have of its own.
         self._grown: dict[int, list[Any]] = {}
         self._stored: dict[int, object] = {}  # What has been written. A place may have two names.
         self._snapshots: list[Snapshot] = []
@@ -305,10 +306,13 @@ class Session:
 
     def write(self, place: Place, value: object) -> None:
         self._keep(place.owner)
+        is_new = place not in self.writes and not place.is_own()
         if not (self._is_appended(place) or self._is_rearranged(place.owner)):
             self.writes.setdefault(place, place.get())
         self._stored[id(value)] = value
         place.set(value)
+        if is_new and place.is_own():
+            self._added.add(place)
         if value is MISSING and place.get() is not MISSING:
             self.once(f"it deletes {place}, which hid another")
 
@@ -357,7 +361,7 @@ class Session:
         for container, length in self.grown_lists():
             del container[length:]
         for place, value in reversed(self.writes.items()):
-            place.set(value)
+            place.set(MISSING if place in self._added else value)
 
     def only_counts(self, place: Place) -> bool:
         """Whether the code did nothing with a place but add to the integer in it."""

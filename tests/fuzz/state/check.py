@@ -1,6 +1,7 @@
 """Living the same life in two worlds, of which one transforms the function."""
 
 import contextlib
+import copy
 import functools
 import linecache
 import math
@@ -88,13 +89,17 @@ def _differences(live, here):
         yield from (slopes[0], bends[0])
 
 
-def _is_steady(live):
+def _is_steady(live, world):
     """False where rounding decides a branch, or grows beyond all measure."""
-    expected, draw = [result for result, _ in live()], numpy.random.default_rng(1)
+
+    def story():
+        return [copy.deepcopy((result, world.state(scope))) for result, scope in live()]
+
+    expected, draw = story(), numpy.random.default_rng(1)
 
     def nudged():
         with mock.patch(f"{__name__}._POINTS", _POINTS * draw.normal(1, 1e-14, _POINTS.shape)):
-            return [result for result, _ in live()]
+            return story()
 
     return all(_agree(nudged(), expected) for _ in range(8))
 
@@ -112,7 +117,7 @@ def _judged(program, code):
         pairs = zip([value, *world.state(our_scope)], [theirs, *world.state(scope)], strict=True)
         for one, other in pairs:
             if not _agree(one, other):
-                if not _is_steady(live):
+                if not _is_steady(live, world):
                     yield "too sensitive"
                     return
                 raise Disagreement("state", f"in call {call}, {one!r} should be {other!r}")
