@@ -80,6 +80,17 @@ def test_where_the_class_matters_it_is_pythons(function):
         assert repr(compiled(x)) == repr(function(x))
 
 
+@pytest.mark.filterwarnings("ignore:.*runs eagerly")
+def test_a_number_of_either_class_may_have_become_a_constant():
+    weights = np.ones(2)
+
+    def function(x):
+        least = min(weights.sum(), 0)
+        return x * (least + len(range(int(weights[0]))) + len(range(int(least))) + least)
+
+    assert mx.jit(function)(np.ones(1)) == function(np.ones(1))
+
+
 def test_a_number_of_either_class_has_a_gradient():
     for slope in mx.jit(mx.grad(largest), strict=True), mx.grad(mx.jit(largest)):
         for sign in [1, -1] * 3:

@@ -525,7 +525,10 @@ def endless_on_threads(v):
 
 
 @pytest.mark.parametrize("function", [endless, endless_on_threads], ids=name_of)
-def test_ctrl_c_stops_a_loop(function, finished):
+def test_ctrl_c_stops_a_loop(function, finished, request):
+    # A shell's background job starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     compiled, sent = mx.jit(function, strict=True), []
     compiled(np.full(10_000, 3.0))
     assert finished

@@ -79,7 +79,7 @@ class Either(Lifted):
         is_simple = is_power or ufunc in (*_NEVER_RAISING, numpy.divide, numpy.negative, numpy.abs)
         if not (is_simple and all(map(REALS.issuperset, classes))):
             return python(*map(settled, operands))
-        value, options = call_numpy(ufunc, list(map(as_wide, operands)), {})._array, []
+        value, options = as_wide(call_numpy(ufunc, list(map(as_wide, operands)), {}))._array, []
         for case in itertools.product(*classes):
             tests = [ops.equal(tag_in(x), tag_of(c)) for x, c in zip(operands, case, strict=True)]
             result = python(case[0](1), operands[1]) if is_power else python(*(c(1) for c in case))
