@@ -201,7 +201,7 @@ class Position:
 def test_an_object_as_an_index_is_asked_in_each_call():
     position = Position()
 
-    def function(x):
+    def function(x, position):
         y, parts = x * 1, [x[0], x[1], x[2]]
         y.flat[position] = -1
         parts[position] += 1
@@ -209,7 +209,9 @@ def test_an_object_as_an_index_is_asked_in_each_call():
 
     compiled = mx.jit(function, strict=True)
     for position.at in 0, 0, 1, 2, 1:
-        assert repr(compiled(np.arange(3.0))) == repr(function(np.arange(3.0)))
+        assert repr(compiled(np.arange(3.0), position)) == repr(
+            function(np.arange(3.0), position.at)
+        )
 
 
 def test_a_property_that_is_replaced_gets_the_write():

@@ -495,7 +495,10 @@ def test_strided_memory_is_shared_both_ways():
     theirs = numpy.zeros((4, 6), "float32")
     ours, copy = (np.from_dlpack(theirs[::-2, 1:].T, copy=copy) for copy in (None, True))
     ours[0] = 1, 2
-    numpy.from_dlpack(ours[1])[:] = 3
+    exported = numpy.from_dlpack(ours[1])
+    can_write = numpy.from_dlpack(numpy.zeros(1)).flags.writeable  # Not in early NumPy 2.
+    (exported if can_write else ours[1])[:] = 3
+    assert exported.tolist() == [3, 3]
     np.asarray(theirs, copy=False)[0, 0] = 4
     assert theirs[:, :3].tolist() == [[4, 0, 0], [0, 2, 3], [0, 0, 0], [0, 1, 3]]
     assert np.shares_memory(ours, theirs) and not copy.any()
