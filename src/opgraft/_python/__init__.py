@@ -6,3 +6,5 @@
 
 The rewritten function runs on real values, and its lines are the user's own.
 """
+
+from opgraft._python import lifted_methods  # noqa: F401  (It completes `Lifted`.)

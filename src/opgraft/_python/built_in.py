@@ -27,7 +27,6 @@ from opgraft._python.lifted import (
     Lifted,
     LiftedNumber,
     as_number,
-    by_pythons_rules,
     call_numpy,
     is_known,
     lifted,
@@ -35,6 +34,7 @@ from opgraft._python.lifted import (
     seen,
     specimen,
 )
+from opgraft._python.lifted_methods import by_pythons_rules
 from opgraft._python.operands import CONVERSIONS, opened, use, with_twins
 from opgraft._python.session import Session
 

@@ -30,38 +30,11 @@ from opgraft._graph.rewrite import frozen
 from opgraft._graph.script import TracedNumber, plain
 from opgraft._interface.arrays import ndarray
 from opgraft._interface.numpy_protocols import dispatch
-from opgraft._ops import elementwise
 from opgraft._ops.elementwise import astype, identity
 
 _SOME_LENGTH = 3
 _REMEMBERED = 4096
 _PYTHONS = {"b": bool, "i": int, "f": float, "c": complex}
-UFUNCS = {
-    "add": numpy.add,
-    "sub": numpy.subtract,
-    "mul": numpy.multiply,
-    "truediv": numpy.divide,
-    "floordiv": numpy.floor_divide,
-    "mod": numpy.remainder,
-    "pow": numpy.power,
-    "matmul": numpy.matmul,
-    "divmod": numpy.divmod,
-    "and": numpy.bitwise_and,
-    "or": numpy.bitwise_or,
-    "xor": numpy.bitwise_xor,
-    "lshift": numpy.left_shift,
-    "rshift": numpy.right_shift,
-}
-COMPARISONS = {
-    "eq": numpy.equal,
-    "ne": numpy.not_equal,
-    "lt": numpy.less,
-    "le": numpy.less_equal,
-    "gt": numpy.greater,
-    "ge": numpy.greater_equal,
-}
-UNARY = {"neg": numpy.negative, "pos": numpy.positive, "abs": numpy.abs, "invert": numpy.invert}
-_OPERANDS = (Handle, int, float, complex, numpy.generic, numpy.ndarray, list, tuple, range)
 
 
 class Lifted(ndarray):
@@ -174,18 +147,16 @@ def lifted(value: Any) -> Any:
 
 def settled(x: Any) -> Any:
     """`x` as something of one class."""
-    return x._settled() if _is_either(x) else x
+    return x._settled() if is_either(x) else x
 
 
-def _is_either(x: Any) -> bool:
+def is_either(x: Any) -> bool:
     return issubclass(type(x), Lifted) and bool(x._classes)
 
 
 def _unmixed(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     given = leaves((args, kwargs))
-    return map_leaves(
-        lambda x: x._for_call(function, given) if _is_either(x) else x, (args, kwargs)
-    )
+    return map_leaves(lambda x: x._for_call(function, given) if is_either(x) else x, (args, kwargs))
 
 
 def is_known(array: Array) -> bool:
@@ -248,7 +219,7 @@ def _operand(x: Any, dtype: DType) -> Array:
 def call_numpy(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """What one of NumPy's functions gives for arguments that are lifted, or are numbers."""
     given = leaves((args, kwargs))
-    if any(map(_is_either, given)):
+    if any(map(is_either, given)):
         return call_numpy(function, *_unmixed(function, args, kwargs))
     if function in CONSTRUCTORS:
         return _constructed(function, *args, **kwargs)
@@ -317,13 +288,13 @@ def beside(
 ) -> Any:
     """`ours(...)`, with the classes and dtypes of `theirs(...)`."""
     given = leaves((args, kwargs))
-    if any(map(_is_either, given)):
+    if any(map(is_either, given)):
         return beside(theirs, ours, *_unmixed(theirs, args, kwargs))
     calls_back = any(callable(x) and not isinstance(x, type) for x in given)
     signature = None if calls_back else (theirs, frozen(map_leaves(_summary, (args, kwargs))))
     before = None
     if signature is not None and signature not in _kinds_of_results:
-        before = _result_of(theirs, args, kwargs)  # It raises NumPy's own error.
+        before = result_of(theirs, args, kwargs)  # It raises NumPy's own error.
     floats = [x.dtype for x in given if isinstance(x, Lifted) and not x._is_weak]
     weak = numpy.result_type(*floats, 0.0) if floats else FLOAT64
     own_args, own_kwargs = map_leaves(lambda x: _as_ours(x, weak), (args, kwargs))
@@ -336,7 +307,7 @@ def beside(
     ]
     known = _kinds_of_results.get(signature)
     if known is None or known[0] != own:  # A dtype may depend on values, as that of `eig` does.
-        expected = before[0] if before else _result_of(theirs, args, kwargs)[0]
+        expected = before[0] if before else result_of(theirs, args, kwargs)[0]
         if len(_kinds_of_results) >= _REMEMBERED:
             _kinds_of_results.clear()
         known = _kinds_of_results[signature] = own, map_leaves(_Kind.of, expected)
@@ -384,7 +355,7 @@ def present(x: Any, length: int = _SOME_LENGTH) -> Any:
     return x.example if type(x) is TracedNumber else _some(example_of(x), length)
 
 
-def _result_of(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any]:
+def result_of(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any]:
     """NumPy's result for the `present` values. A staged length is any that suits the others."""
 
     def attempt(length: int) -> tuple[Any]:
@@ -508,108 +479,3 @@ def _natural_dtype(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
         for x in numbers.values()
     ]
     return numpy.result_type(*dtypes, *[INT64] * (name == "arange")) if dtypes else FLOAT64
-
-
-# Methods and operators.
-
-
-def _method(name: str) -> Callable[..., Any]:
-    def theirs(x: Any, *args: Any, **kwargs: Any) -> Any:
-        found = getattr(x, name)
-        return found(*args, **kwargs) if callable(found) else found
-
-    def method(self: Lifted, *args: Any, **kwargs: Any) -> Any:
-        if any(isinstance(x, Handle) and not isinstance(x, Lifted) for x in leaves((args, kwargs))):
-            return getattr(ndarray, name)(self, *args, **kwargs)
-        return beside(theirs, theirs, (self, *args), kwargs)
-
-    return method
-
-
-def _binary(name: str, ufunc: numpy.ufunc, is_reflected: bool = False) -> Callable[..., Any]:
-    python = divmod if name == "divmod" else getattr(operator, f"__{name}__")
-
-    def method(self: Lifted, other: Any) -> Any:
-        if not isinstance(other, _OPERANDS):
-            return NotImplemented
-        operands: Any = (other, self) if is_reflected else (self, other)
-        if isinstance(other, list | tuple | range) and self._array.buffer.is_scalar:
-            if self._classes:
-                return python(*map(settled, operands))
-            if self._is_weak or (name == "mul" and type(other) is not range):
-                return NotImplemented  # Python repeats the sequence, or raises.
-        for either in filter(_is_either, operands):
-            return either._operate(python, ufunc, *operands)
-        if not (self._is_weak and type(specimen(other)) in (bool, int, float, complex)):
-            return call_numpy(ufunc, operands, {})
-        if name in COMPARISONS and state.tracer is not None:  # It needs to show only the outcome.
-            _result_of(python, operands, {})
-            return bool(seen(call_numpy(ufunc, operands, {}), "a comparison"))
-        if name in COMPARISONS:
-            return python(*(seen(x, "a comparison") for x in operands))
-        return by_pythons_rules(python, ufunc, operands, name not in ("add", "sub", "mul"))
-
-    return method
-
-
-def by_pythons_rules(
-    python: Callable[..., Any],
-    function: Callable[..., Any],
-    operands: Sequence[Any],
-    may_fail: bool,
-) -> Any:
-    """NumPy's `function` of numbers, where `python` gives the same unless it is not finite.
-
-    There Python raises, or gives a complex number, so a graph leaves such a call to Python.
-    """
-    expected = _result_of(python, operands, {})[0]
-    if isinstance(expected, complex) and not any(
-        isinstance(specimen(x), complex) for x in operands
-    ):
-        operands = [operands[0] + 0j, *operands[1:]]
-        if state.tracer is not None:
-            state.tracer.abandon("it takes a root of a negative number")
-    results = map_leaves(as_number, function(*operands))
-    for result in leaves(results):
-        if may_fail and state.tracer is not None and isinstance(result, Lifted):
-            state.tracer.expect(elementwise.isfinite(result._array))
-    return results
-
-
-def _in_place(ufunc: numpy.ufunc) -> Callable[..., Any]:
-    def method(self: Lifted, other: Any) -> Any:
-        if self._array.buffer.is_scalar or not isinstance(other, _OPERANDS):
-            return NotImplemented
-        call_numpy(ufunc, (self, other), {"out": (self,)})
-        return self
-
-    return method
-
-
-def _unary(ufunc: numpy.ufunc) -> Callable[..., Any]:
-    def method(self: Lifted) -> Any:
-        result = call_numpy(ufunc, (self,), {})
-        return as_number(result) if self._is_weak else result
-
-    return method
-
-
-def _install() -> None:
-    for name, ufunc in UFUNCS.items():
-        setattr(Lifted, f"__{name}__", _binary(name, ufunc))
-        setattr(Lifted, f"__r{name}__", _binary(name, ufunc, True))
-        setattr(Lifted, f"__i{name}__", _in_place(ufunc))
-    for name, ufunc in COMPARISONS.items():
-        setattr(Lifted, f"__{name}__", _binary(name, ufunc))
-    for name, ufunc in UNARY.items():
-        setattr(Lifted, f"__{name}__", _unary(ufunc))
-    for name in """all any argmax argmin argpartition argsort astype choose clip compress
-        copy cumprod cumsum diagonal dot flatten max mean min nonzero prod ravel repeat
-        reshape round searchsorted squeeze std sum swapaxes take trace transpose var view
-        """.split():  # noqa: SIM905
-        setattr(Lifted, name, _method(name))
-    for name in "T", "mT", "real", "imag":
-        setattr(Lifted, name, property(_method(name), getattr(ndarray, name).fset))
-
-
-_install()

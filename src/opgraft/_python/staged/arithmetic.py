@@ -27,7 +27,8 @@ from opgraft._loops.expressions import (
 from opgraft._loops.lowering import is_generated, require_storable
 from opgraft._loops.views import Order, View
 from opgraft._ops import elementwise as ops
-from opgraft._python.lifted import COMPARISONS, resolved_dtypes
+from opgraft._python.lifted import resolved_dtypes
+from opgraft._python.lifted_methods import COMPARISONS
 from opgraft._python.staged.forms import converted, exactly
 from opgraft._python.staged.values import Number, Unsupported, as_number, is_number
 from opgraft._python.tagged import PYTHONS

@@ -15,7 +15,7 @@ from opgraft._loops import indexing
 from opgraft._loops.expressions import Expr, constant, static, whole
 from opgraft._loops.views import View
 from opgraft._python import attributes, operators
-from opgraft._python.lifted import COMPARISONS, UFUNCS, UNARY
+from opgraft._python.lifted_methods import COMPARISONS, UFUNCS, UNARY
 from opgraft._python.operands import opened
 from opgraft._python.staged import arithmetic, mixed
 from opgraft._python.staged.lists import Growing, item_form, make_growing
