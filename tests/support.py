@@ -15,6 +15,21 @@ def draw(*shape, seed=0, dtype="float32"):
     return numpy.random.default_rng([seed, *shape]).uniform(-1, 1, shape).astype(dtype)
 
 
+def native_runs(monkeypatch):
+    """A list that gets an item for each call of the driver which does some work."""
+    from opgraft._cpu import driver, pool
+
+    runs, run = [], pool.workers().run
+
+    def noted(call):
+        if (status := run(call)) != driver.NEEDS_CARE:
+            runs.append(status)
+        return status
+
+    monkeypatch.setattr(pool.workers(), "run", noted)
+    return runs
+
+
 def variable(values, make=mx.np.array, grad_req="write"):
     values = values if isinstance(values, numpy.ndarray) else numpy.array(values, "float32")
     array = make(values, dtype=values.dtype)

@@ -5,7 +5,15 @@ import re
 
 import numpy
 import pytest
-from support import Traced, assert_close, assert_graph_matches_eager, draw, in_child, variable
+from support import (
+    Traced,
+    assert_close,
+    assert_graph_matches_eager,
+    draw,
+    in_child,
+    native_runs,
+    variable,
+)
 
 from opgraft import autograd, gluon, np, npx
 from opgraft._cpu import emit, jit, llvm, region
@@ -115,8 +123,7 @@ def test_a_new_count_compiles_nothing(monkeypatch):
 
 
 def test_tiers(monkeypatch):
-    runs, call = [], region.Launch.run
-    monkeypatch.setattr(region.Launch, "run", lambda *args: not runs.append(args) and call(*args))
+    runs = native_runs(monkeypatch)
     for mode, expected in ("never", 0), ("auto", 1), ("always", 5):
         monkeypatch.setenv("OPGRAFT_JIT", mode)
         runs.clear()

@@ -5,7 +5,7 @@ import os
 import numpy
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from support import Traced, assert_close, assert_graph_matches_eager, draw
+from support import Traced, assert_close, assert_graph_matches_eager, draw, native_runs
 
 import opgraft as mx
 from opgraft import autograd, gluon
@@ -263,8 +263,7 @@ def test_winograd_can_be_turned_off(monkeypatch):
 @pytest.mark.parametrize("kernel", [tuple, list, numpy.array])
 def test_eager_layers_become_graphs_and_keep_their_results(kernel, monkeypatch):
     monkeypatch.setattr("opgraft._runtime.hot._WORTH_A_GRAPH", 0)
-    runs, run = [], region.Launch.run
-    monkeypatch.setattr(region.Launch, "run", lambda *args: not runs.append(args) and run(*args))
+    runs = native_runs(monkeypatch)
     x = draw(2, 3, 9, 8 + (kernel is list))
     for side in [2] * 5 + [3] * 5:
         wanted = sliding_window_view(x, (side, side), (2, 3)).max((4, 5))

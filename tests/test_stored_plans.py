@@ -8,7 +8,7 @@ from queue import SimpleQueue
 
 import numpy
 import pytest
-from support import assert_close, in_child
+from support import assert_close, in_child, native_runs
 
 import opgraft as mx
 from opgraft import autograd, gluon, nd
@@ -111,9 +111,8 @@ def test_a_long_region_is_planned_once(monkeypatch):
 def test_optimize_for_leaves_nothing_to_compile(monkeypatch):
     (net := nn.Dense(7, "tanh")).initialize()
     net.optimize_for(x := nd.ones((3, 11)))
-    runs, attempt = [], region.Launch.run
+    runs = native_runs(monkeypatch)
     monkeypatch.setattr(region, "plan_region", None)
-    monkeypatch.setattr(region.Launch, "run", lambda *a: not runs.append(a) and attempt(*a))
     assert net(x).shape == (3, 7)
     assert runs
 

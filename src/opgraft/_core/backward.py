@@ -97,10 +97,44 @@ def backward(
         modes = {"retain_graph": retain_graph, "train_mode": train_mode}
         timed("backward", backward, heads, head_grads, **modes)
         return
+    if (
+        len(heads) == len(head_grads) == 1
+        and head_grads[0] is None
+        and _is_all_of_its_tape(heads[0])
+    ):
+        _backward_of_one(heads[0], retain_graph, train_mode)
+        return
     with _differentiating((), False, train_mode):
         found = _walk(heads, head_grads, None, retain_graph)
         for variable, grad in found.items():
             if isinstance(variable, Variable) and variable.request != "null":
+                _deliver(variable, grad)
+
+
+def _is_all_of_its_tape(head: Array) -> bool:
+    """Whether one graph made it straight from distinct variables, with nothing else to see to."""
+    entry, data = head.entry, head.buffer.data
+    if type(entry) is not tuple or not (record := entry[0]).op.gradient.is_whole_model:
+        return False
+    if record.released or record.watchers or record.tape.escapes or state.tape.escapes:
+        return False
+    if head.layout or type(data) is not ndarray or state.tracer or accelerators:
+        return False
+    parents = list(filter(None, record.wanted))
+    return tuple not in map(type, parents) and len({*parents}) == len(parents)
+
+
+def _backward_of_one(head: Array, retain_graph: bool, train_mode: bool) -> None:
+    """`backward` with no walk, which would cost as much as the whole of a small model does."""
+    record, data = head.entry[0], head.buffer.data  # type: ignore[index]
+    seed = numpy.ones(data.shape, data.dtype) if data.ndim else numpy.array(1, data.dtype)
+    with changed(recording=False, training=train_mode, differentiating=True):
+        grads = QUIET.copy().run(record.op.gradient.pull, (seed, None), record)
+        variables, state.latest_escape = record.wanted, ""
+        if not retain_graph:
+            record.release(True)
+        for variable, grad in zip(variables, grads):  # noqa: B905
+            if variable is not None and grad is not None and variable.request != "null":
                 _deliver(variable, grad)
 
 
@@ -256,10 +290,11 @@ def _as_array(grad: Tensor, like: Array) -> Array:
 
 
 def _deliver(variable: Variable, grad: Tensor) -> None:
-    target, variable.is_fresh = _grad_of(variable), True
+    target = variable.grad if state.tracer is None else _grad_of(variable)
+    variable.is_fresh = True
     if type(grad) is ndarray and variable.request == "write" and target.layout is None:
         data = target.buffer.data  # The usual case, for which `write` is too slow.
-        if type(data) is ndarray and grad.dtype is data.dtype and grad.dtype.kind == "f":
+        if type(data) is ndarray and (dtype := grad.dtype) is data.dtype and dtype.kind == "f":
             target.buffer.replace(grad if grad.flags.c_contiguous else grad.copy())
             return
     if grad is ZERO and variable.request == "add" and state.tracer is None:

@@ -51,6 +51,8 @@ class Gradient:
     """
 
     feeders: frozenset[int] = frozenset()  # The outputs that other outputs are computed from.
+    # It has one output but for what it saves, and its gradients need no fitting.
+    is_whole_model = False
 
     def __init__(self, pull: Callable[[Sequence[Tensor], Call], Sequence[Tensor]]) -> None:
         vars(self)["pull"] = pull

@@ -1,7 +1,7 @@
 """`run` without its loop over operands, for dense arrays that no trace is watching.
 
 Python's operators and replayed graphs come here first. For anything out of the ordinary each
-returns NotImplemented, and has done nothing.
+declines, and has done nothing.
 """
 
 from __future__ import annotations
@@ -27,8 +27,11 @@ from opgraft._core.views import hang
 _NO_ATTRS: Attrs = {}
 _new = object.__new__
 # A graph may have hundreds of operands, and `map` with these runs no Python.
-_LAYOUT, _ENTRY = attrgetter("layout"), attrgetter("entry")
-_DATA, _IS_SHARED = attrgetter("buffer.data"), attrgetter("buffer.shared")
+_DATA, _ENTRY = attrgetter("buffer.data"), attrgetter("entry")
+_FORM, _PLAIN = (
+    attrgetter("layout", "buffer.shared", "buffer.data.__class__"),
+    {(None, False, ndarray)},
+)
 
 
 def array_on(data: ndarray, device: Device, entry: Entry | None) -> Array:
@@ -143,25 +146,20 @@ def _is_watched(x: Array) -> bool:
     return (x.entry is not None or x.base is not None) and state.recording
 
 
-def run_graph(op: Op, arrays: Sequence[Array], attrs: Attrs, device: Device) -> Any:
-    """For an op that has several contiguous results, saves everything, and words its own errors."""
+def run_graph(
+    op: Op, arrays: Sequence[Array], attrs: Attrs
+) -> tuple[Sequence[Any], Record | None] | None:
+    """The raw results and the record of an op that saves everything and words its own errors."""
     if profilers and is_untimed():
-        return timed(op.name, run_graph, op, arrays, attrs, device)
-    inputs, parents = list(map(_DATA, arrays)), None
-    if (
-        any(map(_LAYOUT, arrays))
-        or any(map(_IS_SHARED, arrays))
-        or {*map(type, inputs)} != {ndarray}
-    ):
-        return NotImplemented
-    if state.recording:
-        parents = list(map(_ENTRY, arrays))
+        return timed(op.name, run_graph, op, arrays, attrs)
+    if {*map(_FORM, arrays)} != _PLAIN:
+        return None
+    inputs = list(map(_DATA, arrays))
+    if state.recording and any(parents := list(map(_ENTRY, arrays))):
         if tuple in map(type, parents):
-            parents = [array.origin() for array in arrays]
-    if parents and any(parents):
-        op = op.for_recording(parents)  # type: ignore[misc]
-        outputs = QUIET.copy().run(op.kernel, *inputs)
-        record = Record(op, attrs, parents, inputs, outputs)
-        return [Array(Buffer(data, device), (record, i)) for i, data in enumerate(outputs)]
-    results = QUIET.copy().run(op.kernel, *inputs, **attrs)
-    return [Array(Buffer(data, device)) for data in results]
+            parents = list(map(Array.origin, arrays))
+        if any(parents):
+            op = op.for_recording(parents)  # type: ignore[misc]
+            outputs = QUIET.copy().run(op.kernel, *inputs)
+            return outputs, Record(op, attrs, parents, inputs, outputs)
+    return QUIET.copy().run(op.kernel, *inputs, **attrs), None

@@ -63,9 +63,11 @@ class recording(changed):
     __slots__ = ()
 
     def __enter__(self) -> None:
-        self.after["recording"] = True
-        self.after["tape"] = state.tape if state.recording else Tape(object())
-        super().__enter__()
+        fields, after = state.__dict__, self.after
+        after["recording"] = True
+        after["tape"] = fields["tape"] if fields["recording"] else Tape(object())
+        self.before.append(fields.copy())
+        fields |= after
 
 
 def followed(function: Any) -> Any:

@@ -18,7 +18,7 @@ from opgraft._cpu.machine import Processor
 
 LINE = 16  # Words. What different threads write is kept this far apart.
 KERNEL = "kernel"  # The name of each.
-UNUSABLE_ARRAY = -1
+NEEDS_CARE = -1  # Nothing has run: an array is unusable, or the threads have not been started.
 ALIGNMENT = 64  # Bytes.
 _HEADER = object.__basicsize__ // INT64.itemsize  # The words that start every Python object.
 _SPINS = 1 << 13  # Long enough to bridge the Python between two regions, and then a worker sleeps.
@@ -34,6 +34,7 @@ class _Fields(IntEnum):
 class Header(_Fields):
     POOL, ARRAYS, BANDS, MOST_OPERANDS = auto(), auto(), auto(), auto()
     PRIVATE_START, PRIVATE_BYTES = auto(), auto()  # Within the scratch memory, and for each thread.
+    IS_THREADED = auto()
 
 
 class BandHeader(_Fields):
@@ -56,10 +57,8 @@ class Pool(IntEnum):
 
     ACQUIRE, RELEASE, YIELD = 0, 1, 2  # The system's functions.
     LET_GO, TAKE_BACK, AS_INT = 3, 4, 5  # Python's, for the GIL and for a result.
-    ON_WAIT, ON_WAIT_ARGUMENT = (
-        6,
-        7,
-    )  # What the caller does while it waits for workers, if anything.
+    ON_WAIT, ON_WAIT_ARGUMENT = 6, 7  # What the caller does while it waits for workers, if any.
+    IS_STARTED = 8
     TAKEN = LINE
     EPOCH = 2 * LINE  # Odd while a band is open to workers.
     TABLE, BAND, BASES = 2 * LINE + 1, 2 * LINE + 2, 2 * LINE + 3
@@ -273,19 +272,21 @@ def _run() -> Function:
     code = Function("run", POINTER)
     items = _words(code.parameters[0]) + tuple.__basicsize__ // INT64.itemsize
     table = _data_of(items[0])
+    with code.when(table[Header.IS_THREADED] > _words(table[Header.POOL])[Pool.IS_STARTED]):
+        code.finish(NEEDS_CARE)
     count, counts = table[Header.ARRAYS], table + len(Header)
     bases = _stack(code, count)
     with code.loop(0, count) as position:
         array = _words(items[position + 1])
         with code.when(array[_HEADER - 1].differs(_words(items[0])[_HEADER - 1])):
-            code.finish(UNUSABLE_ARRAY)  # Its class is not the table's, `numpy.ndarray`.
+            code.finish(NEEDS_CARE)  # Its class is not the table's, `numpy.ndarray`.
         fields, size = array + _HEADER, code.variable(1)
         ndim = Pointer((fields + ArrayLayout.NDIM).address, INT32)[0].converted("sext", INT64)
         with code.loop(0, ndim) as axis:
             size.value *= _words(fields[ArrayLayout.SHAPE])[axis]
         flags = Pointer((fields + ArrayLayout.FLAGS).address, INT32)[0]
         with code.when((flags & _C_CONTIGUOUS).equals(0) | (size.value < counts[position])):
-            code.finish(UNUSABLE_ARRAY)
+            code.finish(NEEDS_CARE)
         bases[position] = fields[ArrayLayout.DATA]
 
     cursor = code.variable(count + len(Header))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy
@@ -10,8 +11,10 @@ import numpy
 from opgraft._core.array import contiguous
 from opgraft._core.types import DType, Shape
 from opgraft._cpu import jit, pool
-from opgraft._cpu.driver import KERNEL, UNUSABLE_ARRAY
+from opgraft._cpu.driver import KERNEL, NEEDS_CARE
 from opgraft._cpu.pool import scratch
+from opgraft._graph.ir import Value
+from opgraft._graph.listing import Listing
 
 
 class Code(NamedTuple):
@@ -45,21 +48,36 @@ class Launch:
         self.table, self.codes, self.outputs = table, codes, outputs
         self.makers = [pool.maker(*output) for output in outputs]
         self._workers, self._is_one_off = pool.workers(), is_one_off
+        self.is_trusted = True  # Its checks seldom fail.
         self._words = table.calls[0] if len(table.calls) == 1 else None
 
     def run(self, arrays: Sequence[Any]) -> bool:
         """Compute the outputs, which follow the inputs. False if a kernel's check fails."""
-        workers = self._workers
-        if not workers.is_started and self.table.is_threaded:
-            workers.start()
         if self._words is not None:
-            status = workers.run((self._words, scratch.memory, *arrays))
-            if status != UNUSABLE_ARRAY:
+            status = self._workers.run((self._words, scratch.memory, *arrays))
+            if status != NEEDS_CARE:
                 return not status
         return not self._run_with_care(list(map(contiguous, arrays)))
 
+    def write(self, listing: Listing, arrays: Sequence[Value], otherwise: str) -> None:
+        """Lines that make the outputs and `run`, and do `otherwise` unless that simply works."""
+        if self._words is None:
+            listing.add(otherwise)
+            return
+        name, outputs = listing.name, arrays[len(arrays) - len(self.makers) :]
+        for value, make in zip(outputs, self.makers, strict=True):
+            listing.add(f"{listing.variable(value)} = {name(make)}()")
+        given = f"{name(self._words)}, {name(scratch)}.memory, {listing.variables(arrays)}"
+        listing.add(
+            f"if not {name(self)}.is_trusted or {name(self._workers)}.run(({given})):",
+            f"    del {listing.variables(outputs)}" if outputs else "",
+            f"    {otherwise}",
+        )
+
     def _run_with_care(self, arrays: Sequence[Any]) -> int:
-        """For several calls, too little scratch memory, or NumPy's scalars and strided views."""
+        """For several calls, no threads or scratch memory yet, or scalars and strided views."""
+        if self.table.is_threaded:
+            self._workers.start()
         memory, size = scratch.memory, self.table.scratch_bytes
         if len(memory) < size:
             del memory
@@ -71,5 +89,22 @@ class Launch:
             status = next(filter(None, map(self._workers.run, calls)), 0)
         finally:
             scratch.memory = kept
-        assert status != UNUSABLE_ARRAY, "an array is smaller than its type says"
+        assert status != NEEDS_CARE, "an array is smaller than its type says"
         return status
+
+
+class Launches:
+    """Several that are independent and have no checks, run with no Python between them."""
+
+    def __init__(self, launches: Sequence[Launch]) -> None:
+        self._launches, self._workers = launches, pool.workers()
+        self._words = [launch._words for launch in launches]
+        self._are_short = all(words is not None for words in self._words)
+
+    def __call__(self, *columns: Iterable[Any]) -> None:
+        """Each launch takes its arrays from the next item of each of the `columns`."""
+        calls = list(zip(self._words, repeat(scratch.memory), *columns))
+        left = list(map(self._workers.run, calls)) if self._are_short else [True] * len(calls)
+        if any(left):
+            for launch, call in compress(zip(self._launches, calls, strict=True), left):
+                launch.run(call[2:])

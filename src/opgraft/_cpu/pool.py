@@ -85,9 +85,9 @@ class Workers:
 
     def start(self) -> None:
         """Start the threads, unless this process has. Until then the caller does all the work."""
+        self._words[Pool.IS_STARTED] = self.is_started = True
         if not self._unstarted.acquire(blocking=False):
             return
-        self.is_started = True
         for number in range(1, self.threads):
             seat = self._words[Pool.SEATS + LINE * number :]
             lock = _python("PyThread_allocate_lock", ctypes.c_void_p)()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Collection, Sequence
-from operator import call
 from typing import Any
 
 from opgraft._codegen import support
@@ -26,8 +25,9 @@ from opgraft._cpu.machine import host
 from opgraft._cpu.prepared import Prepared
 from opgraft._cpu.sealed import Sealed, key_of, load
 from opgraft._cpu.table import Tabulator
-from opgraft._graph.interpret import Environment, KernelStep, Step, evaluate, fetcher, run_again
+from opgraft._graph.interpret import KernelStep, evaluate, fetcher, run_again
 from opgraft._graph.ir import Graph, Node, Value
+from opgraft._graph.listing import Environment, Listing, Step
 from opgraft._graph.structure import has_fixed_sizes, structure_of
 from opgraft._passes import pipeline
 
@@ -165,7 +165,15 @@ class Shortcut:
         environment.update((value, own[value]) for value in self.outputs)
         self._failures += 1
         if self._failures >= _MOST_FAILURES:
+            if isinstance(quick, Region) and quick.fixed:
+                quick.fixed.is_trusted = False
             self._quick = None
+
+    def write(self, listing: Listing) -> None:
+        if isinstance(self._quick, Region):
+            self._quick.write(listing, self)
+        else:
+            listing.add(listing.running(self))
 
     @cached_property
     def _careful_steps(self) -> list[Step]:
@@ -230,7 +238,7 @@ class Region:
         self._streamed = {byte_size(value) for node in nodes for value in node.outputs}
         self._axes = plan.axes(nodes)
         self.launch_for = functools.lru_cache(_REMEMBERED_SIZES)(self._launch_for)
-        self._fixed = None if self._axes else self.launch_for()
+        self.fixed = None if self._axes else self.launch_for()
 
     def can_overwrite(self, old: Value, new: Value) -> bool:
         return old in self.plan.overwritable_by(new)
@@ -239,19 +247,13 @@ class Region:
         if not self.attempt(environment):
             run_again(self._nodes, self.outputs, environment)
 
-    def function_for(self, graph: Graph) -> Callable[[Sequence[Any]], list[Any] | None] | None:
-        """If it is all of `graph`: from the inputs to the outputs, or to None if a check fails."""
-        launch, arrays = self._fixed, [value for value in self.needs if not is_sparse(value)]
-        if launch is None or self.outputs != graph.outputs or not {*arrays} <= {*graph.inputs}:
-            return None
-        places = {value: position for position, value in enumerate(graph.inputs)}
-        pick, makers = fetcher([places[value] for value in arrays]), launch.makers
-
-        def function(inputs: Sequence[Any]) -> list[Any] | None:
-            outputs = list(map(call, makers))
-            return outputs if launch.run((*pick(inputs), *outputs)) else None
-
-        return function
+    def write(self, listing: Listing, owner: Step | None = None) -> None:
+        """Its `owner`, if it has one, sees to whatever is unusual."""
+        otherwise = listing.running(owner or self)
+        if self.fixed is None:
+            listing.add(otherwise)
+        else:
+            self.fixed.write(listing, self._arrays, otherwise)
 
     def results_for(self, inputs: Sequence[Any]) -> list[Any]:
         self.run(environment := dict(zip(self.needs, inputs, strict=True)))
@@ -259,7 +261,7 @@ class Region:
 
     def attempt(self, environment: Environment) -> bool:
         """False if the sizes do not fit the plan, or a kernel's check fails."""
-        launch = self._fixed or self.launch_for(
+        launch = self.fixed or self.launch_for(
             *[environment[x].shape[axis] for x, axis in self._axes]
         )
         if launch is None:

@@ -80,7 +80,7 @@ class Tabulator:
 
         def words(own: list[list[int]]) -> Any:
             header = self._workers.address, len(counts), len(own), self._most_operands
-            rest = itertools.chain((shared_bytes, private_bytes), counts, *own)
+            rest = itertools.chain((shared_bytes, private_bytes, most_threads > 1), counts, *own)
             return numpy.array([*header, *rest], INT64)
 
         return Table(list(map(words, calls)), scratch_bytes, most_threads > 1)
@@ -161,7 +161,7 @@ def table_of_calls(
         tasks += address, len(positions), len(TaskHeader) + len(rest), *rest
     band = [0, rows, max(1, -(-rows // threads)), threads, len(calls), len(BandHeader) + len(tasks)]
     most_operands = max(len(positions) for _, positions, _ in calls)
-    header = [workers.address, 1 + arrays, 1, most_operands, 0, 0, *[0] * (1 + arrays)]
+    header = [workers.address, 1 + arrays, 1, most_operands, 0, 0, threads > 1, *[0] * (1 + arrays)]
     return Table([numpy.array([*header, *band, *tasks], INT64)], 0, threads > 1)
 
 

@@ -22,8 +22,9 @@ from opgraft._core.process import settings
 from opgraft._core.storage import is_sparse
 from opgraft._core.types import INT32, DType, Shape
 from opgraft._cuda import emit
-from opgraft._graph.interpret import Environment, run_again
+from opgraft._graph.interpret import run_again
 from opgraft._graph.ir import Graph, Node, Value
+from opgraft._graph.listing import Environment
 from opgraft._ops.gather import scatter_add, scatter_along_axis
 from opgraft._ops.linalg.products import matmul
 from opgraft._passes import layout

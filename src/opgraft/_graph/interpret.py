@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from numpy import ndarray
 
@@ -16,8 +16,7 @@ from opgraft._core.op import Operand
 from opgraft._core.storage import is_sparse, kernel_for
 from opgraft._core.types import Attrs, leaves, map_leaves
 from opgraft._graph.ir import CONSTANT, Node, Value, literal_or
-
-Environment = dict[Value, Any]  # The raw data of each live value.
+from opgraft._graph.listing import Environment, Listing
 
 
 class TypeChangedError(MXNetError):
@@ -34,13 +33,6 @@ def fetcher(values: Sequence[Value | int]) -> Callable[[Any], Sequence[Any]]:
 def evaluate(size: Any, environment: Environment) -> Any:
     """The number that a `Dim` stands for in this run; anything else unchanged."""
     return substitute(size, lambda axis: environment[axis.value].shape[axis.axis])
-
-
-class Step(Protocol):
-    needs: tuple[Value, ...]
-    outputs: tuple[Value, ...]
-
-    def run(self, environment: Environment) -> None: ...
 
 
 class KernelStep:
@@ -69,10 +61,25 @@ class KernelStep:
         except Exception as error:
             raise failure_of(node, error, inputs, attrs) from error.__cause__
         results = result if node.op.multiple else (result,)
-        if self._is_checked and not self._is_as_usual(results):
-            results = list(map(contiguous, results))
-            self._check(results)
+        if self._is_checked:
+            results = self._checked(results)
         environment.update(zip(node.outputs, results))  # noqa: B905
+
+    def write(self, listing: Listing) -> None:
+        if self._has_dims:
+            listing.add(listing.running(self))
+            return
+        node, name, inputs = self.node, listing.name, listing.variables(self.node.inputs)
+        call = f"{name(self._kernel)}({inputs}{f'**{name(node.attrs)}' if node.attrs else ''})"
+        failure = f"{name(failure_of)}({name(node)}, error, ({inputs}), {name(node.attrs)})"
+        outputs = f"[{listing.variables(node.outputs)}]"
+        target = "results" if self._is_checked else outputs
+        listing.add(
+            f"try: {target} = {call if node.op.multiple else f'{call},'}",
+            f"except Exception as error: raise {failure} from error.__cause__",
+        )
+        if self._is_checked:
+            listing.add(f"{outputs} = {name(self._checked)}(results)", "del results")
 
     def _is_as_usual(self, results: Sequence[Any]) -> bool:
         for data, out in zip(results, self.outputs):  # noqa: B905
@@ -80,15 +87,18 @@ class KernelStep:
                 return False
         return len(results) == len(self.outputs) and self._gives_dense
 
-    def _check(self, results: list[Any]) -> None:
+    def _checked(self, results: Sequence[Any]) -> Sequence[Any]:
         """Later nodes were specialised to these types, and native ones would misread others."""
-        outputs = self.node.outputs
+        if self._is_as_usual(results):
+            return results
+        results, outputs = list(map(contiguous, results)), self.node.outputs
         if len(results) != len(outputs) or not all(map(_conforms, results, outputs)):
             got, traced = (", ".join(map(describe, each)) for each in (results, outputs))
             raise TypeChangedError(
                 f"{self.node.op}, traced at {self.node.location}, returned {got} where it first "
                 f"returned {traced}; a hybridized block needs the same ranks and dtypes each time"
             )
+        return results
 
 
 def failure_of(node: Node, error: Exception, inputs: Sequence[Any], attrs: Attrs) -> Exception:

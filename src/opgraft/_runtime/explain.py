@@ -61,7 +61,7 @@ def report(
     gradient = outcome.graph_op.gradient(wanted)
     lines = [title, *_program("Forward", gradient.forward)]
     try:
-        lines += _program("Backward", gradient.backward(gradient.usual)[0])
+        lines += _program("Backward", gradient.backward(gradient.usual).program)
     except MissingGradientError as error:
         lines += ["", f"Backward raises: {error}"]
     return _joined(lines)

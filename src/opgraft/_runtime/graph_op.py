@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
+
+from numpy import ndarray
 
 from opgraft._core.array import Array, apply, box, contiguous
 from opgraft._core.buffer import Buffer
@@ -21,6 +24,7 @@ from opgraft._core.state import state
 from opgraft._core.storage import DENSE, any_storage, stype_of
 from opgraft._core.types import Tensor, TensorType
 from opgraft._core.views import layout_of, order_of, view
+from opgraft._graph.interpret import fetcher
 from opgraft._graph.ir import Graph, Node, Value, placeholder, schedule
 from opgraft._graph.rewrite import Rewriter
 from opgraft._ops.elementwise import overwrite
@@ -66,25 +70,28 @@ class GraphOp:
         self._forward: Program | None = None
         self._gradients: dict[tuple[bool, ...], GraphGradient] = {}
         self._transposed = functools.lru_cache(_REMEMBERED_ORDERS)(self._for_orders)
-        self._op = Op(
+        self.op = Op(
             name,
             self._run,
             multiple=True,
-            for_recording=lambda parents: self.gradient(parents).op,
+            for_recording=self._for_recording,
             sparse=any_storage,
             takes_device_data=True,
         )
 
     def __call__(self, arrays: Sequence[Array], **attrs: Any) -> list[Array]:
         device = self.device
-        results = NotImplemented if state.tracer else run_graph(self._op, arrays, attrs, device)
-        if results is NotImplemented:
-            if any(orders := tuple(map(_stored_order, arrays, self.source.inputs))):
-                pairs = zip(arrays, orders, strict=True)
-                stored = [view(x, transpose, axes=order) if order else x for x, order in pairs]
-                return self._transposed(orders)(stored, **attrs)
-            results = apply(self._op, arrays, attrs, device)
-        return results[: len(self.source.outputs)]
+        if not state.tracer and (found := run_graph(self.op, arrays, attrs)) is not None:
+            outputs, record = found
+            return [
+                Array(Buffer(outputs[i], device), (record, i) if record else None)
+                for i in range(len(self.source.outputs))
+            ]
+        if any(orders := tuple(map(_stored_order, arrays, self.source.inputs))):
+            pairs = zip(arrays, orders, strict=True)
+            stored = [view(x, transpose, axes=order) if order else x for x, order in pairs]
+            return self._transposed(orders)(stored, **attrs)
+        return apply(self.op, arrays, attrs, device)[: len(self.source.outputs)]
 
     @property
     def forward(self) -> Program:
@@ -96,6 +103,9 @@ class GraphOp:
                     self.lowering.graph, self.name, self.device, self._steady, self.must_pay
                 )
             return self._forward
+
+    def _for_recording(self, parents: Sequence[Any]) -> Op:
+        return (self._gradients.get(tuple(map(bool, parents))) or self.gradient(parents)).op
 
     def gradient(self, parents: Sequence[Any]) -> GraphGradient:
         """The programs for differentiating the inputs that have a parent."""
@@ -137,10 +147,16 @@ def _stored_order(array: Array, value: Value) -> Axes | None:
     return order if stored is not None and stored.is_contiguous else None
 
 
-class _Residuals(NamedTuple):
-    values: Sequence[Any]
-    # Backward computes some values again and must get the same bits, so it keeps forward's tier.
-    is_native: bool
+class _Backward(NamedTuple):
+    program: Program
+    placed: Callable[[Sequence[Tensor]], Sequence[Tensor]]  # From its results to a `pull`'s.
+
+
+def _placing(grads: Sequence[Tensor]) -> Callable[[Sequence[Tensor]], Sequence[Tensor]]:
+    """A function that puts its results in the places of the values among `grads`."""
+    numbers = itertools.count(2)
+    pick = fetcher([next(numbers) if type(x) is Value else int(x is ZERO) for x in grads])
+    return lambda results: pick((None, ZERO, *results))
 
 
 class GraphGradient(Gradient):
@@ -165,15 +181,19 @@ class GraphGradient(Gradient):
         )
         self.op = Op(graph_op.name, self.run, gradient=self, multiple=True, sparse=any_storage)
         self.op.takes_device_data = True
-        self._backward: dict[Request, tuple[Program, list[Tensor]]] = {}
+        self._backward: dict[Request, _Backward] = {}
         self._differentiable: dict[Request, tuple[GraphOp, list[Tensor], list[int]]] = {}
+        self._count = len(plain.outputs)
         if grads:
             self._backward[self.usual] = self._program(heads, grads)
+        self._of_one = self._backward.get(self.usual) if self.usual.heads == (DENSE,) else None
+        self.is_whole_model = self._of_one is not None
 
     def run(self, *inputs: Any) -> list[Any]:
+        """Backward computes some values again and must get the same bits, so it keeps the tier."""
         is_native = self.forward.is_due()
-        results, count = self.forward.run(inputs, is_native), len(self.usual.heads)
-        return [*map(contiguous, results[:count]), box(_Residuals(results[count:], is_native))]
+        results, count = self.forward.run(inputs, is_native), self._count
+        return [*map(contiguous, results[:count]), box([is_native, *results[count:]])]
 
     def given(self, grads: Sequence[Tensor]) -> Sequence[Tensor]:
         return grads
@@ -182,7 +202,12 @@ class GraphGradient(Gradient):
         return self.pull(grads, call)
 
     def pull(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
-        return self._answer(grads, call, of_outputs=False)
+        head, kept = grads[0], call.outputs[-1]
+        if self._of_one is None or type(head) is not ndarray or type(kept) is not ndarray:
+            return self._answer(grads, call, of_outputs=False)
+        (program, placed), (is_native, *residuals) = self._of_one, kept.item()
+        inputs = *call.inputs, call.outputs[0], *residuals, contiguous(head)
+        return placed(program.run(inputs, is_native))
 
     def totals(self, grads: Sequence[Tensor], call: Call) -> Sequence[Tensor]:
         return self._answer(grads, call, of_outputs=True)
@@ -192,23 +217,18 @@ class GraphGradient(Gradient):
             return None
         return self._kinship.reach(tuple([grad is not None for grad in grads]))
 
-    def _answer(self, grads: Sequence[Tensor], call: Call, of_outputs: bool) -> list[Tensor]:
+    def _answer(self, grads: Sequence[Tensor], call: Call, of_outputs: bool) -> Sequence[Tensor]:
         *outputs, kept = call.outputs
         kinds = tuple([g if g is None or g is ZERO else stype_of(g) for g in grads[:-1]])
         request = Request(kinds, of_outputs)
         heads = [contiguous(g) for g in grads[:-1] if g is not None and g is not ZERO]
-        results: Sequence[Tensor]
         if isinstance(kept, Array):
             results, grads = self._recorded_backward(request, call, heads)
-        else:
-            residuals: _Residuals = kept.item()
-            program, grads = self.backward(request)
-            inputs = [*call.inputs, *outputs, *residuals.values, *heads]
-            results = program.run(inputs, residuals.is_native)
-        supply = iter(results)
-        return [next(supply) if type(grad) is Value else grad for grad in grads]
+            return _placing(grads)(results)
+        (program, placed), (is_native, *residuals) = self.backward(request), kept.item()
+        return placed(program.run([*call.inputs, *outputs, *residuals, *heads], is_native))
 
-    def backward(self, request: Request) -> tuple[Program, list[Tensor]]:
+    def backward(self, request: Request) -> _Backward:
         if request not in self._backward:
             with self.graph_op.lock.here():
                 heads, grads = self._lowered(request)
@@ -218,10 +238,11 @@ class GraphGradient(Gradient):
     def _lowered(self, request: Request) -> tuple[list[Value], list[Tensor]]:
         return self.graph_op.lowering.gradients(self.wanted, request.inputs_for, request.of_outputs)
 
-    def _program(self, heads: list[Value], grads: list[Tensor]) -> tuple[Program, list[Tensor]]:
+    def _program(self, heads: list[Value], grads: list[Tensor]) -> _Backward:
         inputs = (*self.forward.graph.inputs, *self.forward.graph.outputs, *heads)
         graph = Graph(inputs, tuple(values_among(grads)))
-        return Program(graph, f"{self.graph_op.name}, backward", self.graph_op.device), grads
+        program = Program(graph, f"{self.graph_op.name}, backward", self.graph_op.device)
+        return _Backward(program, _placing(grads))
 
     def _recorded_backward(
         self, request: Request, call: Call, heads: list[Array]
@@ -230,7 +251,7 @@ class GraphGradient(Gradient):
         if request not in self._differentiable:
             self._differentiable[request] = self._from_inputs(request)
         graph_op, grads, given = self._differentiable[request]
-        kept = dict(zip(self.residuals, call.outputs[-1].data.item().values, strict=True))
+        kept = dict(zip(self.residuals, call.outputs[-1].data.item()[1:], strict=True))
         results = [value for node in self.graph_op.source.effects for value in node.outputs]
         recalled = [Array(Buffer(contiguous(kept[self.graph_op.lowering.of(v)]))) for v in results]
         outputs = [call.outputs[position] for position in given]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
@@ -58,27 +59,32 @@ class InPlace:
         is_alike = all(value.type == first.type for value in outputs)
         return InPlace(Graph(inputs, outputs), targets, name) if is_alike else None
 
-    def __call__(self, numbers: ndarray, arrays: Sequence[Array]) -> bool:
-        """False, with nothing done, unless the arrays are alike, whole and on the host."""
+    def takes(self, arrays: Sequence[Array]) -> bool:
+        """Whether the arrays are alike, whole and on the host."""
         kinds = set(map(_KIND, arrays))
-        cls, layout, is_shared, dtype, shape = kinds.pop()
-        if kinds or cls is not ndarray or layout or is_shared or dtype != self._dtype:
-            return False
-        self._is_hot = self._is_hot or self._earnings.is_due(None, 1 / _INTERPRETED_CALLS)
-        region, may_overwrite = self._native if self._is_hot else (None, ())
-        if launch := region and region.launch_for(math.prod(shape)):
-            news = []
-            for position, may, make in zip(self._targets, may_overwrite, launch.makers):  # noqa: B905
-                buffer = arrays[position].buffer
-                news.append(buffer.data if may and buffer.is_sole_owner() else make())
-            launch.run((numbers, *map(_DATA, arrays), *news))
-        else:
+        cls, layout, is_shared, dtype, _shape = kinds.pop()
+        return cls is ndarray and dtype == self._dtype and not (kinds or layout or is_shared)
+
+    def __call__(self, numbers: ndarray, groups: Sequence[Sequence[Array]]) -> Batch | None:
+        """Update each group that it `takes`. It may give a quicker way to do so again."""
+        self._is_hot = self._is_hot or self._earnings.is_due(None, len(groups) / _INTERPRETED_CALLS)
+        buffers = [array.buffer for arrays in groups for array in arrays]
+        if self._is_hot and len(set(buffers)) == len(buffers):
+            region, may_overwrite = self._native
+            launches = [region and region.launch_for(x.data.size) for x, *_ in groups]
+            if all(launches):
+                batch = Batch(
+                    groups, launches, list(zip(self._targets, may_overwrite, strict=True))
+                )
+                batch(numbers)
+                return batch
+        for arrays in groups:
+            shape = arrays[0].actual_shape
             flat = [x.buffer.data.reshape(math.prod(shape)) for x in arrays]
             news = quietly(self._program.run, [numbers, *flat], self._is_hot)
-        for position, new in zip(self._targets, news):  # noqa: B905
-            # Even in the same memory, that is a new object.
-            arrays[position].buffer.replace(new.reshape(shape))
-        return True
+            for position, new in zip(self._targets, news, strict=True):
+                arrays[position].buffer.replace(new.reshape(shape))
+        return None
 
     @cached_property
     def _native(self) -> tuple[Any, list[bool]]:
@@ -91,3 +97,38 @@ class InPlace:
             return None, []
         pairs = zip(self._targets, graph.outputs, strict=True)
         return region, [region.can_overwrite(graph.inputs[1 + i], new) for i, new in pairs]
+
+
+class Batch:
+    """Native calls that update some groups of arrays, with as little Python as can be for each."""
+
+    def __init__(
+        self,
+        groups: Sequence[Sequence[Array]],
+        launches: Sequence[Any],
+        targets: Sequence[tuple[int, bool]],
+    ) -> None:
+        """Each of the `targets` is a position in a group, and whether it may be overwritten."""
+        self._arrays = [array for arrays in groups for array in arrays]
+        self._kinds, self._width = list(map(_KIND, self._arrays)), len(groups[0])
+        self._targets = [
+            (arrays[position].buffer, may, make)
+            for arrays, launch in zip(groups, launches, strict=True)
+            for (position, may), make in zip(targets, launch.makers, strict=True)
+        ]
+        self._buffers = [buffer for buffer, _, _ in self._targets]
+        self._shapes = [buffer.data.shape for buffer in self._buffers]
+        self._count, self._run = len(targets), back_ends.cpu().Launches(launches)
+
+    def __call__(self, numbers: ndarray) -> bool:
+        """False, with nothing done, if some array is no longer as it was."""
+        if list(map(_KIND, self._arrays)) != self._kinds:
+            return False
+        news = [x.data if may and x.is_sole_owner() else make() for x, may, make in self._targets]
+        olds = [map(_DATA, self._arrays)] * self._width
+        self._run(repeat(numbers), *olds, *[iter(news)] * self._count)
+        # Even in the same memory, each is a new object.
+        for buffer, new in zip(self._buffers, map(ndarray.reshape, news, self._shapes)):  # noqa: B905
+            buffer.data = new
+            buffer.version += 1
+        return True

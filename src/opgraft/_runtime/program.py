@@ -5,8 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
 from operator import itemgetter
 from types import ModuleType
 from typing import Any
@@ -17,8 +16,9 @@ from opgraft._core.process import settings
 from opgraft._core.process.back_ends import back_ends
 from opgraft._core.process.locks import cached_property
 from opgraft._core.process.tiers import Earnings
-from opgraft._graph.interpret import Environment, KernelStep, Step, fetcher
+from opgraft._graph.interpret import KernelStep, fetcher
 from opgraft._graph.ir import Graph, Node, Value
+from opgraft._graph.listing import Function, Listing, Step
 from opgraft._graph.printer import format_graph
 from opgraft._ops.linalg.products import matmul
 from opgraft._passes import layout, pipeline
@@ -31,7 +31,6 @@ _HEAVY = 1 << 24  # Such elements. Each interpreted run would cost a good part o
 _TERMS_PER_ELEMENT = 32  # How much quicker it is at the multiply-adds of a product.
 
 
-Action = Callable[[Environment], None]
 # The positions of outputs, each with that of an input which it replaces and nothing else refers to.
 Spent = tuple[tuple[int, int], ...]
 
@@ -71,23 +70,23 @@ class Program:
         self._is_hot = self._earnings.is_due(None, 2) and self._native is not None
 
     def run(self, inputs: Sequence[Any], is_native: bool, spent: Spent = ()) -> Sequence[Any]:
+        run = self._native if is_native else self._interpret
         if self.device._is_gpu:
-            return self._run_on_gpu(inputs, is_native)
-        if is_native and not spent and self._function and (outputs := self._function(inputs)):
-            return outputs
+            with (gpu := accelerator(self.device)):
+                return run(list(map(gpu.placed, inputs)))
+        if not (spent and is_native and (overwrites := self._overwrites(spent))):
+            return run(inputs)
         environment = dict(zip(self.graph.inputs, inputs, strict=True))
-        if spent and is_native:
-            for output, position in self._overwrites(spent):
-                environment[output] = inputs[position]
-        for act in self._native if is_native else self._interpreted:
-            act(environment)
+        environment.update((output, inputs[position]) for output, position in overwrites)
+        self._only_region.run(environment)
         return self._fetch(environment)
 
-    def _run_on_gpu(self, inputs: Sequence[Any], is_native: bool) -> Sequence[Any]:
-        with (gpu := accelerator(self.device)):
-            environment = dict(zip(self.graph.inputs, map(gpu.placed, inputs), strict=True))
-            for act in self._native if is_native else self._interpreted:
-                act(environment)
+    def _interpret(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        environment = dict(zip(self.graph.inputs, inputs, strict=True))
+        for step, finished in self._interpreted:
+            step.run(environment)
+            for value in finished:
+                del environment[value]
         return self._fetch(environment)
 
     @property
@@ -123,21 +122,15 @@ class Program:
         return steps
 
     @cached_property
-    def _native(self) -> list[Action]:
-        return self._actions(self._compiled)
+    def _native(self) -> Function:
+        return Listing().function(self.graph, self._with_finished(self._compiled))
 
     @cached_property
-    def _interpreted(self) -> list[Action]:
-        return self._actions([KernelStep(node, self.device) for node in self.graph.nodes])
+    def _interpreted(self) -> list[tuple[Step, list[Value]]]:
+        return self._with_finished([KernelStep(node, self.device) for node in self.graph.nodes])
 
     @cached_property
-    def _function(self) -> Callable[[Sequence[Any]], Sequence[Any] | None] | None:
-        """A way that needs no environment, which is a fifth of the cost of a small call."""
-        is_plain = len(self.parts) == 1 and hasattr(self._compiled[0], "function_for")
-        return self.only_region.function_for(self.graph) if is_plain else None
-
-    @cached_property
-    def only_region(self) -> Any:
+    def _only_region(self) -> Any:
         """Its one step, if that can compute in an input's memory. A second might read that."""
         is_one = len(self.parts) == 1 and hasattr(self._compiled[0], "can_overwrite")
         return self._compiled[0] if is_one else None
@@ -151,8 +144,8 @@ class Program:
                 (outputs[result], position)
                 for result, position in spent
                 if counts[outputs[result]] == 1 and inputs[position] not in counts
-                if self.only_region
-                and self.only_region.can_overwrite(inputs[position], outputs[result])
+                if self._only_region
+                and self._only_region.can_overwrite(inputs[position], outputs[result])
             ]
         return self._overwriting[spent]
 
@@ -160,27 +153,19 @@ class Program:
     def _work(self) -> int:
         return sum(size for size in map(_work_of, self.graph.nodes) if isinstance(size, int))
 
-    def _actions(self, steps: Sequence[Step]) -> list[Action]:
-        """The steps, each followed by freeing the large values that it is the last to need."""
-        live = {*self.graph.inputs, *self.graph.outputs}
-        actions: list[Action] = []
+    def _with_finished(self, steps: Sequence[Step]) -> list[tuple[Step, list[Value]]]:
+        """The steps, each with the large values that it is the last to need."""
+        live, pairs = {*self.graph.inputs, *self.graph.outputs}, []
         for step in reversed(steps):
             finished = {*step.needs, *step.outputs} - live
             live.update(finished)
-            if large := [value for value in finished if not _is_small(value)]:
-                actions.append(partial(_release, large))
-            actions.append(step.run)
-        return actions[::-1]
+            pairs.append((step, [value for value in finished if not _is_small(value)]))
+        return pairs[::-1]
 
 
 def _is_small(value: Value) -> bool:
     size = math.prod(value.shape)
     return isinstance(size, int) and size <= _NOT_WORTH_FREEING
-
-
-def _release(values: Sequence[Value], environment: Environment) -> None:
-    for value in values:
-        del environment[value]
 
 
 def _work_of(node: Node) -> Size:

@@ -13,8 +13,9 @@ from typing import Any
 
 from opgraft._core.errors import CheckFailedError
 from opgraft._core.process.back_ends import back_ends
-from opgraft._graph.interpret import Environment, fetcher, run_again
+from opgraft._graph.interpret import fetcher, run_again
 from opgraft._graph.ir import Graph, Node, Value
+from opgraft._graph.listing import Environment
 from opgraft._loops.expansion import expanded
 from opgraft._loops.graphs import needs_no_python, routine_of
 from opgraft._loops.optimize import optimized

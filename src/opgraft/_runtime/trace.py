@@ -88,7 +88,7 @@ class Trace:
             (result, positions[array], is_recorded)
             for result, (array, is_recorded) in enumerate(capture.updates.items(), len(outputs))
         ]
-        self._devices = [
+        self.devices = [
             capture.device if capture.device._is_gpu else array.buffer.device for array in outputs
         ]
         self._references = [
@@ -106,6 +106,13 @@ class Trace:
         is_involved = self._updates or self._references or self._has_inspected
         is_closed = len(self._supplied) == len(self.captured) and not self.graph_op.source.effects
         return is_closed and not is_involved and not self.graph_op.device._is_gpu
+
+    @property
+    def is_just_its_graph(self) -> bool:
+        """Whether a replay, from now on, only runs that on the host."""
+        is_involved = self._updates or self._references or self._has_inspected or self._tape_use
+        needs_script = self._supplied or self._script.given or self.is_checked
+        return not (is_involved or needs_script or self._is_young or self.graph_op.device._is_gpu)
 
     def _are_separate(self, inputs: Sequence[Array]) -> bool:
         """A graph takes its inputs to be, which matters once it writes to one or asks."""
@@ -138,7 +145,7 @@ class Trace:
 
     def first_results(self, arguments: Sequence[Array], outputs: Sequence[Array]) -> list[Array]:
         """The results of the traced call as a replay gives them, free of the trace's own arrays."""
-        placed = (call_unobserved(brought_to, *x) for x in zip(outputs, self._devices, strict=True))
+        placed = (call_unobserved(brought_to, *x) for x in zip(outputs, self.devices, strict=True))
         copies = [call_unobserved(in_order, output, None) for output in placed]
         for copy, output in zip(copies, outputs, strict=True):
             copy.entry = entry_of(output)
@@ -162,8 +169,8 @@ class Trace:
             raise UnfitError
         if self._updates:
             self._write(inputs, results)
-        del results[len(self._devices) :]
-        for array, device in zip(results, self._devices):  # noqa: B905
+        del results[len(self.devices) :]
+        for array, device in zip(results, self.devices):  # noqa: B905
             array.buffer.device = device
         return results
 

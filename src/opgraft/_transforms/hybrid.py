@@ -24,7 +24,7 @@ from opgraft._runtime.cache import Miss, TraceCache
 from opgraft._runtime.trace import Trace
 from opgraft._transforms.arguments import Arguments, Habits, are_alike, context_of
 from opgraft._transforms.outcome import Outcome
-from opgraft._transforms.shortcut import DECLINED, Shortcut, shortcut_key
+from opgraft._transforms.shortcut import DECLINED, BlockShortcut, Shortcut, block_key, shortcut_key
 
 Function = Callable[..., Any]
 
@@ -65,6 +65,12 @@ def _add_why_unstaged(capture: Capture, session: Session) -> None:
         capture.refusal = Refusal(f"{reason} at {location}, and {cause}", why.location)
 
 
+def _keep(shortcuts: dict[Hashable, Any], key: Hashable, shortcut: object) -> None:
+    if len(shortcuts) >= _MOST_SHORTCUTS:
+        shortcuts.clear()
+    shortcuts[key] = shortcut
+
+
 class Hybrid:
     """The compiled graphs of one function.
 
@@ -81,6 +87,7 @@ class Hybrid:
         self._places: tuple[Place, ...] = ()  # They keep changing, and so count as arguments.
         self._habits: dict[Hashable, Habits] = {}
         self._shortcuts: dict[Hashable, Shortcut] = {}
+        self._block_shortcuts: dict[Hashable, BlockShortcut] = {}
         self._misses, self._missed = 0, set[int]()
         self._tracing: set[int] = set()  # The calls that are being traced now.
         self._cause: Refusal | None = None  # Of the latest trace.
@@ -153,7 +160,16 @@ class Hybrid:
 
     def _of_block(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """`_compiled`, at a fraction of the cost for the usual call, from arrays to a new one."""
-        if kwargs or self._places or not all([isinstance(x, Handle) for x in args]):  # noqa: C419
+        try:
+            key = None if kwargs or self._places else block_key(args)
+        except AttributeError:
+            key = None
+        shortcut = self._block_shortcuts.get(key)
+        if shortcut is not None and (result := shortcut(args)) is not DECLINED:
+            outcome = shortcut.outcome
+            self._misses, self.churn, self.last, self.last_call = 0, None, outcome, outcome.call
+            return result
+        if key is None or not all([isinstance(x, Handle) for x in args]):  # noqa: C419
             return self._compiled(function, args, kwargs, None)
         arrays = [x._array for x in args]
         found = self.cache.replay(arrays, context_of(map(type, args)))
@@ -163,6 +179,8 @@ class Hybrid:
         self._misses, self.churn, self.last, self.last_call = 0, None, outcome, outcome.call
         if outcome.only_class is None or results[0].base or results[0] in arrays:
             return self._finished(results, outcome, self._arguments(args, kwargs, None))
+        if (shortcut := BlockShortcut.of(found[1], arrays)) is not None:
+            _keep(self._block_shortcuts, key, shortcut)
         return outcome.only_class._of(results[0])
 
     def _compiled(
@@ -203,9 +221,7 @@ class Hybrid:
     def _add_shortcut(self, trace: Trace, call: Arguments, args: tuple[Any, ...]) -> None:
         given = (*args, *(place.get() for place in self._places))
         if (shortcut := Shortcut.of(trace, call, given)) is not None:
-            if len(self._shortcuts) >= _MOST_SHORTCUTS:
-                self._shortcuts.clear()
-            self._shortcuts[shortcut_key(given)] = shortcut
+            _keep(self._shortcuts, shortcut_key(given), shortcut)
 
     def _finished(self, results: Sequence[Any], outcome: Outcome, call: Arguments) -> Any:
         memory, self.last = call.memory, outcome

@@ -1,20 +1,22 @@
-"""The quick way through a compiled call that only computes NumPy's arrays from others.
+"""The quick ways through a compiled call that only computes arrays from others.
 
-It runs the graph on the arrays as they are. Whatever is out of the ordinary it leaves to the long
-way, which it may, since such a call changes nothing.
+They run the graph on the arrays as they are. Whatever is out of the ordinary they leave to the long
+way, which they may, since nothing has changed by then.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, Final
 
 import numpy
 from numpy import ndarray
 
 from opgraft._arrays.mode import mode
-from opgraft._core.array import QUIET
+from opgraft._core.array import QUIET, Array
 from opgraft._core.buffer import Buffer
+from opgraft._core.shortcuts import array_on, run_graph
 from opgraft._core.state import state
 from opgraft._graph.script import is_same
 from opgraft._python.lifted import Lifted, LiftedNumber
@@ -91,6 +93,57 @@ class Shortcut:
         results = (make(buffer) for make, buffer in zip(self._makers, buffers, strict=False))
         leaves = [next(results) if type(x) is Slot else x for x in self._leaves]
         return unflatten(self._structure, leaves)
+
+
+_ARRAY = attrgetter("_array")
+_KIND = attrgetter(
+    "__class__",
+    "_array.buffer.data.shape",
+    "_array.buffer.data.dtype",
+    "_array.buffer.device.device_id",
+    "_array.buffer.is_scalar",
+)
+
+
+def block_key(args: Sequence[Any]) -> tuple[object, ...]:
+    """It raises `AttributeError` unless they are all our arrays."""
+    modes = state.recording, state.training, state.tape.scope is None
+    return modes, mode.shape, mode.array, mode.floats, *map(_KIND, args)
+
+
+class BlockShortcut:
+    """For a call from our own arrays to one new one, which may be recorded."""
+
+    def __init__(self, trace: Trace, arrays: Sequence[Array], is_scalar: bool) -> None:
+        self.outcome: Outcome = trace.layout
+        self._admit, self._shapes = trace.admit, tuple(x.actual_shape for x in arrays)
+        self._op, self._captured = trace.graph_op.op, trace.captured
+        self._has_effects, self._is_scalar = bool(trace.graph_op.source.effects), is_scalar
+        self._device, self._class = trace.devices[0], trace.layout.only_class
+
+    @staticmethod
+    def of(trace: Trace, arrays: Sequence[Array]) -> BlockShortcut | None:
+        """One for calls like that on `arrays`, which `trace` has just served."""
+        if not (trace.is_just_its_graph and arrays) or any(x.layout for x in arrays):
+            return None
+        scalars = trace.results.scalars() or ()
+        return BlockShortcut(trace, arrays, *scalars) if len(scalars) == 1 else None
+
+    def __call__(self, args: Sequence[Any]) -> Any:
+        if self._admit(self._shapes, ()) is None:
+            return DECLINED
+        try:
+            found = run_graph(self._op, [*map(_ARRAY, args), *self._captured], {})
+        except Exception:
+            if self._has_effects:  # They must not happen twice.
+                raise
+            return DECLINED
+        if found is None:
+            return DECLINED
+        outputs, record = found
+        array = array_on(outputs[0], self._device, (record, 0) if record else None)
+        array.buffer.is_scalar = self._is_scalar
+        return self._class._of(array)
 
 
 def _is_flat(x: object) -> bool:

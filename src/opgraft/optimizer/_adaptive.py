@@ -253,7 +253,7 @@ class Adamax(_WithMoments):
 class Nadam(_WithMoments):
     """`Adam` with Nesterov's momentum, which warms up as fast as `schedule_decay` says."""
 
-    _rule = staticmethod(rules.nadam)
+    _rule, _is_impartial = staticmethod(rules.nadam), False
 
     def __init__(
         self,

@@ -11,14 +11,14 @@ from opgraft._arrays.handle import wrap
 from opgraft._arrays.promotion import filled
 from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError, KindError, Method
-from opgraft._core.state import changed, refuse_unless_rewritten
+from opgraft._core.state import changed, is_traced, refuse_unless_rewritten
 from opgraft._core.types import FLOAT16, FLOAT32, leaves
 from opgraft._interface.base_array import BaseArray
 from opgraft._interface.registry import Class, Registry
 from opgraft._interface.symbol import Symbol
 from opgraft._operators.classic.optimizers.rules import Rule, gradient_numbers, step
 from opgraft.lr_scheduler import LRScheduler
-from opgraft.optimizer._fused import fused_steps
+from opgraft.optimizer._fused import FusedSteps
 
 Index = int | str  # What an updater knows a weight by.
 Default = TypeVar("Default")
@@ -226,6 +226,8 @@ class RuleOptimizer(Optimizer):
     # Where the decay enters, in each dialect. See `gradient_numbers`.
     _decay_in_1_9: ClassVar = "decay"
     _decay_in_2: ClassVar = "decay"
+    # Whether `_numbers` changes nothing, and knows a weight only by its count and multipliers.
+    _is_impartial: ClassVar = True
 
     def _numbers(self, index: Index) -> dict[str, float]:
         """The keyword arguments of `_rule` for this step of this weight."""
@@ -280,11 +282,16 @@ class RuleOptimizer(Optimizer):
                 fused.append(index)
                 groups.append(_arrays(weight, grad, state))
 
+        steps = None if is_traced() else FusedSteps(self, fused, groups)
+
         def update_all() -> None:
             for call in singly:
                 self.update_multi_precision(*_as_in_dialect(*call))
-            # A schedule that raises must do so before any weight has changed.
-            fused_steps(self._rule, groups, list(map(self._all_numbers, fused)))
+            if steps is not None:
+                steps.run()
+                return
+            for arrays, numbers in zip(groups, list(map(self._all_numbers, fused)), strict=True):
+                step(self._rule, arrays, numbers, lazy=False)  # The outer graph takes it in.
 
         return update_all
 

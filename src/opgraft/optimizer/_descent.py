@@ -123,6 +123,7 @@ class LARS(_WithMomentum):
     """
 
     _rule, _keeps_master_last = staticmethod(rules.lars), True
+    _is_impartial = False
 
     @rate_first_in_2
     def __init__(

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
+from typing import Any
 
 import numpy
 
@@ -15,30 +18,96 @@ from opgraft._operators.classic.optimizers.rules import Numbers, Rule, group_ada
 from opgraft._ops.elementwise import astype
 from opgraft._ops.index import slice_axis
 from opgraft._runtime.cache import TraceCache
-from opgraft._runtime.in_place import InPlace
+from opgraft._runtime.in_place import Batch, InPlace
 
 _NAME = "the optimizer's step"
 _TRACES = TraceCache(_NAME)
+_KINDS = "lr_mult", "wd_mult"
+_MULTIPLIERS = attrgetter(*_KINDS)
 Names = tuple[str, ...]
+Group = Sequence[Array]  # A weight, its gradient and its states.
 
 
-def fused_steps(
-    rule: Rule, groups: Sequence[Sequence[Array]], all_numbers: Sequence[dict[str, float]]
-) -> None:
-    """Apply `rule` to each group of a weight, its gradient and its states.
+class FusedSteps:
+    """Weights that get the same numbers have those worked out once, and are updated together."""
+
+    def __init__(self, optimizer: Any, indices: Sequence[Any], groups: Sequence[Group]) -> None:
+        """`optimizer` is a `RuleOptimizer`."""
+        self._optimizer, self._indices, self._groups = optimizer, indices, groups
+        self._may_share = (
+            optimizer._is_impartial
+            and not optimizer._overrides("_update_count", "_get_lr", "_get_wd")
+            and len(set(indices)) == len(indices)
+        )
+        self._multipliers: list[float] | None = []
+        self._parts: list[tuple[list[Any], _Part]] = []
+
+    def run(self) -> None:
+        optimizer, counts = self._optimizer, self._optimizer._index_update_count
+        is_in_step = self._may_share and len({*map(counts.get, self._indices)}) == 1
+        if (multipliers := self._all_multipliers() if is_in_step else None) != self._multipliers:
+            self._multipliers, self._parts = multipliers, self._parted(multipliers)
+        all_numbers = []  # A schedule that raises must do so before any weight has changed.
+        for indices, _ in self._parts:
+            all_numbers.append(optimizer._all_numbers(indices[0]))
+            counts.update(dict.fromkeys(indices, counts[indices[0]]))
+        for (_, part), numbers in zip(self._parts, all_numbers):  # noqa: B905
+            part.step(numbers)
+
+    def _all_multipliers(self) -> list[float]:
+        """Two for each weight."""
+        optimizer, indices = self._optimizer, self._indices
+        try:
+            pairs: list[Any] = list(
+                map(_MULTIPLIERS, map(optimizer.param_dict.__getitem__, indices))
+            )
+        except KeyError:
+            pairs = [[optimizer._multiplier(i, kind) for kind in _KINDS] for i in indices]
+        return list(map(float, chain.from_iterable(pairs)))
+
+    def _parted(self, multipliers: Sequence[float] | None) -> list[tuple[list[Any], _Part]]:
+        """Without `multipliers`, each weight is on its own."""
+        parts: dict[object, tuple[list[Any], list[Group]]] = {}
+        for i, (index, arrays) in enumerate(zip(self._indices, self._groups, strict=True)):
+            key = (
+                (*multipliers[2 * i : 2 * i + 2], len(arrays), arrays[0].dtype)
+                if multipliers
+                else i
+            )
+            indices, groups = parts.setdefault(key, ([], []))
+            indices.append(index)
+            groups.append(arrays)
+        return [(indices, _Part(self._optimizer._rule, own)) for indices, own in parts.values()]
+
+
+class _Part:
+    """Applies a rule to groups of one dtype and length.
 
     The numbers that steer the rule are inputs of the graph, so a new rate compiles nothing.
     """
-    latest = None
-    for arrays, numbers in zip(groups, all_numbers, strict=True):
-        if state.tracer is not None:  # The outer graph takes the update in.
-            step(rule, arrays, numbers, lazy=False)
-            continue
-        if (kind := (numbers, len(arrays), arrays[0].dtype)) != latest:
-            latest, names, table = kind, tuple(numbers), numpy.array([*numbers.values()], float)
-            in_place = _in_place(rule, names, *kind[1:])
-        if in_place is None or not in_place(table, arrays):
-            _traced_step(rule, arrays, names, table)
+
+    def __init__(self, rule: Rule, groups: Sequence[Group]) -> None:
+        self._rule, self._groups = rule, groups
+        self._names: Names = ()
+        self._again: Batch | None = None
+
+    def step(self, numbers: dict[str, float]) -> None:
+        if state.tracer is not None:
+            for arrays in self._groups:
+                step(self._rule, arrays, numbers, lazy=False)
+            return
+        names, table = tuple(numbers), numpy.array([*numbers.values()], float)
+        if self._again is not None and names == self._names and self._again(table):
+            return
+        rule, first = self._rule, self._groups[0]
+        in_place, taken = _in_place(rule, names, len(first), first[0].dtype), []
+        for arrays in self._groups:
+            if in_place is not None and in_place.takes(arrays):
+                taken.append(arrays)
+            else:
+                _traced_step(rule, arrays, names, table)
+        again = in_place(table, taken) if in_place and taken else None
+        self._names, self._again = names, again if len(taken) == len(self._groups) else None
 
 
 def _traced_step(rule: Rule, arrays: Sequence[Array], names: Names, table: numpy.ndarray) -> None:

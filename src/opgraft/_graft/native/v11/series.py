@@ -22,8 +22,9 @@ from opgraft._cpu.table import table_of_calls
 from opgraft._graft.native.v11 import guard
 from opgraft._graft.native.v11.kernel import Frame, Kernel, new_versions
 from opgraft._graft.native.v11.resources import generators
-from opgraft._graph.interpret import Environment, failure_of, fetcher
+from opgraft._graph.interpret import failure_of, fetcher
 from opgraft._graph.ir import Node
+from opgraft._graph.listing import Environment
 
 LARGEST_RESULT = 1 << 14  # Bytes. All of a series' results are alive at once.
 _Progress = IntEnum("_Progress", "DONE FIRST_VERSION GENERATORS", start=0)
