@@ -158,9 +158,9 @@ class Array(Operand):
 
     def dense(self, how: str) -> Any:
         """`read`, as a NumPy array whatever the storage."""
-        state.reads += 1
-        if state.tracer is not None:
-            state.tracer.read(self, how)
+        (fields := state.__dict__)["reads"] += 1
+        if fields["tracer"] is not None:
+            fields["tracer"].read(self, how)
         data = self.buffer.data if self.layout is None else self.data
         return data if type(data) is ndarray else data.dense()
 

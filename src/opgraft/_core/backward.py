@@ -21,7 +21,7 @@ from opgraft._core.state import Tape, changed, state
 from opgraft._core.storage import is_sparse, stored_as
 from opgraft._core.tape import Entry, Record, Variable, propagate
 from opgraft._core.transfer import brought_to
-from opgraft._core.types import Tensor, TensorType, may_broadcast_to
+from opgraft._core.types import DType, Tensor, TensorType, may_broadcast_to
 from opgraft._core.write import update, write
 
 REQUESTS = ("write", "add", "null")
@@ -120,14 +120,19 @@ def _is_all_of_its_tape(head: Array) -> bool:
         return False
     if head.layout or type(data) is not ndarray or state.tracer or accelerators:
         return False
-    parents = list(filter(None, record.wanted))
-    return tuple not in map(type, parents) and len({*parents}) == len(parents)
+    seen = set()
+    for parent in record.wanted:
+        if parent is not None:
+            if type(parent) is tuple or parent in seen:
+                return False
+            seen.add(parent)
+    return True
 
 
 def _backward_of_one(head: Array, retain_graph: bool, train_mode: bool) -> None:
     """`backward` with no walk, which would cost as much as the whole of a small model does."""
     record, data = head.entry[0], head.buffer.data  # type: ignore[index]
-    seed = numpy.ones(data.shape, data.dtype) if data.ndim else numpy.array(1, data.dtype)
+    seed = numpy.ones(data.shape, data.dtype) if data.ndim else _one(data.dtype)
     with changed(recording=False, training=train_mode, differentiating=True):
         grads = QUIET.copy().run(record.op.gradient.pull, (seed, None), record)
         variables, state.latest_escape = record.wanted, ""
@@ -136,6 +141,11 @@ def _backward_of_one(head: Array, retain_graph: bool, train_mode: bool) -> None:
         for variable, grad in zip(variables, grads):  # noqa: B905
             if variable is not None and grad is not None and variable.request != "null":
                 _deliver(variable, grad)
+
+
+@functools.cache
+def _one(dtype: DType) -> ndarray:
+    return numpy.array(1, dtype)
 
 
 def gradients(

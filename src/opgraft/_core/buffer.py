@@ -77,6 +77,7 @@ class Buffer:
         )
 
 
+# An attribute that is read in place might be counted otherwise once the code is optimised.
 _DATA, _BASE = attrgetter("data"), attrgetter("data.base")
 # What the interpreter itself adds to a count varies between versions, so it is measured.
 _LONE = getrefcount(_DATA(_lone := Buffer(numpy.empty(1))))

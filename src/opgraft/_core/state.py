@@ -104,15 +104,16 @@ def unobserved() -> changed:
 
 def call_unobserved(function: Callable[..., Result], /, *args: object) -> Result:
     """`function(*args)` in that scope, at a third of the cost."""
-    if state.session is not None or state.memory is not None:
+    fields = state.__dict__  # Each attribute of a thread's own costs as much as three items.
+    if fields["session"] is not None or fields["memory"] is not None:
         with unobserved():
             return function(*args)
-    recording, tracer = state.recording, state.tracer
-    state.recording, state.tracer = False, None
+    recording, tracer = fields["recording"], fields["tracer"]
+    fields["recording"], fields["tracer"] = False, None
     try:
         return function(*args)
     finally:
-        state.recording, state.tracer = recording, tracer
+        fields["recording"], fields["tracer"] = recording, tracer
 
 
 def call_traced(

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from itertools import compress, repeat
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy
@@ -91,20 +90,3 @@ class Launch:
             scratch.memory = kept
         assert status != NEEDS_CARE, "an array is smaller than its type says"
         return status
-
-
-class Launches:
-    """Several that are independent and have no checks, run with no Python between them."""
-
-    def __init__(self, launches: Sequence[Launch]) -> None:
-        self._launches, self._workers = launches, pool.workers()
-        self._words = [launch._words for launch in launches]
-        self._are_short = all(words is not None for words in self._words)
-
-    def __call__(self, *columns: Iterable[Any]) -> None:
-        """Each launch takes its arrays from the next item of each of the `columns`."""
-        calls = list(zip(self._words, repeat(scratch.memory), *columns))
-        left = list(map(self._workers.run, calls)) if self._are_short else [True] * len(calls)
-        if any(left):
-            for launch, call in compress(zip(self._launches, calls, strict=True), left):
-                launch.run(call[2:])

@@ -222,7 +222,7 @@ class NDArray(ClassicMethods, BaseArray):
 
     def asscalar(self) -> numpy.generic:
         """The only element, as a NumPy scalar."""
-        return self._only("asscalar()")
+        return self._only("asscalar()").flat[0]
 
     def astype(self, dtype: DTypeLike, copy: bool = True) -> Self:
         """The array converted to `dtype`; without `copy`, itself if it has that dtype."""

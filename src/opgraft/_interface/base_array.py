@@ -106,7 +106,7 @@ class BaseArray(ArrayOrSymbol, Handle):
         return numpy.array(self._array.exported("numpy.asarray()"), dtype)
 
     def __bool__(self) -> bool:
-        return self._array.dense("bool()").size != 0 and bool(self._only("bool()"))
+        return self._array.dense("bool()").size != 0 and bool(self._only("bool()").item())
 
     def __float__(self) -> float:
         self._array.escape("float()")
@@ -117,7 +117,7 @@ class BaseArray(ArrayOrSymbol, Handle):
 
     def __complex__(self) -> complex:
         self._array.escape("complex()")
-        return complex(self._only("complex()"))
+        return complex(self._only("complex()").item())
 
     def __index__(self) -> int:
         if self._array.dtype.kind not in "iu" or math.prod(self._array.actual_shape) != 1:
@@ -133,7 +133,7 @@ class BaseArray(ArrayOrSymbol, Handle):
             raise NotAScalarError(
                 f"{how} needs an array of one element, not {describe(data)}; reduce it first"
             )
-        return data.flat[0]
+        return data
 
     def wait_to_read(self) -> None:
         """Wait for its GPU. On the CPU every operation has finished by the time that it returns."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
@@ -27,7 +26,6 @@ from opgraft._runtime.program import Program
 # From a vector of numbers and some arrays to the new values of those at the targets.
 Function = Callable[[Array, Sequence[Array]], Sequence[Array]]
 _INTERPRETED_CALLS = 16
-_DATA = attrgetter("buffer.data")
 _KIND = attrgetter(
     "buffer.data.__class__", "layout", "buffer.shared", "buffer.data.dtype", "buffer.data.shape"
 )
@@ -100,7 +98,7 @@ class InPlace:
 
 
 class Batch:
-    """Native calls that update some groups of arrays, with as little Python as can be for each."""
+    """Native calls that update some groups of arrays, whose types are known."""
 
     def __init__(
         self,
@@ -110,25 +108,33 @@ class Batch:
     ) -> None:
         """Each of the `targets` is a position in a group, and whether it may be overwritten."""
         self._arrays = [array for arrays in groups for array in arrays]
-        self._kinds, self._width = list(map(_KIND, self._arrays)), len(groups[0])
-        self._targets = [
-            (arrays[position].buffer, may, make)
+        self._calls = [
+            (
+                launch.run,
+                [array.buffer for array in arrays],
+                [
+                    (arrays[position].buffer, may, make)
+                    for (position, may), make in zip(targets, launch.makers, strict=True)
+                ],
+            )
             for arrays, launch in zip(groups, launches, strict=True)
-            for (position, may), make in zip(targets, launch.makers, strict=True)
         ]
-        self._buffers = [buffer for buffer, _, _ in self._targets]
-        self._shapes = [buffer.data.shape for buffer in self._buffers]
-        self._count, self._run = len(targets), back_ends.cpu().Launches(launches)
 
     def __call__(self, numbers: ndarray) -> bool:
-        """False, with nothing done, if some array is no longer as it was."""
-        if list(map(_KIND, self._arrays)) != self._kinds:
-            return False
-        news = [x.data if may and x.is_sole_owner() else make() for x, may, make in self._targets]
-        olds = [map(_DATA, self._arrays)] * self._width
-        self._run(repeat(numbers), *olds, *[iter(news)] * self._count)
-        # Even in the same memory, each is a new object.
-        for buffer, new in zip(self._buffers, map(ndarray.reshape, news, self._shapes)):  # noqa: B905
-            buffer.data = new
-            buffer.version += 1
+        """False, with nothing done, if some array has since been shared or made read-only."""
+        for array in self._arrays:
+            if array.layout or array.buffer.shared:
+                return False
+        for run, buffers, targets in self._calls:
+            news, given = [], [numbers]
+            for buffer, may_overwrite, make in targets:
+                is_spent = may_overwrite and buffer.is_sole_owner()
+                # Even in the same memory, that is a new object.
+                news.append(buffer.data.view() if is_spent else make().reshape(buffer.data.shape))
+            for buffer in buffers:
+                given.append(buffer.data)
+            run(given + news)
+            for buffer, _, _ in reversed(targets):
+                buffer.data = news.pop()
+                buffer.version += 1
         return True

@@ -22,10 +22,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Trainer"]
 
-# Every step looks at every parameter, and `map` with these runs no Python.
-_SETTINGS = operator.attrgetter("_grad_req", "_arrays")
-_VARIABLE, _IS_FRESH = operator.attrgetter("variable"), operator.attrgetter("is_fresh")
-
 
 class Trainer:
     """Updates parameters from their gradients, with an optimizer given by name or as an object.
@@ -211,13 +207,14 @@ class _Update:
     ) -> None:
         self._updater, self._copies = updater, [list(each._arrays.values()) for _, each in due]
         self._arrays = [array for copies in self._copies for array in copies]
-        self._variables: list[Any] = list(map(_VARIABLE, self._arrays))
+        self._variables: list[Any] = [array.variable for array in self._arrays]
         firsts: list[Any] = [copies[0] for copies in self._copies]
         grads = [wrap(array.variable.grad) for array in firsts]
         self._step = updater._prepare([i for i, _ in due], grads, list(map(wrap, firsts)))
         self._states = [updater.optimizer, *updater.states.values()]
         is_whole = len(self._arrays) == len(due) == sum(p._grad_req != "null" for p in params)
-        self._settings = is_whole and [(p._grad_req, dict(p._arrays)) for p in params]
+        self._params = params[:] if is_whole else None
+        self._settings = [(p, p._grad_req, dict(p._arrays)) for p in params]
 
     def is_of(self, due: list[tuple[int, Parameter]]) -> bool:
         arrays = [array for _, each in due for array in each._arrays.values()]
@@ -225,8 +222,15 @@ class _Update:
 
     def is_the_whole_step(self, params: list[Parameter]) -> bool:
         """Whether these are all the parameters that learn, each on one device and reached."""
-        is_unchanged = self._settings == list(map(_SETTINGS, params)) and self._is_current()
-        return is_unchanged and all(map(_IS_FRESH, self._variables))
+        if params != self._params or not self._is_current():
+            return False
+        for parameter, request, arrays in self._settings:
+            if parameter._grad_req != request or parameter._arrays != arrays:
+                return False
+        for variable in self._variables:  # noqa: SIM110  (A generator costs thrice as much.)
+            if not variable.is_fresh:
+                return False
+        return True
 
     def run(self) -> None:
         self._step()
@@ -239,9 +243,8 @@ class _Update:
 
     def _is_current(self) -> bool:
         states = [self._updater.optimizer, *self._updater.states.values()]
-        return list(map(_VARIABLE, self._arrays)) == self._variables and _are_same(
-            states, self._states
-        )
+        variables = [array.variable for array in self._arrays]
+        return variables == self._variables and _are_same(states, self._states)
 
 
 def _are_same(these: Sequence[object], those: Sequence[object]) -> bool:

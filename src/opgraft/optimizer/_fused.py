@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from itertools import chain
-from operator import attrgetter
 from typing import Any
 
 import numpy
@@ -22,8 +20,7 @@ from opgraft._runtime.in_place import Batch, InPlace
 
 _NAME = "the optimizer's step"
 _TRACES = TraceCache(_NAME)
-_KINDS = "lr_mult", "wd_mult"
-_MULTIPLIERS = attrgetter(*_KINDS)
+Multipliers = list[tuple[float, float]]  # Of the rate and of the decay, for each weight.
 Names = tuple[str, ...]
 Group = Sequence[Array]  # A weight, its gradient and its states.
 
@@ -37,43 +34,44 @@ class FusedSteps:
         self._may_share = (
             optimizer._is_impartial
             and not optimizer._overrides("_update_count", "_get_lr", "_get_wd")
-            and len(set(indices)) == len(indices)
+            and len(set(indices)) == len(indices) > 1
         )
-        self._multipliers: list[float] | None = []
+        self._multipliers: Multipliers | None = []
         self._parts: list[tuple[list[Any], _Part]] = []
 
     def run(self) -> None:
         optimizer, counts = self._optimizer, self._optimizer._index_update_count
-        is_in_step = self._may_share and len({*map(counts.get, self._indices)}) == 1
-        if (multipliers := self._all_multipliers() if is_in_step else None) != self._multipliers:
+        multipliers = self._multipliers_if_in_step() if self._may_share else None
+        if multipliers != self._multipliers:
             self._multipliers, self._parts = multipliers, self._parted(multipliers)
         all_numbers = []  # A schedule that raises must do so before any weight has changed.
         for indices, _ in self._parts:
             all_numbers.append(optimizer._all_numbers(indices[0]))
-            counts.update(dict.fromkeys(indices, counts[indices[0]]))
+            for index in indices:
+                counts[index] = counts[indices[0]]
         for (_, part), numbers in zip(self._parts, all_numbers):  # noqa: B905
             part.step(numbers)
 
-    def _all_multipliers(self) -> list[float]:
-        """Two for each weight."""
-        optimizer, indices = self._optimizer, self._indices
-        try:
-            pairs: list[Any] = list(
-                map(_MULTIPLIERS, map(optimizer.param_dict.__getitem__, indices))
-            )
-        except KeyError:
-            pairs = [[optimizer._multiplier(i, kind) for kind in _KINDS] for i in indices]
-        return list(map(float, chain.from_iterable(pairs)))
+    def _multipliers_if_in_step(self) -> Multipliers | None:
+        """None unless all the weights have been updated equally often."""
+        optimizer, pairs = self._optimizer, []
+        counts, parameters = optimizer._index_update_count, optimizer.param_dict
+        count = counts.get(self._indices[0])
+        for index in self._indices:
+            if counts.get(index) != count:
+                return None
+            if index in parameters:
+                rate, decay = parameters[index].lr_mult, parameters[index].wd_mult
+            else:
+                rate, decay = (optimizer._multiplier(index, x) for x in ("lr_mult", "wd_mult"))
+            pairs.append((float(rate), float(decay)))
+        return pairs
 
-    def _parted(self, multipliers: Sequence[float] | None) -> list[tuple[list[Any], _Part]]:
+    def _parted(self, multipliers: Multipliers | None) -> list[tuple[list[Any], _Part]]:
         """Without `multipliers`, each weight is on its own."""
         parts: dict[object, tuple[list[Any], list[Group]]] = {}
         for i, (index, arrays) in enumerate(zip(self._indices, self._groups, strict=True)):
-            key = (
-                (*multipliers[2 * i : 2 * i + 2], len(arrays), arrays[0].dtype)
-                if multipliers
-                else i
-            )
+            key = (multipliers[i], len(arrays), arrays[0].dtype) if multipliers else i
             indices, groups = parts.setdefault(key, ([], []))
             indices.append(index)
             groups.append(arrays)
@@ -88,7 +86,7 @@ class _Part:
 
     def __init__(self, rule: Rule, groups: Sequence[Group]) -> None:
         self._rule, self._groups = rule, groups
-        self._names: Names = ()
+        self._numbers, self._table = dict[str, float](), numpy.empty(0)
         self._again: Batch | None = None
 
     def step(self, numbers: dict[str, float]) -> None:
@@ -96,9 +94,14 @@ class _Part:
             for arrays in self._groups:
                 step(self._rule, arrays, numbers, lazy=False)
             return
-        names, table = tuple(numbers), numpy.array([*numbers.values()], float)
-        if self._again is not None and names == self._names and self._again(table):
-            return
+        if numbers != self._numbers:
+            if tuple(numbers) != tuple(self._numbers):
+                self._again = None
+            self._numbers, self._table = numbers, numpy.array([*numbers.values()], float)
+        if self._again is None or not self._again(self._table):
+            self._again = self._first_step(tuple(self._numbers), self._table)
+
+    def _first_step(self, names: Names, table: numpy.ndarray) -> Batch | None:
         rule, first = self._rule, self._groups[0]
         in_place, taken = _in_place(rule, names, len(first), first[0].dtype), []
         for arrays in self._groups:
@@ -107,7 +110,7 @@ class _Part:
             else:
                 _traced_step(rule, arrays, names, table)
         again = in_place(table, taken) if in_place and taken else None
-        self._names, self._again = names, again if len(taken) == len(self._groups) else None
+        return again if len(taken) == len(self._groups) else None
 
 
 def _traced_step(rule: Rule, arrays: Sequence[Array], names: Names, table: numpy.ndarray) -> None:

@@ -68,10 +68,13 @@ def differ(one: Any, other: Any) -> bool:
     return any(left.tobytes() != right.tobytes() for left, right in pairs)
 
 
-def settled_data(array: Array) -> Any:
-    """The raw data of an array that the user's code made, safe from what that does later."""
-    data = array.buffer.data if array.layout is None else array.data
-    return data.copy() if array.buffer.shared else data
+def settled(arrays: Sequence[Array]) -> list[Any]:
+    """The raw data of arrays that the user's code made, safe from what that does later."""
+    results = []
+    for array in arrays:
+        data = array.buffer.data if array.layout is None else array.data
+        results.append(data.copy() if array.buffer.shared else data)
+    return results
 
 
 class Invocation:
@@ -87,7 +90,7 @@ class Invocation:
 
     def finish(self, arrays: Sequence[Array]) -> None:
         """Note the inputs and outputs that forward had."""
-        self.handed = list(map(weakref.ref, arrays))
+        self.handed = [*map(weakref.ref, arrays)]
         self.has_read = state.reads != self._reads  # Only then can it have kept a number.
 
 
@@ -119,7 +122,7 @@ def backward_op(
 
     def kernel(kept: Any, *data: Any, types: Any) -> list[Any]:
         arrays = list(map(array_of, data))
-        return list(map(settled_data, call_unobserved(run, kept.item(), arrays)))
+        return settled(call_unobserved(run, kept.item(), arrays))
 
     def witnessed(invocation: Invocation, arrays: Sequence[Array]) -> tuple[Witness, list[Array]]:
         witness = Witness(arrays)

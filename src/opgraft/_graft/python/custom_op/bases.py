@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy
 from numpy import ndarray
 
+from opgraft._arrays.handle import Handle
 from opgraft._arrays.promotion import as_array
 from opgraft._core.errors import ArgumentError, KindError, MissingGradientError
 from opgraft._core.state import state
@@ -54,8 +55,15 @@ class CustomOp:
 
     def assign(self, dst: Any, req: str, src: ArrayLike) -> None:
         """Write `src` to `dst`, add it, or do nothing, as `req` says."""
-        if req == "write" and type(src) is ndarray and _took_copy(dst, src):
-            return
+        if req == "write" and type(src) is ndarray and isinstance(dst, Handle):
+            # The usual case is NumPy's result as it is, while nothing is watching.
+            buffer, fields = dst._array.buffer, state.__dict__
+            is_watched = fields["recording"] or fields["tracer"] or buffer.shared
+            is_plain = type(data := buffer.data) is ndarray and not dst._array.layout
+            if is_plain and not is_watched and src.shape == data.shape and src.dtype is data.dtype:
+                buffer.data = src.copy()
+                buffer.version += 1
+                return
         if req not in ("null", "write", "inplace", "add"):
             raise ArgumentError(f"req must be 'null', 'write', 'inplace' or 'add', not {req!r}")
         if req == "null":
@@ -77,17 +85,6 @@ class CustomOp:
                 f"{target.actual_shape}. An output has the shape that infer_shape gives it, and a "
                 "gradient that of its input"
             )
-
-
-def _took_copy(dst: Any, values: ndarray) -> bool:
-    """The usual `assign`, of NumPy's result as it is, while nothing is watching."""
-    if type(dst) is ndarray or (array := dst._array).layout or state.recording or state.tracer:
-        return False
-    data = array.buffer.data
-    if type(data) is not ndarray or values.shape != data.shape or values.dtype is not data.dtype:
-        return False
-    array.buffer.replace(values.copy())
-    return True
 
 
 def _fits(source: Shape, target: Shape) -> bool:

@@ -10,9 +10,10 @@ import functools
 import weakref
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple, NoReturn, Protocol
+from typing import Any, NamedTuple, NoReturn
 
 from opgraft._arrays.handle import Handle
+from opgraft._arrays.promotion import as_array
 from opgraft._core.array import Array, apply, box, device_of, zeros_of
 from opgraft._core.buffer import Buffer
 from opgraft._core.device import HOST, Device
@@ -23,21 +24,29 @@ from opgraft._core.pullback import array_of
 from opgraft._core.state import call_unobserved, changed, state
 from opgraft._core.storage import stored_as, stype_of
 from opgraft._core.tape import are_blocked
-from opgraft._core.types import DYNAMIC, OBJECT, Attrs, DType, Tensor, TensorType, type_of
+from opgraft._core.types import (
+    DTYPE_CODES,
+    DYNAMIC,
+    OBJECT,
+    Attrs,
+    DType,
+    Tensor,
+    TensorType,
+    type_of,
+)
 from opgraft._core.write import write
 from opgraft._graft.python.custom_op.declarations import Declarations
+from opgraft._graft.python.custom_op.front import Front
 from opgraft._graft.python.function.call import filled_gradients
 from opgraft._graft.python.sizes import has_lengths
-from opgraft._graft.python.user_code import Invocation, backward_op, note, settled_data, written
+from opgraft._graft.python.user_code import Invocation, backward_op, note, settled, written
 from opgraft._graph.ir import Value
 from opgraft._ops.elementwise import astype
 
 UNSIZED: weakref.WeakSet[Array] = weakref.WeakSet()
 """Outputs whose shape depends on values. `CustomOp.assign` replaces one instead of filling it."""
 
-# A replayed graph comes here for every operator, and `map` with these runs no Python.
 _KIND = attrgetter("__class__", "shape", "dtype")
-_ARRAY, _VERSION = attrgetter("_array"), attrgetter("buffer.version")
 
 
 class _Undeclared(Operand):
@@ -55,16 +64,6 @@ class _Undeclared(Operand):
         return self.dense()
 
 
-class Front(Protocol):
-    """How the user's code sees arrays."""
-
-    def wrap(self, arrays: Sequence[Array]) -> list[Handle]: ...
-
-    def wrap_data(self, data: Sequence[Any], device: Device) -> list[Handle]: ...
-
-    def unwrap(self, handle: object) -> Array: ...
-
-
 class _Signature:
     """What is the same for every call on arrays of some types.
 
@@ -77,11 +76,13 @@ class _Signature:
         self.inputs = self.given[: len(declared.arguments)]
         self.outputs: list[TensorType] = declared.result_types(self.given)  # type: ignore[assignment]
         self.unsized = [i for i, kind in enumerate(self.outputs) if DYNAMIC in kind.shape]
-        self.zeros = [_blank(kind, device) for kind in self.outputs]
+        self.zeros = tuple(_blank(kind, device) for kind in self.outputs)
+        self.shapes = [list(kind.shape) for kind in self.given]
+        self.codes = [DTYPE_CODES.get(kind.dtype, kind.dtype) for kind in self.given]
 
     @cached_property
-    def input_zeros(self) -> list[Any]:
-        return [_blank(kind, self.device) for kind in self.inputs]
+    def input_zeros(self) -> tuple[Any, ...]:
+        return tuple(_blank(kind, self.device) for kind in self.inputs)
 
 
 class _Invocation(Invocation):
@@ -124,17 +125,16 @@ class CustomCall(Gradient):
         if signature is None or signature.kinds != list(map(_KIND, data)):
             signature = self._latest = _Signature(declared, data, self.device)
         count, total = len(signature.inputs), len(signature.given)
-        handles = self.front.wrap_data([*data[:total], *signature.zeros], self.device)
-        arrays = list(map(_ARRAY, handles))
+        handles, arrays = self.front.wrap_data(data[:total] + signature.zeros, self.device)
         out_data, aux = handles[total:], handles[count:total]
         for position in signature.unsized:
             UNSIZED.add(arrays[total + position])
-        operator = declared.create_operator(self.device, signature.given)
+        operator = declared.create_operator(self.device, signature.shapes, signature.codes)
         invocation = _Invocation(operator, signature.inputs)
         invocation.signature = signature
         try:
             operator.forward(
-                is_train=int(state.training),
+                is_train=1 if state.training else 0,
                 req=["write"] * len(out_data),
                 in_data=handles[:count],
                 out_data=out_data,
@@ -143,45 +143,40 @@ class CustomCall(Gradient):
         except Exception as error:
             note(error, self.name, operator.forward)
             raise
-        inputs = arrays[:count]
-        outputs = self._checked(out_data, arrays[total:], signature.outputs, declared.outputs)
+        inputs, outputs = arrays[:count], arrays[total:]
+        if not _are_as_handed(out_data, outputs):
+            outputs = self._checked(out_data, signature.outputs, declared.outputs)
         if total > count:
-            states = self._checked(
-                aux, arrays[count:total], signature.given[count:], declared.states
-            )
+            states = arrays[count:total]
+            if not _are_as_handed(aux, states):
+                states = self._checked(aux, signature.given[count:], declared.states)
             pairs = zip(states, data[count:total], strict=True)
             invocation.wrote_states = [new.data is not old for new, old in pairs]
             invocation.states = [each.item() for each in data[total:]]
             outputs += states
-        if any(map(_VERSION, inputs)) and written(inputs, data):
-            raise ArgumentError(
-                f"{self.name} wrote to an input, but inputs are read-only; copy() it first"
-            )
+        for array in inputs:
+            if array.buffer.version and written(inputs, data):
+                raise ArgumentError(
+                    f"{self.name} wrote to an input, but inputs are read-only; copy() it first"
+                )
         invocation.finish(inputs + outputs)
-        return [*map(settled_data, outputs), box(invocation)]
+        results = settled(outputs)
+        results.append(box(invocation))
+        return results
 
     def _again(self, invocation: Invocation, *inputs: Tensor) -> Invocation:
         states = invocation.states
         return self._forward(*inputs, *(x.data for x in states), *map(box, states))[-1].item()
 
     def _checked(
-        self,
-        handles: Sequence[Any],
-        handed: list[Array],
-        types: Sequence[TensorType],
-        names: Sequence[str],
+        self, handles: Sequence[Any], types: Sequence[TensorType], names: Sequence[str]
     ) -> list[Array]:
-        """The arrays in a list that the user's code was handed, and may have put others in."""
-        try:
-            if list(map(_ARRAY, handles)) == handed:
-                return handed
-        except AttributeError:
-            pass
+        """The arrays in a list that the user's code was handed, and has put others in."""
         if len(handles) != len(types):
             raise ArgumentError(f"{self.name} changed the length of a list of arrays")
         arrays = []
         for handle, kind, name in zip(handles, types, names, strict=True):
-            array = self.front.unwrap(handle)
+            array = as_array(handle)
             if not has_lengths(array.actual_shape, kind.shape):
                 raise ArgumentError(
                     f"{self.name} declares {name} as {describe(kind)}, not {describe(array)}"
@@ -234,37 +229,26 @@ class CustomCall(Gradient):
         self, plan: _Plan, invocation: Any, heads: list[Array], saved: list[Array]
     ) -> list[Array]:
         blanks = self.front.wrap_data(_gradient_zeros(plan, invocation.signature), self.device)
-        return self._call_backward(plan, invocation, self.front.wrap(heads + saved) + blanks)
+        handles = self.front.wrap(heads + saved) + blanks[0]
+        return self._call_backward(plan, invocation, handles, blanks[1])
 
     def _backward_kernel(self, plan: _Plan, kept: Any, *data: Any, types: object) -> list[Any]:
         """`_backward` on raw data, by the shortest way."""
-        invocation = kept.item()
-        data += (*_gradient_zeros(plan, invocation.signature),)
-        handles = self.front.wrap_data(data, self.device)
-        return list(
-            map(settled_data, call_unobserved(self._call_backward, plan, invocation, handles))
-        )
+        zeros = _gradient_zeros(plan, (invocation := kept.item()).signature)
+        handles, arrays = self.front.wrap_data(data + zeros, self.device)
+        grads = arrays[len(data) :]
+        return settled(call_unobserved(self._call_backward, plan, invocation, handles, grads))
 
     def _call_backward(
-        self, plan: _Plan, invocation: _Invocation, handles: list[Handle]
+        self, plan: _Plan, invocation: _Invocation, handles: list[Handle], grads: list[Array]
     ) -> list[Array]:
-        """`handles` are the output gradients, the saved arrays, and zeros for the results."""
-        types, wrap, states = invocation.signature.inputs, self.front.wrap, invocation.states
-        count, heads = len(types), len(self.declared.outputs)
-        out_grad, saved, in_grad = (
-            handles[:heads],
-            handles[heads : -count or None],
-            handles[len(handles) - count :],
-        )
-        grads = list(map(_ARRAY, in_grad))
-        if plan.changes_storage:
-            types = [x._replace(stype=s) for x, s in zip(types, plan.stypes, strict=True)]
+        """`handles` are the output gradients, the saved arrays, and `grads`, which are zeros."""
+        count, heads, states = len(grads), len(self.declared.outputs), invocation.states
+        end = len(handles) - count
+        out_grad, saved, in_grad = handles[:heads], handles[heads:end], handles[end:]
         if len(saved) < count + heads:
-            declared, likes = (
-                dict(zip(plan.places, saved, strict=True)),
-                map(_ARRAY, in_grad + out_grad),
-            )
-            stubs = wrap([Array(Buffer(_Undeclared(x.dtype))) for x in likes])
+            declared, likes = dict(zip(plan.places, saved, strict=True)), in_grad + out_grad
+            stubs = self.front.wrap([Array(Buffer(_Undeclared(x._array.dtype))) for x in likes])
             saved = [declared.get(i, stub) for i, stub in enumerate(stubs)]
         if states:  # Backward runs again for a second derivative, and that is not a second step.
             states = [array_of(x.data) if state.recording else x.alias() for x in states]
@@ -275,19 +259,21 @@ class CustomCall(Gradient):
                 in_data=saved[:count],
                 out_data=saved[count:],
                 in_grad=in_grad,
-                aux=wrap(states) if states else [],
+                aux=self.front.wrap(states) if states else [],
             )
         except Exception as error:
             if not (plan.is_blocked and isinstance(error, MissingGradientError)):
                 note(error, self.name, invocation.owner.backward)
                 raise
         else:
-            if returned is not None and list(map(_ARRAY, in_grad)) == grads:
+            if returned is not None and _are_as_handed(in_grad, grads):
                 _require_written(self.name, grads)
         if states and state.recording:
             pairs = zip(states, invocation.wrote_states, strict=True)
             invocation.constants = [x for x, wrote in pairs if not (wrote or x.buffer.version)]
-        grads = self._checked(in_grad, grads, types, self.declared.gradients)
+        if not _are_as_handed(in_grad, grads):
+            types = _gradient_types(plan, invocation.signature)
+            grads = self._checked(in_grad, types, self.declared.gradients)
         return grads if len(plan.wanted) == count else [grads[i] for i in plan.wanted]
 
 
@@ -302,8 +288,19 @@ class _Plan(NamedTuple):
     is_blocked: bool  # No gradient would get through, so the operator need not have a backward.
 
 
+def _are_as_handed(handles: list[Any], arrays: list[Array]) -> bool:
+    position = len(arrays)
+    if len(handles) != position:
+        return False
+    for array in arrays:
+        if getattr(handles[-position], "_array", None) is not array:
+            return False
+        position -= 1
+    return True
+
+
 def _require_written(name: str, grads: Sequence[Array]) -> None:
-    if not any(map(_VERSION, grads)):
+    if not any(grad.buffer.version for grad in grads):
         raise ArgumentError(
             f"backward of {name} returned its gradients and wrote none; put each in its place with "
             "self.assign(in_grad[i], req[i], gradient)"
@@ -316,11 +313,14 @@ def _blank(kind: TensorType, device: Device) -> Any:
     return zeros_of(kind._replace(shape=shape), device)
 
 
-def _gradient_zeros(plan: _Plan, signature: _Signature) -> list[Any]:
+def _gradient_types(plan: _Plan, signature: _Signature) -> list[TensorType]:
+    return [x._replace(stype=stype) for x, stype in zip(signature.inputs, plan.stypes, strict=True)]
+
+
+def _gradient_zeros(plan: _Plan, signature: _Signature) -> tuple[Any, ...]:
     if not plan.changes_storage:
         return signature.input_zeros
-    pairs = zip(signature.inputs, plan.stypes, strict=True)
-    return [_blank(x._replace(stype=stype), signature.device) for x, stype in pairs]
+    return tuple(_blank(kind, signature.device) for kind in _gradient_types(plan, signature))
 
 
 def reference(array: Array) -> Array:

@@ -13,7 +13,6 @@ from opgraft._core.dim import is_static
 from opgraft._core.errors import ArgumentError, KindError
 from opgraft._core.process.locks import cached_property
 from opgraft._core.types import (
-    DTYPE_CODES,
     STYPE_CODES,
     DType,
     Shape,
@@ -74,13 +73,9 @@ class Declarations:
         known = self._inferred("infer_type", given)[0]
         return [None if dtype is None else as_dtype(dtype) for dtype in known]
 
-    def create_operator(self, device: Device, given: Sequence[TensorType]) -> Any:
-        shapes, codes = [], []
-        for shape, dtype, _ in given:
-            shapes.append(list(shape))
-            codes.append(DTYPE_CODES.get(dtype, dtype))
+    def create_operator(self, device: Device, shapes: list[list[int]], codes: list[Any]) -> Any:
         try:
-            operator = self.prop.create_operator(device, shapes, codes)
+            operator = self.prop.create_operator(device, [x[:] for x in shapes], codes[:])
         except Exception as error:
             note(error, self.name, self.prop.create_operator)
             raise

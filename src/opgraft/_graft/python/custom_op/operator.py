@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-from numpy import ndarray
-
-from opgraft._arrays.handle import ARRAY_CLASSES, Handle, Symbolic, wrap
-from opgraft._arrays.promotion import as_array
-from opgraft._core.array import Array, contiguous
-from opgraft._core.buffer import Buffer
-from opgraft._core.device import Device
+from opgraft._arrays.handle import Symbolic
+from opgraft._core.array import Array
 from opgraft._core.errors import ArgumentError
-from opgraft._core.shortcuts import array_on
 from opgraft._core.types import DYNAMIC, DType, Shape
 from opgraft._graft.python.custom_op.built_in import BUILT_IN_PROPS
 from opgraft._graft.python.custom_op.call import CustomCall
+from opgraft._graft.python.custom_op.front import Front
 from opgraft._graft.python.user_code import call_user
 from opgraft._operators.lookup import function_at
 from opgraft._operators.table import Arguments, Nested, classic
@@ -25,7 +20,6 @@ from opgraft._symbol.composition import Deferred, Port
 
 # Each `CustomOpProp` class, and whether its operators get `mx.np` arrays.
 PROPS: dict[str, tuple[type, bool]] = {name: (x, True) for name, x in BUILT_IN_PROPS.items()}
-_new = object.__new__
 
 
 def as_function(op_type: str, is_symbolic: bool) -> Callable[..., object]:
@@ -56,28 +50,7 @@ def _prepare(op_type: str | None, options: Arguments) -> CustomCall:
         )
     prop_class, is_numpy = PROPS[op_type]
     prop = call_user(op_type, prop_class, **{key: str(value) for key, value in options.items()})
-    return CustomCall(op_type, prop, _Front(is_numpy))
-
-
-class _Front:
-    unwrap = staticmethod(as_array)
-
-    def __init__(self, is_numpy: bool) -> None:
-        self.is_numpy, self.dense = is_numpy, ARRAY_CLASSES[is_numpy, "default"]
-
-    def wrap(self, arrays: Sequence[Array]) -> list[Handle]:
-        return [wrap(array, self.is_numpy) for array in arrays]
-
-    def wrap_data(self, data: Sequence[Any], device: Device) -> list[Handle]:
-        handles = []
-        for each in data:
-            if type(each) is ndarray and each.flags.c_contiguous and not device._is_gpu:
-                handle = _new(self.dense)
-                handle._array = array_on(each, device, None)
-            else:
-                handle = wrap(Array(Buffer(contiguous(each), device)), self.is_numpy)
-            handles.append(handle)
-        return handles
+    return CustomCall(op_type, prop, Front(is_numpy))
 
 
 def _bound(arguments: Arguments) -> tuple[CustomCall, dict[str, Any]]:

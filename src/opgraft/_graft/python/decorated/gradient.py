@@ -22,7 +22,7 @@ from opgraft._graft.python.decorated.arguments import Arguments, filled, owners
 from opgraft._graft.python.decorated.inline import inline
 from opgraft._graft.python.decorated.kernel import Results
 from opgraft._graft.python.function.call import filled_gradients
-from opgraft._graft.python.user_code import settled_data
+from opgraft._graft.python.user_code import settled
 from opgraft._graft.python.witness import Witness, bits_of, follows_the_inputs
 from opgraft._graph.ir import Value
 from opgraft._ops.create import full
@@ -107,7 +107,7 @@ class _Backward:
     def _on_data(self, operands: Sequence[Tensor], template: Arguments) -> list[Tensor]:
         with unobserved():
             grads = self._ask([array_of(data) for data in operands], template)
-        return self._fitted([grad and settled_data(grad) for grad in grads], operands, template)
+        return self._fitted([grad and settled([grad])[0] for grad in grads], operands, template)
 
     def _run(self, *operands: Raw, arguments: Arguments) -> list[Raw]:
         return self._as_inferred(self._on_data(operands, arguments), operands)

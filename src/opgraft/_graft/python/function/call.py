@@ -12,7 +12,7 @@ from opgraft._core.pullback import array_of
 from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import Tensor, TensorType, type_of
 from opgraft._graft.mutation import write_back
-from opgraft._graft.python.user_code import Invocation, backward_op, settled_data, written
+from opgraft._graft.python.user_code import Invocation, backward_op, settled, written
 from opgraft._ops.create import full
 
 
@@ -46,7 +46,7 @@ def call_function(
         kept = [array_of(x.data) if i in changes else x for i, x in enumerate(inputs)]
         invocation.finish([*kept, *outputs])
         invocation.attributes = vars(owner).copy()
-        return [*map(settled_data, [*outputs, *(inputs[i] for i in mutated)]), box(invocation)]
+        return [*settled([*outputs, *(inputs[i] for i in mutated)]), box(invocation)]
 
     def run_backward(invocation: Any, grads: list[Array], _saved: list[Array]) -> list[Array]:
         vars(owner).update(invocation.attributes)  # The object may have been called again since.
