@@ -121,6 +121,7 @@ class Product:
     a: Strides
     b: Strides
     addend: Strides | None
+    gathers_left: bool  # The rows of `a` lie side by side, and are copied together before use.
     is_packed: bool  # The panels of `b` are whole, and follow each other.
     fails_on_nan: bool  # Then a zero may have had to win, which it cannot tell.
 

@@ -216,16 +216,21 @@ def _tasks(region: Graph, agenda: Agenda) -> list[Task]:
         for task in own:
             rows.update((x.storage, task.rows) for x in task.operands if x.is_written and x.by_rows)
         tasks += own
-    inputs = set(region.inputs)
+    return _with_early_packing([task for task in tasks if task.rows != 0])
 
-    def can_wait(task: Task) -> bool:
-        """Packing a small weight first keeps it from cutting a band in two."""
-        if not isinstance(task.kernel, Packing):
-            return True
-        packed, source = (operand.storage for operand in task.operands)
-        return source not in inputs or not is_at_least(_SMALL_PACKING, byte_size(packed))
 
-    return sorted((task for task in tasks if task.rows != 0), key=can_wait)
+def _with_early_packing(tasks: Sequence[Task]) -> list[Task]:
+    """Packing a small matrix as soon as it is there keeps that from cutting a band in two."""
+    written: dict[Value, int] = {}
+    places: dict[Task, int] = {}
+    for position, task in enumerate(tasks):
+        places[task] = position
+        if isinstance(task.kernel, Packing):
+            packed, source = (operand.storage for operand in task.operands)
+            if is_at_least(_SMALL_PACKING, byte_size(packed)):
+                places[task] = written.get(source, -1)
+        written.update((x.storage, position) for x in task.operands if x.is_written)
+    return sorted(tasks, key=places.__getitem__)
 
 
 def _bands(tasks: Sequence[Task], overwritten: Container[Value]) -> list[Band]:

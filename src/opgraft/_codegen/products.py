@@ -22,7 +22,7 @@ _ROW_TILES = 8  # Register tiles of rows that share one pass over the right oper
 _SHORT = 64  # Up to here the right operand is read too few times for a copy to pay.
 _CACHE_WAY = 256  # Elements. Rows a multiple of this apart compete for a few sets of the cache.
 _PACKING_COST = 24
-_WORTH_TURNING = 96  # Columns, for which the left operand is read.
+_WORTH_GATHERING = 96  # Columns, for which the left operand is read.
 _LARGE_MATRIX = 1 << 17  # Bytes.
 _ROWS_FOR_A_PANEL = 128  # With more, sharing the rows costs less than each thread reading them all.
 
@@ -82,12 +82,12 @@ def is_quicker_transposed(agenda: Agenda, a: View, b: View, *addend: View) -> bo
     return padding + _PACKING_COST * height * (2 * depth + width) < _PACKING_COST * depth * width
 
 
-def is_read_crosswise(a: View, b: View) -> bool:
-    """Whether turning `a` first pays, since each step in depth would touch another page of it."""
+def _is_read_crosswise(a: View, b: View) -> bool:
+    """Whether each step in depth would touch another page of `a`, for several panels of `b`."""
     if len(a.shape) > 2 or a.strides[0] != 1 or not is_static(*a.shape, *b.shape):
         return False
-    is_far = is_at_least(a.strides[1], _CACHE_WAY) and is_at_least(a.shape[1], _CACHE_WAY)
-    return is_far and is_at_least(b.shape[1], _WORTH_TURNING)
+    is_far = is_at_least(a.strides[1], _CACHE_WAY) and is_at_least(a.shape[1], _SHORT // 2)
+    return is_far and is_at_least(b.shape[1], _WORTH_GATHERING)
 
 
 class ProductWriter:
@@ -169,6 +169,7 @@ class ProductWriter:
             a=tuple(map(arguments.far, a.strides)),
             b=tuple(map(arguments.far, b_strides)),
             addend=extents(addend[0].strides) if addend else None,
+            gathers_left=_is_read_crosswise(a, b),
             is_packed=right.storage is not b.storage,
             fails_on_nan=lets_zero_win(work.nodes[0]),
         )
@@ -191,7 +192,7 @@ class ProductWriter:
     def _is_readable(self, b: View, height: Size, panel: int) -> bool:
         """Whether the product can read `b` as it lies, about as quickly as if it were packed."""
         step = b.strides[-2]
-        is_close = isinstance(step, int) and abs(step) <= 2 * panel
+        is_close = isinstance(step, int) and abs(step) <= max(2 * panel, _SHORT)
         is_seldom_read = isinstance(height, int) and height <= _SHORT
         if isinstance(step, int) and step % _CACHE_WAY and isinstance(b.shape[-2], int):
             is_close |= b.shape[-2] <= _SHORT  # A panel of it fits the first cache.

@@ -155,8 +155,6 @@ class _Writer(Agenda):
             self.work.append(Multiplication(nodes, turned, [b, a, *rest]))
             self.assign(target, turned.transpose((1, 0)))
         else:
-            if products.is_read_crosswise(*factors):
-                factors[0] = self.copy(factors[0])
             self.work.append(Multiplication(nodes, target, [*factors, *rest]))
 
     def _concatenate(self, target: View, *parts: View, axis: int) -> None:

@@ -2,12 +2,14 @@
 
 A tile of the result stays in registers while a block of the right operand, one panel wide and
 small enough for the second cache, is multiplied by single elements of the left operand. The left
-operand is therefore read as it lies, whatever its strides.
+operand is therefore read as it lies, unless each step would then touch another page.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from opgraft._codegen.kernels import Extent, Packing, Product
@@ -18,8 +20,10 @@ from opgraft._cpu.kernel_function import KernelFunction
 from opgraft._cpu.machine import Processor
 from opgraft._cpu.tile import Masks, Tile, load_strided, masks_for
 
+Steps = tuple[Register, Register]  # The start and the end of a block, in depth.
 _ROWS_AHEAD = 12
 _BLOCK_DEPTH = 1024  # Of the widest panel, that is 256 KB.
+_GATHERED_DEPTH, _GATHERED_TILES, _GATHERED_BYTES = 256, 12, 72 << 10  # At most, on the stack.
 
 
 def emit_product(product: Product, processor: Processor) -> KernelFunction:
@@ -32,7 +36,7 @@ class _ProductEmitter:
         self.lanes = processor.lanes(product.dtype)
         self.tile_rows = processor.register_tile(product.dtype, product.panel)[0]
         self.depth = self.code.size(product.depth)
-        self.block = _BLOCK_DEPTH
+        self.block = _GATHERED_DEPTH if product.gathers_left else _BLOCK_DEPTH
         if isinstance(self.depth, int) and self.depth:  # Blocks of equal depth leave no stub.
             self.block = -(-self.depth // -(-self.depth // self.block))
 
@@ -45,38 +49,61 @@ class _ProductEmitter:
                 code.operand_at(position, product.dtype) + code.offset(indices, strides)
                 for position, strides in enumerate(layouts)
             )
-            _across(code, code.size(product.width), product.panel, self.lanes, self._panel)
+            self.a_strides, width = product.a[-2:], code.size(product.width)
+            if product.gathers_left:
+                with self._gathering() as steps:
+                    _across(code, width, product.panel, self.lanes, partial(self._block, steps))
+            else:
+                _across(code, width, product.panel, self.lanes, self._panel)
         return code
 
-    def _panel(self, panel: Any, masks: Masks) -> None:
-        code, (first, last) = self.code, self.rows
+    @contextmanager
+    def _blocks(self) -> Iterator[Steps]:
         # With a depth of 0 there is still one block, which writes the addend or zeros.
-        stop = code.larger(self.depth, 1)
-        with code.loop(0, stop, self.block) as start:
-            steps = start, code.smaller(start + self.block, self.depth)
-            row = code.variable(first)
-            for height, fewest in (self.tile_rows, self.tile_rows), (4, 3), (2, 1):
-                with code.while_(lambda fewest=fewest: row.value + fewest <= last):  # type: ignore[misc]
-                    # A short tile may repeat its last row, which saves code for odd heights.
-                    lowest = (
-                        height - 1
-                        if height == fewest
-                        else code.smaller(height, last - row.value) - 1
-                    )
-                    self._tile(row.value, [*range(height - 1), lowest], panel, masks, steps)
-                    row.value += height
+        with self.code.loop(0, self.code.larger(self.depth, 1), self.block) as start:
+            yield start, self.code.smaller(start + self.block, self.depth)
 
-    def _tile(self, row: Register, rows: list[Any], panel: Any, masks: Masks, steps: Any) -> None:
+    @contextmanager
+    def _gathering(self) -> Iterator[Steps]:
+        """A loop over blocks of `a`, each of which is copied to lie close together."""
+        code, dtype, lanes, (begin, end) = self.code, self.product.dtype, self.lanes, self.rows
+        fitting = _GATHERED_BYTES // (self.block * dtype.itemsize * self.tile_rows)
+        most = min(fitting, _GATHERED_TILES) * self.tile_rows
+        copy = code.stack(dtype, self.block * (pitch := -(-most // lanes) * lanes))
+        with code.loop(begin, end, most) as first, self._blocks() as (start, stop):
+            count, corner = code.smaller(most, end - first), copy + -(first + start * pitch)
+            with code.loop(start, stop) as step, code.loop(0, count, lanes) as row:
+                place = self.a + code.offset([first + row, step], self.a_strides)
+                vector = place.load(lanes, code.first_lanes(count - row, lanes))
+                (corner + (step * pitch + first + row)).store(vector)
+            self.a, self.a_strides, self.rows = corner, (1, pitch), (first, first + count)
+            yield start, stop
+
+    def _panel(self, panel: Any, masks: Masks) -> None:
+        with self._blocks() as steps:
+            self._block(steps, panel, masks)
+
+    def _block(self, steps: Steps, panel: Any, masks: Masks) -> None:
+        code, (first, last) = self.code, self.rows
+        row = code.variable(first)
+        for height, fewest in (self.tile_rows, self.tile_rows), (4, 3), (2, 1):
+            with code.while_(lambda fewest=fewest: row.value + fewest <= last):  # type: ignore[misc]
+                # A short tile may repeat its last row, which saves code for odd heights.
+                lowest = height if height == fewest else code.smaller(height, last - row.value)
+                self._tile(row.value, [*range(height - 1), lowest - 1], panel, masks, steps)
+                row.value += height
+
+    def _tile(self, row: Register, rows: list[Any], panel: Any, masks: Masks, steps: Steps) -> None:
         product, code, lanes = self.product, self.code, self.lanes
         tile, (start, stop) = Tile(code, product.dtype, lanes, len(rows), masks), steps
-        a_row = self.a + code.offset([row, start], product.a[-2:])
+        a_row = self.a + code.offset([row, start], self.a_strides)
         b_panel = self.b + code.offset([start, panel], product.b[-2:])
 
         def ahead(step: Register) -> None:
             if product.is_packed:
                 upcoming = b_panel + (stop - start) * product.panel
                 tile.look_ahead(upcoming, (row - self.rows[0]) / self.tile_rows, stop - start, step)
-            if product.a[-2:] == (product.depth, 1):  # Its rows follow each other.
+            if self.a_strides == (product.depth, 1):  # Its rows follow each other.
                 tile.look_below(a_row + self.depth * _ROWS_AHEAD, step)
 
         def rows_of(matrix: Pointer, strides: Sequence[Extent]) -> list[Pointer]:
@@ -85,8 +112,8 @@ class _ProductEmitter:
 
         tile.ask_for(out := rows_of(self.out, product.out), to_write=True)
         for step in tile.steps(stop - start, ahead):
-            a = a_row + code.offset([step], product.a[-1:])
-            elements = [a + code.offset([i], product.a[-2:]) for i in rows]
+            a = a_row + code.offset([step], self.a_strides[1:])
+            elements = [a + code.offset([i], self.a_strides) for i in rows]
             columns = b_panel + code.offset([step], product.b[-2:])
             tile.accumulate(elements, columns, is_padded=product.is_packed)
 

@@ -25,6 +25,7 @@ _WORTH_A_THREAD = 1 << 18
 _WORTH_A_CALL = 1 << 14
 _LONGEST_CALL = 1 << 33  # Then a region returns to Python, which may have a Ctrl-C to raise.
 _TILES_PER_THREAD = 16  # Enough to even out the load.
+_LEAST_STUB = 4  # Rows. A register tile of so many is still nearly as quick as a whole one.
 _PRIVATE_BYTES = 24 * 1024  # What a tile may keep in the first cache.
 
 Measure = Callable[[Any], int]
@@ -189,7 +190,10 @@ def _tiling(band: Band, rows: int, cost: int, row_bytes: int, available: int) ->
     # Rounding up leaves the last thread short. One tile fewer for each may even that out.
     count = -(-share // target)
     counts = (count, count - 1) if threads > 1 else (count,)
-    return tile_rows(min(counts, key=lambda count: count * tile_rows(count))), threads
+    count = min(counts, key=lambda count: count * tile_rows(count))
+    # If the shares are exactly equal, a thread has the same rows in other bands too.
+    is_even = rows % (threads * count * _LEAST_STUB) == 0 and granule <= 2 * _LEAST_STUB
+    return share // count if is_even else tile_rows(count), threads
 
 
 def _round_up(size: Any, multiple: int) -> Any:

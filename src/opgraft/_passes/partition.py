@@ -11,8 +11,11 @@ from collections.abc import Callable, Sequence
 
 from opgraft._graph.ir import Graph, Node, Value, schedule
 from opgraft._ops.shape import transpose
+from opgraft._passes.features import batch_first
 from opgraft._passes.layout import channels_first
 from opgraft._passes.views import is_free
+
+_TRANSPOSES = transpose, channels_first, batch_first
 
 
 def partition(graph: Graph, is_native: Callable[[Node], bool]) -> list[Node | Graph]:
@@ -22,7 +25,7 @@ def partition(graph: Graph, is_native: Callable[[Node], bool]) -> list[Node | Gr
     members: defaultdict[int, list[Node]] = defaultdict(list)
     repeated: set[Node] = set()
     # A result must be contiguous, and generated code transposes more quickly than NumPy.
-    reordered = {out.node for out in graph.outputs if out.node.op in (transpose, channels_first)}
+    reordered = {out.node for out in graph.outputs if out.node.op in _TRANSPOSES}
     last_effect = 0
     for node in graph.nodes:
         stage = max((stages.get(value, 0) for value in node.needs), default=0)

@@ -13,6 +13,7 @@ verifier is on, it checks what each pass gives.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial, update_wrapper
 from typing import TypeVarTuple
 
 from opgraft._core.process import settings
@@ -27,6 +28,7 @@ from opgraft._graph.verify import (
     verify_steps,
     verify_types,
 )
+from opgraft._passes.features import large_weights, with_features_first
 from opgraft._passes.layout import with_channels_last
 from opgraft._passes.partition import partition
 from opgraft._passes.residuals import choose_residuals
@@ -41,8 +43,14 @@ REWRITES: list[RewriteRule] = [simplify, fold, with_channels_last, decompose]
 class Lowering:
     """Takes a traced graph, and later its gradients, to the ops that the back ends know."""
 
-    def __init__(self, source: Graph) -> None:
-        self._source, self._rewriter = source, Rewriter(source.inputs, _rewrite)
+    def __init__(self, source: Graph, trains_on_cpu: bool = False) -> None:
+        rules = REWRITES
+        if trains_on_cpu and (weights := large_weights(source)):
+            rules = [
+                *rules,
+                update_wrapper(partial(with_features_first, weights), with_features_first),
+            ]
+        self._source, self._rewriter = source, Rewriter(source.inputs, partial(_rewrite, rules))
         _check("tracing", verify, source)
         with collector_paused():
             self.graph = self._rewriter.graph(source)
@@ -84,10 +92,10 @@ def values_among(grads: Sequence[Tensor]) -> list[Value]:
     return [grad for grad in grads if isinstance(grad, Value)]
 
 
-def _rewrite(node: Node) -> Sequence[Value] | None:
+def _rewrite(rules: Sequence[RewriteRule], node: Node) -> Sequence[Value] | None:
     if any(value.stype != "default" for value in (*node.inputs, *node.outputs)):
         return None
-    for rule in REWRITES:
+    for rule in rules:
         if (replacement := rule(node)) is not None:
             _check(rule.__name__, verify_types, node.outputs, replacement)
             return replacement

@@ -13,6 +13,7 @@ from opgraft._graph.ir import Node, Value
 from opgraft._ops.create import full, iota
 from opgraft._ops.index import Key, getitem, slice_bounds
 from opgraft._ops.shape import broadcast_to, narrow, reshape, transpose
+from opgraft._passes.features import batch_first
 from opgraft._passes.layout import channels_first, to_first
 
 
@@ -100,6 +101,7 @@ _VIEWS: dict[Op, Callable[..., View | None]] = {
     reshape: View.reshape,
     transpose: View.transpose,
     channels_first: lambda view: view.transpose(to_first(len(view.shape))),
+    batch_first: lambda view: view.transpose((1, 0)),
     broadcast_to: View.broadcast_to,
     narrow: View.narrow,
     getitem: View.getitem,

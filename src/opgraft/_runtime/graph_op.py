@@ -66,6 +66,7 @@ class GraphOp:
     ) -> None:
         self.source, self.name, self.device, self._steady = source, name, device, steady
         self.lock, self.must_pay = Lock(), must_pay
+        self._trains_on_cpu = state.recording and not device._is_gpu
         self.lowering: Lowering
         self._forward: Program | None = None
         self._gradients: dict[tuple[bool, ...], GraphGradient] = {}
@@ -98,7 +99,7 @@ class GraphOp:
         """Lowered on first use, since many a graph is traced and never called again."""
         with self.lock.here():
             if self._forward is None:
-                self.lowering = Lowering(self.source)
+                self.lowering = Lowering(self.source, self._trains_on_cpu)
                 self._forward = Program(
                     self.lowering.graph, self.name, self.device, self._steady, self.must_pay
                 )
