@@ -237,7 +237,7 @@ def test_an_operator_in_numpy_gets_its_gradient_and_is_fused(tier):
         assert y.dtype == np.float32
         assert_close(x.grad, mx.grad(lambda a: smoothed(a, 0.25).sum())(X))
     with mx.autograd.record():
-        graph = block._hybrid.lookup((x,), {})[0].graph_op.source
+        graph = block._hybrid.made.lookup((x,), {})[0].graph_op.source
     assert not any(node.op.opaque for node in graph.nodes)
 
 

@@ -31,7 +31,9 @@ X, Y = draw(2, 3), draw(2, 3, seed=1)
 def ops_of(block, *arrays):
     """The ops that a hybridized block runs, once it is simplified."""
     block(*arrays)
-    return [node.op for node in block._hybrid.lookup(arrays, {})[0].graph_op.forward.graph.nodes]
+    return [
+        node.op for node in block._hybrid.made.lookup(arrays, {})[0].graph_op.forward.graph.nodes
+    ]
 
 
 @pytest.fixture(params=[False, True], ids=["ops", "numpy"])

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import os
 import re
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from opgraft._core.process import settings
 from opgraft._formats.files import replacing
 
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _MOST_FILES = 8192
 _CHECKSUM = hashlib.sha256().digest_size
 _NAME = re.compile(r"[0-9a-f]{64}|\.opgraft-.*\.tmp")  # Of an entry, or of one being written.
@@ -20,6 +23,22 @@ _FAILURES = OSError, RuntimeError  # The second is for a user who has no home.
 
 def key_of(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+
+
+@functools.cache
+def edition() -> str:
+    """It changes whenever a file of the engine does."""
+
+    def marks(folder: str) -> Iterator[str]:
+        for entry in os.scandir(folder):
+            if entry.name.endswith(".py"):
+                yield f"{entry.path} {entry.stat().st_size} {entry.stat().st_mtime_ns}"
+            elif entry.name != "__pycache__" and entry.is_dir():
+                yield from marks(entry.path)
+
+    if not os.path.isdir(_PACKAGE):  # It is in an archive, so nothing may be shared.
+        return os.urandom(16).hex()
+    return key_of(*sorted(marks(_PACKAGE)))
 
 
 def load(key: str) -> bytes | None:

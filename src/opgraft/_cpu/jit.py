@@ -8,7 +8,7 @@ import itertools
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import llvmlite
@@ -34,12 +34,31 @@ def link(
     return linked(code, [function.name for function in functions])
 
 
+def link_own(
+    title: str, functions: Callable[[Processor], Sequence[Function]], names: Sequence[str]
+) -> Library:
+    """For code that follows from the engine's alone, and so need not be written to be found."""
+    key = disk_cache.key_of(disk_cache.edition(), llvmlite.__version__, *host().target, title)
+    if (code := disk_cache.load(key)) is None:
+        code = _codes({module_text(functions(host())): key}, title, host(), True)[key]
+    return linked(code, names)
+
+
 def object_codes(
     sources: Sequence[str], title: str, processor: Processor, *, is_tuned: bool = True
 ) -> list[tuple[str, bytes]]:
     """Each module's key in the disk cache, and its code."""
     target = processor.target
     keys = {source: disk_cache.key_of(llvmlite.__version__, *target, source) for source in sources}
+    codes = _codes(keys, title, processor, is_tuned)
+    return [(keys[source], codes[keys[source]]) for source in sources]
+
+
+def _codes(
+    keys: dict[str, str], title: str, processor: Processor, is_tuned: bool
+) -> dict[str, bytes]:
+    """The code under each key, given each module's."""
+    target = processor.target
     settings.debug(3, lambda: "\n".join([title, *keys]))
     with no_fork(), _compiling:
         codes: dict[str, Any] = {source: disk_cache.load(key) for source, key in keys.items()}
@@ -54,7 +73,7 @@ def object_codes(
             for source, code in zip(missing, made, strict=True):
                 disk_cache.store(keys[source], code)
                 codes[source] = code
-    return [(keys[source], codes[source]) for source in sources]
+    return {keys[source]: code for source, code in codes.items()}
 
 
 def linked(code: bytes, names: Sequence[str]) -> Library:

@@ -18,8 +18,8 @@ from opgraft._core.process.locks import Lock
 from opgraft._core.types import INT64, DType, Shape
 from opgraft._cpu import jit
 from opgraft._cpu.driver import ALIGNMENT, LINE, Pool, Seat, driver_functions
-from opgraft._cpu.machine import host
 
+_ENTRIES = "spread", "work", "run_for_python", "padding_for_python"
 _ONE_ARGUMENT = 0x8  # `METH_O`.
 _BYTE = numpy.dtype("uint8")
 _WORTH_ALIGNING = 1 << 15  # Bytes. For less, aligning costs more than split cache lines do.
@@ -74,7 +74,7 @@ class Workers:
 
     def __init__(self) -> None:
         self.threads = settings.thread_count()
-        self._library = jit.immortal(jit.link(driver_functions(host()), "driver", host()))
+        self._library = jit.immortal(jit.link_own("driver", driver_functions, _ENTRIES))
         self.spread: int = self._library["spread"]
         self._words = jit.immortal(numpy.zeros(Pool.SEATS + LINE * self.threads, INT64))
         self.address = address_of(self._words)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import json
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,8 +19,6 @@ from opgraft._cpu.driver import BandHeader, Header, TaskHeader
 from opgraft._cpu.launch import Code, Launch, Table
 from opgraft._cpu.machine import host
 from opgraft._cpu.prepared import Prepared
-
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
 class Sealed:
@@ -59,7 +56,7 @@ class Sealed:
 def key_of(description: str) -> str:
     """That of a region which `description` determines, for this very code and machine."""
     machine = pool.workers().threads, settings.allows_winograd(), memory_size(), *host().target
-    return disk_cache.key_of(_edition(), llvmlite.__version__, repr(machine), description)
+    return disk_cache.key_of(disk_cache.edition(), llvmlite.__version__, repr(machine), description)
 
 
 def load(key: str) -> Sealed | None:
@@ -74,22 +71,6 @@ def load(key: str) -> Sealed | None:
     return Sealed(
         _of_data(main, codes), setup and _of_data(setup, codes, True), weights, overwritable
     )
-
-
-@functools.cache
-def _edition() -> str:
-    """It changes whenever a file of the engine does."""
-
-    def marks(folder: str) -> Iterator[str]:
-        for entry in os.scandir(folder):
-            if entry.name.endswith(".py"):
-                yield f"{entry.path} {entry.stat().st_size} {entry.stat().st_mtime_ns}"
-            elif entry.name != "__pycache__" and entry.is_dir():
-                yield from marks(entry.path)
-
-    if not os.path.isdir(_PACKAGE):  # It is in an archive, so nothing may be shared.
-        return os.urandom(16).hex()
-    return disk_cache.key_of(*sorted(marks(_PACKAGE)))
 
 
 def _results(launch: Launch, inputs: Sequence[Any]) -> list[Any]:

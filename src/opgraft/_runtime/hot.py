@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from opgraft._core.array import Array
 from opgraft._core.device_data import is_dense
@@ -14,7 +14,9 @@ from opgraft._core.process.tiers import Earnings
 from opgraft._core.state import state
 from opgraft._core.types import leaves
 from opgraft._graph.rewrite import frozen
-from opgraft._runtime.cache import TraceCache
+
+if TYPE_CHECKING:
+    from opgraft._runtime.cache import TraceCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -42,6 +44,8 @@ def compiled_when_hot(
             and len(graphs) < _MOST_GRAPHS
             and earnings.is_due(key, 1 / _PLAIN_CALLS)
         ):
+            from opgraft._runtime.cache import TraceCache  # The tracer loads late.
+
             graphs[key] = TraceCache(function.__name__, weights=weights)
         return graphs.get(key)
 

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter, call, is_
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy import ndarray
 
@@ -28,9 +28,9 @@ from opgraft._core.types import Attrs, Tensor, TensorType
 from opgraft._graph.ir import Graph, Value, placeholder
 from opgraft._graph.staging import Staging
 from opgraft._graph.structure import has_outputs_of_its_own
-from opgraft._passes.pipeline import Lowering
-from opgraft._passes.views import is_free
-from opgraft._runtime.program import Program
+
+if TYPE_CHECKING:
+    from opgraft._runtime.program import Program
 
 Function = Callable[[Sequence[Array]], Sequence[Array]]
 _WORTH_SERVING = 1 << 20  # Bytes of weights. With fewer, a trace and an interpreter do as well.
@@ -114,11 +114,15 @@ class _Model:
     @cached_property
     def _program(self) -> Program | None:
         """For data that the sealed region does not take."""
+        from opgraft._runtime.program import Program  # A stored region needs none of this.
+
         graph = self._graph
         return None if graph is None else Program(graph, self._name, HOST, self._steady(graph))
 
     @cached_property
     def _graph(self) -> Graph | None:
+        from opgraft._passes.pipeline import Lowering  # A stored region needs none of this.
+
         staging, inputs = _Short(), tuple(map(placeholder, self._types))
         try:
             results = call_traced(staging, self._function, list(map(staging.holding, inputs)))
@@ -156,6 +160,8 @@ class _Short(Staging):
 
 
 def _is_a_view_of(inputs: Collection[Value], value: Value) -> bool:
+    from opgraft._passes.views import is_free  # A stored region needs none of this.
+
     while is_free(value.node) and value.node.inputs:
         value = value.node.inputs[0]
     return value in inputs

@@ -25,7 +25,6 @@ from opgraft._operators.classic.sparse import retain
 from opgraft._operators.gate import assign
 from opgraft._operators.numpy.creation import copied
 from opgraft._ops.shape import narrow, reshape
-from opgraft._runtime.cache import TraceCache
 from opgraft._symbol.composition import Port, SymbolBase, ordered, symbol_of, variables
 from opgraft._symbol.evaluation import evaluate
 from opgraft._symbol.heads import needing_gradients
@@ -68,6 +67,8 @@ class Executor:
         self._is_numpy = sym._is_numpy or any(x._is_numpy for x in self.arg_dict.values())
         names = enumerate(self.arg_dict | self.aux_dict)
         weights = [i for i, name in names if name.endswith(_WEIGHTS) or name in self.aux_dict]
+        from opgraft._runtime.cache import TraceCache  # The tracer loads late.
+
         self._graphs = TraceCache(f"Executor({sym.name})", weights=weights)
         self._outputs: list[Any] | None = None
         self._monitor: tuple[Monitor, bool] | None = None

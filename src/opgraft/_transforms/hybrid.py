@@ -12,7 +12,6 @@ from opgraft._core.errors import origin_of, user_location, warn_once
 from opgraft._core.process.timing import profilers
 from opgraft._core.state import changed, followed, state
 from opgraft._core.tracer import level_of
-from opgraft._core.types import map_leaves, type_of
 from opgraft._graph.capture import Capture, Refusal
 from opgraft._graph.script import LENGTHS
 from opgraft._python.lifted import Lifted
@@ -25,6 +24,7 @@ from opgraft._runtime.trace import Trace
 from opgraft._transforms.arguments import Arguments, Habits, are_alike, context_of
 from opgraft._transforms.outcome import Outcome
 from opgraft._transforms.shortcut import DECLINED, BlockShortcut, Shortcut, block_key, shortcut_key
+from opgraft._transforms.specimens import specimens_of
 
 Function = Callable[..., Any]
 
@@ -35,19 +35,6 @@ _MOST_PLACES = 4096
 _MOST_SHORTCUTS = 64
 _ATTEMPTS = 4  # A call that fills a cache, or finds that a number changes, is traced again.
 _IN_PYTHON: Any = object()  # In place of a result: the function has yet to be called.
-
-
-class Specimen:
-    """What an argument was like. It has no `data` unless that was asked for."""
-
-    def __init__(self, handle: Handle, keeps_data: bool = False) -> None:
-        array = handle._array
-        self.cls, self.kind, self.device = type(handle), type_of(array.data), array.buffer.device
-        self.data = array.data.copy() if keeps_data else None
-
-
-def specimens_of(call: Any, keeps_data: bool = False) -> Any:
-    return map_leaves(lambda x: Specimen(x, keeps_data) if isinstance(x, Handle) else x, call)
 
 
 class _TracingFailed(Exception):

@@ -36,7 +36,7 @@ from opgraft._symbol.composition import (
     variables,
 )
 from opgraft._symbol.naming import NameManager
-from opgraft._transforms.hybrid import Specimen
+from opgraft._transforms.specimens import Specimen
 from opgraft.gluon._parameter import Parameter
 
 Call = tuple[tuple[object, ...], dict[str, object]]  # With a `Specimen` for each array.

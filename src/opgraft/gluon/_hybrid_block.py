@@ -27,7 +27,8 @@ from opgraft._symbol.inference.dtypes import infer_dtypes
 from opgraft._symbol.inference.partial import is_complete
 from opgraft._symbol.inference.shapes import Inference
 from opgraft._symbol.naming import scopes
-from opgraft._transforms.hybrid import Hybrid, specimens_of
+from opgraft._transforms.late import LateHybrid
+from opgraft._transforms.specimens import specimens_of
 from opgraft.gluon._block import Block
 from opgraft.gluon._export import composed, recorded
 from opgraft.gluon._nesting import Nesting, nesting_of
@@ -43,7 +44,7 @@ class HybridBlock(Block):
     """
 
     __module__ = "opgraft.gluon.block"
-    _hybrid: Hybrid | None = None
+    _hybrid: LateHybrid | None = None
     _rewriting: Rewriting | None = None
     _is_strict = False
     _given_in_format = _given_out_format = None
@@ -77,14 +78,14 @@ class HybridBlock(Block):
         is_library = backend is not None and backend_named(backend) is not None
         if clear or not active or self._rewriting is None:
             if clear or not active or self._hybrid is None or strict != self._is_strict:
-                self._hybrid = Hybrid(type(self).__name__, strict) if active else None
+                self._hybrid = LateHybrid(type(self).__name__, strict) if active else None
             self._is_strict, self._rewriting = strict, None
             super().hybridize(active, strict=strict)
         if active and backend is not None and is_library:
             # As plain attributes these would count as changes, and undo the earlier backends.
             rewriting, hybrid = (
                 self._rewriting or Rewriting(self),
-                Hybrid(type(self).__name__, strict),
+                LateHybrid(type(self).__name__, strict),
             )
             vars(self).update(_rewriting=rewriting, _hybrid=hybrid, _is_strict=strict)
             rewriting.steps.append((backend, options))
@@ -107,7 +108,7 @@ class HybridBlock(Block):
             with changed(recording=False, training=False):
                 self(x, *args)
                 if self._hybrid is not None:
-                    self._hybrid.compile((x, *args))
+                    self._hybrid.made.compile((x, *args))
             return
         try:
             self._rewriting.prepared(((x, *args), {}))
@@ -121,8 +122,8 @@ class HybridBlock(Block):
         Inside `autograd.record()` it covers backward too. Unless the block has been traced for
         such inputs, this calls it.
         """
-        hybrid = self._hybrid or Hybrid(type(self).__name__)
-        return hybrid.explain(self._traced, inputs, kwargs)
+        hybrid = self._hybrid or LateHybrid(type(self).__name__)
+        return hybrid.made.explain(self._traced, inputs, kwargs)
 
     @overload
     def export(
@@ -212,11 +213,11 @@ class HybridBlock(Block):
         if isinstance(first, SymbolBase):
             if self._hybrid is not None and first._values and state.tracer is None:
                 # The block around this one runs eagerly, which is no reason for this one to.
-                compiled = functools.partial(self._hybrid, self._traced)
+                compiled = functools.partial(self._hybrid.made, self._traced)
                 return on_arrays(lambda *args, **kwargs: compiled(args, kwargs), args, kwargs)
             return self._on_symbols(*args, **kwargs)
         if self._hybrid is not None:
-            return self._hybrid(self._traced, args, kwargs)
+            return self._hybrid.made(self._traced, args, kwargs)
         device = None if first is None else first._array.buffer.device
         if self._has_deferred(args):
             with device or current_device():
@@ -260,9 +261,9 @@ class HybridBlock(Block):
 
     @property
     def _out_format(self) -> Nesting | None:
-        if self._hybrid is None or self._hybrid.last is None:
+        if self._hybrid is None or self._hybrid.made.last is None:
             return self._given_out_format
-        return nesting_of(self._hybrid.last.shape_of_result())
+        return nesting_of(self._hybrid.made.last.shape_of_result())
 
     @_out_format.setter
     def _out_format(self, nesting: Nesting | None) -> None:
@@ -272,7 +273,9 @@ class HybridBlock(Block):
         return {**vars(self), "_hybrid": self._hybrid and True}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        hybrid = Hybrid(type(self).__name__, stored["_is_strict"]) if stored["_hybrid"] else None
+        hybrid = (
+            LateHybrid(type(self).__name__, stored["_is_strict"]) if stored["_hybrid"] else None
+        )
         vars(self).update(stored, _hybrid=hybrid)
 
     @property
@@ -295,7 +298,7 @@ class HybridBlock(Block):
     def _on_arrays(self, *args: object, **kwargs: object) -> object:
         if self._hybrid is None or (args and isinstance(args[0], SymbolBase)):
             return self._traced(*args, **kwargs)
-        return self._hybrid(self._traced, args, kwargs)
+        return self._hybrid.made(self._traced, args, kwargs)
 
     def _traced(self, *args: object, **kwargs: object) -> object:
         """What a graph stands for."""

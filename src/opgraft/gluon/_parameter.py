@@ -28,7 +28,6 @@ from opgraft._operators.gate import assign
 from opgraft._operators.numpy.creation import copied
 from opgraft._ops.elementwise import astype
 from opgraft._ops.widening import added
-from opgraft._python.places import Attribute
 from opgraft._symbol.composition import Deferred, variable
 from opgraft._symbol.making import var
 from opgraft._symbol.naming import scopes
@@ -247,6 +246,8 @@ class Parameter(ParameterInternals):
             for array in self._arrays.values():
                 if array is not weight._array:
                     write(array, weight._array)
+                from opgraft._python.places import Attribute  # The tracer loads late.
+
                 state.session.write(Attribute(array.variable, "is_fresh"), False)
 
     def zero_grad(self) -> None:

@@ -13,7 +13,7 @@ from opgraft._core.state import changed, state, unobserved
 from opgraft._core.types import leaves
 from opgraft._symbol.composition import ordered, symbol_of
 from opgraft._symbol.making import var
-from opgraft._transforms.hybrid import specimens_of
+from opgraft._transforms.specimens import specimens_of
 from opgraft.gluon._block import Block
 from opgraft.gluon._export import Call, Interface, Model, recorded
 from opgraft.gluon._parameter import Parameter

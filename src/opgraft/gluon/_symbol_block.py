@@ -25,7 +25,6 @@ from opgraft._runtime.serving import Server
 from opgraft._symbol.composition import ordered, symbol_of
 from opgraft._symbol.inference.shapes import Inference
 from opgraft._symbol.making import var
-from opgraft._transforms.hybrid import specimens_of
 from opgraft.gluon._export import Interface
 from opgraft.gluon._hybrid_block import HybridBlock
 from opgraft.gluon._nesting import regroup
@@ -140,7 +139,7 @@ class SymbolBlock(SymbolRunner, HybridBlock):
         outputs = self._server[1](function, [*weights, *inputs], len(weights), context)  # type: ignore[index]
         if outputs is None:
             return None
-        hybrid.last_call = specimens_of((args, {}))
+        hybrid.note_served((args, {}))
         is_numpy = mode.array or self._symbol._is_numpy or any(x._is_numpy for x in args)
         return self._nested([wrap(output, is_numpy) for output in outputs])
 

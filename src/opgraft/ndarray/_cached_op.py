@@ -12,7 +12,7 @@ from opgraft._interface.base_array import BaseArray
 from opgraft._interface.symbol import Symbol
 from opgraft._operators.gate import store
 from opgraft._symbol.evaluation import evaluate
-from opgraft._transforms.hybrid import Hybrid
+from opgraft._transforms.late import LateHybrid
 
 
 class CachedOp:
@@ -27,7 +27,7 @@ class CachedOp:
         thread_safe: bool = False,
     ) -> None:
         self._symbol, self._names = sym, list(dict.fromkeys(sym.list_inputs()))
-        self._hybrid = Hybrid(f"CachedOp({sym.name})", strict=bool(dict(flags).get("strict")))
+        self._hybrid = LateHybrid(f"CachedOp({sym.name})", bool(dict(flags).get("strict")))
 
     def __reduce__(self) -> tuple[object, ...]:
         return CachedOp, (self._symbol, {"strict": self._hybrid.is_strict})
@@ -43,7 +43,7 @@ class CachedOp:
             raise ArgumentError(
                 f"CachedOp takes the inputs {self._names}, but got {len(args)} arrays"
             )
-        outputs = self._hybrid(self._evaluate, args, {})
+        outputs = self._hybrid.made(self._evaluate, args, {})
         if out is not None:
             return store([output._array for output in outputs], out, is_numpy=False)
         return outputs[0] if len(outputs) == 1 else outputs

@@ -12,8 +12,6 @@ from typing import Any
 import numpy
 
 from opgraft._core.errors import KindError
-from opgraft._graft.numpy.call import Fallback
-from opgraft._graft.numpy.families.registry import MEMBERS
 from opgraft._operators.conventions import CONSTANTS, FORMER_FUNCTIONS
 from opgraft._operators.table import NAMESPACES, SOURCES, Arguments, Nested, Operator, Source
 
@@ -99,6 +97,8 @@ def operator_for(function: Callable[..., object]) -> Operator:
 
 def operator_named(name: str) -> Operator | None:
     """The fallback that a model file names. Only functions known to be numeric are found."""
+    from opgraft._graft.numpy.families.registry import MEMBERS  # It loads late.
+
     owner, _, method = name.rpartition(".")
     path = owner if method in UFUNC_METHODS and owner not in MODULES.values() else name
     module, _, attribute = path.rpartition(".")
@@ -152,6 +152,10 @@ def _qualified(function: Any) -> str:
 
 @functools.lru_cache(1024)
 def _fallback(function: Callable[..., object], name: str) -> Operator:
+    from opgraft._graft.numpy.call import (
+        Fallback,
+    )  # With all the gradients, which few programs need.
+
     fallback = Fallback(function, name, _native(name), operator_for)
 
     def call(*args: Nested, **kwargs: Nested) -> object:

@@ -18,10 +18,10 @@ from opgraft._core.types import DYNAMIC, TensorType
 from opgraft._graph.ir import Graph, Value, measured_by, placeholder
 from opgraft._graph.staging import Staging
 from opgraft._operators.outline import Control, Form, outline
-from opgraft._runtime.graph_op import GraphOp
 
 if TYPE_CHECKING:
     from opgraft._loops.statements import Routine
+    from opgraft._runtime.graph_op import GraphOp
 
 
 class Bodies(Staging):
@@ -63,6 +63,8 @@ class Bodies(Staging):
         return Graph((*self.values, *self.captured.values(), *rows), outputs)
 
     def runner(self, graph: Graph) -> GraphOp:
+        from opgraft._runtime.graph_op import GraphOp  # The tracer loads late.
+
         return GraphOp(graph, self._name, self._device)
 
     @property
