@@ -292,6 +292,17 @@ def is_shortcut(kernel: Kernel) -> bool:
     return isinstance(kernel, Loop) and bool(kernel.never_nan)
 
 
+def only_moves(kernel: Kernel) -> bool:
+    """Whether all that it stores are the very bits that it loads."""
+    if not isinstance(kernel, Loop):
+        return isinstance(kernel, Packing | Transposition)
+    return (
+        all(each.op in ("load", "identity") for each in kernel.body)
+        and not any(store.combine for store in kernel.stores)
+        and all(access.lookup is None and access.fill is None for access in kernel.accesses)
+    )
+
+
 def can_fail(kernel: Kernel) -> bool:
     """Whether the kernel checks something at run time, and so may return an error."""
     if is_shortcut(kernel) or isinstance(kernel, Foreign):

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 
 from opgraft._codegen.epilogues import with_epilogues
 from opgraft._codegen.fusion import Fused, fuse
-from opgraft._codegen.kernels import Loop, Machine, Packing, can_fail, is_shortcut
+from opgraft._codegen.kernels import Loop, Machine, Packing, can_fail, is_shortcut, only_moves
 from opgraft._codegen.loops import loop_task
 from opgraft._codegen.products import ProductWriter
 from opgraft._codegen.statements import agenda_of
@@ -145,10 +145,37 @@ def plan_region(region: Graph, machine: Machine, assumed: Assumptions) -> Plan:
     plan = _plan(_bands(late, agenda.overwritten), [*region.inputs, *kept], region.outputs)
     plan.nonempty = [size for size in agenda.nonempty if not is_static(size)]
     if kept:
-        sources = [value for value in _storages(early) if value in steady]
-        # In their own order, so that only one weight at a time takes scratch memory.
-        plan.setup = _plan([Band(task.rows, [task]) for task in early], sources, kept)
+        plan.setup = _setup(list(early), steady, kept)
     return plan
+
+
+def _setup(tasks: Sequence[Task], weights: Container[Value], kept: Sequence[Value]) -> Plan:
+    """In their own order, so that only one weight at a time takes scratch memory."""
+    used = _storages(tasks)
+    inputs, outputs = [x for x in used if x in weights], [x for x in kept if x in used]
+    return _plan([Band(task.rows, [task]) for task in tasks], inputs, outputs)
+
+
+def split_setup(plan: Plan) -> tuple[list[Plan], Plan]:
+    """The parts that each just rearrange a large weight which nothing else reads, and the rest."""
+    setup = plan.setup
+    assert setup is not None
+    weights, read_later = set(setup.inputs), _storages(plan.tasks)
+    parts, taken = [], set[Task]()
+    for weight in (x for x in setup.inputs if x not in read_later):
+        tasks, reached = set[Task](), [weight]
+        for value in reached:
+            new = [task for task in setup._users[value] if task not in tasks]
+            tasks.update(new)
+            reached += (x for x in _storages(new) if x not in reached)
+            if not all(only_moves(task.kernel) for task in new):
+                break
+        else:
+            is_alone = len(weights.intersection(reached)) == 1
+            if is_alone and not is_at_least(_SMALL_PACKING, byte_size(weight)):
+                taken |= tasks
+                parts.append(_setup([x for x in setup.tasks if x in tasks], weights, setup.outputs))
+    return parts, _setup([x for x in setup.tasks if x not in taken], weights, setup.outputs)
 
 
 def plan_in_order(region: Graph, machine: Machine) -> Plan:

@@ -8,7 +8,7 @@ from typing import Any
 
 from opgraft._codegen import support
 from opgraft._codegen.kernels import Foreign, Generated
-from opgraft._codegen.plan import Plan, byte_size, plan_region
+from opgraft._codegen.plan import Plan, byte_size, plan_region, split_setup
 from opgraft._codegen.products import FEW_ROWS, variable_heights
 from opgraft._codegen.tasks import Task
 from opgraft._codegen.work import Assumptions, lets_zero_win
@@ -23,7 +23,7 @@ from opgraft._cpu.emit import code_of
 from opgraft._cpu.launch import Launch
 from opgraft._cpu.machine import host
 from opgraft._cpu.prepared import Prepared
-from opgraft._cpu.sealed import Sealed, key_of, load
+from opgraft._cpu.sealed import Part, Sealed, key_of, load
 from opgraft._cpu.table import Tabulator
 from opgraft._graph.interpret import KernelStep, evaluate, fetcher, run_again
 from opgraft._graph.ir import Graph, Node, Value
@@ -66,19 +66,26 @@ def sealed(graph: Graph, name: str, steady: Collection[Value]) -> Sealed | None:
     if found := load(key := key_of(repr((structure_of(graph), origins)))):
         return found
     planned = _logged_plan(graph, name, Assumptions(steady, takes_shortcuts=True))
-    main, setup = Region(planned, graph.nodes).launch_for(), planned.setup
-    if main is None:
+    if (main := Region(planned, graph.nodes).launch_for()) is None:
         return None
     inputs, outputs = ({x: i for i, x in enumerate(each)} for each in (graph.inputs, graph.outputs))
     pairs = [(x, out) for out in outputs for x in planned.overwritable_by(out) if x in inputs]
-    found = Sealed(
-        main,
-        Region(setup, is_one_off=True).launch_for() if setup else None,
-        [inputs[value] for value in setup.inputs] if setup else [],
-        [[inputs[old], outputs[new]] for old, new in pairs],
-    )
+    overwritable = [[inputs[old], outputs[new]] for old, new in pairs]
+    found = Sealed(main, _setup_parts(planned) if planned.setup else [], overwritable)
     found.store(key)
     return found
+
+
+def _setup_parts(planned: Plan) -> list[Part]:
+    places = {value: position for position, value in enumerate(planned.inputs)}
+    (rearranging, rest), parts = split_setup(planned), []
+    for plan in (*rearranging, rest):
+        launch = Region(plan, is_one_off=True).launch_for()
+        assert launch is not None
+        part = Part(launch, [places[x] for x in plan.inputs], [places[x] for x in plan.outputs])
+        is_reversible = plan is not rest and part.keeps_all(plan.inputs[0])
+        parts.append(part._replace(is_reversible=is_reversible))
+    return parts
 
 
 def _logged_plan(graph: Graph, name: str, assumed: Assumptions) -> Plan:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import json
+import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite
 import numpy
@@ -13,7 +14,7 @@ import numpy
 from opgraft._codegen import disk_cache
 from opgraft._core.process import settings
 from opgraft._core.process.memory import memory_size
-from opgraft._core.types import INT64
+from opgraft._core.types import INT64, DType, Shape
 from opgraft._cpu import pool
 from opgraft._cpu.driver import BandHeader, Header, TaskHeader
 from opgraft._cpu.launch import Code, Launch, Table
@@ -21,20 +22,51 @@ from opgraft._cpu.machine import host
 from opgraft._cpu.prepared import Prepared
 
 
+class Part(NamedTuple):
+    """It computes some further inputs of a region from its weights. Both are given by position."""
+
+    launch: Launch
+    weights: Sequence[int]
+    results: Sequence[int]
+    is_reversible: bool = False  # Its results have all the elements of its one weight.
+
+    def run(self, weights: Sequence[Any]) -> list[Any]:
+        outputs = [make() for make in self.launch.makers]
+        self.launch.run((*weights, *outputs))  # No task that can fail is in a setup.
+        return outputs
+
+    def keeps_all(self, weight: Any) -> bool:
+        """For one that only moves the elements of something of that shape and dtype."""
+        is_kept = numpy.zeros(1 + math.prod(weight.shape), bool)
+        for origins in self._origins(weight.shape, weight.dtype):
+            is_kept[origins] = True
+        return bool(is_kept[1:].all())
+
+    def reversed(self, results: Sequence[Any], shape: Shape) -> Any:
+        """The weight that gave `results`."""
+        elements = numpy.empty(1 + math.prod(shape), results[0].dtype)
+        for origins, result in zip(self._origins(shape, elements.dtype), results, strict=True):
+            elements[origins] = result
+        return elements[1:].reshape(shape).copy()
+
+    def _origins(self, shape: Shape, dtype: DType) -> list[Any]:
+        """Which of the weight's elements each of the results' is, from 1. Padding has 0."""
+        numbers = numpy.arange(1, 1 + math.prod(shape), dtype=f"u{dtype.itemsize}")
+        origins = [numpy.zeros(own, numbers.dtype) for own, _ in self.launch.outputs]
+        self.launch.run((numbers, *origins))
+        return origins
+
+
 class Sealed:
-    """A function of arrays. A `setup` computes further inputs from those at the `weights`."""
+    """A function of arrays. The `parts` of its setup compute further inputs for `main`."""
 
     def __init__(
-        self,
-        main: Launch,
-        setup: Launch | None,
-        weights: Sequence[int],
-        overwritable: Sequence[Sequence[int]],
+        self, main: Launch, parts: Sequence[Part], overwritable: Sequence[Sequence[int]]
     ) -> None:
         """`overwritable` has each input with an output that may be computed in its memory."""
-        self._main, self._setup, self._weights = main, setup, weights
-        self.overwritable = overwritable
-        self._prepared = None if setup is None else Prepared(functools.partial(_results, setup))
+        self.main, self.parts, self.overwritable = main, parts, overwritable
+        self._weights = [position for part in parts for position in part.weights]
+        self._prepared = Prepared(functools.partial(_results, parts)) if parts else None
 
     def run(self, inputs: Sequence[Any], given: Sequence[Any] = ()) -> list[Any] | None:
         """The outputs, in any arrays `given` for them. None if that takes another plan."""
@@ -43,14 +75,14 @@ class Sealed:
             kept = self._prepared.results_for([inputs[position] for position in self._weights])
         if kept is None:
             return None
-        makers = self._main.makers
+        makers = self.main.makers
         pairs = zip(given or [None] * len(makers), makers, strict=True)
         outputs = [make() if array is None else array for array, make in pairs]
-        return outputs if self._main.run((*inputs, *kept, *outputs)) else None
+        return outputs if self.main.run((*inputs, *kept, *outputs)) else None
 
     def store(self, key: str) -> None:
-        launches = [launch and _as_data(launch) for launch in (self._main, self._setup)]
-        disk_cache.store(key, json.dumps([*launches, self._weights, self.overwritable]).encode())
+        parts = [(_as_data(launch), *rest) for launch, *rest in self.parts]
+        disk_cache.store(key, json.dumps([_as_data(self.main), parts, self.overwritable]).encode())
 
 
 def key_of(description: str) -> str:
@@ -62,21 +94,24 @@ def key_of(description: str) -> str:
 def load(key: str) -> Sealed | None:
     if (text := disk_cache.load(key)) is None:
         return None
-    main, setup, weights, overwritable = json.loads(text)
-    keys = {key for launch in (main, setup) if launch for key in launch["kernels"]}
+    main, parts, overwritable = json.loads(text)
+    keys = {key for launch, *_ in ([main], *parts) for key in launch["kernels"]}
     objects: dict[str, Any] = {key: disk_cache.load(key) for key in sorted(keys)}
     if None in objects.values():
         return None
     codes = {key: Code.of(key, code) for key, code in objects.items()}
-    return Sealed(
-        _of_data(main, codes), setup and _of_data(setup, codes, True), weights, overwritable
-    )
+    parts = [Part(_of_data(launch, codes, True), *rest) for launch, *rest in parts]
+    return Sealed(_of_data(main, codes), parts, overwritable)
 
 
-def _results(launch: Launch, inputs: Sequence[Any]) -> list[Any]:
-    outputs = [make() for make in launch.makers]
-    launch.run((*inputs, *outputs))  # No task that can fail is in a setup.
-    return outputs
+def _results(parts: Sequence[Part], weights: Sequence[Any]) -> list[Any]:
+    """In order, given each part's weights in turn."""
+    supply, results = iter(weights), dict[int, Any]()
+    for part in parts:
+        results.update(
+            zip(part.results, part.run([next(supply) for _ in part.weights]), strict=True)
+        )
+    return [results[position] for position in sorted(results)]
 
 
 def _function_words(words: list[int]) -> Iterator[int]:

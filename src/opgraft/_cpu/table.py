@@ -57,7 +57,8 @@ class Tabulator:
 
         bands = (band for band in plan.bands if band.rows != 0)
         self._bands = [_BandWords(band, place, addresses, workers.threads) for band in bands]
-        self._counts = [math.prod(value.shape) for value in arrays]
+        used = {operand.storage for task in addresses for operand in task.operands}
+        self._counts = [math.prod(value.shape) if value in used else 0 for value in arrays]
         self._most_operands = max((len(task.operands) for task in addresses), default=0)
 
     def table(self, measure: Measure) -> Table:

@@ -28,6 +28,7 @@ from opgraft._core.types import Attrs, Tensor, TensorType
 from opgraft._graph.ir import Graph, Value, placeholder
 from opgraft._graph.staging import Staging
 from opgraft._graph.structure import has_outputs_of_its_own
+from opgraft._runtime.parking import ParkedModel
 
 if TYPE_CHECKING:
     from opgraft._runtime.program import Program
@@ -47,6 +48,8 @@ class Server:
         self._name, self._text, self._lock = name, text, Lock()
         self._models: dict[Any, _Model | None] = {}
         self._latest: tuple[Sequence[weakref.ref[ndarray]], str] = (), ""
+        self._may_park = True
+        self._parked: tuple[object, ParkedModel] | None = None
 
     def __call__(
         self, function: Function, arrays: Sequence[Array], weights: int, context: object
@@ -55,18 +58,39 @@ class Server:
         held = arrays[:weights]
         if any(map(_IS_SHARED, arrays)) or any(map(_LAYOUT, held)):
             return None
-        data = [*map(_DATA, held), *(x.data for x in arrays[weights:])]
+        inputs = [x.data for x in arrays[weights:]]
+        call = context, [(type(x), x.shape, x.dtype) for x in inputs]
+        if (results := self._of_parked(call, held, inputs)) is None:
+            if (model := self._model_for(function, held, inputs, context)) is None:
+                return None
+            if self._may_park and model.is_worth_parking:
+                self._may_park, self._parked = False, (call, ParkedModel(model.sealed, held))
+            results = self._of_parked(call, held, inputs) or model.run([*map(_DATA, held), *inputs])
+        device = arrays[-1].buffer.device
+        return None if results is None else [Array(Buffer(result, device)) for result in results]
+
+    def _of_parked(
+        self, call: object, weights: Sequence[Array], inputs: Sequence[ndarray]
+    ) -> Sequence[ndarray] | None:
+        """Any other way needs the weights back, and they are not parked again."""
+        parked = self._parked
+        if parked and parked[0] == call and (results := parked[1].run(weights, inputs)):
+            return results
+        self._parked = None
+        return None
+
+    def _model_for(
+        self, function: Function, weights: Sequence[Array], inputs: Sequence[Any], context: object
+    ) -> _Model | None:
+        data, count = [*map(_DATA, weights), *inputs], len(weights)
         if {*map(type, data)} != {ndarray}:
             return None
-        key = context, self._types_of(data[:weights]), *map(_TYPE, data[weights:])
-        if (model := self._models.get(key, self)) is self:
+        key = context, self._types_of(data[:count]), *map(_TYPE, inputs)
+        if key not in self._models:
             with self._lock.here():
                 if key not in self._models and len(self._models) < _MOST_SHAPES:
-                    self._models[key] = self._model(function, data, weights, key)
-            model = self._models.get(key)
-        if not isinstance(model, _Model) or (results := model.run(data)) is None:
-            return None
-        return [Array(Buffer(result, arrays[-1].buffer.device)) for result in results]
+                    self._models[key] = self._model(function, data, count, key)
+        return self._models.get(key)
 
     def _types_of(self, weights: Sequence[ndarray]) -> str:
         """In words, since a string keeps its hash."""
@@ -90,22 +114,26 @@ class Server:
 class _Model:
     def __init__(self, name: str, function: Function, types: list[TensorType], weights: int):
         self._name, self._function, self._types, self._weights = name, function, types, weights
-        self._sealed: Any = None
+        self.sealed: Any = None
 
     def open(self, description: str) -> bool:
         sealed = _sealing()
-        self._sealed = sealed.load(key := sealed.key_of(description))
-        if self._sealed is None and (graph := self._graph) is not None:
-            self._sealed = back_ends.cpu().sealed(graph, self._name, self._steady(graph))
-            if self._sealed is not None:
-                self._sealed.store(key)
+        self.sealed = sealed.load(key := sealed.key_of(description))
+        if self.sealed is None and (graph := self._graph) is not None:
+            self.sealed = back_ends.cpu().sealed(graph, self._name, self._steady(graph))
+            if self.sealed is not None:
+                self.sealed.store(key)
         vars(self).pop("_graph", None)
-        return self._sealed is not None
+        return self.sealed is not None
+
+    @property
+    def is_worth_parking(self) -> bool:
+        return self.sealed is not None and any(part.is_reversible for part in self.sealed.parts)
 
     def run(self, data: Sequence[ndarray]) -> Sequence[ndarray] | None:
-        if (usual := self._sealed) is not None and (results := usual.run(data)) is not None:
+        if (usual := self.sealed) is not None and (results := usual.run(data)) is not None:
             return results
-        self._sealed = usual = None
+        self.sealed = usual = None
         try:
             return quietly(self._program.run, data, True) if self._program else None
         except Exception:  # The symbol's own operators word it better.
