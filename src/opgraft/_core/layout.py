@@ -13,7 +13,7 @@ from numpy import ndarray, ones
 from opgraft._core.types import Attrs, DType, Shape
 
 _REMEMBERED = 256
-_word_at = ctypes.c_size_t.from_address
+_word_at, _HEADER_BYTES = ctypes.c_size_t.from_address, object.__basicsize__
 
 
 class Layout(NamedTuple):
@@ -69,7 +69,7 @@ def layout_in(memory: Any, view: Any, is_writable: bool = True) -> Layout | None
 def address(data: Any) -> int:
     """NumPy's C struct has it first, and its Python attributes take ten times as long."""
     if isinstance(data, ndarray):
-        return _word_at(id(data) + object.__basicsize__).value
+        return _word_at(id(data) + _HEADER_BYTES).value
     return data.data.ptr
 
 

@@ -110,31 +110,33 @@ def run_view(take: Callable[[ndarray, Any], Any], x: Array, argument: object) ->
     if type(buffer.data) is not ndarray or buffer.is_scalar or _is_watched(x):
         return NotImplemented
     try:
-        raw = take(x.data, argument)
+        raw = take(buffer.data if x.layout is None else x.data, argument)
     except Exception:
         return NotImplemented
     if type(raw) is not ndarray:
         element = Buffer(numpy.array(raw), buffer.device)
         element.is_scalar = True
         return Array(element)
-    layout = layout_in(buffer.data, raw, x.is_writable)
+    layout = layout_in(buffer.data, raw, x.layout is None or x.layout.is_writable)
     assert layout is not None
     hang(result := Array(buffer), x, layout, None)
     return result
 
 
-def run_product(op: Op, x: Array, y: Array) -> Any:
+def run_product(kernel: Callable[[ndarray, ndarray], Any], x: Array, y: Array) -> Any:
     """`x @ y` for a matrix `y`, which is read in place whatever its strides."""
-    left, right = x.data, y.data
+    left = x.buffer.data if x.layout is None else x.data
+    right = y.buffer.data if y.layout is None else y.data
     if not (type(left) is type(right) is ndarray) or _is_watched(x) or _is_watched(y):
         return NotImplemented
-    depth = right.shape[0] if right.ndim == 2 else 0
-    if not depth or left.shape[-1:] != (depth,) or left.dtype != right.dtype:
+    if right.ndim != 2 or not (depth := len(right)) or left.dtype != right.dtype:
         return NotImplemented
     try:
         if left.ndim == 2:
-            return array_on(QUIET.copy().run(op.kernel, left, right), x.buffer.device, None)
-        result = QUIET.copy().run(op.kernel, left.reshape(-1, depth), right)
+            return array_on(QUIET.copy().run(kernel, left, right), x.buffer.device, None)
+        if left.shape[-1] != depth:
+            return NotImplemented
+        result = QUIET.copy().run(kernel, left.reshape(-1, depth), right)
     except Exception:
         return NotImplemented
     return array_on(result.reshape(*left.shape[:-1], right.shape[1]), x.buffer.device, None)

@@ -68,14 +68,15 @@ def share(result: Array, x: Array, op: Op, *indices: Array, **attrs: Any) -> Arr
 
 def hang(result: Array, x: Array, layout: Layout, step: Step | None) -> None:
     """Make `result`, which has the buffer of `x`, its view. `step` is kept only where needed."""
-    is_paused = not state.recording and state.tape.scope is not None
+    fields = state.__dict__
+    is_paused = not fields["recording"] and fields["tape"].scope is not None
     link = Link(x.buffer.version, not is_paused and (x.base is None or x.link.tracks))
     result.layout, result.base, result.link = layout, x, link
-    if state.recording:
+    if fields["recording"]:
         link.variable = x.holder.origin()
-    if state.tracer is not None:
+    if (tracer := fields["tracer"]) is not None:
         link.step = step
-        state.tracer.viewed(result, x)
+        tracer.viewed(result, x)
     elif layout.dtype != x.dtype:
         link.step = step
     elif x.base is not None and x.link.step is None and x.variable is None:

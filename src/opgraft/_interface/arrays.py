@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import operator
 from types import EllipsisType, GenericAlias, ModuleType, NoneType
@@ -30,6 +31,7 @@ from opgraft._operators.watcher import watcher
 from opgraft._ops import shape as ops
 from opgraft._ops.linalg.products import matmul
 
+_multiplied = inspect.unwrap(matmul.kernel)  # Without what only a gradient needs.
 _BASIC = frozenset([int, slice, NoneType, EllipsisType])  # Of keys that NumPy reads as we do.
 
 
@@ -142,7 +144,7 @@ class ndarray(NumpyMethods, MemoryMethods):
 
     def __matmul__(self, other: Any) -> Self:
         if type(other) is type(self):
-            array = run_product(matmul, self._array, other._array)
+            array = run_product(_multiplied, self._array, other._array)
             if array is not NotImplemented:
                 return self._of(array)
         return super().__matmul__(other)

@@ -37,12 +37,15 @@ _new, _DATA = object.__new__, attrgetter("buffer.data")
 def with_habits(call: Call) -> Call:
     """`call` must depend on nothing but its arguments and the modes, and must give no view."""
     habits: dict[Any, _Habit | int | None] = {}  # A count until it is known; None if it has none.
+    latest: tuple[list[Any], _Habit | int | None] = [], 0
 
     def habitual(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        if state.tracer is not None or accelerators or profilers:
+        nonlocal latest
+        fields = state.__dict__
+        if fields["tracer"] is not None or accelerators or profilers:
             return call(args, kwargs)
-        recording, arrays = state.recording, []
-        key: list[Any] = [mode.shape, mode.floats, mode.is_numpys, dialect.is_2, state.training]
+        recording, arrays = fields["recording"], []
+        key = [recording, fields["training"], mode.shape, mode.floats, mode.is_numpys, dialect.is_2]
         for x in (*args, *kwargs.values()) if kwargs else args:
             kind = type(x)
             if isinstance(x, Handle):
@@ -58,11 +61,18 @@ def with_habits(call: Call) -> Call:
                 key.append(x.hex())
             else:
                 return call(args, kwargs)
-        habit = habits.get(kind_of_call := (recording, *key, *kwargs), 0)
+        if kwargs:
+            key += kwargs
+        known, habit = latest
+        if key != known:  # Comparing is quicker than hashing.
+            habit = habits.get(kind_of_call := tuple(key), 0)
+            latest = (key, habit) if type(habit) is _Habit else latest
         if type(habit) is _Habit:
             try:
                 if recording:
                     result = habit.recorded(arrays)
+                elif len(arrays) == 1:
+                    result = new_array(QUIET.copy().run(habit.kernel, buffer.data), buffer.device)
                 else:
                     data = QUIET.copy().run(habit.kernel, *map(_DATA, arrays))
                     result = new_array(data, arrays[0].buffer.device)
