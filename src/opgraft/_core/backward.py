@@ -133,14 +133,19 @@ def _backward_of_one(head: Array, retain_graph: bool, train_mode: bool) -> None:
     """`backward` with no walk, which would cost as much as the whole of a small model does."""
     record, data = head.entry[0], head.buffer.data  # type: ignore[index]
     seed = numpy.ones(data.shape, data.dtype) if data.ndim else _one(data.dtype)
-    with changed(recording=False, training=train_mode, differentiating=True):
+    fields, variables = state.__dict__, record.wanted
+    modes = fields["recording"], fields["training"], fields["differentiating"]
+    try:  # As `_differentiating` does, at a third of the cost.
+        fields["recording"], fields["training"], fields["differentiating"] = False, train_mode, True
         grads = QUIET.copy().run(record.op.gradient.pull, (seed, None), record)
-        variables, state.latest_escape = record.wanted, ""
+        fields["latest_escape"] = ""
         if not retain_graph:
             record.release(True)
-        for variable, grad in zip(variables, grads):  # noqa: B905
-            if variable is not None and grad is not None and variable.request != "null":
-                _deliver(variable, grad)
+        for position, variable in enumerate(variables):
+            if variable is not None and variable.request != "null" and grads[position] is not None:
+                _deliver(variable, grads[position])
+    finally:
+        fields["recording"], fields["training"], fields["differentiating"] = modes
 
 
 @functools.cache

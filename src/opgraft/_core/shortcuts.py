@@ -7,7 +7,6 @@ declines, and has done nothing.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy
@@ -26,12 +25,6 @@ from opgraft._core.views import hang
 
 _NO_ATTRS: Attrs = {}
 _new = object.__new__
-# A graph may have hundreds of operands, and `map` with these runs no Python.
-_DATA, _ENTRY = attrgetter("buffer.data"), attrgetter("entry")
-_FORM, _PLAIN = (
-    attrgetter("layout", "buffer.shared", "buffer.data.__class__"),
-    {(None, False, ndarray)},
-)
 
 
 def array_on(data: ndarray, device: Device, entry: Entry | None) -> Array:
@@ -154,14 +147,18 @@ def run_graph(
     """The raw results and the record of an op that saves everything and words its own errors."""
     if profilers and is_untimed():
         return timed(op.name, run_graph, op, arrays, attrs)
-    if {*map(_FORM, arrays)} != _PLAIN:
-        return None
-    inputs = list(map(_DATA, arrays))
-    if state.recording and any(parents := list(map(_ENTRY, arrays))):
-        if tuple in map(type, parents):
-            parents = list(map(Array.origin, arrays))
-        if any(parents):
-            op = op.for_recording(parents)  # type: ignore[misc]
-            outputs = QUIET.copy().run(op.kernel, *inputs)
-            return outputs, Record(op, attrs, parents, inputs, outputs)
-    return QUIET.copy().run(op.kernel, *inputs, **attrs), None
+    inputs, parents, is_recorded = [], [], False
+    for array in arrays:
+        buffer, entry = array.buffer, array.entry
+        if array.layout or buffer.shared or type(buffer.data) is not ndarray:
+            return None
+        if type(entry) is tuple and state.recording:
+            entry = array.origin()
+        is_recorded = is_recorded or entry is not None
+        inputs.append(buffer.data)
+        parents.append(entry)
+    if not (is_recorded and state.recording):
+        return QUIET.copy().run(op.kernel, *inputs, **attrs), None
+    op = op.for_recording(parents)  # type: ignore[misc]
+    outputs = QUIET.copy().run(op.kernel, *inputs)
+    return outputs, Record(op, attrs, parents, inputs, outputs)

@@ -194,7 +194,10 @@ class GraphGradient(Gradient):
         """Backward computes some values again and must get the same bits, so it keeps the tier."""
         is_native = self.forward.is_due()
         results, count = self.forward.run(inputs, is_native), self._count
-        return [*map(contiguous, results[:count]), box([is_native, *results[count:]])]
+        kept = box([is_native, results[count:]])
+        if count == 1:
+            return [contiguous(results[0]), kept]
+        return [*map(contiguous, results[:count]), kept]
 
     def given(self, grads: Sequence[Tensor]) -> Sequence[Tensor]:
         return grads
@@ -206,7 +209,7 @@ class GraphGradient(Gradient):
         head, kept = grads[0], call.outputs[-1]
         if self._of_one is None or type(head) is not ndarray or type(kept) is not ndarray:
             return self._answer(grads, call, of_outputs=False)
-        (program, placed), (is_native, *residuals) = self._of_one, kept.item()
+        (program, placed), (is_native, residuals) = self._of_one, kept.item()
         inputs = *call.inputs, call.outputs[0], *residuals, contiguous(head)
         return placed(program.run(inputs, is_native))
 
@@ -226,7 +229,7 @@ class GraphGradient(Gradient):
         if isinstance(kept, Array):
             results, grads = self._recorded_backward(request, call, heads)
             return _placing(grads)(results)
-        (program, placed), (is_native, *residuals) = self.backward(request), kept.item()
+        (program, placed), (is_native, residuals) = self.backward(request), kept.item()
         return placed(program.run([*call.inputs, *outputs, *residuals, *heads], is_native))
 
     def backward(self, request: Request) -> _Backward:
@@ -252,7 +255,7 @@ class GraphGradient(Gradient):
         if request not in self._differentiable:
             self._differentiable[request] = self._from_inputs(request)
         graph_op, grads, given = self._differentiable[request]
-        kept = dict(zip(self.residuals, call.outputs[-1].data.item()[1:], strict=True))
+        kept = dict(zip(self.residuals, call.outputs[-1].data.item()[1], strict=True))
         results = [value for node in self.graph_op.source.effects for value in node.outputs]
         recalled = [Array(Buffer(contiguous(kept[self.graph_op.lowering.of(v)]))) for v in results]
         outputs = [call.outputs[position] for position in given]

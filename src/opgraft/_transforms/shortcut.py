@@ -7,7 +7,6 @@ way, which they may, since nothing has changed by then.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import Any, Final
 
 import numpy
@@ -95,20 +94,15 @@ class Shortcut:
         return unflatten(self._structure, leaves)
 
 
-_ARRAY = attrgetter("_array")
-_KIND = attrgetter(
-    "__class__",
-    "_array.buffer.data.shape",
-    "_array.buffer.data.dtype",
-    "_array.buffer.device.device_id",
-    "_array.buffer.is_scalar",
-)
-
-
 def block_key(args: Sequence[Any]) -> tuple[object, ...]:
     """It raises `AttributeError` unless they are all our arrays."""
-    modes = state.recording, state.training, state.tape.scope is None
-    return modes, mode.shape, mode.array, mode.floats, *map(_KIND, args)
+    fields = state.__dict__
+    key = [fields["recording"], fields["training"], fields["tape"].scope is None]
+    key += mode.shape, mode.array, mode.floats
+    for x in args:
+        data = (buffer := x._array.buffer).data
+        key += type(x), data.shape, data.dtype, buffer.device.device_id, buffer.is_scalar
+    return tuple(key)
 
 
 class BlockShortcut:
@@ -133,7 +127,7 @@ class BlockShortcut:
         if self._admit(self._shapes, ()) is None:
             return DECLINED
         try:
-            found = run_graph(self._op, [*map(_ARRAY, args), *self._captured], {})
+            found = run_graph(self._op, [x._array for x in args] + self._captured, {})
         except Exception:
             if self._has_effects:  # They must not happen twice.
                 raise
