@@ -26,6 +26,7 @@ _WORTH_A_CALL = 1 << 14
 _LONGEST_CALL = 1 << 33  # Then a region returns to Python, which may have a Ctrl-C to raise.
 _TILES_PER_THREAD = 16  # Enough to even out the load.
 _LEAST_STUB = 4  # Rows. A register tile of so many is still nearly as quick as a whole one.
+_SECOND_CACHE_BYTES = 128 * 1024  # What a long tile may keep there.
 _PRIVATE_BYTES = 24 * 1024  # What a tile may keep in the first cache.
 
 Measure = Callable[[Any], int]
@@ -182,7 +183,9 @@ def _tiling(band: Band, rows: int, cost: int, row_bytes: int, available: int) ->
     least = max(_WORTH_A_CALL * len(band.tasks) // cost, *(task.appetite for task in band.tasks))
     target = _round_up(max(most, least, 1), granule)
     share = -(-rows // threads)
-    if share <= target + granule:
+    # Splitting a share into two or three evens out little, and each part reads a product's panels.
+    is_light = least > most and share * row_bytes <= _SECOND_CACHE_BYTES
+    if share <= (3 * target if is_light and granule <= 2 * _LEAST_STUB else target + granule):
         return share, threads
 
     def tile_rows(count: int) -> int:

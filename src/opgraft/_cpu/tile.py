@@ -61,6 +61,13 @@ class Tile:
         position = self.code.smaller(turn, turns - 1) * steps + step
         (upcoming + position * (len(self.masks) * self.lanes // turns)).prefetch(level=2)
 
+    def look_beside(self, upcoming: Pointer, turn: Any, stride: Any, step: Any) -> None:
+        """Likewise for a panel whose steps lie so far apart."""
+        turns = _ROUND_BYTES // _LINE_BYTES
+        line, across = turn & turns - 1, max(1, turns // self._round)
+        column = line % across * (_LINE_BYTES // self.dtype.itemsize)
+        (upcoming + ((step + line / across) * stride + column)).prefetch(level=2)
+
     def look_below(self, rows: Pointer, step: Any) -> None:
         """Ask for one round's share of a later tile's rows, which follow each other."""
         height, line = len(self.rows), _LINE_BYTES // self.dtype.itemsize
