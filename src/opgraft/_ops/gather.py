@@ -114,9 +114,13 @@ def scatter_along_axis(updates: Tensor, positions: Tensor, *, axis: int, length:
     """The adjoint of `take_along_axis`."""
     arrays = namespace_of(updates)
     total = arrays.zeros(with_axis(updates.shape, axis, length), updates.dtype)
-    cells = list(arrays.ix_(*map(arrays.arange, updates.shape)))
-    cells[axis] = positions
-    numpy.add.at(total, tuple(cells), updates)
+    if not updates.size:
+        return total
+    outer, inner = math.prod(updates.shape[:axis]), math.prod(updates.shape[axis + 1 :])
+    starts = arrays.arange(outer)[:, None] * (length * inner) + arrays.arange(inner)
+    steps = wrap_positions(positions.astype(INT64, copy=False), length=length) * inner
+    cells = starts.reshape(with_axis(updates.shape, axis, 1)) + steps
+    numpy.add.at(total.reshape(-1), cells.reshape(-1), updates.reshape(-1))  # Quickest when flat.
     return total
 
 
