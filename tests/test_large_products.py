@@ -2,7 +2,7 @@
 
 import numpy
 import pytest
-from support import Traced, assert_close, assert_graph_matches_eager, draw, variable
+from support import Traced, assert_close, assert_graph_matches_eager, draw, in_child, variable
 
 import opgraft as mx
 
@@ -44,6 +44,16 @@ def test_a_masked_infinity_adds_nothing_to_the_gradient_of_one_row():
 def test_the_gradient_of_a_wide_weight_over_many_rows(rows, dtype):
     inputs = [draw(rows, 100, dtype=dtype), draw(277, 100, dtype=dtype)]
     assert_graph_matches_eager(lambda x, weight: x @ weight.T, inputs, tolerance=1e-4)
+
+
+def test_a_gathering_product_fits_a_small_stack():
+    script = """
+    import threading
+    threading.stack_size(64 << 10)
+    inputs = [draw(300, 100), draw(277, 100)]
+    assert_graph_matches_eager(lambda x, weight: x @ weight.T, inputs, tolerance=1e-4)
+    """
+    in_child(script, OPGRAFT_JIT="always", OPGRAFT_NUM_THREADS="3")
 
 
 def dense(x, weight, bias=None):

@@ -119,12 +119,17 @@ def test_other_shapes_copies_and_training_get_the_weight():
         assert_close(use(block, x), expected()[0], 1e-4)
 
 
-def test_a_write_is_not_lost_beside_the_first_call():
-    for _ in range(10):
+def test_a_write_is_not_lost_beside_the_first_calls_of_blocks_that_share_a_weight():
+    def written(weight, values, callers):
+        while any(caller.is_alive() for caller in callers):
+            values[0, 0] += 1
+            weight.set_data(values)
+
+    for _ in range(25):
         block, weight, values, x, _ = served("dense")
-        (caller := threading.Thread(target=block, args=(x,))).start()
-        count = 0
-        while caller.is_alive():
-            weight.data()[0, 0] = count = count + 1
-        values[0, 0] = count or values[0, 0]
+        twin = gluon.SymbolBlock(block._symbol, mx.sym.var("x"), block.collect_params())
+        callers = [threading.Thread(target=each, args=(x,)) for each in (block, twin) * 2]
+        for caller in callers:
+            caller.start()
+        written(weight, values, callers)
         assert_close(weight.data(), values, 0)

@@ -66,21 +66,48 @@ def test_weights_updated_together_are_as_if_updated_singly(name, disturb):
         assert_close(got, wanted, 1e-4)
 
 
-def test_a_schedule_of_the_optimizers_own_is_asked_for_each_weight():
-    class Layered(mx.optimizer.SGD):
-        def _get_lr(self, index):
-            return 0.5**index
-
+def summed(optimizer, disturb=lambda step: None):
+    """Three weights that start at 0 and always have a gradient of 1."""
     parameters = [gluon.Parameter(f"p{i}", shape=(1,), init="zeros") for i in range(3)]
     for parameter in parameters:
         parameter.initialize()
-    trainer = gluon.Trainer(parameters, Layered())
-    for _ in range(STEPS):
+    trainer = gluon.Trainer(parameters, optimizer)
+    for step in range(STEPS):
+        disturb(step)
         with autograd.record():
             loss = sum(parameter.data() for parameter in parameters)
         loss.backward()
         trainer.step(1)
-    assert [parameter.data().asscalar() for parameter in parameters] == [-24, -12, -6]
+    return [parameter.data().asscalar() for parameter in parameters]
+
+
+def test_a_rate_of_a_subclass_is_asked_for_each_weight():
+    class Layered(mx.optimizer.SGD):
+        def _get_lr(self, index):
+            return 0.5**index
+
+    assert summed(Layered()) == [-24, -12, -6]
+
+
+@pytest.mark.parametrize("is_on_the_object", [True, False])
+def test_so_is_one_that_is_put_in_later(is_on_the_object, monkeypatch):
+    optimizer = mx.optimizer.SGD(learning_rate=1)
+
+    def disturb(step):
+        if step == 20:
+            owner = optimizer if is_on_the_object else mx.optimizer.Optimizer
+            monkeypatch.setattr(owner, "_get_lr", lambda *args: args[-1])
+
+    assert summed(optimizer, disturb) == [-20, -24, -28]
+
+
+def test_a_number_that_is_changed_in_place_is_followed():
+    optimizer = mx.optimizer.SGD(learning_rate=1, momentum=numpy.array(1.0))
+
+    def disturb(step):
+        optimizer.momentum *= step < 20
+
+    assert summed(optimizer, disturb) == [-sum(range(21)) - 4] * 3
 
 
 @pytest.mark.parametrize("grad_req", ["write", "add"])

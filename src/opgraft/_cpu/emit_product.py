@@ -24,7 +24,7 @@ Steps = tuple[Register, Register]  # The start and the end of a block, in depth.
 _ROWS_AHEAD = 12
 _SHALLOW = range(128)  # Such a panel is fetched too soon for asking ahead to pay.
 _BLOCK_DEPTH = 1024  # Of the widest panel, that is 256 KB.
-_GATHERED_DEPTH, _GATHERED_TILES, _GATHERED_BYTES = 256, 12, 72 << 10  # At most, on the stack.
+_GATHERED_DEPTH, _GATHERED_TILES, _GATHERED_BYTES = 256, 12, 24 << 10  # At most, on the stack.
 
 
 def emit_product(product: Product, processor: Processor) -> KernelFunction:
@@ -100,13 +100,13 @@ class _ProductEmitter:
         a_row = self.a + code.offset([row, start], self.a_strides)
         b_panel = self.b + code.offset([start, panel], product.b[-2:])
 
+        is_far = product.depth not in _SHALLOW and product.b[-2] not in range(2 * product.panel + 1)
+
         def ahead(step: Register) -> None:
             turn = (row - self.rows[0]) / self.tile_rows
             if product.is_packed:
                 tile.look_ahead(b_panel + (stop - start) * product.panel, turn, stop - start, step)
-            elif product.depth not in _SHALLOW and product.b[-2] not in range(
-                2 * product.panel + 1
-            ):
+            elif is_far:
                 tile.look_beside(b_panel + product.panel, turn, code.size(product.b[-2]), step)
             if self.a_strides == (product.depth, 1):  # Its rows follow each other.
                 tile.look_below(a_row + self.depth * _ROWS_AHEAD, step)

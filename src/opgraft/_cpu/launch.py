@@ -47,7 +47,6 @@ class Launch:
         self.table, self.codes, self.outputs = table, codes, outputs
         self.makers = [pool.maker(*output) for output in outputs]
         self._workers, self._is_one_off = pool.workers(), is_one_off
-        self.is_trusted = True  # Its checks seldom fail.
         self._words = table.calls[0] if len(table.calls) == 1 else None
 
     def run(self, arrays: Sequence[Any]) -> bool:
@@ -58,8 +57,10 @@ class Launch:
                 return not status
         return not self._run_with_care(list(map(contiguous, arrays)))
 
-    def write(self, listing: Listing, arrays: Sequence[Value], otherwise: str) -> None:
-        """Lines that make the outputs and `run`, and do `otherwise` unless that simply works."""
+    def write(
+        self, listing: Listing, arrays: Sequence[Value], otherwise: str, is_tried: str
+    ) -> None:
+        """Lines that `run` if that condition holds, and do `otherwise` unless it simply works."""
         if self._words is None:
             listing.add(otherwise)
             return
@@ -68,7 +69,7 @@ class Launch:
             listing.add(f"{listing.variable(value)} = {name(make)}()")
         given = f"{name(self._words)}, {name(scratch)}.memory, {listing.variables(arrays)}"
         listing.add(
-            f"if not {name(self)}.is_trusted or {name(self._workers)}.run(({given})):",
+            f"if not {is_tried} or {name(self._workers)}.run(({given})):",
             f"    del {listing.variables(outputs)}" if outputs else "",
             f"    {otherwise}",
         )

@@ -172,13 +172,11 @@ class Shortcut:
         environment.update((value, own[value]) for value in self.outputs)
         self._failures += 1
         if self._failures >= _MOST_FAILURES:
-            if isinstance(quick, Region) and quick.fixed:
-                quick.fixed.is_trusted = False
             self._quick = None
 
     def write(self, listing: Listing) -> None:
         if isinstance(self._quick, Region):
-            self._quick.write(listing, self)
+            self._quick.write(listing, self, f"{listing.name(self)}._quick")
         else:
             listing.add(listing.running(self))
 
@@ -245,7 +243,7 @@ class Region:
         self._streamed = {byte_size(value) for node in nodes for value in node.outputs}
         self._axes = plan.axes(nodes)
         self.launch_for = functools.lru_cache(_REMEMBERED_SIZES)(self._launch_for)
-        self.fixed = None if self._axes else self.launch_for()
+        self._fixed = None if self._axes else self.launch_for()
 
     def can_overwrite(self, old: Value, new: Value) -> bool:
         return old in self.plan.overwritable_by(new)
@@ -254,13 +252,13 @@ class Region:
         if not self.attempt(environment):
             run_again(self._nodes, self.outputs, environment)
 
-    def write(self, listing: Listing, owner: Step | None = None) -> None:
+    def write(self, listing: Listing, owner: Step | None = None, is_tried: str = "True") -> None:
         """Its `owner`, if it has one, sees to whatever is unusual."""
         otherwise = listing.running(owner or self)
-        if self.fixed is None:
+        if self._fixed is None:
             listing.add(otherwise)
         else:
-            self.fixed.write(listing, self._arrays, otherwise)
+            self._fixed.write(listing, self._arrays, otherwise, is_tried)
 
     def results_for(self, inputs: Sequence[Any]) -> list[Any]:
         self.run(environment := dict(zip(self.needs, inputs, strict=True)))
@@ -268,7 +266,7 @@ class Region:
 
     def attempt(self, environment: Environment) -> bool:
         """False if the sizes do not fit the plan, or a kernel's check fails."""
-        launch = self.fixed or self.launch_for(
+        launch = self._fixed or self.launch_for(
             *[environment[x].shape[axis] for x, axis in self._axes]
         )
         if launch is None:

@@ -72,7 +72,8 @@ def with_habits(call: Call) -> Call:
                 if recording:
                     result = habit.recorded(arrays)
                 elif len(arrays) == 1:
-                    result = new_array(QUIET.copy().run(habit.kernel, buffer.data), buffer.device)
+                    only = arrays[0].buffer
+                    result = new_array(QUIET.copy().run(habit.kernel, only.data), only.device)
                 else:
                     data = QUIET.copy().run(habit.kernel, *map(_DATA, arrays))
                     result = new_array(data, arrays[0].buffer.device)

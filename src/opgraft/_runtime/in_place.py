@@ -134,7 +134,7 @@ class Batch:
             for buffer in buffers:
                 given.append(buffer.data)
             run(given + news)
-            for buffer, _, _ in reversed(targets):
-                buffer.data = news.pop()
+            for (buffer, _, _), new in zip(targets, news):  # noqa: B905
+                buffer.data = new
                 buffer.version += 1
         return True

@@ -32,9 +32,9 @@ class _Parked(Buffer):
     @property
     def data(self) -> Any:
         with _lock.here():
-            held = _SLOT.__get__(self)
-            self.data = data = held() if callable(held) else held
-            return data
+            if callable(held := _SLOT.__get__(self)):  # Another thread may have been first.
+                self.data = held = held()
+            return held
 
     @data.setter
     def data(self, data: Any) -> None:
@@ -46,6 +46,8 @@ class _Parked(Buffer):
 def _park(buffer: Buffer, seen: Buffer, restore: Callable[[], ndarray]) -> bool:
     """Park it, unless others use its data, or it has been written since it was as `seen` is."""
     with _lock.here():
+        if type(buffer) is _Parked:  # By a model that shares it.
+            return False
         buffer.__class__ = _Parked  # From here on other threads wait.
         if _SLOT.__get__(buffer) is seen.data and buffer.version == seen.version:
             _SLOT.__set__(buffer, restore)

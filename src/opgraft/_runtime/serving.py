@@ -6,6 +6,7 @@ Its sealed region is on the disk under that text, so a new process answers at fu
 from __future__ import annotations
 
 import functools
+import threading
 import weakref
 from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter, call, is_
@@ -48,7 +49,7 @@ class Server:
         self._name, self._text, self._lock = name, text, Lock()
         self._models: dict[Any, _Model | None] = {}
         self._latest: tuple[Sequence[weakref.ref[ndarray]], str] = (), ""
-        self._may_park = True
+        self._parking = threading.Lock()  # It is taken once, and for good.
         self._parked: tuple[object, ParkedModel] | None = None
 
     def __call__(
@@ -59,22 +60,22 @@ class Server:
         if any(map(_IS_SHARED, arrays)) or any(map(_LAYOUT, held)):
             return None
         inputs = [x.data for x in arrays[weights:]]
-        call = context, [(type(x), x.shape, x.dtype) for x in inputs]
-        if (results := self._of_parked(call, held, inputs)) is None:
+        kind = context, [(type(x), x.shape, x.dtype) for x in inputs]
+        if (results := self._of_parked(kind, held, inputs)) is None:
             if (model := self._model_for(function, held, inputs, context)) is None:
                 return None
-            if self._may_park and model.is_worth_parking:
-                self._may_park, self._parked = False, (call, ParkedModel(model.sealed, held))
-            results = self._of_parked(call, held, inputs) or model.run([*map(_DATA, held), *inputs])
+            if (sealed := model.worth_parking) and self._parking.acquire(blocking=False):
+                self._parked = kind, ParkedModel(sealed, held)
+            results = self._of_parked(kind, held, inputs) or model.run([*map(_DATA, held), *inputs])
         device = arrays[-1].buffer.device
         return None if results is None else [Array(Buffer(result, device)) for result in results]
 
     def _of_parked(
-        self, call: object, weights: Sequence[Array], inputs: Sequence[ndarray]
+        self, kind: object, weights: Sequence[Array], inputs: Sequence[ndarray]
     ) -> Sequence[ndarray] | None:
         """Any other way needs the weights back, and they are not parked again."""
         parked = self._parked
-        if parked and parked[0] == call and (results := parked[1].run(weights, inputs)):
+        if parked and parked[0] == kind and (results := parked[1].run(weights, inputs)):
             return results
         self._parked = None
         return None
@@ -127,8 +128,10 @@ class _Model:
         return self.sealed is not None
 
     @property
-    def is_worth_parking(self) -> bool:
-        return self.sealed is not None and any(part.is_reversible for part in self.sealed.parts)
+    def worth_parking(self) -> Any:
+        """Its sealed region, if that has a weight to park."""
+        sealed = self.sealed
+        return sealed if sealed and any(part.is_reversible for part in sealed.parts) else None
 
     def run(self, data: Sequence[ndarray]) -> Sequence[ndarray] | None:
         if (usual := self.sealed) is not None and (results := usual.run(data)) is not None:

@@ -209,6 +209,7 @@ class Optimizer:
         return {**vars(self), "param_dict": {}}
 
 
+_NUMBERING = [(name, vars(Optimizer)[name]) for name in ("_update_count", "_get_lr", "_get_wd")]
 _registry = Registry(Optimizer)
 Optimizer.opt_registry = _registry.classes
 register, create = Optimizer.register, Optimizer.create_optimizer
@@ -255,6 +256,13 @@ class RuleOptimizer(Optimizer):
 
     def _overrides(self, *methods: str) -> bool:
         return any(getattr(type(self), m) is not getattr(RuleOptimizer, m) for m in methods)
+
+    def _treats_weights_alike(self) -> bool:
+        """Programs replace these methods in a subclass, on a class, or on the object itself."""
+        for name, stock in _NUMBERING:
+            if getattr(getattr(self, name), "__func__", None) is not stock:
+                return False
+        return self._is_impartial
 
     def _is_lazy_for(self, grad: BaseArray) -> bool:
         return self.lazy_update and grad.stype == "row_sparse" and not self._overrides(*_STEPPING)

@@ -31,18 +31,15 @@ class FusedSteps:
     def __init__(self, optimizer: Any, indices: Sequence[Any], groups: Sequence[Group]) -> None:
         """`optimizer` is a `RuleOptimizer`."""
         self._optimizer, self._indices, self._groups = optimizer, indices, groups
-        self._may_share = (
-            optimizer._is_impartial
-            and not optimizer._overrides("_update_count", "_get_lr", "_get_wd")
-            and len(set(indices)) == len(indices) > 1
-        )
-        self._multipliers: Multipliers | None = []
+        self._may_share = len(set(indices)) == len(indices) > 1
+        self._multipliers: Multipliers | None = None  # Those that the parts were made for.
         self._parts: list[tuple[list[Any], _Part]] = []
 
     def run(self) -> None:
         optimizer, counts = self._optimizer, self._optimizer._index_update_count
-        multipliers = self._multipliers_if_in_step() if self._may_share else None
-        if multipliers != self._multipliers:
+        may_share = self._may_share and optimizer._treats_weights_alike()
+        multipliers = self._multipliers_if_in_step() if may_share else None
+        if multipliers != self._multipliers or not self._parts:
             self._multipliers, self._parts = multipliers, self._parted(multipliers)
         all_numbers = []  # A schedule that raises must do so before any weight has changed.
         for indices, _ in self._parts:
@@ -86,7 +83,7 @@ class _Part:
 
     def __init__(self, rule: Rule, groups: Sequence[Group]) -> None:
         self._rule, self._groups = rule, groups
-        self._numbers, self._table = dict[str, float](), numpy.empty(0)
+        self._names: Names = ()
         self._again: Batch | None = None
 
     def step(self, numbers: dict[str, float]) -> None:
@@ -94,12 +91,9 @@ class _Part:
             for arrays in self._groups:
                 step(self._rule, arrays, numbers, lazy=False)
             return
-        if numbers != self._numbers:
-            if tuple(numbers) != tuple(self._numbers):
-                self._again = None
-            self._numbers, self._table = numbers, numpy.array([*numbers.values()], float)
-        if self._again is None or not self._again(self._table):
-            self._again = self._first_step(tuple(self._numbers), self._table)
+        names, table = tuple(numbers), numpy.array([*numbers.values()], float)
+        if self._again is None or names != self._names or not self._again(table):
+            self._again, self._names = self._first_step(names, table), names
 
     def _first_step(self, names: Names, table: numpy.ndarray) -> Batch | None:
         rule, first = self._rule, self._groups[0]

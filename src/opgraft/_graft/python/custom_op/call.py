@@ -289,13 +289,11 @@ class _Plan(NamedTuple):
 
 
 def _are_as_handed(handles: list[Any], arrays: list[Array]) -> bool:
-    position = len(arrays)
-    if len(handles) != position:
+    if len(handles) != len(arrays):
         return False
-    for array in arrays:
-        if getattr(handles[-position], "_array", None) is not array:
+    for position, array in enumerate(arrays):
+        if getattr(handles[position], "_array", None) is not array:
             return False
-        position -= 1
     return True
 
 
