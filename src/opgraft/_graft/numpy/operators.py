@@ -152,9 +152,7 @@ def _qualified(function: Any) -> str:
 
 @functools.lru_cache(1024)
 def _fallback(function: Callable[..., object], name: str) -> Operator:
-    from opgraft._graft.numpy.call import (
-        Fallback,
-    )  # With all the gradients, which few programs need.
+    from opgraft._graft.numpy.call import Fallback  # It brings all the gradients.
 
     fallback = Fallback(function, name, _native(name), operator_for)
 
