@@ -32,11 +32,11 @@ def _operator_by_name() -> object:
 
 
 def _hybrid() -> object:
-    from opgraft._transforms.hybrid import Hybrid
+    from opgraft._transforms.late import LateHybrid
 
-    class Stored(Hybrid):
+    class Stored(LateHybrid):
         def __setstate__(self, fields: dict[str, Any]) -> None:
-            Hybrid.__init__(self, fields["_cache"].name, fields["_cache"].strict)
+            LateHybrid.__init__(self, fields["_cache"].name, fields["_cache"].strict)
 
     return Stored
 
