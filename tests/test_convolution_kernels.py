@@ -329,3 +329,21 @@ def test_what_follows_a_convolution_is_done_before_it_stores(
         last = "minimum" if ending == "clipped" else "maximum"
         (line,) = (line for line in block.explain(x).splitlines() if last in line)
         assert "loop" not in line
+
+
+@pytest.mark.parametrize("spoiler", [0.5, numpy.inf])
+@pytest.mark.parametrize(
+    ("images", "side", "channels", "stride"),
+    [(9, 2, 7, 1), (19, 4, 67, 1), (8, 7, 16, 1), (13, 9, 32, 2), (50, 3, 70, 1), (3, 17, 64, 3)],
+)
+def test_taps_in_the_padding_are_left_out_only_if_they_add_nothing(
+    images, side, channels, stride, spoiler
+):
+    x, weight = draw(images, channels, side, side), draw(21, channels, 3, 3) / 4
+    weight[5, 2, 0, 0] = spoiler
+    how = {"kernel": (3, 3), "pad": (1, 1), "stride": (stride, stride), "num_filter": 21}
+
+    def convolved(x, weight):
+        return mx.npx.convolution(x, weight, no_bias=True, **how)
+
+    assert_graph_matches_eager(convolved, [x, weight], tolerance=2e-4)

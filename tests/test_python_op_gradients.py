@@ -97,7 +97,9 @@ def test_attached_gradient_replaces_that_of_the_ops_and_is_fused(prepare):
         assert len(runs) == 1
         assert not any(
             node.op.opaque
-            for node in function._hybrid.made.cache._traces.popitem()[1][0].graph_op.forward.graph.nodes
+            for node in function._hybrid.made.cache._traces.popitem()[1][
+                0
+            ].graph_op.forward.graph.nodes
         )
 
 

@@ -225,7 +225,8 @@ def _convolve(agenda: Agenda, out: View, x: View, packed: View, slides: Sequence
     operands = [*images, whole(packed)]
     task = Task(kernel, operands, arguments.sizes, rows, cost, [agenda.node], result=out)
     if isinstance(in_a_row, int) and not by_panels:
-        task.appetite = -(-_PIXELS_FOR_A_PASS // in_a_row)
+        across = agenda.machine.register_tile(dtype, filters)[0] * kernel.goes_across_rows
+        task.appetite = max(-(-_PIXELS_FOR_A_PASS // in_a_row), across)
     agenda.work.append(task)
 
 

@@ -27,6 +27,7 @@ Extent = int | Argument
 Strides = tuple[Extent, ...]  # In elements, one for each axis of the kernel.
 # Of the ops that fold to an extreme. To the last two -0 is below 0, so the order does not matter.
 _DIRECTIONS = {"maximum": 1, "minimum": -1, "greatest": 1, "least": -1}
+_SMALL_IMAGE, _FEW_TAPS = range(2, 65), 4
 
 
 class Lookup(NamedTuple):
@@ -208,6 +209,21 @@ class Convolution(Filtering):
     pixels: Extent  # In a row.
     by_panels: bool  # A row is one panel of filters, for all pixels.
     epilogue: Epilogue = ()
+
+    @property
+    def skips_padding(self) -> bool:
+        """Whether a tile leaves out the taps that are outside for all its pixels."""
+        return self.goes_across_rows or (self.fails_on_nan and self._has_padding)
+
+    @property
+    def goes_across_rows(self) -> bool:
+        """Whether a tile takes one place of several small images, which all skip the same taps."""
+        is_small = self.pixels in _SMALL_IMAGE and not self.by_panels
+        return is_small and self._has_padding and self.taps > _FEW_TAPS
+
+    @property
+    def _has_padding(self) -> bool:
+        return any(sweep.length is not None for sweep in self.sweeps)
 
 
 @dataclass(frozen=True)

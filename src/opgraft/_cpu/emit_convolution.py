@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -23,7 +24,9 @@ from opgraft._cpu.tile import Masks, Tile, in_panel, masks_for
 _TILE_PIXELS = 8  # The most that a register tile has. Their addresses are computed as one vector.
 _BLOCK_BYTES = 320 * 1024  # Of weights, which stay in the second cache while all pixels use them.
 _UNROLLED_CHANNELS = 12
-_BLOCK_PIXELS = 256
+_BLOCK_PIXELS = 128
+_COPIED_BYTES = 32 << 10  # At most, on the stack.
+_WORTH_COPYING = 64  # Channels.
 
 
 class _Emitter:
@@ -68,6 +71,8 @@ class _ConvolutionEmitter(_Emitter):
         self.block = -(-kernel.taps // -(-kernel.taps * tap_bytes // _BLOCK_BYTES))
         self.targets = code.stack(INT64, _TILE_PIXELS)
         self.table = code.stack(POINTER, self.block * _TILE_PIXELS)
+        self.taps, self.count = code.stack(INT64, self.block), code.variable(0)
+        self.needs_all = code.operand(not kernel.skips_padding, BOOL)
         with code.loop(
             *(rows if kernel.by_panels else (0, kernel.groups * kernel.panels))
         ) as number:
@@ -85,6 +90,8 @@ class _ConvolutionEmitter(_Emitter):
         weights = self.operands[2] + number * kernel.weights[0]
         with code.loop(0, kernel.taps, self.block) as first:
             taps = first, code.smaller(first + self.block, kernel.taps)
+            if kernel.skips_padding and not kernel.fails_on_nan:
+                self.needs_all = self._has_no_finite_sum(weights, taps)
             with code.loop(self.pixels[0], self.pixels[1], self.height) as pixel:
                 self._tabulate(pixel, taps, image)
                 self._tile(
@@ -94,20 +101,42 @@ class _ConvolutionEmitter(_Emitter):
                     masks_for(code, columns, self.lanes),
                 )
 
+    def _matrix(self, weights: Pointer, tap: Register) -> Pointer:
+        indices = (index for index in self.tap_indices(tap) if not isinstance(index, int))
+        return weights + self.code.offset(indices, self.kernel.weights[1:])
+
+    def _has_no_finite_sum(self, weights: Pointer, taps: Any) -> Register:
+        """Unless zero wins, padding makes a NaN of a weight that is not finite."""
+        kernel, code, lanes = self.kernel, self.code, self.lanes
+        sums = [code.variable(0, kernel.dtype, lanes) for _ in range(0, kernel.panel, lanes)]
+        with code.loop(*taps) as tap, code.loop(0, kernel.channels) as channel:
+            row = self._matrix(weights, tap) + channel * kernel.panel
+            for j, total in enumerate(sums):
+                total.value += (row + j * lanes).load(lanes)
+        zeros = functools.reduce(operator.add, (total.value for total in sums)) * 0
+        return zeros.differs(zeros).any()
+
     def _tabulate(self, pixel: Register, taps: Any, image: Pointer) -> None:
         """Note where each pixel of a tile goes, then where each tap finds it.
 
         A tile that reaches past the last pixel repeats that one.
         """
-        code, (first, last) = self.code, taps
+        kernel, code, (first, last) = self.kernel, self.code, taps
         pixels = code.smaller(code.lane_numbers(_TILE_PIXELS) + pixel, self.pixels[1] - 1)
+        if kernel.goes_across_rows:
+            number, images = pixels - self.pixels[0], code.end - code.begin
+            place, row = code.unravel(number, [0, images])
+            pixels = row * kernel.pixels + place + self.pixels[0]
         windows = self.windows(pixels)
         self.targets[0] = self.located(windows, [0] * len(windows))[1] + self.filter
         zeros = code.constants(0, self.kernel.dtype, self.kernel.channels).address
+        self.count.value = 0
         with code.loop(first, last) as tap:
             offset, _, is_inside = self.located(windows, self.tap_indices(tap))
             place = is_inside.select((image + offset).address, zeros)
-            self.table[(tap - first) * _TILE_PIXELS] = place
+            self.table[self.count.value * _TILE_PIXELS], self.taps[self.count.value] = place, tap
+            is_read = (is_inside & code.first_lanes(self.height, _TILE_PIXELS)).any()
+            self.count.value += (is_read | self.needs_all).select(1, 0)
 
     def _tile(self, turn: Register, taps: Any, weights: Pointer, masks: Masks) -> None:
         kernel, code, (first, last) = self.kernel, self.code, taps
@@ -129,12 +158,9 @@ class _ConvolutionEmitter(_Emitter):
         tile.ask_for(outs, to_write=True)
         for operand in pixel_operands(kernel.epilogue):
             tile.ask_for([code.operand_at(operand, kernel.dtype) + pixel for pixel in pixels])
-        with code.loop(first, last) as tap:
-            indices = (index for index in self.tap_indices(tap) if not isinstance(index, int))
-            rows, matrix = (
-                places(tap - first),
-                weights + code.offset(indices, kernel.weights[1:]),
-            )
+        with code.loop(0, self.count.value if kernel.skips_padding else last - first) as entry:
+            tap = self.taps[entry] if kernel.skips_padding else first + entry
+            rows, matrix = places(entry), self._matrix(weights, tap)
             is_unrolled = kernel.channels <= _UNROLLED_CHANNELS
             look = functools.partial(ahead, tap)
             for channel in (
@@ -231,7 +257,12 @@ class _CorrelationEmitter(_Emitter):
     def emit(self) -> KernelFunction:
         kernel, code = self.kernel, self.code
         pieces, pixels = kernel.groups * kernel.panels * kernel.taps, code.size(kernel.pixels)
-        self.table, self.count = code.stack(INT64, 2 * _BLOCK_PIXELS), code.variable(0)
+        most = min(_BLOCK_PIXELS, _COPIED_BYTES // (kernel.panel * kernel.dtype.itemsize))
+        self.sources, self.targets = (code.stack(INT64, most + _TILE_PIXELS) for _ in range(2))
+        self.count = code.variable(0)
+        # A panel of the other image, whose own pixels would compete for a few sets of the cache.
+        is_reused = kernel.channels >= _WORTH_COPYING
+        self.copy = code.stack(kernel.dtype, most * kernel.panel) if is_reused else None
         with code.loop(code.begin / pieces, (code.end + pieces - 1) / pieces) as part:
             start, stop = part * pixels / kernel.parts, (part + 1) * pixels / kernel.parts
             own = (
@@ -240,11 +271,11 @@ class _CorrelationEmitter(_Emitter):
             )
             # With no pixels there is still one block, which writes zeros.
             with (
-                code.loop(start, code.larger(stop, start + 1), _BLOCK_PIXELS) as block,
+                code.loop(start, code.larger(stop, start + 1), most) as block,
                 code.loop(*own) as piece,
             ):
                 group, panel, tap = code.unravel(piece, [kernel.groups, kernel.panels, kernel.taps])
-                self._tabulate(block, code.smaller(block + _BLOCK_PIXELS, stop), tap)
+                self._tabulate(block, code.smaller(block + most, stop), tap)
                 sums, image, other = self.operands
                 matrix = (part * kernel.groups + group) * kernel.taps + tap
                 self.sums = sums + (
@@ -271,30 +302,49 @@ class _CorrelationEmitter(_Emitter):
             last = code.smaller(last, line.windows) if outer else last
             pixel.value += last - first
             source, target, is_inside = self.located(outer, taps)
-            with code.when(is_inside), code.loop(first, last) as window:
-                place = window * line.step + (taps[-1] * line.gap + line.start)
-                entry = self.table + self.count.value * 2
-                entry[0], entry[1] = place * line.source + source, window * line.target + target
-                self.count.value += (
-                    1 if line.length is None else place.is_below(line.length).select(1, 0)
+            corner = code.operand(taps[-1] * line.gap + line.start, INT64)
+            if line.length is not None:
+                lowest, beyond = (
+                    (code.larger(edge - corner, 0) + (line.step - 1)) / line.step
+                    for edge in (0, line.length)
                 )
+                first, last = code.larger(first, lowest), code.smaller(last, beyond)
+            with code.when(is_inside & (first < last)):
+                with code.loop(first, last, _TILE_PIXELS) as window:  # It may overshoot.
+                    windows = code.lane_numbers(_TILE_PIXELS) + window
+                    entry = self.count.value + (window - first)
+                    self.sources[entry] = (windows * line.step + corner) * line.source + source
+                    self.targets[entry] = windows * line.target + target
+                self.count.value += last - first
 
     def _panel(self, is_continued: Register, columns: int) -> None:
-        kernel, code = self.kernel, self.code
-        masks, rest = masks_for(code, columns, self.lanes), kernel.channels % self.height
-        if kernel.channels > rest:
-            with code.loop(0, kernel.channels - rest, self.height) as channel:
-                self._tile(channel, self.height, masks, is_continued)
-        if rest:
-            self._tile(kernel.channels - rest, rest, masks, is_continued)
+        kernel, code, height = self.kernel, self.code, self.height
+        masks = masks_for(code, columns, self.lanes)
+        if self.copy is not None:
+            with code.loop(0, self.count.value) as step:
+                pixel, row = self.other + self.targets[step], self.copy + step * kernel.panel
+                for j, mask in enumerate(masks):
+                    (row + j * self.lanes).store((pixel + j * self.lanes).load(self.lanes, mask))
+        # A few tiles that are one row short are quicker than a stub.
+        short, count = height - 1, -kernel.channels % height
+        if short * count > kernel.channels:
+            short, count = kernel.channels % height, 1
+        whole = kernel.channels - short * count
+        for first, last, rows in (0, whole, height), (whole, kernel.channels, short):
+            if first < last:
+                with code.loop(first, last, rows) as channel:
+                    self._tile(channel, rows, masks, is_continued)
 
     def _tile(self, channel: Any, height: int, masks: Masks, is_continued: Register) -> None:
         kernel, code = self.kernel, self.code
         tile, image = Tile(code, kernel.dtype, self.lanes, height, masks), self.image + channel
         for step in tile.steps(self.count.value):
-            entry = self.table + step * 2
-            pixel = image + entry[0]
-            tile.accumulate([pixel + i for i in range(height)], self.other + entry[1])
+            pixel = image + self.sources[step]
+            columns = (
+                self.copy + step * kernel.panel if self.copy else self.other + self.targets[step]
+            )
+            elements = [pixel + i for i in range(height)]
+            tile.accumulate(elements, columns, is_padded=self.copy is not None)
         if kernel.fails_on_nan:
             tile.fail_on_nan()
         rows = [self.sums + (channel + i) * kernel.filters for i in range(height)]
